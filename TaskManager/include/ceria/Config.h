@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace ceria {
+
+namespace detail {
+unsigned default_cpu_workers();
+std::string default_devices();
+std::uint64_t default_device_memory();
+std::filesystem::path default_cache_dir();
+std::vector<std::filesystem::path> default_kernel_path();
+bool default_switch(const char* variable);
+} // namespace detail
+
+/// A manager's settings. Each defaults to the environment variable `CERIA_` plus its name in capitals, and making a
+/// Config throws `UsageError` if one of those is malformed.
+struct Config {
+    /// Threads that run CPU functions, from 1 to 1,024. By default, the cores that the process may use.
+    unsigned cpu_workers = detail::default_cpu_workers();
+    /// The devices to use, separated by commas: an index, `gpu`, `cpu`, `all`, `none`, or a part of a device's or
+    /// platform's name. Empty means the machine's GPUs, or its other OpenCL devices where it has none.
+    std::string devices = detail::default_devices();
+    /// The most bytes to allocate on each device. 0 means seven eighths of its memory.
+    std::uint64_t device_memory = detail::default_device_memory();
+    /// Where built programs are kept between runs. Empty keeps none. By default, `ceria` in the XDG cache folder.
+    std::filesystem::path cache_dir = detail::default_cache_dir();
+    /// Folders searched first for a relative kernel file.
+    std::vector<std::filesystem::path> kernel_path = detail::default_kernel_path();
+    /// Enqueue a device's next list while the one before it completes.
+    bool pipeline = detail::default_switch("CERIA_PIPELINE");
+    /// Let independent tasks of one command share a launch.
+    bool fuse = detail::default_switch("CERIA_FUSE");
+    /// Work in place on a device that shares the host's memory.
+    bool zero_copy = detail::default_switch("CERIA_ZERO_COPY");
+};
+
+} // namespace ceria

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace ceria {
+
+/// A device that a manager runs kernels on.
+struct DeviceInfo {
+    enum class Kind : std::uint8_t { gpu, cpu, other };
+
+    std::string name;     ///< As its driver gives it, such as "NVIDIA H200".
+    std::string platform; ///< The driver's own name, such as "NVIDIA CUDA".
+    Kind kind = Kind::other;
+    std::uint64_t memory = 0; ///< In bytes.
+};
+
+} // namespace ceria

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <ceria/Argument.h>
+#include <ceria/Extent.h>
+#include <ceria/Where.h>
+#include <ceria/detail/Function.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+namespace ceria {
+
+/// A counted handle to a task. Dropping it neither cancels nor waits, and it may outlive its manager.
+///
+/// One thread sets a task up and spawns it; after that any thread may wait for it. A setter throws `UsageError` once
+/// the task is spawned.
+class HTask {
+public:
+    /// A handle to no task.
+    HTask() = default;
+    HTask(const HTask& other) noexcept;
+    HTask(HTask&& other) noexcept : task_(std::exchange(other.task_, nullptr)) {}
+    HTask& operator=(HTask other) noexcept {
+        std::swap(task_, other.task_);
+        return *this;
+    }
+    ~HTask();
+
+    explicit operator bool() const { return task_ != nullptr; }
+
+    // Cerium's indexed form, for a task created with no arguments. The arguments are the params if any was set, the
+    // inputs, then the outputs. Indices start at 0, leave no gap and stay below 1,024.
+
+    /// Sets an input, as `in` would.
+    template <class R>
+    HTask& set_inData(std::size_t index, R&& range) {
+        return set_input(index, in(std::forward<R>(range)));
+    }
+    template <class T>
+    HTask& set_inData(std::size_t index, T* data, std::size_t count) {
+        return set_input(index, in(data, count));
+    }
+
+    /// Sets an output, as `inout` would: bytes that the task leaves alone keep their value.
+    template <class R>
+    HTask& set_outData(std::size_t index, R&& range) {
+        return set_output(index, inout(std::forward<R>(range)));
+    }
+    template <class T>
+    HTask& set_outData(std::size_t index, T* data, std::size_t count) {
+        return set_output(index, inout(data, count));
+    }
+
+    /// Sets a param. A kernel gets all the params through one `global` or `constant long*`.
+    template <class T>
+    HTask& set_param(std::size_t index, T value) {
+        static_assert(detail::type_of<T>.is_number && !std::is_floating_point_v<T>,
+                      "A param is an integer: pass other values in the positional form.");
+        return set_integer(index, detail::to_argument(value));
+    }
+
+    /// Makes the inputs the outputs too. They are passed once.
+    HTask& flip();
+    HTask& no_flip();
+
+    /// Sets the work items. Each local size divides its global size; with none, Ceria chooses. A global size of zero
+    /// runs nothing. Throws `ArgumentError` for a range that no device could run.
+    HTask& NDrange(const Extent& global, const Extent& local = {});
+    /// Runs one work item.
+    HTask& no_NDrange();
+
+    /// Limits the workers that may run the task. The default is `ANY`.
+    HTask& set_cpu(Where where);
+
+    /// Orders the task after `other`, which is spawned first. If `other` fails, this task is skipped.
+    HTask& wait_for(const HTask& other);
+
+    /// Sets the task's last step, which runs on a host thread with the outputs in host memory and may not wait.
+    /// `post()` runs on success. `post(std::exception_ptr)` always runs, and the error then counts as seen.
+    template <class F>
+    HTask& set_post(F&& post) {
+        constexpr bool plain = std::is_invocable_v<std::decay_t<F>&>;
+        static_assert(plain || std::is_invocable_v<std::decay_t<F>&, std::exception_ptr>,
+                      "A post takes nothing, or a std::exception_ptr.");
+        return set_post(detail::Function(std::forward<F>(post), detail::PostShape{}), !plain);
+    }
+
+    /// Names the task in errors. By default it has its kernel's name or its command's number.
+    HTask& set_name(std::string_view name);
+
+    /// Hands the task to the manager, once. Mistakes that show without a device are thrown here and leave the task
+    /// unspawned; the others reach whoever waits.
+    HTask& spawn();
+
+    /// Returns when the task has ended, and throws its error if it has one. A task may wait only for its descendants.
+    void wait() const;
+
+    /// Whether the task has ended, in any way.
+    [[nodiscard]] bool done() const;
+
+private:
+    friend class TaskManager;
+    friend class TaskGroup;
+
+    /// Takes over one count.
+    explicit HTask(detail::Task& task) : task_(&task) {}
+
+    [[nodiscard]] detail::Task& task() const;
+    [[nodiscard]] detail::Task& unspawned(const char* call) const;
+    HTask& set_input(std::size_t index, const detail::Argument& range);
+    HTask& set_output(std::size_t index, const detail::Argument& range);
+    HTask& set_integer(std::size_t index, const detail::Argument& value);
+    HTask& set_post(detail::Function post, bool takes_error);
+
+    detail::Task* task_ = nullptr;
+};
+
+} // namespace ceria

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <ceria/Where.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ceria {
+
+/// Totals since the manager was made. They include every task whose end has been seen.
+struct Counters {
+    std::uint64_t tasks = 0;            ///< For the manager, tasks ended in any way; for a worker, tasks it ran.
+    std::uint64_t lists = 0;            ///< Task lists that devices have completed.
+    std::uint64_t launches = 0;         ///< Kernel launches. Fused tasks share one.
+    std::uint64_t bytes_uploaded = 0;   ///< Bytes of ranges copied to a device, without padding or tables.
+    std::uint64_t bytes_downloaded = 0; ///< Bytes of ranges copied back.
+    std::uint64_t programs_built = 0;   ///< Programs compiled: one for each source, options and device.
+    std::uint64_t cache_hits = 0;       ///< Programs loaded from the disk cache instead.
+    std::uint64_t evictions = 0;        ///< Device copies dropped to make room.
+};
+
+struct WorkerStats : Counters {
+    Where where;      ///< `cpu(i)`, `gpu(i)`, or `IO_ANY` for the I/O workers together.
+    std::string name; ///< For a device, its `DeviceInfo::name`.
+};
+
+struct Stats : Counters {
+    /// The CPU workers, the I/O workers, then the devices if the manager has looked for them.
+    std::vector<WorkerStats> workers;
+};
+
+} // namespace ceria

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <ceria/Argument.h>
+#include <ceria/Error.h>
+#include <ceria/HTask.h>
+#include <ceria/TaskManager.h>
+#include <ceria/detail/Job.h>
+
+#include <array>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace ceria {
+
+namespace detail {
+struct Group;
+}
+
+/// Tasks that are waited for together, and whose errors are kept apart from other tasks'. A group changes no order.
+///
+/// Declared after the arrays that its tasks name, it keeps them alive long enough, also when an exception unwinds.
+/// A group made inside a task holds only that task's descendants.
+class TaskGroup {
+public:
+    explicit TaskGroup(TaskManager& manager);
+    TaskGroup(const TaskGroup&) = delete;
+    TaskGroup& operator=(const TaskGroup&) = delete;
+    /// Waits, then throws an error that nobody has seen, unless an exception is already unwinding.
+    ~TaskGroup() noexcept(false);
+
+    /// As `TaskManager::create_task`. The task must be spawned while the group lives.
+    template <class... Arguments>
+    [[nodiscard]] HTask create_task(detail::Job job, const Arguments&... arguments) {
+        return create(job, std::array<detail::Argument, sizeof...(Arguments)>{detail::to_argument(arguments)...});
+    }
+
+    /// Lets all the group's tasks end, then throws the first cause among the errors that nobody has seen. The group
+    /// can be used again.
+    void wait();
+
+    /// The tasks that the latest `wait` found failed or skipped, in spawn order.
+    [[nodiscard]] std::vector<TaskFailure> failures() const;
+
+private:
+    HTask create(detail::Job& job, std::span<const detail::Argument> arguments);
+
+    std::shared_ptr<detail::Runtime> runtime_;
+    detail::Group& group_;
+    int exceptions_at_start_;
+};
+
+} // namespace ceria

@@ -1,0 +1,22 @@
+#pragma once
+
+// The one place that configures the Khronos bindings. They throw nothing here: every status goes through `check`.
+#define CL_HPP_TARGET_OPENCL_VERSION 120
+#define CL_HPP_MINIMUM_OPENCL_VERSION 120
+#include <CL/opencl.hpp>
+
+#include <string>
+
+namespace ceria::detail {
+
+/// The status as the specification spells it, such as `CL_OUT_OF_RESOURCES`.
+std::string status_name(cl_int status);
+
+/// Throws `OutOfMemory` for a failed allocation and `DeviceError` for anything else, naming the call and the status.
+[[noreturn]] void throw_status(cl_int status, const char* call);
+
+inline void check(cl_int status, const char* call) {
+    if (status != CL_SUCCESS) throw_status(status, call);
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ceria::detail {
+
+/// Everything that a build reads, taken when the kernel is registered. Equal sources share one build.
+struct KernelSource {
+    std::string name;    ///< For messages: the file's name, or "<source>".
+    std::string text;    ///< With its includes spliced in, and `#line` directives that keep the log true.
+    std::string options; ///< The compiler options, without the include folders.
+    /// Where the driver looks for includes that `text` still holds, such as those named by a macro.
+    std::vector<std::filesystem::path> include_folders;
+    /// Whether `text` is all that the compiler will read. If not, the build is neither rewritten nor cached.
+    bool is_complete = true;
+
+    friend bool operator==(const KernelSource&, const KernelSource&) = default;
+};
+
+/// Reads a kernel file. A relative one is looked for in `kernel_path`, the working directory and the program's own
+/// directory. Throws `BuildError`, naming the places tried or the cause.
+KernelSource read_kernel_file(const std::filesystem::path& file, std::string_view options,
+                              std::span<const std::filesystem::path> kernel_path);
+
+/// As `read_kernel_file` for text in memory, whose includes are looked for in those same places.
+KernelSource read_kernel_text(std::string_view text, std::string_view options,
+                              std::span<const std::filesystem::path> kernel_path);
+
+} // namespace ceria::detail

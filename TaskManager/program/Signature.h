@@ -1,0 +1,64 @@
+#pragma once
+
+#include <ceria/detail/Type.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ceria::detail {
+
+enum class AddressSpace : std::uint8_t {
+    value,
+    global,
+    constant,
+    local,
+    unsupported ///< An image, a sampler, a pipe or a queue.
+};
+
+struct KernelParameter {
+    std::string name;
+    std::string type_name;   ///< Of the value or the pointee, as the kernel spells it: `real`, `struct Body`.
+    std::string declaration; ///< For messages: `global const float* x`.
+    AddressSpace space = AddressSpace::value;
+    bool is_const = false;
+    bool is_volatile = false;
+    bool is_restrict = false;
+    /// The value or the pointee, with typedefs resolved. Its `name` is empty. A three-wide vector has four's size.
+    Type type;
+    /// What a pointer's target must be aligned to: its type's alignment, or more if the source casts pointers.
+    std::uint32_t data_alignment = 1;
+    /// Its place in a row. A row holds one task's values, and a `ulong` byte offset for each `global` or `constant`
+    /// pointer. A `local` pointer has no place.
+    std::uint32_t row_offset = 0;
+
+    [[nodiscard]] bool is_buffer() const { return space == AddressSpace::global || space == AddressSpace::constant; }
+};
+
+/// What a build tells about one kernel on one device.
+struct Signature {
+    std::string name;
+    std::vector<KernelParameter> parameters;
+    std::uint32_t row_size = 0;      ///< A multiple of `row_alignment`, so that rows form an array.
+    std::uint32_t row_alignment = 8; ///< At least 8, at most 128.
+
+    /// Whether the kernel has a rewritten form, which takes offsets and can run many tasks in one launch.
+    ///
+    /// That form takes the original's parameters, where each buffer is the base that its offset counts from, then one
+    /// `ulong` offset for each buffer, then the table's buffer and the `ulong` offset of the first row in it. A null
+    /// base makes the offset an address.
+    ///
+    /// A launch with no global offset runs one task from those parameters and reads no table. A fused launch has
+    /// three dimensions: the third has one work-group of size 1 for each task, and its global offset is the number
+    /// of dimensions that the tasks have, 1 or 2. Each task then takes its values and offsets from its own row.
+    bool is_rewritten = false;
+
+    std::array<std::size_t, 3> required_local{}; ///< From `reqd_work_group_size`, else zeros.
+    std::size_t max_group_size = 0;              ///< Of the original form, as the driver reports it.
+    std::size_t max_rewritten_group_size = 0;
+    std::size_t local_bytes = 0; ///< Local memory that the kernel declares itself.
+};
+
+} // namespace ceria::detail
