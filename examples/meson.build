@@ -1,0 +1,3 @@
+fs = import('fs')
+
+subdir('twice')

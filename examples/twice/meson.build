@@ -1,0 +1,1 @@
+twice = executable('twice', 'twice.cc', fs.copyfile(kernels_dir / 'twice.cl'), dependencies: ceria_dep)

@@ -1,0 +1,34 @@
+// Doubles an array twice on a device, in Cerium's indexed form: into a second array, then in place.
+
+#include <ceria/ceria.h>
+
+#include <exception>
+#include <iostream>
+#include <vector>
+
+enum Command { Twice, TwiceInPlace };
+
+int main() try {
+    const std::vector<int> x{1, 2, 3, 4, 5, 6, 7, 8};
+    std::vector<int> y(x.size());
+
+    ceria::TaskManager manager;
+    manager.gpu_register_task(Twice, "twice.cl", "twice");
+    manager.gpu_register_task(TwiceInPlace, "twice.cl", "twice_in_place");
+
+    ceria::HTask first = manager.create_task(Twice);
+    first.set_param(0, x.size()).set_inData(0, x).set_outData(0, y);
+    first.NDrange({x.size()}).set_cpu(ceria::GPU_ANY).spawn();
+
+    // This task reads y, so it follows the first.
+    ceria::HTask second = manager.create_task(TwiceInPlace);
+    second.set_param(0, y.size()).set_inData(0, y).flip();
+    second.NDrange({y.size()}).set_cpu(ceria::GPU_ANY).spawn();
+
+    manager.wait_all();
+    std::cerr << "twice: ran on " << manager.devices().front().name << '\n';
+    for (std::size_t i = 0; i < x.size(); ++i) std::cout << x[i] << " -> " << y[i] << '\n';
+} catch (const std::exception& error) {
+    std::cerr << "twice: " << error.what() << '\n';
+    return 1;
+}
