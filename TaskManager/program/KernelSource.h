@@ -12,7 +12,7 @@ namespace ceria::detail {
 struct KernelSource {
     std::string name;    ///< For messages: the file's name, or "<source>".
     std::string text;    ///< With its includes spliced in, and `#line` directives that keep the log true.
-    std::string options; ///< The compiler options, without the include folders.
+    std::string options; ///< The compiler options, without the include folders and the macros, which `text` defines.
     /// Where the driver looks for includes that `text` still holds, such as those named by a macro.
     std::vector<std::filesystem::path> include_folders;
     /// Whether `text` is all that the compiler will read. If not, the build is neither rewritten nor cached.

@@ -1,0 +1,193 @@
+#include "opencl/ProgramBuilder.h"
+
+#include "opencl/Compiler.h"
+#include "opencl/KernelInfo.h"
+#include "opencl/ProgramCache.h"
+#include "program/BuiltInTypes.h"
+#include "program/CastAlignment.h"
+#include "program/Rewriter.h"
+#include "program/Tokens.h"
+#include "program/TypeProbe.h"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <span>
+
+namespace ceria::detail {
+namespace {
+
+bool takes(const Signature& kernel, AddressSpace space) {
+    return std::ranges::count(kernel.parameters, space, &KernelParameter::space) != 0;
+}
+
+/// OpenCL 2.0 allows variables at program scope. The original and the rewritten program would each have their own.
+bool has_global_variables(const cl::Program& program, const cl::Device& device) {
+    constexpr cl_program_build_info global_variable_total_size = 0x1185;
+    std::size_t size = 0;
+    return program.getBuildInfo(device, global_variable_total_size, &size) == CL_SUCCESS && size != 0;
+}
+
+/// One build from source: the text as written, which gives the signatures, then the rewritten text with the probe.
+/// Further builds follow only when that one fails.
+class SourceBuild {
+public:
+    SourceBuild(const cl::Context& context, const cl::Device& device, const KernelSource& source)
+        : context_(context), device_(device), source_(source), compiler_(context, device, source), tokens_(source.text),
+          rewriter_(source.text, tokens_) {}
+
+    BuiltProgram run() && {
+        built_.original = compiler_.build_original();
+        for (const std::string& name : kernel_names(built_.original)) {
+            built_.kernels.push_back(query_signature(built_.original, device_, name));
+        }
+        const std::optional<cl::Program> rewritten = rewrite_and_probe();
+
+        const std::uint32_t casts = source_.is_complete ? cast_alignment(tokens_) : max_built_in_alignment;
+        for (Signature& kernel : built_.kernels) {
+            for (KernelParameter& parameter : kernel.parameters) resolve(parameter, casts);
+            lay_out_row(kernel);
+            if (rewritten) verify(kernel, *rewritten);
+            kernel.row_alignment = std::min(kernel.row_alignment, max_built_in_alignment);
+        }
+        return std::move(built_);
+    }
+
+private:
+    [[nodiscard]] bool fits_device(const Signature& kernel) const {
+        return rewritten_parameter_bytes(kernel) <= device_.getInfo<CL_DEVICE_MAX_PARAMETER_SIZE>();
+    }
+
+    [[nodiscard]] std::vector<Signature> kernels_to_rewrite() const {
+        std::vector<Signature> kernels;
+        if (!source_.is_complete || has_global_variables(built_.original, device_)) return kernels;
+        for (const Signature& kernel : built_.kernels) {
+            if (rewriter_.can_rewrite(kernel) && fits_device(kernel)) kernels.push_back(kernel);
+        }
+        return kernels;
+    }
+
+    [[nodiscard]] std::vector<std::string> types_to_probe() const {
+        std::set<std::string> names;
+        for (const Signature& kernel : built_.kernels) {
+            for (const KernelParameter& parameter : kernel.parameters) {
+                const std::string& name = parameter.type_name;
+                if (parameter.space != AddressSpace::unsupported && can_spell(name) && !built_in_type(name)) {
+                    names.insert(name);
+                }
+            }
+        }
+        return {names.begin(), names.end()};
+    }
+
+    /// Fills `types_`, and gives the program with the most kernels rewritten that builds.
+    std::optional<cl::Program> rewrite_and_probe() {
+        std::vector<Signature> kernels = kernels_to_rewrite();
+        const std::vector<std::string> types = types_to_probe();
+        if (kernels.empty()) {
+            probe_apart(types);
+            return std::nullopt;
+        }
+        if (auto program = build_with_probe(rewriter_.rewrite(kernels), types)) return program;
+
+        const bool probe_was_at_fault = !probe_apart(types);
+        if (probe_was_at_fault) {
+            if (auto program = compiler_.try_build(rewriter_.rewrite(kernels))) return program;
+        }
+        // A pointer that was `constant` may be passed to a helper that insists on it.
+        const auto takes_constant = [](const Signature& kernel) { return takes(kernel, AddressSpace::constant); };
+        if (std::erase_if(kernels, takes_constant) == 0 || kernels.empty()) return std::nullopt;
+        return compiler_.try_build(rewriter_.rewrite(kernels));
+    }
+
+    /// Probes in the source as written, and halves the types until the incomplete ones stand alone. Returns whether
+    /// none was incomplete.
+    bool probe_apart(std::span<const std::string> types) { // NOLINT(misc-no-recursion): the depth is logarithmic
+        if (types.empty() || build_with_probe(source_.text, types)) return true;
+        if (types.size() > 1) {
+            probe_apart(types.first(types.size() / 2));
+            probe_apart(types.subspan(types.size() / 2));
+        }
+        return false;
+    }
+
+    std::optional<cl::Program> build_with_probe(const std::string& text, std::span<const std::string> types) {
+        if (types.empty()) return compiler_.try_build(text);
+        const TypeProbe probe(types);
+        auto program = compiler_.try_build(text + probe.text(tokens_));
+        if (program) types_.merge(probe.read(run_probe(*program, probe.answer_count())));
+        return program;
+    }
+
+    [[nodiscard]] std::vector<std::uint32_t> run_probe(const cl::Program& program, std::size_t count) const {
+        std::vector<std::uint32_t> answers(count);
+        const std::size_t bytes = std::span(answers).size_bytes();
+        cl_int status = CL_SUCCESS;
+        const cl::CommandQueue queue(context_, device_, 0, &status);
+        check(status, "clCreateCommandQueue");
+        const cl::Buffer buffer(context_, CL_MEM_WRITE_ONLY, bytes, nullptr, &status);
+        check(status, "clCreateBuffer");
+        cl::Kernel kernel(program, TypeProbe::kernel_name, &status);
+        check(status, "clCreateKernel");
+        check(kernel.setArg(0, buffer), "clSetKernelArg");
+        check(queue.enqueueNDRangeKernel(kernel, cl::NullRange, cl::NDRange(1), cl::NDRange(1)),
+              "clEnqueueNDRangeKernel");
+        check(queue.enqueueReadBuffer(buffer, CL_TRUE, 0, bytes, answers.data()), "clEnqueueReadBuffer");
+        return answers;
+    }
+
+    void resolve(KernelParameter& parameter, std::uint32_t casts) const {
+        const auto probed = types_.find(parameter.type_name);
+        if (probed != types_.end()) parameter.type = probed->second;
+        const bool is_known = probed != types_.end() || built_in_type(parameter.type_name);
+        if (parameter.space == AddressSpace::value) {
+            if (!is_known) parameter.space = AddressSpace::unsupported;
+        } else if (parameter.space != AddressSpace::unsupported) {
+            parameter.data_alignment = is_known ? std::max(parameter.type.alignment, casts) : max_built_in_alignment;
+        }
+    }
+
+    /// Marks the kernel as rewritten if the compiler saw the header that was edited, and the new form can be launched.
+    void verify(Signature& kernel, const cl::Program& program) {
+        if (takes(kernel, AddressSpace::unsupported) || !fits_device(kernel)) return;
+        if (kernel.row_alignment > max_built_in_alignment) return;
+        if (std::ranges::count(kernel_names(program), kernel.name) == 0) return;
+
+        const Signature actual = query_signature(program, device_, kernel.name);
+        if (!std::ranges::equal(actual.parameters, rewritten_parameter_names(kernel), {}, &KernelParameter::name))
+            return;
+        const auto is_kept = [](const KernelParameter& before, const KernelParameter& after) {
+            const AddressSpace space = before.is_buffer() ? AddressSpace::global : before.space;
+            return after.space == space && after.type_name == before.type_name;
+        };
+        if (!std::equal(kernel.parameters.begin(), kernel.parameters.end(), actual.parameters.begin(), is_kept)) return;
+
+        kernel.is_rewritten = true;
+        kernel.max_rewritten_group_size = actual.max_group_size;
+        built_.rewritten = program;
+    }
+
+    const cl::Context& context_;
+    const cl::Device& device_;
+    const KernelSource& source_;
+    Compiler compiler_;
+    Tokens tokens_;
+    Rewriter rewriter_;
+    TypeTable types_;
+    BuiltProgram built_;
+};
+
+} // namespace
+
+BuiltProgram build_program(const cl::Context& context, const cl::Device& device, const KernelSource& source,
+                           const std::filesystem::path& cache_dir) {
+    if (cache_dir.empty() || !source.is_complete) return SourceBuild(context, device, source).run();
+
+    const ProgramCache cache(context, device, source, cache_dir);
+    if (auto cached = cache.load()) return std::move(*cached);
+    BuiltProgram built = SourceBuild(context, device, source).run();
+    cache.store(built);
+    return built;
+}
+
+} // namespace ceria::detail

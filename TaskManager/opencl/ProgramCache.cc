@@ -1,0 +1,75 @@
+#include "opencl/ProgramCache.h"
+
+#include "program/StoredProgram.h"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <utility>
+
+namespace ceria::detail {
+namespace {
+
+std::string environment(const char* name) {
+    const char* value = std::getenv(name); // NOLINT(concurrency-mt-unsafe): the library never sets a variable
+    return value != nullptr ? value : "";
+}
+
+std::string key_of(const cl::Device& device, const KernelSource& source) {
+    const cl::Platform platform(device.getInfo<CL_DEVICE_PLATFORM>());
+    std::string key = fmt::format("{}\n", stored_program_version);
+    // Two drivers add options of their own from the environment.
+    for (const std::string& part :
+         {platform.getInfo<CL_PLATFORM_NAME>(), platform.getInfo<CL_PLATFORM_VERSION>(),
+          device.getInfo<CL_DEVICE_NAME>(), device.getInfo<CL_DEVICE_VERSION>(), device.getInfo<CL_DRIVER_VERSION>(),
+          device.getInfo<CL_DEVICE_EXTENSIONS>(), std::to_string(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>()),
+          environment("POCL_EXTRA_BUILD_FLAGS"), environment("OCLGRIND_BUILD_OPTIONS"), source.options, source.text}) {
+        key += fmt::format("{}:{}\n", part.size(), part);
+    }
+    return key;
+}
+
+} // namespace
+
+ProgramCache::ProgramCache(cl::Context context, cl::Device device, const KernelSource& source,
+                           const std::filesystem::path& folder)
+    : context_(std::move(context)), device_(std::move(device)), options_(source.options), key_(key_of(device_, source)),
+      disk_(folder) {}
+
+std::optional<BuiltProgram> ProgramCache::load() const {
+    const auto bytes = disk_.load(key_);
+    auto stored = bytes ? decode_program(*bytes) : std::nullopt;
+    if (!stored) return std::nullopt;
+    BuiltProgram program{from_binary(stored->original), from_binary(stored->rewritten), std::move(stored->kernels),
+                         true};
+    if (program.original() == nullptr || (program.rewritten() == nullptr && !stored->rewritten.empty())) {
+        return std::nullopt;
+    }
+    return program;
+}
+
+void ProgramCache::store(const BuiltProgram& program) const {
+    const StoredProgram stored{binary_of(program.original), binary_of(program.rewritten), program.kernels};
+    if (stored.original.empty() || (stored.rewritten.empty() && program.rewritten() != nullptr)) return;
+    disk_.store(key_, encode(stored));
+}
+
+cl::Program ProgramCache::from_binary(const std::vector<unsigned char>& binary) const {
+    if (binary.empty()) return {};
+    cl_int status = CL_SUCCESS;
+    cl::Program program(context_, {device_}, cl::Program::Binaries{binary}, nullptr, &status);
+    if (status == CL_SUCCESS) status = clBuildProgram(program(), 1, &device_(), options_.c_str(), nullptr, nullptr);
+    return status == CL_SUCCESS ? program : cl::Program();
+}
+
+std::vector<unsigned char> ProgramCache::binary_of(const cl::Program& program) {
+    cl::Program::Binaries binaries;
+    if (program() == nullptr || program.getInfo(CL_PROGRAM_BINARIES, &binaries) != CL_SUCCESS) return {};
+    // There is a place for each device of the context, and the program was built for one.
+    for (std::vector<unsigned char>& binary : binaries) {
+        if (!binary.empty()) return std::move(binary);
+    }
+    return {};
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,76 @@
+#include "program/BuildOptions.h"
+
+#include <ceria/Error.h>
+
+#include <fmt/format.h>
+
+#include <optional>
+
+namespace ceria::detail {
+namespace {
+
+/// Nothing if a quote is left open.
+std::optional<std::vector<std::string>> split_words(std::string_view options) {
+    std::vector<std::string> words(1);
+    bool in_double = false;
+    bool in_single = false;
+    for (std::size_t i = 0; i < options.size(); ++i) {
+        const char c = options[i];
+        const std::string_view rest = options.substr(i);
+        if (rest.starts_with("\\\"")) {
+            words.back() += options[++i];
+        } else if (in_single && (rest.starts_with("\\'") || rest.starts_with("\\\\"))) {
+            words.back() += rest.substr(0, 2);
+            ++i;
+        } else if (c == '"' && !in_single) {
+            in_double = !in_double;
+        } else if (static_cast<unsigned char>(c) > ' ') {
+            // A lone apostrophe, as in a folder's name, is an ordinary character.
+            if (c == '\'' && !in_double) in_single = !in_single && words.back().ends_with('=');
+            words.back() += c;
+        } else if (in_double || in_single) {
+            words.back() += ' ';
+        } else if (!words.back().empty()) {
+            words.emplace_back();
+        }
+    }
+    if (in_double || in_single) return std::nullopt;
+    if (words.back().empty()) words.pop_back();
+    return words;
+}
+
+std::string definition_of(std::string_view option) {
+    const std::size_t equals = option.find('=');
+    const std::string_view value = equals == std::string_view::npos ? "1" : option.substr(equals + 1);
+    // A final backslash must not swallow the next line.
+    return fmt::format("#define {} {}\n{}", option.substr(0, equals), value, value.ends_with('\\') ? "\n" : "");
+}
+
+} // namespace
+
+BuildOptions parse_build_options(std::string_view options, std::string_view source_name) {
+    const auto words = split_words(options);
+    if (!words) throw BuildError(fmt::format("{}: a quote is not closed in the options `{}`", source_name, options));
+
+    BuildOptions parsed;
+    for (auto word = words->begin(); word != words->end(); ++word) {
+        const std::string flag = word->substr(0, 2);
+        if (flag != "-I" && flag != "-D" && flag != "-U") {
+            parsed.rest += (parsed.rest.empty() ? "" : " ") + *word;
+            continue;
+        }
+        std::string value = word->substr(2);
+        if (value.empty()) {
+            if (++word == words->end()) {
+                throw BuildError(fmt::format("{}: {} lacks its value in the options `{}`", source_name, flag, options));
+            }
+            value = *word;
+        }
+        if (flag == "-I") parsed.include_folders.emplace_back(value);
+        if (flag == "-D") parsed.definitions += definition_of(value);
+        if (flag == "-U") parsed.definitions += fmt::format("#undef {}\n", value);
+    }
+    return parsed;
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,86 @@
+#include "program/CastAlignment.h"
+
+#include "program/BuiltInTypes.h"
+
+#include <algorithm>
+
+namespace ceria::detail {
+namespace {
+
+/// `__global` as `global`, and `__aligned__` as `aligned`.
+std::string_view bare(std::string_view word) {
+    if (word.starts_with("__")) word.remove_prefix(2);
+    if (word.ends_with("__")) word.remove_suffix(2);
+    return word;
+}
+
+bool is_qualifier(std::string_view word) {
+    word = bare(word);
+    return word == "const" || word == "volatile" || word == "restrict" || word == "global" || word == "constant" ||
+           word == "local" || word == "private";
+}
+
+std::size_t after_qualifiers(const Tokens& tokens, std::size_t index) {
+    while (is_qualifier(tokens[index].text)) ++index;
+    return index;
+}
+
+/// Whether the `*` at `index` ends a type, as in a cast, a macro's argument or a macro's body.
+bool ends_type(const Tokens& tokens, std::size_t index) {
+    const Token next = tokens[after_qualifiers(tokens, index + 1)];
+    return next.text == ")" || next.text == "," || next.kind == Token::Kind::directive_end;
+}
+
+/// Whether the words from `index` on declare a pointer to more than a scalar. C converts to one with a mere warning.
+bool declares_wide_pointer(const Tokens& tokens, std::size_t index) {
+    bool is_wide = false;
+    for (; tokens[index].kind == Token::Kind::word; ++index) {
+        const std::string_view word = tokens[index].text;
+        const auto type = built_in_type(word);
+        is_wide |= !is_qualifier(word) && word != "unsigned" && word != "signed" && !(type && type->is_number);
+    }
+    return is_wide && tokens[index].text == "*";
+}
+
+bool may_reinterpret(const Tokens& tokens) {
+    bool in_kernel_header = false;
+    bool in_typedef = false;
+    for (std::size_t i = 0; i < tokens.size(); ++i) {
+        const std::string_view text = bare(tokens[i].text);
+        if (text == "kernel" && !tokens[i].in_directive) in_kernel_header = true;
+        if (text == "typedef") in_typedef = true;
+        if (text == ";" || text == "{") in_kernel_header = in_typedef = false;
+
+        if (text == "union" || text == "typeof") return true;
+        if (text.starts_with("vloada_") || text.starts_with("vstorea_")) return true;
+        if (text == "void" && tokens[after_qualifiers(tokens, i + 1)].text == "*") return true;
+        if (text == "*" && (in_typedef || ends_type(tokens, i))) return true;
+        if ((text == "global" || text == "constant") && !in_kernel_header) {
+            // The type may also stand before its address space.
+            const std::size_t first = built_in_type(tokens[i - 1].text) ? i - 1 : i;
+            if (declares_wide_pointer(tokens, first) || tokens[i + 1].text == "*") return true;
+        }
+    }
+    return false;
+}
+
+std::uint32_t alignment_named_by(const Token& token) {
+    const std::string_view text = bare(token.text);
+    if (text == "##" || text == "aligned" || text == "_Alignas" || text == "ext_vector_type" || text == "vector_size" ||
+        text == "builtin_assume_aligned") {
+        return max_built_in_alignment;
+    }
+    if (text.starts_with("vloada_") || text.starts_with("vstorea_")) return built_in_type("half16")->alignment;
+    return token.kind == Token::Kind::word ? built_in_type(text).value_or(Type{}).alignment : 1;
+}
+
+} // namespace
+
+std::uint32_t cast_alignment(const Tokens& tokens) {
+    std::uint32_t widest = 1;
+    if (!may_reinterpret(tokens)) return widest;
+    for (const Token& token : tokens) widest = std::max(widest, alignment_named_by(token));
+    return widest;
+}
+
+} // namespace ceria::detail

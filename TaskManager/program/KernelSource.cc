@@ -1,0 +1,93 @@
+#include "program/KernelSource.h"
+
+#include "program/BuildOptions.h"
+#include "program/LineMap.h"
+#include "program/SourceFile.h"
+#include "program/Splicer.h"
+
+#include <ceria/Error.h>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace ceria::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Adds a folder under its one true spelling, unless it is there already.
+void add_folder(std::vector<fs::path>& folders, const fs::path& folder) {
+    std::error_code error;
+    fs::path canonical = fs::weakly_canonical(fs::absolute(folder, error), error);
+    if (error) canonical = folder;
+    if (!canonical.empty() && std::ranges::count(folders, canonical) == 0) folders.push_back(std::move(canonical));
+}
+
+std::vector<fs::path> search_places(std::span<const fs::path> kernel_path) {
+    std::vector<fs::path> places;
+    for (const fs::path& folder : kernel_path) add_folder(places, folder);
+    std::error_code error;
+    add_folder(places, fs::current_path(error));
+    add_folder(places, fs::read_symlink("/proc/self/exe", error).parent_path());
+    return places;
+}
+
+fs::path locate(const fs::path& file, std::span<const fs::path> places) {
+    if (file.is_absolute()) return file;
+    std::vector<std::string> tried;
+    fs::path directory;
+    for (const fs::path& place : places) {
+        std::error_code error;
+        const fs::file_status status = fs::status(place / file, error);
+        if (fs::exists(status) && !fs::is_directory(status)) return place / file;
+        if (fs::is_directory(status) && directory.empty()) directory = place / file;
+        tried.push_back(place.string());
+    }
+    // A directory does not hide a file in a later place. With no such file, reading it names the mistake.
+    if (!directory.empty()) return directory;
+    throw BuildError(fmt::format("the kernel file {} is not found in {}; add its folder to CERIA_KERNEL_PATH",
+                                 file.string(), fmt::join(tried, ", ")));
+}
+
+KernelSource assemble(std::string name, const SourceFile& file, std::string_view options,
+                      std::span<const fs::path> places) {
+    const BuildOptions parsed = parse_build_options(options, name);
+    std::vector<fs::path> folders;
+    for (const fs::path& folder : parsed.include_folders) add_folder(folders, folder);
+    for (const fs::path& folder : places) add_folder(folders, folder);
+
+    std::vector<SourceFile> files;
+    if (!parsed.definitions.empty()) files.push_back(source_from_memory("<options>", parsed.definitions));
+    files.push_back(file);
+
+    KernelSource source{std::move(name), {}, parsed.rest, {}, true};
+    if (auto text = splice_includes(files, folders)) {
+        source.text = std::move(*text);
+        return source;
+    }
+    // Nothing is spliced then, since the driver would not know which `#pragma once` headers had been.
+    source.is_complete = false;
+    for (const SourceFile& part : files) source.text += line_directive(1, part.name) + part.text;
+    if (!file.folder.empty()) {
+        add_folder(source.include_folders, file.folder);
+        add_folder(source.include_folders, fs::path(file.name).parent_path());
+    }
+    for (const fs::path& folder : folders) add_folder(source.include_folders, folder);
+    return source;
+}
+
+} // namespace
+
+KernelSource read_kernel_file(const fs::path& file, std::string_view options, std::span<const fs::path> kernel_path) {
+    const std::vector<fs::path> places = search_places(kernel_path);
+    const SourceFile source = source_from_disk(locate(file, places));
+    return assemble(fs::path(source.name).filename().string(), source, options, places);
+}
+
+KernelSource read_kernel_text(std::string_view text, std::string_view options, std::span<const fs::path> kernel_path) {
+    return assemble("<source>", source_from_memory("<source>", text), options, search_places(kernel_path));
+}
+
+} // namespace ceria::detail

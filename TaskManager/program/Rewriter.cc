@@ -1,0 +1,310 @@
+#include "program/Rewriter.h"
+
+#include "program/TypeProbe.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <optional>
+#include <set>
+
+namespace ceria::detail {
+namespace {
+
+/// Starts every generated name.
+constexpr std::string_view reserved_prefix = "ceria__";
+
+constexpr std::uint32_t offset_size = 8;
+
+// A fused work-group is one deep, so the local ids and sizes are right as they are.
+constexpr std::string_view prelude = R"(
+typedef uchar ceria__byte;
+typedef ulong ceria__offset;
+int ceria__is_fused(void) { return get_global_offset(2) != 0; }
+size_t ceria__task(void) { return get_group_id(2); }
+int ceria__hides(uint d) { return d == 2 && ceria__is_fused(); }
+uint ceria__get_work_dim(void) { return ceria__is_fused() ? (uint)get_global_offset(2) : get_work_dim(); }
+size_t ceria__get_global_id(uint d) { return ceria__hides(d) ? 0 : get_global_id(d); }
+size_t ceria__get_global_size(uint d) { return ceria__hides(d) ? 1 : get_global_size(d); }
+size_t ceria__get_global_offset(uint d) { return d == 2 ? 0 : get_global_offset(d); }
+size_t ceria__get_group_id(uint d) { return ceria__hides(d) ? 0 : get_group_id(d); }
+size_t ceria__get_num_groups(uint d) { return ceria__hides(d) ? 1 : get_num_groups(d); }
+size_t ceria__get_global_linear_id(void) {
+    return (ceria__get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0);
+}
+#define ceria__align(at, alignment) (((at) + (alignment) - 1) / (alignment) * (alignment))
+)";
+
+constexpr std::array<std::string_view, 7> replaced_functions{"get_work_dim",        "get_global_id", "get_global_size",
+                                                             "get_global_offset",   "get_group_id",  "get_num_groups",
+                                                             "get_global_linear_id"};
+
+/// Whether a word may learn a work item's place behind the prelude's back, or launch a kernel.
+bool is_back_door(std::string_view word) {
+    constexpr std::array<std::string_view, 3> names{"asm", "__asm", "__asm__"};
+    constexpr std::array<std::string_view, 15> prefixes{
+        "enqueue_kernel", "__nvvm_",        "__builtin_ptx_", "__builtin_amdgcn_", "__builtin_r600_",
+        "__builtin_IB_",  "__ockl_get_",    "__spirv_",       "__builtin_spirv_",  "_Z1",
+        "_group_id_",     "_global_offset", "_num_groups_",   "_work_dim",         "__mux_get_"};
+    return std::ranges::count(names, word) != 0 ||
+           std::ranges::any_of(prefixes, [&](std::string_view prefix) { return word.starts_with(prefix); });
+}
+
+/// Whether the source defines, undefines or tests a replaced function's name as a macro, or uses a generated name.
+bool meddles(const Tokens& tokens) {
+    std::string_view directive;
+    for (std::size_t i = 0; i < tokens.size(); ++i) {
+        const Token token = tokens[i];
+        if (token.kind == Token::Kind::directive) directive = tokens.directive_at(i);
+        if (token.text.starts_with(reserved_prefix)) return true;
+        if (!token.in_directive || std::ranges::count(replaced_functions, token.text) == 0) continue;
+        const bool is_in_macro_body = directive == "define" && tokens.directive_at(i - 2).empty();
+        if (!is_in_macro_body) return true;
+    }
+    return false;
+}
+
+/// Macros that send the work-item functions to the prelude and make each back door an error. Only the compiler knows
+/// whether a back door is in use: portable headers hold assembly for other targets.
+std::string redirections(const Tokens& tokens) {
+    std::string lines;
+    for (const std::string_view name : replaced_functions) {
+        lines += fmt::format("#undef {0}\n#define {0} ceria__{0}\n", name);
+    }
+    std::set<std::string_view> seen;
+    for (const Token& token : tokens) {
+        if (token.kind == Token::Kind::word && is_back_door(token.text) && seen.insert(token.text).second) {
+            lines += fmt::format("#undef {0}\n#define {0} @\n", token.text);
+        }
+    }
+    return lines;
+}
+
+/// The index of the token that closes the bracket at `open`. Nothing if a directive between them is anything but
+/// part of a whole condition, since the text between them is about to be replaced.
+std::optional<std::size_t> closing_parenthesis(const Tokens& tokens, std::size_t open) {
+    int depth = 0;
+    int conditions = 0;
+    for (std::size_t i = open; i < tokens.size(); ++i) {
+        if (tokens[i].kind == Token::Kind::directive) {
+            const std::string_view name = tokens.directive_at(i);
+            if (opens_condition(name)) {
+                ++conditions;
+            } else if (conditions == 0 || (name != "endif" && !continues_condition(name))) {
+                return std::nullopt;
+            }
+            if (name == "endif") --conditions;
+            i = tokens.directive_end(i);
+        } else if (tokens[i].text == "(") {
+            ++depth;
+        } else if (tokens[i].text == ")" && --depth == 0) {
+            return conditions == 0 ? std::optional(i) : std::nullopt;
+        }
+    }
+    return std::nullopt;
+}
+
+/// The index of the `{` that follows a parameter list and its attributes.
+std::optional<std::size_t> opening_brace(const Tokens& tokens, std::optional<std::size_t> close) {
+    while (close && tokens[*close + 1].text == "__attribute__") close = closing_parenthesis(tokens, *close + 2);
+    if (!close || tokens[*close + 1].text != "{") return std::nullopt;
+    return *close + 1;
+}
+
+/// The first offset after `{` where a declaration may stand: floating-point pragmas must open their block.
+std::size_t start_of_body(const Tokens& tokens, std::size_t brace) {
+    std::size_t offset = tokens[brace].end;
+    for (std::size_t i = brace + 1; tokens.directive_at(i) == "pragma"; i = tokens.directive_end(i) + 1) {
+        if (tokens[i + 3].text != "FP_CONTRACT" && tokens[i + 3].text != "fp") break;
+        offset = tokens[tokens.directive_end(i)].begin + 1;
+    }
+    return offset;
+}
+
+/// Whether the body that opens at `brace` has a back door in plain sight. Catching those here spares the other kernels
+/// of the source a failed build.
+bool body_has_back_door(const Tokens& tokens, std::size_t brace) {
+    int depth = 0;
+    int conditions = 0;
+    for (std::size_t i = brace; i < tokens.size(); ++i) {
+        const Token token = tokens[i];
+        if (opens_condition(tokens.directive_at(i))) ++conditions;
+        if (tokens.directive_at(i) == "endif") --conditions;
+        if (token.in_directive) continue;
+        if (conditions <= 0 && is_back_door(token.text)) return true;
+        if (token.text == "{") ++depth;
+        if (token.text == "}" && --depth == 0) break;
+    }
+    return false;
+}
+
+/// A buffer's base is an arena, which is too large for constant memory, so `constant` becomes `global const`.
+std::string type_of_parameter(const KernelParameter& parameter) {
+    if (parameter.space == AddressSpace::value) return parameter.type_name;
+    return fmt::format("{} {}{}{}*", parameter.space == AddressSpace::local ? "__local" : "__global",
+                       parameter.is_const || parameter.space == AddressSpace::constant ? "const " : "",
+                       parameter.is_volatile ? "volatile " : "", parameter.type_name);
+}
+
+std::string declare(const KernelParameter& parameter, std::string_view name) {
+    return fmt::format("{} {}{}", type_of_parameter(parameter), parameter.is_restrict ? "restrict " : "", name);
+}
+
+std::string parameter_list(const Signature& kernel) {
+    std::vector<std::string> list = rewritten_parameter_names(kernel);
+    for (std::size_t i = 0; i < list.size(); ++i) {
+        if (i < kernel.parameters.size()) {
+            list[i] = declare(kernel.parameters[i], list[i]);
+        } else {
+            list[i].insert(0, i + 2 == list.size() ? "__global const ceria__byte* restrict " : "ceria__offset ");
+        }
+    }
+    return fmt::format("{}", fmt::join(list, ", "));
+}
+
+/// `lay_out_row` in constant expressions, since the types' sizes are not known until this very program has run its
+/// probe. A struct would be shorter, but `#pragma pack` could change it.
+std::string row_layout(const Signature& kernel) {
+    std::string constants;
+    std::string end = "0";
+    std::string alignment = "8";
+    for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
+        const KernelParameter& parameter = kernel.parameters[i];
+        if (parameter.space == AddressSpace::local) continue;
+        const std::string type = parameter.is_buffer() ? "ceria__offset" : parameter.type_name;
+        const std::string aligned = parameter.is_buffer() ? "8" : fmt::format("__alignof__({})", type);
+        constants += fmt::format("ceria__at{0} = ceria__align({1}, {2}), ceria__most{0} = ceria__align({3}, {2}), ", i,
+                                 end, aligned, alignment);
+        end = fmt::format("ceria__at{} + sizeof({})", i, type);
+        alignment = fmt::format("ceria__most{}", i);
+    }
+    return fmt::format("enum {{ {}ceria__row_size = ceria__align({}, {}) }};", constants, end, alignment);
+}
+
+/// Declares the original's parameters, on one line.
+std::string prologue(const Signature& kernel) {
+    std::string text = " " + row_layout(kernel) +
+                       " const int ceria__fused = ceria__is_fused();"
+                       " __global const ceria__byte* ceria__row ="
+                       " ceria__table + ceria__first_row + ceria__task() * ceria__row_size; ";
+    for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
+        const KernelParameter& parameter = kernel.parameters[i];
+        const auto choose = [&](std::string_view type, std::string_view lone) {
+            return fmt::format("(ceria__fused ? *(__global const {0}*)(ceria__row + ceria__at{1}) : ceria__{2}{1})",
+                               type, i, lone);
+        };
+        if (parameter.is_buffer()) {
+            text += fmt::format("{} = ({})((__global ceria__byte*)ceria__base{} + {}); ",
+                                declare(parameter, parameter.name), type_of_parameter(parameter), i,
+                                choose("ceria__offset", "offset"));
+        } else if (parameter.space == AddressSpace::value) {
+            text += fmt::format("{} = {}; ", declare(parameter, parameter.name), choose(parameter.type_name, "value"));
+        }
+    }
+    return text;
+}
+
+template <class Size>
+Size align_up(Size size, std::uint32_t alignment) {
+    return (size + alignment - 1) / alignment * alignment;
+}
+
+} // namespace
+
+Rewriter::Rewriter(std::string_view text, const Tokens& tokens)
+    : text_(text), tokens_(tokens), meddles_(meddles(tokens)) {}
+
+std::vector<Rewriter::Definition> Rewriter::definitions_of(std::string_view name) const {
+    std::vector<Definition> definitions;
+    for (std::size_t i = 0; i < tokens_.size(); ++i) {
+        if (tokens_[i].text != name) continue;
+        if (tokens_.directive_at(i - 2) == "define") return {};
+        // A variable may share the name. A call that a macro hides has too few arguments, so it fails the build.
+        if (tokens_[i + 1].text != "(") continue;
+        if (tokens_[i].in_directive) return {};
+        const auto close = closing_parenthesis(tokens_, i + 1);
+        const auto brace = opening_brace(tokens_, close);
+        if (!close || !brace || body_has_back_door(tokens_, *brace)) return {};
+        definitions.push_back({tokens_[i + 1].end, tokens_[*close].begin, start_of_body(tokens_, *brace)});
+    }
+    return definitions;
+}
+
+bool Rewriter::can_rewrite(const Signature& kernel) const {
+    const auto can_declare = [](const KernelParameter& parameter) {
+        return parameter.space != AddressSpace::unsupported && is_identifier(parameter.name) &&
+               can_spell(parameter.type_name);
+    };
+    return !meddles_ && std::ranges::all_of(kernel.parameters, can_declare) && !definitions_of(kernel.name).empty();
+}
+
+std::string Rewriter::rewrite(std::span<const Signature> kernels) const {
+    struct Edit {
+        std::size_t end;
+        std::string text;
+    };
+    std::map<std::size_t, Edit> edits;
+    for (const Signature& kernel : kernels) {
+        for (const Definition& definition : definitions_of(kernel.name)) {
+            edits[definition.parameters_begin] = {definition.parameters_end, parameter_list(kernel)};
+            edits[definition.body_begin] = {definition.body_begin, prologue(kernel)};
+        }
+    }
+
+    std::string result = std::string(prelude) + redirections(tokens_);
+    std::size_t copied = 0;
+    for (const auto& [begin, edit] : edits) {
+        if (begin < copied) continue;
+        result.append(text_.substr(copied, begin - copied)).append(edit.text);
+        result.append(std::ranges::count(text_.substr(begin, edit.end - begin), '\n'), '\n');
+        copied = edit.end;
+    }
+    return result.append(text_.substr(copied));
+}
+
+void lay_out_row(Signature& kernel) {
+    std::uint32_t end = 0;
+    kernel.row_alignment = offset_size;
+    for (KernelParameter& parameter : kernel.parameters) {
+        if (!parameter.is_buffer() && parameter.space != AddressSpace::value) continue;
+        const std::uint32_t alignment = parameter.is_buffer() ? offset_size : parameter.type.alignment;
+        parameter.row_offset = align_up(end, alignment);
+        end = parameter.row_offset +
+              (parameter.is_buffer() ? offset_size : static_cast<std::uint32_t>(parameter.type.size));
+        kernel.row_alignment = std::max(kernel.row_alignment, alignment);
+    }
+    // A kernel with an empty row reads none, so it cannot tell that rows take room.
+    kernel.row_size = align_up(std::max(end, 1U), kernel.row_alignment);
+}
+
+std::vector<std::string> rewritten_parameter_names(const Signature& kernel) {
+    std::vector<std::string> names;
+    std::vector<std::string> offsets;
+    for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
+        const KernelParameter& parameter = kernel.parameters[i];
+        if (parameter.is_buffer()) {
+            names.push_back(fmt::format("ceria__base{}", i));
+            offsets.push_back(fmt::format("ceria__offset{}", i));
+        } else {
+            names.push_back(parameter.space == AddressSpace::value ? fmt::format("ceria__value{}", i) : parameter.name);
+        }
+    }
+    names.insert(names.end(), offsets.begin(), offsets.end());
+    names.insert(names.end(), {"ceria__table", "ceria__first_row"});
+    return names;
+}
+
+std::size_t rewritten_parameter_bytes(const Signature& kernel) {
+    std::size_t bytes = 0;
+    for (const KernelParameter& parameter : kernel.parameters) {
+        const bool is_value = parameter.space == AddressSpace::value;
+        bytes = is_value ? align_up(bytes, parameter.type.alignment) + parameter.type.size
+                         : align_up(bytes, offset_size) + offset_size;
+    }
+    const std::size_t added = rewritten_parameter_names(kernel).size() - kernel.parameters.size();
+    return align_up(bytes, offset_size) + added * offset_size;
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "program/Signature.h"
+#include "program/Tokens.h"
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ceria::detail {
+
+/// Gives kernels the form that `Signature::is_rewritten` describes, by editing their headers in place.
+///
+/// It reads tokens and not the preprocessed program, so the compiler has the last word: the result may fail to build,
+/// and a kernel is in the new form only if its parameters then are `rewritten_parameter_names`.
+class Rewriter {
+public:
+    /// `tokens` are those of `text`. Both outlive the rewriter.
+    Rewriter(std::string_view text, const Tokens& tokens);
+
+    /// Whether the kernel's header is in plain sight and nothing is known to speak against rewriting it. It needs the
+    /// names and address spaces of the parameters, but not their types' sizes.
+    [[nodiscard]] bool can_rewrite(const Signature& kernel) const;
+
+    /// The whole source with these kernels, each of which `can_rewrite`, in the new form. Its other kernels are not
+    /// to be launched.
+    [[nodiscard]] std::string rewrite(std::span<const Signature> kernels) const;
+
+private:
+    /// Offsets in the text of one definition of a kernel.
+    struct Definition {
+        std::size_t parameters_begin;
+        std::size_t parameters_end;
+        std::size_t body_begin; ///< Where declarations can go.
+    };
+
+    /// One for each branch that defines the kernel. None if the source also calls or declares it.
+    [[nodiscard]] std::vector<Definition> definitions_of(std::string_view name) const;
+
+    std::string_view text_;
+    const Tokens& tokens_;
+    bool meddles_; ///< The source takes the names that the rewrite depends on into its own hands.
+};
+
+/// Sets the row offsets, size and alignment from the parameters' types, as the rewritten kernel computes them.
+void lay_out_row(Signature& kernel);
+
+[[nodiscard]] std::vector<std::string> rewritten_parameter_names(const Signature& kernel);
+
+/// What the rewritten form's parameters take of the device's limit. Types of unknown size count as nothing.
+[[nodiscard]] std::size_t rewritten_parameter_bytes(const Signature& kernel);
+
+} // namespace ceria::detail

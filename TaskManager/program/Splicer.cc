@@ -1,0 +1,290 @@
+#include "program/Splicer.h"
+
+#include "program/LineMap.h"
+#include "program/Tokens.h"
+
+#include <ceria/Error.h>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+namespace ceria::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Clang's own limit.
+constexpr std::size_t max_include_depth = 200;
+
+bool is_pragma_once(const Tokens& tokens, std::size_t index) {
+    return tokens.directive_at(index) == "pragma" && tokens[index + 2].text == "once";
+}
+
+/// `G` if the file starts with `#ifndef G` or `#if !defined(G)`, then `#define G`. Otherwise empty.
+std::string_view opening_guard(const Tokens& tokens) {
+    const std::size_t end = tokens.directive_end(0);
+    if (tokens.directive_at(end + 1) != "define") return {};
+    const std::string_view macro = tokens[end + 3].text;
+    std::string test;
+    for (std::size_t i = 1; i < end; ++i) {
+        if (tokens[i].text != "(" && tokens[i].text != ")") test.append(tokens[i].text).append(" ");
+    }
+    const bool is_guard = test == fmt::format("ifndef {} ", macro) || test == fmt::format("if ! defined {} ", macro);
+    return is_guard && tokens[0].kind == Token::Kind::directive ? macro : std::string_view{};
+}
+
+/// A file, with what keeps it from being read twice.
+struct Header {
+    explicit Header(SourceFile file) : source(std::move(file)), tokens(source.text), guard(opening_guard(tokens)) {
+        int depth = 0;
+        for (std::size_t i = 0; i < tokens.size(); ++i) {
+            const std::string_view name = tokens.directive_at(i);
+            if (opens_condition(name)) ++depth;
+            if (name == "endif") --depth;
+            const bool leaves_guard = (depth == 1 && continues_condition(name)) ||
+                                      (depth == 0 && name == "endif" && tokens.directive_end(i) + 1 < tokens.size());
+            if (leaves_guard) guard = {};
+            has_pragma_once |= is_pragma_once(tokens, i);
+            is_always_once |= is_pragma_once(tokens, i) && depth == 0;
+        }
+    }
+
+    SourceFile source;
+    Tokens tokens;
+    std::string_view guard; ///< The macro of an include guard around the whole file.
+    bool has_pragma_once = false;
+    bool is_always_once = false;       ///< Its `#pragma once` is under no condition.
+    std::size_t number = 0;            ///< Names the macro that stands in for `#pragma once`.
+    std::set<std::size_t> in_branches; ///< Where it has been spliced.
+};
+
+class Splicer {
+public:
+    explicit Splicer(std::span<const fs::path> folders) : folders_(folders) {}
+
+    std::optional<std::string> run(std::span<const SourceFile> files) {
+        for (const SourceFile& file : files) splice(remember(file));
+        if (needs_driver_) return std::nullopt;
+        return std::move(text_);
+    }
+
+private:
+    /// How far a file has been copied to the output.
+    struct Cursor {
+        const SourceFile& source;
+        std::size_t offset = 0;
+        std::size_t line = 1;
+    };
+
+    /// An `#if` that is open in one file.
+    struct Condition {
+        bool is_guard;
+        std::size_t splices_before;
+    };
+
+    Header& remember(const SourceFile& file) {
+        const auto [place, is_new] = headers_.try_emplace(file.name, file);
+        if (is_new) place->second.number = headers_.size();
+        return place->second;
+    }
+
+    [[nodiscard]] std::vector<fs::path> places_for(std::string_view literal, const SourceFile& includer) const {
+        std::vector<fs::path> places(folders_.begin(), folders_.end());
+        if (includer.folder.empty()) return places;
+        // `<name>` prefers the include folders, as in C.
+        const auto where = literal.starts_with('<') ? places.end() : places.begin();
+        places.insert(where, {includer.folder, fs::path(includer.name).parent_path()});
+        return places;
+    }
+
+    /// The canonical path of the header that `"name"` or `<name>` means, and the path that it was found by.
+    [[nodiscard]] std::optional<std::pair<fs::path, fs::path>> find(std::string_view literal,
+                                                                    const SourceFile& includer) const {
+        for (const fs::path& place : places_for(literal, includer)) {
+            const fs::path file = place / literal.substr(1, literal.size() - 2);
+            std::error_code error;
+            const fs::path target = fs::canonical(file, error);
+            if (!error && !fs::is_directory(target, error)) return std::pair(target, file);
+        }
+        return std::nullopt;
+    }
+
+    /// A guard stops being one when something else defines or undefines its macro.
+    [[nodiscard]] bool has_sound_guard(const Header& header) const {
+        if (header.guard.empty() || undefined_.contains(header.guard)) return false;
+        const auto definers = definers_.find(header.guard);
+        return definers == definers_.end() || definers->second == std::set<const Header*>{&header};
+    }
+
+    /// Whether the compiler, if it comes here, has read the header and would skip it. Leaving those out is what ends
+    /// cycles and keeps diamonds from doubling the text at each level.
+    [[nodiscard]] bool is_redundant(const Header& header) const {
+        const bool is_once = header.is_always_once || (!header.guard.empty() && !undefined_.contains(header.guard));
+        return is_once && std::ranges::any_of(branches_, [&](std::size_t b) { return header.in_branches.contains(b); });
+    }
+
+    void skip_to(Cursor& cursor, std::size_t offset) const {
+        const auto text = std::string_view(cursor.source.text).substr(cursor.offset, offset - cursor.offset);
+        cursor.line += std::ranges::count(text, '\n');
+        cursor.offset += text.size();
+    }
+
+    void copy_to(Cursor& cursor, std::size_t offset) {
+        text_.append(cursor.source.text, cursor.offset, offset - cursor.offset);
+        skip_to(cursor, offset);
+    }
+
+    /// Puts `text` in place of some tokens, and keeps the count of lines.
+    void replace(Cursor& cursor, const Token& first, const Token& last, std::string_view text) {
+        copy_to(cursor, first.begin);
+        const std::size_t line = cursor.line;
+        skip_to(cursor, last.end);
+        text_ += text;
+        for (std::size_t i = line; i < cursor.line; ++i) text_ += " \\\n";
+    }
+
+    void splice(Header& header) { // NOLINT(misc-no-recursion): bounded by max_include_depth
+        header.in_branches.insert(branches_.back());
+        open_files_.push_back(&header);
+        ++splices_;
+        if (header.has_pragma_once) text_ += fmt::format("#ifndef ceria_once_{}\n", header.number);
+        text_ += line_directive(1, header.source.name);
+
+        Cursor cursor{header.source};
+        std::vector<Condition> conditions;
+        const std::size_t outer_branches = branches_.size();
+        const Tokens& tokens = header.tokens;
+        for (std::size_t i = 0; i < tokens.size() && !needs_driver_; ++i) {
+            if (tokens[i].text == "__has_include") answer_has_include(cursor, tokens, i);
+            const std::string_view name = tokens.directive_at(i);
+            if (name.empty()) continue;
+            const Token end = tokens[tokens.directive_end(i)];
+            if (name == "include") {
+                include(cursor, tokens[i], tokens[i + 2], end);
+            } else if (name == "include_next" || name == "import" || name == "embed") {
+                needs_driver_ = true;
+            } else if (name == "define") {
+                definers_[tokens[i + 2].text].insert(&header);
+            } else if (name == "undef") {
+                undefined_.insert(tokens[i + 2].text);
+            } else if (is_pragma_once(tokens, i)) {
+                replace(cursor, tokens[i], end, fmt::format("#define ceria_once_{}", header.number));
+            } else if (opens_condition(name)) {
+                // What a guard holds is read now or was read before, so it makes no branch.
+                conditions.push_back({i == 0 && has_sound_guard(header), splices_});
+                if (!conditions.back().is_guard) branches_.push_back(++last_branch_);
+            } else if (!conditions.empty() && (name == "endif" || continues_condition(name))) {
+                for (; i < tokens.directive_end(i); ++i) {
+                    if (tokens[i].text == "__has_include") answer_has_include(cursor, tokens, i);
+                }
+                leave_branch(cursor, conditions, name == "endif", end);
+            }
+        }
+        copy_to(cursor, header.source.text.size());
+        if (header.has_pragma_once) text_ += "#endif\n";
+        branches_.resize(outer_branches);
+        open_files_.pop_back();
+        check_size();
+    }
+
+    void leave_branch(Cursor& cursor, std::vector<Condition>& conditions, bool is_last, const Token& end) {
+        // If the branch was inactive, the compiler counted the spliced lines and ignored their `#line`.
+        if (conditions.back().splices_before != splices_) {
+            copy_to(cursor, end.begin + 1);
+            text_ += line_directive(cursor.line, cursor.source.name);
+        }
+        if (!conditions.back().is_guard) branches_.pop_back();
+        if (is_last) {
+            conditions.pop_back();
+        } else {
+            branches_.push_back(++last_branch_);
+        }
+    }
+
+    // NOLINTNEXTLINE(misc-no-recursion): bounded by max_include_depth
+    void include(Cursor& cursor, const Token& start, const Token& name, const Token& end) {
+        if (name.kind != Token::Kind::literal) {
+            needs_driver_ = true;
+            return;
+        }
+        Header* header = nullptr;
+        try {
+            header = &load(name.text, cursor.source);
+        } catch (const BuildError& error) {
+            std::string message = error.what();
+            std::ranges::replace(message, '\n', ' ');
+            replace(cursor, start, end, "#error " + message + ".");
+            return;
+        }
+        if (is_redundant(*header)) {
+            replace(cursor, start, end, "");
+        } else if (std::ranges::count(open_files_, header) != 0 || open_files_.size() == max_include_depth) {
+            needs_driver_ = true;
+        } else {
+            copy_to(cursor, start.begin);
+            skip_to(cursor, end.begin + 1);
+            splice(*header);
+            text_ += line_directive(cursor.line, cursor.source.name);
+        }
+    }
+
+    Header& load(std::string_view literal, const SourceFile& includer) {
+        Header*& header = found_[{&includer, literal}];
+        if (header != nullptr) return *header;
+        const auto file = find(literal, includer);
+        if (!file) {
+            std::vector<std::string> tried;
+            for (const fs::path& place : places_for(literal, includer)) {
+                if (std::ranges::count(tried, place.string()) == 0) tried.push_back(place.string());
+            }
+            throw BuildError(fmt::format("{} is not found in {}", literal, fmt::join(tried, ", ")));
+        }
+        const auto known = headers_.find(file->first.string());
+        header = known != headers_.end() ? &known->second : &remember(source_from_disk(file->second));
+        return *header;
+    }
+
+    /// The compiler is given no folders, so its own answer would be wrong.
+    void answer_has_include(Cursor& cursor, const Tokens& tokens, std::size_t index) {
+        if (tokens[index + 1].text != "(" || tokens.directive_at(index - 2) == "define") return;
+        if (tokens[index + 2].kind != Token::Kind::literal || tokens[index + 3].text != ")") {
+            needs_driver_ = true;
+            return;
+        }
+        replace(cursor, tokens[index], tokens[index + 3], find(tokens[index + 2].text, cursor.source) ? " 1 " : " 0 ");
+    }
+
+    void check_size() {
+        if (text_.size() <= max_source_bytes || needs_driver_ || open_files_.empty()) return;
+        // Under a condition, the compiler may read far less than was spliced.
+        needs_driver_ = branches_.size() > 1;
+        if (needs_driver_) return;
+        throw BuildError(fmt::format("{} has over {} MiB with its includes; check that its headers have guards",
+                                     open_files_.front()->source.name, max_source_bytes >> 20));
+    }
+
+    std::span<const fs::path> folders_;
+    std::map<std::string, Header> headers_; ///< By canonical path.
+    std::map<std::pair<const SourceFile*, std::string_view>, Header*> found_;
+    std::map<std::string_view, std::set<const Header*>> definers_;
+    std::set<std::string_view> undefined_;
+    std::vector<const Header*> open_files_;
+    std::vector<std::size_t> branches_{0}; ///< Each branch has its own number. These enclose the current place.
+    std::size_t last_branch_ = 0;
+    std::size_t splices_ = 0;
+    std::string text_;
+    bool needs_driver_ = false;
+};
+
+} // namespace
+
+std::optional<std::string> splice_includes(std::span<const SourceFile> files, std::span<const fs::path> folders) {
+    return Splicer(folders).run(files);
+}
+
+} // namespace ceria::detail

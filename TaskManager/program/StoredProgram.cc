@@ -1,0 +1,32 @@
+#include "program/StoredProgram.h"
+
+#include <nlohmann/json.hpp>
+
+namespace ceria::detail {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Type, scalar, is_number, is_plain, alignment, size)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelParameter, name, type_name, declaration, space, is_const, is_volatile,
+                                   is_restrict, type, data_alignment, row_offset)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, name, parameters, row_size, row_alignment, is_rewritten, required_local,
+                                   max_group_size, max_rewritten_group_size, local_bytes)
+
+std::string encode(const StoredProgram& program) {
+    const nlohmann::json json{{"original", nlohmann::json::binary(program.original)},
+                              {"rewritten", nlohmann::json::binary(program.rewritten)},
+                              {"kernels", program.kernels}};
+    std::string bytes;
+    nlohmann::json::to_cbor(json, bytes);
+    return bytes;
+}
+
+std::optional<StoredProgram> decode_program(std::string_view bytes) {
+    try {
+        const auto json = nlohmann::json::from_cbor(bytes);
+        return StoredProgram{json.at("original").get_binary(), json.at("rewritten").get_binary(),
+                             json.at("kernels").get<std::vector<Signature>>()};
+    } catch (const nlohmann::json::exception&) {
+        return std::nullopt;
+    }
+}
+
+} // namespace ceria::detail
