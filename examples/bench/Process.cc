@@ -1,0 +1,96 @@
+#include "Process.h"
+
+#include <fmt/core.h>
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <stdexcept>
+#include <system_error>
+
+namespace bench {
+namespace {
+
+[[noreturn]] void fail(const char* call) {
+    throw std::system_error(errno, std::generic_category(), call);
+}
+
+cpu_set_t affinity() {
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) != 0) fail("sched_getaffinity");
+    return cores;
+}
+
+cpu_set_t first_cores(unsigned count) {
+    cpu_set_t cores = affinity();
+    for (int core = CPU_SETSIZE - 1; CPU_COUNT(&cores) > static_cast<int>(count); --core) CPU_CLR(core, &cores);
+    return cores;
+}
+
+} // namespace
+
+std::filesystem::path own_executable() {
+    return std::filesystem::read_symlink("/proc/self/exe");
+}
+
+unsigned allowed_cores() {
+    const cpu_set_t cores = affinity();
+    return CPU_COUNT(&cores);
+}
+
+std::string cpu_name(unsigned cores) {
+    std::string model = "CPU";
+    std::ifstream info("/proc/cpuinfo");
+    for (std::string line; std::getline(info, line);) {
+        const std::size_t colon = line.find(": ");
+        if (line.starts_with("model name") && colon != std::string::npos) model = line.substr(colon + 2);
+    }
+    return fmt::format("{}, {} core{}", model, cores, cores == 1 ? "" : "s");
+}
+
+void run_again(std::vector<std::string> arguments, unsigned cores) {
+    std::string program = own_executable();
+    std::vector<char*> argv{program.data()};
+    for (std::string& argument : arguments) argv.push_back(argument.data());
+    argv.push_back(nullptr);
+    const cpu_set_t chosen = first_cores(cores);
+
+    const pid_t child = fork();
+    if (child < 0) fail("fork");
+    if (child == 0) {
+        if (sched_setaffinity(0, sizeof chosen, &chosen) == 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) {
+            execv(program.c_str(), argv.data());
+        }
+        std::perror("bench: cannot start a workload");
+        _exit(EXIT_FAILURE);
+    }
+    int status = 0;
+    if (waitpid(child, &status, 0) < 0) fail("waitpid");
+    if (WIFSIGNALED(status)) throw std::runtime_error(fmt::format("it ended on signal {}", WTERMSIG(status)));
+    if (status != 0) throw std::runtime_error(fmt::format("it ended with status {}", WEXITSTATUS(status)));
+}
+
+double peak_memory() {
+    rusage usage{};
+    if (getrusage(RUSAGE_SELF, &usage) != 0) fail("getrusage");
+    return static_cast<double>(usage.ru_maxrss) / 1024;
+}
+
+TemporaryFolder::TemporaryFolder() {
+    std::string pattern = std::filesystem::temp_directory_path() / "ceria-bench-XXXXXX";
+    if (mkdtemp(pattern.data()) == nullptr) fail("mkdtemp");
+    path_ = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+}
+
+} // namespace bench

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "Harness.h"
+#include "Row.h"
+
+// Each workload is called in a fresh process, and throws if any contender's result is wrong.
+
+namespace bench {
+
+// On the first of Ceria's devices.
+
+Rows small_tasks(const Settings& settings);
+Rows kernel_chain(const Settings& settings);
+Rows round_trip(const Settings& settings);
+Rows ordinary_stream(const Settings& settings);
+Rows pinned_stream(const Settings& settings);
+Rows copy_and_compute(const Settings& settings);
+Rows count_words(const Settings& settings);
+Rows idle(const Settings& settings);
+
+// On the CPU cores.
+
+Rows empty_tasks(const Settings& settings);
+Rows stencil(const Settings& settings);
+Rows scaling(const Settings& settings);
+Rows long_run(const Settings& settings);
+
+} // namespace bench

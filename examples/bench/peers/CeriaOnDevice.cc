@@ -1,0 +1,52 @@
+#include "peers/CeriaOnDevice.h"
+
+#include "Process.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+namespace bench {
+
+CeriaOnDevice::CeriaOnDevice(std::string name, const ceria::Config& config) : name_(std::move(name)), manager_(config) {
+    const std::vector<ceria::DeviceInfo> devices = manager_.devices();
+    if (devices.empty()) throw std::runtime_error("this workload needs an OpenCL device, and there is none");
+    device_ = devices.front();
+
+    const std::filesystem::path file = own_executable().replace_filename("bench.cl");
+    manager_.gpu_register_task(Kernel::nothing, file, "nothing");
+    manager_.gpu_register_task(Kernel::advance, file, "advance");
+    manager_.gpu_register_task(Kernel::transform, file, "transform");
+    manager_.gpu_register_task(Kernel::churn, file, "churn");
+}
+
+Contender CeriaOnDevice::pieces(Transform& problem, Kernel kernel) {
+    const auto run = [this, &problem, kernel] {
+        const std::size_t items = problem.piece_items();
+        for (std::size_t piece = 0; piece < problem.pieces(); ++piece) {
+            const auto input = ceria::in(problem.input(piece));
+            const auto output = ceria::overwrite(problem.output(piece));
+            ceria::HTask task = kernel == Kernel::churn ? manager_.create_task(kernel, input, output, problem.rounds)
+                                                        : manager_.create_task(kernel, input, output);
+            task.NDrange({items}, {std::min(items, local_items)}).set_cpu(ceria::gpu(0)).spawn();
+        }
+        manager_.wait_all();
+    };
+    return {name_, &problem, static_cast<double>(problem.pieces()), run};
+}
+
+Contender CeriaOnDevice::chain(Chain& problem) {
+    const auto run = [this, &problem] {
+        for (std::uint32_t step = 0; step < problem.steps(); ++step) advance(problem, step);
+        manager_.wait_all();
+    };
+    return {name_, &problem, static_cast<double>(problem.steps()), run};
+}
+
+ceria::HTask CeriaOnDevice::advance(Chain& problem, std::uint32_t step) {
+    ceria::HTask task = manager_.create_task(Kernel::advance, ceria::inout(problem.data()), step);
+    task.NDrange({local_items}, {local_items}).set_cpu(ceria::gpu(0)).spawn();
+    return task;
+}
+
+} // namespace bench

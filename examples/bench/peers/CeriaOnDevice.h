@@ -1,0 +1,38 @@
+#pragma once
+
+#include "Harness.h"
+#include "problems/Arrays.h"
+
+#include <ceria/ceria.h>
+
+#include <string>
+
+namespace bench {
+
+/// The commands of bench.cl, numbered apart from that of the word count.
+enum class Kernel : std::uint8_t { nothing = 100, advance, transform, churn };
+
+/// A manager that has the kernels of bench.cl, and runs them on its first device.
+class CeriaOnDevice {
+public:
+    /// Throws if there is no device.
+    explicit CeriaOnDevice(std::string name = "Ceria", const ceria::Config& config = {});
+
+    [[nodiscard]] ceria::TaskManager& manager() { return manager_; }
+    [[nodiscard]] const ceria::DeviceInfo& device() const { return device_; }
+    [[nodiscard]] bool on_gpu() const { return device_.kind == ceria::DeviceInfo::Kind::gpu; }
+
+    /// One task for each piece, of `transform` or `churn`.
+    Contender pieces(Transform& problem, Kernel kernel = Kernel::transform);
+    /// One task for each step, and one wait at the end.
+    Contender chain(Chain& problem);
+    /// Spawns one step of a chain.
+    ceria::HTask advance(Chain& problem, std::uint32_t step);
+
+private:
+    std::string name_;
+    ceria::TaskManager manager_;
+    ceria::DeviceInfo device_;
+};
+
+} // namespace bench

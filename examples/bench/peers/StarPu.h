@@ -1,0 +1,34 @@
+#pragma once
+
+#include "Harness.h"
+#include "peers/OpenCl.h"
+#include "problems/Arrays.h"
+
+#include <ceria/DeviceInfo.h>
+
+#include <memory>
+
+namespace bench {
+
+/// StarPU with one OpenCL worker. It and the problem outlive the contenders that it makes.
+class StarPuOnDevice {
+public:
+    /// Null where StarPU was not found when the program was built, or cannot use that device.
+    static std::unique_ptr<StarPuOnDevice> open(const ceria::DeviceInfo& info, const OpenCl& opencl);
+
+    StarPuOnDevice() = default;
+    StarPuOnDevice(const StarPuOnDevice&) = delete;
+    StarPuOnDevice& operator=(const StarPuOnDevice&) = delete;
+    virtual ~StarPuOnDevice() = default;
+
+    virtual Contender pieces(Transform& problem) = 0;
+    virtual Contender chain(Chain& problem) = 0;
+};
+
+#ifndef BENCH_STARPU
+inline std::unique_ptr<StarPuOnDevice> StarPuOnDevice::open(const ceria::DeviceInfo&, const OpenCl&) {
+    return nullptr;
+}
+#endif
+
+} // namespace bench

@@ -1,0 +1,26 @@
+// The benchmarks' kernels. Each is a step of one linear congruential generator, so that the host can check any
+// number of steps cheaply, and steps that ran out of order show.
+
+uint next(uint value, uint increment) {
+    return value * 1664525u + increment;
+}
+
+kernel void nothing(uint unused) {}
+
+kernel void advance(global uint* data, uint increment) {
+    const size_t i = get_global_id(0);
+    data[i] = next(data[i], increment);
+}
+
+kernel void transform(global const uint* input, global uint* output) {
+    const size_t i = get_global_id(0);
+    output[i] = next(input[i], 1);
+}
+
+// As `transform`, `rounds` times over.
+kernel void churn(global const uint* input, global uint* output, uint rounds) {
+    const size_t i = get_global_id(0);
+    uint value = input[i];
+    for (uint round = 0; round < rounds; ++round) value = next(value, 1);
+    output[i] = value;
+}
