@@ -1,1 +1,29 @@
-# The examples are tested as whole programs.
+# The examples are tested as whole programs. Each script takes the path of what it tests, and can be run by hand.
+
+test('twice', find_program('twice_test.py'), args: [twice], suite: 'examples', timeout: 120)
+
+test(
+  'install',
+  find_program('install_test.py'),
+  args: [meson.project_build_root()],
+  depends: twice,
+  env: {'CXX': ' '.join(cpp.cmd_array())},
+  suite: 'examples',
+  timeout: 180,
+)
+
+if cli11.found()
+  word_count_test = find_program('word_count_test.py')
+  foreach part : ['Counts', 'Inputs', 'BadInput', 'Devices', 'Large']
+    test('word_count ' + part, word_count_test, args: [word_count, part], suite: 'examples', timeout: 300)
+  endforeach
+
+  test(
+    'bench',
+    find_program('bench_test.py'),
+    args: [bench],
+    env: {'BENCH_PEERS': ','.join(bench_peers)},
+    suite: 'examples',
+    timeout: 300,
+  )
+endif

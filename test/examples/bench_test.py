@@ -1,0 +1,67 @@
+#!/usr/bin/env python3
+"""Runs the benchmarks at small sizes. They check their own results; no test here looks at a time."""
+
+import json
+import os
+import statistics
+import sys
+import unittest
+
+sys.dont_write_bytecode = True
+from program import NO_OPENCL, TestCase, run, take_path
+
+BENCH = take_path("BENCH")
+# The peers that the build found, separated by commas.
+PEERS = set(filter(None, os.environ.get("BENCH_PEERS", "").split(",")))
+
+DEVICE_WORKLOADS = ["small", "chain", "latency", "stream", "pinned", "overlap", "words", "idle"]
+CPU_WORKLOADS = ["empty", "stencil", "scaling", "memory"]
+
+
+class Bench(TestCase):
+    def check_row(self, row):
+        self.assertEqual(set(row), {"workload", "title", "place", "unit", "contenders", "targets", "notes"})
+        self.assertTrue(row["title"] and row["place"] and row["unit"])
+        first = row["contenders"][0]
+        self.assertTrue(first["name"].startswith("Ceria"))
+        for one in row["contenders"]:
+            samples = one["samples"]
+            self.assertEqual(len(samples), 1 if row["workload"] == "memory" else 2)
+            self.assertEqual((one["min"], one["max"]), (min(samples), max(samples)))
+            self.assertAlmostEqual(one["median"], statistics.median(samples))
+            if first["median"] > 0:
+                self.assertAlmostEqual(one["ratio"], one["median"] / first["median"])
+        for target in row["targets"]:
+            self.assertEqual(set(target), {"text", "value", "met"})
+            self.assertIn(target["met"], [True, False, None])
+        if row["workload"] in ["empty", "stencil"]:
+            self.assertLessEqual(PEERS, {one["name"] for one in row["contenders"]})
+        else:
+            self.assertTrue(row["targets"])
+
+    def test_every_workload_gets_right_results(self):
+        report = json.loads(self.succeeded(run([BENCH, "--quick", "--json", "--repeat", "2"])))
+        self.assertEqual(report["failed"], [])
+        self.assertEqual({row["workload"] for row in report["rows"]}, {*DEVICE_WORKLOADS, *CPU_WORKLOADS})
+        for row in report["rows"]:
+            with self.subTest(row=row["title"]):
+                self.check_row(row)
+
+    def test_the_table_holds_only_the_workloads_named(self):
+        table = self.succeeded(run([BENCH, "--quick", "--repeat", "1", "memory"]))
+        self.assertRegex(table, r"\A== .+ ==\n\nmemory: .*\n.*median.*\n  Ceria .*\n  target: .*\n  note: .*\n\n\Z")
+
+    def test_without_a_device_the_cpu_workloads_still_run(self):
+        result = run([BENCH, "--quick", "--json", "--repeat", "1", "chain", "memory"], NO_OPENCL)
+        report = json.loads(result.stdout)
+        self.assertEqual(result.returncode, 1)
+        self.assertEqual((report["failed"], [row["workload"] for row in report["rows"]]), (["chain"], ["memory"]))
+        self.assertIn("OpenCL device", result.stderr.decode())
+
+    def test_an_unknown_workload_is_refused_with_the_names(self):
+        result = run([BENCH, "nonsense"])
+        self.assertEqual(result.returncode, 2)
+        self.assertIn("stencil", result.stderr.decode())
+
+
+unittest.main()

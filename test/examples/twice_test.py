@@ -1,0 +1,26 @@
+#!/usr/bin/env python3
+"""Tests the twice example."""
+
+import sys
+import unittest
+
+sys.dont_write_bytecode = True
+from program import NO_OPENCL, TestCase, run, take_path
+
+TWICE = take_path("TWICE")
+
+
+class Twice(TestCase):
+    def test_both_forms_double_the_array(self):
+        for zero_copy in "01":
+            with self.subTest(zero_copy=zero_copy):
+                lines = self.succeeded(run([TWICE], {"CERIA_ZERO_COPY": zero_copy})).splitlines()
+                self.assertEqual(lines, [f"{x} -> {4 * x}" for x in range(1, 9)])
+
+    def test_without_a_device_it_fails_and_names_the_task(self):
+        result = run([TWICE], NO_OPENCL)
+        self.assertEqual((result.returncode, result.stdout), (1, b""))
+        self.assertRegex(result.stderr.decode(), r"^twice: .*twice\.cc:\d+")
+
+
+unittest.main()
