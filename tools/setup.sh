@@ -1,0 +1,70 @@
+# shellcheck shell=bash disable=SC2034 # The lists of packages are for the scripts that source this file.
+# Installs packages, configures and builds for the scripts beside it. BUILD_DIR names a folder other than build/.
+
+root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd -P)
+build=$(realpath -m -- "${BUILD_DIR:-$root/build}")
+
+library_packages=(g++ meson ninja-build pkg-config libboost-dev libfmt-dev nlohmann-json3-dev opencl-clhpp-headers
+    ocl-icd-opencl-dev)
+example_packages=(libcli11-dev)
+peer_packages=(libstarpu-dev libtbb-dev)
+# `catch2` is version 2 on Debian 12 and version 3 on Ubuntu 24.04.
+test_packages=("${example_packages[@]}" catch2 pocl-opencl-icd)
+lint_packages=(clang-format clang-tidy)
+
+say() {
+    echo "${0##*/}: $*" >&2
+}
+
+has_opencl_driver() {
+    [[ -n ${OCL_ICD_VENDORS:-}${OCL_ICD_FILENAMES:-} ]] || compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null
+}
+
+# install_packages PACKAGE...: installs those that are missing.
+install_packages() {
+    if ! command -v dpkg-query >/dev/null || ! command -v apt-get >/dev/null; then
+        say "this system has no apt, so its own versions of these must be installed already: $*"
+        return
+    fi
+    local package missing=() as_root=()
+    for package; do
+        dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    say "installing ${missing[*]}"
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            say "that needs root, and there is no sudo. As root, run: apt-get install ${missing[*]}"
+            return 1
+        fi
+        as_root=(sudo)
+    fi
+    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=120)
+    # One unreachable source fails the update, though the others may have all that is needed.
+    "${apt[@]}" update || say "apt-get update failed; trying the package lists that are here"
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+}
+
+# Keeps other runs of these scripts out of the build folder until the calling shell ends.
+lock_build() {
+    mkdir -p -- "$build"
+    exec 9>"$build/lock"
+    flock 9
+}
+
+# configure [OPTION...]: sets the build folder up. Meson does not notice a new package, so it is asked to look again.
+configure() {
+    if [[ ! -f $build/build.ninja ]]; then
+        meson setup --buildtype=release "$@" "$build" "$root"
+    elif (($#)) || [[ /var/lib/dpkg/status -nt $build/configured ]]; then
+        meson setup --reconfigure "$@" "$build" "$root"
+    fi
+    touch "$build/configured"
+}
+
+# compile [TARGET...]: JOBS limits the compilers that run at once.
+compile() {
+    ninja -C "$build" -j "${JOBS:-$(nproc)}" "$@"
+}
