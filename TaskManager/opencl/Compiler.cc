@@ -47,7 +47,7 @@ std::string Compiler::log_of(const cl::Program& program, const std::string& text
     return log;
 }
 
-cl::Program Compiler::build_original() const {
+cl::Program Compiler::build_source() const {
     cl::Program program = create(source_.text);
     const cl_int status = clBuildProgram(program(), 1, &device_(), options_.c_str(), nullptr, nullptr);
     if (status == CL_SUCCESS) return program;

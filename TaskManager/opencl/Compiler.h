@@ -18,7 +18,7 @@ public:
     Compiler(cl::Context context, cl::Device device, const KernelSource& source);
 
     /// Throws `BuildError` with the log, whose places are those in the source's files.
-    [[nodiscard]] cl::Program build_original() const;
+    [[nodiscard]] cl::Program build_source() const;
 
     /// Builds generated text with the source's options. Nothing if it does not build.
     [[nodiscard]] std::optional<cl::Program> try_build(const std::string& text) const;

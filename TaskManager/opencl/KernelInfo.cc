@@ -34,9 +34,8 @@ AddressSpace space_of(cl_kernel_arg_address_qualifier qualifier) {
 }
 
 std::string declaration_of(const KernelParameter& parameter) {
-    // PoCL 3.1 renames whatever shares its name with a built-in function, such as a parameter `step`.
     std::string_view name = parameter.name;
-    if (name.starts_with("_cl_")) name.remove_prefix(4);
+    if (name.starts_with(pocl_rename_prefix)) name.remove_prefix(pocl_rename_prefix.size());
 
     std::string_view space;
     if (parameter.space == AddressSpace::global) space = "global";

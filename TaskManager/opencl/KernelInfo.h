@@ -4,9 +4,14 @@
 #include "program/Signature.h"
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ceria::detail {
+
+/// PoCL 3.1 has a macro for each built-in function that puts this before its name. It thereby also renames a kernel
+/// called `dot` and a parameter called `step`.
+inline constexpr std::string_view pocl_rename_prefix = "_cl_";
 
 std::vector<std::string> kernel_names(const cl::Program& program);
 

@@ -5,6 +5,7 @@
 #include "opencl/ProgramCache.h"
 #include "program/BuiltInTypes.h"
 #include "program/CastAlignment.h"
+#include "program/ProgramVariables.h"
 #include "program/Rewriter.h"
 #include "program/Tokens.h"
 #include "program/TypeProbe.h"
@@ -22,10 +23,37 @@ bool takes(const Signature& kernel, AddressSpace space) {
 }
 
 /// OpenCL 2.0 allows variables at program scope. The original and the rewritten program would each have their own.
-bool has_global_variables(const cl::Program& program, const cl::Device& device) {
+bool has_global_variables(const cl::Program& program, const cl::Device& device, const Tokens& tokens) {
+    // Oclgrind 21.10 counts `constant` variables too, so ask only where the language has the others.
+    const std::string options = program.getBuildInfo<CL_PROGRAM_BUILD_OPTIONS>(device);
+    if (options.find("-cl-std=") == std::string::npos || options.find("-cl-std=CL1.") != std::string::npos)
+        return false;
+    // PoCL 3.1 always reports none.
+    if (declares_program_variable(tokens)) return true;
     constexpr cl_program_build_info global_variable_total_size = 0x1185;
     std::size_t size = 0;
     return program.getBuildInfo(device, global_variable_total_size, &size) == CL_SUCCESS && size != 0;
+}
+
+/// A program as its source has it, and the text that it was built from.
+struct Original {
+    cl::Program program;
+    std::string text;
+};
+
+/// Builds the source as written. Kernels that the driver renames get their names back, unless the source also calls
+/// the built-in functions that have those names.
+Original build_original(const Compiler& compiler, const KernelSource& source) {
+    const cl::Program program = compiler.build_source();
+    std::string text;
+    for (const std::string& name : kernel_names(program)) {
+        if (name.starts_with(pocl_rename_prefix)) text += "#undef " + name.substr(pocl_rename_prefix.size()) + "\n";
+    }
+    if (!text.empty()) {
+        text += source.text;
+        if (const auto restored = compiler.try_build(text)) return {*restored, text};
+    }
+    return {program, source.text};
 }
 
 /// One build from source: the text as written, which gives the signatures, then the rewritten text with the probe.
@@ -33,17 +61,17 @@ bool has_global_variables(const cl::Program& program, const cl::Device& device) 
 class SourceBuild {
 public:
     SourceBuild(const cl::Context& context, const cl::Device& device, const KernelSource& source)
-        : context_(context), device_(device), source_(source), compiler_(context, device, source), tokens_(source.text),
-          rewriter_(source.text, tokens_) {}
+        : context_(context), device_(device), is_complete_(source.is_complete), compiler_(context, device, source),
+          original_(build_original(compiler_, source)), tokens_(original_.text), rewriter_(original_.text, tokens_) {}
 
     BuiltProgram run() && {
-        built_.original = compiler_.build_original();
+        built_.original = original_.program;
         for (const std::string& name : kernel_names(built_.original)) {
             built_.kernels.push_back(query_signature(built_.original, device_, name));
         }
         const std::optional<cl::Program> rewritten = rewrite_and_probe();
 
-        const std::uint32_t casts = source_.is_complete ? cast_alignment(tokens_) : max_built_in_alignment;
+        const std::uint32_t casts = is_complete_ ? cast_alignment(tokens_) : max_built_in_alignment;
         for (Signature& kernel : built_.kernels) {
             for (KernelParameter& parameter : kernel.parameters) resolve(parameter, casts);
             lay_out_row(kernel);
@@ -60,7 +88,7 @@ private:
 
     [[nodiscard]] std::vector<Signature> kernels_to_rewrite() const {
         std::vector<Signature> kernels;
-        if (!source_.is_complete || has_global_variables(built_.original, device_)) return kernels;
+        if (!is_complete_ || has_global_variables(built_.original, device_, tokens_)) return kernels;
         for (const Signature& kernel : built_.kernels) {
             if (rewriter_.can_rewrite(kernel) && fits_device(kernel)) kernels.push_back(kernel);
         }
@@ -103,7 +131,7 @@ private:
     /// Probes in the source as written, and halves the types until the incomplete ones stand alone. Returns whether
     /// none was incomplete.
     bool probe_apart(std::span<const std::string> types) { // NOLINT(misc-no-recursion): the depth is logarithmic
-        if (types.empty() || build_with_probe(source_.text, types)) return true;
+        if (types.empty() || build_with_probe(original_.text, types)) return true;
         if (types.size() > 1) {
             probe_apart(types.first(types.size() / 2));
             probe_apart(types.subspan(types.size() / 2));
@@ -169,8 +197,9 @@ private:
 
     const cl::Context& context_;
     const cl::Device& device_;
-    const KernelSource& source_;
+    bool is_complete_;
     Compiler compiler_;
+    Original original_;
     Tokens tokens_;
     Rewriter rewriter_;
     TypeTable types_;

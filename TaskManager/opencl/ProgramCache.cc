@@ -2,8 +2,6 @@
 
 #include "program/StoredProgram.h"
 
-#include <fmt/format.h>
-
 #include <cstdlib>
 #include <utility>
 
@@ -15,26 +13,21 @@ std::string environment(const char* name) {
     return value != nullptr ? value : "";
 }
 
-std::string key_of(const cl::Device& device, const KernelSource& source) {
+std::vector<std::string> describe(const cl::Device& device) {
     const cl::Platform platform(device.getInfo<CL_DEVICE_PLATFORM>());
-    std::string key = fmt::format("{}\n", stored_program_version);
-    // Two drivers add options of their own from the environment.
-    for (const std::string& part :
-         {platform.getInfo<CL_PLATFORM_NAME>(), platform.getInfo<CL_PLATFORM_VERSION>(),
-          device.getInfo<CL_DEVICE_NAME>(), device.getInfo<CL_DEVICE_VERSION>(), device.getInfo<CL_DRIVER_VERSION>(),
-          device.getInfo<CL_DEVICE_EXTENSIONS>(), std::to_string(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>()),
-          environment("POCL_EXTRA_BUILD_FLAGS"), environment("OCLGRIND_BUILD_OPTIONS"), source.options, source.text}) {
-        key += fmt::format("{}:{}\n", part.size(), part);
-    }
-    return key;
+    return {platform.getInfo<CL_PLATFORM_NAME>(), platform.getInfo<CL_PLATFORM_VERSION>(),
+            device.getInfo<CL_DEVICE_NAME>(), device.getInfo<CL_DEVICE_VERSION>(), device.getInfo<CL_DRIVER_VERSION>(),
+            device.getInfo<CL_DEVICE_EXTENSIONS>(), std::to_string(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>()),
+            // These two drivers take further options from the environment.
+            environment("POCL_EXTRA_BUILD_FLAGS"), environment("OCLGRIND_BUILD_OPTIONS")};
 }
 
 } // namespace
 
 ProgramCache::ProgramCache(cl::Context context, cl::Device device, const KernelSource& source,
                            const std::filesystem::path& folder)
-    : context_(std::move(context)), device_(std::move(device)), options_(source.options), key_(key_of(device_, source)),
-      disk_(folder) {}
+    : context_(std::move(context)), device_(std::move(device)), options_(source.options),
+      key_(program_key(source, describe(device_))), disk_(folder) {}
 
 std::optional<BuiltProgram> ProgramCache::load() const {
     const auto bytes = disk_.load(key_);

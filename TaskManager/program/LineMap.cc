@@ -35,18 +35,22 @@ std::string unquote(std::string_view literal) {
 
 } // namespace
 
-std::string line_directive(std::size_t line, std::string_view file) {
-    std::string directive = fmt::format("#line {} \"", line);
-    for (const char c : file) {
+std::string string_literal(std::string_view text) {
+    std::string literal = "\"";
+    for (const char c : text) {
         if (static_cast<unsigned char>(c) < ' ') {
-            directive += fmt::format("\\{:03o}", static_cast<int>(c));
+            literal += fmt::format("\\{:03o}", static_cast<int>(c));
             continue;
         }
         // Two question marks could start a trigraph.
-        if (c == '"' || c == '\\' || c == '?') directive += '\\';
-        directive += c;
+        if (c == '"' || c == '\\' || c == '?') literal += '\\';
+        literal += c;
     }
-    return directive + "\"\n";
+    return literal + '"';
+}
+
+std::string line_directive(std::size_t line, std::string_view file) {
+    return fmt::format("#line {} {}\n", line, string_literal(file));
 }
 
 LineMap::LineMap(std::string_view text) {
@@ -65,24 +69,29 @@ LineMap::LineMap(std::string_view text) {
     }
 }
 
-std::string LineMap::translate(std::string_view log) const {
-    constexpr std::string_view marker = "<kernel>:";
-    std::string translated;
-    for (std::size_t at = log.find(marker); at != std::string_view::npos; at = log.find(marker)) {
-        translated += log.substr(0, at);
-        log.remove_prefix(at + marker.size());
-        std::string_view rest = log;
+std::string LineMap::translate_place(std::string_view text) const {
+    for (const std::string_view marker : {"<kernel>:", "input.cl:"}) {
+        if (!text.starts_with(marker)) continue;
+        std::string_view rest = text.substr(marker.size());
         const std::size_t line = take_number(rest);
         const auto after = std::ranges::upper_bound(stretches_, line, {}, &Stretch::first_physical_line);
-        if (after == stretches_.begin()) {
-            translated += marker;
-            continue;
-        }
+        if (after == stretches_.begin()) break;
         const Stretch& stretch = *std::prev(after);
-        translated += fmt::format("{}:{}", stretch.file, stretch.first_line + line - stretch.first_physical_line);
-        log = rest;
+        return fmt::format("{}:{}{}", stretch.file, stretch.first_line + line - stretch.first_physical_line, rest);
     }
-    return translated.append(log);
+    return std::string(text);
+}
+
+std::string LineMap::translate(std::string_view log) const {
+    constexpr std::string_view lead_in = "In file included from ";
+    std::string translated;
+    while (!log.empty()) {
+        const std::size_t start = log.starts_with(lead_in) ? lead_in.size() : 0;
+        const std::size_t end = std::min(log.find('\n'), log.size() - 1) + 1;
+        translated.append(log.substr(0, start)).append(translate_place(log.substr(start, end - start)));
+        log.remove_prefix(end);
+    }
+    return translated;
 }
 
 } // namespace ceria::detail

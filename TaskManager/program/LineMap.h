@@ -7,7 +7,10 @@
 
 namespace ceria::detail {
 
-/// A whole line that says the next one is `line` of `file`. Any bytes may be in the name.
+/// A C string literal with these bytes.
+std::string string_literal(std::string_view text);
+
+/// A whole line that says the next one is `line` of `file`.
 std::string line_directive(std::size_t line, std::string_view file);
 
 /// Which file and line each physical line of a text comes from, by its `#line` directives.
@@ -15,8 +18,8 @@ class LineMap {
 public:
     explicit LineMap(std::string_view text);
 
-    /// The log with each `<kernel>:line` turned into `file:line`. NVIDIA's compiler (driver 580) ignores `#line` and
-    /// counts physical lines under that name. Other drivers' logs come back as they are.
+    /// The log with the files' own places. Two compilers ignore `#line` and count physical lines: NVIDIA's (driver 580)
+    /// as `<kernel>:line`, and Oclgrind 21.10 as `input.cl:line`. Other drivers' logs come back as they are.
     [[nodiscard]] std::string translate(std::string_view log) const;
 
 private:
@@ -25,6 +28,9 @@ private:
         std::size_t first_line;
         std::string file;
     };
+
+    /// Translates the place that `text` starts with, if it starts with one.
+    [[nodiscard]] std::string translate_place(std::string_view text) const;
 
     std::vector<Stretch> stretches_;
 };

@@ -21,6 +21,10 @@ namespace fs = std::filesystem;
 /// Clang's own limit.
 constexpr std::size_t max_include_depth = 200;
 
+std::string_view header_name(std::string_view literal) {
+    return literal.substr(1, literal.size() - 2);
+}
+
 bool is_pragma_once(const Tokens& tokens, std::size_t index) {
     return tokens.directive_at(index) == "pragma" && tokens[index + 2].text == "once";
 }
@@ -106,7 +110,7 @@ private:
     [[nodiscard]] std::optional<std::pair<fs::path, fs::path>> find(std::string_view literal,
                                                                     const SourceFile& includer) const {
         for (const fs::path& place : places_for(literal, includer)) {
-            const fs::path file = place / literal.substr(1, literal.size() - 2);
+            const fs::path file = place / header_name(literal);
             std::error_code error;
             const fs::path target = fs::canonical(file, error);
             if (!error && !fs::is_directory(target, error)) return std::pair(target, file);
@@ -128,7 +132,7 @@ private:
         return is_once && std::ranges::any_of(branches_, [&](std::size_t b) { return header.in_branches.contains(b); });
     }
 
-    void skip_to(Cursor& cursor, std::size_t offset) const {
+    static void skip_to(Cursor& cursor, std::size_t offset) {
         const auto text = std::string_view(cursor.source.text).substr(cursor.offset, offset - cursor.offset);
         cursor.line += std::ranges::count(text, '\n');
         cursor.offset += text.size();
@@ -216,9 +220,7 @@ private:
         try {
             header = &load(name.text, cursor.source);
         } catch (const BuildError& error) {
-            std::string message = error.what();
-            std::ranges::replace(message, '\n', ' ');
-            replace(cursor, start, end, "#error " + message + ".");
+            replace(cursor, start, end, "#error " + string_literal(error.what()));
             return;
         }
         if (is_redundant(*header)) {
@@ -242,7 +244,8 @@ private:
             for (const fs::path& place : places_for(literal, includer)) {
                 if (std::ranges::count(tried, place.string()) == 0) tried.push_back(place.string());
             }
-            throw BuildError(fmt::format("{} is not found in {}", literal, fmt::join(tried, ", ")));
+            throw BuildError(
+                fmt::format("the header {} is not found in {}", header_name(literal), fmt::join(tried, ", ")));
         }
         const auto known = headers_.find(file->first.string());
         header = known != headers_.end() ? &known->second : &remember(source_from_disk(file->second));

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <utility>
+
 namespace ceria::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Type, scalar, is_number, is_plain, alignment, size)
@@ -9,6 +11,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelParameter, name, type_name, declaration
                                    is_restrict, type, data_alignment, row_offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, name, parameters, row_size, row_alignment, is_rewritten, required_local,
                                    max_group_size, max_rewritten_group_size, local_bytes)
+
+std::string program_key(const KernelSource& source, std::vector<std::string> target) {
+    std::string key;
+    nlohmann::json::to_cbor({stored_program_version, std::move(target), source.options, source.text}, key);
+    return key;
+}
 
 std::string encode(const StoredProgram& program) {
     const nlohmann::json json{{"original", nlohmann::json::binary(program.original)},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "program/KernelSource.h"
 #include "program/Signature.h"
 
 #include <optional>
@@ -19,6 +20,9 @@ struct StoredProgram {
     std::vector<unsigned char> rewritten; ///< Empty if no kernel is rewritten.
     std::vector<Signature> kernels;
 };
+
+/// All that a build depends on. `target` is whatever tells one device and driver from another.
+std::string program_key(const KernelSource& source, std::vector<std::string> target);
 
 std::string encode(const StoredProgram& program);
 

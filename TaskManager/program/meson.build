@@ -5,6 +5,7 @@ library_sources += files(
   'DiskCache.cc',
   'KernelSource.cc',
   'LineMap.cc',
+  'ProgramVariables.cc',
   'Rewriter.cc',
   'SourceFile.cc',
   'Splicer.cc',

@@ -1,1 +1,7 @@
-test_sources += files()
+test_sources += files(
+  'DiskCacheTest.cc',
+  'KernelSourceTest.cc',
+  'RewriterTest.cc',
+  '../opencl/ProgramBuilderFusionTest.cc',
+  '../opencl/ProgramBuilderTest.cc',
+)
