@@ -2,8 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <utility>
-
 namespace ceria::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Type, scalar, is_number, is_plain, alignment, size)
@@ -12,9 +10,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelParameter, name, type_name, declaration
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, name, parameters, row_size, row_alignment, is_rewritten, required_local,
                                    max_group_size, max_rewritten_group_size, local_bytes)
 
-std::string program_key(const KernelSource& source, std::vector<std::string> target) {
+std::string program_key(const KernelSource& source, const std::vector<std::string>& target) {
     std::string key;
-    nlohmann::json::to_cbor({stored_program_version, std::move(target), source.options, source.text}, key);
+    nlohmann::json::to_cbor({stored_program_version, target, source.options, source.text}, key);
     return key;
 }
 

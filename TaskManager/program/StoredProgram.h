@@ -22,7 +22,7 @@ struct StoredProgram {
 };
 
 /// All that a build depends on. `target` is whatever tells one device and driver from another.
-std::string program_key(const KernelSource& source, std::vector<std::string> target);
+std::string program_key(const KernelSource& source, const std::vector<std::string>& target);
 
 std::string encode(const StoredProgram& program);
 
