@@ -1,0 +1,168 @@
+#include <ceria/HTask.h>
+
+#include "api/Runtime.h"
+#include "api/Waits.h"
+#include "support/Types.h"
+
+#include <ceria/Error.h>
+
+#include <fmt/core.h>
+
+namespace ceria {
+
+using detail::error_in;
+using detail::Extras;
+using detail::Task;
+
+namespace {
+
+constexpr std::size_t index_limit = 1024;
+
+Extras& indexed_form(Task& task, const char* setter, std::size_t index = 0) {
+    if (!task.accesses.empty() && !(task.has_extras && task.extras->is_indexed())) {
+        throw error_in<UsageError>(task, fmt::format("{} is for a task created with no arguments", setter));
+    }
+    if (index >= index_limit) {
+        throw error_in<ArgumentError>(task, fmt::format("{} got index {}, but indices stay below {}", setter,
+                                                        static_cast<std::ptrdiff_t>(index), index_limit));
+    }
+    return task.more();
+}
+
+template <class Vector, class T>
+void set_at(Vector& vector, std::size_t index, const T& value) {
+    if (index >= vector.size()) vector.resize(index + 1);
+    vector[index] = value;
+}
+
+void check_range(const Task& task, const Extent& global, const Extent& local) {
+    const auto refuse = [&](const std::string& cause) { throw error_in<ArgumentError>(task, cause); };
+    if (global.dimensions == 0) refuse("its ND-range has no dimensions");
+    if (global.negative || local.negative) refuse("its ND-range has a negative size");
+    if (local.dimensions != 0 && local.dimensions != global.dimensions) {
+        refuse(fmt::format("its global size has {} dimensions, but its local size has {}", global.dimensions,
+                           local.dimensions));
+    }
+    std::ptrdiff_t items = 1;
+    for (std::size_t d = 0; d < global.dimensions; ++d) {
+        if (local.dimensions != 0 && (local.sizes[d] == 0 || global.sizes[d] % local.sizes[d] != 0)) {
+            refuse(fmt::format("its local size {} does not divide its global size {} in dimension {}", local.sizes[d],
+                               global.sizes[d], d));
+        }
+        if (__builtin_mul_overflow(items, global.sizes[d], &items)) refuse("its ND-range has 2^63 work items or more");
+    }
+}
+
+} // namespace
+
+HTask::HTask(const HTask& other) noexcept : task_(other.task_) {
+    if (task_ != nullptr) task_->handles.fetch_add(1, std::memory_order_relaxed);
+}
+
+HTask::~HTask() {
+    if (task_ != nullptr) task_->runtime->tasks().release(*task_);
+}
+
+Task& HTask::task() const {
+    if (task_ == nullptr) throw UsageError("the HTask is empty: it was default-constructed or moved from");
+    return *task_;
+}
+
+Task& HTask::unspawned(const char* call) const {
+    Task& own = task();
+    if (own.state.load(std::memory_order_relaxed) != Task::State::created) {
+        throw error_in<UsageError>(own, fmt::format("{} was called, but the task has already been spawned", call));
+    }
+    return own;
+}
+
+HTask& HTask::set_input(std::size_t index, const detail::Argument& range) {
+    set_at(indexed_form(unspawned("set_inData"), "set_inData", index).inputs, index, range);
+    return *this;
+}
+
+HTask& HTask::set_output(std::size_t index, const detail::Argument& range) {
+    set_at(indexed_form(unspawned("set_outData"), "set_outData", index).outputs, index, range);
+    return *this;
+}
+
+HTask& HTask::set_integer(std::size_t index, const detail::Argument& value) {
+    Task& own = unspawned("set_param");
+    Extras& extras = indexed_form(own, "set_param", index);
+    std::int64_t param = 0;
+    if (!detail::copy_value(*value.type, value.data, detail::type_of<std::int64_t>, &param)) {
+        throw error_in<ArgumentError>(own, fmt::format("param {} is {}, which does not fit a long", index,
+                                                       detail::number_text(*value.type, value.data)));
+    }
+    set_at(extras.params, index, param);
+    set_at(extras.params_set, index, true);
+    return *this;
+}
+
+HTask& HTask::flip() {
+    indexed_form(unspawned("flip"), "flip").flip = true;
+    return *this;
+}
+
+HTask& HTask::no_flip() {
+    Task& own = unspawned("no_flip");
+    if (own.has_extras) own.extras->flip = false;
+    return *this;
+}
+
+HTask& HTask::NDrange(const Extent& global, const Extent& local) {
+    Task& own = unspawned("NDrange");
+    check_range(own, global, local);
+    own.global = global;
+    own.local = local;
+    own.has_range = true;
+    own.is_empty = global.sizes[0] == 0 || global.sizes[1] == 0 || global.sizes[2] == 0;
+    return *this;
+}
+
+HTask& HTask::no_NDrange() {
+    return NDrange({1});
+}
+
+HTask& HTask::set_cpu(Where where) {
+    unspawned("set_cpu").where = where;
+    return *this;
+}
+
+HTask& HTask::wait_for(const HTask& other) {
+    Task& own = unspawned("wait_for");
+    Task& awaited = other.task();
+    if (&awaited == &own) throw error_in<UsageError>(own, "it cannot wait for itself");
+    if (awaited.runtime != own.runtime) throw error_in<UsageError>(own, "it cannot wait for a task of another manager");
+    own.more().waits.push_back(&awaited);
+    awaited.handles.fetch_add(1, std::memory_order_relaxed);
+    return *this;
+}
+
+HTask& HTask::set_post(detail::Function post, bool takes_error) {
+    Extras& extras = unspawned("set_post").more();
+    extras.post = std::move(post);
+    extras.post_takes_error = takes_error;
+    return *this;
+}
+
+HTask& HTask::set_name(std::string_view name) {
+    unspawned("set_name").more().name = name;
+    return *this;
+}
+
+HTask& HTask::spawn() {
+    Task& own = unspawned("spawn");
+    own.runtime->spawn(own);
+    return *this;
+}
+
+void HTask::wait() const {
+    if (const std::exception_ptr error = detail::wait_for_task(task())) std::rethrow_exception(error);
+}
+
+bool HTask::done() const {
+    return task().state.load(std::memory_order_acquire) == Task::State::ended;
+}
+
+} // namespace ceria

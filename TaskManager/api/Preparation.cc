@@ -1,0 +1,229 @@
+#include "api/Preparation.h"
+
+#include "cpu/Parameters.h"
+#include "graph/Group.h"
+
+#include <ceria/Error.h>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace ceria::detail {
+
+namespace {
+
+/// No machine addresses more, and below it no sum of sizes overflows.
+constexpr std::size_t largest_range = std::size_t{1} << 48;
+
+void add_access(Task& task, const Argument& argument) {
+    Access& access = task.accesses.emplace_back();
+    access.type = argument.type;
+    access.mode = argument.mode;
+    if (__builtin_mul_overflow(argument.count, argument.type->size, &access.bytes) || access.bytes > largest_range) {
+        throw error_in<ArgumentError>(task, fmt::format("argument {} has {} elements, more than any memory holds",
+                                                        task.accesses.size(), argument.count));
+    }
+    if (!access.is_range()) return;
+    access.data = static_cast<std::byte*>(const_cast<void*>(argument.data));
+    if (access.data == nullptr && access.bytes != 0) {
+        throw error_in<ArgumentError>(task, fmt::format("argument {} is a null pointer with a count of {}",
+                                                        task.accesses.size(), argument.count));
+    }
+}
+
+bool is_big_value(const Argument& argument) {
+    return argument.mode == Mode::value && argument.type->size > Access::inline_bytes;
+}
+
+void store_big_values(Task& task, std::span<const Argument> arguments) {
+    AlignedBytes& values = task.more().values;
+    std::size_t room = 0;
+    for (const Argument& argument : arguments)
+        room += is_big_value(argument) ? argument.type->size + widest_alignment : 0;
+    values.resize(room);
+    std::size_t offset = 0;
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+        if (!is_big_value(arguments[i])) continue;
+        Access& access = task.accesses[i];
+        access.data = values.data() + offset;
+        std::memcpy(access.data, arguments[i].data, access.bytes);
+        offset += round_up(access.bytes, widest_alignment);
+    }
+}
+
+void resolve_command(Task& task, Registry& registry) {
+    if (!task.command) {
+        task.function = &task.callable;
+        return;
+    }
+    const Registry::Command& command = registry.find(*task.command);
+    task.function = command.function.load(std::memory_order_acquire);
+    task.kernel = command.kernel.load(std::memory_order_acquire);
+    if (task.function == nullptr && task.kernel == nullptr) {
+        throw error_in<UsageError>(task, fmt::format("command {} is not registered: call register_task or "
+                                                     "gpu_register_task first",
+                                                     *task.command));
+    }
+}
+
+void check_worker(Task& task, unsigned cpu_workers) {
+    const Where where = task.where;
+    const bool is_numbered = where.index != Where::any_index;
+    if (where.kind == Where::Kind::gpu) {
+        if (task.kernel == nullptr) throw error_in<NoWorker>(task, "it is set to a device, but it has no kernel");
+        if (is_numbered && where.index < 0)
+            throw error_in<NoWorker>(task, fmt::format("there is no gpu({})", where.index));
+        task.function = nullptr;
+    } else if (where.kind != Where::Kind::any && task.function == nullptr) {
+        throw error_in<NoWorker>(task, "it is set to a host worker, but its command has no CPU function");
+    } else if (is_numbered && (where.kind != Where::Kind::cpu || static_cast<unsigned>(where.index) >= cpu_workers)) {
+        throw error_in<NoWorker>(
+            task, fmt::format("it is set to cpu({}), but the manager has {} CPU workers", where.index, cpu_workers));
+    }
+}
+
+void check_no_gap(const Task& task, const char* setter, std::size_t index, bool is_set) {
+    if (is_set) return;
+    throw error_in<ArgumentError>(task,
+                                  fmt::format("{}({}, ...) is missing, though a higher index is set", setter, index));
+}
+
+void lay_out_indexed(Task& task) {
+    const Extras& extras = *task.extras;
+    task.accesses.clear();
+    for (std::size_t i = 0; i < extras.params.size(); ++i) check_no_gap(task, "set_param", i, extras.params_set[i]);
+    if (!extras.params.empty()) add_access(task, in(extras.params));
+
+    for (std::size_t i = 0; i < extras.inputs.size(); ++i) {
+        Argument input = extras.inputs[i];
+        check_no_gap(task, "set_inData", i, input.type != nullptr);
+        if (extras.flip && !input.is_writable) {
+            throw error_in<ArgumentError>(task, fmt::format("flip() makes input {} an output, but it is const", i));
+        }
+        if (extras.flip) input.mode = Mode::inout;
+        add_access(task, input);
+    }
+    for (std::size_t i = 0; i < extras.outputs.size(); ++i) {
+        const Argument& output = extras.outputs[i];
+        if (!extras.flip) {
+            check_no_gap(task, "set_outData", i, output.type != nullptr);
+            add_access(task, output);
+        } else if (output.type != nullptr &&
+                   (i >= extras.inputs.size() || output.data != extras.inputs[i].data ||
+                    output.count * output.type->size > extras.inputs[i].count * extras.inputs[i].type->size)) {
+            throw error_in<ArgumentError>(
+                task, fmt::format("flip() makes the inputs the outputs, but output {} is another range", i));
+        }
+    }
+}
+
+/// Works out what the task does to each range. Identical ranges become twins; others may overlap only if both are read.
+void resolve_effects(Task& task) {
+    auto& accesses = task.accesses;
+    const std::size_t first = task.has_extras && !task.extras->params.empty() ? 1 : 0;
+    for (std::size_t i = first; i < accesses.size(); ++i) {
+        Access& access = accesses[i];
+        if (!access.is_range() || access.bytes == 0) continue;
+        access.reads = access.mode != Mode::overwrite;
+        access.writes = access.is_output();
+        access.twin = Access::no_twin;
+        for (std::size_t j = first; j < i; ++j) {
+            Access& earlier = accesses[j];
+            if (!earlier.is_ordered() || earlier.end() <= access.begin() || access.end() <= earlier.begin()) continue;
+            if (earlier.data == access.data && earlier.bytes == access.bytes) {
+                access.twin = static_cast<std::uint32_t>(j);
+            } else if (earlier.writes || access.writes) {
+                throw error_in<ArgumentError>(task,
+                                              fmt::format("arguments {} and {} overlap and one is written, so they "
+                                                          "must be the same range",
+                                                          j + 1, i + 1));
+            }
+        }
+        if (access.twin == Access::no_twin) continue;
+        accesses[access.twin].reads |= std::exchange(access.reads, false);
+        accesses[access.twin].writes |= std::exchange(access.writes, false);
+    }
+}
+
+void check_waits(const Task& task) {
+    for (const Task* awaited : task.extras->waits) {
+        const Task::State state = awaited->state.load(std::memory_order_acquire);
+        if (state == Task::State::created) {
+            throw error_in<UsageError>(task,
+                                       fmt::format("it waits for {}, which has not been spawned", describe(*awaited)));
+        }
+        if (state != Task::State::ended && task.parent != nullptr && awaited->parent != task.parent) {
+            throw error_in<UsageError>(
+                task,
+                fmt::format("a child task can wait only for its siblings, and {} is not one", describe(*awaited)));
+        }
+    }
+}
+
+void check_group(const Task& task) {
+    const Group& group = *task.group;
+    if (group.generation.load(std::memory_order_relaxed) != task.group_generation) {
+        throw error_in<UsageError>(task, "its TaskGroup has ended");
+    }
+    if (group.owner != nullptr && !task.descends_from(*group.owner)) {
+        throw error_in<UsageError>(task,
+                                   "its TaskGroup was made inside a task, and holds only that task's descendants");
+    }
+}
+
+} // namespace
+
+void set_arguments(Task& task, std::span<const Argument> arguments) {
+    bool has_big_values = false;
+    for (const Argument& argument : arguments) {
+        add_access(task, argument);
+        Access& access = task.accesses.back();
+        if (argument.mode == Mode::local) task.has_locals = true;
+        if (is_big_value(argument)) {
+            has_big_values = true;
+        } else if (argument.mode == Mode::value) {
+            std::memcpy(access.value.data(), argument.data, access.bytes);
+        }
+    }
+    if (has_big_values) store_big_values(task, arguments);
+}
+
+void prepare(Task& task, Registry& registry, unsigned cpu_workers, const Frame* frame) {
+    resolve_command(task, registry);
+    check_worker(task, cpu_workers);
+    if (task.has_extras && task.extras->is_indexed()) {
+        lay_out_indexed(task);
+    } else if (!task.has_range && !task.accesses.empty() && task.may_use_device()) {
+        throw error_in<ArgumentError>(
+            task, "a kernel needs an ND-range: call NDrange(...), or no_NDrange() for one work item");
+    }
+    if (task.function != nullptr) {
+        if (!task.has_range && is_split(task) && !task.accesses.empty() &&
+            !(task.has_extras && task.extras->is_indexed())) {
+            throw error_in<ArgumentError>(task, "a function that takes a Block needs an ND-range: call NDrange(...)");
+        }
+        check_parameters(task);
+    }
+    resolve_effects(task);
+
+    // What a post spawns is a sibling of the post's task, not a child.
+    const bool from_post = frame != nullptr && frame->in_post;
+    task.parent = frame == nullptr ? nullptr : from_post ? frame->task.parent : &frame->task;
+    if (task.parent != nullptr && task.where.kind == Where::Kind::cpu && task.where.index != Where::any_index) {
+        throw error_in<UsageError>(task,
+                                   "a child task cannot be set to cpu(i), since that worker may be waiting for it");
+    }
+    if (task.has_extras) check_waits(task);
+    if (task.group != nullptr) check_group(task);
+    if (from_post) {
+        task.epoch = frame->task.epoch;
+        if (task.group == nullptr) {
+            task.group = frame->task.group;
+            task.group_generation = frame->task.group_generation;
+        }
+    }
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "api/Registry.h"
+#include "cpu/Execution.h"
+#include "graph/Task.h"
+
+#include <span>
+
+namespace ceria::detail {
+
+/// Gives a new task its positional arguments, copying the values. Throws `ArgumentError` for an impossible range.
+void set_arguments(Task& task, std::span<const Argument> arguments);
+
+/// Makes a task ready for Core, on the spawning thread: it finds the command, lays out the indexed form, and checks
+/// all that needs no device. If it throws, the task can be mended and prepared again.
+///
+/// `frame` is the function or post that spawns it, if any.
+void prepare(Task& task, Registry& registry, unsigned cpu_workers, const Frame* frame);
+
+} // namespace ceria::detail

@@ -1,0 +1,295 @@
+#include "api/Runtime.h"
+
+#include "api/Preparation.h"
+
+#include <ceria/Error.h>
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+/// Few enough that their tasks are still in the cache when they run.
+constexpr std::size_t spawns_in_a_pass = 256;
+constexpr std::size_t prefetch_distance = 3;
+constexpr std::size_t least_io_workers = 8;
+constexpr std::size_t builder_count = 4;
+/// The tasks of a longer list are left to a worker, so that the device's thread can go on packing.
+constexpr std::size_t longest_list_ended_by_device = 32;
+constexpr Clock::duration wait_spin = std::chrono::microseconds(200);
+
+} // namespace
+
+Runtime::Runtime(const Config& config, std::unique_ptr<Backend> backend)
+    : config_(config), core_(*this, config.cpu_workers, {config.pipeline ? slot_count : 1, config.device_memory}),
+      cpu_(config.cpu_workers, *this), io_workers_(std::max<std::size_t>(config.cpu_workers, least_io_workers)),
+      builders_(builder_count) {
+    devices_.emplace(std::move(backend), config, cpu_.crew(), [this](TaskList& list) { reply(list); });
+    pinned_memory_.emplace(*devices_);
+    cpu_.start();
+}
+
+void Runtime::close() {
+    is_closed_ = true;
+    builders_.stop();
+    io_workers_.stop();
+    cpu_.stop();
+    pinned_memory_.reset();
+    devices_.reset();
+}
+
+// Messages in.
+
+Task& Runtime::create(Job& job, std::span<const Argument> arguments) {
+    if (is_closed_) throw UsageError("create_task was called after the TaskManager ended");
+    Task& task = tasks_.take();
+    task.runtime = this;
+    task.file = job.file;
+    task.line = job.line;
+    task.command = job.function ? std::nullopt : std::optional(job.command.value);
+    if (job.function) task.callable = std::move(job.function);
+    try {
+        set_arguments(task, arguments);
+    } catch (...) {
+        tasks_.release(task);
+        throw;
+    }
+    return task;
+}
+
+template <class Push>
+std::uint64_t Runtime::push_when_room(Push push) {
+    for (Backoff backoff;; backoff.pause()) {
+        if (const std::uint64_t number = push(); number != 0) {
+            full_fence();
+            return number;
+        }
+        read_mail_now();
+    }
+}
+
+void Runtime::spawn(Task& task) {
+    if (is_closed_) throw UsageError("spawn was called after the TaskManager ended");
+    const Frame* const frame = Frame::current(*this);
+    prepare(task, registry_, config_.cpu_workers, frame);
+    if (frame != nullptr) frame->task.has_spawned.store(true, std::memory_order_relaxed);
+    // If only a CPU worker can run it and all are busy, the first to finish reads the mail soon enough.
+    const bool can_wait = frame == nullptr && !task.may_use_device() && task.where.kind != Where::Kind::io;
+
+    task.handles.fetch_add(1, std::memory_order_relaxed);
+    const std::uint64_t number = push_when_room([&] { return inbox_.try_spawn(task); });
+    if (!cpu_.rouse() && !can_wait) ensure_reader();
+    if (frame == nullptr) throttle_.pace(number);
+}
+
+std::uint64_t Runtime::close_epoch() {
+    return push_when_room([&] { return inbox_.try_close_epoch(); });
+}
+
+void Runtime::reply(TaskList& list) {
+    const bool is_long = list.entries.size() > longest_list_ended_by_device;
+    inbox_.post([device = list.device](Core& core) { core.replied(device); });
+    full_fence();
+    if (is_long) {
+        ensure_reader();
+    } else {
+        read_mail_now();
+    }
+}
+
+// Running Core.
+
+bool Runtime::try_pass() {
+    if (core_wanted_.load(std::memory_order_relaxed) != 0 || !core_lock_.try_lock()) return false;
+    pass(false);
+    release_core();
+    return true;
+}
+
+void Runtime::ensure_reader() {
+    while (has_mail() && !cpu_.rouse() && try_pass()) {
+    }
+}
+
+/// For a thread that has nothing better to do than run Core, which spares it the wait for a worker to wake.
+void Runtime::read_mail_now() {
+    if (!cpu_.has_clerk() && has_mail()) try_pass();
+    ensure_reader();
+}
+
+void Runtime::with_core(const std::function<void(Core&)>& action) {
+    ++core_wanted_;
+    core_lock_.lock();
+    --core_wanted_;
+    pass(true);
+    std::exception_ptr error;
+    try {
+        action(core_);
+    } catch (...) {
+        error = std::current_exception();
+    }
+    release_core();
+    ensure_reader();
+    if (error) std::rethrow_exception(error);
+}
+
+/// Core cannot be left half-way, so running out of memory here ends the process.
+void Runtime::pass(bool reads_all) noexcept {
+    Task* const returned = inbox_.take_returned();
+    // What a task has spawned must be admitted before Core hears that the task is done.
+    for (const Task* task = returned; task != nullptr && !reads_all; task = task->next) {
+        reads_all = task->has_spawned.load(std::memory_order_relaxed);
+    }
+    if (reads_all) admit_spawns(true);
+    for (Task* task = returned; task != nullptr;) core_.returned(*std::exchange(task, task->next));
+    inbox_.take_events(events_);
+    for (const Inbox::Event& event : events_) event(core_);
+    events_.clear();
+    if (!reads_all) admit_spawns(false);
+    core_.advance();
+
+    cpu_.publish();
+    if (!freed_.empty()) tasks_.give(freed_);
+}
+
+void Runtime::admit_spawns(bool reads_all) {
+    std::array<Task*, spawns_in_a_pass> room; // NOLINT(cppcoreguidelines-pro-type-member-init): filled before use
+    for (std::size_t read = 0; read < (reads_all ? Inbox::capacity : room.size()); read += room.size()) {
+        const std::span<Task*> spawns = inbox_.take_spawns(room);
+        for (std::size_t i = 0; i < spawns.size(); ++i) {
+            if (const std::size_t ahead = i + prefetch_distance; ahead < spawns.size() && spawns[ahead] != nullptr) {
+                prefetch(*spawns[ahead]);
+            }
+            if (spawns[i] == nullptr) {
+                core_.close_epoch();
+            } else {
+                core_.admit(*spawns[i]);
+            }
+        }
+        if (spawns.size() < room.size()) return;
+    }
+}
+
+void Runtime::release_core() {
+    throttle_.set_ended(core_.tasks_ended());
+    const bool must_wake = std::exchange(must_wake_waiters_, false);
+    core_lock_.unlock();
+    full_fence();
+    cpu_.announce();
+    if (must_wake) waiters_.ring();
+}
+
+// Decisions out.
+
+void Runtime::run_on_host(Task& task) {
+    if (task.where.kind != Where::Kind::io) {
+        // A parent that sleeps in a wait may be the only worker free to run it.
+        if (task.parent != nullptr) wake_waiters();
+        return cpu_.post(task);
+    }
+    task.runners.store(1, std::memory_order_relaxed);
+    io_workers_.submit([this, &task] {
+        execute(task, IO_ANY);
+        hand_back(task);
+        full_fence();
+        read_mail_now();
+    });
+}
+
+void Runtime::prepare_off_thread(std::function<Inbox::Event()> step) {
+    ++throttle_.preparations;
+    builders_.submit([this, step = std::move(step)] {
+        inbox_.post(step());
+        --throttle_.preparations;
+        full_fence();
+        read_mail_now();
+    });
+}
+
+void Runtime::find_devices() {
+    prepare_off_thread([this]() -> Inbox::Event {
+        try {
+            return [&found = devices_->find()](Core& core) { core.devices_found(found, nullptr); };
+        } catch (...) {
+            return [error = std::current_exception()](Core& core) { core.devices_found({}, error); };
+        }
+    });
+}
+
+void Runtime::build(std::uint16_t device, const KernelEntry& kernel) {
+    prepare_off_thread([this, device, &kernel]() -> Inbox::Event {
+        Build build;
+        build.device = device;
+        build.program_index = kernel.program;
+        try {
+            build.limits = devices_->open(device);
+            build.program = &devices_->build(device, *kernel.source);
+        } catch (...) {
+            build.error = std::current_exception();
+        }
+        return [build](Core& core) { core.built(build); };
+    });
+}
+
+void Runtime::send(TaskList& list) {
+    devices_->scheduler(list.device).send(list);
+}
+
+void Runtime::publish_end(Task& task) {
+    if (task.has_extras) {
+        for (Task* awaited : task.extras->waits) TaskPool::release(*awaited, freed_);
+        task.extras->waits.clear();
+    }
+    task.state.store(Task::State::ended, std::memory_order_release);
+    TaskPool::release(task, freed_);
+}
+
+// Waiting.
+
+void Runtime::wait_until(const std::function<bool()>& is_over, const std::function<void()>& before_sleep) {
+    if (is_over()) return;
+    const Frame* const frame = Frame::current(*this);
+    if (frame != nullptr && frame->worker.kind == Where::Kind::cpu) return help_until(*frame, is_over, before_sleep);
+
+    std::optional<ThreadPool::StandAside> aside;
+    if (frame != nullptr) aside.emplace(io_workers_);
+    read_mail_now();
+    if (spin_until(wait_spin, is_over)) return;
+    if (before_sleep) before_sleep();
+    waiters_.wait(is_over);
+}
+
+void Runtime::help_until(const Frame& frame, const std::function<bool()>& is_over,
+                         const std::function<void()>& before_sleep) {
+    cpu_.prepare_to_wait(frame.worker.index);
+    ChildQueue& children = cpu_.children();
+    bool has_slept = false;
+    for (read_mail_now(); !is_over(); read_mail_now()) {
+        const std::uint64_t pushes = children.pushes();
+        if (Task* child = children.pop_descendant(frame.task)) {
+            if (execute(*child, frame.worker)) hand_back(*child);
+            full_fence();
+            continue;
+        }
+        const auto has_news = [&] { return is_over() || children.pushes() != pushes; };
+        if (spin_until(wait_spin, has_news)) continue;
+        if (before_sleep && !std::exchange(has_slept, true)) before_sleep();
+        waiters_.wait(has_news);
+    }
+}
+
+Group& Runtime::take_group() {
+    const std::lock_guard lock(groups_lock_);
+    return groups_.take();
+}
+
+void Runtime::give_group(Group& group) {
+    const std::lock_guard lock(groups_lock_);
+    groups_.give(group);
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,111 @@
+#pragma once
+
+#include "api/Registry.h"
+#include "api/TaskPool.h"
+#include "api/Throttle.h"
+#include "cpu/CpuScheduler.h"
+#include "cpu/Execution.h"
+#include "gpu/DeviceSet.h"
+#include "gpu/PinnedMemory.h"
+#include "schedule/Core.h"
+#include "schedule/Inbox.h"
+#include "support/Doorbell.h"
+#include "support/ThreadPool.h"
+
+#include <ceria/Config.h>
+#include <ceria/detail/Job.h>
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace ceria::detail {
+
+/// A manager's parts, wired together: it carries messages to Core, finds a thread to run it, and carries its decisions
+/// to the workers. After `close` it lingers, without threads or devices, for as long as a handle or a group needs it.
+class Runtime final : Dispatcher, CoreDriver {
+public:
+    Runtime(const Config& config, std::unique_ptr<Backend> backend);
+    Runtime(const Runtime&) = delete;
+    Runtime& operator=(const Runtime&) = delete;
+    ~Runtime() { close(); }
+
+    /// Stops the threads and lets go of the devices. Every task must have ended.
+    void close();
+
+    Task& create(Job& job, std::span<const Argument> arguments);
+    void spawn(Task& task);
+    /// Ends the epoch of the tasks spawned so far, and returns its number.
+    std::uint64_t close_epoch();
+
+    /// Blocks until `is_over`, which Core must make true. A CPU worker runs its task's descendants meanwhile.
+    /// `before_sleep` is called at most once.
+    void wait_until(const std::function<bool()>& is_over, const std::function<void()>& before_sleep = {});
+
+    /// Calls `action` with Core held, after it has read every message so far.
+    void with_core(const std::function<void(Core&)>& action);
+
+    Group& take_group();
+    void give_group(Group& group);
+
+    const Config& config() const { return config_; }
+    Registry& registry() { return registry_; }
+    TaskPool& tasks() { return tasks_; }
+    DeviceSet& devices() { return *devices_; }
+    PinnedMemory& pinned_memory() { return *pinned_memory_; }
+    /// Only for what it lets any thread call.
+    Ledger& ledger() { return core_.ledger(); }
+
+private:
+    void run_on_host(Task& task) override;
+    void find_devices() override;
+    void build(std::uint16_t device, const KernelEntry& kernel) override;
+    void send(TaskList& list) override;
+    void publish_end(Task& task) override;
+    void wake_waiters() override { must_wake_waiters_ = true; }
+
+    bool has_mail() override { return inbox_.has_mail(); }
+    bool try_pass() override;
+    void ensure_reader() override;
+    void hand_back(Task& task) override { inbox_.hand_back(task); }
+
+    void pass(bool reads_all) noexcept;
+    void admit_spawns(bool reads_all);
+    void release_core();
+    void read_mail_now();
+    void reply(TaskList& list);
+    void prepare_off_thread(std::function<Inbox::Event()> step);
+    template <class Push>
+    std::uint64_t push_when_room(Push push);
+    void help_until(const Frame& frame, const std::function<bool()>& is_over,
+                    const std::function<void()>& before_sleep);
+
+    Config config_;
+    bool is_closed_ = false;
+    Registry registry_;
+    TaskPool tasks_;
+    SpinLock groups_lock_;
+    Pool<Group> groups_;
+    Inbox inbox_;
+    Throttle throttle_;
+    Doorbell waiters_;
+
+    alignas(cache_line) SpinLock core_lock_;
+    std::atomic<int> core_wanted_{0}; ///< Threads in `with_core`, which go before those that only try.
+    // The holder's.
+    Core core_;
+    std::vector<Inbox::Event> events_;
+    std::vector<Task*> freed_;
+    bool must_wake_waiters_ = false;
+
+    CpuScheduler cpu_;
+    ThreadPool io_workers_;
+    ThreadPool builders_;
+    std::optional<DeviceSet> devices_;
+    std::optional<PinnedMemory> pinned_memory_;
+};
+
+} // namespace ceria::detail

@@ -1,0 +1,55 @@
+#include <ceria/TaskGroup.h>
+
+#include "api/Runtime.h"
+#include "api/Waits.h"
+
+namespace ceria {
+
+namespace {
+
+detail::Group& open_group(detail::Runtime& runtime) {
+    const detail::Frame* const frame = detail::Frame::current(runtime);
+    if (frame != nullptr && frame->in_post) {
+        throw detail::error_in<UsageError>(frame->task, "a post may not wait, so it cannot make a TaskGroup");
+    }
+    detail::Group& group = runtime.take_group();
+    group.owner = frame == nullptr ? nullptr : &frame->task;
+    return group;
+}
+
+} // namespace
+
+TaskGroup::TaskGroup(TaskManager& manager)
+    : runtime_(manager.runtime_), group_(open_group(*runtime_)), exceptions_at_start_(std::uncaught_exceptions()) {}
+
+TaskGroup::~TaskGroup() noexcept(false) { // NOLINT(bugprone-exception-escape): throwing is its contract
+    std::exception_ptr error;
+    try {
+        error = detail::wait_for_group(*runtime_, group_);
+        if (group_.has_failures) runtime_->with_core([&](detail::Core& core) { core.ledger().dissolve(group_); });
+        ++group_.generation;
+        runtime_->give_group(group_);
+    } catch (const UsageError&) {
+        // Its tasks still count in it, so it is not reused. Their errors go to `wait_all`.
+        ++group_.generation;
+        error = std::current_exception();
+    }
+    if (error && std::uncaught_exceptions() <= exceptions_at_start_) std::rethrow_exception(error);
+}
+
+HTask TaskGroup::create(detail::Job& job, std::span<const detail::Argument> arguments) {
+    detail::Task& task = runtime_->create(job, arguments);
+    task.group = &group_;
+    task.group_generation = group_.generation.load(std::memory_order_relaxed);
+    return HTask(task);
+}
+
+void TaskGroup::wait() {
+    if (const std::exception_ptr error = detail::wait_for_group(*runtime_, group_)) std::rethrow_exception(error);
+}
+
+std::vector<TaskFailure> TaskGroup::failures() const {
+    return detail::reported_failures(*runtime_, group_);
+}
+
+} // namespace ceria

@@ -1,0 +1,112 @@
+#include <ceria/TaskManager.h>
+
+#include "api/Runtime.h"
+#include "api/Settings.h"
+#include "api/Waits.h"
+#include "opencl/OpenClBackend.h"
+#include "program/KernelSource.h"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <future>
+
+namespace ceria {
+
+namespace {
+
+[[noreturn]] void die(const std::string& message) {
+    std::fflush(stdout);
+    std::fputs(fmt::format("ceria: {}\n", message).c_str(), stderr);
+    std::abort();
+}
+
+std::shared_ptr<detail::Runtime> start(const Config& config, std::unique_ptr<detail::Backend> backend) {
+    detail::check_settings(config);
+    return std::make_shared<detail::Runtime>(config, std::move(backend));
+}
+
+} // namespace
+
+TaskManager::TaskManager(const Config& config) : TaskManager(config, detail::make_opencl_backend(config)) {}
+
+TaskManager::TaskManager(const Config& config, std::unique_ptr<detail::Backend> backend)
+    : runtime_(start(config, std::move(backend))), exceptions_at_start_(std::uncaught_exceptions()) {}
+
+TaskManager::~TaskManager() { // NOLINT(bugprone-exception-escape): only exhausted memory can throw here
+    if (const detail::Frame* frame = detail::Frame::current(*runtime_)) {
+        die(fmt::format("{} destroys its own TaskManager, which would wait for it for ever", describe(frame->task)));
+    }
+    const std::uint64_t epoch = runtime_->close_epoch();
+    runtime_->wait_until([&] { return runtime_->ledger().is_drained(epoch); });
+
+    detail::FailureLog::Failures failures;
+    runtime_->with_core([&](detail::Core& core) { failures = core.ledger().ungrouped().log.take(); });
+    runtime_->close();
+    const detail::Failure* unseen = detail::FailureLog::first_unknown(failures);
+    if (unseen != nullptr && std::uncaught_exceptions() <= exceptions_at_start_) {
+        die(fmt::format("nobody waited for {}, which failed: {}", unseen->report.task, unseen->report.message));
+    }
+    runtime_->tasks().keep_until_unused(runtime_);
+}
+
+void TaskManager::register_function(detail::CommandId command, detail::Function function) {
+    runtime_->registry().add_function(command.value, std::move(function));
+}
+
+void TaskManager::gpu_register_task(detail::CommandId command, const std::filesystem::path& file,
+                                    std::string_view function, std::string_view options) {
+    runtime_->registry().add_kernel(command.value,
+                                    detail::read_kernel_file(file, options, runtime_->config().kernel_path), function);
+}
+
+void TaskManager::gpu_register_source(detail::CommandId command, std::string_view text, std::string_view function,
+                                      std::string_view options) {
+    runtime_->registry().add_kernel(command.value,
+                                    detail::read_kernel_text(text, options, runtime_->config().kernel_path), function);
+}
+
+HTask TaskManager::create(detail::Job& job, std::span<const detail::Argument> arguments) {
+    return HTask(runtime_->create(job, arguments));
+}
+
+void TaskManager::wait_all() {
+    if (const std::exception_ptr error = detail::wait_for_all(*runtime_)) std::rethrow_exception(error);
+}
+
+std::vector<TaskFailure> TaskManager::failures() const {
+    return detail::reported_failures(*runtime_, runtime_->ledger().ungrouped());
+}
+
+std::pmr::memory_resource* TaskManager::pinned_memory() {
+    return &runtime_->pinned_memory();
+}
+
+void TaskManager::warm_up() {
+    detail::DeviceSet& devices = runtime_->devices();
+    const std::vector<const detail::KernelEntry*> kernels = runtime_->registry().kernels();
+    std::vector<std::future<void>> done;
+    for (std::size_t device = 0; device < devices.find().size(); ++device) {
+        done.push_back(std::async(std::launch::async, [&, device] {
+            devices.open(device);
+            for (const detail::KernelEntry* kernel : kernels) {
+                static_cast<void>(devices.build(device, *kernel->source).kernel(kernel->function, *kernel->source));
+            }
+        }));
+    }
+    for (std::future<void>& device : done) device.get();
+}
+
+std::vector<DeviceInfo> TaskManager::devices() const {
+    return runtime_->devices().find();
+}
+
+Stats TaskManager::stats() const {
+    Stats stats;
+    runtime_->with_core([&](const detail::Core& core) { stats = core.stats(); });
+    runtime_->devices().complete_stats(stats, runtime_->config().cpu_workers + 1);
+    return stats;
+}
+
+} // namespace ceria

@@ -1,0 +1,94 @@
+#include "api/TaskPool.h"
+
+#include <mutex>
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+bool drop_count(Task& task) {
+    // The only holder needs no atomic step, since nobody is left who could add a count.
+    return task.handles.load(std::memory_order_acquire) == 1 ||
+           task.handles.fetch_sub(1, std::memory_order_acq_rel) == 1;
+}
+
+/// Lets go of all that a free task owns, and adds the tasks that this frees in turn.
+void empty(Task& task, std::vector<Task*>& freed) {
+    if (task.error) task.error = nullptr;
+    if (task.failure) task.failure = nullptr;
+    if (task.callable.has_destructor()) task.callable.reset();
+    if (!task.has_extras) return;
+    for (Task* awaited : task.extras->waits) {
+        if (drop_count(*awaited)) freed.push_back(awaited);
+    }
+    task.extras->clear();
+}
+
+/// A loop, since a chain of `wait_for` can be longer than the stack is deep.
+void empty_from(std::size_t first, std::vector<Task*>& freed) {
+    for (std::size_t i = first; i < freed.size(); ++i) empty(*freed[i], freed);
+}
+
+} // namespace
+
+Task& TaskPool::take() {
+    std::unique_lock lock(lock_);
+    Task& task = pool_.take();
+    const Task* const upcoming = pool_.upcoming(2);
+    lock.unlock();
+    if (upcoming != nullptr) prefetch(*upcoming);
+
+    task.handles.store(1, std::memory_order_relaxed);
+    task.state.store(Task::State::created, std::memory_order_relaxed);
+    task.step = Task::Step::function;
+    task.has_extras = task.has_range = task.has_locals = task.omits_locals = false;
+    task.error_is_handled = task.is_empty = false;
+    task.has_spawned.store(false, std::memory_order_relaxed);
+    task.has_thrown.store(false, std::memory_order_relaxed);
+    task.next_block.store(0, std::memory_order_relaxed);
+    task.where = ANY;
+    task.function = nullptr;
+    task.kernel = nullptr;
+    task.parent = nullptr;
+    task.group = nullptr;
+    task.epoch = 0;
+    task.accesses.clear();
+    task.global = task.local = {};
+    return task;
+}
+
+void TaskPool::release(Task& task, std::vector<Task*>& freed) {
+    if (!drop_count(task)) return;
+    freed.push_back(&task);
+    empty_from(freed.size() - 1, freed);
+}
+
+void TaskPool::release(Task& task) {
+    if (!drop_count(task)) return;
+    std::vector<Task*> others;
+    empty(task, others);
+    empty_from(0, others);
+    if (!others.empty()) give(others);
+    const std::array<Task*, 1> last{&task};
+    give(last);
+}
+
+void TaskPool::give(std::vector<Task*>& freed) {
+    give(std::span(freed));
+    freed.clear();
+}
+
+void TaskPool::give(std::span<Task* const> freed) {
+    std::shared_ptr<void> owner; // Goes after the lock, which it may destroy.
+    const std::lock_guard lock(lock_);
+    pool_.give(freed);
+    if (owner_ && pool_.all_free()) owner = std::move(owner_);
+}
+
+void TaskPool::keep_until_unused(std::shared_ptr<void> owner) {
+    const std::lock_guard lock(lock_);
+    if (!pool_.all_free()) owner_ = std::move(owner);
+}
+
+} // namespace ceria::detail

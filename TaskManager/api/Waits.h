@@ -1,0 +1,21 @@
+#pragma once
+
+#include "api/Runtime.h"
+
+#include <ceria/Error.h>
+
+#include <exception>
+#include <vector>
+
+namespace ceria::detail {
+
+// Each wait throws `UsageError` where it could never end, and returns the error that its caller should throw.
+
+std::exception_ptr wait_for_task(Task& task);
+std::exception_ptr wait_for_group(Runtime& runtime, Group& group);
+std::exception_ptr wait_for_all(Runtime& runtime);
+
+/// The failures that the latest wait for a group reported.
+std::vector<TaskFailure> reported_failures(Runtime& runtime, const Group& group);
+
+} // namespace ceria::detail

@@ -1,0 +1,181 @@
+#include "cpu/CpuScheduler.h"
+
+#include "cpu/Blocks.h"
+#include "cpu/Execution.h"
+
+#include <algorithm>
+#include <mutex>
+
+namespace ceria::detail {
+
+namespace {
+
+/// Waking a worker takes about 50 µs, so it stays up a few times as long.
+constexpr Clock::duration idle_spin = std::chrono::microseconds(200);
+constexpr std::size_t most_quick_tasks_in_a_row = 256;
+/// Reading the clock costs as much as a quick task, so only one in this many is timed.
+constexpr std::uint32_t timing_interval = 16;
+/// More threads than this add little to the rate of copying.
+constexpr std::size_t most_copy_helpers = 12;
+
+} // namespace
+
+CpuScheduler::CpuScheduler(unsigned workers, CoreDriver& core)
+    : core_(core), workers_(workers), roster_(workers),
+      crew_([this](std::size_t wanted) { roster_.summon(std::min(wanted, most_copy_helpers) + 1); }),
+      duty_([this] { stop_searching(); }) {}
+
+void CpuScheduler::start() {
+    for (Worker& worker : workers_) {
+        worker.index = static_cast<std::int32_t>(&worker - workers_.data());
+        worker.errand = workers_.size() + 1 + worker.index;
+        worker.thread = std::thread([this, &worker] { work(worker); });
+    }
+}
+
+void CpuScheduler::stop() {
+    stopping_ = true;
+    for (std::size_t worker = 0; worker < workers_.size(); ++worker) roster_.wake(worker);
+    for (Worker& worker : workers_) {
+        if (worker.thread.joinable()) worker.thread.join();
+    }
+    duty_.stop();
+}
+
+void CpuScheduler::post(Task& task) {
+    const bool is_pinned = task.where.kind == Where::Kind::cpu && task.where.index != Where::any_index;
+    const bool is_quick = task.parent == nullptr && pace_.is_quick(Pace::key_of(task));
+    std::uint32_t runners = 1;
+    if (is_split(task)) {
+        if (!is_pinned) runners = std::min(Blocks(task.global, task.local).count(), std::uint32_t(workers_.size()));
+        task.runners.store(runners, std::memory_order_relaxed);
+    }
+
+    if (is_pinned) {
+        Worker& worker = workers_[task.where.index];
+        {
+            const std::lock_guard lock(worker.own_lock);
+            worker.own.push_back(&task);
+            ++worker.own_count;
+        }
+        return roster_.wake(worker.index);
+    }
+    const bool is_child = task.parent != nullptr;
+    ReadyQueue& queue = is_quick && runners == 1 ? quick_ : ready_;
+    for (; runners > 0; --runners) {
+        if (is_child) {
+            children_.push(task);
+        } else {
+            queue.push(task);
+        }
+    }
+}
+
+void CpuScheduler::publish() {
+    ready_.publish();
+    quick_.publish();
+}
+
+void CpuScheduler::announce() {
+    const std::size_t wanted = ready_.size() + children_.size() + std::min<std::size_t>(quick_.size(), 1);
+    if (wanted != 0) roster_.summon(wanted);
+}
+
+bool CpuScheduler::needs_clerk() {
+    return !duty_.is_held() && (core_.has_mail() || quick_.size() != 0);
+}
+
+void CpuScheduler::work(Worker& worker) {
+    const auto has_work = [&] {
+        return stopping_ || needs_clerk() || ready_.size() != 0 || children_.size() != 0 || worker.own_count != 0;
+    };
+    while (!stopping_) {
+        if (spin_until(idle_spin, [&] { return take_turn(worker) || stopping_; })) continue;
+        leave_duty(worker);
+        roster_.sleep(worker.index, has_work);
+    }
+}
+
+/// Returns whether there was anything to do.
+bool CpuScheduler::take_turn(Worker& worker) {
+    bool was_busy = false;
+    if (!worker.is_clerk) worker.is_clerk = needs_clerk() && duty_.try_take();
+    if (worker.is_clerk) {
+        was_busy = core_.has_mail() && core_.try_pass();
+        was_busy = run_quick_tasks(worker) || was_busy;
+        // While others can take the tasks, moving Core to another core would only cost.
+        if (worker.is_clerk && worker.own_count == 0 && core_.has_mail() && roster_.searching() > 1) return true;
+    }
+    if (Task* task = take(worker)) {
+        run(worker, *task);
+        return true;
+    }
+    if (!crew_.needs_help()) return was_busy;
+    if (worker.is_clerk) return true;
+    roster_.summon(std::min(workers_.size(), most_copy_helpers + 1), 1);
+    crew_.help();
+    return true;
+}
+
+bool CpuScheduler::run_quick_tasks(Worker& worker) {
+    Task* task = quick_.pop();
+    if (task == nullptr) return false;
+    const std::uint64_t errand = worker.errand += workers_.size();
+    duty_.begin_errand(errand);
+    Pace::Key key = 0;
+    for (std::size_t count = 1; task != nullptr; ++count) {
+        key = Pace::key_of(*task);
+        if (!pace_.is_quick(key)) break;
+        const bool is_timed = ++worker.errands % timing_interval == 0;
+        const Clock::time_point start = is_timed ? Clock::now() : Clock::time_point();
+        execute(*task, cpu(worker.index));
+        if (is_timed) pace_.note(key, Clock::now() - start);
+        core_.hand_back(*task);
+        task = count < most_quick_tasks_in_a_row && duty_.is_on(errand) ? quick_.pop() : nullptr;
+    }
+    if (!duty_.end_errand(errand)) {
+        pace_.note(key, Clock::duration::max());
+        worker.is_clerk = false;
+        roster_.start_searching();
+    }
+    if (task != nullptr) run(worker, *task);
+    return true;
+}
+
+Task* CpuScheduler::take(Worker& worker) {
+    if (worker.own_count.load(std::memory_order_relaxed) != 0) {
+        const std::lock_guard lock(worker.own_lock);
+        Task* const task = worker.own.front();
+        worker.own.pop_front();
+        --worker.own_count;
+        return task;
+    }
+    // Children first: their parents hold workers, and finishing them keeps the tree small.
+    if (Task* child = children_.pop_any()) return child;
+    return ready_.pop();
+}
+
+void CpuScheduler::run(Worker& worker, Task& task) {
+    leave_duty(worker);
+    stop_searching();
+    const Pace::Key key = Pace::key_of(task);
+    const Clock::time_point start = Clock::now();
+    const bool is_last = execute(task, cpu(worker.index));
+    pace_.note(key, Clock::now() - start);
+    roster_.start_searching();
+    if (is_last) core_.hand_back(task);
+}
+
+void CpuScheduler::leave_duty(Worker& worker) {
+    if (std::exchange(worker.is_clerk, false)) duty_.release();
+}
+
+/// Passes on what a worker would have looked after.
+void CpuScheduler::stop_searching() {
+    roster_.stop_searching();
+    full_fence();
+    announce();
+    if (roster_.searching() == 0) core_.ensure_reader();
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,95 @@
+#pragma once
+
+#include "cpu/ChildQueue.h"
+#include "cpu/Duty.h"
+#include "cpu/Pace.h"
+#include "cpu/ReadyQueue.h"
+#include "cpu/Roster.h"
+#include "gpu/CopyCrew.h"
+#include "graph/Task.h"
+
+#include <atomic>
+#include <cstddef>
+#include <deque>
+#include <thread>
+#include <vector>
+
+namespace ceria::detail {
+
+/// Core, as the threads that take turns to run it see it.
+class CoreDriver {
+public:
+    [[nodiscard]] virtual bool has_mail() = 0;
+    /// Runs Core once, unless another thread is doing so. The caller then owes any further mail a reader.
+    virtual bool try_pass() = 0;
+    /// Finds the mail a reader: an idle worker if there is one, else this thread.
+    virtual void ensure_reader() = 0;
+    virtual void hand_back(Task& task) = 0;
+
+protected:
+    ~CoreDriver() = default;
+};
+
+/// The CPU workers. They take ready tasks one at a time, so a long task never holds another. An idle one runs Core,
+/// and the others help devices to pack.
+class CpuScheduler {
+public:
+    CpuScheduler(unsigned workers, CoreDriver& core);
+    CpuScheduler(const CpuScheduler&) = delete;
+    CpuScheduler& operator=(const CpuScheduler&) = delete;
+    ~CpuScheduler() { stop(); }
+
+    /// Starts the threads, once `core` can be called.
+    void start();
+    /// Joins the threads. No task may be left.
+    void stop();
+
+    /// Queues a task's step. Only Core's holder calls this and `publish`.
+    void post(Task& task);
+    void publish();
+    /// Wakes workers for what is queued. Call it after a `full_fence`.
+    void announce();
+
+    /// Makes sure that some worker will look at the mail soon. False if all are busy.
+    bool rouse() { return roster_.summon(1); }
+    [[nodiscard]] bool has_clerk() const { return duty_.is_held(); }
+
+    /// A worker calls this before the task that it runs starts to wait.
+    void prepare_to_wait(std::size_t worker) { duty_.revoke(workers_[worker].errand); }
+    ChildQueue& children() { return children_; }
+    CopyCrew& crew() { return crew_; }
+
+private:
+    struct alignas(cache_line) Worker {
+        std::int32_t index = 0;
+        bool is_clerk = false;     ///< It holds the duty.
+        std::uint64_t errand = 0;  ///< Its latest.
+        std::uint32_t errands = 0; ///< Decides which are timed.
+        SpinLock own_lock;
+        std::deque<Task*> own; ///< Tasks set to `cpu(index)`.
+        std::atomic<std::size_t> own_count{0};
+        std::thread thread;
+    };
+
+    void work(Worker& worker);
+    bool take_turn(Worker& worker);
+    bool run_quick_tasks(Worker& worker);
+    Task* take(Worker& worker);
+    void run(Worker& worker, Task& task);
+    void leave_duty(Worker& worker);
+    void stop_searching();
+    [[nodiscard]] bool needs_clerk();
+
+    CoreDriver& core_;
+    std::vector<Worker> workers_;
+    std::atomic<bool> stopping_{false};
+    Pace pace_;
+    ReadyQueue ready_;
+    ReadyQueue quick_; ///< For the clerk alone.
+    ChildQueue children_;
+    Roster roster_;
+    CopyCrew crew_;
+    Duty duty_;
+};
+
+} // namespace ceria::detail

@@ -1,0 +1,46 @@
+#include "cpu/Duty.h"
+
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+constexpr Clock::duration look_interval = std::chrono::milliseconds(1);
+constexpr int looks_before_rest = 20;
+
+} // namespace
+
+Duty::Duty(std::function<void()> on_revoked) : on_revoked_(std::move(on_revoked)), watchdog_([this] { watch(); }) {}
+
+void Duty::stop() {
+    stopping_ = true;
+    doorbell_.ring();
+    if (watchdog_.joinable()) watchdog_.join();
+}
+
+void Duty::revoke(std::uint64_t errand) {
+    if (errand > held && change(errand, free)) on_revoked_();
+}
+
+void Duty::start_watching() {
+    is_watching_ = true;
+    doorbell_.ring();
+}
+
+void Duty::watch() {
+    const auto is_stopping = [this] { return stopping_.load(); };
+    while (!stopping_) {
+        doorbell_.wait([&] { return is_watching_ || is_stopping(); });
+        std::uint64_t seen = free;
+        for (int quiet = 0; quiet < looks_before_rest && !doorbell_.wait_for(look_interval, is_stopping);) {
+            const std::uint64_t state = state_.load();
+            if (std::exchange(seen, state) == state) revoke(state);
+            quiet = state > held ? 0 : quiet + 1;
+        }
+        is_watching_ = false;
+        if (state_.load() > held) is_watching_ = true;
+    }
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,84 @@
+#include "cpu/Execution.h"
+
+#include "cpu/Blocks.h"
+#include "cpu/Parameters.h"
+
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+thread_local Frame* innermost = nullptr;
+
+void keep_error(Task& task) {
+    if (!task.has_thrown.exchange(true)) task.error = std::current_exception();
+}
+
+void run_function(Task& task, Where worker) {
+    try {
+        Call call(task, worker);
+        AlignedBytes scratch;
+        if (task.has_locals && !task.omits_locals) {
+            scratch.resize(scratch_offset(task, task.accesses.size()));
+            call.scratch = scratch.data();
+        }
+        if (!is_split(task)) return (*task.function)(call);
+
+        const Blocks blocks(task.global, task.local);
+        for (std::uint32_t next = 0; !task.has_thrown && (next = task.next_block++) < blocks.count();) {
+            call.block = blocks[next];
+            (*task.function)(call);
+        }
+    } catch (...) {
+        keep_error(task);
+    }
+}
+
+void run_epilogue(Task& task, Where worker) {
+    if (task.has_post()) {
+        Extras& extras = *task.extras;
+        try {
+            if (!task.error || extras.post_takes_error) {
+                Call call(task, worker);
+                call.error = task.error;
+                extras.post(call);
+                task.error_is_handled = true;
+            }
+        } catch (...) {
+            if (task.error != std::current_exception()) task.failure = nullptr;
+            task.error = std::current_exception();
+        }
+        extras.post.reset();
+    }
+    if (task.callable.has_destructor()) task.callable.reset();
+}
+
+} // namespace
+
+Frame* Frame::current(const Runtime& runtime) {
+    return innermost != nullptr && innermost->task.runtime == &runtime ? innermost : nullptr;
+}
+
+bool execute(Task& task, Where worker) noexcept {
+    Frame frame{task, worker};
+    Frame* const outer = std::exchange(innermost, &frame);
+    bool is_last = true;
+    bool is_finished = true;
+    if (task.step == Task::Step::function) {
+        const bool is_shared = is_split(task);
+        run_function(task, worker);
+        is_last = !is_shared || task.runners.fetch_sub(1, std::memory_order_acq_rel) == 1;
+        if (is_last) task.ran_on = worker.kind == Where::Kind::io ? Task::ran_on_io : worker.index;
+        // Children may use what the callable owns, and the post comes after them. Core sends it back for that.
+        is_finished = is_last && !task.has_spawned.load(std::memory_order_relaxed);
+    }
+    if (is_finished) {
+        frame.in_post = true;
+        run_epilogue(task, worker);
+    }
+    innermost = outer;
+    return is_last;
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "graph/Task.h"
+
+#include <ceria/Where.h>
+
+namespace ceria::detail {
+
+/// What the calling thread is doing for a manager. It tells `spawn` whose child a task is, and a wait what it may do.
+struct Frame {
+    Task& task;
+    Where worker;
+    bool in_post = false;
+
+    /// The innermost frame if it belongs to that manager, else null.
+    static Frame* current(const Runtime& runtime);
+};
+
+/// Whether several workers may share the task's step.
+inline bool is_split(const Task& task) {
+    return task.step == Task::Step::function && task.function->type().lead == Lead::block;
+}
+
+/// Does the task's step on this thread and keeps any error in the task. Returns whether the caller must hand it back,
+/// which among the workers that share a task falls to the last.
+bool execute(Task& task, Where worker) noexcept;
+
+} // namespace ceria::detail

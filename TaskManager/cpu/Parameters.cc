@@ -1,0 +1,163 @@
+#include "cpu/Parameters.h"
+
+#include "support/Types.h"
+
+#include <ceria/Error.h>
+#include <ceria/SchedTask.h>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ceria::detail {
+
+namespace {
+
+std::size_t argument_for(const Task& task, std::size_t parameter) {
+    if (!task.omits_locals) return parameter;
+    for (std::size_t argument = 0;; ++argument) {
+        if (task.accesses[argument].mode != Mode::local && parameter-- == 0) return argument;
+    }
+}
+
+bool is_aligned_for(const Access& access, const Type& type) {
+    return access.mode == Mode::local || (address_of(access.contents()) & (type.alignment - 1)) == 0;
+}
+
+bool suits(const Access& access, const Parameter& parameter) {
+    const Type& wanted = *parameter.type;
+    if (parameter.writes && !access.is_output() && access.mode != Mode::local) return false;
+    if (!parameter.is_span && !parameter.writes) {
+        return access.mode != Mode::local && feeds_value(*access.type, access.bytes, wanted) &&
+               (wanted.is_number || is_aligned_for(access, wanted));
+    }
+    return access.mode != Mode::value && (parameter.is_span || access.bytes == wanted.size) &&
+           (access.type == &wanted ||
+            (holds_elements(*access.type, access.bytes, wanted) && is_aligned_for(access, wanted)));
+}
+
+[[noreturn]] void refuse(const Task& task, std::size_t argument, const Parameter& parameter) {
+    const Type& type = *parameter.type;
+    std::string taken = parameter.is_span ? fmt::format("std::span<{}{}>", parameter.writes ? "" : "const ", type.name)
+                                          : fmt::format("{}{}", type.name, parameter.writes ? "&" : "");
+    const char* hint =
+        parameter.writes && task.accesses[argument].mode == Mode::in ? ", which could write an input" : "";
+    const std::string size = type.scalar == Scalar::none ? fmt::format(" (size {})", type.size) : "";
+    throw error_in<ArgumentError>(task, fmt::format("{}, but the CPU function takes `{}`{}{}",
+                                                    describe_argument(task, argument), taken, size, hint));
+}
+
+void convert(const Task& task, std::size_t argument, const Type& type, void* number) {
+    const Access& access = task.accesses[argument];
+    if (copy_value(*access.type, access.contents(), type, number)) return;
+    throw error_in<ArgumentError>(task,
+                                  fmt::format("argument {} is {}, which does not fit the CPU function's `{}`",
+                                              argument + 1, number_text(*access.type, access.contents()), type.name));
+}
+
+/// The argument that is number `index` among those that `counts`.
+template <class Counts>
+std::size_t find_argument(const Task& task, const char* kind, std::size_t index, Counts counts) {
+    std::size_t found = 0;
+    for (std::size_t argument = 0; argument < task.accesses.size(); ++argument) {
+        if (counts(argument) && found++ == index) return argument;
+    }
+    throw error_in<ArgumentError>(task, fmt::format("its function asks for {} {}, but it has {}", kind, index, found));
+}
+
+std::span<std::byte> range_as(const Task& task, std::size_t argument, const Parameter& parameter) {
+    const Access& access = task.accesses[argument];
+    if (!suits(access, parameter)) refuse(task, argument, parameter);
+    return {access.data, access.bytes};
+}
+
+bool has_params(const Task& task) {
+    return task.has_extras && !task.extras->params.empty();
+}
+
+} // namespace
+
+void check_parameters(Task& task) {
+    const FunctionType& function = task.function->type();
+    const std::span<const Parameter> parameters = function.parameters;
+    if (function.lead == Lead::sched_task && parameters.empty()) {
+        task.omits_locals = true;
+        return;
+    }
+
+    task.omits_locals = parameters.size() != task.accesses.size();
+    if (task.omits_locals) {
+        const auto is_passed = [](const Access& access) { return access.mode != Mode::local; };
+        if (std::count_if(task.accesses.begin(), task.accesses.end(), is_passed) != std::ssize(parameters)) {
+            throw error_in<ArgumentError>(task, fmt::format("it has {} arguments, but the CPU function takes {}",
+                                                            task.accesses.size(), parameters.size()));
+        }
+    }
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+        const std::size_t argument = argument_for(task, i);
+        const Access& access = task.accesses[argument];
+        if (!suits(access, parameters[i])) refuse(task, argument, parameters[i]);
+        if (std::uint64_t unused = 0; access.mode == Mode::value && parameters[i].type->is_number) {
+            convert(task, argument, *parameters[i].type, &unused);
+        }
+    }
+}
+
+std::size_t scratch_offset(const Task& task, std::size_t argument) {
+    std::size_t offset = 0;
+    for (std::size_t i = 0; i < argument; ++i) {
+        if (task.accesses[i].mode == Mode::local) offset += round_up(task.accesses[i].bytes, widest_alignment);
+    }
+    return offset;
+}
+
+std::span<std::byte> Call::bytes(std::size_t parameter) const {
+    const Task& task = sched_task.task_;
+    const std::size_t argument = argument_for(task, parameter);
+    const Access& access = task.accesses[argument];
+    if (access.mode == Mode::local) return {scratch + scratch_offset(task, argument), access.bytes};
+    return {const_cast<std::byte*>(access.contents()), access.bytes};
+}
+
+void Call::convert(std::size_t parameter, const Type& type, void* number) const {
+    detail::convert(sched_task.task_, argument_for(sched_task.task_, parameter), type, number);
+}
+
+} // namespace ceria::detail
+
+namespace ceria {
+
+using detail::Mode;
+
+std::span<std::byte> SchedTask::input(std::size_t index, const detail::Type& type) const {
+    const bool is_indexed = task_.has_extras && task_.extras->is_indexed();
+    const std::size_t first = detail::has_params(task_) ? 1 : 0;
+    const auto is_input = [&](std::size_t argument) {
+        if (is_indexed) return argument >= first && argument < first + task_.extras->inputs.size();
+        return task_.accesses[argument].mode == Mode::in || task_.accesses[argument].mode == Mode::inout;
+    };
+    return detail::range_as(task_, detail::find_argument(task_, "input", index, is_input), {&type, true, false});
+}
+
+std::span<std::byte> SchedTask::output(std::size_t index, const detail::Type& type) const {
+    const auto is_output = [&](std::size_t argument) { return task_.accesses[argument].is_output(); };
+    return detail::range_as(task_, detail::find_argument(task_, "output", index, is_output), {&type, true, true});
+}
+
+std::int64_t SchedTask::get_param(std::size_t index) const {
+    if (detail::has_params(task_)) {
+        const std::vector<std::int64_t>& params = task_.extras->params;
+        if (index < params.size()) return params[index];
+        throw detail::error_in<ArgumentError>(
+            task_, fmt::format("its function asks for param {}, but it has {}", index, params.size()));
+    }
+    const auto is_value = [&](std::size_t argument) { return task_.accesses[argument].mode == Mode::value; };
+    const std::size_t argument = detail::find_argument(task_, "param", index, is_value);
+    const detail::Parameter parameter{&detail::type_of<std::int64_t>, false, false};
+    if (!detail::suits(task_.accesses[argument], parameter)) detail::refuse(task_, argument, parameter);
+    std::int64_t value = 0;
+    detail::convert(task_, argument, *parameter.type, &value);
+    return value;
+}
+
+} // namespace ceria

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "support/SpinLock.h"
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+
+namespace ceria::detail {
+
+struct Task;
+
+/// Ready tasks, first in first out. Core's holder pushes, and any worker pops without a lock.
+class ReadyQueue {
+public:
+    /// The task is not seen until `publish`.
+    void push(Task& task) {
+        if (!overflow_.empty() || !try_place(task)) overflow_.push_back(&task);
+    }
+
+    /// Shows the workers what has been pushed, as far as the ring has room. Each task that they finish leads to
+    /// another call, so the rest follows.
+    void publish() {
+        while (!overflow_.empty() && try_place(*overflow_.front())) overflow_.pop_front();
+        if (placed_ != tail_.load(std::memory_order_relaxed)) tail_.store(placed_, std::memory_order_release);
+    }
+
+    Task* pop() {
+        std::uint64_t head = head_.load(std::memory_order_relaxed);
+        while (head < tail_.load(std::memory_order_acquire)) {
+            Task* const task = ring_[head % capacity].load(std::memory_order_relaxed);
+            if (head_.compare_exchange_weak(head, head + 1, std::memory_order_acq_rel, std::memory_order_relaxed))
+                return task;
+        }
+        return nullptr;
+    }
+
+    [[nodiscard]] std::size_t size() const {
+        const std::uint64_t head = head_.load(std::memory_order_acquire);
+        return tail_.load(std::memory_order_acquire) - head;
+    }
+
+private:
+    static constexpr std::size_t capacity = 4096;
+
+    bool try_place(Task& task) {
+        if (placed_ - known_head_ == capacity) known_head_ = head_.load(std::memory_order_acquire);
+        if (placed_ - known_head_ == capacity) return false;
+        ring_[placed_++ % capacity].store(&task, std::memory_order_relaxed);
+        return true;
+    }
+
+    alignas(cache_line) std::atomic<std::uint64_t> head_{0};
+    alignas(cache_line) std::atomic<std::uint64_t> tail_{0};
+    alignas(cache_line) std::uint64_t placed_ = 0;
+    std::uint64_t known_head_ = 0;
+    std::deque<Task*> overflow_;
+    alignas(cache_line) std::array<std::atomic<Task*>, capacity> ring_{};
+};
+
+} // namespace ceria::detail

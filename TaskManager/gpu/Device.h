@@ -1,0 +1,145 @@
+#pragma once
+
+#include "memory/Copy.h"
+#include "program/KernelSource.h"
+#include "program/Signature.h"
+
+#include <ceria/DeviceInfo.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace ceria::detail {
+
+inline constexpr std::size_t slot_count = 2;
+
+/// What Core must know to make lists that an open device can run.
+struct DeviceLimits {
+    std::uint64_t memory = 0;
+    std::uint64_t max_allocation = 0;
+    std::uint64_t max_constant = 0;
+    std::uint64_t local_memory = 0;
+    std::size_t max_group_size = 0;
+    std::array<std::size_t, 3> max_local{};
+    std::uint32_t buffer_alignment = 1; ///< Of a range given to a kernel in its original form.
+    bool works_in_place = false;        ///< Kernels take host addresses, and nothing is uploaded.
+    bool waits_asleep = false;          ///< `Ticket::wait` leaves the core free, so nobody need poll.
+};
+
+/// A built kernel. A back end derives from it to keep its objects for each slot.
+struct Kernel {
+    virtual ~Kernel() = default;
+    Signature signature;
+};
+
+struct Program {
+    std::vector<std::unique_ptr<Kernel>> kernels;
+    bool from_cache = false;
+
+    /// Throws `BuildError` with the names that it has if it lacks this one.
+    [[nodiscard]] Kernel& kernel(std::string_view name, const KernelSource& source) const;
+};
+
+/// An ND-range with its local size decided. Dimensions that it lacks have size 1.
+struct LaunchShape {
+    std::array<std::size_t, 3> global{1, 1, 1};
+    std::array<std::uint32_t, 3> local{1, 1, 1};
+    std::uint32_t dimensions = 1;
+
+    [[nodiscard]] std::size_t items() const { return global[0] * global[1] * global[2]; }
+    [[nodiscard]] std::size_t group_size() const { return std::size_t{local[0]} * local[1] * local[2]; }
+    friend bool operator==(const LaunchShape&, const LaunchShape&) = default;
+};
+
+/// The memory behind one kernel parameter: a range, or just the size of local memory. A value has an empty one.
+struct Operand {
+    DeviceAddress address;
+    std::uint64_t bytes = 0;
+    bool writes = false;
+    /// The host address does not suit the kernel's types, so the device lends it an aligned copy for the launch.
+    bool is_misaligned = false;
+};
+
+/// Which build of a kernel runs. `Signature::is_rewritten` describes the second.
+enum class Form : std::uint8_t { original, rewritten };
+
+struct Launch {
+    Kernel* kernel = nullptr;
+    Form form = Form::original;
+    LaunchShape shape;                 ///< Of one task.
+    std::span<const Operand> operands; ///< Of the first task, one for each parameter.
+    const std::byte* row = nullptr;    ///< Of the first task, laid out as its signature says.
+    std::uint32_t tasks = 1;           ///< More than one makes it a fused launch, which reads `table`.
+    DeviceAddress table;
+};
+
+/// The commands of one queue run in order. Queues run side by side.
+enum class Queue : std::uint8_t { upload, run, download };
+
+/// Stands for the end of a command, and so of all before it on its queue.
+class Ticket {
+public:
+    virtual ~Ticket() = default;
+    /// Whether `wait` would return at once.
+    virtual bool has_ended() = 0;
+    /// Returns when the command has ended and its effects are visible. Throws `DeviceError` if it failed.
+    virtual void wait() = 0;
+};
+
+/// Host memory that a device copies at full speed without blocking.
+class PinnedBlock {
+public:
+    virtual ~PinnedBlock() = default;
+    [[nodiscard]] virtual std::byte* data() const = 0;
+};
+
+/// One device of one back end. Any thread may call `info`, `open`, `build` and `allocate_pinned`; the rest belongs to
+/// its GpuScheduler's thread. A call that fails throws `DeviceError` or `OutOfMemory`.
+class Device {
+public:
+    /// Where a command that is given one puts its ticket. Asking for it also sends the queue's commands on their way.
+    using TicketOut = std::shared_ptr<Ticket>*;
+
+    virtual ~Device() = default;
+
+    [[nodiscard]] virtual const DeviceInfo& info() const = 0;
+    /// Called once, before all that follows.
+    virtual DeviceLimits open() = 0;
+    /// Throws `BuildError` with the log.
+    virtual Program build(const KernelSource& source) = 0;
+    /// The block must go before the device does.
+    virtual std::unique_ptr<PinnedBlock> allocate_pinned(std::size_t bytes) = 0;
+
+    /// Gives an arena new memory of that size, or none for 0. No unfinished command may use its old memory.
+    virtual void resize_arena(std::uint32_t arena, std::uint64_t bytes) = 0;
+
+    /// Makes the next command on `queue` wait for a ticket of another queue.
+    virtual void hold(Queue queue, const std::shared_ptr<Ticket>& until) = 0;
+    virtual void upload(Queue queue, DeviceAddress to, std::span<const std::byte> from, TicketOut ticket) = 0;
+    virtual void download(Queue queue, std::span<std::byte> to, DeviceAddress from, TicketOut ticket) = 0;
+    /// On the run queue.
+    virtual void copy(DeviceAddress to, DeviceAddress from, std::uint64_t bytes) = 0;
+    /// On the run queue, with that slot's kernel objects. Returns false, having launched nothing, if the device cannot
+    /// run the kernel in that shape.
+    [[nodiscard]] virtual bool launch(std::size_t slot, const Launch& launch, TicketOut ticket) = 0;
+    /// A ticket for all that is on the run queue.
+    virtual std::shared_ptr<Ticket> mark() = 0;
+
+    /// After a failure: returns once no command can touch host memory any more.
+    virtual void drain() noexcept = 0;
+};
+
+/// Finds the devices of one API.
+class Backend {
+public:
+    virtual ~Backend() = default;
+    /// Every device that it has, not yet opened. Called at most once, and never by `spawn`.
+    virtual std::vector<std::unique_ptr<Device>> find_devices() = 0;
+};
+
+} // namespace ceria::detail

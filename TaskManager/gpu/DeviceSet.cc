@@ -1,0 +1,116 @@
+#include "gpu/DeviceSet.h"
+
+#include <ceria/Error.h>
+
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/split.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <locale>
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+bool is_chosen(const DeviceInfo& device, std::size_t index, const std::string& word) {
+    const std::locale& plain = std::locale::classic();
+    if (word.find_first_not_of("0123456789") == std::string::npos) return word == std::to_string(index);
+    if (boost::iequals(word, "gpu", plain)) return device.kind == DeviceInfo::Kind::gpu;
+    if (boost::iequals(word, "cpu", plain)) return device.kind == DeviceInfo::Kind::cpu;
+    return boost::iequals(word, "all", plain) || boost::icontains(device.name, word, plain) ||
+           boost::icontains(device.platform, word, plain);
+}
+
+bool is_none(const std::string& choice) {
+    return boost::iequals(boost::trim_copy(choice), "none", std::locale::classic());
+}
+
+} // namespace
+
+std::vector<std::size_t> choose_devices(const std::vector<DeviceInfo>& all, const std::string& choice) {
+    if (all.empty() && choice.empty()) return {};
+    const auto is_gpu = [](const DeviceInfo& device) { return device.kind == DeviceInfo::Kind::gpu; };
+    const std::string fallback = std::any_of(all.begin(), all.end(), is_gpu) ? "gpu" : "all";
+    std::vector<std::string> words;
+    boost::split(words, choice.empty() ? fallback : choice, boost::is_any_of(","));
+
+    std::vector<std::size_t> chosen;
+    for (std::string& word : words) {
+        boost::trim(word);
+        bool matches = boost::iequals(word, "all", std::locale::classic());
+        for (std::size_t i = 0; i < all.size(); ++i) {
+            if (!is_chosen(all[i], i, word)) continue;
+            matches = true;
+            if (std::find(chosen.begin(), chosen.end(), i) == chosen.end()) chosen.push_back(i);
+        }
+        if (matches) continue;
+        std::string listed;
+        for (std::size_t i = 0; i < all.size(); ++i)
+            listed += fmt::format("{} {}: {}", i == 0 ? "" : ",", i, all[i].name);
+        throw UsageError(fmt::format("the devices setting (CERIA_DEVICES) names \"{}\", but the machine has{}", word,
+                                     all.empty() ? " no OpenCL device" : listed));
+    }
+    return chosen;
+}
+
+DeviceSet::DeviceSet(std::unique_ptr<Backend> backend, const Config& config, CopyCrew& crew,
+                     std::function<void(TaskList&)> reply)
+    : backend_(std::move(backend)), choice_(config.devices), options_{config.pipeline, config.fuse}, crew_(crew),
+      reply_(std::move(reply)) {}
+
+const std::vector<DeviceInfo>& DeviceSet::find() {
+    return found_.get([this] {
+        std::vector<DeviceInfo> chosen;
+        if (is_none(choice_)) return chosen;
+        std::vector<std::unique_ptr<Device>> devices = backend_->find_devices();
+        std::vector<DeviceInfo> all;
+        all.reserve(devices.size());
+        for (const auto& device : devices) all.push_back(device->info());
+        for (const std::size_t index : choose_devices(all, choice_)) {
+            members_.emplace_back(std::make_unique<Member>())->device = std::move(devices[index]);
+            chosen.push_back(all[index]);
+        }
+        member_count_ = members_.size();
+        return chosen;
+    });
+}
+
+const DeviceLimits& DeviceSet::open(std::size_t device) {
+    Member& member = *members_[device];
+    return member.limits.get([&] {
+        const DeviceLimits limits = member.device->open();
+        member.scheduler = std::make_unique<GpuScheduler>(*member.device, limits, options_, crew_, reply_);
+        return limits;
+    });
+}
+
+const Program& DeviceSet::build(std::size_t device, const KernelSource& source) {
+    open(device);
+    Member& member = *members_[device];
+    std::unique_lock lock(member.programs_mutex);
+    Once<Program>& program = member.programs[&source];
+    lock.unlock();
+    return program.get([&] {
+        Program built = member.device->build(source);
+        ++(built.from_cache ? member.cache_hits : member.programs_built);
+        return built;
+    });
+}
+
+void DeviceSet::complete_stats(Stats& stats, std::size_t first_device_row) const {
+    for (std::size_t i = 0; i < member_count_; ++i) {
+        if (first_device_row + i == stats.workers.size()) stats.workers.emplace_back();
+        WorkerStats& row = stats.workers[first_device_row + i];
+        const Member& member = *members_[i];
+        row.where = gpu(static_cast<std::int32_t>(i));
+        row.name = member.device->info().name;
+        stats.programs_built += row.programs_built = member.programs_built;
+        stats.cache_hits += row.cache_hits = member.cache_hits;
+    }
+}
+
+} // namespace ceria::detail

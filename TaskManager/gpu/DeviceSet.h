@@ -1,0 +1,93 @@
+#pragma once
+
+#include "gpu/CopyCrew.h"
+#include "gpu/Device.h"
+#include "gpu/GpuScheduler.h"
+#include "program/KernelSource.h"
+
+#include <ceria/Config.h>
+#include <ceria/Stats.h>
+
+#include <atomic>
+#include <exception>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+namespace ceria::detail {
+
+/// The result of a slow step that runs once. Callers that come meanwhile wait for it, and all get its error.
+template <class T>
+class Once {
+public:
+    template <class Make>
+    T& get(Make make) {
+        const std::lock_guard lock(mutex_);
+        if (!value_ && !error_) {
+            try {
+                value_.emplace(make());
+            } catch (...) {
+                error_ = std::current_exception();
+            }
+        }
+        if (error_) std::rethrow_exception(error_);
+        return *value_;
+    }
+
+private:
+    std::mutex mutex_;
+    std::optional<T> value_;
+    std::exception_ptr error_;
+};
+
+/// A manager's devices and their programs. Each is found, opened or built by the first call that needs it, which
+/// blocks. Thread-safe.
+class DeviceSet {
+public:
+    /// `reply` gets every device's answered lists.
+    DeviceSet(std::unique_ptr<Backend> backend, const Config& config, CopyCrew& crew,
+              std::function<void(TaskList&)> reply);
+
+    /// Throws `UsageError` if `Config::devices` names a device that is not there.
+    const std::vector<DeviceInfo>& find();
+
+    // These take the index of a device that has been found.
+    const DeviceLimits& open(std::size_t device);
+    /// Sources are told apart by their address.
+    const Program& build(std::size_t device, const KernelSource& source);
+    // These need it open.
+    Device& device(std::size_t device) { return *members_[device]->device; }
+    GpuScheduler& scheduler(std::size_t device) { return *members_[device]->scheduler; }
+
+    /// Adds the counts of programs, and the devices that Core has not heard of.
+    void complete_stats(Stats& stats, std::size_t first_device_row) const;
+
+private:
+    /// In the order in which they must be made. They go in reverse.
+    struct Member {
+        std::unique_ptr<Device> device;
+        Once<DeviceLimits> limits;
+        std::mutex programs_mutex;
+        std::map<const KernelSource*, Once<Program>> programs;
+        std::unique_ptr<GpuScheduler> scheduler;
+        std::atomic<std::uint64_t> programs_built{0};
+        std::atomic<std::uint64_t> cache_hits{0};
+    };
+
+    std::unique_ptr<Backend> backend_;
+    std::string choice_;
+    GpuScheduler::Options options_;
+    CopyCrew& crew_;
+    std::function<void(TaskList&)> reply_;
+    Once<std::vector<DeviceInfo>> found_;
+    std::vector<std::unique_ptr<Member>> members_;
+    std::atomic<std::size_t> member_count_{0}; ///< Set once `members_` is final.
+};
+
+/// The indices of the devices that `Config::devices` chooses among all, in the order named.
+std::vector<std::size_t> choose_devices(const std::vector<DeviceInfo>& all, const std::string& choice);
+
+} // namespace ceria::detail

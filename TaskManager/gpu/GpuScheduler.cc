@@ -1,0 +1,140 @@
+#include "gpu/GpuScheduler.h"
+
+#include "memory/Arenas.h"
+
+#include <algorithm>
+#include <cassert>
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Waking a thread takes about 50 µs, so shorter waits are spun through.
+constexpr Clock::duration idle_spin = 200us;
+constexpr Clock::duration ticket_spin = 1ms;
+constexpr Clock::duration longest_nap = 2ms;
+
+} // namespace
+
+GpuScheduler::GpuScheduler(Device& device, const DeviceLimits& limits, Options options, CopyCrew& crew,
+                           std::function<void(TaskList&)> reply)
+    : device_(device), waits_asleep_(limits.waits_asleep), pipeline_(options.pipeline),
+      reply_(std::move(reply)), slots_{Slot(0, device, crew, options.fuse, limits.works_in_place),
+                                       Slot(1, device, crew, options.fuse, limits.works_in_place)},
+      thread_([this] { work(); }) {}
+
+GpuScheduler::~GpuScheduler() {
+    stopping_ = true;
+    doorbell_.ring();
+    thread_.join();
+}
+
+void GpuScheduler::send(TaskList& list) {
+    [[maybe_unused]] const bool had_room = mailbox_.push(&list);
+    assert(had_room);
+    doorbell_.ring();
+}
+
+void GpuScheduler::edit_pinned(const std::function<void(PinnedRanges&)>& edit) {
+    const std::lock_guard lock(pinned_mutex_);
+    edit(pinned_);
+}
+
+void GpuScheduler::work() {
+    const auto is_called = [this] { return has_mail() || stopping_; };
+    while (!stopping_) {
+        try {
+            if (TaskList* list = nullptr; mailbox_.pop(list)) {
+                serve(*list);
+            } else if (Slot& previous = slots_[1 - current_]; previous.list() != nullptr) {
+                complete(previous, true);
+            } else if (!spin_until(idle_spin, is_called)) {
+                doorbell_.wait(is_called);
+            }
+        } catch (...) {
+            fail(std::current_exception());
+        }
+    }
+}
+
+void GpuScheduler::serve(TaskList& list) {
+    if (failure_ && list.era == failed_era_) {
+        list.error = failure_;
+        return reply_(list);
+    }
+    enqueue(list);
+    if (pipeline_) current_ = 1 - current_;
+    complete(slots_[current_], false);
+}
+
+void GpuScheduler::enqueue(TaskList& list) {
+    Slot& slot = slots_[current_];
+    Slot& previous = slots_[1 - current_];
+    {
+        const std::lock_guard lock(pinned_mutex_);
+        slot.load(list, pinned_);
+    }
+    match_arenas(list);
+    while (Ticket* awaited = slot.enqueue()) {
+        // A list bigger than the staging memory must not hold back the answer to the one before it.
+        complete(previous, false);
+        await(*awaited, false);
+    }
+}
+
+void GpuScheduler::complete(Slot& slot, bool yields) {
+    if (slot.list() == nullptr) return;
+    while (Ticket* awaited = slot.complete()) {
+        if (!await(*awaited, yields)) return;
+    }
+    reply_(slot.unload());
+}
+
+bool GpuScheduler::await(Ticket& ticket, bool yields) {
+    const auto is_called = [&] { return yields && has_mail(); };
+    if (waits_asleep_) {
+        if (is_called()) return false;
+        ticket.wait();
+        return true;
+    }
+    // The driver's own wait would burn a core, and could not be left for a new list.
+    const Clock::time_point start = Clock::now();
+    const auto is_over = [&] { return is_called() || ticket.has_ended(); };
+    if (!spin_until(ticket_spin, is_over)) {
+        while (!is_over()) doorbell_.wait_for(std::min((Clock::now() - start) / 32, longest_nap), is_called);
+    }
+    return !is_called();
+}
+
+void GpuScheduler::fail(const std::exception_ptr& error) {
+    device_.drain();
+    failure_ = error;
+    Slot* older = &slots_[0];
+    Slot* newer = &slots_[1];
+    if (older->list() != nullptr && newer->list() != nullptr && newer->list()->number < older->list()->number) {
+        std::swap(older, newer);
+    }
+    for (Slot* slot : {older, newer}) {
+        if (slot->list() == nullptr) continue;
+        TaskList& list = slot->unload();
+        list.error = error;
+        failed_era_ = list.era;
+        reply_(list);
+    }
+}
+
+void GpuScheduler::match_arenas(const TaskList& list) {
+    const auto arena = [](std::size_t index) { return static_cast<std::uint32_t>(Arenas::first_arena + index); };
+    if (list.arena_generation != arena_generation_) {
+        for (; arena_count_ > 0; --arena_count_) device_.resize_arena(arena(arena_count_ - 1), 0);
+        arena_generation_ = list.arena_generation;
+    }
+    for (; arena_count_ < list.arena_sizes.size(); ++arena_count_) {
+        device_.resize_arena(arena(arena_count_), list.arena_sizes[arena_count_]);
+    }
+}
+
+} // namespace ceria::detail

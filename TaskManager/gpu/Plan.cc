@@ -1,0 +1,173 @@
+#include "gpu/Plan.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+namespace ceria::detail {
+
+namespace {
+
+using Kind = Plan::Step::Kind;
+using Transfer = TaskList::Transfer;
+
+constexpr std::size_t one_queue_bytes = 256 * KiB;
+/// A download may carry this much that nobody wants, to save a command.
+constexpr std::size_t largest_download_gap = 4 * KiB;
+/// A launch of this many work items gains nothing from more tasks.
+constexpr std::size_t most_fused_items = std::size_t{1} << 26;
+/// How many of a level's latest batches a task is compared with, which keeps planning linear.
+constexpr std::size_t batches_searched = 16;
+
+bool can_share_launch(const TaskList& list, const TaskList::Entry& a, const TaskList::Entry& b) {
+    if (!a.may_fuse || a.kernel != b.kernel || a.shape != b.shape) return false;
+    const std::vector<KernelParameter>& parameters = a.kernel->signature.parameters;
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+        const Operand& x = list.operands[a.operands + i];
+        const Operand& y = list.operands[b.operands + i];
+        if (x.address.arena() != y.address.arena()) return false;
+        if (parameters[i].space == AddressSpace::local && x.bytes != y.bytes) return false;
+    }
+    return true;
+}
+
+template <class Level>
+void sort_by_level(std::vector<std::uint32_t>& order, std::size_t begin, std::size_t end, Level level) {
+    order.resize(end - begin);
+    std::iota(order.begin(), order.end(), static_cast<std::uint32_t>(begin));
+    const auto lower = [&](std::uint32_t a, std::uint32_t b) { return level(a) < level(b); };
+    if (!std::is_sorted(order.begin(), order.end(), lower)) std::stable_sort(order.begin(), order.end(), lower);
+}
+
+} // namespace
+
+const Plan& Planner::plan(const TaskList& list, const PinnedRanges& pinned) {
+    plan_.steps.clear();
+    plan_.parts.clear();
+    plan_.table.clear();
+    // Steps point into the table, so it must not move as it fills.
+    plan_.table.reserve(list.rows.size() + list.entries.size() / 2 * widest_alignment);
+    next_in_batch_.resize(list.entries.size());
+
+    TaskList::Stage from;
+    for (const TaskList::Stage& to : list.stages) {
+        form_batches(list, from.entries, to.entries);
+        const std::size_t table_begin = plan_.table.size();
+        fill_table(list);
+        add_copies(Kind::upload, std::span(list.uploads).subspan(from.uploads, to.uploads - from.uploads), pinned);
+        if (table_arena_ != 0 && plan_.table.size() > table_begin) {
+            const Transfer rows{
+                {table_arena_, table_begin}, &plan_.table[table_begin], plan_.table.size() - table_begin};
+            add_staged(Kind::upload, rows, plan_.steps.size());
+        }
+        add_runs(list, from.moves, to.moves);
+        add_copies(Kind::download, std::span(list.downloads).subspan(from.downloads, to.downloads - from.downloads),
+                   pinned);
+        from = to;
+    }
+
+    std::uint64_t copied = 0;
+    for (const Plan::Step& step : plan_.steps) copied += step.bytes;
+    plan_.uses_one_queue = copied <= one_queue_bytes;
+    return plan_;
+}
+
+void Planner::form_batches(const TaskList& list, std::size_t begin, std::size_t end) {
+    batches_.clear();
+    sort_by_level(order_, begin, end, [&](std::uint32_t entry) { return list.entries[entry].level; });
+    for (const std::uint32_t index : order_) {
+        const TaskList::Entry& entry = list.entries[index];
+        Batch* joined = nullptr;
+        const std::size_t searched = fuse_ && entry.may_fuse ? std::min(batches_.size(), batches_searched) : 0;
+        for (std::size_t back = 1; back <= searched && joined == nullptr; ++back) {
+            Batch& batch = batches_[batches_.size() - back];
+            const TaskList::Entry& first = list.entries[batch.first];
+            if (first.level != entry.level) break;
+            if (can_share_launch(list, first, entry) && (batch.count + 1) * entry.shape.items() <= most_fused_items) {
+                joined = &batch;
+            }
+        }
+        if (joined == nullptr) {
+            batches_.push_back({index, index, 1, {}});
+        } else {
+            next_in_batch_[std::exchange(joined->last, index)] = index;
+            ++joined->count;
+        }
+    }
+}
+
+void Planner::fill_table(const TaskList& list) {
+    for (Batch& batch : batches_) {
+        if (batch.count == 1) continue;
+        const Signature& signature = list.entries[batch.first].kernel->signature;
+        const std::size_t offset = round_up(plan_.table.size(), signature.row_alignment);
+        plan_.table.resize(offset + std::size_t{batch.count} * signature.row_size);
+        std::byte* row = plan_.table.data() + offset;
+        batch.table = {table_arena_, table_arena_ == 0 ? address_of(row) : offset};
+        if (signature.row_size == 0) continue;
+        for (std::uint32_t i = 0, entry = batch.first; i < batch.count; ++i, entry = next_in_batch_[entry]) {
+            std::memcpy(row, &list.rows[list.entries[entry].row], signature.row_size);
+            row += signature.row_size;
+        }
+    }
+}
+
+void Planner::add_runs(const TaskList& list, std::size_t first_move, std::size_t end_move) {
+    sort_by_level(order_, first_move, end_move, [&](std::uint32_t move) { return list.moves[move].level; });
+    auto move = order_.begin();
+    for (const Batch& batch : batches_) {
+        for (; move != order_.end() && list.moves[*move].level <= list.entries[batch.first].level; ++move) {
+            plan_.steps.push_back({Kind::move, *move, 1, {}});
+        }
+        plan_.steps.push_back({Kind::launch, batch.first, batch.count, batch.table});
+    }
+}
+
+void Planner::add_copies(Kind kind, std::span<const Transfer> transfers, const PinnedRanges& pinned) {
+    const auto lower = [](const Transfer& a, const Transfer& b) { return a.device < b.device; };
+    if (!std::is_sorted(transfers.begin(), transfers.end(), lower)) {
+        sorted_.assign(transfers.begin(), transfers.end());
+        std::sort(sorted_.begin(), sorted_.end(), lower);
+        transfers = sorted_;
+    }
+
+    const std::size_t first_step = plan_.steps.size();
+    for (std::size_t next = 0; next < transfers.size();) {
+        Transfer run = transfers[next++];
+        for (; next < transfers.size(); ++next) {
+            const Transfer& transfer = transfers[next];
+            if (transfer.device != run.device + run.bytes || transfer.host != run.host + run.bytes) break;
+            run.bytes += transfer.bytes;
+        }
+        if (run.bytes >= smallest_direct_copy && pinned.holds(address_of(run.host), run.bytes)) {
+            plan_.steps.push_back({kind, 0, 0, run.device, run.bytes, run.host});
+        } else {
+            add_staged(kind, run, first_step);
+        }
+    }
+}
+
+void Planner::add_staged(Kind kind, Transfer transfer, std::size_t first_step) {
+    const std::uint64_t largest_gap = kind == Kind::upload ? transfer.padding : largest_download_gap;
+    while (transfer.bytes != 0) {
+        Plan::Step* step = plan_.steps.size() > first_step ? &plan_.steps.back() : nullptr;
+        if (step != nullptr) {
+            const DeviceAddress end = step->address + step->bytes;
+            const bool reaches =
+                step->pinned == nullptr && end <= transfer.device && transfer.device <= end + largest_gap;
+            if (!reaches || transfer.device.offset() - step->address.offset() >= piece_bytes) step = nullptr;
+        }
+        if (step == nullptr) {
+            step = &plan_.steps.emplace_back(
+                Plan::Step{kind, static_cast<std::uint32_t>(plan_.parts.size()), 0, transfer.device});
+        }
+        const std::uint64_t offset = transfer.device.offset() - step->address.offset();
+        const std::uint64_t bytes = std::min(transfer.bytes, piece_bytes - offset);
+        plan_.parts.push_back({transfer.host, static_cast<std::uint32_t>(offset), static_cast<std::uint32_t>(bytes)});
+        ++step->count;
+        step->bytes = offset + bytes;
+        transfer = {transfer.device + bytes, transfer.host + bytes, transfer.bytes - bytes};
+    }
+}
+
+} // namespace ceria::detail

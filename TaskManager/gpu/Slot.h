@@ -1,0 +1,71 @@
+#pragma once
+
+#include "gpu/CopyCrew.h"
+#include "gpu/Device.h"
+#include "gpu/Plan.h"
+#include "gpu/Staging.h"
+#include "gpu/TaskList.h"
+
+#include <cstddef>
+#include <deque>
+#include <memory>
+
+namespace ceria::detail {
+
+/// One half of a device's double buffer: a list in flight, with its own plan, table, staging memory and kernel objects.
+///
+/// No call blocks. When a slot cannot go on, it returns the ticket that it needs, and the scheduler decides how to
+/// spend the time.
+class Slot {
+public:
+    Slot(std::size_t index, Device& device, CopyCrew& crew, bool fuse, bool in_place);
+
+    /// Takes a list and plans it.
+    void load(TaskList& list, const PinnedRanges& pinned);
+
+    /// Packs and enqueues the plan's steps. Returns null when all are enqueued, or, if the staging memory is full, the
+    /// ticket after which to call again.
+    Ticket* enqueue();
+
+    /// Unpacks the downloads that have ended. Returns null when the list is complete, or the ticket after which to
+    /// call again.
+    Ticket* complete();
+
+    /// Gives up the list. Its commands must have ended.
+    TaskList& unload();
+
+    [[nodiscard]] TaskList* list() const { return list_; }
+
+private:
+    /// A copy that has been enqueued and still uses its room.
+    struct Staged {
+        const Plan::Step* step;
+        Staging::Room room;
+        std::shared_ptr<Ticket> ticket; ///< Null where a later copy's ticket stands for it.
+    };
+
+    Ticket* make_room(const Plan::Step& step);
+    void enqueue_copy(const Plan::Step& step, Queue queue, bool needs_ticket);
+    void enqueue_launch(const Plan::Step& step, bool needs_ticket);
+    Ticket* retire_oldest(std::deque<Staged>& copies);
+    [[nodiscard]] Queue queue_of(const Plan::Step& step) const;
+    [[nodiscard]] std::span<const Plan::Part> parts_of(const Plan::Step& step) const;
+
+    std::size_t index_;
+    Device& device_;
+    CopyCrew& crew_;
+    std::uint32_t table_arena_;
+    std::size_t table_capacity_ = 0;
+    Planner planner_;
+    Staging upload_staging_;
+    Staging download_staging_;
+
+    TaskList* list_ = nullptr;
+    const Plan* plan_ = nullptr;
+    std::size_t next_step_ = 0;
+    std::deque<Staged> uploads_;
+    std::deque<Staged> downloads_;
+    std::array<std::shared_ptr<Ticket>, 3> tails_; ///< The list's latest ticket on each queue.
+};
+
+} // namespace ceria::detail

@@ -1,0 +1,101 @@
+#pragma once
+
+#include "gpu/Device.h"
+#include "memory/Copy.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <vector>
+
+namespace ceria::detail {
+
+struct Task;
+
+/// The most lists that a device may have been sent and not yet have answered.
+inline constexpr std::size_t most_lists_sent = 4;
+
+/// A batch of tasks for one device, with every decision about their memory made. Core fills it, the GpuScheduler
+/// runs it and hands it back with the reply filled in.
+///
+/// It is cut into stages, so that one stage's kernels overlap the next one's uploads and the last one's downloads.
+/// Within a stage, all uploads come first, then the moves and tasks level by level, then all downloads.
+struct TaskList {
+    struct Transfer {
+        DeviceAddress device;
+        std::byte* host = nullptr;
+        std::uint64_t bytes = 0;
+        std::uint32_t padding = 0; ///< Bytes before `device` that a packed copy may run through.
+    };
+
+    /// A copy within the device, before the tasks of its level.
+    struct Move {
+        DeviceAddress to;
+        DeviceAddress from;
+        std::uint64_t bytes = 0;
+        std::uint32_t level = 0;
+    };
+
+    struct Entry {
+        Task* task = nullptr; ///< For Core only.
+        Kernel* kernel = nullptr;
+        LaunchShape shape;
+        std::uint32_t level = 0;    ///< Tasks of one level and stage are independent.
+        std::uint32_t operands = 0; ///< Index of its first operand.
+        std::uint32_t row = 0;      ///< Offset of its row in `rows`.
+        Form form = Form::original;
+        bool may_fuse = false;
+        /// The device may refuse this shape. The scheduler then tries the original form, and replies through `form`
+        /// and `is_refused`. Nothing in the lists depends on such a task.
+        bool is_trial = false;
+        bool is_refused = false;
+    };
+
+    /// Where a stage ends in each array. It begins where the one before it ends.
+    struct Stage {
+        std::size_t uploads = 0;
+        std::size_t moves = 0;
+        std::size_t entries = 0;
+        std::size_t downloads = 0;
+    };
+
+    std::uint16_t device = 0;
+    std::uint64_t number = 0; ///< Counts a device's lists from 1.
+    /// Changes after a fault. A list of the era that faulted counts on data that may not be there, and must not run.
+    std::uint64_t era = 0;
+    std::uint64_t arena_generation = 0;
+    std::vector<std::uint64_t> arena_sizes;
+
+    std::vector<Stage> stages;
+    std::vector<Transfer> uploads;
+    std::vector<Move> moves;
+    std::vector<Entry> entries;
+    std::vector<Transfer> downloads;
+    std::vector<Operand> operands;
+    std::vector<std::byte> rows;
+
+    // The reply.
+    std::exception_ptr error;
+    std::uint64_t launches = 0;
+
+    // For Core only.
+    std::vector<Copy*> pins;
+    std::vector<Task*> waiters; ///< Tasks that need its downloads.
+
+    /// Empties it and keeps the arrays' capacity.
+    void clear() {
+        stages.clear();
+        uploads.clear();
+        moves.clear();
+        entries.clear();
+        downloads.clear();
+        operands.clear();
+        rows.clear();
+        error = nullptr;
+        launches = 0;
+        pins.clear();
+        waiters.clear();
+    }
+};
+
+} // namespace ceria::detail

@@ -1,0 +1,72 @@
+#include "graph/Failure.h"
+
+#include "graph/Task.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+
+namespace ceria::detail {
+
+namespace {
+
+template <class Wanted>
+Failure* first_cause(const FailureLog::Failures& failures, Wanted wanted) {
+    Failure* skipped = nullptr;
+    for (const std::shared_ptr<Failure>& failure : failures) {
+        if (!wanted(*failure)) continue;
+        if (!failure->cause) return failure.get();
+        if (skipped == nullptr) skipped = failure.get();
+    }
+    return skipped;
+}
+
+} // namespace
+
+std::string message_of(const std::exception_ptr& error) {
+    try {
+        std::rethrow_exception(error);
+    } catch (const std::exception& exception) {
+        return exception.what();
+    } catch (...) {
+        return "an exception that is no std::exception";
+    }
+}
+
+std::exception_ptr skipped_error(const Task& task, const Failure& cause) {
+    const TaskFailure& report = cause.report;
+    // Ceria's own messages already start with the task.
+    const std::string reason =
+        report.message.starts_with(report.task) ? report.message : fmt::format("{}: {}", report.task, report.message);
+    return std::make_exception_ptr(
+        Skipped(fmt::format("{} was skipped after the failure of {}", describe(task), reason), report.error));
+}
+
+void FailureLog::add(std::shared_ptr<Failure> failure) {
+    if (failures_.size() >= prune_at_) {
+        std::erase_if(failures_,
+                      [](const auto& old) { return old->is_seen && (old->is_cleared() || old.use_count() == 1); });
+        prune_at_ = std::max(kept_when_seen, 2 * failures_.size());
+    }
+    failures_.push_back(std::move(failure));
+}
+
+FailureLog::Failures FailureLog::take(std::uint64_t last_epoch) {
+    const auto later = std::partition(failures_.begin(), failures_.end(),
+                                      [&](const auto& failure) { return failure->epoch <= last_epoch; });
+    Failures taken(std::make_move_iterator(failures_.begin()), std::make_move_iterator(later));
+    failures_.erase(failures_.begin(), later);
+    std::sort(taken.begin(), taken.end(), [](const auto& a, const auto& b) { return a->serial < b->serial; });
+    return taken;
+}
+
+Failure* FailureLog::first_unseen(const Failures& failures) {
+    return first_cause(failures, [](const Failure& failure) { return !failure.is_seen; });
+}
+
+Failure* FailureLog::first_unknown(const Failures& failures) {
+    return first_cause(failures, [](Failure& failure) { return !failure.is_seen && !failure.root().is_known; });
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <ceria/Error.h>
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace ceria::detail {
+
+struct Task;
+
+/// The record of a task that failed or was skipped. The bytes that it was due to write point at it as their mark.
+struct Failure {
+    static constexpr std::uint64_t never = UINT64_MAX;
+
+    TaskFailure report;
+    std::shared_ptr<Failure> cause; ///< For a skipped task, the failure at the start of the chain.
+    std::uint64_t serial = 0;
+    std::uint64_t epoch = 0;
+    std::vector<std::pair<std::uintptr_t, std::uintptr_t>> marked;
+    /// Its marks do not apply to tasks from this serial on.
+    std::uint64_t cleared_from = never;
+    bool is_seen = false;
+    /// On a cause: a wait has thrown it or a `Skipped` that quotes it, so neither is worth ending the process for.
+    bool is_known = false;
+
+    [[nodiscard]] bool is_cleared() const { return cleared_from != never; }
+    [[nodiscard]] Failure& root() { return cause ? *cause : *this; }
+};
+
+/// The text of any exception.
+std::string message_of(const std::exception_ptr& error);
+
+/// The `Skipped` for a task that depends on `cause`.
+std::exception_ptr skipped_error(const Task& task, const Failure& cause);
+
+/// The failures of a group, of a task's children, or of the tasks outside groups, until a wait reports them.
+class FailureLog {
+public:
+    using Failures = std::vector<std::shared_ptr<Failure>>;
+
+    void add(std::shared_ptr<Failure> failure);
+    [[nodiscard]] bool is_empty() const { return failures_.empty(); }
+
+    /// Removes the failures up to an epoch, and returns them in spawn order.
+    Failures take(std::uint64_t last_epoch = UINT64_MAX);
+
+    /// The one that a wait throws: the first unseen task that failed by itself, else the first unseen skipped one.
+    static Failure* first_unseen(const Failures& failures);
+    /// As `first_unseen`, leaving out chains whose cause `is_known`.
+    static Failure* first_unknown(const Failures& failures);
+
+private:
+    /// A program that waits only on handles never empties the log, so past this size it drops what has been seen.
+    static constexpr std::size_t kept_when_seen = 4096;
+
+    Failures failures_;
+    std::size_t prune_at_ = kept_when_seen;
+};
+
+} // namespace ceria::detail

@@ -1,0 +1,211 @@
+#include "graph/Graph.h"
+
+#include <algorithm>
+#include <functional>
+#include <iterator>
+
+namespace ceria::detail {
+
+namespace {
+
+bool is_current(const Segment::Reader& reader) {
+    return reader.task->node.serial == reader.serial;
+}
+
+void add_edge(Task& from, Task& to) {
+    auto& successors = from.node.successors;
+    // Tasks are linked one at a time, so a repeated edge can only be the last one.
+    if (&from == &to || (!successors.empty() && successors.back() == &to)) return;
+    successors.push_back(&to);
+    ++to.node.unfinished;
+    if (from.node.is_listed) {
+        Graph::follow(from.node, to.node);
+    } else {
+        ++to.node.unlisted;
+    }
+    if (!to.may_use_device()) from.node.feeds_host = true;
+}
+
+void add_reader(Segment& segment, Task& task) {
+    auto& readers = segment.readers;
+    if (readers.size() == readers.capacity()) {
+        readers.erase(std::remove_if(readers.begin(), readers.end(), std::not_fn(is_current)), readers.end());
+        // With half the room free, the next sweep is as far off as this one was long.
+        readers.reserve(2 * readers.size());
+    }
+    readers.push_back({&task, task.node.serial});
+}
+
+void add_writer(Segment& segment, Task& task) {
+    for (const Segment::Reader& reader : segment.readers) {
+        if (is_current(reader)) add_edge(*reader.task, task);
+    }
+    segment.readers.clear();
+    segment.writer = &task;
+}
+
+bool is_marked(const Segment& segment) {
+    return segment.mark && !segment.mark->is_cleared();
+}
+
+/// Whether a segment can absorb the one after it. Equal counts with no access starting there mean the same users.
+bool is_like_next(const Segment& left) {
+    const Segment& right = *left.next;
+    const Residence& a = left.residence;
+    const Residence& b = right.residence;
+    return left.end == right.begin && right.starts == 0 && left.users == right.users && left.writer == right.writer &&
+           left.mark == right.mark && a.holders == b.holders && a.home_after == b.home_after && a.source == b.source &&
+           a.written_by == b.written_by;
+}
+
+std::shared_ptr<Failure> root_of(const std::shared_ptr<Failure>& failure) {
+    return failure->cause ? failure->cause : failure;
+}
+
+} // namespace
+
+Graph::Graph(CopyCounter& copies) : copies_(copies) {
+    open_scope();
+}
+
+Scope& Graph::open_scope() {
+    Scope& scope = scopes_.emplace_back(segments_, copies_);
+    scope.self = std::prev(scopes_.end());
+    return scope;
+}
+
+void Graph::link(Task& task) {
+    task.node.restart(next_serial_++);
+    if (task.parent != nullptr && task.parent->node.children == nullptr) task.parent->node.children = &open_scope();
+    Scope& scope = scope_of(task);
+    ++scope.unfinished;
+
+    std::size_t stream = 0;
+    for (Access& access : task.accesses) {
+        if (!access.is_ordered()) continue;
+        access.first = &scope.memory.cover(access.begin(), access.end(), stream++);
+        ++access.first->starts;
+        for_each_segment(access, [&](Segment& segment) {
+            ++segment.users;
+            if (segment.writer != nullptr) add_edge(*segment.writer, task);
+            if (access.writes) {
+                add_writer(segment, task);
+            } else {
+                add_reader(segment, task);
+            }
+        });
+    }
+
+    if (!task.has_extras) return;
+    for (Task* awaited : task.extras->waits) {
+        if (awaited->node.serial != 0) add_edge(*awaited, task);
+    }
+}
+
+void Graph::unlink(Task& task) {
+    Scope& scope = scope_of(task);
+    --scope.unfinished;
+    for (const Access& access : task.accesses) {
+        if (!access.is_ordered()) continue;
+        --access.first->starts;
+        Segment* kept = nullptr;
+        for_each_segment(access, [&](Segment& segment) {
+            if (segment.writer == &task) segment.writer = nullptr;
+            if (--segment.users == 0) {
+                if (!is_marked(segment)) return scope.memory.erase(segment);
+                copies_.forget(segment.residence);
+                segment.readers.clear();
+            }
+            // Without this, tasks on a whole array would pay for ever for the slices that it was once cut into.
+            if (kept != nullptr && kept->next == &segment && is_like_next(*kept)) return scope.memory.join_next(*kept);
+            kept = &segment;
+        });
+    }
+    task.node.serial = 0;
+}
+
+void Graph::follow(const Node& listed, Node& successor) {
+    const bool same = successor.chain == Node::no_device || successor.chain == listed.device;
+    successor.chain = same ? listed.device : Node::no_chain;
+    successor.position = std::max(successor.position, listed.position + 1);
+}
+
+std::shared_ptr<Failure> Graph::cause_to_skip(const Task& task) {
+    const std::shared_ptr<Failure>* first = nullptr;
+    const auto note = [&](const std::shared_ptr<Failure>& failure) {
+        if (first == nullptr || failure->root().serial < (*first)->root().serial) first = &failure;
+    };
+    for (const Access& access : task.accesses) {
+        if (!access.reads) continue;
+        for_each_segment(access, [&](const Segment& segment) {
+            if (segment.mark && task.node.serial < segment.mark->cleared_from) note(segment.mark);
+        });
+    }
+    if (task.has_extras) {
+        for (const Task* awaited : task.extras->waits) {
+            if (awaited->failure) note(awaited->failure);
+        }
+    }
+    return first == nullptr ? nullptr : root_of(*first);
+}
+
+void Graph::clear_overwritten(const Task& task) {
+    for (const Access& access : task.accesses) {
+        if (access.writes && !access.reads) for_each_segment(access, [](Segment& segment) { segment.mark.reset(); });
+    }
+}
+
+std::shared_ptr<Failure> Graph::fail(Task& task) {
+    auto failure = std::make_shared<Failure>();
+    failure->report = {describe(task), message_of(task.error), task.error};
+    failure->cause = std::move(task.failure);
+    failure->serial = task.node.serial;
+    failure->epoch = task.epoch;
+    failure->is_seen = task.error_is_handled;
+    if (task.error_is_handled) failure->root().is_known = true;
+    for (const Access& access : task.accesses) {
+        if (!access.writes) continue;
+        failure->marked.emplace_back(access.begin(), access.end());
+        for_each_segment(access, [&](Segment& segment) { segment.mark = failure; });
+    }
+    return failure;
+}
+
+void Graph::clear_marks(Failure& failure) {
+    if (failure.is_cleared()) return;
+    failure.cleared_from = next_serial_;
+    SegmentMap& memory = root().memory;
+    for (const auto& [begin, end] : failure.marked) {
+        for (Segment* next = memory.from(begin); next != nullptr && next->begin < end;) {
+            Segment& segment = *std::exchange(next, next->next);
+            if (segment.users == 0 && !is_marked(segment)) memory.erase(segment);
+        }
+    }
+}
+
+void Graph::close_children(Task& parent) {
+    Scope& children = *std::exchange(parent.node.children, nullptr);
+    const FailureLog::Failures failures = children.failures.take();
+    if (const Failure* unseen = FailureLog::first_unseen(failures); unseen != nullptr && !parent.error) {
+        parent.error = unseen->report.error;
+    }
+
+    SegmentMap& outer = scope_of(parent).memory;
+    for (const Segment* inner = children.memory.from(0); inner != nullptr; inner = inner->next) {
+        if (!is_marked(*inner)) continue;
+        for (const Access& access : parent.accesses) {
+            Access part = access;
+            const std::uintptr_t begin = std::max(access.begin(), inner->begin);
+            const std::uintptr_t end = std::min(access.end(), inner->end);
+            if (!access.writes || begin >= end) continue;
+            part.data = pointer_to(begin);
+            part.bytes = end - begin;
+            part.first = &outer.cover(begin, end, 0);
+            for_each_segment(part, [&](Segment& segment) { segment.mark = inner->mark; });
+        }
+    }
+    children.memory.clear();
+    scopes_.erase(children.self);
+}
+
+} // namespace ceria::detail

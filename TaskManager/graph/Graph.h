@@ -1,0 +1,74 @@
+#pragma once
+
+#include "graph/Failure.h"
+#include "graph/SegmentMap.h"
+#include "graph/Task.h"
+#include "support/Pool.h"
+
+#include <cstdint>
+#include <list>
+#include <memory>
+
+namespace ceria::detail {
+
+/// Tasks that are ordered among themselves: those of the program, or the children of one task.
+struct Scope {
+    Scope(Pool<Segment>& pool, CopyCounter& copies) : memory(pool, copies) {}
+
+    SegmentMap memory;
+    std::uint64_t unfinished = 0;
+    FailureLog failures; ///< Kept for children only.
+    std::list<Scope>::iterator self;
+};
+
+/// Order by byte range, and the marks that failures leave.
+class Graph {
+public:
+    explicit Graph(CopyCounter& copies);
+
+    /// Gives a task the next serial and an edge from each unfinished task that it must follow.
+    void link(Task& task);
+
+    /// Takes an ending task off its segments and erases those that nothing needs, with their device copies. The
+    /// task's edges are the caller's to follow.
+    void unlink(Task& task);
+
+    /// Notes for a successor that its predecessor is in a device's list.
+    static void follow(const Node& listed, Node& successor);
+
+    /// The failure that keeps a task from running, or null. Its predecessors must all be listed or ended.
+    static std::shared_ptr<Failure> cause_to_skip(const Task& task);
+
+    /// Clears the marks on bytes that a starting task overwrites.
+    static void clear_overwritten(const Task& task);
+
+    /// Records an ending task's error, and marks its outputs.
+    static std::shared_ptr<Failure> fail(Task& task);
+
+    /// Lifts a failure's marks for tasks linked from now on.
+    void clear_marks(Failure& failure);
+
+    /// Drops the scope of a task whose children have all ended. An error of theirs that nobody saw becomes its own,
+    /// and marks that still hold pass to its outputs.
+    void close_children(Task& parent);
+
+    Scope& root() { return scopes_.front(); }
+    Scope& scope_of(const Task& task) { return task.parent == nullptr ? root() : *task.parent->node.children; }
+
+    template <class Visit>
+    void for_every_segment(Visit visit) {
+        for (Scope& scope : scopes_) {
+            for (Segment* segment = scope.memory.from(0); segment != nullptr; segment = segment->next) visit(*segment);
+        }
+    }
+
+private:
+    Scope& open_scope();
+
+    CopyCounter& copies_;
+    Pool<Segment> segments_;
+    std::list<Scope> scopes_;
+    std::uint64_t next_serial_ = 1;
+};
+
+} // namespace ceria::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "graph/Failure.h"
+#include "support/SpinLock.h"
+
+#include <atomic>
+#include <cstdint>
+
+namespace ceria::detail {
+
+/// The state of a TaskGroup. It is pooled, so that a task can outlive its group without counting it. The counts run on
+/// through reuse, and each part has its own cache line since different threads write them.
+struct Group {
+    /// Changes when the TaskGroup ends, which tells a task that its group is gone.
+    std::atomic<std::uint32_t> generation{0};
+    const Task* owner = nullptr; ///< The task whose function made the group.
+
+    alignas(cache_line) std::atomic<std::uint64_t> spawned{0}; ///< Written under the inbox's lock.
+
+    // Core's.
+    alignas(cache_line) std::uint64_t admitted = 0;
+    std::uint64_t ended = 0;
+    FailureLog log;
+    FailureLog::Failures reported; ///< By the latest wait.
+    FailureLog::Failures marking;  ///< Reported but never thrown, so their marks last until the group ends.
+
+    /// The value of `ended` when it last equalled `admitted`.
+    alignas(cache_line) std::atomic<std::uint64_t> drained_at{0};
+    /// False while the three lists of failures are empty, so that a wait need not take Core's lock to look.
+    std::atomic<bool> has_failures{false};
+
+    [[nodiscard]] bool is_drained() const {
+        // In this order: what a post spawns is counted before its task ends.
+        const std::uint64_t drained = drained_at.load(std::memory_order_acquire);
+        return drained == spawned.load(std::memory_order_acquire);
+    }
+};
+
+} // namespace ceria::detail

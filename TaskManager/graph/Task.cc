@@ -1,0 +1,60 @@
+#include "graph/Task.h"
+
+#include <fmt/core.h>
+
+#include <string_view>
+
+namespace ceria::detail {
+
+void Extras::clear() {
+    name.clear();
+    post.reset();
+    post_takes_error = false;
+    waits.clear();
+    values.clear();
+    params.clear();
+    params_set.clear();
+    inputs.clear();
+    outputs.clear();
+    flip = false;
+}
+
+Extras& Task::more() {
+    if (!extras) extras = std::make_unique<Extras>();
+    has_extras = true;
+    return *extras;
+}
+
+bool Task::descends_from(const Task& ancestor) const {
+    for (const Task* elder = parent; elder != nullptr; elder = elder->parent) {
+        if (elder == &ancestor) return true;
+    }
+    return false;
+}
+
+std::string describe(const Task& task) {
+    std::string_view file = task.file;
+    file.remove_prefix(file.rfind('/') + 1);
+    std::string name;
+    if (task.has_extras && !task.extras->name.empty()) {
+        name = fmt::format(" \"{}\"", task.extras->name);
+    } else if (task.kernel != nullptr) {
+        name = fmt::format(" \"{}\"", task.kernel->function);
+    } else if (task.command) {
+        name = fmt::format(" of command {}", *task.command);
+    }
+    return fmt::format("task{} ({}:{})", name, file, task.line);
+}
+
+std::string describe_argument(const Task& task, std::size_t index) {
+    const Access& access = task.accesses[index];
+    const Type& type = *access.type;
+    const char* kind = access.mode == Mode::local ? "local memory" : "a range";
+    std::string text = access.mode == Mode::value
+                           ? fmt::format("a value of type {}", type.name)
+                           : fmt::format("{} of {} {}", kind, access.bytes / type.size, type.name);
+    if (type.scalar == Scalar::none) text += fmt::format(" (size {})", type.size);
+    return fmt::format("argument {} is {}", index + 1, text);
+}
+
+} // namespace ceria::detail

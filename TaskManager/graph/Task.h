@@ -1,0 +1,179 @@
+#pragma once
+
+#include "graph/Access.h"
+#include "support/Bytes.h"
+#include "support/SpinLock.h"
+
+#include <ceria/Extent.h>
+#include <ceria/Where.h>
+#include <ceria/detail/Function.h>
+
+#include <boost/container/small_vector.hpp>
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ceria::detail {
+
+class Runtime;
+struct Failure;
+struct Group;
+struct KernelSource;
+struct Scope;
+struct Task;
+
+/// A command's kernel, as registered.
+struct KernelEntry {
+    std::uint32_t index;   ///< Among the manager's kernels.
+    std::uint32_t program; ///< Among the manager's distinct sources.
+    const KernelSource* source;
+    std::string function;
+};
+
+/// The parts of a task that most tasks lack.
+struct Extras {
+    std::string name;
+    Function post;
+    bool post_takes_error = false;
+    std::vector<Task*> waits; ///< The tasks of `wait_for`, each with one count, until this one ends.
+    AlignedBytes values;      ///< Values too big for an Access.
+
+    // The indexed form, which `spawn` turns into accesses.
+    std::vector<std::int64_t> params;
+    std::vector<bool> params_set;
+    std::vector<Argument> inputs; ///< An index not yet set has no type.
+    std::vector<Argument> outputs;
+    bool flip = false;
+
+    [[nodiscard]] bool is_indexed() const { return flip || !params.empty() || !inputs.empty() || !outputs.empty(); }
+    void clear();
+};
+
+/// A task's place in the graph. Only Core touches it.
+struct Node {
+    enum class Stage : std::uint8_t {
+        waiting,  ///< For predecessors.
+        queued,   ///< In one of Core's queues: to be started, or for a build, a transfer or room.
+        running,  ///< With a worker.
+        parental, ///< Its function has returned, and its children have not all ended.
+    };
+    static constexpr std::int16_t no_device = -1;
+    static constexpr std::int16_t no_chain = -2;
+
+    /// Its place in spawn order, from 1. It is 0 before admission and after the end, so a (task, serial) pair tells
+    /// whether a pooled task is still the one meant.
+    std::uint64_t serial = 0;
+    /// In a device's lists, its own position; before that, the least that comes after its predecessors there.
+    std::uint64_t position = 0;
+    std::uint32_t unfinished = 0; ///< Predecessors that have not ended.
+    std::uint32_t unlisted = 0;   ///< Those among them that are not `is_listed`.
+    /// The one device whose lists took its predecessors, `no_device` if none did, or `no_chain` if it must wait for
+    /// them all to end.
+    std::int16_t chain = no_device;
+    std::int16_t device = no_device; ///< Where it was placed.
+    Stage stage = Stage::waiting;
+    bool is_listed = false; ///< In a device's list, where successors may follow without waiting for its end.
+    bool feeds_host = false;
+    bool is_awaited = false; ///< A thread sleeps until it ends.
+    Scope* children = nullptr;
+    boost::container::small_vector<Task*, 2> successors;
+
+    void restart(std::uint64_t new_serial) {
+        serial = new_serial;
+        position = unfinished = unlisted = 0;
+        chain = device = no_device;
+        stage = Stage::waiting;
+        is_listed = feeds_host = is_awaited = false;
+        successors.clear();
+        // A pooled task would otherwise keep the largest list that it ever had.
+        if (successors.capacity() > 16) successors.shrink_to_fit();
+    }
+};
+
+/// One pooled task. The creating thread fills it in, `spawn` hands it to Core, and Core lends it to a worker.
+struct alignas(cache_line) Task {
+    enum class State : std::uint8_t { created, spawned, ended };
+    /// What a host worker is to do with it.
+    enum class Step : std::uint8_t {
+        function, ///< Run its function, and then the epilogue unless that spawned children.
+        epilogue, ///< Run its post, and destroy the callables that it owns.
+    };
+
+    std::atomic<std::uint32_t> handles{0}; ///< HTasks and `waits`, plus one from `spawn` to its end.
+    std::atomic<State> state{State::created};
+    Step step = Step::function;
+    bool has_extras = false;
+    bool has_range = false;
+    bool has_locals = false;
+    bool omits_locals = false;            ///< Its CPU function has no parameters for the `local` arguments.
+    bool error_is_handled = false;        ///< Its post took the error.
+    std::atomic<bool> has_spawned{false}; ///< Its function or post has put tasks in the inbox.
+    std::atomic<bool> has_thrown{false};  ///< Elects the block whose error is kept.
+    std::int32_t ran_on = not_run;        ///< The CPU worker's index, or `ran_on_io`.
+    Where where;
+    Runtime* runtime = nullptr;
+    Task* next = nullptr;         ///< Links the tasks that workers hand back.
+    Function* function = nullptr; ///< `callable`, its command's function, or null.
+    const KernelEntry* kernel = nullptr;
+    Task* parent = nullptr;
+
+    Group* group = nullptr;
+    std::uint32_t group_generation = 0;
+    /// Which `wait_all` is the first to cover it. 0 until admission, unless a post spawned it.
+    std::uint64_t epoch = 0;
+    std::exception_ptr error;
+    /// Once it has ended, its own failure. Before that, the cause for which it is being skipped.
+    std::shared_ptr<Failure> failure;
+    std::unique_ptr<Extras> extras; ///< Kept for reuse, and meaningful only under `has_extras`.
+    std::atomic<std::uint32_t> next_block{0};
+    std::atomic<std::uint32_t> runners{0}; ///< Workers that are still to let go of it.
+    bool is_empty = false;                 ///< Its ND-range has size zero.
+
+    Node node;
+    boost::container::small_vector<Access, 3> accesses;
+    Function callable;
+
+    std::optional<std::int64_t> command;
+    const char* file = "";
+    int line = 0;
+    Extent global;
+    Extent local;
+
+    static constexpr std::int32_t not_run = -1;
+    static constexpr std::int32_t ran_on_io = -2;
+
+    Extras& more();
+    [[nodiscard]] bool has_post() const { return has_extras && extras->post; }
+    /// Whether some of the program's code must still run on a host worker before it can end.
+    [[nodiscard]] bool needs_epilogue() const { return has_post() || callable.has_destructor(); }
+    [[nodiscard]] bool may_use_device() const {
+        return kernel != nullptr && (where.kind == Where::Kind::any || where.kind == Where::Kind::gpu);
+    }
+    /// Every ancestor of an unfinished task is unfinished too, so call it on such a task only.
+    [[nodiscard]] bool descends_from(const Task& ancestor) const;
+};
+
+/// Starts to pull a task into this core's cache. It was last written on another.
+inline void prefetch(const Task& task) {
+    const auto* bytes = reinterpret_cast<const char*>(&task);
+    for (std::size_t offset = 0; offset < sizeof(Task); offset += cache_line) prefetch_for_write(bytes + offset);
+}
+
+/// The task for a message: `task "saxpy" (main.cc:31)`.
+std::string describe(const Task& task);
+
+/// One of its arguments for a message, counted from 1: `argument 2 is a range of 16 double`.
+std::string describe_argument(const Task& task, std::size_t index);
+
+/// An error of type `E` whose message starts with the task.
+template <class E>
+E error_in(const Task& task, const std::string& cause) {
+    return E(describe(task) + ": " + cause);
+}
+
+} // namespace ceria::detail

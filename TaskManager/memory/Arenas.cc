@@ -1,0 +1,119 @@
+#include "memory/Arenas.h"
+
+#include "support/Bytes.h"
+
+#include <algorithm>
+#include <iterator>
+
+namespace ceria::detail {
+
+namespace {
+
+constexpr std::uint64_t run_bytes = 4 * MiB;
+constexpr std::uint64_t smallest_arena = 32 * MiB;
+constexpr std::uint64_t largest_growth = 1024 * MiB;
+
+std::uint64_t padding_at(DeviceAddress address, std::uint64_t alignment) {
+    return round_up(address.offset(), alignment) - address.offset();
+}
+
+} // namespace
+
+std::optional<Allocation> Arenas::allocate(std::uint64_t bytes, std::uint64_t alignment, Use use,
+                                           std::uint64_t reserve) {
+    Span& unused = runs_[static_cast<std::size_t>(use)].unused;
+    if (padding_at(unused.begin, alignment) + bytes > unused.bytes) {
+        give_back(unused);
+        for (Runs& runs : runs_) give_back(runs.freed);
+        std::optional<Span> run = take_run(bytes, alignment);
+        if (!run) {
+            for (Runs& runs : runs_) give_back(runs.unused);
+            run = take_run(bytes, alignment);
+        }
+        if (!run) {
+            std::optional<Span> arena = grow(bytes, reserve);
+            if (!arena) return std::nullopt;
+            give_back(*arena);
+            run = take_run(bytes, alignment);
+        }
+        unused = run.value();
+    }
+    const std::uint64_t padding = padding_at(unused.begin, alignment);
+    const Allocation allocation{unused.begin + padding, bytes, static_cast<std::uint32_t>(padding), use};
+    unused = {allocation.address + bytes, unused.bytes - padding - bytes};
+    return allocation;
+}
+
+void Arenas::free(const Allocation& allocation) {
+    const Span span{allocation.address - allocation.padding, allocation.padding + allocation.bytes};
+    Span& freed = runs_[static_cast<std::size_t>(allocation.use)].freed;
+    if (freed.begin + freed.bytes == span.begin) {
+        freed.bytes += span.bytes;
+    } else {
+        give_back(freed);
+        freed = span;
+    }
+}
+
+void Arenas::reset() {
+    const std::uint64_t generation = generation_ + 1;
+    *this = Arenas(budget_, max_arena_);
+    generation_ = generation;
+}
+
+std::optional<Arenas::Span> Arenas::take_run(std::uint64_t bytes, std::uint64_t alignment) {
+    if (free_by_size_.empty()) return std::nullopt;
+    const auto fits = [&](const auto& entry) { return padding_at(entry.second, alignment) + bytes <= entry.first; };
+    // The smallest span that gives a whole run, else the largest there is.
+    auto chosen = free_by_size_.lower_bound({std::max(bytes, run_bytes), {}});
+    chosen = std::find_if(chosen, free_by_size_.end(), fits);
+    if (chosen == free_by_size_.end()) {
+        const auto smaller = std::find_if(free_by_size_.rbegin(), free_by_size_.rend(),
+                                          [&](const auto& entry) { return entry.first < bytes || fits(entry); });
+        if (smaller == free_by_size_.rend() || !fits(*smaller)) return std::nullopt;
+        chosen = std::prev(smaller.base());
+    }
+
+    const Span whole{chosen->second, chosen->first};
+    remove(whole);
+    const std::uint64_t wanted = std::max(run_bytes, padding_at(whole.begin, alignment) + bytes);
+    const Span run{whole.begin, std::min(whole.bytes, wanted)};
+    Span rest{run.begin + run.bytes, whole.bytes - run.bytes};
+    give_back(rest);
+    return run;
+}
+
+std::optional<Arenas::Span> Arenas::grow(std::uint64_t bytes, std::uint64_t reserve) {
+    const std::uint64_t left = budget_ - total_;
+    if (bytes > left || bytes > max_arena_) return std::nullopt;
+    const std::uint64_t wanted = std::clamp(total_, smallest_arena, largest_growth);
+    const std::uint64_t size = std::max(bytes, std::min({wanted, max_arena_, left - std::min(left, reserve)}));
+    sizes_.push_back(size);
+    total_ += size;
+    return Span{{static_cast<std::uint32_t>(first_arena + sizes_.size() - 1), 0}, size};
+}
+
+void Arenas::give_back(Span& span) {
+    Span merged = std::exchange(span, {});
+    if (merged.bytes == 0) return;
+    if (const auto after = free_by_address_.find(merged.begin + merged.bytes); after != free_by_address_.end()) {
+        merged.bytes += after->second;
+        remove({after->first, after->second});
+    }
+    if (const auto after = free_by_address_.lower_bound(merged.begin); after != free_by_address_.begin()) {
+        const Span before{std::prev(after)->first, std::prev(after)->second};
+        if (before.begin + before.bytes == merged.begin) {
+            merged = {before.begin, before.bytes + merged.bytes};
+            remove(before);
+        }
+    }
+    free_by_address_.emplace(merged.begin, merged.bytes);
+    free_by_size_.emplace(merged.bytes, merged.begin);
+}
+
+void Arenas::remove(Span span) {
+    free_by_address_.erase(span.begin);
+    free_by_size_.erase({span.bytes, span.begin});
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "graph/SegmentMap.h"
+#include "memory/Arenas.h"
+#include "memory/Copy.h"
+#include "support/Pool.h"
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace ceria::detail {
+
+/// Knows which copies of each segment are valid, and owns the device copies.
+///
+/// It changes when a task joins a list, not when the list runs, so it describes the state that the lists so far will
+/// leave. Only the host's side waits for a list to complete.
+class Directory final : public CopyCounter {
+public:
+    void set_device_count(std::size_t count) { devices_.resize(count); }
+    void open_device(std::uint16_t device, std::uint64_t budget, std::uint64_t max_arena) {
+        devices_[device].arenas.emplace(budget, max_arena);
+    }
+    [[nodiscard]] Arenas& arenas(std::uint16_t device) { return *devices_[device].arenas; }
+
+    /// Notes that a device has completed its lists up to this number.
+    void completed(std::uint16_t device, std::uint64_t list) { devices_[device].completed = list; }
+
+    /// Whether the host has the segment's value now.
+    [[nodiscard]] bool is_home(const Segment& segment) const {
+        const Residence& residence = segment.residence;
+        return residence.home_after == 0 || residence.home_after <= devices_[residence.source].completed;
+    }
+    /// Whether a download of it is in a list that has not completed.
+    [[nodiscard]] bool is_arriving(const Segment& segment) const {
+        return segment.residence.home_after != Residence::stale && !is_home(segment);
+    }
+    /// A copy on the device that holds the segment's value, or null.
+    [[nodiscard]] static Copy* holder_on(const Segment& segment, std::uint16_t device);
+
+    /// A copy that covers the range at a suitable address, with one hold for the caller: one that has some of it
+    /// already, else a new one. Null if there is no room. `reserve` is as for `Arenas::allocate`.
+    Copy* copy_for(const Access& access, std::uint16_t device, std::uint64_t alignment, std::uint64_t reserve);
+    void release(Copy& copy);
+
+    /// Notes that a copy has, or is being given, the segment's present value.
+    static void add_holder(Segment& segment, Copy& copy);
+    /// Notes that the task with this serial gives the segment a new value, which only `copy` will hold.
+    void write(Segment& segment, Copy& copy, std::uint64_t serial);
+    /// Lets go of the segment's copies on one device, and returns how many of them that freed.
+    std::size_t drop(Segment& segment, std::uint16_t device);
+
+    void share(const Residence& residence) override;
+    void forget(Residence& residence) override;
+
+private:
+    struct DeviceMemory {
+        std::optional<Arenas> arenas;
+        std::uint64_t completed = 0;
+    };
+
+    std::vector<DeviceMemory> devices_;
+    Pool<Copy> copies_;
+};
+
+} // namespace ceria::detail

@@ -1,0 +1,64 @@
+library_sources = files(
+  'api/HTask.cc',
+  'api/Preparation.cc',
+  'api/Registry.cc',
+  'api/Runtime.cc',
+  'api/Settings.cc',
+  'api/TaskGroup.cc',
+  'api/TaskManager.cc',
+  'api/TaskPool.cc',
+  'api/Throttle.cc',
+  'api/Waits.cc',
+  'cpu/CpuScheduler.cc',
+  'cpu/Duty.cc',
+  'cpu/Execution.cc',
+  'cpu/Parameters.cc',
+  'cpu/Roster.cc',
+  'gpu/CopyCrew.cc',
+  'gpu/Device.cc',
+  'gpu/DeviceSet.cc',
+  'gpu/GpuScheduler.cc',
+  'gpu/PinnedMemory.cc',
+  'gpu/Plan.cc',
+  'gpu/Slot.cc',
+  'graph/Failure.cc',
+  'graph/Graph.cc',
+  'graph/SegmentMap.cc',
+  'graph/Task.cc',
+  'memory/Arenas.cc',
+  'memory/Directory.cc',
+  'opencl/OpenClBackend.cc',
+  'opencl/OpenClDevice.cc',
+  'schedule/Binding.cc',
+  'schedule/Core.cc',
+  'schedule/Lane.cc',
+  'schedule/Ledger.cc',
+  'schedule/ListWriter.cc',
+  'support/ThreadPool.cc',
+  'support/Types.cc',
+)
+subdir('program')
+
+# Only headers of Boost are used, so nothing is linked and no module is looked for.
+cpp.has_header('boost/lockfree/spsc_queue.hpp', required: true)
+
+public_headers = include_directories('include')
+internal_headers = include_directories('.')
+library_dependencies = [fmt, opencl, json, threads]
+
+libceria = library(
+  'ceria',
+  library_sources,
+  include_directories: [public_headers, internal_headers],
+  # A task crosses many small functions, so calls within the library must be direct.
+  cpp_args: cpp.get_supported_arguments('-fno-semantic-interposition'),
+  link_args: cpp.get_supported_link_arguments('-Wl,-Bsymbolic-functions'),
+  dependencies: library_dependencies,
+  version: meson.project_version(),
+  install: true,
+)
+
+ceria_dep = declare_dependency(link_with: libceria, include_directories: public_headers, dependencies: threads)
+
+install_subdir('include/ceria', install_dir: get_option('includedir'))
+import('pkgconfig').generate(libceria, description: 'A task manager with a pipelined GPU scheduler')

@@ -1,0 +1,44 @@
+#include "opencl/OpenClBackend.h"
+
+#include "opencl/OpenClDevice.h"
+
+#include <vector>
+
+namespace ceria::detail {
+
+namespace {
+
+class OpenClBackend final : public Backend {
+public:
+    explicit OpenClBackend(const Config& config) : options_{config.cache_dir, config.zero_copy} {}
+
+    std::vector<std::unique_ptr<Device>> find_devices() override {
+        std::vector<cl::Platform> platforms;
+        const cl_int status = cl::Platform::get(&platforms);
+        if (status != CL_PLATFORM_NOT_FOUND_KHR) check(status, "clGetPlatformIDs");
+
+        std::vector<std::unique_ptr<Device>> found;
+        for (const cl::Platform& platform : platforms) {
+            // A driver that is installed without its hardware fails here, and must not hide the others.
+            std::vector<cl::Device> devices;
+            if (platform.getDevices(CL_DEVICE_TYPE_ALL, &devices) != CL_SUCCESS) continue;
+            for (const cl::Device& device : devices) {
+                if (device.getInfo<CL_DEVICE_AVAILABLE>() == CL_FALSE) continue;
+                if (device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() == CL_FALSE) continue;
+                found.push_back(std::make_unique<OpenClDevice>(platform, device, options_));
+            }
+        }
+        return found;
+    }
+
+private:
+    OpenClDevice::Options options_;
+};
+
+} // namespace
+
+std::unique_ptr<Backend> make_opencl_backend(const Config& config) {
+    return std::make_unique<OpenClBackend>(config);
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,224 @@
+#include "schedule/Binding.h"
+
+#include "support/Types.h"
+
+#include <ceria/Error.h>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+#include <string>
+
+namespace ceria::detail {
+
+namespace {
+
+/// The same on every device, so that a kernel that depends on its group size gives one answer.
+constexpr std::size_t chosen_group_size = 256;
+constexpr std::size_t warp = 32;
+/// Past these a driver may refuse a launch, whatever it reports.
+constexpr std::size_t sure_groups_across = INT32_MAX;
+constexpr std::size_t sure_groups_down = UINT16_MAX;
+
+[[noreturn]] void refuse(const Task& task, const std::string& cause) {
+    throw error_in<ArgumentError>(task, cause);
+}
+
+std::string declared(const Task& task, const KernelParameter& parameter) {
+    std::string text = fmt::format("{} declares `{}`", task.kernel->source->name, parameter.declaration);
+    if (!parameter.type.is_number && parameter.type.size != 0) text += fmt::format(" (size {})", parameter.type.size);
+    return text;
+}
+
+bool suits(const Access& access, const KernelParameter& parameter) {
+    if (!access.type->is_plain) return false;
+    switch (parameter.space) {
+    case AddressSpace::value:
+        return (access.mode == Mode::value || access.mode == Mode::in) &&
+               feeds_value(*access.type, access.bytes, parameter.type);
+    case AddressSpace::global:
+    case AddressSpace::constant: return access.is_range() && holds_elements(*access.type, access.bytes, parameter.type);
+    case AddressSpace::local:
+        return access.mode == Mode::local && holds_elements(*access.type, access.bytes, parameter.type);
+    default: return false;
+    }
+}
+
+void check_arguments(const Task& task, const Signature& signature) {
+    if (task.accesses.size() != signature.parameters.size()) {
+        std::vector<std::string_view> declarations;
+        for (const KernelParameter& parameter : signature.parameters) declarations.push_back(parameter.declaration);
+        refuse(task, fmt::format("it has {} arguments, but {} declares {}: `{}({})`", task.accesses.size(),
+                                 task.kernel->source->name, declarations.size(), signature.name,
+                                 fmt::join(declarations, ", ")));
+    }
+    for (std::size_t i = 0; i < task.accesses.size(); ++i) {
+        const KernelParameter& parameter = signature.parameters[i];
+        if (suits(task.accesses[i], parameter)) continue;
+        const char* reason = parameter.space == AddressSpace::unsupported ? ", which Ceria cannot pass"
+                             : !task.accesses[i].type->is_plain ? ", and a kernel takes only trivially copyable types"
+                                                                : "";
+        refuse(task, fmt::format("{}, but {}{}", describe_argument(task, i), declared(task, parameter), reason));
+    }
+}
+
+/// The largest divisor of `size` up to `limit`, and a whole number of warps if there is such a one.
+std::size_t choose_divisor(std::size_t size, std::size_t limit) {
+    limit = std::min(size, limit);
+    for (std::size_t divisor = limit / warp * warp; divisor != 0; divisor -= warp) {
+        if (size % divisor == 0) return divisor;
+    }
+    while (limit > 1 && size % limit != 0) --limit;
+    return std::max<std::size_t>(limit, 1);
+}
+
+std::string text_of(const std::array<std::size_t, 3>& sizes, std::size_t dimensions) {
+    return fmt::format("{{{}}}", fmt::join(std::span(sizes).first(dimensions), ", "));
+}
+
+void check_local(const Task& task, const std::array<std::size_t, 3>& local, const DeviceLimits& limits) {
+    for (std::size_t d = 0; d < local.size(); ++d) {
+        if (local[d] > limits.max_local[d]) {
+            refuse(task, fmt::format("its local size is {} in dimension {}, but the device allows {}", local[d], d,
+                                     limits.max_local[d]));
+        }
+    }
+    if (const std::size_t items = local[0] * local[1] * local[2]; items > limits.max_group_size) {
+        refuse(task,
+               fmt::format("its work-groups have {} items, but the device allows {}", items, limits.max_group_size));
+    }
+}
+
+void check_required(const Task& task, const std::array<std::size_t, 3>& required) {
+    const auto require = [&](bool holds, const char* what, const Extent& extent) {
+        if (holds) return;
+        refuse(task,
+               fmt::format("its {} size is {}, but the kernel requires work-groups of {}", what,
+                           text_of(extent.sizes, std::max<std::size_t>(extent.dimensions, 1)), text_of(required, 3)));
+    };
+    require(task.local.dimensions == 0 || task.local.sizes == required, "local", task.local);
+    for (std::size_t d = 0; d < required.size(); ++d)
+        require(task.global.sizes[d] % required[d] == 0, "global", task.global);
+}
+
+LaunchShape shape_of(const Task& task, KernelState& state, const DeviceLimits& limits) {
+    const Signature& signature = state.kernel->signature;
+    LaunchShape shape{task.global.sizes, {1, 1, 1}, std::max<std::uint32_t>(task.global.dimensions, 1)};
+    const bool is_required = signature.required_local[0] != 0;
+    if (is_required || task.local.dimensions != 0) {
+        if (is_required) check_required(task, signature.required_local);
+        const std::array<std::size_t, 3>& local = is_required ? signature.required_local : task.local.sizes;
+        check_local(task, local, limits);
+        for (std::size_t d = 0; d < local.size(); ++d) shape.local[d] = static_cast<std::uint32_t>(local[d]);
+        return shape;
+    }
+
+    if (state.last_chosen.global != shape.global) {
+        std::size_t room = std::min(chosen_group_size, signature.max_group_size);
+        for (std::size_t d = 0; d < shape.local.size(); ++d) {
+            shape.local[d] =
+                static_cast<std::uint32_t>(choose_divisor(shape.global[d], std::min(room, limits.max_local[d])));
+            room /= shape.local[d];
+        }
+        state.last_chosen = shape;
+    }
+    shape.local = state.last_chosen.local;
+    return shape;
+}
+
+/// Returns whether it is so near the limit that the driver's own padding could tip it over.
+bool check_local_memory(const Task& task, const Signature& signature, const DeviceLimits& limits) {
+    std::uint64_t bytes = 0;
+    std::uint64_t padding = 0;
+    for (const Access& access : task.accesses) {
+        if (access.mode != Mode::local) continue;
+        bytes += std::min(access.bytes, limits.local_memory * 1024);
+        padding += widest_alignment;
+    }
+    // NVIDIA 580 reports one byte for a kernel that declares none.
+    if (signature.local_bytes > 1) bytes += signature.local_bytes;
+    if (bytes > limits.local_memory) {
+        refuse(task,
+               fmt::format("it needs {} bytes of local memory, but the device has {}", bytes, limits.local_memory));
+    }
+    return bytes + padding > limits.local_memory;
+}
+
+bool has_unsure_grid(const LaunchShape& shape) {
+    return shape.global[0] > sure_groups_across * shape.local[0] ||
+           shape.global[1] > sure_groups_down * shape.local[1] || shape.global[2] > sure_groups_down * shape.local[2];
+}
+
+void measure_ranges(const Task& task, Binding& binding, const DeviceLimits& limits, std::uint64_t budget) {
+    const std::vector<KernelParameter>& parameters = binding.kernel->signature.parameters;
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+        if (!parameters[i].is_buffer()) continue;
+        const Access& access = task.accesses[i];
+        const bool is_original = binding.form == Form::original;
+        if (is_original && parameters[i].space == AddressSpace::constant && access.bytes > limits.max_constant) {
+            refuse(task, fmt::format("{}, but {} and the device has {} bytes of constant memory",
+                                     describe_argument(task, i), declared(task, parameters[i]), limits.max_constant));
+        }
+        if (access.bytes > limits.max_allocation && (is_original || !limits.works_in_place)) {
+            throw error_in<OutOfMemory>(task,
+                                        fmt::format("argument {} has {} bytes, but the device allocates at most {}",
+                                                    i + 1, access.bytes, limits.max_allocation));
+        }
+        if (access.twin == Access::no_twin || !parameters[access.twin].is_buffer()) {
+            binding.device_bytes += round_up(access.bytes, binding.alignment);
+        }
+    }
+    if (binding.device_bytes > budget && !limits.works_in_place) {
+        throw error_in<OutOfMemory>(
+            task, fmt::format("its ranges need {} bytes, but the device's budget is {}", binding.device_bytes, budget));
+    }
+}
+
+} // namespace
+
+KernelState::KernelState(Kernel& built)
+    : kernel(&built), known_original(built.signature.max_group_size),
+      known_rewritten(built.signature.max_rewritten_group_size) {
+    if (!built.signature.is_rewritten) refused_rewritten = 0;
+}
+
+void KernelState::learn(std::size_t group_size, Form form, bool is_refused) {
+    if (is_refused) return;
+    if (form == Form::rewritten) {
+        known_rewritten = std::max(known_rewritten, group_size);
+    } else {
+        known_original = std::max(known_original, group_size);
+        if (group_size > known_rewritten) refused_rewritten = std::min(refused_rewritten, group_size);
+    }
+}
+
+Binding bind(const Task& task, KernelState& state, const DeviceLimits& limits, std::uint64_t budget) {
+    const Signature& signature = state.kernel->signature;
+    check_arguments(task, signature);
+
+    Binding binding{state.kernel, shape_of(task, state, limits)};
+    const std::size_t group_size = binding.shape.group_size();
+    binding.form = group_size < state.refused_rewritten ? Form::rewritten : Form::original;
+    binding.is_trial = check_local_memory(task, signature, limits) || has_unsure_grid(binding.shape) ||
+                       group_size > (binding.form == Form::rewritten ? state.known_rewritten : state.known_original);
+    if (binding.is_trial || binding.form == Form::original) {
+        binding.alignment = std::max(binding.alignment, limits.buffer_alignment);
+    }
+    if (!task.is_empty) measure_ranges(task, binding, limits, budget);
+    return binding;
+}
+
+void write_values(const Task& task, const Signature& signature, std::byte* row) {
+    for (std::size_t i = 0; i < task.accesses.size(); ++i) {
+        const KernelParameter& parameter = signature.parameters[i];
+        const Access& access = task.accesses[i];
+        if (parameter.space != AddressSpace::value) continue;
+        if (!copy_value(*access.type, access.contents(), parameter.type, row + parameter.row_offset)) {
+            refuse(task, fmt::format("argument {} is {}, which does not fit where {}", i + 1,
+                                     number_text(*access.type, access.contents()), declared(task, parameter)));
+        }
+    }
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,100 @@
+#pragma once
+
+#include "graph/Group.h"
+#include "graph/Task.h"
+#include "support/SpinLock.h"
+
+#include <boost/lockfree/spsc_queue.hpp>
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace ceria::detail {
+
+class Core;
+
+/// The messages that wait for Core. Any thread may put one in; only Core's holder takes them out.
+class Inbox {
+public:
+    using Event = std::function<void(Core&)>;
+
+    static constexpr std::size_t capacity = 4096;
+
+    /// Gives a task its place in the serial order. Returns how many have been spawned, or 0 if there is no room.
+    std::uint64_t try_spawn(Task& task) {
+        const std::lock_guard lock(producers_);
+        if (spawns_.write_available() == 0) return 0;
+        // Under the lock, so that whoever sees it spawned can only spawn after it.
+        task.state.store(Task::State::spawned, std::memory_order_release);
+        if (Group* group = task.group; group != nullptr) {
+            group->spawned.store(group->spawned.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+        }
+        spawns_.push(&task);
+        return ++spawned_;
+    }
+
+    /// Ends the present epoch. Returns its number, or 0 if there is no room.
+    std::uint64_t try_close_epoch() {
+        const std::lock_guard lock(producers_);
+        return spawns_.push(nullptr) ? ++epochs_ : 0;
+    }
+
+    /// Hands back a task whose step a host worker has done.
+    void hand_back(Task& task) {
+        task.next = returned_.load(std::memory_order_relaxed);
+        while (!returned_.compare_exchange_weak(task.next, &task)) {
+        }
+    }
+
+    /// For what is rare: a list's reply, a finished build.
+    void post(Event event) {
+        const std::lock_guard lock(events_lock_);
+        events_.push_back(std::move(event));
+        has_events_.store(true, std::memory_order_relaxed);
+    }
+
+    /// Exact after a `full_fence`, and otherwise a hint.
+    [[nodiscard]] bool has_mail() {
+        return returned_.load(std::memory_order_relaxed) != nullptr || has_events_.load(std::memory_order_relaxed) ||
+               !spawns_.empty();
+    }
+
+    /// Takes the oldest spawns, and returns those taken. A null stands for the end of an epoch.
+    std::span<Task*> take_spawns(std::span<Task*> room) { return room.first(spawns_.pop(room.data(), room.size())); }
+
+    /// Takes the tasks handed back, oldest first, linked through `Task::next`.
+    Task* take_returned() {
+        if (returned_.load(std::memory_order_relaxed) == nullptr) return nullptr;
+        Task* oldest = nullptr;
+        for (Task* task = returned_.exchange(nullptr, std::memory_order_acquire); task != nullptr;) {
+            Task* const older = std::exchange(task->next, oldest);
+            oldest = std::exchange(task, older);
+        }
+        return oldest;
+    }
+
+    /// Swaps the events for an empty vector.
+    void take_events(std::vector<Event>& empty) {
+        if (!has_events_.load(std::memory_order_relaxed)) return;
+        const std::lock_guard lock(events_lock_);
+        events_.swap(empty);
+        has_events_.store(false, std::memory_order_relaxed);
+    }
+
+private:
+    alignas(cache_line) SpinLock producers_;
+    std::uint64_t spawned_ = 0;
+    std::uint64_t epochs_ = 0;
+    alignas(cache_line) boost::lockfree::spsc_queue<Task*, boost::lockfree::capacity<capacity>> spawns_;
+    alignas(cache_line) std::atomic<Task*> returned_{nullptr};
+    std::atomic<bool> has_events_{false};
+    SpinLock events_lock_;
+    std::vector<Event> events_;
+};
+
+} // namespace ceria::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <boost/align/aligned_allocator.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace ceria::detail {
+
+inline constexpr std::size_t KiB = 1024;
+inline constexpr std::size_t MiB = 1024 * KiB;
+
+/// The alignment of OpenCL C's widest types, `long16` and `double16`.
+inline constexpr std::size_t widest_alignment = 128;
+
+/// Storage in which any value of a task or a kernel can be placed.
+using AlignedBytes = std::vector<std::byte, boost::alignment::aligned_allocator<std::byte, widest_alignment>>;
+
+/// `alignment` is a power of two.
+constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t alignment) {
+    return (value + alignment - 1) & ~(alignment - 1);
+}
+
+inline std::uintptr_t address_of(const void* pointer) {
+    return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+inline std::byte* pointer_to(std::uintptr_t address) {
+    return reinterpret_cast<std::byte*>(address); // NOLINT(performance-no-int-to-ptr)
+}
+
+} // namespace ceria::detail

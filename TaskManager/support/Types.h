@@ -1,0 +1,23 @@
+#pragma once
+
+#include <ceria/detail/Type.h>
+
+#include <cstddef>
+#include <string>
+
+namespace ceria::detail {
+
+/// Whether `bytes` of `given` elements can be used as whole elements of `wanted` without reinterpreting a number.
+bool holds_elements(const Type& given, std::size_t bytes, const Type& wanted);
+
+/// Whether `bytes` of `given` elements can feed a by-value parameter, provided that a number fits.
+bool feeds_value(const Type& given, std::size_t bytes, const Type& wanted);
+
+/// Copies a value that `feeds_value`, converting a number. Returns false if the number does not fit: only a
+/// floating-point number may be rounded, and only to another one.
+[[nodiscard]] bool copy_value(const Type& given, const void* from, const Type& wanted, void* to);
+
+/// A number's text, for a message.
+std::string number_text(const Type& type, const void* number);
+
+} // namespace ceria::detail

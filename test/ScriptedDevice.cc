@@ -1,0 +1,246 @@
+#include "ScriptedDevice.h"
+
+#include "support/Bytes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <map>
+#include <random>
+#include <stdexcept>
+#include <utility>
+
+namespace ceria::test {
+
+namespace {
+
+using namespace detail;
+
+constexpr std::byte garbage{0xCD};
+
+struct HostBlock final : PinnedBlock {
+    explicit HostBlock(std::size_t bytes) : memory(bytes, garbage) {}
+    [[nodiscard]] std::byte* data() const override { return memory.data(); }
+    mutable AlignedBytes memory;
+};
+
+struct KernelOfScript final : Kernel {
+    explicit KernelOfScript(const ScriptedKernel& kernel) : run(kernel.run) {
+        signature.name = kernel.name;
+        signature.is_rewritten = true;
+        signature.max_group_size = signature.max_rewritten_group_size = 256;
+        for (const char letter : kernel.parameters) {
+            KernelParameter& parameter = signature.parameters.emplace_back();
+            parameter.space = letter == 'p' ? AddressSpace::global : AddressSpace::value;
+            parameter.declaration = letter == 'p' ? "global uint* p" : "uint v";
+            parameter.type = type_of<std::uint32_t>;
+            parameter.row_offset = std::exchange(signature.row_size, signature.row_size + 8);
+        }
+    }
+
+    std::function<void(const ScriptedCall&)> run;
+};
+
+class ScriptedDevice final : public Device {
+public:
+    ScriptedDevice(Script& script, std::size_t index)
+        : script_(script), info_{fmt::format("scripted {}", index), "script", DeviceInfo::Kind::gpu,
+                                 script.limits.memory},
+          random_(script.seed + index) {}
+
+    [[nodiscard]] const DeviceInfo& info() const override { return info_; }
+    DeviceLimits open() override { return script_.limits; }
+
+    Program build(const KernelSource& source) override {
+        const bool is_slow = source.text.find("slow") != std::string::npos;
+        script_.note(is_slow ? "build slow" : "build plain");
+        Program program;
+        for (const ScriptedKernel& kernel : script_.kernels)
+            program.kernels.push_back(std::make_unique<KernelOfScript>(kernel));
+        return program;
+    }
+
+    std::unique_ptr<PinnedBlock> allocate_pinned(std::size_t bytes) override {
+        script_.note(fmt::format("pin {}", bytes));
+        return std::make_unique<HostBlock>(bytes);
+    }
+
+    void resize_arena(std::uint32_t arena, std::uint64_t bytes) override {
+        script_.note(fmt::format("arena {}", bytes));
+        arenas_[arena] = AlignedBytes(bytes, garbage);
+    }
+
+    void hold(Queue queue, const std::shared_ptr<Ticket>& until) override {
+        line(queue).holds.push_back(std::static_pointer_cast<Place>(until));
+    }
+
+    void upload(Queue queue, DeviceAddress to, std::span<const std::byte> from, TicketOut ticket) override {
+        script_.note(fmt::format("upload {}", from.size()));
+        add(queue, ticket, [this, to, from] { std::memcpy(at(to, from.size()), from.data(), from.size()); });
+    }
+
+    void download(Queue queue, std::span<std::byte> to, DeviceAddress from, TicketOut ticket) override {
+        script_.note(fmt::format("download {}", to.size()));
+        add(queue, ticket, [this, to, from] { std::memcpy(to.data(), at(from, to.size()), to.size()); });
+    }
+
+    void copy(DeviceAddress to, DeviceAddress from, std::uint64_t bytes) override {
+        script_.note(fmt::format("copy {}", bytes));
+        add(Queue::run, nullptr, [this, to, from, bytes] { std::memcpy(at(to, bytes), at(from, bytes), bytes); });
+    }
+
+    bool launch(std::size_t /*slot*/, const Launch& launch, TicketOut ticket) override {
+        const bool is_original = launch.form == Form::original;
+        if (launch.shape.group_size() >
+            (is_original ? script_.largest_original_group : script_.largest_rewritten_group)) {
+            return false;
+        }
+        latest_kernel_ = launch.kernel->signature.name;
+        script_.note(fmt::format("launch {} x{}", latest_kernel_, launch.tasks));
+        const std::vector<Operand> operands(launch.operands.begin(), launch.operands.end());
+        const std::vector<std::byte> row(launch.row, launch.row + launch.kernel->signature.row_size);
+        add(Queue::run, ticket, [this, launch, operands, row = row]() mutable {
+            // Backwards, since fused tasks may run in any order.
+            for (std::size_t task = launch.tasks; task-- > 0;) {
+                run_task(launch, operands,
+                         launch.tasks == 1 ? row.data() : at(launch.table + task * row.size(), row.size()));
+            }
+        });
+        return true;
+    }
+
+    std::shared_ptr<Ticket> mark() override {
+        std::shared_ptr<Ticket> ticket;
+        add(Queue::run, &ticket, [] {});
+        return ticket;
+    }
+
+    void drain() noexcept override {
+        for (Line& queue : lines_) {
+            queue.done += queue.commands.size();
+            queue.commands.clear();
+            queue.holds.clear();
+        }
+    }
+
+private:
+    /// The end of a queue's first `count` commands.
+    struct Place final : Ticket {
+        Place(ScriptedDevice& device, Queue queue, std::size_t count)
+            : device(device), queue(queue), count(count), kernel(device.latest_kernel_) {}
+
+        bool has_ended() override { return was_awaited; }
+        void wait() override {
+            if (was_awaited) return;
+            device.script_.note("wait for " + kernel);
+            reach();
+            was_awaited = true;
+        }
+        void reach() const {
+            while (device.line(queue).done < count) device.run_next(queue);
+        }
+
+        ScriptedDevice& device;
+        Queue queue;
+        std::size_t count;
+        std::string kernel;
+        bool was_awaited = false;
+    };
+
+    struct Command {
+        std::vector<std::shared_ptr<Place>> holds;
+        std::function<void()> run;
+    };
+
+    struct Line {
+        std::deque<Command> commands;
+        std::size_t done = 0;
+        std::vector<std::shared_ptr<Place>> holds;
+    };
+
+    Line& line(Queue queue) { return lines_.at(static_cast<std::size_t>(queue)); }
+
+    void add(Queue queue, TicketOut ticket, std::function<void()> run) {
+        Line& target = line(queue);
+        target.commands.push_back({std::exchange(target.holds, {}), std::move(run)});
+        if (ticket != nullptr) *ticket = std::make_shared<Place>(*this, queue, target.done + target.commands.size());
+        const auto early = static_cast<Queue>(random_() % lines_.size());
+        if (random_() % 2 == 0 && !line(early).commands.empty()) run_next(early);
+    }
+
+    void run_next(Queue queue) {
+        const Command command = std::move(line(queue).commands.front());
+        line(queue).commands.pop_front();
+        for (const std::shared_ptr<Place>& place : command.holds) place->reach();
+        command.run();
+        ++line(queue).done;
+    }
+
+    void run_task(const Launch& launch, const std::vector<Operand>& operands, std::byte* row) {
+        ScriptedCall call;
+        call.items = launch.shape.items();
+        for (const KernelParameter& parameter : launch.kernel->signature.parameters) {
+            std::byte* argument = row + parameter.row_offset;
+            if (parameter.is_buffer()) {
+                std::uint64_t offset = 0;
+                std::memcpy(&offset, argument, sizeof offset);
+                argument = at({operands[call.arguments.size()].address.arena(), offset}, 0);
+            }
+            call.arguments.push_back(argument);
+        }
+        static_cast<const KernelOfScript*>(launch.kernel)->run(call);
+    }
+
+    std::byte* at(DeviceAddress address, std::size_t bytes) {
+        if (address.arena() == 0) return pointer_to(address.offset());
+        AlignedBytes& arena = arenas_.at(address.arena());
+        if (address.offset() + bytes > arena.size()) throw std::out_of_range("a command leaves its arena");
+        return arena.data() + address.offset();
+    }
+
+    Script& script_;
+    DeviceInfo info_;
+    std::minstd_rand random_;
+    std::map<std::uint32_t, AlignedBytes> arenas_;
+    std::array<Line, 3> lines_;
+    std::string latest_kernel_;
+};
+
+struct ScriptedBackend final : Backend {
+    explicit ScriptedBackend(Script& script) : script(script) {}
+
+    std::vector<std::unique_ptr<Device>> find_devices() override {
+        script.note("find");
+        std::vector<std::unique_ptr<Device>> devices;
+        for (std::size_t i = 0; i < script.devices; ++i) devices.push_back(std::make_unique<ScriptedDevice>(script, i));
+        return devices;
+    }
+
+    Script& script;
+};
+
+} // namespace
+
+std::unique_ptr<Backend> Script::backend() {
+    return std::make_unique<ScriptedBackend>(*this);
+}
+
+void Script::note(const std::string& line) {
+    if (on_call) on_call(line);
+    const std::lock_guard lock(mutex_);
+    log_.push_back(line);
+}
+
+std::vector<std::string> Script::log(std::initializer_list<std::string_view> words) const {
+    const std::lock_guard lock(mutex_);
+    std::vector<std::string> lines;
+    for (const std::string& line : log_) {
+        const auto starts_line = [&](std::string_view word) { return line.starts_with(word); };
+        if (std::any_of(words.begin(), words.end(), starts_line)) lines.push_back(line);
+    }
+    return lines;
+}
+
+} // namespace ceria::test

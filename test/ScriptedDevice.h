@@ -1,0 +1,86 @@
+#pragma once
+
+#include "gpu/Device.h"
+
+#include <ceria/ceria.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ceria::test {
+
+/// One task's arguments, as a scripted kernel gets them.
+struct ScriptedCall {
+    std::vector<std::byte*> arguments;
+    std::size_t items = 0;
+
+    [[nodiscard]] std::uint32_t* words(std::size_t index) const {
+        return reinterpret_cast<std::uint32_t*>(arguments[index]);
+    }
+    [[nodiscard]] std::uint32_t value(std::size_t index) const {
+        std::uint32_t number = 0;
+        std::memcpy(&number, arguments[index], sizeof number);
+        return number;
+    }
+};
+
+struct ScriptedKernel {
+    std::string name;
+    std::string parameters; ///< A letter each: `p` for a `global uint*`, `v` for a `uint`.
+    std::function<void(const ScriptedCall&)> run;
+};
+
+/// What scripted devices can do, and what they were asked. Set it up before the manager is made.
+///
+/// A scripted device runs each command late, or at a random earlier moment that its queue and holds allow, in memory
+/// that starts as garbage. So a missing edge or copy gives wrong bytes.
+struct Script {
+    std::size_t devices = 1;
+    detail::DeviceLimits limits{.memory = 1U << 30U,
+                                .max_allocation = 1U << 28U,
+                                .max_constant = 65536,
+                                .local_memory = 32768,
+                                .max_group_size = 1024,
+                                .max_local = {1024, 1024, 64},
+                                .buffer_alignment = 512,
+                                .works_in_place = false,
+                                .waits_asleep = true};
+    std::vector<ScriptedKernel> kernels;
+    /// The largest work-groups that each form really runs. The signatures report 256.
+    std::size_t largest_original_group = 1024;
+    std::size_t largest_rewritten_group = 1024;
+    unsigned seed = 1;
+    /// Called with each line before it is logged, on the thread that made the call. It may block, or throw.
+    std::function<void(const std::string&)> on_call;
+
+    /// A manager's back end. The script must outlive the manager.
+    std::unique_ptr<detail::Backend> backend();
+
+    /// The lines that start with one of the words: `build SOURCE`, `upload BYTES`, `download BYTES`, `copy BYTES`,
+    /// `launch KERNEL xTASKS`, `wait for KERNEL`, `arena BYTES`, `pin BYTES`.
+    [[nodiscard]] std::vector<std::string> log(std::initializer_list<std::string_view> words) const;
+    void note(const std::string& line);
+
+private:
+    mutable std::mutex mutex_;
+    std::vector<std::string> log_;
+};
+
+/// Settings that do not depend on the environment.
+inline Config plain_config(unsigned cpu_workers = 2) {
+    return {.cpu_workers = cpu_workers,
+            .devices = "",
+            .device_memory = 0,
+            .pipeline = true,
+            .fuse = true,
+            .zero_copy = true};
+}
+
+} // namespace ceria::test

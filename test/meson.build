@@ -1,0 +1,23 @@
+catch2 = dependency('catch2', required: false, include_type: 'system')
+
+if catch2.found()
+  test_sources = files(
+    'main.cc',
+    'ScriptedDevice.cc',
+  )
+  subdir('program')
+
+  tests = executable(
+    'ceria_test',
+    test_sources,
+    include_directories: internal_headers,
+    dependencies: [ceria_dep, library_dependencies, catch2],
+    # Catch2's macros take longer to optimise than the tests take to run.
+    override_options: ['optimization=0'],
+  )
+  test('library', tests, timeout: 600)
+else
+  message('Catch2 was not found, so the library\'s tests are left out')
+endif
+
+subdir('examples')
