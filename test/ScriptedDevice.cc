@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <deque>
 #include <map>
 #include <random>
@@ -18,12 +19,15 @@ namespace {
 
 using namespace detail;
 
-constexpr std::byte garbage{0xCD};
+/// Memory that starts as garbage.
+struct Memory final : PinnedBlock {
+    explicit Memory(std::size_t bytes) : size(bytes), memory(std::malloc(bytes), &std::free) {
+        if (bytes != 0) std::memset(memory.get(), 0xCD, bytes);
+    }
+    [[nodiscard]] std::byte* data() const override { return static_cast<std::byte*>(memory.get()); }
 
-struct HostBlock final : PinnedBlock {
-    explicit HostBlock(std::size_t bytes) : memory(bytes, garbage) {}
-    [[nodiscard]] std::byte* data() const override { return memory.data(); }
-    mutable AlignedBytes memory;
+    std::size_t size;
+    std::unique_ptr<void, void (*)(void*)> memory;
 };
 
 struct KernelOfScript final : Kernel {
@@ -64,12 +68,12 @@ public:
 
     std::unique_ptr<PinnedBlock> allocate_pinned(std::size_t bytes) override {
         script_.note(fmt::format("pin {}", bytes));
-        return std::make_unique<HostBlock>(bytes);
+        return std::make_unique<Memory>(bytes);
     }
 
     void resize_arena(std::uint32_t arena, std::uint64_t bytes) override {
         script_.note(fmt::format("arena {}", bytes));
-        arenas_[arena] = AlignedBytes(bytes, garbage);
+        arenas_.insert_or_assign(arena, Memory(bytes));
     }
 
     void hold(Queue queue, const std::shared_ptr<Ticket>& until) override {
@@ -195,15 +199,15 @@ private:
 
     std::byte* at(DeviceAddress address, std::size_t bytes) {
         if (address.arena() == 0) return pointer_to(address.offset());
-        AlignedBytes& arena = arenas_.at(address.arena());
-        if (address.offset() + bytes > arena.size()) throw std::out_of_range("a command leaves its arena");
+        const Memory& arena = arenas_.at(address.arena());
+        if (address.offset() + bytes > arena.size) throw std::out_of_range("a command leaves its arena");
         return arena.data() + address.offset();
     }
 
     Script& script_;
     DeviceInfo info_;
     std::minstd_rand random_;
-    std::map<std::uint32_t, AlignedBytes> arenas_;
+    std::map<std::uint32_t, Memory> arenas_;
     std::array<Line, 3> lines_;
     std::string latest_kernel_;
 };

@@ -3,7 +3,17 @@ catch2 = dependency('catch2', required: false, include_type: 'system')
 if catch2.found()
   test_sources = files(
     'main.cc',
+    'RandomProgram.cc',
     'ScriptedDevice.cc',
+    'api/MisuseTest.cc',
+    'cpu/CpuTaskTest.cc',
+    'gpu/GpuSchedulerTest.cc',
+    'gpu/PlanTest.cc',
+    'graph/FailureTest.cc',
+    'graph/GraphTest.cc',
+    'memory/ArenasTest.cc',
+    'opencl/KernelTaskTest.cc',
+    'schedule/SerialMeaningTest.cc',
   )
   subdir('program')
 

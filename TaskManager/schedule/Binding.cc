@@ -133,7 +133,7 @@ bool check_local_memory(const Task& task, const Signature& signature, const Devi
     std::uint64_t padding = 0;
     for (const Access& access : task.accesses) {
         if (access.mode != Mode::local) continue;
-        bytes += std::min(access.bytes, limits.local_memory * 1024);
+        bytes += access.bytes;
         padding += widest_alignment;
     }
     // NVIDIA 580 reports one byte for a kernel that declares none.
