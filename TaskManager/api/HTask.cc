@@ -162,7 +162,7 @@ void HTask::wait() const {
 }
 
 bool HTask::done() const {
-    return task().state.load(std::memory_order_acquire) == Task::State::ended;
+    return task().runtime->has_ended(task());
 }
 
 } // namespace ceria

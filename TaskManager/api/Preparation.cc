@@ -154,7 +154,7 @@ void check_waits(const Task& task) {
             throw error_in<UsageError>(task,
                                        fmt::format("it waits for {}, which has not been spawned", describe(*awaited)));
         }
-        if (state != Task::State::ended && task.parent != nullptr && awaited->parent != task.parent) {
+        if (state == Task::State::spawned && task.parent != nullptr && awaited->parent != task.parent) {
             throw error_in<UsageError>(
                 task,
                 fmt::format("a child task can wait only for its siblings, and {} is not one", describe(*awaited)));
@@ -215,6 +215,8 @@ void prepare(Task& task, Registry& registry, unsigned cpu_workers, const Frame* 
         throw error_in<UsageError>(task,
                                    "a child task cannot be set to cpu(i), since that worker may be waiting for it");
     }
+    task.may_relay = task.parent == nullptr && !task.may_use_device() && !task.is_empty && !is_split(task) &&
+                     (task.where == ANY || task.where == CPU_ANY);
     if (task.has_extras) check_waits(task);
     if (task.group != nullptr) check_group(task);
     if (from_post) {

@@ -14,8 +14,7 @@ namespace ceria::detail {
 namespace {
 
 /// Few enough that their tasks are still in the cache when they run.
-constexpr std::size_t spawns_in_a_pass = 256;
-constexpr std::size_t prefetch_distance = 3;
+constexpr std::size_t spawns_in_a_pass = 128;
 constexpr std::size_t least_io_workers = 8;
 constexpr std::size_t builder_count = 4;
 /// The tasks of a longer list are left to a worker, so that the device's thread can go on packing.
@@ -162,7 +161,7 @@ void Runtime::admit_spawns(bool reads_all) {
         const std::span<Task*> spawns = inbox_.take_spawns(room);
         for (std::size_t i = 0; i < spawns.size(); ++i) {
             if (const std::size_t ahead = i + prefetch_distance; ahead < spawns.size() && spawns[ahead] != nullptr) {
-                prefetch(*spawns[ahead]);
+                prefetch_whole(*spawns[ahead]);
             }
             if (spawns[i] == nullptr) {
                 core_.close_epoch();
@@ -249,6 +248,14 @@ void Runtime::publish_end(Task& task) {
 }
 
 // Waiting.
+
+bool Runtime::has_ended(const Task& task) {
+    for (Backoff backoff;; backoff.pause()) {
+        const Task::State state = task.state.load(std::memory_order_acquire);
+        if (state != Task::State::relayed) return state == Task::State::ended;
+        read_mail_now();
+    }
+}
 
 void Runtime::wait_until(const std::function<bool()>& is_over, const std::function<void()>& before_sleep) {
     if (is_over()) return;

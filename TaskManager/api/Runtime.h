@@ -45,6 +45,9 @@ public:
     /// `before_sleep` is called at most once.
     void wait_until(const std::function<bool()>& is_over, const std::function<void()>& before_sleep = {});
 
+    /// Whether the task has ended. Its followers can start just before that, so in that moment this waits.
+    bool has_ended(const Task& task);
+
     /// Calls `action` with Core held, after it has read every message so far.
     void with_core(const std::function<void(Core&)>& action);
 

@@ -35,13 +35,14 @@ void empty_from(std::size_t first, std::vector<Task*>& freed) {
 Task& TaskPool::take() {
     std::unique_lock lock(lock_);
     Task& task = pool_.take();
-    const Task* const upcoming = pool_.upcoming(2);
+    const Task* const upcoming = pool_.upcoming(prefetch_distance - 1);
     lock.unlock();
-    if (upcoming != nullptr) prefetch(*upcoming);
+    if (upcoming != nullptr) prefetch_shared_part(*upcoming);
 
     task.handles.store(1, std::memory_order_relaxed);
     task.state.store(Task::State::created, std::memory_order_relaxed);
     task.step = Task::Step::function;
+    if (task.has_range) task.global = task.local = {};
     task.has_extras = task.has_range = task.has_locals = task.omits_locals = false;
     task.error_is_handled = task.is_empty = false;
     task.has_spawned.store(false, std::memory_order_relaxed);
@@ -54,7 +55,6 @@ Task& TaskPool::take() {
     task.group = nullptr;
     task.epoch = 0;
     task.accesses.clear();
-    task.global = task.local = {};
     return task;
 }
 

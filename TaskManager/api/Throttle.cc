@@ -10,36 +10,45 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::uint64_t most_in_flight = 32768;
+constexpr std::uint64_t soft_limit = 16384;
+constexpr std::uint64_t hard_limit = 131072;
 constexpr std::uint64_t stretch = 16384;
-constexpr Clock::duration least_patience = 50ms;
-constexpr Clock::duration most_patience = 10s;
+constexpr Clock::duration soft_patience = 1ms;
+constexpr Clock::duration hard_patience = 50ms;
+constexpr Clock::duration longest_nap = 4ms;
+constexpr int largest_patience_factor = 256;
 
 } // namespace
 
 void Throttle::wait_if_ahead(std::uint64_t spawned) {
-    std::uint64_t ended = ended_.load(std::memory_order_relaxed);
-    if (spawned < free_until_ || spawned <= ended + most_in_flight) return;
-
-    // If the tasks moved on after the last time that they seemed stuck, they were only slow.
-    Clock::time_point progress = Clock::now();
-    if (const Clock::rep since = stuck_since_; since != 0 && ended != stuck_at_) {
-        longest_gap_ = progress.time_since_epoch().count() - since;
-        stuck_since_ = 0;
+    const std::uint64_t ended = ended_.load(std::memory_order_relaxed);
+    if (spawned <= ended + soft_limit) {
+        patience_factor_.store(1, std::memory_order_relaxed);
+    } else if (spawned <= ended + hard_limit) {
+        if (ended != stalled_at_) wait_for_workers(spawned - soft_limit, soft_patience, false);
+    } else if (spawned >= stretch_end_) {
+        const std::uint64_t last_stall = stalled_at_;
+        if (wait_for_workers(spawned - hard_limit, patience_factor_.load() * hard_patience, true)) return;
+        stretch_end_ = spawned + stretch;
+        // Tasks that have moved on since the last stall are slow and not stuck, and earn more patience.
+        if (stalled_at_ != last_stall) patience_factor_ = std::min(2 * patience_factor_, largest_patience_factor);
     }
-    const Clock::duration patience = std::clamp(2 * Clock::duration(longest_gap_), least_patience, most_patience);
+}
 
-    for (Clock::duration nap = 50us; spawned > ended + most_in_flight; nap = std::min<Clock::duration>(2 * nap, 2ms)) {
+/// Returns false if it gave up, because no task ended for as long as `patience`.
+bool Throttle::wait_for_workers(std::uint64_t ended_at_least, Clock::duration patience, bool waits_for_builds) {
+    std::uint64_t ended = ended_.load(std::memory_order_relaxed);
+    Clock::time_point progress = Clock::now();
+    for (Clock::duration nap = 50us; ended < ended_at_least; nap = std::min({2 * nap, patience / 4, longest_nap})) {
         std::this_thread::sleep_for(nap);
         const std::uint64_t before = std::exchange(ended, ended_.load(std::memory_order_relaxed));
-        if (ended != before || preparations != 0) progress = Clock::now();
-        if (Clock::now() - progress < patience) continue;
-        if (stuck_since_ == 0) stuck_since_ = progress.time_since_epoch().count();
-        stuck_at_ = ended;
-        longest_gap_ = longest_gap_ / 2;
-        free_until_ = spawned + stretch;
-        return;
+        if (ended != before || (waits_for_builds && preparations != 0)) progress = Clock::now();
+        if (Clock::now() - progress >= patience) {
+            stalled_at_ = ended;
+            return false;
+        }
     }
+    return true;
 }
 
 } // namespace ceria::detail

@@ -19,7 +19,9 @@ void refuse_in_post(const Frame* frame) {
 void check_descendant(Runtime& runtime, const Task& task, const Frame& frame) {
     bool may_wait = task.parent == &frame.task;
     // Only while Core is held do an unfinished task's ancestors stay as they are.
-    if (!may_wait) runtime.with_core([&](Core&) { may_wait = has_ended(task) || task.descends_from(frame.task); });
+    if (!may_wait)
+        runtime.with_core(
+            [&](Core&) { may_wait = task.state != Task::State::spawned || task.descends_from(frame.task); });
     if (may_wait) return;
     throw error_in<UsageError>(frame.task, fmt::format("a task may wait only for its descendants, and {} is not one: "
                                                        "order the two with wait_for",
@@ -40,7 +42,7 @@ std::exception_ptr wait_for_task(Task& task) {
         throw error_in<UsageError>(task, "wait() was called, but the task has not been spawned");
     }
     const Frame* const frame = Frame::current(runtime);
-    if (!has_ended(task)) {
+    if (!runtime.has_ended(task)) {
         refuse_in_post(frame);
         if (frame != nullptr) check_descendant(runtime, task, *frame);
         const auto ask_to_be_woken = [&] { runtime.with_core([&](Core&) { task.node.is_awaited = true; }); };

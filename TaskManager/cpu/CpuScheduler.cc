@@ -12,7 +12,10 @@ namespace {
 
 /// Waking a worker takes about 50 µs, so it stays up a few times as long.
 constexpr Clock::duration idle_spin = std::chrono::microseconds(200);
-constexpr std::size_t most_quick_tasks_in_a_row = 256;
+/// After this many tasks in a row, a worker looks at the queues and the mail again.
+constexpr std::size_t most_in_a_row = 256;
+/// While every worker is busy, how long one of them may leave the mail unread between short tasks.
+constexpr Clock::duration mail_interval = std::chrono::microseconds(100);
 /// Reading the clock costs as much as a quick task, so only one in this many is timed.
 constexpr std::uint32_t timing_interval = 16;
 /// More threads than this add little to the rate of copying.
@@ -23,7 +26,7 @@ constexpr std::size_t most_copy_helpers = 12;
 CpuScheduler::CpuScheduler(unsigned workers, CoreDriver& core)
     : core_(core), workers_(workers), roster_(workers),
       crew_([this](std::size_t wanted) { roster_.summon(std::min(wanted, most_copy_helpers) + 1); }),
-      duty_([this] { stop_searching(); }) {}
+      duty_([this] { stop_searching(); }, [this] { core_.ensure_reader(); }) {}
 
 void CpuScheduler::start() {
     for (Worker& worker : workers_) {
@@ -44,7 +47,6 @@ void CpuScheduler::stop() {
 
 void CpuScheduler::post(Task& task) {
     const bool is_pinned = task.where.kind == Where::Kind::cpu && task.where.index != Where::any_index;
-    const bool is_quick = task.parent == nullptr && pace_.is_quick(Pace::key_of(task));
     std::uint32_t runners = 1;
     if (is_split(task)) {
         if (!is_pinned) runners = std::min(Blocks(task.global, task.local).count(), std::uint32_t(workers_.size()));
@@ -60,20 +62,24 @@ void CpuScheduler::post(Task& task) {
         }
         return roster_.wake(worker.index);
     }
-    const bool is_child = task.parent != nullptr;
-    ReadyQueue& queue = is_quick && runners == 1 ? quick_ : ready_;
-    for (; runners > 0; --runners) {
-        if (is_child) {
-            children_.push(task);
-        } else {
-            queue.push(task);
-        }
+    if (task.parent != nullptr) {
+        for (; runners > 0; --runners) children_.push(task);
+    } else if (runners > 1) {
+        posted_.ready.insert(posted_.ready.end(), runners, &task);
+    } else {
+        add(posted_, task);
     }
 }
 
-void CpuScheduler::publish() {
-    ready_.publish();
-    quick_.publish();
+void CpuScheduler::add(Batch& batch, Task& task) const {
+    (pace_.is_quick(Pace::key_of(task)) ? batch.quick : batch.ready).push_back(&task);
+}
+
+void CpuScheduler::publish(Batch& batch) {
+    ready_.push(batch.ready);
+    quick_.push(batch.quick);
+    batch.ready.clear();
+    batch.quick.clear();
 }
 
 void CpuScheduler::announce() {
@@ -130,8 +136,10 @@ bool CpuScheduler::run_quick_tasks(Worker& worker) {
         const Clock::time_point start = is_timed ? Clock::now() : Clock::time_point();
         execute(*task, cpu(worker.index));
         if (is_timed) pace_.note(key, Clock::now() - start);
+        const bool goes_on = count < most_in_a_row && duty_.is_on(errand);
+        Task* const follower = release_followers(worker, *task, goes_on);
         core_.hand_back(*task);
-        task = count < most_quick_tasks_in_a_row && duty_.is_on(errand) ? quick_.pop() : nullptr;
+        task = follower == nullptr && goes_on ? quick_.pop() : follower;
     }
     if (!duty_.end_errand(errand)) {
         pace_.note(key, Clock::duration::max());
@@ -155,15 +163,59 @@ Task* CpuScheduler::take(Worker& worker) {
     return ready_.pop();
 }
 
-void CpuScheduler::run(Worker& worker, Task& task) {
+void CpuScheduler::run(Worker& worker, Task& first) {
     leave_duty(worker);
     stop_searching();
-    const Pace::Key key = Pace::key_of(task);
-    const Clock::time_point start = Clock::now();
-    const bool is_last = execute(task, cpu(worker.index));
-    pace_.note(key, Clock::now() - start);
-    roster_.start_searching();
-    if (is_last) core_.hand_back(task);
+    Task* task = &first;
+    for (std::size_t count = 1;; ++count) {
+        const Pace::Key key = Pace::key_of(*task);
+        const Clock::time_point start = Clock::now();
+        const bool is_last = execute(*task, cpu(worker.index));
+        const Clock::time_point end = Clock::now();
+        pace_.note(key, end - start);
+        if (!is_last) return roster_.start_searching();
+
+        // Only a short stretch of short tasks goes ahead of those that wait in the queue.
+        const bool is_fair = (count < most_in_a_row && end - start < mail_interval) || ready_.size() == 0;
+        Task* const follower = release_followers(worker, *task, is_fair && worker.own_count == 0);
+        if (follower == nullptr) roster_.start_searching();
+        core_.hand_back(*task);
+        if (follower == nullptr) return;
+        look_after_mail(worker, end);
+        task = follower;
+    }
+}
+
+/// Queues the tasks that the end of this one makes ready, except that it returns the first if `keeps_one`.
+Task* CpuScheduler::release_followers(Worker& worker, Task& task, bool keeps_one) {
+    const bool has_succeeded = task.step == Task::Step::function && !task.error;
+    if (!task.may_relay || !has_succeeded || task.has_spawned.load(std::memory_order_relaxed)) return nullptr;
+    task.state.store(Task::State::relayed, std::memory_order_release);
+    Task* kept = nullptr;
+    bool has_queued = false;
+    for (Task* follower : task.relay.pass_on()) {
+        if (!follower->relay.unblock()) continue;
+        if (keeps_one && kept == nullptr) {
+            kept = follower;
+        } else {
+            add(worker.released, *follower);
+            has_queued = true;
+        }
+    }
+    if (has_queued) {
+        publish(worker.released);
+        full_fence();
+        if (kept != nullptr) announce();
+    }
+    return kept;
+}
+
+/// Reading the mail after each short task would move Core from core to core, and it only holds ends to record.
+void CpuScheduler::look_after_mail(Worker& worker, Clock::time_point now) {
+    if (rouse()) return;
+    if (now - worker.read_mail_at < mail_interval) return duty_.remind();
+    worker.read_mail_at = now;
+    core_.ensure_reader();
 }
 
 void CpuScheduler::leave_duty(Worker& worker) {

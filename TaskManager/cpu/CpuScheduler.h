@@ -30,8 +30,8 @@ protected:
     ~CoreDriver() = default;
 };
 
-/// The CPU workers. They take ready tasks one at a time, so a long task never holds another. An idle one runs Core,
-/// and the others help devices to pack.
+/// The CPU workers. They take ready tasks one at a time, so a long task never holds another. One that ends a task goes
+/// straight on to a successor that this has made ready. An idle one runs Core, and the others help devices to pack.
 class CpuScheduler {
 public:
     CpuScheduler(unsigned workers, CoreDriver& core);
@@ -46,7 +46,7 @@ public:
 
     /// Queues a task's step. Only Core's holder calls this and `publish`.
     void post(Task& task);
-    void publish();
+    void publish() { publish(posted_); }
     /// Wakes workers for what is queued. Call it after a `full_fence`.
     void announce();
 
@@ -60,11 +60,19 @@ public:
     CopyCrew& crew() { return crew_; }
 
 private:
+    /// Ready tasks on their way into the two queues, so that each is locked once.
+    struct Batch {
+        std::vector<Task*> ready;
+        std::vector<Task*> quick;
+    };
+
     struct alignas(cache_line) Worker {
         std::int32_t index = 0;
         bool is_clerk = false;     ///< It holds the duty.
         std::uint64_t errand = 0;  ///< Its latest.
         std::uint32_t errands = 0; ///< Decides which are timed.
+        Clock::time_point read_mail_at;
+        Batch released;
         SpinLock own_lock;
         std::deque<Task*> own; ///< Tasks set to `cpu(index)`.
         std::atomic<std::size_t> own_count{0};
@@ -75,7 +83,11 @@ private:
     bool take_turn(Worker& worker);
     bool run_quick_tasks(Worker& worker);
     Task* take(Worker& worker);
-    void run(Worker& worker, Task& task);
+    void run(Worker& worker, Task& first);
+    Task* release_followers(Worker& worker, Task& task, bool keeps_one);
+    void look_after_mail(Worker& worker, Clock::time_point now);
+    void add(Batch& batch, Task& task) const;
+    void publish(Batch& batch);
     void leave_duty(Worker& worker);
     void stop_searching();
     [[nodiscard]] bool needs_clerk();
@@ -84,6 +96,7 @@ private:
     std::vector<Worker> workers_;
     std::atomic<bool> stopping_{false};
     Pace pace_;
+    alignas(cache_line) Batch posted_;
     ReadyQueue ready_;
     ReadyQueue quick_; ///< For the clerk alone.
     ChildQueue children_;

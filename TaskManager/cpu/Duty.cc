@@ -11,7 +11,8 @@ constexpr int looks_before_rest = 20;
 
 } // namespace
 
-Duty::Duty(std::function<void()> on_revoked) : on_revoked_(std::move(on_revoked)), watchdog_([this] { watch(); }) {}
+Duty::Duty(std::function<void()> on_revoked, std::function<void()> on_reminder)
+    : on_revoked_(std::move(on_revoked)), on_reminder_(std::move(on_reminder)), watchdog_([this] { watch(); }) {}
 
 void Duty::stop() {
     stopping_ = true;
@@ -36,10 +37,12 @@ void Duty::watch() {
         for (int quiet = 0; quiet < looks_before_rest && !doorbell_.wait_for(look_interval, is_stopping);) {
             const std::uint64_t state = state_.load();
             if (std::exchange(seen, state) == state) revoke(state);
-            quiet = state > held ? 0 : quiet + 1;
+            const bool is_reminded = has_reminder_.exchange(false);
+            if (is_reminded) on_reminder_();
+            quiet = state > held || is_reminded ? 0 : quiet + 1;
         }
         is_watching_ = false;
-        if (state_.load() > held) is_watching_ = true;
+        if (state_.load() > held || has_reminder_) is_watching_ = true;
     }
 }
 

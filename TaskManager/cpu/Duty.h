@@ -16,8 +16,8 @@ namespace ceria::detail {
 /// run, and takes the duty from a worker that it finds twice on the same one.
 class Duty {
 public:
-    /// `on_revoked` is called on the revoking thread, once the duty is free.
-    explicit Duty(std::function<void()> on_revoked);
+    /// `on_revoked` is called on the revoking thread, once the duty is free. The watchdog calls `on_reminder`.
+    Duty(std::function<void()> on_revoked, std::function<void()> on_reminder);
     Duty(const Duty&) = delete;
     Duty& operator=(const Duty&) = delete;
     ~Duty() { stop(); }
@@ -39,6 +39,12 @@ public:
     /// Frees the duty if that errand is still being run.
     void revoke(std::uint64_t errand);
 
+    /// Has `on_reminder` called within about a millisecond.
+    void remind() {
+        if (!has_reminder_.load()) has_reminder_ = true;
+        if (!is_watching_.load()) start_watching();
+    }
+
 private:
     static constexpr std::uint64_t free = 0;
     static constexpr std::uint64_t held = 1;
@@ -48,10 +54,12 @@ private:
     void watch();
 
     alignas(cache_line) std::atomic<std::uint64_t> state_{free};
-    std::atomic<bool> is_watching_{false};
-    alignas(cache_line) std::atomic<bool> stopping_{false};
+    alignas(cache_line) std::atomic<bool> is_watching_{false};
+    std::atomic<bool> has_reminder_{false};
+    std::atomic<bool> stopping_{false};
     std::function<void()> on_revoked_;
-    Doorbell doorbell_;
+    std::function<void()> on_reminder_;
+    alignas(cache_line) Doorbell doorbell_;
     std::thread watchdog_;
 };
 

@@ -67,9 +67,11 @@ bool execute(Task& task, Where worker) noexcept {
     bool is_finished = true;
     if (task.step == Task::Step::function) {
         const bool is_shared = is_split(task);
-        run_function(task, worker);
+        // A task that follows others can be skipped after it was handed to the workers.
+        const bool runs = is_shared || !task.error;
+        if (runs) run_function(task, worker);
         is_last = !is_shared || task.runners.fetch_sub(1, std::memory_order_acq_rel) == 1;
-        if (is_last) task.ran_on = worker.kind == Where::Kind::io ? Task::ran_on_io : worker.index;
+        if (is_last && runs) task.ran_on = worker.kind == Where::Kind::io ? Task::ran_on_io : worker.index;
         // Children may use what the callable owns, and the post comes after them. Core sends it back for that.
         is_finished = is_last && !task.has_spawned.load(std::memory_order_relaxed);
     }

@@ -17,7 +17,7 @@ class Pace {
 public:
     using Key = std::uint8_t;
 
-    static constexpr Clock::duration quick = std::chrono::nanoseconds(400);
+    static constexpr Clock::duration quick = std::chrono::nanoseconds(750);
 
     /// Stands for the code of the task's step.
     static Key key_of(const Task& task) {

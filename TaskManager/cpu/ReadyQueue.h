@@ -7,24 +7,26 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <mutex>
+#include <span>
 
 namespace ceria::detail {
 
 struct Task;
 
-/// Ready tasks, first in first out. Core's holder pushes, and any worker pops without a lock.
+/// Ready tasks, first in first out. Any thread may push, and pop without a lock.
 class ReadyQueue {
 public:
-    /// The task is not seen until `publish`.
-    void push(Task& task) {
-        if (!overflow_.empty() || !try_place(task)) overflow_.push_back(&task);
-    }
-
-    /// Shows the workers what has been pushed, as far as the ring has room. Each task that they finish leads to
-    /// another call, so the rest follows.
-    void publish() {
+    /// What does not fit in the ring waits for a later call, which may push nothing. Each task that ends leads to one.
+    void push(std::span<Task* const> tasks) {
+        if (tasks.empty() && !has_overflow_.load(std::memory_order_relaxed)) return;
+        const std::lock_guard lock(producers_);
         while (!overflow_.empty() && try_place(*overflow_.front())) overflow_.pop_front();
-        if (placed_ != tail_.load(std::memory_order_relaxed)) tail_.store(placed_, std::memory_order_release);
+        for (Task* task : tasks) {
+            if (!overflow_.empty() || !try_place(*task)) overflow_.push_back(task);
+        }
+        has_overflow_.store(!overflow_.empty(), std::memory_order_relaxed);
+        tail_.store(placed_, std::memory_order_release);
     }
 
     Task* pop() {
@@ -54,7 +56,9 @@ private:
 
     alignas(cache_line) std::atomic<std::uint64_t> head_{0};
     alignas(cache_line) std::atomic<std::uint64_t> tail_{0};
-    alignas(cache_line) std::uint64_t placed_ = 0;
+    alignas(cache_line) SpinLock producers_;
+    std::atomic<bool> has_overflow_{false};
+    std::uint64_t placed_ = 0;
     std::uint64_t known_head_ = 0;
     std::deque<Task*> overflow_;
     alignas(cache_line) std::array<std::atomic<Task*>, capacity> ring_{};

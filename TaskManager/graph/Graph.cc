@@ -12,20 +12,6 @@ bool is_current(const Segment::Reader& reader) {
     return reader.task->node.serial == reader.serial;
 }
 
-void add_edge(Task& from, Task& to) {
-    auto& successors = from.node.successors;
-    // Tasks are linked one at a time, so a repeated edge can only be the last one.
-    if (&from == &to || (!successors.empty() && successors.back() == &to)) return;
-    successors.push_back(&to);
-    ++to.node.unfinished;
-    if (from.node.is_listed) {
-        Graph::follow(from.node, to.node);
-    } else {
-        ++to.node.unlisted;
-    }
-    if (!to.may_use_device()) from.node.feeds_host = true;
-}
-
 void add_reader(Segment& segment, Task& task) {
     auto& readers = segment.readers;
     if (readers.size() == readers.capacity()) {
@@ -34,14 +20,6 @@ void add_reader(Segment& segment, Task& task) {
         readers.reserve(2 * readers.size());
     }
     readers.push_back({&task, task.node.serial});
-}
-
-void add_writer(Segment& segment, Task& task) {
-    for (const Segment::Reader& reader : segment.readers) {
-        if (is_current(reader)) add_edge(*reader.task, task);
-    }
-    segment.readers.clear();
-    segment.writer = &task;
 }
 
 bool is_marked(const Segment& segment) {
@@ -76,6 +54,7 @@ Scope& Graph::open_scope() {
 
 void Graph::link(Task& task) {
     task.node.restart(next_serial_++);
+    if (task.may_relay) task.relay.restart();
     if (task.parent != nullptr && task.parent->node.children == nullptr) task.parent->node.children = &open_scope();
     Scope& scope = scope_of(task);
     ++scope.unfinished;
@@ -87,19 +66,38 @@ void Graph::link(Task& task) {
         ++access.first->starts;
         for_each_segment(access, [&](Segment& segment) {
             ++segment.users;
-            if (segment.writer != nullptr) add_edge(*segment.writer, task);
-            if (access.writes) {
-                add_writer(segment, task);
-            } else {
-                add_reader(segment, task);
+            // Starting an `overwrite` lifts the marks on its bytes, so the writer before it must have left its own.
+            if (segment.writer != nullptr) add_edge(*segment.writer, task, !access.reads);
+            if (!access.writes) return add_reader(segment, task);
+            for (const Segment::Reader& reader : segment.readers) {
+                if (is_current(reader)) add_edge(*reader.task, task, false);
             }
+            segment.readers.clear();
+            segment.writer = &task;
         });
     }
-
-    if (!task.has_extras) return;
-    for (Task* awaited : task.extras->waits) {
-        if (awaited->node.serial != 0) add_edge(*awaited, task);
+    if (task.has_extras) {
+        for (Task* awaited : task.extras->waits) {
+            if (awaited->node.serial != 0) add_edge(*awaited, task, true);
+        }
     }
+
+    for (Task* listed : listed_predecessors_) follow(*listed, listed->node.successors.back());
+    listed_predecessors_.clear();
+}
+
+void Graph::add_edge(Task& from, Task& to, bool is_strict) {
+    auto& successors = from.node.successors;
+    if (&from == &to) return;
+    // Tasks are linked one at a time, so a repeated edge can only be the last one.
+    if (successors.empty() || successors.back().task != &to) {
+        successors.push_back({&to});
+        ++to.node.unfinished;
+        ++to.node.unlisted;
+        if (from.node.is_listed) listed_predecessors_.push_back(&from);
+        if (!to.may_use_device()) from.node.feeds_host = true;
+    }
+    if (is_strict) successors.back().is_strict = true;
 }
 
 void Graph::unlink(Task& task) {
@@ -124,10 +122,20 @@ void Graph::unlink(Task& task) {
     task.node.serial = 0;
 }
 
-void Graph::follow(const Node& listed, Node& successor) {
-    const bool same = successor.chain == Node::no_device || successor.chain == listed.device;
-    successor.chain = same ? listed.device : Node::no_chain;
-    successor.position = std::max(successor.position, listed.position + 1);
+void Graph::follow(Task& listed, Edge& edge) {
+    Task& task = *edge.task;
+    Node& node = task.node;
+    if (listed.may_relay) {
+        if (!task.may_relay || edge.is_strict) return;
+        listed.relay.add_follower(task, task.relay);
+    } else {
+        if (!task.may_use_device()) return;
+        const bool is_same = node.chain == Node::no_device || node.chain == listed.node.device;
+        node.chain = is_same ? listed.node.device : Node::no_chain;
+        node.position = std::max(node.position, listed.node.position + 1);
+    }
+    edge.is_followed = true;
+    --node.unlisted;
 }
 
 std::shared_ptr<Failure> Graph::cause_to_skip(const Task& task) {

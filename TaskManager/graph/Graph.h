@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <vector>
 
 namespace ceria::detail {
 
@@ -33,8 +34,8 @@ public:
     /// task's edges are the caller's to follow.
     void unlink(Task& task);
 
-    /// Notes for a successor that its predecessor is in a device's list.
-    static void follow(const Node& listed, Node& successor);
+    /// Lets a successor follow a task that `is_listed`, if the same workers could run it.
+    static void follow(Task& listed, Edge& edge);
 
     /// The failure that keeps a task from running, or null. Its predecessors must all be listed or ended.
     static std::shared_ptr<Failure> cause_to_skip(const Task& task);
@@ -64,11 +65,13 @@ public:
 
 private:
     Scope& open_scope();
+    void add_edge(Task& from, Task& to, bool is_strict);
 
     CopyCounter& copies_;
     Pool<Segment> segments_;
     std::list<Scope> scopes_;
     std::uint64_t next_serial_ = 1;
+    std::vector<Task*> listed_predecessors_; ///< Of the task being linked.
 };
 
 } // namespace ceria::detail

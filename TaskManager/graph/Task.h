@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/Access.h"
+#include "graph/Relay.h"
 #include "support/Bytes.h"
 #include "support/SpinLock.h"
 
@@ -54,13 +55,21 @@ struct Extras {
     void clear();
 };
 
+struct Edge {
+    Task* task;
+    /// On the host, the successor must see its predecessor's end in Core, since only that settles whether it runs.
+    bool is_strict = false;
+    /// The successor may be handed to the predecessor's workers before the predecessor has ended.
+    bool is_followed = false;
+};
+
 /// A task's place in the graph. Only Core touches it.
 struct Node {
     enum class Stage : std::uint8_t {
-        waiting,  ///< For predecessors.
-        queued,   ///< In one of Core's queues: to be started, or for a build, a transfer or room.
-        running,  ///< With a worker.
-        parental, ///< Its function has returned, and its children have not all ended.
+        waiting, ///< For predecessors.
+        queued,  ///< In one of Core's queues: to be started, or for a build, a transfer or room.
+        running, ///< With a worker.
+        done,    ///< Back from its worker, but a child or a predecessor has yet to end.
     };
     static constexpr std::int16_t no_device = -1;
     static constexpr std::int16_t no_chain = -2;
@@ -71,17 +80,17 @@ struct Node {
     /// In a device's lists, its own position; before that, the least that comes after its predecessors there.
     std::uint64_t position = 0;
     std::uint32_t unfinished = 0; ///< Predecessors that have not ended.
-    std::uint32_t unlisted = 0;   ///< Those among them that are not `is_listed`.
+    std::uint32_t unlisted = 0;   ///< Those among them whose edge is not followed.
     /// The one device whose lists took its predecessors, `no_device` if none did, or `no_chain` if it must wait for
     /// them all to end.
     std::int16_t chain = no_device;
     std::int16_t device = no_device; ///< Where it was placed.
     Stage stage = Stage::waiting;
-    bool is_listed = false; ///< In a device's list, where successors may follow without waiting for its end.
+    bool is_listed = false; ///< With a device or a relay, where successors may follow without waiting for its end.
     bool feeds_host = false;
     bool is_awaited = false; ///< A thread sleeps until it ends.
     Scope* children = nullptr;
-    boost::container::small_vector<Task*, 2> successors;
+    boost::container::small_vector<Edge, 3> successors;
 
     void restart(std::uint64_t new_serial) {
         serial = new_serial;
@@ -97,33 +106,41 @@ struct Node {
 
 /// One pooled task. The creating thread fills it in, `spawn` hands it to Core, and Core lends it to a worker.
 struct alignas(cache_line) Task {
-    enum class State : std::uint8_t { created, spawned, ended };
+    enum class State : std::uint8_t {
+        created,
+        spawned,
+        relayed, ///< It has succeeded and its followers may be running. Only Core's bookkeeping is left.
+        ended,
+    };
     /// What a host worker is to do with it.
     enum class Step : std::uint8_t {
         function, ///< Run its function, and then the epilogue unless that spawned children.
         epilogue, ///< Run its post, and destroy the callables that it owns.
     };
 
+    // In the order of who touches them, since a task costs mostly the cache lines that move between cores. First what
+    // the spawning thread writes for every task, and Core and a worker read.
     std::atomic<std::uint32_t> handles{0}; ///< HTasks and `waits`, plus one from `spawn` to its end.
     std::atomic<State> state{State::created};
     Step step = Step::function;
     bool has_extras = false;
     bool has_range = false;
+    bool is_empty = false; ///< Its ND-range has size zero.
     bool has_locals = false;
     bool omits_locals = false;            ///< Its CPU function has no parameters for the `local` arguments.
+    bool may_relay = false;               ///< Any one CPU worker can run it, so it takes part in relays.
     bool error_is_handled = false;        ///< Its post took the error.
     std::atomic<bool> has_spawned{false}; ///< Its function or post has put tasks in the inbox.
     std::atomic<bool> has_thrown{false};  ///< Elects the block whose error is kept.
     std::int32_t ran_on = not_run;        ///< The CPU worker's index, or `ran_on_io`.
     Where where;
+    std::uint32_t group_generation = 0;
     Runtime* runtime = nullptr;
     Task* next = nullptr;         ///< Links the tasks that workers hand back.
     Function* function = nullptr; ///< `callable`, its command's function, or null.
     const KernelEntry* kernel = nullptr;
     Task* parent = nullptr;
-
     Group* group = nullptr;
-    std::uint32_t group_generation = 0;
     /// Which `wait_all` is the first to cover it. 0 until admission, unless a post spawned it.
     std::uint64_t epoch = 0;
     std::exception_ptr error;
@@ -132,17 +149,21 @@ struct alignas(cache_line) Task {
     std::unique_ptr<Extras> extras; ///< Kept for reuse, and meaningful only under `has_extras`.
     std::atomic<std::uint32_t> next_block{0};
     std::atomic<std::uint32_t> runners{0}; ///< Workers that are still to let go of it.
-    bool is_empty = false;                 ///< Its ND-range has size zero.
-
-    Node node;
-    boost::container::small_vector<Access, 3> accesses;
     Function callable;
+    boost::container::small_vector<Access, 3> accesses;
 
-    std::optional<std::int64_t> command;
+    // One work item unless `has_range`.
+    alignas(cache_line) Extent global;
+    Extent local;
+
+    // Read only for a message.
+    alignas(cache_line) std::optional<std::int64_t> command;
     const char* file = "";
     int line = 0;
-    Extent global;
-    Extent local;
+
+    // The spawning thread never touches these.
+    alignas(cache_line) Node node;
+    alignas(cache_line) Relay relay;
 
     static constexpr std::int32_t not_run = -1;
     static constexpr std::int32_t ran_on_io = -2;
@@ -158,10 +179,17 @@ struct alignas(cache_line) Task {
     [[nodiscard]] bool descends_from(const Task& ancestor) const;
 };
 
-/// Starts to pull a task into this core's cache. It was last written on another.
-inline void prefetch(const Task& task) {
-    const auto* bytes = reinterpret_cast<const char*>(&task);
-    for (std::size_t offset = 0; offset < sizeof(Task); offset += cache_line) prefetch_for_write(bytes + offset);
+/// How many tasks ahead a loop over many prefetches.
+inline constexpr std::size_t prefetch_distance = 3;
+
+/// Starts to pull the part of a task that changes hands into this core's cache.
+inline void prefetch_shared_part(const Task& task) {
+    prefetch_for_write(&task, &task.command);
+}
+
+inline void prefetch_whole(const Task& task) {
+    prefetch_shared_part(task);
+    prefetch_for_write(&task.node, &task + 1);
 }
 
 /// The task for a message: `task "saxpy" (main.cc:31)`.

@@ -12,6 +12,24 @@ namespace ceria::detail {
 
 using Stage = Node::Stage;
 
+namespace {
+
+bool may_conclude(const Task& task) {
+    const Node& node = task.node;
+    return node.stage == Stage::done && node.unfinished == 0 &&
+           (node.children == nullptr || node.children->unfinished == 0);
+}
+
+void skip_if_marked(Task& task) {
+    if (task.error) return;
+    if (std::shared_ptr<Failure> cause = Graph::cause_to_skip(task)) {
+        task.error = skipped_error(task, *cause);
+        task.failure = std::move(cause);
+    }
+}
+
+} // namespace
+
 Core::Core(Dispatcher& dispatcher, unsigned cpu_workers, Lane::Options lane_options)
     : dispatcher_(dispatcher), lane_options_(lane_options), tasks_run_(cpu_workers + 1) {}
 
@@ -29,11 +47,8 @@ void Core::returned(Task& task) {
     if (const std::int32_t worker = std::exchange(task.ran_on, Task::not_run); worker != Task::not_run) {
         ++(worker == Task::ran_on_io ? tasks_run_.back() : tasks_run_[worker]);
     }
-    if (task.node.children != nullptr && task.node.children->unfinished != 0) {
-        task.node.stage = Stage::parental;
-    } else {
-        conclude(task);
-    }
+    task.node.stage = Stage::done;
+    if (may_conclude(task)) conclude(task);
 }
 
 void Core::replied(std::uint16_t device) {
@@ -41,7 +56,9 @@ void Core::replied(std::uint16_t device) {
     const TaskList& list = lane.replied(graph_);
     // The device gets its next list before the time is spent on this one's tasks.
     lane.flush();
-    for (const TaskList::Entry& entry : list.entries) {
+    for (std::size_t i = 0; i < list.entries.size(); ++i) {
+        if (i + prefetch_distance < list.entries.size()) prefetch_whole(*list.entries[i + prefetch_distance].task);
+        const TaskList::Entry& entry = list.entries[i];
         if (std::exception_ptr error = lane.outcome_of(entry)) entry.task->error = std::move(error);
         conclude(*entry.task);
     }
@@ -70,7 +87,7 @@ void Core::advance() {
         while (!agenda_.empty()) {
             agenda_.swap(agenda_in_hand_);
             for (Task* task : agenda_in_hand_) {
-                if (task->node.stage == Stage::parental) {
+                if (task->node.stage == Stage::done) {
                     conclude(*task);
                 } else {
                     start(*task);
@@ -97,8 +114,9 @@ void Core::drain_backlog(Lane& lane) {
 
 void Core::consider(Task& task) {
     Node& node = task.node;
+    if (may_conclude(task)) agenda_.push_back(&task);
     if (node.stage != Stage::waiting) return;
-    const bool can_follow = node.unlisted == 0 && node.chain != Node::no_chain && task.may_use_device();
+    const bool can_follow = node.unlisted == 0 && node.chain != Node::no_chain;
     if (node.unfinished != 0 && !can_follow) return;
     node.stage = Stage::queued;
     agenda_.push_back(&task);
@@ -110,12 +128,7 @@ void Core::resume(std::span<Task* const> tasks) {
 
 /// Every task passes here when it may be able to run, and again after each thing that it had to wait for.
 void Core::start(Task& task) {
-    if (!task.error) {
-        if (std::shared_ptr<Failure> cause = Graph::cause_to_skip(task)) {
-            task.error = skipped_error(task, *cause);
-            task.failure = std::move(cause);
-        }
-    }
+    skip_if_marked(task);
     if (!task.error && task.may_use_device()) {
         try {
             if (start_on_device(task)) return;
@@ -123,7 +136,7 @@ void Core::start(Task& task) {
             task.error = std::current_exception();
         }
     }
-    if (waits_for_predecessors(task)) return;
+    if ((task.error || !task.may_relay) && waits_for_predecessors(task)) return;
     if (task.error || task.is_empty) {
         conclude_unrun(task);
     } else {
@@ -154,9 +167,10 @@ bool Core::gather(Task& task, IsNeeded is_needed) {
 
 void Core::start_on_host(Task& task) {
     if (!lanes_.empty()) {
-        // A download that is already on its way would land on top of what an `overwrite` writes.
+        // A download that is already on its way would land on top of what an `overwrite` writes. And a task that
+        // follows others may yet be skipped, and must then leave its outputs as they were.
         const auto is_needed = [&](std::size_t argument, const Segment& segment) {
-            return task.accesses[argument].reads || directory_.is_arriving(segment);
+            return task.accesses[argument].reads || directory_.is_arriving(segment) || task.node.unfinished != 0;
         };
         if (!gather(task, is_needed)) return;
         for (const Access& access : task.accesses) {
@@ -166,7 +180,8 @@ void Core::start_on_host(Task& task) {
     }
     Graph::clear_overwritten(task);
     task.node.stage = Stage::running;
-    dispatcher_.run_on_host(task);
+    if (task.may_relay) announce_listed(task);
+    if (!task.may_relay || task.relay.unblock()) dispatcher_.run_on_host(task);
 }
 
 /// Returns false if no device is to run the task: it is empty, or it is left to its CPU function.
@@ -254,10 +269,18 @@ bool Core::add_to_list(Task& task, Lane& lane, KernelState& kernel) {
 
 void Core::announce_listed(Task& task) {
     task.node.is_listed = true;
-    for (Task* successor : task.node.successors) {
-        --successor->node.unlisted;
-        Graph::follow(task.node, successor->node);
-        consider(*successor);
+    for (Edge& edge : task.node.successors) {
+        Graph::follow(task, edge);
+        if (edge.is_followed) consider(*edge.task);
+    }
+}
+
+/// For a task whose worker did not pass its relay on, because it failed or had children. Its followers were cleared to
+/// run before its marks were known. Those that are now skipped still go to a worker, which leaves out their function.
+void Core::release_followers(Task& task) {
+    for (Task* follower : task.relay.pass_on()) {
+        if (follower->node.stage == Stage::running) skip_if_marked(*follower);
+        if (follower->relay.unblock()) dispatcher_.run_on_host(*follower);
     }
 }
 
@@ -283,15 +306,15 @@ void Core::end(Task& task) {
         task.failure = Graph::fail(task);
         ledger_.log(task);
     }
+    const bool is_relayed = task.state.load(std::memory_order_relaxed) == Task::State::relayed;
+    if (task.may_relay && task.node.is_listed && !is_relayed) release_followers(task);
     graph_.unlink(task);
-    for (Task* successor : task.node.successors) {
-        --successor->node.unfinished;
-        if (!task.node.is_listed) --successor->node.unlisted;
-        consider(*successor);
+    for (const Edge& edge : task.node.successors) {
+        --edge.task->node.unfinished;
+        if (!edge.is_followed) --edge.task->node.unlisted;
+        consider(*edge.task);
     }
-    if (Task* parent = task.parent; parent != nullptr) {
-        if (parent->node.stage == Stage::parental && parent->node.children->unfinished == 0) agenda_.push_back(parent);
-    }
+    if (task.parent != nullptr) consider(*task.parent);
 
     ++tasks_ended_;
     Group* const group = task.group;

@@ -53,6 +53,7 @@ private:
     bool start_on_device(Task& task);
     bool add_to_list(Task& task, Lane& lane, KernelState& kernel);
     void announce_listed(Task& task);
+    void release_followers(Task& task);
     [[nodiscard]] std::int16_t place(const Task& task) const;
     [[nodiscard]] bool has_device_for(const Task& task) const;
     static bool waits_for_predecessors(Task& task);
@@ -74,7 +75,7 @@ private:
     std::exception_ptr discovery_error_;
     std::vector<Task*> awaiting_devices_;
 
-    /// Tasks to start, and parents to conclude. A queue in place of recursion keeps the stack flat for any chain.
+    /// Tasks to start or conclude. A queue in place of recursion keeps the stack flat for any chain.
     std::vector<Task*> agenda_;
     std::vector<Task*> agenda_in_hand_;
     AlignedBytes row_;

@@ -23,7 +23,7 @@ class Inbox {
 public:
     using Event = std::function<void(Core&)>;
 
-    static constexpr std::size_t capacity = 4096;
+    static constexpr std::size_t capacity = 1024;
 
     /// Gives a task its place in the serial order. Returns how many have been spawned, or 0 if there is no room.
     std::uint64_t try_spawn(Task& task) {

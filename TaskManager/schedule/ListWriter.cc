@@ -53,6 +53,12 @@ bool ListWriter::add(Task& task, const Binding& binding, std::span<const std::by
     }
     task.node.position = position;
 
+    // The device's thread had these arrays last.
+    prefetch_ahead(list_->entries);
+    prefetch_ahead(list_->operands);
+    prefetch_ahead(list_->rows);
+    prefetch_ahead(list_->uploads);
+
     TaskList::Entry entry{.task = &task,
                           .kernel = binding.kernel,
                           .shape = binding.shape,

@@ -21,20 +21,32 @@ inline void relax() {
 #endif
 }
 
-inline void prefetch_for_write(const char* line) {
+/// Starts to pull [begin, end) into this core's cache. It is a hint, so any addresses will do.
+inline void prefetch_for_write(const void* begin, const void* end) {
+    for (const char* line = static_cast<const char*>(begin); line < end; line += cache_line) {
 #if defined(__x86_64__)
-    // Compilers emit this only for a named processor; the few that lack it ignore it.
-    asm volatile("prefetchw %0" : : "m"(*line));
+        // Compilers emit this only for a named processor; the few that lack it ignore it.
+        asm volatile("prefetchw (%0)" : : "r"(line));
 #else
-    __builtin_prefetch(line, 1);
+        __builtin_prefetch(line, 1);
 #endif
+    }
 }
 
-/// The pauses of one busy wait. Later ones offer the core to other threads, since the awaited one may need it.
+/// Prefetches the room into which a vector will grow a few elements from now.
+template <class Vector>
+void prefetch_ahead(const Vector& vector) {
+    constexpr std::size_t distance = 4 * cache_line;
+    if ((vector.capacity() - vector.size()) * sizeof(*vector.data()) < distance + 2 * cache_line) return;
+    const char* const line = reinterpret_cast<const char*>(vector.data() + vector.size()) + distance;
+    prefetch_for_write(line, line + 2 * cache_line);
+}
+
+/// The pauses of one busy wait. Now and then one offers the core to other threads, since the awaited one may need it.
 class Backoff {
 public:
     void pause() {
-        if (++pauses_ < 64) {
+        if (++pauses_ % 128 != 0) {
             relax();
         } else {
             std::this_thread::yield();
