@@ -228,6 +228,10 @@ class Devices(WcTestCase):
 
 
 class Large(WcTestCase):
+    def setUp(self):
+        # Meson sets this, and malloc then fills some 250 MiB that PoCL's build reserves and would never touch.
+        os.environ.pop("MALLOC_PERTURB_", None)
+
     def tearDown(self):
         peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * KIB
         self.assertLess(peak, 512 * MIB, "the largest resident size of any run so far")
