@@ -90,7 +90,7 @@ std::uint64_t Runtime::close_epoch() {
 }
 
 void Runtime::reply(TaskList& list) {
-    const bool is_long = list.entries.size() > longest_list_ended_by_device;
+    const bool is_long = list.tasks.size() > longest_list_ended_by_device;
     inbox_.post([device = list.device](Core& core) { core.replied(device); });
     full_fence();
     if (is_long) {

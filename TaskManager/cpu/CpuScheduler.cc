@@ -24,8 +24,7 @@ constexpr std::size_t most_copy_helpers = 12;
 } // namespace
 
 CpuScheduler::CpuScheduler(unsigned workers, CoreDriver& core)
-    : core_(core), workers_(workers), roster_(workers),
-      crew_([this](std::size_t wanted) { roster_.summon(std::min(wanted, most_copy_helpers) + 1); }),
+    : core_(core), workers_(workers), roster_(workers), crew_([this](std::size_t shares) { summon_copiers(shares); }),
       duty_([this] { stop_searching(); }, [this] { core_.ensure_reader(); }) {}
 
 void CpuScheduler::start() {
@@ -75,6 +74,7 @@ void CpuScheduler::add(Batch& batch, Task& task) const {
     (pace_.is_quick(Pace::key_of(task)) ? batch.quick : batch.ready).push_back(&task);
 }
 
+/// Core does this in every pass, and each task that ends leads to one, so what overflows a queue does not stay out.
 void CpuScheduler::publish(Batch& batch) {
     ready_.push(batch.ready);
     quick_.push(batch.quick);
@@ -116,9 +116,10 @@ bool CpuScheduler::take_turn(Worker& worker) {
         run(worker, *task);
         return true;
     }
-    if (!crew_.needs_help()) return was_busy;
+    const std::size_t shares = crew_.shares_waiting();
+    if (shares == 0) return was_busy;
     if (worker.is_clerk) return true;
-    roster_.summon(std::min(workers_.size(), most_copy_helpers + 1), 1);
+    summon_copiers(shares);
     crew_.help();
     return true;
 }
@@ -216,6 +217,11 @@ void CpuScheduler::look_after_mail(Worker& worker, Clock::time_point now) {
     if (now - worker.read_mail_at < mail_interval) return duty_.remind();
     worker.read_mail_at = now;
     core_.ensure_reader();
+}
+
+void CpuScheduler::summon_copiers(std::size_t shares) {
+    // One more than will copy, since the clerk does not.
+    roster_.summon(std::min(shares / 2, most_copy_helpers) + 1);
 }
 
 void CpuScheduler::leave_duty(Worker& worker) {

@@ -3,10 +3,10 @@
 #include "cpu/ChildQueue.h"
 #include "cpu/Duty.h"
 #include "cpu/Pace.h"
-#include "cpu/ReadyQueue.h"
 #include "cpu/Roster.h"
 #include "gpu/CopyCrew.h"
 #include "graph/Task.h"
+#include "support/WorkQueue.h"
 
 #include <atomic>
 #include <cstddef>
@@ -88,6 +88,7 @@ private:
     void look_after_mail(Worker& worker, Clock::time_point now);
     void add(Batch& batch, Task& task) const;
     void publish(Batch& batch);
+    void summon_copiers(std::size_t shares);
     void leave_duty(Worker& worker);
     void stop_searching();
     [[nodiscard]] bool needs_clerk();
@@ -97,8 +98,8 @@ private:
     std::atomic<bool> stopping_{false};
     Pace pace_;
     alignas(cache_line) Batch posted_;
-    ReadyQueue ready_;
-    ReadyQueue quick_; ///< For the clerk alone.
+    WorkQueue<Task> ready_;
+    WorkQueue<Task> quick_; ///< For the clerk alone.
     ChildQueue children_;
     Roster roster_;
     CopyCrew crew_;

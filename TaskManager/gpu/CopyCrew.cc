@@ -2,18 +2,16 @@
 
 #include <algorithm>
 #include <cstring>
-#include <mutex>
 
 namespace ceria::detail {
 
 namespace {
 
-constexpr std::size_t share_bytes = 64 * KiB;
 constexpr std::size_t fewest_shares = 4;
 
 } // namespace
 
-void CopyCrew::Job::copy(std::size_t begin, std::size_t end) const {
+void CopyCrew::Piece::copy(std::size_t begin, std::size_t end) const {
     auto part = std::partition_point(parts.begin(), parts.end(),
                                      [&](const Plan::Part& before) { return before.offset + before.bytes <= begin; });
     for (; part != parts.end() && part->offset < end; ++part) {
@@ -28,28 +26,38 @@ void CopyCrew::Job::copy(std::size_t begin, std::size_t end) const {
     }
 }
 
-void CopyCrew::copy(Direction direction, std::span<const Plan::Part> parts, std::byte* staging) {
+std::unique_ptr<CopyCrew::Job> CopyCrew::start(Direction direction, std::span<const Plan::Part> parts,
+                                               std::byte* staging) {
+    const Piece piece{direction, parts, staging};
     const std::size_t bytes = parts.back().offset + parts.back().bytes;
-    const Job job{direction, parts, staging, (bytes + share_bytes - 1) / share_bytes};
-    if (job.shares < fewest_shares || !in_use_.try_lock()) return job.copy(0, bytes);
-
-    const std::lock_guard lock(in_use_, std::adopt_lock);
-    job_ = job;
-    unfinished_.store(job.shares, std::memory_order_relaxed);
-    unclaimed_.store(static_cast<std::ptrdiff_t>(job.shares), std::memory_order_release);
-    summon_(job.shares / 2);
-    help();
-    for (Backoff backoff; unfinished_.load(std::memory_order_acquire) != 0;) backoff.pause();
+    const std::size_t shares = (bytes + share_bytes - 1) / share_bytes;
+    if (shares >= fewest_shares) return std::make_unique<Job>(*this, piece, shares);
+    piece.copy(0, bytes);
+    return nullptr;
 }
 
-void CopyCrew::help() {
-    std::size_t copied = 0;
-    // The count may fall below zero, which harms nothing: the next job sets it anew.
-    for (std::ptrdiff_t left = 0; (left = unclaimed_.fetch_sub(1, std::memory_order_acquire)) > 0; ++copied) {
-        const std::size_t begin = (job_.shares - static_cast<std::size_t>(left)) * share_bytes;
-        job_.copy(begin, begin + share_bytes);
+bool CopyCrew::help() {
+    const Share* const share = shares_.pop();
+    if (share == nullptr) return false;
+    share->job->piece_.copy(share->begin, share->begin + share_bytes);
+    share->job->unfinished_.fetch_sub(1, std::memory_order_release);
+    return true;
+}
+
+CopyCrew::Job::Job(CopyCrew& crew, const Piece& piece, std::size_t shares)
+    : crew_(crew), piece_(piece), unfinished_(shares) {
+    std::array<Share*, piece_bytes / share_bytes> offered{};
+    for (std::size_t i = 0; i < shares; ++i) offered.at(i) = &(shares_.at(i) = {this, i * share_bytes});
+    crew_.shares_.push(std::span(offered).first(shares));
+    crew_.summon_(shares);
+}
+
+CopyCrew::Job::~Job() {
+    for (Backoff backoff; unfinished_.load(std::memory_order_acquire) != 0;) {
+        if (crew_.help()) continue;
+        crew_.shares_.push({});
+        backoff.pause();
     }
-    if (copied != 0) unfinished_.fetch_sub(copied, std::memory_order_release);
 }
 
 } // namespace ceria::detail

@@ -2,13 +2,15 @@
 
 #include "gpu/Plan.h"
 #include "support/SpinLock.h"
+#include "support/WorkQueue.h"
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <span>
 #include <utility>
-#include <vector>
 
 namespace ceria::detail {
 
@@ -16,33 +18,56 @@ namespace ceria::detail {
 class CopyCrew {
 public:
     enum class Direction : std::uint8_t { pack, unpack };
+    class Job;
 
-    /// `summon(n)` asks up to `n` idle threads to call `help`. None need come.
+    /// `summon(shares)` asks idle threads to call `help`. None need come.
     explicit CopyCrew(std::function<void(std::size_t)> summon) : summon_(std::move(summon)) {}
 
-    /// Copies the parts, which are in order of offset, to or from `staging`.
-    void copy(Direction direction, std::span<const Plan::Part> parts, std::byte* staging);
+    /// Starts to copy the parts of one piece, which are in order of offset, to or from `staging`. They are all there
+    /// once the result has been destroyed. A small piece is copied at once, and gives null.
+    [[nodiscard]] std::unique_ptr<Job> start(Direction direction, std::span<const Plan::Part> parts,
+                                             std::byte* staging);
 
-    [[nodiscard]] bool needs_help() const { return unclaimed_.load(std::memory_order_relaxed) > 0; }
-    /// Takes shares until none is left.
-    void help();
+    [[nodiscard]] std::size_t shares_waiting() const { return shares_.size(); }
+    /// Copies one share, if there is one.
+    bool help();
 
 private:
-    struct Job {
-        Direction direction = Direction::pack;
+    static constexpr std::size_t share_bytes = 64 * KiB;
+
+    struct Piece {
+        Direction direction;
         std::span<const Plan::Part> parts;
-        std::byte* staging = nullptr;
-        std::size_t shares = 0;
+        std::byte* staging;
 
         /// Copies what falls between two offsets of the staging memory.
         void copy(std::size_t begin, std::size_t end) const;
     };
 
+    struct Share {
+        Job* job;
+        std::size_t begin;
+    };
+
     std::function<void(std::size_t)> summon_;
-    SpinLock in_use_; ///< Held by the device whose job this is. Another copies alone meanwhile.
-    Job job_;         ///< Stable from a share's claim until it counts as finished.
-    alignas(cache_line) std::atomic<std::ptrdiff_t> unclaimed_{0};
-    alignas(cache_line) std::atomic<std::size_t> unfinished_{0};
+    WorkQueue<Share> shares_;
+};
+
+class CopyCrew::Job {
+public:
+    Job(CopyCrew& crew, const Piece& piece, std::size_t shares);
+    Job(const Job&) = delete;
+    Job& operator=(const Job&) = delete;
+    /// Joins the crew until its own shares are done.
+    ~Job();
+
+private:
+    friend CopyCrew;
+
+    CopyCrew& crew_;
+    Piece piece_;
+    std::array<Share, piece_bytes / share_bytes> shares_{};
+    alignas(cache_line) std::atomic<std::size_t> unfinished_;
 };
 
 } // namespace ceria::detail

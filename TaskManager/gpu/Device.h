@@ -72,7 +72,7 @@ struct Launch {
     Kernel* kernel = nullptr;
     Form form = Form::original;
     LaunchShape shape;                 ///< Of one task.
-    std::span<const Operand> operands; ///< Of the first task, one for each parameter.
+    std::span<const Operand> operands; ///< One for each parameter. In the rewritten form, the row has the offsets.
     const std::byte* row = nullptr;    ///< Of the first task, laid out as its signature says.
     std::uint32_t tasks = 1;           ///< More than one makes it a fused launch, which reads `table`.
     DeviceAddress table;

@@ -1,7 +1,6 @@
 #include "gpu/Plan.h"
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 
 namespace ceria::detail {
@@ -14,8 +13,6 @@ using Transfer = TaskList::Transfer;
 constexpr std::size_t one_queue_bytes = 256 * KiB;
 /// A download may carry this much that nobody wants, to save a command.
 constexpr std::size_t largest_download_gap = 4 * KiB;
-/// A launch of this many work items gains nothing from more tasks.
-constexpr std::size_t most_fused_items = std::size_t{1} << 26;
 /// How many of a level's latest batches a task is compared with, which keeps planning linear.
 constexpr std::size_t batches_searched = 16;
 
@@ -46,7 +43,7 @@ const Plan& Planner::plan(const TaskList& list, const PinnedRanges& pinned) {
     plan_.parts.clear();
     plan_.table.clear();
     // Steps point into the table, so it must not move as it fills.
-    plan_.table.reserve(list.rows.size() + list.entries.size() / 2 * widest_alignment);
+    plan_.table.reserve(list.rows.size() + list.entries.size() * widest_alignment);
     next_in_batch_.resize(list.entries.size());
 
     TaskList::Stage from;
@@ -83,31 +80,32 @@ void Planner::form_batches(const TaskList& list, std::size_t begin, std::size_t 
             Batch& batch = batches_[batches_.size() - back];
             const TaskList::Entry& first = list.entries[batch.first];
             if (first.level != entry.level) break;
-            if (can_share_launch(list, first, entry) && (batch.count + 1) * entry.shape.items() <= most_fused_items) {
+            if (can_share_launch(list, first, entry) &&
+                (batch.count + entry.tasks) * entry.shape.items() <= most_fused_items) {
                 joined = &batch;
             }
         }
         if (joined == nullptr) {
-            batches_.push_back({index, index, 1, {}});
+            batches_.push_back({index, index, entry.tasks, {}});
         } else {
             next_in_batch_[std::exchange(joined->last, index)] = index;
-            ++joined->count;
+            joined->count += entry.tasks;
         }
     }
 }
 
 void Planner::fill_table(const TaskList& list) {
     for (Batch& batch : batches_) {
-        if (batch.count == 1) continue;
+        if (batch.count == 1 || !fuse_) continue;
         const Signature& signature = list.entries[batch.first].kernel->signature;
         const std::size_t offset = round_up(plan_.table.size(), signature.row_alignment);
         plan_.table.resize(offset + std::size_t{batch.count} * signature.row_size);
         std::byte* row = plan_.table.data() + offset;
         batch.table = {table_arena_, table_arena_ == 0 ? address_of(row) : offset};
-        if (signature.row_size == 0) continue;
-        for (std::uint32_t i = 0, entry = batch.first; i < batch.count; ++i, entry = next_in_batch_[entry]) {
-            std::memcpy(row, &list.rows[list.entries[entry].row], signature.row_size);
-            row += signature.row_size;
+        for (std::uint32_t index = batch.first;; index = next_in_batch_[index]) {
+            const TaskList::Entry& entry = list.entries[index];
+            row = std::copy_n(&list.rows[entry.row], std::size_t{entry.tasks} * signature.row_size, row);
+            if (index == batch.last) break;
         }
     }
 }
@@ -119,7 +117,15 @@ void Planner::add_runs(const TaskList& list, std::size_t first_move, std::size_t
         for (; move != order_.end() && list.moves[*move].level <= list.entries[batch.first].level; ++move) {
             plan_.steps.push_back({Kind::move, *move, 1, {}});
         }
-        plan_.steps.push_back({Kind::launch, batch.first, batch.count, batch.table});
+        const TaskList::Entry& entry = list.entries[batch.first];
+        const std::uint32_t tasks = fuse_ ? batch.count : 1;
+        for (std::uint32_t task = 0; task < batch.count; task += tasks) {
+            plan_.steps.push_back({.kind = Kind::launch,
+                                   .first = batch.first,
+                                   .count = tasks,
+                                   .address = batch.table,
+                                   .row = entry.row + task * entry.kernel->signature.row_size});
+        }
     }
 }
 

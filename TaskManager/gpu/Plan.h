@@ -35,6 +35,7 @@ struct Plan {
         DeviceAddress address;       ///< A copy's place on the device, or a fused launch's rows.
         std::uint64_t bytes = 0;     ///< Of a copy.
         std::byte* pinned = nullptr; ///< Where a copy that needs no staging has its host bytes.
+        std::uint32_t row = 0;       ///< Where the row of a launch's first task is in the list.
 
         [[nodiscard]] Queue queue() const {
             return kind == Kind::upload ? Queue::upload : kind == Kind::download ? Queue::download : Queue::run;
@@ -58,7 +59,7 @@ public:
     const Plan& plan(const TaskList& list, const PinnedRanges& pinned);
 
 private:
-    /// Tasks that share a launch, linked through `next_in_batch_`.
+    /// Entries that share a launch, linked through `next_in_batch_`.
     struct Batch {
         std::uint32_t first;
         std::uint32_t last;

@@ -27,7 +27,7 @@ Slot::Slot(std::size_t index, Device& device, CopyCrew& crew, bool fuse, bool in
 void Slot::load(TaskList& list, const PinnedRanges& pinned) {
     list_ = &list;
     plan_ = &planner_.plan(list, pinned);
-    next_step_ = 0;
+    next_step_ = next_to_pack_ = 0;
     upload_staging_.restart();
     download_staging_.restart();
     if (table_arena_ != 0 && plan_->table.size() > table_capacity_) {
@@ -42,7 +42,8 @@ Ticket* Slot::enqueue() {
     const std::vector<Plan::Step>& steps = plan_->steps;
     for (; next_step_ < steps.size(); ++next_step_) {
         const Plan::Step& step = steps[next_step_];
-        if (Ticket* awaited = make_room(step)) return awaited;
+        if (Ticket* awaited = pack_ahead(); next_to_pack_ == next_step_) return awaited;
+        if (Ticket* awaited = make_room_to_download(step)) return awaited;
 
         // Queues are crossed once a stage: its kernels follow its uploads, and its downloads follow its kernels.
         const Queue queue = queue_of(step);
@@ -50,64 +51,77 @@ Ticket* Slot::enqueue() {
         if (previous < queue) device_.hold(queue, tails_[at(previous)]);
         const bool ends_run = next_step_ + 1 == steps.size() || queue_of(steps[next_step_ + 1]) != queue;
 
-        if (step.kind == Kind::launch) {
-            enqueue_launch(step, ends_run);
-        } else if (step.kind == Kind::move) {
-            const TaskList::Move& move = list_->moves[step.first];
-            device_.copy(move.to, move.from, move.bytes);
-        } else {
-            enqueue_copy(step, queue, ends_run || !plan_->uses_one_queue);
+        // Among several queues each copy has a ticket, so that its room is freed or unpacked as early as can be.
+        const Device::TicketOut ticket = ends_run || queue != Queue::run ? &tails_[at(queue)] : nullptr;
+        switch (step.kind) {
+        case Kind::upload: enqueue_upload(step, ticket); break;
+        case Kind::move:
+            device_.copy(list_->moves[step.first].to, list_->moves[step.first].from, list_->moves[step.first].bytes);
+            break;
+        case Kind::launch: enqueue_launch(step, ticket); break;
+        case Kind::download: enqueue_download(step, ticket); break;
         }
     }
     return nullptr;
 }
 
-Ticket* Slot::make_room(const Plan::Step& step) {
-    if (step.queue() == Queue::run || step.pinned != nullptr) return nullptr;
-    const bool is_upload = step.kind == Kind::upload;
-    const Staging& staging = is_upload ? upload_staging_ : download_staging_;
-    std::deque<Staged>& copies = is_upload ? uploads_ : downloads_;
-    while (!copies.empty() && staging.would_overrun(step.bytes, copies.front().room)) {
-        if (Ticket* awaited = retire_oldest(copies)) return awaited;
+/// Starts to pack the uploads to come. If room runs out, returns the ticket that would free some, if one is enqueued.
+Ticket* Slot::pack_ahead() {
+    for (; next_to_pack_ < plan_->steps.size(); ++next_to_pack_) {
+        const Plan::Step& step = plan_->steps[next_to_pack_];
+        if (step.kind != Kind::upload || step.pinned != nullptr) continue;
+        while (!uploads_.empty() && upload_staging_.would_overrun(step.bytes, uploads_.front().room)) {
+            if (Ticket* awaited = retire_oldest(uploads_)) return awaited;
+        }
+        if (!packed_.empty() && upload_staging_.would_overrun(step.bytes, packed_.front().room)) break;
+        const Staging::Room room = upload_staging_.take(step.bytes);
+        packed_.push_back({&step, room, nullptr, crew_.start(CopyCrew::Direction::pack, parts_of(step), room.data)});
     }
     return nullptr;
 }
 
-void Slot::enqueue_copy(const Plan::Step& step, Queue queue, bool needs_ticket) {
-    const bool is_upload = step.kind == Kind::upload;
-    const bool is_staged = step.pinned == nullptr;
-    Staging::Room room{step.pinned};
-    if (is_staged) room = (is_upload ? upload_staging_ : download_staging_).take(step.bytes);
-
-    std::shared_ptr<Ticket> ticket;
-    if (is_upload) {
-        if (is_staged) crew_.copy(CopyCrew::Direction::pack, parts_of(step), room.data);
-        device_.upload(queue, step.address, {room.data, step.bytes}, needs_ticket ? &ticket : nullptr);
-    } else {
-        device_.download(queue, {room.data, step.bytes}, step.address, needs_ticket ? &ticket : nullptr);
+Ticket* Slot::make_room_to_download(const Plan::Step& step) {
+    if (step.kind != Kind::download || step.pinned != nullptr) return nullptr;
+    while (!downloads_.empty() && download_staging_.would_overrun(step.bytes, downloads_.front().room)) {
+        if (Ticket* awaited = retire_oldest(downloads_)) return awaited;
     }
-    if (needs_ticket) tails_[at(queue)] = ticket;
-    if (is_staged) (is_upload ? uploads_ : downloads_).push_back({&step, room, std::move(ticket)});
+    return nullptr;
 }
 
-void Slot::enqueue_launch(const Plan::Step& step, bool needs_ticket) {
+void Slot::enqueue_upload(const Plan::Step& step, Device::TicketOut ticket) {
+    if (step.pinned != nullptr) return device_.upload(queue_of(step), step.address, {step.pinned, step.bytes}, ticket);
+    Staged& copy = uploads_.emplace_back(std::move(packed_.front()));
+    packed_.pop_front();
+    copy.packing.reset();
+    device_.upload(queue_of(step), step.address, {copy.room.data, step.bytes}, ticket);
+    if (ticket != nullptr) copy.ticket = *ticket;
+}
+
+void Slot::enqueue_download(const Plan::Step& step, Device::TicketOut ticket) {
+    if (step.pinned != nullptr)
+        return device_.download(queue_of(step), {step.pinned, step.bytes}, step.address, ticket);
+    const Staging::Room room = download_staging_.take(step.bytes);
+    device_.download(queue_of(step), {room.data, step.bytes}, step.address, ticket);
+    downloads_.push_back({&step, room, ticket == nullptr ? nullptr : *ticket, nullptr});
+}
+
+void Slot::enqueue_launch(const Plan::Step& step, Device::TicketOut ticket) {
     TaskList::Entry& entry = list_->entries[step.first];
     const Signature& signature = entry.kernel->signature;
     Launch launch{.kernel = entry.kernel,
                   .form = entry.form,
                   .shape = entry.shape,
                   .operands = std::span(list_->operands).subspan(entry.operands, signature.parameters.size()),
-                  .row = list_->rows.data() + entry.row,
+                  .row = list_->rows.data() + step.row,
                   .tasks = step.count,
                   .table = step.address};
-    const Device::TicketOut ticket = needs_ticket ? &tails_[at(Queue::run)] : nullptr;
     while (!device_.launch(index_, launch, ticket)) {
         if (!entry.is_trial) {
             throw DeviceError(fmt::format("the driver refused to launch kernel {}", signature.name));
         }
         if (launch.form == Form::original) {
             entry.is_refused = true;
-            if (needs_ticket) *ticket = device_.mark();
+            if (ticket != nullptr) *ticket = device_.mark();
             return;
         }
         launch.form = entry.form = Form::original;
@@ -132,13 +146,15 @@ Ticket* Slot::retire_oldest(std::deque<Staged>& copies) {
     Ticket& ticket = copy.ticket ? *copy.ticket : *tails_[at(Queue::run)];
     if (!ticket.has_ended()) return &ticket;
     ticket.wait();
-    if (copy.step->kind == Kind::download)
-        crew_.copy(CopyCrew::Direction::unpack, parts_of(*copy.step), copy.room.data);
+    if (copy.step->kind == Kind::download) {
+        crew_.start(CopyCrew::Direction::unpack, parts_of(*copy.step), copy.room.data).reset();
+    }
     copies.pop_front();
     return nullptr;
 }
 
 TaskList& Slot::unload() {
+    packed_.clear();
     uploads_.clear();
     downloads_.clear();
     tails_ = {};

@@ -37,16 +37,19 @@ public:
     [[nodiscard]] TaskList* list() const { return list_; }
 
 private:
-    /// A copy that has been enqueued and still uses its room.
+    /// A copy that still uses its room.
     struct Staged {
         const Plan::Step* step;
         Staging::Room room;
         std::shared_ptr<Ticket> ticket; ///< Null where a later copy's ticket stands for it.
+        std::unique_ptr<CopyCrew::Job> packing;
     };
 
-    Ticket* make_room(const Plan::Step& step);
-    void enqueue_copy(const Plan::Step& step, Queue queue, bool needs_ticket);
-    void enqueue_launch(const Plan::Step& step, bool needs_ticket);
+    Ticket* pack_ahead();
+    Ticket* make_room_to_download(const Plan::Step& step);
+    void enqueue_upload(const Plan::Step& step, Device::TicketOut ticket);
+    void enqueue_download(const Plan::Step& step, Device::TicketOut ticket);
+    void enqueue_launch(const Plan::Step& step, Device::TicketOut ticket);
     Ticket* retire_oldest(std::deque<Staged>& copies);
     [[nodiscard]] Queue queue_of(const Plan::Step& step) const;
     [[nodiscard]] std::span<const Plan::Part> parts_of(const Plan::Step& step) const;
@@ -63,6 +66,8 @@ private:
     TaskList* list_ = nullptr;
     const Plan* plan_ = nullptr;
     std::size_t next_step_ = 0;
+    std::size_t next_to_pack_ = 0; ///< The crew packs ahead, while this thread is in the driver.
+    std::deque<Staged> packed_;    ///< Not yet enqueued.
     std::deque<Staged> uploads_;
     std::deque<Staged> downloads_;
     std::array<std::shared_ptr<Ticket>, 3> tails_; ///< The list's latest ticket on each queue.

@@ -14,6 +14,8 @@ struct Task;
 
 /// The most lists that a device may have been sent and not yet have answered.
 inline constexpr std::size_t most_lists_sent = 4;
+/// A launch of this many work items gains nothing from more tasks.
+inline constexpr std::size_t most_fused_items = std::size_t{1} << 26;
 
 /// A batch of tasks for one device, with every decision about their memory made. Core fills it, the GpuScheduler
 /// runs it and hands it back with the reply filled in.
@@ -36,13 +38,14 @@ struct TaskList {
         std::uint32_t level = 0;
     };
 
+    /// Tasks that differ only in their rows, which follow each other in `rows`. More than one only if they `may_fuse`.
     struct Entry {
-        Task* task = nullptr; ///< For Core only.
         Kernel* kernel = nullptr;
         LaunchShape shape;
-        std::uint32_t level = 0;    ///< Tasks of one level and stage are independent.
-        std::uint32_t operands = 0; ///< Index of its first operand.
-        std::uint32_t row = 0;      ///< Offset of its row in `rows`.
+        std::uint32_t level = 0; ///< Tasks of one level and stage are independent.
+        std::uint32_t tasks = 1;
+        std::uint32_t operands = 0; ///< Where those of its first task start.
+        std::uint32_t row = 0;      ///< Where its rows start.
         Form form = Form::original;
         bool may_fuse = false;
         /// The device may refuse this shape. The scheduler then tries the original form, and replies through `form`
@@ -79,6 +82,7 @@ struct TaskList {
     std::uint64_t launches = 0;
 
     // For Core only.
+    std::vector<Task*> tasks; ///< In the order of the entries.
     std::vector<Copy*> pins;
     std::vector<Task*> waiters; ///< Tasks that need its downloads.
 
@@ -93,6 +97,7 @@ struct TaskList {
         rows.clear();
         error = nullptr;
         launches = 0;
+        tasks.clear();
         pins.clear();
         waiters.clear();
     }

@@ -164,6 +164,7 @@ void Graph::clear_overwritten(const Task& task) {
 }
 
 std::shared_ptr<Failure> Graph::fail(Task& task) {
+    has_had_failure_ = true;
     auto failure = std::make_shared<Failure>();
     failure->report = {describe(task), message_of(task.error), task.error};
     failure->cause = std::move(task.failure);
@@ -199,7 +200,7 @@ void Graph::close_children(Task& parent) {
     }
 
     SegmentMap& outer = scope_of(parent).memory;
-    for (const Segment* inner = children.memory.from(0); inner != nullptr; inner = inner->next) {
+    for (const Segment* inner = children.memory.first(); inner != nullptr; inner = inner->next) {
         if (!is_marked(*inner)) continue;
         for (const Access& access : parent.accesses) {
             Access part = access;

@@ -44,7 +44,14 @@ public:
     static void clear_overwritten(const Task& task);
 
     /// Records an ending task's error, and marks its outputs.
-    static std::shared_ptr<Failure> fail(Task& task);
+    std::shared_ptr<Failure> fail(Task& task);
+    /// Marks bytes whose value no failed task but a device has lost.
+    void mark(Segment& segment, std::shared_ptr<Failure> failure) {
+        has_had_failure_ = true;
+        segment.mark = std::move(failure);
+    }
+    /// Until then nothing is marked, and nobody need look.
+    [[nodiscard]] bool has_had_failure() const { return has_had_failure_; }
 
     /// Lifts a failure's marks for tasks linked from now on.
     void clear_marks(Failure& failure);
@@ -59,7 +66,7 @@ public:
     template <class Visit>
     void for_every_segment(Visit visit) {
         for (Scope& scope : scopes_) {
-            for (Segment* segment = scope.memory.from(0); segment != nullptr; segment = segment->next) visit(*segment);
+            for (Segment* segment = scope.memory.first(); segment != nullptr; segment = segment->next) visit(*segment);
         }
     }
 
@@ -71,6 +78,7 @@ private:
     Pool<Segment> segments_;
     std::list<Scope> scopes_;
     std::uint64_t next_serial_ = 1;
+    bool has_had_failure_ = false;
     std::vector<Task*> listed_predecessors_; ///< Of the task being linked.
 };
 

@@ -45,7 +45,8 @@ struct Segment : SegmentHook {
     Segment* next = nullptr;
     std::uint32_t users = 0;  ///< Accesses of unfinished tasks that cover it.
     std::uint32_t starts = 0; ///< Those among them that begin here.
-    Task* writer = nullptr;   ///< The last task spawned to write it, until that ends.
+    bool is_indexed = false;
+    Task* writer = nullptr; ///< The last task spawned to write it, until that ends.
     std::shared_ptr<Failure> mark;
     boost::container::small_vector<Reader, 1> readers; ///< Spawned since the last writer.
     Residence residence;

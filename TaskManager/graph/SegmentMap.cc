@@ -1,8 +1,18 @@
 #include "graph/SegmentMap.h"
 
+#include "support/SpinLock.h"
+
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 namespace ceria::detail {
+
+namespace {
+
+constexpr std::size_t longest_walk = 4;
+
+} // namespace
 
 Segment& SegmentMap::cover(std::uintptr_t begin, std::uintptr_t end, std::size_t stream) {
     Segment*& finger = fingers_[stream % fingers_.size()];
@@ -28,32 +38,38 @@ Segment& SegmentMap::cover(std::uintptr_t begin, std::uintptr_t end, std::size_t
 }
 
 Segment* SegmentMap::from(std::uintptr_t address, Segment* near) {
-    if (near != nullptr && near->begin <= address) {
-        if (address < near->end) return near;
-        if (near->next == nullptr || address < near->next->end) return near->next;
+    for (std::size_t step = 0; near != nullptr && step < longest_walk; ++step) {
+        if (near->end <= address) {
+            near = near->next;
+            if (near == nullptr || address < near->end) return near;
+        } else if (near->begin <= address || near->previous == nullptr || near->previous->end <= address) {
+            return near;
+        } else {
+            near = near->previous;
+        }
     }
     return from(address);
 }
 
 Segment* SegmentMap::from(std::uintptr_t address) {
-    const auto after = tree_.upper_bound(address);
-    Segment* const next = after == tree_.end() ? nullptr : &*after;
-    Segment* const before = next == nullptr ? last_ : next->previous;
-    return before != nullptr && address < before->end ? before : next;
+    const auto after = index_.upper_bound(address);
+    Segment* segment = after == index_.begin() ? first_ : &*std::prev(after);
+    for (std::size_t steps = 1; segment != nullptr && segment->end <= address; ++steps, segment = segment->next) {
+        if (steps % longest_walk != 0) continue;
+        index_.insert_before(after, *segment);
+        segment->is_indexed = true;
+    }
+    return segment;
 }
 
 Segment& SegmentMap::insert_before(Segment* next, std::uintptr_t begin, std::uintptr_t end) {
     Segment& segment = pool_.take();
+    if (const Segment* upcoming = pool_.upcoming(2)) prefetch_for_write(upcoming, upcoming + 1);
     segment.begin = begin;
     segment.end = end;
     segment.next = next;
     segment.previous = std::exchange(next == nullptr ? last_ : next->previous, &segment);
-    if (segment.previous != nullptr) segment.previous->next = &segment;
-    if (next == nullptr) {
-        tree_.push_back(segment);
-    } else {
-        tree_.insert_before(tree_.iterator_to(*next), segment);
-    }
+    (segment.previous == nullptr ? first_ : segment.previous->next) = &segment;
     return segment;
 }
 
@@ -75,11 +91,11 @@ void SegmentMap::join_next(Segment& segment) {
 }
 
 void SegmentMap::erase(Segment& segment) {
-    tree_.erase(tree_.iterator_to(segment));
+    if (std::exchange(segment.is_indexed, false)) index_.erase(index_.iterator_to(segment));
     (segment.next == nullptr ? last_ : segment.next->previous) = segment.previous;
-    if (segment.previous != nullptr) segment.previous->next = segment.next;
+    (segment.previous == nullptr ? first_ : segment.previous->next) = segment.next;
     for (Segment*& finger : fingers_) {
-        if (finger == &segment) finger = segment.previous;
+        if (finger == &segment) finger = segment.previous == nullptr ? segment.next : segment.previous;
     }
 
     if (!segment.residence.holders.empty()) copies_.forget(segment.residence);

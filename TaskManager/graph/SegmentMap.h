@@ -23,7 +23,10 @@ protected:
     ~CopyCounter() = default;
 };
 
-/// The disjoint segments of one address space, in order.
+/// The disjoint segments of one address space, as a sorted list.
+///
+/// Most ranges lie beside the one before, and are found from there. For the others a tree indexes the list. It gains
+/// entries only where a search has had to walk, so a program that goes through its arrays in order never pays for it.
 class SegmentMap {
 public:
     SegmentMap(Pool<Segment>& pool, CopyCounter& copies) : pool_(pool), copies_(copies) {}
@@ -44,7 +47,7 @@ public:
 
     /// The first segment that ends after `address`, or null.
     [[nodiscard]] Segment* from(std::uintptr_t address);
-    [[nodiscard]] std::size_t size() const { return tree_.size(); }
+    [[nodiscard]] Segment* first() const { return first_; }
 
 private:
     struct BeginOf {
@@ -58,7 +61,8 @@ private:
 
     Pool<Segment>& pool_;
     CopyCounter& copies_;
-    boost::intrusive::set<Segment, boost::intrusive::key_of_value<BeginOf>> tree_;
+    boost::intrusive::set<Segment, boost::intrusive::key_of_value<BeginOf>> index_;
+    Segment* first_ = nullptr;
     Segment* last_ = nullptr;
     std::array<Segment*, 4> fingers_{};
 };

@@ -13,46 +13,19 @@ constexpr std::uint64_t run_bytes = 4 * MiB;
 constexpr std::uint64_t smallest_arena = 32 * MiB;
 constexpr std::uint64_t largest_growth = 1024 * MiB;
 
-std::uint64_t padding_at(DeviceAddress address, std::uint64_t alignment) {
-    return round_up(address.offset(), alignment) - address.offset();
-}
-
 } // namespace
 
-std::optional<Allocation> Arenas::allocate(std::uint64_t bytes, std::uint64_t alignment, Use use,
-                                           std::uint64_t reserve) {
-    Span& unused = runs_[static_cast<std::size_t>(use)].unused;
-    if (padding_at(unused.begin, alignment) + bytes > unused.bytes) {
-        give_back(unused);
-        for (Runs& runs : runs_) give_back(runs.freed);
-        std::optional<Span> run = take_run(bytes, alignment);
-        if (!run) {
-            for (Runs& runs : runs_) give_back(runs.unused);
-            run = take_run(bytes, alignment);
-        }
-        if (!run) {
-            std::optional<Span> arena = grow(bytes, reserve);
-            if (!arena) return std::nullopt;
-            give_back(*arena);
-            run = take_run(bytes, alignment);
-        }
-        unused = run.value();
+bool Arenas::refill(Span& unused, std::uint64_t bytes, std::uint64_t alignment, std::uint64_t reserve) {
+    give_back(unused);
+    for (Runs& runs : runs_) give_back(runs.freed);
+    std::optional<Span> run = take_run(bytes, alignment);
+    if (!run) {
+        for (Runs& runs : runs_) give_back(runs.unused);
+        run = take_run(bytes, alignment);
     }
-    const std::uint64_t padding = padding_at(unused.begin, alignment);
-    const Allocation allocation{unused.begin + padding, bytes, static_cast<std::uint32_t>(padding), use};
-    unused = {allocation.address + bytes, unused.bytes - padding - bytes};
-    return allocation;
-}
-
-void Arenas::free(const Allocation& allocation) {
-    const Span span{allocation.address - allocation.padding, allocation.padding + allocation.bytes};
-    Span& freed = runs_[static_cast<std::size_t>(allocation.use)].freed;
-    if (freed.begin + freed.bytes == span.begin) {
-        freed.bytes += span.bytes;
-    } else {
-        give_back(freed);
-        freed = span;
-    }
+    if (!run && grow(bytes, reserve)) run = take_run(bytes, alignment);
+    unused = run.value_or(Span{});
+    return run.has_value();
 }
 
 void Arenas::reset() {
@@ -83,14 +56,16 @@ std::optional<Arenas::Span> Arenas::take_run(std::uint64_t bytes, std::uint64_t 
     return run;
 }
 
-std::optional<Arenas::Span> Arenas::grow(std::uint64_t bytes, std::uint64_t reserve) {
+bool Arenas::grow(std::uint64_t bytes, std::uint64_t reserve) {
     const std::uint64_t left = budget_ - total_;
-    if (bytes > left || bytes > max_arena_) return std::nullopt;
+    if (bytes > left || bytes > max_arena_) return false;
     const std::uint64_t wanted = std::clamp(total_, smallest_arena, largest_growth);
     const std::uint64_t size = std::max(bytes, std::min({wanted, max_arena_, left - std::min(left, reserve)}));
     sizes_.push_back(size);
     total_ += size;
-    return Span{{static_cast<std::uint32_t>(first_arena + sizes_.size() - 1), 0}, size};
+    Span arena{{static_cast<std::uint32_t>(first_arena + sizes_.size() - 1), 0}, size};
+    give_back(arena);
+    return true;
 }
 
 void Arenas::give_back(Span& span) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "memory/Copy.h"
+#include "support/Bytes.h"
 
 #include <array>
 #include <cstdint>
@@ -25,8 +26,25 @@ public:
     ///
     /// A new arena leaves `reserve` bytes of the budget untouched. So with no arenas, a set of allocations whose
     /// sizes add up to the budget succeeds, if each reserves for those after it.
-    std::optional<Allocation> allocate(std::uint64_t bytes, std::uint64_t alignment, Use use, std::uint64_t reserve);
-    void free(const Allocation& allocation);
+    std::optional<Allocation> allocate(std::uint64_t bytes, std::uint64_t alignment, Use use, std::uint64_t reserve) {
+        Span& unused = runs_[static_cast<std::size_t>(use)].unused;
+        const bool fits = padding_at(unused.begin, alignment) + bytes <= unused.bytes;
+        if (!fits && !refill(unused, bytes, alignment, reserve)) return std::nullopt;
+        const std::uint64_t padding = padding_at(unused.begin, alignment);
+        const DeviceAddress address = unused.begin + padding;
+        unused = {address + bytes, unused.bytes - padding - bytes};
+        return Allocation{address, bytes, static_cast<std::uint32_t>(padding), use};
+    }
+
+    void free(const Allocation& allocation) {
+        const DeviceAddress begin = allocation.address - allocation.padding;
+        Span& freed = runs_[static_cast<std::size_t>(allocation.use)].freed;
+        if (freed.begin + freed.bytes != begin) {
+            give_back(freed);
+            freed.begin = begin;
+        }
+        freed.bytes += allocation.padding + allocation.bytes;
+    }
 
     /// Gives up all the arenas. Nothing may be allocated.
     void reset();
@@ -49,8 +67,12 @@ private:
         Span freed;
     };
 
+    static std::uint64_t padding_at(DeviceAddress address, std::uint64_t alignment) {
+        return round_up(address.offset(), alignment) - address.offset();
+    }
+    bool refill(Span& unused, std::uint64_t bytes, std::uint64_t alignment, std::uint64_t reserve);
     std::optional<Span> take_run(std::uint64_t bytes, std::uint64_t alignment);
-    std::optional<Span> grow(std::uint64_t bytes, std::uint64_t reserve);
+    bool grow(std::uint64_t bytes, std::uint64_t reserve);
     void give_back(Span& span);
     void remove(Span span);
 

@@ -19,12 +19,14 @@ public:
     [[nodiscard]] constexpr std::uint32_t arena() const { return static_cast<std::uint32_t>(bits_ >> offset_bits); }
     [[nodiscard]] constexpr std::uint64_t offset() const { return bits_ & ((std::uint64_t{1} << offset_bits) - 1); }
 
-    constexpr DeviceAddress operator+(std::uint64_t bytes) const { return {arena(), offset() + bytes}; }
-    constexpr DeviceAddress operator-(std::uint64_t bytes) const { return {arena(), offset() - bytes}; }
+    constexpr DeviceAddress operator+(std::uint64_t bytes) const { return DeviceAddress(bits_ + bytes); }
+    constexpr DeviceAddress operator-(std::uint64_t bytes) const { return DeviceAddress(bits_ - bytes); }
     friend constexpr auto operator<=>(const DeviceAddress&, const DeviceAddress&) = default;
 
 private:
     static constexpr unsigned offset_bits = 52;
+
+    constexpr explicit DeviceAddress(std::uint64_t bits) : bits_(bits) {}
 
     std::uint64_t bits_ = 0;
 };

@@ -4,13 +4,6 @@
 
 namespace ceria::detail {
 
-Copy* Directory::holder_on(const Segment& segment, std::uint16_t device) {
-    for (Copy* holder : segment.residence.holders) {
-        if (holder->device == device) return holder;
-    }
-    return nullptr;
-}
-
 Copy* Directory::copy_for(const Access& access, std::uint16_t device, std::uint64_t alignment, std::uint64_t reserve) {
     Copy* copy = nullptr;
     for_each_segment(access, [&](const Segment& segment) {
@@ -32,21 +25,10 @@ Copy* Directory::copy_for(const Access& access, std::uint16_t device, std::uint6
     return copy;
 }
 
-void Directory::release(Copy& copy) {
-    if (--copy.holds != 0) return;
-    arenas(copy.device).free(copy.allocation);
-    copies_.give(copy);
-}
-
-void Directory::add_holder(Segment& segment, Copy& copy) {
-    ++copy.holds;
-    segment.residence.holders.push_back(&copy);
-}
-
 void Directory::write(Segment& segment, Copy& copy, std::uint64_t serial) {
     Residence& residence = segment.residence;
     if (residence.holders.size() != 1 || residence.holders.front() != &copy) {
-        forget(residence);
+        if (!residence.holders.empty()) forget(residence);
         add_holder(segment, copy);
     }
     residence.home_after = Residence::stale;

@@ -36,15 +36,27 @@ public:
         return segment.residence.home_after != Residence::stale && !is_home(segment);
     }
     /// A copy on the device that holds the segment's value, or null.
-    [[nodiscard]] static Copy* holder_on(const Segment& segment, std::uint16_t device);
+    [[nodiscard]] static Copy* holder_on(const Segment& segment, std::uint16_t device) {
+        for (Copy* holder : segment.residence.holders) {
+            if (holder->device == device) return holder;
+        }
+        return nullptr;
+    }
 
     /// A copy that covers the range at a suitable address, with one hold for the caller: one that has some of it
     /// already, else a new one. Null if there is no room. `reserve` is as for `Arenas::allocate`.
     Copy* copy_for(const Access& access, std::uint16_t device, std::uint64_t alignment, std::uint64_t reserve);
-    void release(Copy& copy);
+    void release(Copy& copy) {
+        if (--copy.holds != 0) return;
+        arenas(copy.device).free(copy.allocation);
+        copies_.give(copy);
+    }
 
     /// Notes that a copy has, or is being given, the segment's present value.
-    static void add_holder(Segment& segment, Copy& copy);
+    static void add_holder(Segment& segment, Copy& copy) {
+        ++copy.holds;
+        segment.residence.holders.push_back(&copy);
+    }
     /// Notes that the task with this serial gives the segment a new value, which only `copy` will hold.
     void write(Segment& segment, Copy& copy, std::uint64_t serial);
     /// Lets go of the segment's copies on one device, and returns how many of them that freed.

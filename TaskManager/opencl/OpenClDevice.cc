@@ -237,7 +237,6 @@ void OpenClDevice::set_arguments(cl_kernel kernel, const Launch& launch) {
         check(clSetKernelArg(kernel, static_cast<cl_uint>(index), bytes, value), "clSetKernelArg");
     };
     const auto set_buffer = [&](std::size_t index, cl_mem buffer) { set(index, sizeof(cl_mem), &buffer); };
-    const auto set_offset = [&](std::size_t index, cl_ulong offset) { set(index, sizeof offset, &offset); };
 
     const std::vector<KernelParameter>& parameters = launch.kernel->signature.parameters;
     std::size_t extra = parameters.size();
@@ -252,12 +251,15 @@ void OpenClDevice::set_arguments(cl_kernel kernel, const Launch& launch) {
             set_buffer(i, lend(operand));
         } else {
             set_buffer(i, operand.is_misaligned ? lend(operand) : arena(operand.address));
-            set_offset(extra++, operand.is_misaligned ? 0 : operand.address.offset());
+            constexpr cl_ulong start = 0;
+            set(extra++, sizeof start,
+                operand.is_misaligned ? static_cast<const void*>(&start) : launch.row + parameter.row_offset);
         }
     }
     if (launch.form == Form::rewritten) {
         set_buffer(extra, arena(launch.table));
-        set_offset(extra + 1, launch.table.offset());
+        const cl_ulong first_row = launch.table.offset();
+        set(extra + 1, sizeof first_row, &first_row);
     }
 }
 

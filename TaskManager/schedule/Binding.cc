@@ -102,8 +102,7 @@ void check_required(const Task& task, const std::array<std::size_t, 3>& required
         require(task.global.sizes[d] % required[d] == 0, "global", task.global);
 }
 
-LaunchShape shape_of(const Task& task, KernelState& state, const DeviceLimits& limits) {
-    const Signature& signature = state.kernel->signature;
+LaunchShape shape_of(const Task& task, const Signature& signature, const DeviceLimits& limits) {
     LaunchShape shape{task.global.sizes, {1, 1, 1}, std::max<std::uint32_t>(task.global.dimensions, 1)};
     const bool is_required = signature.required_local[0] != 0;
     if (is_required || task.local.dimensions != 0) {
@@ -114,16 +113,12 @@ LaunchShape shape_of(const Task& task, KernelState& state, const DeviceLimits& l
         return shape;
     }
 
-    if (state.last_chosen.global != shape.global) {
-        std::size_t room = std::min(chosen_group_size, signature.max_group_size);
-        for (std::size_t d = 0; d < shape.local.size(); ++d) {
-            shape.local[d] =
-                static_cast<std::uint32_t>(choose_divisor(shape.global[d], std::min(room, limits.max_local[d])));
-            room /= shape.local[d];
-        }
-        state.last_chosen = shape;
+    std::size_t room = std::min(chosen_group_size, signature.max_group_size);
+    for (std::size_t d = 0; d < shape.local.size(); ++d) {
+        shape.local[d] =
+            static_cast<std::uint32_t>(choose_divisor(shape.global[d], std::min(room, limits.max_local[d])));
+        room /= shape.local[d];
     }
-    shape.local = state.last_chosen.local;
     return shape;
 }
 
@@ -150,10 +145,27 @@ bool has_unsure_grid(const LaunchShape& shape) {
            shape.global[1] > sure_groups_down * shape.local[1] || shape.global[2] > sure_groups_down * shape.local[2];
 }
 
+void sort_arguments(const Task& task, Binding& binding) {
+    for (std::uint32_t i = 0; i < task.accesses.size(); ++i) {
+        const KernelParameter& parameter = binding.kernel->signature.parameters[i];
+        const Access& access = task.accesses[i];
+        if (parameter.is_buffer()) {
+            const std::uint32_t carrier = access.twin == Access::no_twin ? i : access.twin;
+            const auto shares = [&](const Binding::Range& earlier) { return earlier.carrier == carrier; };
+            const bool owns_copy =
+                access.bytes != 0 && std::none_of(binding.ranges.begin(), binding.ranges.end(), shares);
+            binding.ranges.push_back({i, carrier, parameter.row_offset, parameter.data_alignment, owns_copy});
+        } else if (parameter.space == AddressSpace::value) {
+            binding.values.push_back(i);
+            binding.reads_values = binding.reads_values || access.is_range();
+        }
+    }
+}
+
 void measure_ranges(const Task& task, Binding& binding, const DeviceLimits& limits, std::uint64_t budget) {
     const std::vector<KernelParameter>& parameters = binding.kernel->signature.parameters;
-    for (std::size_t i = 0; i < parameters.size(); ++i) {
-        if (!parameters[i].is_buffer()) continue;
+    for (const Binding::Range& range : binding.ranges) {
+        const std::size_t i = range.argument;
         const Access& access = task.accesses[i];
         const bool is_original = binding.form == Form::original;
         if (is_original && parameters[i].space == AddressSpace::constant && access.bytes > limits.max_constant) {
@@ -165,9 +177,7 @@ void measure_ranges(const Task& task, Binding& binding, const DeviceLimits& limi
                                         fmt::format("argument {} has {} bytes, but the device allocates at most {}",
                                                     i + 1, access.bytes, limits.max_allocation));
         }
-        if (access.twin == Access::no_twin || !parameters[access.twin].is_buffer()) {
-            binding.device_bytes += round_up(access.bytes, binding.alignment);
-        }
+        if (range.owns_copy) binding.device_bytes += round_up(access.bytes, binding.alignment);
     }
     if (binding.device_bytes > budget && !limits.works_in_place) {
         throw error_in<OutOfMemory>(
@@ -177,43 +187,67 @@ void measure_ranges(const Task& task, Binding& binding, const DeviceLimits& limi
 
 } // namespace
 
-KernelState::KernelState(Kernel& built)
-    : kernel(&built), known_original(built.signature.max_group_size),
-      known_rewritten(built.signature.max_rewritten_group_size) {
-    if (!built.signature.is_rewritten) refused_rewritten = 0;
-}
+Binder::Binder(Kernel& kernel, const DeviceLimits& limits, std::uint64_t budget)
+    : kernel_(kernel), limits_(limits), budget_(budget), known_original_(kernel.signature.max_group_size),
+      known_rewritten_(kernel.signature.max_rewritten_group_size),
+      refused_rewritten_(kernel.signature.is_rewritten ? SIZE_MAX : 0) {}
 
-void KernelState::learn(std::size_t group_size, Form form, bool is_refused) {
-    if (is_refused) return;
+void Binder::learn(std::size_t group_size, Form form) {
+    last_.kernel = nullptr;
     if (form == Form::rewritten) {
-        known_rewritten = std::max(known_rewritten, group_size);
+        known_rewritten_ = std::max(known_rewritten_, group_size);
     } else {
-        known_original = std::max(known_original, group_size);
-        if (group_size > known_rewritten) refused_rewritten = std::min(refused_rewritten, group_size);
+        known_original_ = std::max(known_original_, group_size);
+        if (group_size > known_rewritten_) refused_rewritten_ = std::min(refused_rewritten_, group_size);
     }
 }
 
-Binding bind(const Task& task, KernelState& state, const DeviceLimits& limits, std::uint64_t budget) {
-    const Signature& signature = state.kernel->signature;
+bool Binder::is_like_last(const Task& task) const {
+    const auto is_same = [](const Access& a, const Outline& b) {
+        return a.type == b.type && a.bytes == b.bytes && a.twin == b.twin && a.mode == b.mode;
+    };
+    const auto is_same_extent = [](const Extent& a, const Extent& b) {
+        return a.dimensions == b.dimensions && a.sizes[0] == b.sizes[0] && a.sizes[1] == b.sizes[1] &&
+               a.sizes[2] == b.sizes[2];
+    };
+    return last_.kernel != nullptr && is_same_extent(task.global, last_global_) &&
+           is_same_extent(task.local, last_local_) &&
+           std::equal(task.accesses.begin(), task.accesses.end(), last_arguments_.begin(), last_arguments_.end(),
+                      is_same);
+}
+
+const Binding& Binder::bind(const Task& task) {
+    if (is_like_last(task)) return last_;
+    const Signature& signature = kernel_.signature;
     check_arguments(task, signature);
 
-    Binding binding{state.kernel, shape_of(task, state, limits)};
+    Binding binding;
+    binding.kernel = &kernel_;
+    binding.version = last_.version + 1;
+    binding.shape = shape_of(task, signature, limits_);
+    sort_arguments(task, binding);
     const std::size_t group_size = binding.shape.group_size();
-    binding.form = group_size < state.refused_rewritten ? Form::rewritten : Form::original;
-    binding.is_trial = check_local_memory(task, signature, limits) || has_unsure_grid(binding.shape) ||
-                       group_size > (binding.form == Form::rewritten ? state.known_rewritten : state.known_original);
+    binding.form = group_size < refused_rewritten_ ? Form::rewritten : Form::original;
+    binding.is_trial = check_local_memory(task, signature, limits_) || has_unsure_grid(binding.shape) ||
+                       group_size > (binding.form == Form::rewritten ? known_rewritten_ : known_original_);
     if (binding.is_trial || binding.form == Form::original) {
-        binding.alignment = std::max(binding.alignment, limits.buffer_alignment);
+        binding.alignment = std::max(binding.alignment, limits_.buffer_alignment);
     }
-    if (!task.is_empty) measure_ranges(task, binding, limits, budget);
-    return binding;
+    if (!task.is_empty) measure_ranges(task, binding, limits_, budget_);
+
+    last_global_ = task.global;
+    last_local_ = task.local;
+    last_arguments_.clear();
+    for (const Access& access : task.accesses) {
+        last_arguments_.push_back({access.type, access.bytes, access.twin, access.mode});
+    }
+    return last_ = std::move(binding);
 }
 
-void write_values(const Task& task, const Signature& signature, std::byte* row) {
-    for (std::size_t i = 0; i < task.accesses.size(); ++i) {
-        const KernelParameter& parameter = signature.parameters[i];
+void write_values(const Task& task, const Binding& binding, std::byte* row) {
+    for (const std::uint32_t i : binding.values) {
+        const KernelParameter& parameter = binding.kernel->signature.parameters[i];
         const Access& access = task.accesses[i];
-        if (parameter.space != AddressSpace::value) continue;
         if (!copy_value(*access.type, access.contents(), parameter.type, row + parameter.row_offset)) {
             refuse(task, fmt::format("argument {} is {}, which does not fit where {}", i + 1,
                                      number_text(*access.type, access.contents()), declared(task, parameter)));

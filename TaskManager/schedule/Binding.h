@@ -5,41 +5,76 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 namespace ceria::detail {
 
-/// A kernel on one device, and what its launches have taught.
-///
-/// NVIDIA reports 256 as every kernel's largest work-group, yet runs up to 1,024 where the registers allow. So a larger
-/// group than is known to work is tried, with nothing depending on it, and the answer is kept.
-struct KernelState {
-    Kernel* kernel = nullptr;
-    std::size_t known_original = 0; ///< The largest work-group known to work in each form.
-    std::size_t known_rewritten = 0;
-    std::size_t refused_rewritten = SIZE_MAX; ///< The smallest that the rewritten form has refused.
-    LaunchShape last_chosen;                  ///< The latest local size that Ceria chose, with its range.
-
-    KernelState() = default;
-    explicit KernelState(Kernel& built);
-    void learn(std::size_t group_size, Form form, bool is_refused);
-};
-
 /// How one task runs on one device.
 struct Binding {
+    /// An argument that feeds a `global` or `constant` pointer.
+    struct Range {
+        std::uint32_t argument;
+        std::uint32_t carrier; ///< The argument that stands for it: itself, or its twin.
+        std::uint32_t row_offset;
+        std::uint32_t alignment; ///< What the kernel needs of a host address.
+        bool owns_copy;          ///< It is not empty, and no earlier pointer has its carrier.
+    };
+
     Kernel* kernel = nullptr;
+    std::uint64_t version = 0; ///< Tasks of one kernel and version differ only in their values and addresses.
+    std::vector<Range> ranges;
+    std::vector<std::uint32_t> values; ///< The arguments that feed by-value parameters.
     LaunchShape shape;
     Form form = Form::original;
     bool is_trial = false;
+    bool reads_values = false;                  ///< Some by-value parameter is fed from the program's memory.
     std::uint32_t alignment = widest_alignment; ///< Of its ranges in device memory.
     std::uint64_t device_bytes = 0;             ///< Enough for all its ranges, each rounded up to that.
 };
 
-/// Checks a task against its kernel and the device's limits. Throws `ArgumentError`, or `OutOfMemory` if it could not
-/// fit in `budget` even alone.
-Binding bind(const Task& task, KernelState& state, const DeviceLimits& limits, std::uint64_t budget);
+/// A kernel on one device: checks tasks against it, and keeps what its launches have taught.
+///
+/// NVIDIA reports 256 as every kernel's largest work-group, yet runs up to 1,024 where the registers allow. So a larger
+/// group than is known to work is tried, with nothing depending on it, and the answer is kept.
+class Binder {
+public:
+    /// `budget` is the device memory that Ceria may use.
+    Binder(Kernel& kernel, const DeviceLimits& limits, std::uint64_t budget);
+
+    /// Throws `ArgumentError`, or `OutOfMemory` if the task could not fit even alone. The result lasts until the next
+    /// call.
+    const Binding& bind(const Task& task);
+
+    /// Notes that a trial ran in this form.
+    void learn(std::size_t group_size, Form form);
+
+private:
+    /// All that a binding depends on in one argument.
+    struct Outline {
+        const Type* type;
+        std::size_t bytes;
+        std::uint32_t twin;
+        Mode mode;
+    };
+
+    [[nodiscard]] bool is_like_last(const Task& task) const;
+
+    Kernel& kernel_;
+    const DeviceLimits& limits_;
+    std::uint64_t budget_;
+    std::size_t known_original_; ///< The largest work-group known to work in each form.
+    std::size_t known_rewritten_;
+    std::size_t refused_rewritten_; ///< The smallest that the rewritten form cannot run.
+
+    // The tasks of a flood are alike, so only the first is checked. There is no last binding while its kernel is null.
+    Binding last_;
+    Extent last_global_;
+    Extent last_local_;
+    std::vector<Outline> last_arguments_;
+};
 
 /// Puts the by-value arguments of a bound task in its row. Those given with `in` must be in host memory. Throws
 /// `ArgumentError` for a number that does not fit.
-void write_values(const Task& task, const Signature& signature, std::byte* row);
+void write_values(const Task& task, const Binding& binding, std::byte* row);
 
 } // namespace ceria::detail

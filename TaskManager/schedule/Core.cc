@@ -20,8 +20,17 @@ bool may_conclude(const Task& task) {
            (node.children == nullptr || node.children->unfinished == 0);
 }
 
-void skip_if_marked(Task& task) {
-    if (task.error) return;
+/// In two steps, since only a task that is in the cache can tell where its segments are.
+void prefetch_for_end(const std::vector<Task*>& tasks, std::size_t now) {
+    if (now + 2 * prefetch_distance < tasks.size()) prefetch_whole(*tasks[now + 2 * prefetch_distance]);
+    if (now + prefetch_distance >= tasks.size()) return;
+    for (const Access& access : tasks[now + prefetch_distance]->accesses) {
+        if (access.is_ordered()) prefetch_for_write(access.first, access.first + 1);
+    }
+}
+
+void skip_if_marked(const Graph& graph, Task& task) {
+    if (task.error || !graph.has_had_failure()) return;
     if (std::shared_ptr<Failure> cause = Graph::cause_to_skip(task)) {
         task.error = skipped_error(task, *cause);
         task.failure = std::move(cause);
@@ -56,11 +65,14 @@ void Core::replied(std::uint16_t device) {
     const TaskList& list = lane.replied(graph_);
     // The device gets its next list before the time is spent on this one's tasks.
     lane.flush();
-    for (std::size_t i = 0; i < list.entries.size(); ++i) {
-        if (i + prefetch_distance < list.entries.size()) prefetch_whole(*list.entries[i + prefetch_distance].task);
-        const TaskList::Entry& entry = list.entries[i];
-        if (std::exception_ptr error = lane.outcome_of(entry)) entry.task->error = std::move(error);
-        conclude(*entry.task);
+    std::size_t next = 0;
+    for (const TaskList::Entry& entry : list.entries) {
+        for (const std::size_t end = next + entry.tasks; next < end; ++next) {
+            prefetch_for_end(list.tasks, next);
+            Task& task = *list.tasks[next];
+            if (std::exception_ptr error = lane.outcome_of(task, entry)) task.error = std::move(error);
+            conclude(task);
+        }
     }
     resume(list.waiters);
     lane.retire();
@@ -128,7 +140,7 @@ void Core::resume(std::span<Task* const> tasks) {
 
 /// Every task passes here when it may be able to run, and again after each thing that it had to wait for.
 void Core::start(Task& task) {
-    skip_if_marked(task);
+    skip_if_marked(graph_, task);
     if (!task.error && task.may_use_device()) {
         try {
             if (start_on_device(task)) return;
@@ -178,7 +190,7 @@ void Core::start_on_host(Task& task) {
                 for_each_segment(access, [&](Segment& segment) { directory_.forget(segment.residence); });
         }
     }
-    Graph::clear_overwritten(task);
+    if (graph_.has_had_failure()) Graph::clear_overwritten(task);
     task.node.stage = Stage::running;
     if (task.may_relay) announce_listed(task);
     if (!task.may_relay || task.relay.unblock()) dispatcher_.run_on_host(task);
@@ -197,14 +209,14 @@ bool Core::start_on_device(Task& task) {
     if (node.device == Node::no_device) node.device = place(task);
     if (node.chain != node.device && waits_for_predecessors(task)) return true;
     Lane& lane = *lanes_[node.device];
-    KernelState* const kernel = lane.kernel_for(task);
-    if (kernel == nullptr) return true;
+    Binder* const binder = lane.binder_for(task);
+    if (binder == nullptr) return true;
     if (!lane.has_room()) {
         lane.backlog.push_back(&task);
         return true;
     }
     try {
-        return add_to_list(task, lane, *kernel);
+        return add_to_list(task, lane, *binder);
     } catch (const OutOfMemory&) {
         if (task.function == nullptr) throw;
         return false;
@@ -239,14 +251,14 @@ std::int16_t Core::place(const Task& task) const {
     return static_cast<std::int16_t>(std::min_element(lanes_.begin(), lanes_.end(), lighter) - lanes_.begin());
 }
 
-bool Core::add_to_list(Task& task, Lane& lane, KernelState& kernel) {
-    const Binding binding = bind(task, kernel, lane.limits(), lane.budget());
+bool Core::add_to_list(Task& task, Lane& lane, Binder& binder) {
+    const Binding& binding = binder.bind(task);
     if (task.is_empty) return false;
 
     const Signature& signature = binding.kernel->signature;
     const auto device = static_cast<std::uint16_t>(task.node.device);
     const auto is_needed = [&](std::size_t argument, const Segment& segment) {
-        for (std::size_t i = argument; i < task.accesses.size(); ++i) {
+        for (std::size_t i = argument; binding.reads_values && i < task.accesses.size(); ++i) {
             const bool is_same = i == argument || task.accesses[i].twin == argument;
             if (is_same && signature.parameters[i].space == AddressSpace::value) return true;
         }
@@ -254,14 +266,12 @@ bool Core::add_to_list(Task& task, Lane& lane, KernelState& kernel) {
     };
     if (!gather(task, is_needed)) return true;
 
-    row_.resize(signature.row_size);
-    write_values(task, signature, row_.data());
-    if (!lane.add(task, binding, row_)) {
+    if (!lane.add(task, binding)) {
         lane.backlog.push_front(&task);
         return true;
     }
     task.node.stage = Stage::running;
-    Graph::clear_overwritten(task);
+    if (graph_.has_had_failure()) Graph::clear_overwritten(task);
     // A post or a refusal can still fail the task after its kernel's turn, too late to stop what follows in a list.
     if (!binding.is_trial && !task.has_post()) announce_listed(task);
     return true;
@@ -279,7 +289,7 @@ void Core::announce_listed(Task& task) {
 /// run before its marks were known. Those that are now skipped still go to a worker, which leaves out their function.
 void Core::release_followers(Task& task) {
     for (Task* follower : task.relay.pass_on()) {
-        if (follower->node.stage == Stage::running) skip_if_marked(*follower);
+        if (follower->node.stage == Stage::running) skip_if_marked(graph_, *follower);
         if (follower->relay.unblock()) dispatcher_.run_on_host(*follower);
     }
 }
@@ -303,7 +313,7 @@ void Core::conclude(Task& task) {
 
 void Core::end(Task& task) {
     if (task.error) {
-        task.failure = Graph::fail(task);
+        task.failure = graph_.fail(task);
         ledger_.log(task);
     }
     const bool is_relayed = task.state.load(std::memory_order_relaxed) == Task::State::relayed;

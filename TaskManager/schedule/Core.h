@@ -51,7 +51,7 @@ private:
     void start(Task& task);
     void start_on_host(Task& task);
     bool start_on_device(Task& task);
-    bool add_to_list(Task& task, Lane& lane, KernelState& kernel);
+    bool add_to_list(Task& task, Lane& lane, Binder& binder);
     void announce_listed(Task& task);
     void release_followers(Task& task);
     [[nodiscard]] std::int16_t place(const Task& task) const;
@@ -78,7 +78,6 @@ private:
     /// Tasks to start or conclude. A queue in place of recursion keeps the stack flat for any chain.
     std::vector<Task*> agenda_;
     std::vector<Task*> agenda_in_hand_;
-    AlignedBytes row_;
 
     std::uint64_t tasks_ended_ = 0;
     std::vector<std::uint64_t> tasks_run_; ///< By each CPU worker, then by the I/O workers.

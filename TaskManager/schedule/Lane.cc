@@ -25,11 +25,11 @@ Lane::Lane(std::uint16_t device, std::string name, Options options, Directory& d
     open_list();
 }
 
-KernelState* Lane::kernel_for(Task& task) {
+Binder* Lane::binder_for(Task& task) {
     const KernelEntry& entry = *task.kernel;
-    if (entry.index >= kernels_.size()) kernels_.resize(entry.index + 1);
-    KernelState& state = kernels_[entry.index];
-    if (state.kernel != nullptr) return &state;
+    if (entry.index >= binders_.size()) binders_.resize(entry.index + 1);
+    std::unique_ptr<Binder>& binder = binders_[entry.index];
+    if (binder) return binder.get();
 
     if (entry.program >= programs_.size()) programs_.resize(entry.program + 1);
     ProgramState& program = programs_[entry.program];
@@ -40,16 +40,18 @@ KernelState* Lane::kernel_for(Task& task) {
         return nullptr;
     }
     try {
-        state = KernelState(program.program->kernel(entry.function, *entry.source));
+        binder = std::make_unique<Binder>(program.program->kernel(entry.function, *entry.source), *limits_,
+                                          directory_.arenas(device_).budget());
     } catch (const BuildError&) {
         std::rethrow_exception(in_context(task, std::current_exception()));
     }
-    return &state;
+    return binder.get();
 }
 
 std::vector<Task*> Lane::built(const Build& build) {
     if (build.program != nullptr && !limits_) {
         limits_ = build.limits;
+        if (build.limits.works_in_place) writer_.work_in_place();
         const std::uint64_t memory = build.limits.memory;
         directory_.open_device(device_, options_.budget != 0 ? std::min(options_.budget, memory) : memory - memory / 8,
                                build.limits.max_allocation);
@@ -60,8 +62,8 @@ std::vector<Task*> Lane::built(const Build& build) {
     return std::exchange(program.waiters, {});
 }
 
-bool Lane::add(Task& task, const Binding& binding, std::span<const std::byte> row) {
-    is_starved_ = !writer_.add(task, binding, row, limits_->works_in_place);
+bool Lane::add(Task& task, const Binding& binding) {
+    is_starved_ = !writer_.add(task, binding);
     if (writer_.is_full()) flush();
     return !is_starved_;
 }
@@ -81,8 +83,8 @@ void Lane::flush() {
 }
 
 std::size_t Lane::load() const {
-    std::size_t tasks = backlog.size() + open_->entries.size();
-    for (const auto& list : sent_) tasks += list->entries.size();
+    std::size_t tasks = backlog.size() + open_->tasks.size();
+    for (const auto& list : sent_) tasks += list->tasks.size();
     for (const ProgramState& program : programs_) tasks += program.waiters.size();
     return tasks;
 }
@@ -129,7 +131,11 @@ TaskList& Lane::replied(Graph& graph) {
         lose_memory(graph);
     }
     directory_.completed(device_, list.number);
-    for (Copy* copy : list.pins) directory_.release(*copy);
+    for (std::size_t i = 0; i < list.pins.size(); ++i) {
+        if (const std::size_t ahead = i + 8; ahead < list.pins.size())
+            prefetch_for_write(list.pins[ahead], list.pins[ahead] + 1);
+        directory_.release(*list.pins[i]);
+    }
     if (fault_) return list;
     ++stats.lists;
     stats.launches += list.launches;
@@ -143,18 +149,17 @@ void Lane::lose_memory(Graph& graph) {
     loss->report = {fmt::format("device \"{}\"", stats.name), message_of(fault_), fault_};
     graph.for_every_segment([&](Segment& segment) {
         if (segment.residence.source == device_ && !directory_.is_home(segment)) {
-            segment.mark = loss;
+            graph.mark(segment, loss);
             directory_.forget(segment.residence);
         }
         directory_.drop(segment, device_);
     });
 }
 
-std::exception_ptr Lane::outcome_of(const TaskList::Entry& entry) {
-    const Task& task = *entry.task;
+std::exception_ptr Lane::outcome_of(const Task& task, const TaskList::Entry& entry) {
     if (fault_) return in_context(task, fault_);
-    if (entry.is_trial) kernels_[task.kernel->index].learn(entry.shape.group_size(), entry.form, entry.is_refused);
     if (!entry.is_refused) {
+        if (entry.is_trial) binders_[task.kernel->index]->learn(entry.shape.group_size(), entry.form);
         ++stats.tasks;
         return nullptr;
     }

@@ -39,15 +39,15 @@ public:
 
     Lane(std::uint16_t device, std::string name, Options options, Directory& directory, Dispatcher& dispatcher);
 
-    /// The task's kernel, or null if the task now waits for its build. Throws the build's error.
-    KernelState* kernel_for(Task& task);
+    /// The binder of the task's kernel, or null if the task now waits for its build. Throws the build's error.
+    Binder* binder_for(Task& task);
     /// Returns the tasks that waited for this build.
     std::vector<Task*> built(const Build& build);
 
     /// Whether a task may be added now. If not, it goes to `backlog`.
     [[nodiscard]] bool has_room() const { return !is_starved_ && !fault_ && !writer_.is_full(); }
     /// As `ListWriter::add`. After a false, there is no room until a list completes or `evict` has made some.
-    bool add(Task& task, const Binding& binding, std::span<const std::byte> row);
+    bool add(Task& task, const Binding& binding);
 
     /// Makes sure that a segment written here is on its way home, and has `task` wait for that if it is given.
     void fetch(Segment& segment, Task* task);
@@ -63,12 +63,10 @@ public:
     /// Takes in the answer to the oldest list. After a fault, bytes that only this device held are marked.
     TaskList& replied(Graph& graph);
     /// The error of a task in the list just answered, or null.
-    std::exception_ptr outcome_of(const TaskList::Entry& entry);
+    std::exception_ptr outcome_of(const Task& task, const TaskList::Entry& entry);
     /// Reuses the list just answered, once its tasks have been dealt with.
     void retire();
 
-    [[nodiscard]] const DeviceLimits& limits() const { return *limits_; }
-    [[nodiscard]] std::uint64_t budget() const { return directory_.arenas(device_).budget(); }
     /// Roughly how many tasks are ahead of a new one.
     [[nodiscard]] std::size_t load() const;
 
@@ -94,7 +92,7 @@ private:
     Dispatcher& dispatcher_;
     std::optional<DeviceLimits> limits_;
     std::vector<ProgramState> programs_;
-    std::vector<KernelState> kernels_;
+    std::vector<std::unique_ptr<Binder>> binders_;
 
     ListWriter writer_;
     std::unique_ptr<TaskList> open_;

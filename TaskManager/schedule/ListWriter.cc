@@ -11,101 +11,118 @@ namespace {
 constexpr std::uint64_t full_stage_bytes = 4 * MiB;
 /// These bound how long a task's end waits for the others of its list.
 constexpr std::uint64_t full_list_bytes = 32 * MiB;
-constexpr std::size_t full_list_tasks = 2048;
+constexpr std::size_t full_list_tasks = 1024;
 
 /// An upload shares a packed copy with others, where a move within the device is a command of its own.
 constexpr std::size_t largest_repeated_upload = 16 * KiB;
 
-std::size_t carrier_of(const Task& task, std::size_t argument) {
-    const std::uint32_t twin = task.accesses[argument].twin;
-    return twin == Access::no_twin ? argument : twin;
+/// Lengthens the stage's last transfer where it can.
+void append(std::vector<TaskList::Transfer>& transfers, std::size_t staged, const TaskList::Transfer& transfer) {
+    if (transfers.size() > staged) {
+        TaskList::Transfer& last = transfers.back();
+        if (last.host + last.bytes == transfer.host && last.device + last.bytes == transfer.device) {
+            last.bytes += transfer.bytes;
+            return;
+        }
+    }
+    prefetch_ahead(transfers);
+    transfers.push_back(transfer);
 }
 
 } // namespace
 
 void ListWriter::start(TaskList& list) {
     list_ = &list;
-    list_bytes_ = 0;
+    list_bytes_ = staged_tasks_ = 0;
+    staged_ = {};
 }
 
 bool ListWriter::is_full() const {
-    return list_bytes_ >= full_list_bytes || list_->entries.size() >= full_list_tasks;
+    return list_bytes_ >= full_list_bytes || list_->tasks.size() >= full_list_tasks;
 }
 
-bool ListWriter::add(Task& task, const Binding& binding, std::span<const std::byte> row, bool in_place) {
+bool ListWriter::add(Task& task, const Binding& binding) {
+    row_.resize(binding.kernel->signature.row_size);
+    write_values(task, binding, row_.data());
+    if (!in_place_ && !place_ranges(task, binding)) return false;
+
     // The bound from its predecessors counts in this device's stages only while it follows them in these lists.
-    std::uint64_t position = std::max(stage_start(), task.node.unfinished == 0 ? 0 : task.node.position);
-    if (in_place) {
-        write_in_place(task);
+    Node& node = task.node;
+    node.position = std::max(stage_start(), node.unfinished == 0 ? 0 : node.position);
+    if (in_place_) {
+        use_host_memory(task);
     } else {
-        if (!place_ranges(task, binding)) return false;
-        for (std::size_t i = 0; i < copies_.size(); ++i) {
-            if (copies_[i] == nullptr) continue;
-            position = std::max(position, copies_[i]->filled_at);
-            if (!task.accesses[i].reads) continue;
-            for_each_segment(task.accesses[i], [&](const Segment& segment) {
-                for (const Copy* holder : segment.residence.holders) {
-                    if (holder->device == device_) position = std::max(position, holder->filled_at);
-                }
-            });
-        }
-        write_on_device(task, position);
+        if (list_->moves.size() != staged_.moves) node.position = position_after_moves(task, binding);
+        use_copies(task, binding);
     }
-    task.node.position = position;
 
-    // The device's thread had these arrays last.
-    prefetch_ahead(list_->entries);
-    prefetch_ahead(list_->operands);
+    TaskList::Entry* const last = list_->entries.size() == staged_.entries ? nullptr : &list_->entries.back();
+    bool joins = last != nullptr && last->may_fuse && last->kernel == binding.kernel &&
+                 last_version_ == binding.version && last->level == node.position - stage_start() &&
+                 (last->tasks + 1) * last->shape.items() <= most_fused_items;
+    bool is_aligned = true;
+    for (const Binding::Range& range : binding.ranges) {
+        const DeviceAddress address = address_of(task, range);
+        const std::uint64_t offset = address.offset();
+        std::memcpy(&row_[range.row_offset], &offset, sizeof offset);
+        is_aligned = is_aligned && (offset & (range.alignment - 1)) == 0;
+        joins = joins && list_->operands[last->operands + range.argument].address.arena() == address.arena();
+    }
+    if (joins && (is_aligned || !in_place_)) {
+        ++last->tasks;
+    } else {
+        add_entry(task, binding, is_aligned || !in_place_);
+    }
     prefetch_ahead(list_->rows);
-    prefetch_ahead(list_->uploads);
-
-    TaskList::Entry entry{.task = &task,
-                          .kernel = binding.kernel,
-                          .shape = binding.shape,
-                          .level = static_cast<std::uint32_t>(position - stage_start()),
-                          .operands = static_cast<std::uint32_t>(list_->operands.size()),
-                          .row = static_cast<std::uint32_t>(list_->rows.size()),
-                          .form = binding.form,
-                          .is_trial = binding.is_trial};
-    list_->rows.insert(list_->rows.end(), row.begin(), row.end());
-    const bool is_aligned = add_operands(task, binding.kernel->signature, list_->rows.data() + entry.row, in_place);
-    entry.may_fuse = is_aligned && binding.form == Form::rewritten && !binding.is_trial && binding.shape.dimensions < 3;
-    list_->entries.push_back(entry);
+    list_->rows.insert(list_->rows.end(), row_.begin(), row_.end());
+    list_->tasks.push_back(&task);
 
     if (stage_bytes_ >= full_stage_bytes) finish();
     return true;
 }
 
 bool ListWriter::place_ranges(const Task& task, const Binding& binding) {
-    const std::vector<KernelParameter>& parameters = binding.kernel->signature.parameters;
     const std::size_t pins_before = list_->pins.size();
     std::uint64_t reserve = binding.device_bytes;
-    copies_.assign(parameters.size(), nullptr);
-    for (std::size_t i = 0; i < parameters.size(); ++i) {
-        const std::size_t carrier = carrier_of(task, i);
-        const Access& access = task.accesses[carrier];
-        if (!parameters[i].is_buffer() || access.bytes == 0 || copies_[carrier] != nullptr) continue;
+    if (copies_.size() < task.accesses.size()) copies_.resize(task.accesses.size());
+    for (const Binding::Range& range : binding.ranges) {
+        if (!range.owns_copy) continue;
+        const Access& access = task.accesses[range.carrier];
         reserve -= round_up(access.bytes, binding.alignment);
-        copies_[carrier] = directory_.copy_for(access, device_, binding.alignment, reserve);
-        if (copies_[carrier] == nullptr) {
+        Copy* const copy = directory_.copy_for(access, device_, binding.alignment, reserve);
+        if (copy == nullptr) {
             for (; list_->pins.size() > pins_before; list_->pins.pop_back()) directory_.release(*list_->pins.back());
             return false;
         }
-        list_->pins.push_back(copies_[carrier]);
+        list_->pins.push_back(copies_[range.carrier] = copy);
     }
     return true;
 }
 
-void ListWriter::write_on_device(Task& task, std::uint64_t position) {
-    for (std::size_t i = 0; i < copies_.size(); ++i) {
-        if (copies_[i] == nullptr) continue;
-        const Access& access = task.accesses[i];
-        Copy& copy = *copies_[i];
+/// Readers are not ordered among themselves, so one may find bytes that are moved in only at another's level.
+std::uint64_t ListWriter::position_after_moves(const Task& task, const Binding& binding) const {
+    std::uint64_t position = task.node.position;
+    for (const Binding::Range& range : binding.ranges) {
+        if (!range.owns_copy) continue;
+        for_each_segment(task.accesses[range.carrier], [&](const Segment& segment) {
+            for (const Copy* holder : segment.residence.holders) {
+                if (holder->device == device_) position = std::max(position, holder->filled_at);
+            }
+        });
+    }
+    return position;
+}
+
+void ListWriter::use_copies(const Task& task, const Binding& binding) {
+    for (const Binding::Range& range : binding.ranges) {
+        if (!range.owns_copy) continue;
+        const Access& access = task.accesses[range.carrier];
+        Copy& copy = *copies_[range.carrier];
         if (!access.is_ordered()) {
             // The params, which are the task's own.
             list_->uploads.push_back({copy.allocation.address, access.data, access.bytes, copy.allocation.padding});
         }
-        if (access.reads) fill(access, copy, position);
+        if (access.reads) fill(access, copy, task.node.position);
         if (!access.writes) continue;
         for_each_segment(access, [&](Segment& segment) {
             directory_.write(segment, copy, task.node.serial);
@@ -125,7 +142,7 @@ void ListWriter::fill(const Access& access, Copy& copy, std::uint64_t position) 
         Copy* const source = Directory::holder_on(segment, device_);
         if (source == nullptr || (segment.bytes() <= largest_repeated_upload && directory_.is_home(segment))) {
             const std::uint32_t padding = segment.begin == copy.begin ? copy.allocation.padding : 0;
-            list_->uploads.push_back({to, pointer_to(segment.begin), segment.bytes(), padding});
+            append(list_->uploads, staged_.uploads, {to, pointer_to(segment.begin), segment.bytes(), padding});
             stage_bytes_ += segment.bytes();
             list_bytes_ += segment.bytes();
         } else {
@@ -144,7 +161,7 @@ void ListWriter::fill(const Access& access, Copy& copy, std::uint64_t position) 
     });
 }
 
-void ListWriter::write_in_place(const Task& task) {
+void ListWriter::use_host_memory(const Task& task) {
     for (const Access& access : task.accesses) {
         if (!access.writes) continue;
         for_each_segment(access, [&](Segment& segment) {
@@ -155,50 +172,59 @@ void ListWriter::write_in_place(const Task& task) {
     }
 }
 
-bool ListWriter::add_operands(const Task& task, const Signature& signature, std::byte* row, bool in_place) {
-    bool is_aligned = true;
-    const std::size_t first = list_->operands.size();
-    for (std::size_t i = 0; i < task.accesses.size(); ++i) {
-        const KernelParameter& parameter = signature.parameters[i];
-        const std::size_t carrier = carrier_of(task, i);
-        const Access& access = task.accesses[carrier];
-        Operand& operand = list_->operands.emplace_back();
-        // OpenCL refuses local memory of size zero.
-        if (parameter.space == AddressSpace::local) operand.bytes = std::max(access.bytes, access.type->size);
-        if (!parameter.is_buffer()) continue;
-        if (access.bytes != 0) {
-            operand.address = in_place ? DeviceAddress(0, access.begin()) : copies_[carrier]->at(access.begin());
-            operand.bytes = access.bytes;
-            operand.writes = access.writes;
-            operand.is_misaligned = in_place && (access.begin() & (parameter.data_alignment - 1)) != 0;
-            is_aligned = is_aligned && !operand.is_misaligned;
-        }
-        const std::uint64_t offset = operand.address.offset();
-        std::memcpy(row + parameter.row_offset, &offset, sizeof offset);
-    }
-    if (is_aligned) return true;
+DeviceAddress ListWriter::address_of(const Task& task, const Binding::Range& range) const {
+    const Access& access = task.accesses[range.carrier];
+    if (access.bytes == 0) return {};
+    return in_place_ ? DeviceAddress(0, access.begin()) : copies_[range.carrier]->at(access.begin());
+}
 
-    // Twins are one range to the kernel, so if one of them is replaced by an aligned copy, all are.
-    const std::span<Operand> operands = std::span(list_->operands).subspan(first);
-    for (const Operand& misaligned : operands) {
-        for (Operand& other : operands) {
-            if (misaligned.is_misaligned && other.address == misaligned.address) other.is_misaligned = true;
-        }
+void ListWriter::add_entry(const Task& task, const Binding& binding, bool is_aligned) {
+    const std::size_t first = list_->operands.size();
+    last_version_ = binding.version;
+    prefetch_ahead(list_->entries);
+    list_->entries.push_back(
+        {.kernel = binding.kernel,
+         .shape = binding.shape,
+         .level = static_cast<std::uint32_t>(task.node.position - stage_start()),
+         .operands = static_cast<std::uint32_t>(first),
+         .row = static_cast<std::uint32_t>(list_->rows.size()),
+         .form = binding.form,
+         .may_fuse = is_aligned && binding.form == Form::rewritten && !binding.is_trial && binding.shape.dimensions < 3,
+         .is_trial = binding.is_trial});
+
+    prefetch_ahead(list_->operands);
+    for (const Access& access : task.accesses) {
+        // OpenCL refuses local memory of size zero.
+        list_->operands.emplace_back().bytes =
+            access.mode == Mode::local ? std::max(access.bytes, access.type->size) : 0;
     }
-    return false;
+    for (const Binding::Range& range : binding.ranges) {
+        const Access& access = task.accesses[range.carrier];
+        const DeviceAddress address = address_of(task, range);
+        // Twins are one range to the kernel, so if one of them is replaced by an aligned copy, all are.
+        const auto is_misaligned = [&](const Binding::Range& other) {
+            return other.carrier == range.carrier && (address.offset() & (other.alignment - 1)) != 0;
+        };
+        list_->operands[first + range.argument] = {
+            address, access.bytes, access.writes,
+            !is_aligned && std::any_of(binding.ranges.begin(), binding.ranges.end(), is_misaligned)};
+    }
 }
 
 void ListWriter::fetch(Segment& segment) {
-    Copy& copy = *segment.residence.holders.front();
-    pin(copy);
-    list_->downloads.push_back({copy.at(segment.begin), pointer_to(segment.begin), segment.bytes()});
+    pin(*segment.residence.holders.front());
+    add_download(segment);
+}
+
+void ListWriter::add_download(Segment& segment) {
+    const DeviceAddress from = segment.residence.holders.front()->at(segment.begin);
+    append(list_->downloads, staged_.downloads, {from, pointer_to(segment.begin), segment.bytes()});
     segment.residence.home_after = list_->number;
 }
 
 void ListWriter::finish() {
-    const TaskList::Stage before = list_->stages.empty() ? TaskList::Stage{} : list_->stages.back();
-    for (const TaskList::Entry& entry : std::span(list_->entries).subspan(before.entries)) {
-        const Task& task = *entry.task;
+    for (; !in_place_ && staged_tasks_ < list_->tasks.size(); ++staged_tasks_) {
+        const Task& task = *list_->tasks[staged_tasks_];
         // Where a later task is due to write the bytes, the debt passes to it, unless the host will want them first.
         const bool host_waits = task.node.feeds_host || task.has_post();
         for (const Access& access : task.accesses) {
@@ -206,13 +232,13 @@ void ListWriter::finish() {
             for_each_segment(access, [&](Segment& segment) {
                 const Residence& residence = segment.residence;
                 if (residence.home_after != Residence::stale || residence.written_by != task.node.serial) return;
-                if (segment.writer == &task || host_waits) fetch(segment);
+                if (segment.writer == &task || host_waits) add_download(segment);
             });
         }
     }
-    if (list_->entries.size() == before.entries && list_->downloads.size() == before.downloads) return;
-    list_->stages.push_back(
-        {list_->uploads.size(), list_->moves.size(), list_->entries.size(), list_->downloads.size()});
+    if (list_->entries.size() == staged_.entries && list_->downloads.size() == staged_.downloads) return;
+    staged_ = {list_->uploads.size(), list_->moves.size(), list_->entries.size(), list_->downloads.size()};
+    list_->stages.push_back(staged_);
     ++stage_;
     stage_bytes_ = 0;
 }

@@ -7,7 +7,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 namespace ceria::detail {
@@ -20,9 +19,12 @@ public:
     /// Goes on in a new, empty list that has its number.
     void start(TaskList& list);
 
-    /// Adds a task whose inputs are in host memory or on this device, and sets its position. `row` holds its values.
-    /// Returns false, having changed nothing, if device memory is full.
-    bool add(Task& task, const Binding& binding, std::span<const std::byte> row, bool in_place);
+    /// From now on tasks get host addresses, and nothing is copied.
+    void work_in_place() { in_place_ = true; }
+
+    /// Adds a task whose inputs are in host memory or on this device, and sets its position. Returns false if device
+    /// memory is full, and throws as `write_values` does, in both cases having changed nothing.
+    bool add(Task& task, const Binding& binding);
 
     /// Adds a download of a segment that is stale on the host and was written here.
     void fetch(Segment& segment);
@@ -38,21 +40,29 @@ private:
     static constexpr unsigned level_bits = 24;
 
     bool place_ranges(const Task& task, const Binding& binding);
+    [[nodiscard]] std::uint64_t position_after_moves(const Task& task, const Binding& binding) const;
+    void use_copies(const Task& task, const Binding& binding);
     void fill(const Access& access, Copy& copy, std::uint64_t position);
-    void write_on_device(Task& task, std::uint64_t position);
-    void write_in_place(const Task& task);
-    bool add_operands(const Task& task, const Signature& signature, std::byte* row, bool in_place);
+    void use_host_memory(const Task& task);
+    [[nodiscard]] DeviceAddress address_of(const Task& task, const Binding::Range& range) const;
+    void add_entry(const Task& task, const Binding& binding, bool is_aligned);
+    void add_download(Segment& segment);
     void pin(Copy& copy);
 
     [[nodiscard]] std::uint64_t stage_start() const { return stage_ << level_bits; }
 
     Directory& directory_;
     std::uint16_t device_;
+    bool in_place_ = false;
     TaskList* list_ = nullptr;
+    TaskList::Stage staged_; ///< Where the open stage begins.
+    std::size_t staged_tasks_ = 0;
+    std::uint64_t last_version_ = 0; ///< Of the binding of the last entry.
     std::uint64_t stage_ = 1;
     std::uint64_t stage_bytes_ = 0;
     std::uint64_t list_bytes_ = 0;
-    std::vector<Copy*> copies_; ///< Of the task being added, by argument.
+    std::vector<Copy*> copies_; ///< Of the task being added, by carrier.
+    std::vector<std::byte> row_;
 };
 
 } // namespace ceria::detail

@@ -22,7 +22,11 @@ struct GraphRig {
     }
     Task& read(std::uintptr_t begin, std::uintptr_t end) { return link(false, begin, end); }
     Task& write(std::uintptr_t begin, std::uintptr_t end) { return link(true, begin, end); }
-    std::size_t segments() { return graph.root().memory.size(); }
+    std::size_t segments() {
+        std::size_t count = 0;
+        graph.for_every_segment([&](const Segment&) { ++count; });
+        return count;
+    }
 
     std::deque<Task> tasks;
     Directory directory;

@@ -12,29 +12,28 @@
 
 namespace ceria::detail {
 
-struct Task;
-
-/// Ready tasks, first in first out. Any thread may push, and pop without a lock.
-class ReadyQueue {
+/// Pointers to work, first in first out. Any thread may push, and pop without a lock.
+template <class T>
+class WorkQueue {
 public:
-    /// What does not fit in the ring waits for a later call, which may push nothing. Each task that ends leads to one.
-    void push(std::span<Task* const> tasks) {
-        if (tasks.empty() && !has_overflow_.load(std::memory_order_relaxed)) return;
+    /// What does not fit in the ring waits for a later call, which may push nothing.
+    void push(std::span<T* const> items) {
+        if (items.empty() && !has_overflow_.load(std::memory_order_relaxed)) return;
         const std::lock_guard lock(producers_);
         while (!overflow_.empty() && try_place(*overflow_.front())) overflow_.pop_front();
-        for (Task* task : tasks) {
-            if (!overflow_.empty() || !try_place(*task)) overflow_.push_back(task);
+        for (T* item : items) {
+            if (!overflow_.empty() || !try_place(*item)) overflow_.push_back(item);
         }
         has_overflow_.store(!overflow_.empty(), std::memory_order_relaxed);
         tail_.store(placed_, std::memory_order_release);
     }
 
-    Task* pop() {
+    T* pop() {
         std::uint64_t head = head_.load(std::memory_order_relaxed);
         while (head < tail_.load(std::memory_order_acquire)) {
-            Task* const task = ring_[head % capacity].load(std::memory_order_relaxed);
+            T* const item = ring_[head % capacity].load(std::memory_order_relaxed);
             if (head_.compare_exchange_weak(head, head + 1, std::memory_order_acq_rel, std::memory_order_relaxed))
-                return task;
+                return item;
         }
         return nullptr;
     }
@@ -47,10 +46,10 @@ public:
 private:
     static constexpr std::size_t capacity = 4096;
 
-    bool try_place(Task& task) {
+    bool try_place(T& item) {
         if (placed_ - known_head_ == capacity) known_head_ = head_.load(std::memory_order_acquire);
         if (placed_ - known_head_ == capacity) return false;
-        ring_[placed_++ % capacity].store(&task, std::memory_order_relaxed);
+        ring_[placed_++ % capacity].store(&item, std::memory_order_relaxed);
         return true;
     }
 
@@ -60,8 +59,8 @@ private:
     std::atomic<bool> has_overflow_{false};
     std::uint64_t placed_ = 0;
     std::uint64_t known_head_ = 0;
-    std::deque<Task*> overflow_;
-    alignas(cache_line) std::array<std::atomic<Task*>, capacity> ring_{};
+    std::deque<T*> overflow_;
+    alignas(cache_line) std::array<std::atomic<T*>, capacity> ring_{};
 };
 
 } // namespace ceria::detail
