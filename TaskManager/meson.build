@@ -1,4 +1,5 @@
 library_sources = files(
+  'api/ExitGuard.cc',
   'api/HTask.cc',
   'api/Preparation.cc',
   'api/Registry.cc',

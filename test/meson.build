@@ -30,4 +30,7 @@ else
   message('Catch2 was not found, so the library\'s tests are left out')
 endif
 
+static_manager = executable('static_manager', 'api/StaticManager.cc', dependencies: ceria_dep)
+test('static manager', static_manager, timeout: 120)
+
 subdir('examples')

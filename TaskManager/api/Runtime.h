@@ -54,6 +54,8 @@ public:
     Group& take_group();
     void give_group(Group& group);
 
+    /// Whether a driver is loading or a program is being built.
+    bool is_preparing() const { return throttle_.preparations != 0; }
     const Config& config() const { return config_; }
     Registry& registry() { return registry_; }
     TaskPool& tasks() { return tasks_; }

@@ -1,5 +1,6 @@
 #include <ceria/TaskManager.h>
 
+#include "api/ExitGuard.h"
 #include "api/Runtime.h"
 #include "api/Settings.h"
 #include "api/Waits.h"
@@ -24,7 +25,14 @@ namespace {
 
 std::shared_ptr<detail::Runtime> start(const Config& config, std::unique_ptr<detail::Backend> backend) {
     detail::check_settings(config);
-    return std::make_shared<detail::Runtime>(config, std::move(backend));
+    // Not `make_shared`, whose one block a weak pointer would keep.
+    return std::make_unique<detail::Runtime>(config, std::move(backend));
+}
+
+void register_kernel(const std::shared_ptr<detail::Runtime>& runtime, detail::CommandId command,
+                     detail::KernelSource source, std::string_view function) {
+    runtime->registry().add_kernel(command.value, std::move(source), function);
+    detail::finish_before_exit(runtime);
 }
 
 } // namespace
@@ -57,14 +65,14 @@ void TaskManager::register_function(detail::CommandId command, detail::Function 
 
 void TaskManager::gpu_register_task(detail::CommandId command, const std::filesystem::path& file,
                                     std::string_view function, std::string_view options) {
-    runtime_->registry().add_kernel(command.value,
-                                    detail::read_kernel_file(file, options, runtime_->config().kernel_path), function);
+    register_kernel(runtime_, command, detail::read_kernel_file(file, options, runtime_->config().kernel_path),
+                    function);
 }
 
 void TaskManager::gpu_register_source(detail::CommandId command, std::string_view text, std::string_view function,
                                       std::string_view options) {
-    runtime_->registry().add_kernel(command.value,
-                                    detail::read_kernel_text(text, options, runtime_->config().kernel_path), function);
+    register_kernel(runtime_, command, detail::read_kernel_text(text, options, runtime_->config().kernel_path),
+                    function);
 }
 
 HTask TaskManager::create(detail::Job& job, std::span<const detail::Argument> arguments) {

@@ -334,6 +334,10 @@ void Core::end(Task& task) {
     if (ledger_.count_end(group, epoch) || is_awaited) dispatcher_.wake_waiters();
 }
 
+bool Core::has_busy_device() const {
+    return std::any_of(lanes_.begin(), lanes_.end(), [](const auto& lane) { return lane->load() != 0; });
+}
+
 Stats Core::stats() const {
     Stats stats;
     stats.tasks = tasks_ended_;

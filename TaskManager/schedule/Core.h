@@ -42,6 +42,8 @@ public:
     /// Without the counts of programs, which Core does not keep.
     [[nodiscard]] Stats stats() const;
     [[nodiscard]] std::uint64_t tasks_ended() const { return tasks_ended_; }
+    [[nodiscard]] bool is_idle() { return graph_.root().unfinished == 0; }
+    [[nodiscard]] bool has_busy_device() const;
 
 private:
     enum class Discovery : std::uint8_t { not_started, running, done };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
@@ -42,15 +43,13 @@ void prefetch_ahead(const Vector& vector) {
     prefetch_for_write(line, line + 2 * cache_line);
 }
 
-/// The pauses of one busy wait. Now and then one offers the core to other threads, since the awaited one may need it.
+/// The pauses of one busy wait. They lengthen, since polling slows the thread that shares the core and the one that
+/// writes what is polled. Now and then one offers the core to other threads, since the awaited one may need it.
 class Backoff {
 public:
     void pause() {
-        if (++pauses_ % 128 != 0) {
-            relax();
-        } else {
-            std::this_thread::yield();
-        }
+        if (++pauses_ % 64 == 0) return std::this_thread::yield();
+        for (unsigned rest = std::min(1 + pauses_ / 8, 6U); rest > 0; --rest) relax();
     }
 
 private:
