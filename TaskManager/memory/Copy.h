@@ -21,7 +21,7 @@ public:
 
     constexpr DeviceAddress operator+(std::uint64_t bytes) const { return DeviceAddress(bits_ + bytes); }
     constexpr DeviceAddress operator-(std::uint64_t bytes) const { return DeviceAddress(bits_ - bytes); }
-    friend constexpr auto operator<=>(const DeviceAddress&, const DeviceAddress&) = default;
+    friend constexpr auto operator<=>(DeviceAddress, DeviceAddress) = default; // NOLINT(modernize-use-nullptr)
 
 private:
     static constexpr unsigned offset_bits = 52;

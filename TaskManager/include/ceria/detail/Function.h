@@ -167,8 +167,9 @@ private:
 
     template <class F, class Form>
     struct Holder {
+        static constexpr bool is_small = sizeof(F) <= capacity;
         static constexpr bool fits =
-            sizeof(F) <= capacity && alignof(F) <= alignof(void*) && std::is_nothrow_move_constructible_v<F>;
+            is_small && alignof(F) <= alignof(void*) && std::is_nothrow_move_constructible_v<F>;
         using Stored = std::conditional_t<fits, F, std::unique_ptr<F>>;
 
         static Stored& stored(void* storage) { return *std::launder(static_cast<Stored*>(storage)); }
