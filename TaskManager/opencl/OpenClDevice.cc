@@ -1,6 +1,5 @@
 #include "opencl/OpenClDevice.h"
 
-#include "opencl/OpenClKernel.h"
 #include "opencl/ProgramBuilder.h"
 #include "support/Bytes.h"
 
@@ -143,6 +142,7 @@ std::unique_ptr<PinnedBlock> OpenClDevice::allocate_pinned(std::size_t bytes) {
 void OpenClDevice::resize_arena(std::uint32_t arena, std::uint64_t bytes) {
     if (arena >= arenas_.size()) arenas_.resize(arena + 1);
     arenas_[arena] = cl::Buffer();
+    ++releases_;
     if (bytes != 0) arenas_[arena] = make_buffer(CL_MEM_READ_WRITE, bytes);
 }
 
@@ -232,11 +232,14 @@ cl_mem OpenClDevice::lend(const Operand& operand) {
     return loans_.emplace_back(Loan{operand, std::move(buffer)}).buffer();
 }
 
-void OpenClDevice::set_arguments(cl_kernel kernel, const Launch& launch) {
-    const auto set = [&](std::size_t index, std::size_t bytes, const void* value) {
-        check(clSetKernelArg(kernel, static_cast<cl_uint>(index), bytes, value), "clSetKernelArg");
-    };
-    const auto set_buffer = [&](std::size_t index, cl_mem buffer) { set(index, sizeof(cl_mem), &buffer); };
+void OpenClDevice::release_loans() {
+    if (!loans_.empty()) ++releases_;
+    loans_.clear();
+}
+
+void OpenClDevice::set_arguments(KernelObject& kernel, const Launch& launch) {
+    const auto set_buffer = [&](std::size_t index, cl_mem buffer) { kernel.set(index, sizeof(cl_mem), &buffer); };
+    if (std::exchange(kernel.releases_seen, releases_) != releases_) kernel.forget_arguments();
 
     const std::vector<KernelParameter>& parameters = launch.kernel->signature.parameters;
     std::size_t extra = parameters.size();
@@ -244,27 +247,27 @@ void OpenClDevice::set_arguments(cl_kernel kernel, const Launch& launch) {
         const KernelParameter& parameter = parameters[i];
         const Operand& operand = launch.operands[i];
         if (parameter.space == AddressSpace::value) {
-            set(i, parameter.type.size, launch.row + parameter.row_offset);
+            kernel.set(i, parameter.type.size, launch.row + parameter.row_offset);
         } else if (parameter.space == AddressSpace::local) {
-            set(i, operand.bytes, nullptr);
+            kernel.set(i, operand.bytes, nullptr);
         } else if (launch.form == Form::original) {
             set_buffer(i, lend(operand));
         } else {
             set_buffer(i, operand.is_misaligned ? lend(operand) : arena(operand.address));
             constexpr cl_ulong start = 0;
-            set(extra++, sizeof start,
-                operand.is_misaligned ? static_cast<const void*>(&start) : launch.row + parameter.row_offset);
+            kernel.set(extra++, sizeof start,
+                       operand.is_misaligned ? static_cast<const void*>(&start) : launch.row + parameter.row_offset);
         }
     }
     if (launch.form == Form::rewritten) {
         set_buffer(extra, arena(launch.table));
         const cl_ulong first_row = launch.table.offset();
-        set(extra + 1, sizeof first_row, &first_row);
+        kernel.set(extra + 1, sizeof first_row, &first_row);
     }
 }
 
 bool OpenClDevice::launch(std::size_t slot, const Launch& launch, TicketOut ticket) {
-    cl_kernel kernel = static_cast<OpenClKernel*>(launch.kernel)->object(slot, launch.form);
+    KernelObject& kernel = static_cast<OpenClKernel*>(launch.kernel)->object(slot, launch.form);
     set_arguments(kernel, launch);
 
     const LaunchShape& shape = launch.shape;
@@ -277,7 +280,7 @@ bool OpenClDevice::launch(std::size_t slot, const Launch& launch, TicketOut tick
     const bool returns_loans = std::any_of(loans_.begin(), loans_.end(), is_returned);
 
     const cl_int status = enqueue(Queue::run, returns_loans ? nullptr : ticket, [&](auto queue, auto... events) {
-        return clEnqueueNDRangeKernel(queue, kernel, is_fused ? 3 : shape.dimensions,
+        return clEnqueueNDRangeKernel(queue, kernel.get(), is_fused ? 3 : shape.dimensions,
                                       is_fused ? offset.data() : nullptr, global.data(), local.data(), events...);
     });
     if (status == CL_SUCCESS && returns_loans) {
@@ -286,7 +289,7 @@ bool OpenClDevice::launch(std::size_t slot, const Launch& launch, TicketOut tick
             read(Queue::run, {pointer_to(loan.operand.address.offset()), loan.operand.bytes}, loan.buffer(), 0, ticket);
         }
     }
-    loans_.clear();
+    release_loans();
     if (is_refusal(status)) return false;
     check(status, "clEnqueueNDRangeKernel");
     return true;
@@ -297,7 +300,7 @@ void OpenClDevice::drain() noexcept {
         queue.holds.clear();
         queue.queue.finish();
     }
-    loans_.clear();
+    release_loans();
 }
 
 } // namespace ceria::detail

@@ -2,6 +2,7 @@
 
 #include "gpu/Device.h"
 #include "opencl/OpenCl.h"
+#include "opencl/OpenClKernel.h"
 
 #include <array>
 #include <filesystem>
@@ -52,7 +53,8 @@ private:
 
     cl::Buffer make_buffer(cl_mem_flags flags, std::size_t bytes, void* host = nullptr) const;
     cl_mem lend(const Operand& operand);
-    void set_arguments(cl_kernel kernel, const Launch& launch);
+    void release_loans();
+    void set_arguments(KernelObject& kernel, const Launch& launch);
     void write(Queue queue, cl_mem buffer, std::uint64_t offset, std::span<const std::byte> from, TicketOut ticket);
     void read(Queue queue, std::span<std::byte> to, cl_mem buffer, std::uint64_t offset, TicketOut ticket);
     [[nodiscard]] cl_mem arena(DeviceAddress address) const;
@@ -66,6 +68,7 @@ private:
     std::array<CommandQueue, 3> queues_;
     std::vector<cl::Buffer> arenas_;
     std::vector<Loan> loans_;
+    std::uint64_t releases_ = 0; ///< Changes whenever a buffer that a kernel may have as an argument is released.
 };
 
 } // namespace ceria::detail

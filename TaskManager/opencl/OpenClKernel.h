@@ -5,9 +5,51 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <utility>
+#include <vector>
 
 namespace ceria::detail {
+
+/// A `cl_kernel` that remembers its small arguments. Along a chain few of them change, and setting them all would add
+/// a quarter to the cost of a launch on NVIDIA.
+class KernelObject {
+public:
+    KernelObject() = default;
+    explicit KernelObject(cl::Kernel kernel) : kernel_(std::move(kernel)) {}
+
+    [[nodiscard]] cl_kernel get() const { return kernel_(); }
+
+    /// A null `value` is for local memory.
+    void set(std::size_t index, std::size_t bytes, const void* value) {
+        if (index >= arguments_.size()) arguments_.resize(index + 1);
+        Argument next{bytes, 0};
+        const bool is_small = value == nullptr || bytes <= sizeof next.bits;
+        if (value != nullptr && is_small) std::memcpy(&next.bits, value, bytes);
+        if (is_small && arguments_[index] == next) return;
+        arguments_[index] = {};
+        check(clSetKernelArg(get(), static_cast<cl_uint>(index), bytes, value), "clSetKernelArg");
+        arguments_[index] = next;
+    }
+
+    /// Call it once a buffer that was set may have been released, since a new one can get the same handle.
+    void forget_arguments() { arguments_.clear(); }
+
+    /// The device's count of released buffers when the arguments were set.
+    std::uint64_t releases_seen = 0;
+
+private:
+    struct Argument {
+        std::size_t bytes = 0; ///< 0 if it is not known.
+        std::uint64_t bits = 0;
+
+        friend bool operator==(const Argument&, const Argument&) = default;
+    };
+
+    cl::Kernel kernel_;
+    std::vector<Argument> arguments_;
+};
 
 /// A kernel of a built program, with a kernel object for each slot and form. They are made when first launched.
 class OpenClKernel final : public Kernel {
@@ -17,20 +59,20 @@ public:
         signature = std::move(kernel_signature);
     }
 
-    cl_kernel object(std::size_t slot, Form form) {
+    KernelObject& object(std::size_t slot, Form form) {
         const auto index = static_cast<std::size_t>(form);
-        cl::Kernel& kernel = objects_.at(slot)[index];
-        if (kernel() == nullptr) {
+        KernelObject& object = objects_.at(slot)[index];
+        if (object.get() == nullptr) {
             cl_int status = CL_SUCCESS;
-            kernel = cl::Kernel(programs_[index], signature.name.c_str(), &status);
+            object = KernelObject(cl::Kernel(programs_[index], signature.name.c_str(), &status));
             check(status, "clCreateKernel");
         }
-        return kernel();
+        return object;
     }
 
 private:
     std::array<cl::Program, 2> programs_;
-    std::array<std::array<cl::Kernel, 2>, slot_count> objects_;
+    std::array<std::array<KernelObject, 2>, slot_count> objects_;
 };
 
 } // namespace ceria::detail
