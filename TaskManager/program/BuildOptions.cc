@@ -53,13 +53,14 @@ BuildOptions parse_build_options(std::string_view options, std::string_view sour
     if (!words) throw BuildError(fmt::format("{}: a quote is not closed in the options `{}`", source_name, options));
 
     BuildOptions parsed;
+    std::string includes;
     for (auto word = words->begin(); word != words->end(); ++word) {
-        const std::string flag = word->substr(0, 2);
-        if (flag != "-I" && flag != "-D" && flag != "-U") {
+        const std::string flag = *word == "-include" ? *word : word->substr(0, 2);
+        if (flag != "-I" && flag != "-D" && flag != "-U" && flag != "-include") {
             parsed.rest += (parsed.rest.empty() ? "" : " ") + *word;
             continue;
         }
-        std::string value = word->substr(2);
+        std::string value = word->substr(flag.size());
         if (value.empty()) {
             if (++word == words->end()) {
                 throw BuildError(fmt::format("{}: {} lacks its value in the options `{}`", source_name, flag, options));
@@ -69,7 +70,9 @@ BuildOptions parse_build_options(std::string_view options, std::string_view sour
         if (flag == "-I") parsed.include_folders.emplace_back(value);
         if (flag == "-D") parsed.definitions += definition_of(value);
         if (flag == "-U") parsed.definitions += fmt::format("#undef {}\n", value);
+        if (flag == "-include") includes += fmt::format("#include \"{}\"\n", value);
     }
+    parsed.definitions += includes;
     return parsed;
 }
 

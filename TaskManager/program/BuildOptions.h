@@ -11,7 +11,7 @@ namespace ceria::detail {
 /// macro's value.
 struct BuildOptions {
     std::vector<std::filesystem::path> include_folders; ///< From `-I`, as written.
-    std::string definitions;                            ///< From `-D` and `-U`, as lines of directives.
+    std::string definitions;                            ///< From `-D` and `-U`, then `-include`, as directives.
     std::string rest;                                   ///< The other options, one space apart.
 };
 

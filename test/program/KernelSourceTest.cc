@@ -107,6 +107,15 @@ TEST_CASE("macros in the options become part of the text") {
     CHECK(source.options == "-cl-mad-enable -w");
 }
 
+TEST_CASE("a header that an option includes becomes part of the text, after the macros") {
+    const TempFolder folder;
+    const fs::path header = folder.write("first.h", "int forced;");
+    const KernelSource source = load(folder.write("k.cl", "int own;"), "-include \"" + header.string() + "\" -DLATE");
+    CHECK(source.options.empty());
+    CHECK(source.text.find("#define LATE") < source.text.find("int forced;"));
+    CHECK(source.text.find("int forced;") < source.text.find("int own;"));
+}
+
 TEST_CASE("malformed options are refused with the source's name") {
     const TempFolder folder;
     const fs::path file = folder.write("k.cl", "");
