@@ -55,7 +55,14 @@ bool may_reinterpret(const Tokens& tokens) {
         if (text.starts_with("vloada_") || text.starts_with("vstorea_")) return true;
         if (text == "void" && tokens[after_qualifiers(tokens, i + 1)].text == "*") return true;
         if (text == "*" && (in_typedef || ends_type(tokens, i))) return true;
-        if ((text == "global" || text == "constant") && !in_kernel_header) {
+        if (in_kernel_header) continue;
+        // OpenCL C 2.0 needs no address space on a pointer.
+        if (const auto type = built_in_type(text);
+            type && !type->is_number && tokens[after_qualifiers(tokens, i + 1)].text == "*")
+            return true;
+        if (text == "global" || text == "constant") {
+            // Once the address space has another name, a pointer's declaration looks like a product.
+            if (in_typedef || tokens[i].in_directive) return true;
             // The type may also stand before its address space.
             const std::size_t first = built_in_type(tokens[i - 1].text) ? i - 1 : i;
             if (declares_wide_pointer(tokens, first) || tokens[i + 1].text == "*") return true;
