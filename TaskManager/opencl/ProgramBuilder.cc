@@ -18,8 +18,9 @@
 namespace ceria::detail {
 namespace {
 
-bool takes(const Signature& kernel, AddressSpace space) {
-    return std::ranges::count(kernel.parameters, space, &KernelParameter::space) != 0;
+bool may_share_host_memory(const cl::Device& device) {
+    return (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0 ||
+           device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() != CL_FALSE;
 }
 
 /// OpenCL 2.0 allows variables at program scope. The original and the rewritten program would each have their own.
@@ -62,7 +63,8 @@ class SourceBuild {
 public:
     SourceBuild(const cl::Context& context, const cl::Device& device, const KernelSource& source)
         : context_(context), device_(device), is_complete_(source.is_complete), compiler_(context, device, source),
-          original_(build_original(compiler_, source)), tokens_(original_.text), rewriter_(original_.text, tokens_) {}
+          original_(build_original(compiler_, source)), tokens_(original_.text),
+          rewriter_(original_.text, tokens_, may_share_host_memory(device)) {}
 
     BuiltProgram run() && {
         built_.original = original_.program;
@@ -122,7 +124,7 @@ private:
         if (probe_was_at_fault) {
             if (auto program = compiler_.try_build(rewriter_.rewrite(kernels))) return program;
         }
-        // A pointer that was `constant` may be passed to a helper that insists on it.
+        // A pointer that was `constant` may share a helper with the source's own constant tables.
         const auto takes_constant = [](const Signature& kernel) { return takes(kernel, AddressSpace::constant); };
         if (std::erase_if(kernels, takes_constant) == 0 || kernels.empty()) return std::nullopt;
         return compiler_.try_build(rewriter_.rewrite(kernels));

@@ -1,5 +1,6 @@
 #include "program/Rewriter.h"
 
+#include "program/ConstantPointers.h"
 #include "program/TypeProbe.h"
 
 #include <fmt/format.h>
@@ -37,6 +38,13 @@ size_t ceria__get_global_linear_id(void) {
 #define ceria__align(at, alignment) (((at) + (alignment) - 1) / (alignment) * (alignment))
 )";
 
+// Pointer arithmetic keeps what `restrict` tells the compiler, but it also lets the compiler test the base for null in
+// place of the sum. Where a null base stands for the host's memory, `if (x)` would then be false for every buffer.
+constexpr std::string_view pointer_sum = "#define ceria__add(base, offset) ((__global ceria__byte*)base + offset)\n";
+constexpr std::string_view integer_sum =
+    "typedef size_t ceria__address;\n"
+    "#define ceria__add(base, offset) ((__global ceria__byte*)((ceria__address)base + offset))\n";
+
 constexpr std::array<std::string_view, 7> replaced_functions{"get_work_dim",        "get_global_id", "get_global_size",
                                                              "get_global_offset",   "get_group_id",  "get_num_groups",
                                                              "get_global_linear_id"};
@@ -52,16 +60,27 @@ bool is_back_door(std::string_view word) {
            std::ranges::any_of(prefixes, [&](std::string_view prefix) { return word.starts_with(prefix); });
 }
 
-/// Whether the source defines, undefines or tests a replaced function's name as a macro, or uses a generated name.
+/// Whether the token is a replaced function's name that a directive defines or undefines.
+bool is_redefined(const Tokens& tokens, std::size_t index) {
+    const std::string_view directive = tokens.directive_at(index - 2);
+    return (directive == "define" || directive == "undef") &&
+           std::ranges::count(replaced_functions, tokens[index].text) != 0;
+}
+
+/// Whether the source uses a generated name, tests a replaced function's name as a macro, or is sure to redefine one.
 bool meddles(const Tokens& tokens) {
     std::string_view directive;
+    int conditions = 0;
     for (std::size_t i = 0; i < tokens.size(); ++i) {
         const Token token = tokens[i];
-        if (token.kind == Token::Kind::directive) directive = tokens.directive_at(i);
+        if (token.kind == Token::Kind::directive) {
+            directive = tokens.directive_at(i);
+            if (opens_condition(directive)) ++conditions;
+            if (directive == "endif") --conditions;
+        }
         if (token.text.starts_with(reserved_prefix)) return true;
         if (!token.in_directive || std::ranges::count(replaced_functions, token.text) == 0) continue;
-        const bool is_in_macro_body = directive == "define" && tokens.directive_at(i - 2).empty();
-        if (!is_in_macro_body) return true;
+        if (is_redefined(tokens, i) ? conditions == 0 : directive != "define") return true;
     }
     return false;
 }
@@ -106,10 +125,10 @@ std::optional<std::size_t> closing_parenthesis(const Tokens& tokens, std::size_t
     return std::nullopt;
 }
 
-/// The index of the `{` that follows a parameter list and its attributes.
-std::optional<std::size_t> opening_brace(const Tokens& tokens, std::optional<std::size_t> close) {
+/// The index of the token that follows a parameter list and its attributes.
+std::optional<std::size_t> after_header(const Tokens& tokens, std::optional<std::size_t> close) {
     while (close && tokens[*close + 1].text == "__attribute__") close = closing_parenthesis(tokens, *close + 2);
-    if (!close || tokens[*close + 1].text != "{") return std::nullopt;
+    if (!close) return std::nullopt;
     return *close + 1;
 }
 
@@ -141,22 +160,23 @@ bool body_has_back_door(const Tokens& tokens, std::size_t brace) {
 }
 
 /// A buffer's base is an arena, which is too large for constant memory, so `constant` becomes `global const`.
-std::string type_of_parameter(const KernelParameter& parameter) {
-    if (parameter.space == AddressSpace::value) return parameter.type_name;
+std::string type_of_parameter(const KernelParameter& parameter, const std::string& element) {
+    if (parameter.space == AddressSpace::value) return element;
     return fmt::format("{} {}{}{}*", parameter.space == AddressSpace::local ? "__local" : "__global",
                        parameter.is_const || parameter.space == AddressSpace::constant ? "const " : "",
-                       parameter.is_volatile ? "volatile " : "", parameter.type_name);
+                       parameter.is_volatile ? "volatile " : "", element);
 }
 
-std::string declare(const KernelParameter& parameter, std::string_view name) {
-    return fmt::format("{} {}{}", type_of_parameter(parameter), parameter.is_restrict ? "restrict " : "", name);
+std::string declare(const KernelParameter& parameter, const std::string& element, std::string_view name) {
+    return fmt::format("{} {}{}", type_of_parameter(parameter, element), parameter.is_restrict ? "restrict " : "",
+                       name);
 }
 
 std::string parameter_list(const Signature& kernel) {
     std::vector<std::string> list = rewritten_parameter_names(kernel);
     for (std::size_t i = 0; i < list.size(); ++i) {
         if (i < kernel.parameters.size()) {
-            list[i] = declare(kernel.parameters[i], list[i]);
+            list[i] = declare(kernel.parameters[i], kernel.parameters[i].type_name, list[i]);
         } else {
             list[i].insert(0, i + 2 == list.size() ? "__global const ceria__byte* restrict " : "ceria__offset ");
         }
@@ -189,21 +209,24 @@ std::string prologue(const Signature& kernel) {
                        " const int ceria__fused = ceria__is_fused();"
                        " __global const ceria__byte* ceria__row ="
                        " ceria__table + ceria__first_row + ceria__task() * ceria__row_size; ";
+    std::string declarations;
     for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
         const KernelParameter& parameter = kernel.parameters[i];
+        if (parameter.space == AddressSpace::local) continue;
+        // A parameter may hide its own type, as in `params params`.
+        const std::string element = fmt::format("ceria__type{}", i);
+        text += fmt::format("typedef {} {}; ", parameter.type_name, element);
         const auto choose = [&](std::string_view type, std::string_view lone) {
             return fmt::format("(ceria__fused ? *(__global const {0}*)(ceria__row + ceria__at{1}) : ceria__{2}{1})",
                                type, i, lone);
         };
-        if (parameter.is_buffer()) {
-            text += fmt::format("{} = ({})((__global ceria__byte*)ceria__base{} + {}); ",
-                                declare(parameter, parameter.name), type_of_parameter(parameter), i,
-                                choose("ceria__offset", "offset"));
-        } else if (parameter.space == AddressSpace::value) {
-            text += fmt::format("{} = {}; ", declare(parameter, parameter.name), choose(parameter.type_name, "value"));
-        }
+        const std::string value = parameter.is_buffer() ? fmt::format("({})ceria__add(ceria__base{}, {})",
+                                                                      type_of_parameter(parameter, element), i,
+                                                                      choose("ceria__offset", "offset"))
+                                                        : choose(element, "value");
+        declarations += fmt::format("{} = {}; ", declare(parameter, element, parameter.name), value);
     }
-    return text;
+    return text + declarations;
 }
 
 template <class Size>
@@ -213,8 +236,8 @@ Size align_up(Size size, std::uint32_t alignment) {
 
 } // namespace
 
-Rewriter::Rewriter(std::string_view text, const Tokens& tokens)
-    : text_(text), tokens_(tokens), meddles_(meddles(tokens)) {}
+Rewriter::Rewriter(std::string_view text, const Tokens& tokens, bool shares_memory)
+    : text_(text), tokens_(tokens), shares_memory_(shares_memory), meddles_(meddles(tokens)) {}
 
 std::vector<Rewriter::Definition> Rewriter::definitions_of(std::string_view name) const {
     std::vector<Definition> definitions;
@@ -225,10 +248,15 @@ std::vector<Rewriter::Definition> Rewriter::definitions_of(std::string_view name
         if (tokens_[i + 1].text != "(") continue;
         if (tokens_[i].in_directive) return {};
         const auto close = closing_parenthesis(tokens_, i + 1);
-        const auto brace = opening_brace(tokens_, close);
-        if (!close || !brace || body_has_back_door(tokens_, *brace)) return {};
-        definitions.push_back({tokens_[i + 1].end, tokens_[*close].begin, start_of_body(tokens_, *brace)});
+        const auto next = after_header(tokens_, close);
+        if (!close || !next) return {};
+        Definition& definition = definitions.emplace_back(Definition{tokens_[i + 1].end, tokens_[*close].begin, {}});
+        if (tokens_[*next].text == ";" && tokens_[i - 1].text == "void") continue;
+        if (tokens_[*next].text != "{" || body_has_back_door(tokens_, *next)) return {};
+        definition.body_begin = start_of_body(tokens_, *next);
     }
+    if (std::ranges::none_of(definitions, [](const Definition& found) { return found.body_begin.has_value(); }))
+        return {};
     return definitions;
 }
 
@@ -245,15 +273,26 @@ std::string Rewriter::rewrite(std::span<const Signature> kernels) const {
         std::size_t end;
         std::string text;
     };
-    std::map<std::size_t, Edit> edits;
+    // Of two edits that start at one place, the one made first comes first, and may cover the other.
+    std::multimap<std::size_t, Edit> edits;
     for (const Signature& kernel : kernels) {
         for (const Definition& definition : definitions_of(kernel.name)) {
-            edits[definition.parameters_begin] = {definition.parameters_end, parameter_list(kernel)};
-            edits[definition.body_begin] = {definition.body_begin, prologue(kernel)};
+            edits.insert({definition.parameters_begin, {definition.parameters_end, parameter_list(kernel)}});
+            if (const auto body = definition.body_begin) edits.insert({*body, {*body, prologue(kernel)}});
         }
     }
+    if (std::ranges::any_of(kernels, [](const Signature& kernel) { return takes(kernel, AddressSpace::constant); })) {
+        for (const Token& space : movable_constant_pointers(tokens_)) {
+            edits.insert({space.begin, {space.end, "__global const"}});
+        }
+    }
+    // Portable headers define the work-item functions for other languages. That is an error only where it is compiled.
+    for (std::size_t i = 0; i < tokens_.size(); ++i) {
+        if (is_redefined(tokens_, i)) edits.insert({tokens_[i].begin, {tokens_[i].end, "@"}});
+    }
 
-    std::string result = std::string(prelude) + redirections(tokens_);
+    std::string result =
+        fmt::format("{}{}{}", prelude, shares_memory_ ? integer_sum : pointer_sum, redirections(tokens_));
     std::size_t copied = 0;
     for (const auto& [begin, edit] : edits) {
         if (begin < copied) continue;
@@ -262,6 +301,10 @@ std::string Rewriter::rewrite(std::span<const Signature> kernels) const {
         copied = edit.end;
     }
     return result.append(text_.substr(copied));
+}
+
+bool takes(const Signature& kernel, AddressSpace space) {
+    return std::ranges::count(kernel.parameters, space, &KernelParameter::space) != 0;
 }
 
 void lay_out_row(Signature& kernel) {

@@ -4,6 +4,7 @@
 #include "program/Tokens.h"
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,8 +18,9 @@ namespace ceria::detail {
 /// and a kernel is in the new form only if its parameters then are `rewritten_parameter_names`.
 class Rewriter {
 public:
-    /// `tokens` are those of `text`. Both outlive the rewriter.
-    Rewriter(std::string_view text, const Tokens& tokens);
+    /// `tokens` are those of `text`. Both outlive the rewriter. `shares_memory` is whether the device shares the host's
+    /// memory, and so may be given addresses as offsets from a null base.
+    Rewriter(std::string_view text, const Tokens& tokens, bool shares_memory);
 
     /// Whether the kernel's header is in plain sight and nothing is known to speak against rewriting it. It needs the
     /// names and address spaces of the parameters, but not their types' sizes.
@@ -29,20 +31,24 @@ public:
     [[nodiscard]] std::string rewrite(std::span<const Signature> kernels) const;
 
 private:
-    /// Offsets in the text of one definition of a kernel.
+    /// Offsets in the text of one definition or prototype of a kernel.
     struct Definition {
         std::size_t parameters_begin;
         std::size_t parameters_end;
-        std::size_t body_begin; ///< Where declarations can go.
+        std::optional<std::size_t> body_begin; ///< Where declarations can go.
     };
 
-    /// One for each branch that defines the kernel. None if the source also calls or declares it.
+    /// Those of every branch. None if the source also calls the kernel.
     [[nodiscard]] std::vector<Definition> definitions_of(std::string_view name) const;
 
     std::string_view text_;
     const Tokens& tokens_;
+    bool shares_memory_;
     bool meddles_; ///< The source takes the names that the rewrite depends on into its own hands.
 };
+
+/// Whether the kernel has a parameter in this address space.
+[[nodiscard]] bool takes(const Signature& kernel, AddressSpace space);
 
 /// Sets the row offsets, size and alignment from the parameters' types, as the rewritten kernel computes them.
 void lay_out_row(Signature& kernel);

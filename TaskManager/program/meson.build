@@ -2,6 +2,7 @@ library_sources += files(
   'BuildOptions.cc',
   'BuiltInTypes.cc',
   'CastAlignment.cc',
+  'ConstantPointers.cc',
   'DiskCache.cc',
   'KernelSource.cc',
   'LineMap.cc',

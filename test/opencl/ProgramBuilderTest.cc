@@ -204,8 +204,9 @@ TEST_CASE_METHOD(Rig, "kernels that cannot be rewritten leave the rest of their 
     }
     const BuiltProgram program = build_text("kernel void crowded(" + buffers + R"() {}
         #define KERNEL(name) kernel void name(global int* out)
+        constant int own[] = {1};
         int first(constant int* table) { return table[0]; }
-        kernel void needs_constant(constant int* table, global int* out) { *out = first(table); }
+        kernel void needs_constant(constant int* table, global int* out) { *out = first(table) + first(own); }
         kernel void callee(global int* out) { *out = 7; }
         kernel void answer(global int* out) { callee(out); }
         #if 0

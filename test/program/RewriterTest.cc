@@ -32,12 +32,12 @@ Signature simple_kernel() {
 
 bool can_rewrite(std::string_view text, const Signature& kernel = simple_kernel()) {
     const Tokens tokens(text);
-    return Rewriter(text, tokens).can_rewrite(kernel);
+    return Rewriter(text, tokens, false).can_rewrite(kernel);
 }
 
 std::string rewrite(std::string_view text, const Signature& kernel = simple_kernel()) {
     const Tokens tokens(text);
-    return Rewriter(text, tokens).rewrite({&kernel, 1});
+    return Rewriter(text, tokens, false).rewrite({&kernel, 1});
 }
 
 TEST_CASE("a kernel whose header is in plain sight can be rewritten") {
@@ -55,7 +55,7 @@ TEST_CASE("a kernel is left alone where the rewrite might be wrong") {
     const std::string plain = "kernel void k(global float* x) {}\n";
     const std::string text =
         GENERATE_COPY(std::string("KERNEL(k) {}"), "#define MAKE kernel void k(global float* x) {}",
-                      "kernel void k(global float* x);\n" + plain, plain + "kernel void j(global float* x) { k(x); }",
+                      "kernel void k(global float* x);", plain + "kernel void j(global float* x) { k(x); }",
                       plain + "#define k j", "kernel void k(global float* x\n#define N 1\n) {}",
                       "#if A\nkernel void k(global float* x\n#else\nkernel void j(int x\n#endif\n) {}",
                       "kernel void k(global float* x) { asm(\"\"); }",
@@ -133,6 +133,9 @@ TEST_CASE("a source that can view a buffer as another type needs its widest type
     CHECK(alignment("kernel void k(global float* x) { global float8* v = x; }") == 32);
     CHECK(alignment("kernel void k(global float* x) { float8 global* v = x; }") == 32);
     CHECK(alignment("typedef float8* P;") == 32);
+    CHECK(alignment("typedef global float8 G; kernel void k(global float* x) { G* v = x; }") == 32);
+    CHECK(alignment("#define G global\ntypedef float8 V; kernel void k(G float* x) { G V* v = x; }") == 32);
+    CHECK(alignment("kernel void k(global float* x) { float8* generic = x; }") == 32);
     CHECK(alignment("#define P float8*\n") == 32);
     CHECK(alignment("union U { int2 a; };") == 8);
     CHECK(alignment("kernel void k(global void* x, double4 y) {}") == 32);
