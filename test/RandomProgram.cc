@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <memory_resource>
 #include <optional>
 #include <random>
 #include <span>
@@ -15,6 +16,7 @@ namespace ceria::test {
 namespace {
 
 using Word = std::uint32_t;
+using Memory = std::pmr::vector<Word>;
 using Words = std::span<Word>;
 using Input = std::span<const Word>;
 
@@ -47,8 +49,8 @@ struct Range {
     [[nodiscard]] bool overlaps(const Range& other) const {
         return first < other.first + other.size && other.first < first + size;
     }
-    template <class T>
-    [[nodiscard]] std::span<T> in(std::vector<T>& memory) const {
+    template <class Vector>
+    [[nodiscard]] std::span<typename Vector::value_type> in(Vector& memory) const {
         return std::span(memory).subspan(first, size);
     }
 };
@@ -121,8 +123,7 @@ private:
 
 /// The meaning of a program: its tasks one at a time, with a mark on each word that a failure has touched.
 struct SerialRun {
-    explicit SerialRun(const std::vector<Word>& start)
-        : memory(start), marked(start.size()), unspecified(start.size()) {}
+    explicit SerialRun(const Memory& start) : memory(start), marked(start.size()), unspecified(start.size()) {}
 
     void apply(const Step& step) {
         const auto is_marked = [&](const Range& range) { return std::ranges::count(range.in(marked), 1) != 0; };
@@ -141,7 +142,7 @@ struct SerialRun {
         }
     }
 
-    [[nodiscard]] std::string compare(const std::vector<Word>& actual) const {
+    [[nodiscard]] std::string compare(const Memory& actual) const {
         for (std::size_t i = 0; i < memory.size(); ++i) {
             if (unspecified[i] == 0 && actual[i] != memory[i]) {
                 return fmt::format("after {} tasks, word {} is {} and not {}", outcomes.size(), i, actual[i],
@@ -151,13 +152,13 @@ struct SerialRun {
         return {};
     }
 
-    std::vector<Word> memory;
+    Memory memory;
     std::vector<char> marked;
     std::vector<char> unspecified;
     std::vector<Outcome> outcomes;
 };
 
-HTask create(TaskManager& manager, const Step& step, std::vector<Word>& memory) {
+HTask create(TaskManager& manager, const Step& step, Memory& memory) {
     const Words x = step.x.in(memory);
     const Words y = step.y.in(memory);
     const auto output = step.command == Fill ? overwrite(y) : inout(y);
@@ -213,7 +214,8 @@ void register_random_commands(TaskManager& manager) {
 }
 
 std::string compare_with_serial_run(TaskManager& manager, const Randomness& randomness) {
-    std::vector<Word> memory(randomness.longest_range * (2 + randomness.seed % 16));
+    Memory memory(randomness.longest_range * (2 + randomness.seed % 16),
+                  randomness.seed % 2 == 0 ? manager.pinned_memory() : std::pmr::new_delete_resource());
     std::generate(memory.begin(), memory.end(), std::mt19937(randomness.seed));
     SerialRun serial(memory);
     Generator generator(randomness, memory.size(), manager.devices().size());

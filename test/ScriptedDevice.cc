@@ -135,7 +135,7 @@ private:
         Place(ScriptedDevice& device, Queue queue, std::size_t count)
             : device(device), queue(queue), count(count), kernel(device.latest_kernel_) {}
 
-        bool has_ended() override { return was_awaited; }
+        bool has_ended() override { return was_awaited || device.script_.is_prompt; }
         void wait() override {
             if (was_awaited) return;
             device.script_.note("wait for " + kernel);

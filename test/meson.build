@@ -8,6 +8,7 @@ if catch2.found()
     'api/MisuseTest.cc',
     'cpu/CpuTaskTest.cc',
     'gpu/GpuSchedulerTest.cc',
+    'gpu/HazardTest.cc',
     'gpu/PlanTest.cc',
     'graph/FailureTest.cc',
     'graph/GraphTest.cc',

@@ -131,6 +131,7 @@ void Runtime::with_core(const std::function<void(Core&)>& action) {
     } catch (...) {
         error = std::current_exception();
     }
+    pass(false);
     release_core();
     ensure_reader();
     if (error) std::rethrow_exception(error);
@@ -161,7 +162,7 @@ void Runtime::admit_spawns(bool reads_all) {
         const std::span<Task*> spawns = inbox_.take_spawns(room);
         for (std::size_t i = 0; i < spawns.size(); ++i) {
             if (const std::size_t ahead = i + prefetch_distance; ahead < spawns.size() && spawns[ahead] != nullptr) {
-                prefetch_whole(*spawns[ahead]);
+                prefetch_for_core(*spawns[ahead]);
             }
             if (spawns[i] == nullptr) {
                 core_.close_epoch();
@@ -191,12 +192,16 @@ void Runtime::run_on_host(Task& task) {
         return cpu_.post(task);
     }
     task.runners.store(1, std::memory_order_relaxed);
-    io_workers_.submit([this, &task] {
+    std::size_t depth = 0;
+    for (const Task* elder = task.parent; elder != nullptr; elder = elder->parent) ++depth;
+    const auto job = [this, &task] {
+        note_exit_from_task();
         execute(task, IO_ANY);
         hand_back(task);
         full_fence();
         read_mail_now();
-    });
+    };
+    io_workers_.submit(job, depth);
 }
 
 void Runtime::prepare_off_thread(std::function<Inbox::Event()> step) {
@@ -262,8 +267,6 @@ void Runtime::wait_until(const std::function<bool()>& is_over, const std::functi
     const Frame* const frame = Frame::current(*this);
     if (frame != nullptr && frame->worker.kind == Where::Kind::cpu) return help_until(*frame, is_over, before_sleep);
 
-    std::optional<ThreadPool::StandAside> aside;
-    if (frame != nullptr) aside.emplace(io_workers_);
     read_mail_now();
     if (spin_until(wait_spin, is_over)) return;
     if (before_sleep) before_sleep();

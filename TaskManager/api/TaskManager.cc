@@ -44,6 +44,11 @@ TaskManager::TaskManager(const Config& config, std::unique_ptr<detail::Backend> 
 
 TaskManager::~TaskManager() { // NOLINT(bugprone-exception-escape): only exhausted memory can throw here
     if (const detail::Frame* frame = detail::Frame::current(*runtime_)) {
+        // That task will never end, and its count keeps the workers' state alive until the process is gone.
+        if (detail::is_exiting_from_task()) {
+            runtime_->tasks().keep_until_unused(runtime_);
+            return;
+        }
         die(fmt::format("{} destroys its own TaskManager, which would wait for it for ever", describe(frame->task)));
     }
     const std::uint64_t epoch = runtime_->close_epoch();

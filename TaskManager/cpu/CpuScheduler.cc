@@ -92,6 +92,7 @@ bool CpuScheduler::needs_clerk() {
 }
 
 void CpuScheduler::work(Worker& worker) {
+    note_exit_from_task();
     const auto has_work = [&] {
         return stopping_ || needs_clerk() || ready_.size() != 0 || children_.size() != 0 || worker.own_count != 0;
     };

@@ -10,6 +10,7 @@ namespace ceria::detail {
 namespace {
 
 thread_local Frame* innermost = nullptr;
+thread_local bool is_exiting = false;
 
 void keep_error(Task& task) {
     if (!task.has_thrown.exchange(true)) task.error = std::current_exception();
@@ -58,6 +59,18 @@ void run_epilogue(Task& task, Where worker) {
 
 Frame* Frame::current(const Runtime& runtime) {
     return innermost != nullptr && innermost->task.runtime == &runtime ? innermost : nullptr;
+}
+
+void note_exit_from_task() {
+    // `exit` destroys the calling thread's objects before those with static storage.
+    struct Sentinel {
+        ~Sentinel() { is_exiting = innermost != nullptr; }
+    };
+    thread_local const Sentinel sentinel;
+}
+
+bool is_exiting_from_task() {
+    return is_exiting;
 }
 
 bool execute(Task& task, Where worker) noexcept {

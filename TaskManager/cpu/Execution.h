@@ -16,6 +16,11 @@ struct Frame {
     static Frame* current(const Runtime& runtime);
 };
 
+/// A thread that runs tasks calls this first, so that `is_exiting_from_task` can tell.
+void note_exit_from_task();
+/// Whether the task on this thread has called `exit`, which is now destroying static objects.
+bool is_exiting_from_task();
+
 /// Whether several workers may share the task's step.
 inline bool is_split(const Task& task) {
     return task.step == Task::Step::function && task.function->type().lead == Lead::block;

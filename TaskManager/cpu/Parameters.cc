@@ -27,6 +27,7 @@ bool is_aligned_for(const Access& access, const Type& type) {
 bool suits(const Access& access, const Parameter& parameter) {
     const Type& wanted = *parameter.type;
     if (parameter.writes && !access.is_output() && access.mode != Mode::local) return false;
+    if (parameter.extent != std::dynamic_extent && access.bytes != parameter.extent * wanted.size) return false;
     if (!parameter.is_span && !parameter.writes) {
         return access.mode != Mode::local && feeds_value(*access.type, access.bytes, wanted) &&
                (wanted.is_number || is_aligned_for(access, wanted));
@@ -38,8 +39,10 @@ bool suits(const Access& access, const Parameter& parameter) {
 
 [[noreturn]] void refuse(const Task& task, std::size_t argument, const Parameter& parameter) {
     const Type& type = *parameter.type;
-    std::string taken = parameter.is_span ? fmt::format("std::span<{}{}>", parameter.writes ? "" : "const ", type.name)
-                                          : fmt::format("{}{}", type.name, parameter.writes ? "&" : "");
+    const std::string extent = parameter.extent == std::dynamic_extent ? "" : fmt::format(", {}", parameter.extent);
+    const std::string taken =
+        parameter.is_span ? fmt::format("std::span<{}{}{}>", parameter.writes ? "" : "const ", type.name, extent)
+                          : fmt::format("{}{}", type.name, parameter.writes ? "&" : "");
     const char* hint =
         parameter.writes && task.accesses[argument].mode == Mode::in ? ", which could write an input" : "";
     const std::string size = type.scalar == Scalar::none ? fmt::format(" (size {})", type.size) : "";

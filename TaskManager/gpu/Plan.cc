@@ -144,8 +144,9 @@ void Planner::add_copies(Kind kind, std::span<const Transfer> transfers, const P
             const Transfer& transfer = transfers[next];
             if (transfer.device != run.device + run.bytes || transfer.host != run.host + run.bytes) break;
             run.bytes += transfer.bytes;
+            run.needs_staging |= transfer.needs_staging;
         }
-        if (run.bytes >= smallest_direct_copy && pinned.holds(address_of(run.host), run.bytes)) {
+        if (!run.needs_staging && run.bytes >= smallest_direct_copy && pinned.holds(address_of(run.host), run.bytes)) {
             plan_.steps.push_back({kind, 0, 0, run.device, run.bytes, run.host});
         } else {
             add_staged(kind, run, first_step);

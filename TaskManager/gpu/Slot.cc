@@ -28,6 +28,7 @@ void Slot::load(TaskList& list, const PinnedRanges& pinned) {
     list_ = &list;
     plan_ = &planner_.plan(list, pinned);
     next_step_ = next_to_pack_ = 0;
+    has_paused_ = false;
     upload_staging_.restart();
     download_staging_.restart();
     if (table_arena_ != 0 && plan_->table.size() > table_capacity_) {
@@ -49,6 +50,8 @@ Ticket* Slot::enqueue() {
         const Queue queue = queue_of(step);
         const Queue previous = next_step_ == 0 ? queue : queue_of(steps[next_step_ - 1]);
         if (previous < queue) device_.hold(queue, tails_[at(previous)]);
+        // A list that starts with a download may fetch what the list before it is still computing.
+        if (next_step_ == 0 && queue == Queue::download) device_.hold(queue, device_.mark());
         const bool ends_run = next_step_ + 1 == steps.size() || queue_of(steps[next_step_ + 1]) != queue;
 
         // Among several queues each copy has a ticket, so that its room is freed or unpacked as early as can be.
@@ -83,6 +86,8 @@ Ticket* Slot::pack_ahead() {
 Ticket* Slot::make_room_to_download(const Plan::Step& step) {
     if (step.kind != Kind::download || step.pinned != nullptr) return nullptr;
     while (!downloads_.empty() && download_staging_.would_overrun(step.bytes, downloads_.front().room)) {
+        // The list before this one may bring older values of the same bytes, so it must get to unpack first.
+        if (!std::exchange(has_paused_, true)) return downloads_.front().ticket.get();
         if (Ticket* awaited = retire_oldest(downloads_)) return awaited;
     }
     return nullptr;

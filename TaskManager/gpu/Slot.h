@@ -24,7 +24,7 @@ public:
     void load(TaskList& list, const PinnedRanges& pinned);
 
     /// Packs and enqueues the plan's steps. Returns null when all are enqueued, or, if the staging memory is full, the
-    /// ticket after which to call again.
+    /// ticket after which to call again. The list before must be complete by then.
     Ticket* enqueue();
 
     /// Unpacks the downloads that have ended. Returns null when the list is complete, or the ticket after which to
@@ -67,7 +67,8 @@ private:
     const Plan* plan_ = nullptr;
     std::size_t next_step_ = 0;
     std::size_t next_to_pack_ = 0; ///< The crew packs ahead, while this thread is in the driver.
-    std::deque<Staged> packed_;    ///< Not yet enqueued.
+    bool has_paused_ = false;
+    std::deque<Staged> packed_; ///< Not yet enqueued.
     std::deque<Staged> uploads_;
     std::deque<Staged> downloads_;
     std::array<std::shared_ptr<Ticket>, 3> tails_; ///< The list's latest ticket on each queue.

@@ -28,6 +28,8 @@ struct TaskList {
         std::byte* host = nullptr;
         std::uint64_t bytes = 0;
         std::uint32_t padding = 0; ///< Bytes before `device` that a packed copy may run through.
+        /// An older download of these bytes is on its way. Only unpacking is sure to come after that has landed.
+        bool needs_staging = false;
     };
 
     /// A copy within the device, before the tasks of its level.

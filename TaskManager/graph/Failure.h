@@ -24,6 +24,7 @@ struct Failure {
     std::vector<std::pair<std::uintptr_t, std::uintptr_t>> marked;
     /// Its marks do not apply to tasks from this serial on.
     std::uint64_t cleared_from = never;
+    bool is_loss = false; ///< It is no task's: a device lost the bytes, and the next task due to write them reports it.
     bool is_seen = false;
     /// On a cause: a wait has thrown it or a `Skipped` that quotes it, so neither is worth ending the process for.
     bool is_known = false;

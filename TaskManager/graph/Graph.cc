@@ -29,11 +29,8 @@ bool is_marked(const Segment& segment) {
 /// Whether a segment can absorb the one after it. Equal counts with no access starting there mean the same users.
 bool is_like_next(const Segment& left) {
     const Segment& right = *left.next;
-    const Residence& a = left.residence;
-    const Residence& b = right.residence;
     return left.end == right.begin && right.starts == 0 && left.users == right.users && left.writer == right.writer &&
-           left.mark == right.mark && a.holders == b.holders && a.home_after == b.home_after && a.source == b.source &&
-           a.written_by == b.written_by;
+           left.mark == right.mark && left.residence == right.residence;
 }
 
 std::shared_ptr<Failure> root_of(const std::shared_ptr<Failure>& failure) {
@@ -53,12 +50,15 @@ Scope& Graph::open_scope() {
 }
 
 void Graph::link(Task& task) {
-    task.node.restart(next_serial_++);
+    Node& node = task.node;
+    node.serial = next_serial_++;
+    node.uses_copies = task.may_use_device();
     if (task.may_relay) task.relay.restart();
     if (task.parent != nullptr && task.parent->node.children == nullptr) task.parent->node.children = &open_scope();
     Scope& scope = scope_of(task);
     ++scope.unfinished;
 
+    const std::size_t readers_copied = scope.memory.readers_copied();
     std::size_t stream = 0;
     for (Access& access : task.accesses) {
         if (!access.is_ordered()) continue;
@@ -66,6 +66,11 @@ void Graph::link(Task& task) {
         ++access.first->starts;
         for_each_segment(access, [&](Segment& segment) {
             ++segment.users;
+            ++node.weight;
+            // If only host code still names the bytes, it may have freed or refilled them as its last act.
+            if (node.uses_copies && segment.device_users++ == 0 && !segment.residence.holders.empty()) {
+                copies_.forget_if_home(segment);
+            }
             // Starting an `overwrite` lifts the marks on its bytes, so the writer before it must have left its own.
             if (segment.writer != nullptr) add_edge(*segment.writer, task, !access.reads);
             if (!access.writes) return add_reader(segment, task);
@@ -84,6 +89,18 @@ void Graph::link(Task& task) {
 
     for (Task* listed : listed_predecessors_) follow(*listed, listed->node.successors.back());
     listed_predecessors_.clear();
+    node.weight += node.unfinished + (scope.memory.readers_copied() - readers_copied);
+    weight_ += node.weight;
+}
+
+void Graph::leave_devices(Task& task) {
+    if (!std::exchange(task.node.uses_copies, false)) return;
+    for (const Access& access : task.accesses) {
+        for_each_segment(access, [&](Segment& segment) {
+            --segment.device_users;
+            if (access.writes && task.has_post()) copies_.forget_if_home(segment);
+        });
+    }
 }
 
 void Graph::add_edge(Task& from, Task& to, bool is_strict) {
@@ -103,12 +120,14 @@ void Graph::add_edge(Task& from, Task& to, bool is_strict) {
 void Graph::unlink(Task& task) {
     Scope& scope = scope_of(task);
     --scope.unfinished;
+    weight_ -= task.node.weight;
     for (const Access& access : task.accesses) {
         if (!access.is_ordered()) continue;
         --access.first->starts;
         Segment* kept = nullptr;
         for_each_segment(access, [&](Segment& segment) {
             if (segment.writer == &task) segment.writer = nullptr;
+            if (task.node.uses_copies) --segment.device_users;
             if (--segment.users == 0) {
                 if (!is_marked(segment)) return scope.memory.erase(segment);
                 copies_.forget(segment.residence);
@@ -192,7 +211,8 @@ void Graph::clear_marks(Failure& failure) {
     }
 }
 
-void Graph::close_children(Task& parent) {
+FailureLog::Failures Graph::close_children(Task& parent) {
+    FailureLog::Failures inherited;
     Scope& children = *std::exchange(parent.node.children, nullptr);
     const FailureLog::Failures failures = children.failures.take();
     if (const Failure* unseen = FailureLog::first_unseen(failures); unseen != nullptr && !parent.error) {
@@ -211,10 +231,12 @@ void Graph::close_children(Task& parent) {
             part.bytes = end - begin;
             part.first = &outer.cover(begin, end, 0);
             for_each_segment(part, [&](Segment& segment) { segment.mark = inner->mark; });
+            if (inherited.empty() || inherited.back() != inner->mark) inherited.push_back(inner->mark);
         }
     }
     children.memory.clear();
     scopes_.erase(children.self);
+    return inherited;
 }
 
 } // namespace ceria::detail

@@ -30,6 +30,13 @@ public:
     /// Gives a task the next serial and an edge from each unfinished task that it must follow.
     void link(Task& task);
 
+    /// Notes that a task will run no kernel from now on, and that its post, if it has one, may change its outputs.
+    void leave_devices(Task& task);
+
+    /// Whether the edges and reader entries take so much memory that no more tasks should be linked for now. Many
+    /// tasks on slices and many on the whole array need one of each for every pair.
+    [[nodiscard]] bool is_crowded() const { return weight_ > most_weight; }
+
     /// Takes an ending task off its segments and erases those that nothing needs, with their device copies. The
     /// task's edges are the caller's to follow.
     void unlink(Task& task);
@@ -57,8 +64,8 @@ public:
     void clear_marks(Failure& failure);
 
     /// Drops the scope of a task whose children have all ended. An error of theirs that nobody saw becomes its own,
-    /// and marks that still hold pass to its outputs.
-    void close_children(Task& parent);
+    /// and marks that still hold pass to its outputs. Returns the failures of those.
+    FailureLog::Failures close_children(Task& parent);
 
     Scope& root() { return scopes_.front(); }
     Scope& scope_of(const Task& task) { return task.parent == nullptr ? root() : *task.parent->node.children; }
@@ -71,6 +78,8 @@ public:
     }
 
 private:
+    static constexpr std::size_t most_weight = std::size_t{1} << 20U;
+
     Scope& open_scope();
     void add_edge(Task& from, Task& to, bool is_strict);
 
@@ -78,6 +87,7 @@ private:
     Pool<Segment> segments_;
     std::list<Scope> scopes_;
     std::uint64_t next_serial_ = 1;
+    std::size_t weight_ = 0;
     bool has_had_failure_ = false;
     std::vector<Task*> listed_predecessors_; ///< Of the task being linked.
 };

@@ -1,7 +1,5 @@
 #include "graph/SegmentMap.h"
 
-#include "support/SpinLock.h"
-
 #include <algorithm>
 #include <iterator>
 #include <utility>
@@ -63,8 +61,7 @@ Segment* SegmentMap::from(std::uintptr_t address) {
 }
 
 Segment& SegmentMap::insert_before(Segment* next, std::uintptr_t begin, std::uintptr_t end) {
-    Segment& segment = pool_.take();
-    if (const Segment* upcoming = pool_.upcoming(2)) prefetch_for_write(upcoming, upcoming + 1);
+    Segment& segment = pool_.take_and_prefetch();
     segment.begin = begin;
     segment.end = end;
     segment.next = next;
@@ -77,9 +74,11 @@ Segment& SegmentMap::cut(Segment& segment, std::uintptr_t at) {
     Segment& right = insert_before(segment.next, at, segment.end);
     segment.end = at;
     right.users = segment.users;
+    right.device_users = segment.device_users;
     right.writer = segment.writer;
     right.mark = segment.mark;
     right.readers = segment.readers;
+    readers_copied_ += segment.readers.size();
     right.residence = segment.residence;
     copies_.share(right.residence);
     return right;
@@ -99,7 +98,7 @@ void SegmentMap::erase(Segment& segment) {
     }
 
     if (!segment.residence.holders.empty()) copies_.forget(segment.residence);
-    segment.users = 0;
+    segment.users = segment.device_users = 0;
     segment.writer = nullptr;
     segment.mark.reset();
     segment.readers.clear();

@@ -18,6 +18,8 @@ public:
     virtual void share(const Residence& residence) = 0;
     /// Lets go of the holders, and leaves the host as the only place.
     virtual void forget(Residence& residence) = 0;
+    /// The same, unless the host lacks the value.
+    virtual void forget_if_home(Segment& segment) = 0;
 
 protected:
     ~CopyCounter() = default;
@@ -47,6 +49,8 @@ public:
 
     /// The first segment that ends after `address`, or null.
     [[nodiscard]] Segment* from(std::uintptr_t address);
+    /// A running count of the reader entries that cuts have duplicated.
+    [[nodiscard]] std::size_t readers_copied() const { return readers_copied_; }
     [[nodiscard]] Segment* first() const { return first_; }
 
 private:
@@ -64,6 +68,7 @@ private:
     boost::intrusive::set<Segment, boost::intrusive::key_of_value<BeginOf>> index_;
     Segment* first_ = nullptr;
     Segment* last_ = nullptr;
+    std::size_t readers_copied_ = 0;
     std::array<Segment*, 4> fingers_{};
 };
 

@@ -79,6 +79,7 @@ struct Node {
     std::uint64_t serial = 0;
     /// In a device's lists, its own position; before that, the least that comes after its predecessors there.
     std::uint64_t position = 0;
+    std::size_t weight = 0;       ///< The entries that linking it added to the graph.
     std::uint32_t unfinished = 0; ///< Predecessors that have not ended.
     std::uint32_t unlisted = 0;   ///< Those among them whose edge is not followed.
     /// The one device whose lists took its predecessors, `no_device` if none did, or `no_chain` if it must wait for
@@ -88,13 +89,13 @@ struct Node {
     Stage stage = Stage::waiting;
     bool is_listed = false; ///< With a device or a relay, where successors may follow without waiting for its end.
     bool feeds_host = false;
-    bool is_awaited = false; ///< A thread sleeps until it ends.
+    bool uses_copies = false; ///< It counts among its segments' `device_users`.
+    bool is_awaited = false;  ///< A thread sleeps until it ends.
     Scope* children = nullptr;
     boost::container::small_vector<Edge, 3> successors;
 
-    void restart(std::uint64_t new_serial) {
-        serial = new_serial;
-        position = unfinished = unlisted = 0;
+    void restart() {
+        weight = position = unfinished = unlisted = 0;
         chain = device = no_device;
         stage = Stage::waiting;
         is_listed = feeds_host = is_awaited = false;
@@ -187,9 +188,10 @@ inline void prefetch_shared_part(const Task& task) {
     prefetch_for_write(&task, &task.command);
 }
 
-inline void prefetch_whole(const Task& task) {
+/// The same, and its node.
+inline void prefetch_for_core(const Task& task) {
     prefetch_shared_part(task);
-    prefetch_for_write(&task.node, &task + 1);
+    prefetch_for_write(&task.node, &task.relay);
 }
 
 /// The task for a message: `task "saxpy" (main.cc:31)`.

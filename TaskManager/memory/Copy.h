@@ -44,7 +44,7 @@ struct Allocation {
 };
 
 /// Device memory that mirrors the host range from `begin`. A segment's residence says which of its bytes are valid.
-struct Copy {
+struct alignas(cache_line) Copy {
     Allocation allocation;
     std::uintptr_t begin = 0;
     /// The position of the last step that filled some of it from another copy. Its users may not run before that.

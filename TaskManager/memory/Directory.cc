@@ -18,8 +18,14 @@ Copy* Directory::copy_for(const Access& access, std::uint16_t device, std::uint6
         const Use use = !access.writes ? Use::read : access.reads ? Use::update : Use::write;
         const std::optional<Allocation> allocation = arenas(device).allocate(access.bytes, alignment, use, reserve);
         if (!allocation) return nullptr;
-        copy = &copies_.take();
-        *copy = {.allocation = *allocation, .begin = access.begin(), .device = device};
+        copy = &copies_.take_and_prefetch();
+        copy->allocation.address = allocation->address;
+        copy->allocation.bytes = access.bytes;
+        copy->allocation.padding = allocation->padding;
+        copy->allocation.use = use;
+        copy->begin = access.begin();
+        copy->filled_at = 0;
+        copy->device = device;
     }
     ++copy->holds;
     return copy;
@@ -28,10 +34,12 @@ Copy* Directory::copy_for(const Access& access, std::uint16_t device, std::uint6
 void Directory::write(Segment& segment, Copy& copy, std::uint64_t serial) {
     Residence& residence = segment.residence;
     if (residence.holders.size() != 1 || residence.holders.front() != &copy) {
-        if (!residence.holders.empty()) forget(residence);
+        for (Copy* holder : residence.holders) release(*holder);
+        residence.holders.clear();
         add_holder(segment, copy);
     }
-    residence.home_after = Residence::stale;
+    if (residence.source != copy.device) residence.home_after = 0;
+    residence.is_stale = true;
     residence.source = copy.device;
     residence.written_by = serial;
 }
@@ -58,6 +66,7 @@ void Directory::forget(Residence& residence) {
     residence.home_after = 0;
     residence.written_by = 0;
     residence.source = 0;
+    residence.is_stale = false;
 }
 
 } // namespace ceria::detail

@@ -28,12 +28,12 @@ public:
 
     /// Whether the host has the segment's value now.
     [[nodiscard]] bool is_home(const Segment& segment) const {
-        const Residence& residence = segment.residence;
-        return residence.home_after == 0 || residence.home_after <= devices_[residence.source].completed;
+        return !segment.residence.is_stale && !is_arriving(segment);
     }
-    /// Whether a download of it is in a list that has not completed.
+    /// Whether a list that has not completed writes its bytes in host memory, with this value or an older one.
     [[nodiscard]] bool is_arriving(const Segment& segment) const {
-        return segment.residence.home_after != Residence::stale && !is_home(segment);
+        const Residence& residence = segment.residence;
+        return residence.home_after != 0 && residence.home_after > devices_[residence.source].completed;
     }
     /// A copy on the device that holds the segment's value, or null.
     [[nodiscard]] static Copy* holder_on(const Segment& segment, std::uint16_t device) {
@@ -64,6 +64,9 @@ public:
 
     void share(const Residence& residence) override;
     void forget(Residence& residence) override;
+    void forget_if_home(Segment& segment) override {
+        if (is_home(segment)) forget(segment.residence);
+    }
 
 private:
     struct DeviceMemory {

@@ -21,7 +21,7 @@ struct Binding {
     };
 
     Kernel* kernel = nullptr;
-    std::uint64_t version = 0; ///< Tasks of one kernel and version differ only in their values and addresses.
+    std::uint64_t version = 0; ///< Tasks bound by one Binder at one version differ only in their values and addresses.
     std::vector<Range> ranges;
     std::vector<std::uint32_t> values; ///< The arguments that feed by-value parameters.
     LaunchShape shape;

@@ -22,7 +22,7 @@ bool may_conclude(const Task& task) {
 
 /// In two steps, since only a task that is in the cache can tell where its segments are.
 void prefetch_for_end(const std::vector<Task*>& tasks, std::size_t now) {
-    if (now + 2 * prefetch_distance < tasks.size()) prefetch_whole(*tasks[now + 2 * prefetch_distance]);
+    if (now + 2 * prefetch_distance < tasks.size()) prefetch_for_core(*tasks[now + 2 * prefetch_distance]);
     if (now + prefetch_distance >= tasks.size()) return;
     for (const Access& access : tasks[now + prefetch_distance]->accesses) {
         if (access.is_ordered()) prefetch_for_write(access.first, access.first + 1);
@@ -43,9 +43,29 @@ Core::Core(Dispatcher& dispatcher, unsigned cpu_workers, Lane::Options lane_opti
     : dispatcher_(dispatcher), lane_options_(lane_options), tasks_run_(cpu_workers + 1) {}
 
 void Core::admit(Task& task) {
-    graph_.link(task);
+    task.node.restart();
     ledger_.admit(task);
+    // No task waits for a later one, except a parent for its children, so the others can be put off in order.
+    if (task.parent == nullptr && (!put_off_.empty() || graph_.is_crowded())) {
+        put_off_.push_back(&task);
+    } else {
+        link(task);
+    }
+}
+
+void Core::link(Task& task) {
+    graph_.link(task);
     consider(task);
+}
+
+void Core::link_put_off(bool even_if_crowded) {
+    for (; !put_off_.empty() && (even_if_crowded || !graph_.is_crowded()); put_off_.pop_front())
+        link(*put_off_.front());
+}
+
+Ledger& Core::ledger_with_all_linked() {
+    link_put_off(true);
+    return ledger_;
 }
 
 void Core::close_epoch() {
@@ -95,6 +115,7 @@ void Core::built(const Build& build) {
 
 void Core::advance() {
     for (bool is_settled = false; !is_settled;) {
+        link_put_off(false);
         for (const auto& lane : lanes_) drain_backlog(*lane);
         while (!agenda_.empty()) {
             agenda_.swap(agenda_in_hand_);
@@ -107,7 +128,7 @@ void Core::advance() {
             }
             agenda_in_hand_.clear();
         }
-        is_settled = true;
+        is_settled = put_off_.empty() || graph_.is_crowded();
         for (const auto& lane : lanes_) {
             if (lane->must_evict()) lane->evict(graph_);
             lane->flush();
@@ -190,6 +211,7 @@ void Core::start_on_host(Task& task) {
                 for_each_segment(access, [&](Segment& segment) { directory_.forget(segment.residence); });
         }
     }
+    graph_.leave_devices(task);
     if (graph_.has_had_failure()) Graph::clear_overwritten(task);
     task.node.stage = Stage::running;
     if (task.may_relay) announce_listed(task);
@@ -299,13 +321,26 @@ void Core::conclude_unrun(Task& task) {
     const auto is_owed = [&](std::size_t argument, const Segment& segment) {
         return task.accesses[argument].writes && (segment.writer == &task || task.has_post());
     };
-    if (gather(task, is_owed)) conclude(task);
+    if (!gather(task, is_owed)) return;
+    // If a device has lost them, this task is the one left to say so.
+    for (const Access& access : task.accesses) {
+        if (!access.writes) continue;
+        for_each_segment(access, [&](const Segment& segment) {
+            if (!segment.mark || !segment.mark->is_loss) return;
+            const TaskFailure& loss = segment.mark->report;
+            task.error = std::make_exception_ptr(error_in<DeviceError>(
+                task, fmt::format("{} lost what earlier tasks wrote to its output: {}", loss.task, loss.message)));
+            task.failure = nullptr;
+        });
+    }
+    conclude(task);
 }
 
 void Core::conclude(Task& task) {
     assert(task.node.unfinished == 0);
-    if (task.node.children != nullptr) graph_.close_children(task);
+    if (task.node.children != nullptr) Ledger::inherit(task, graph_.close_children(task));
     if (!task.needs_epilogue()) return end(task);
+    graph_.leave_devices(task);
     task.step = Task::Step::epilogue;
     task.node.stage = Stage::running;
     dispatcher_.run_on_host(task);

@@ -11,6 +11,7 @@
 #include <ceria/Stats.h>
 
 #include <cstdint>
+#include <deque>
 #include <exception>
 #include <memory>
 #include <span>
@@ -39,6 +40,8 @@ public:
     void advance();
 
     Ledger& ledger() { return ledger_; }
+    /// For lifting marks, which every task spawned so far must still find. Call `advance` afterwards.
+    Ledger& ledger_with_all_linked();
     /// Without the counts of programs, which Core does not keep.
     [[nodiscard]] Stats stats() const;
     [[nodiscard]] std::uint64_t tasks_ended() const { return tasks_ended_; }
@@ -48,6 +51,8 @@ public:
 private:
     enum class Discovery : std::uint8_t { not_started, running, done };
 
+    void link(Task& task);
+    void link_put_off(bool even_if_crowded);
     void consider(Task& task);
     void resume(std::span<Task* const> tasks);
     void start(Task& task);
@@ -80,6 +85,7 @@ private:
     /// Tasks to start or conclude. A queue in place of recursion keeps the stack flat for any chain.
     std::vector<Task*> agenda_;
     std::vector<Task*> agenda_in_hand_;
+    std::deque<Task*> put_off_; ///< Admitted while the graph was crowded, and not yet linked.
 
     std::uint64_t tasks_ended_ = 0;
     std::vector<std::uint64_t> tasks_run_; ///< By each CPU worker, then by the I/O workers.

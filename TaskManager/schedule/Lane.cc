@@ -69,7 +69,7 @@ bool Lane::add(Task& task, const Binding& binding) {
 }
 
 void Lane::fetch(Segment& segment, Task* task) {
-    if (segment.residence.home_after == Residence::stale) writer_.fetch(segment);
+    if (segment.residence.is_stale) writer_.fetch(segment);
     if (task == nullptr) return;
     const std::uint64_t number = segment.residence.home_after;
     TaskList& list = number == open_->number ? *open_ : *sent_[number - sent_.front()->number];
@@ -146,6 +146,7 @@ TaskList& Lane::replied(Graph& graph) {
 
 void Lane::lose_memory(Graph& graph) {
     const auto loss = std::make_shared<Failure>();
+    loss->is_loss = true;
     loss->report = {fmt::format("device \"{}\"", stats.name), message_of(fault_), fault_};
     graph.for_every_segment([&](Segment& segment) {
         if (segment.residence.source == device_ && !directory_.is_home(segment)) {

@@ -2,6 +2,14 @@
 
 namespace ceria::detail {
 
+namespace {
+
+Group* living_group_of(const Task& task) {
+    return task.group != nullptr && task.group->generation == task.group_generation ? task.group : nullptr;
+}
+
+} // namespace
+
 void Ledger::admit(Task& task) {
     if (task.group != nullptr) ++task.group->admitted;
     // A child needs no epoch: its parent ends after it.
@@ -29,11 +37,18 @@ bool Ledger::drop_drained_epochs() {
 
 void Ledger::log(const Task& task) {
     if (task.parent != nullptr) graph_.scope_of(task).failures.add(task.failure);
-    const bool has_group = task.group != nullptr && task.group->generation == task.group_generation;
-    if (!has_group && task.parent != nullptr) return;
-    Group& group = has_group ? *task.group : ungrouped_;
+    Group* const own = living_group_of(task);
+    if (own == nullptr && task.parent != nullptr) return;
+    Group& group = own != nullptr ? *own : ungrouped_;
     group.log.add(task.failure);
     group.has_failures = true;
+}
+
+void Ledger::inherit(const Task& parent, const FailureLog::Failures& failures) {
+    Group* const group = living_group_of(parent);
+    if (group == nullptr || failures.empty()) return;
+    group->marking.insert(group->marking.end(), failures.begin(), failures.end());
+    group->has_failures = true;
 }
 
 bool Ledger::count_end(Group* group, std::uint64_t epoch) {

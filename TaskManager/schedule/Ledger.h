@@ -26,6 +26,8 @@ public:
 
     /// Logs an ending task's failure. Call it before the end is published.
     void log(const Task& task);
+    /// Has a parent's group lift, when it ends, the marks that the parent took over from its children.
+    static void inherit(const Task& parent, const FailureLog::Failures& failures);
     /// Counts a task's end, after it is published. Returns whether that finishes a wait.
     bool count_end(Group* group, std::uint64_t epoch);
 

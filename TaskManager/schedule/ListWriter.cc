@@ -21,6 +21,7 @@ void append(std::vector<TaskList::Transfer>& transfers, std::size_t staged, cons
     if (transfers.size() > staged) {
         TaskList::Transfer& last = transfers.back();
         if (last.host + last.bytes == transfer.host && last.device + last.bytes == transfer.device) {
+            last.needs_staging |= transfer.needs_staging;
             last.bytes += transfer.bytes;
             return;
         }
@@ -57,8 +58,8 @@ bool ListWriter::add(Task& task, const Binding& binding) {
     }
 
     TaskList::Entry* const last = list_->entries.size() == staged_.entries ? nullptr : &list_->entries.back();
-    bool joins = last != nullptr && last->may_fuse && last->kernel == binding.kernel &&
-                 last_version_ == binding.version && last->level == node.position - stage_start() &&
+    bool joins = last != nullptr && last->may_fuse && last_binding_ == &binding && last_version_ == binding.version &&
+                 last->level == node.position - stage_start() &&
                  (last->tasks + 1) * last->shape.items() <= most_fused_items;
     bool is_aligned = true;
     for (const Binding::Range& range : binding.ranges) {
@@ -180,6 +181,7 @@ DeviceAddress ListWriter::address_of(const Task& task, const Binding::Range& ran
 
 void ListWriter::add_entry(const Task& task, const Binding& binding, bool is_aligned) {
     const std::size_t first = list_->operands.size();
+    last_binding_ = &binding;
     last_version_ = binding.version;
     prefetch_ahead(list_->entries);
     list_->entries.push_back(
@@ -218,8 +220,10 @@ void ListWriter::fetch(Segment& segment) {
 
 void ListWriter::add_download(Segment& segment) {
     const DeviceAddress from = segment.residence.holders.front()->at(segment.begin);
-    append(list_->downloads, staged_.downloads, {from, pointer_to(segment.begin), segment.bytes()});
+    append(list_->downloads, staged_.downloads,
+           {from, pointer_to(segment.begin), segment.bytes(), 0, directory_.is_arriving(segment)});
     segment.residence.home_after = list_->number;
+    segment.residence.is_stale = false;
 }
 
 void ListWriter::finish() {
@@ -231,7 +235,7 @@ void ListWriter::finish() {
             if (!access.writes) continue;
             for_each_segment(access, [&](Segment& segment) {
                 const Residence& residence = segment.residence;
-                if (residence.home_after != Residence::stale || residence.written_by != task.node.serial) return;
+                if (!residence.is_stale || residence.written_by != task.node.serial) return;
                 if (segment.writer == &task || host_waits) add_download(segment);
             });
         }

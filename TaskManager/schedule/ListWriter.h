@@ -57,7 +57,8 @@ private:
     TaskList* list_ = nullptr;
     TaskList::Stage staged_; ///< Where the open stage begins.
     std::size_t staged_tasks_ = 0;
-    std::uint64_t last_version_ = 0; ///< Of the binding of the last entry.
+    const Binding* last_binding_ = nullptr; ///< That of the last entry, whose address stands for its Binder.
+    std::uint64_t last_version_ = 0;
     std::uint64_t stage_ = 1;
     std::uint64_t stage_bytes_ = 0;
     std::uint64_t list_bytes_ = 0;

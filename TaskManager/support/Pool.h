@@ -1,7 +1,12 @@
 #pragma once
 
-#include <array>
+#include "support/SpinLock.h"
+
+#include <sys/mman.h>
+
+#include <cstddef>
 #include <memory>
+#include <new>
 #include <span>
 #include <vector>
 
@@ -19,6 +24,12 @@ public:
         return object;
     }
 
+    /// As `take`, for one who writes the whole object and will soon take more.
+    T& take_and_prefetch() {
+        if (const T* next = upcoming(3)) prefetch_for_write(next, next + 1);
+        return take();
+    }
+
     void give(T& object) { free_.push_back(&object); }
     void give(std::span<T* const> objects) { free_.insert(free_.end(), objects.begin(), objects.end()); }
 
@@ -27,18 +38,38 @@ public:
         return skip < free_.size() ? free_[free_.size() - 1 - skip] : nullptr;
     }
 
-    [[nodiscard]] bool all_free() const { return free_.size() == chunks_.size() * chunk_size; }
+    [[nodiscard]] bool all_free() const { return free_.size() == size_; }
 
 private:
-    static constexpr std::size_t chunk_size = 64;
+    static constexpr std::size_t small_chunk = 64;
+    static constexpr std::size_t huge_page = std::size_t{2} << 20U;
 
+    struct Destroy {
+        std::size_t count;
+        std::align_val_t alignment;
+
+        void operator()(T* objects) const {
+            std::destroy_n(objects, count);
+            ::operator delete(objects, alignment);
+        }
+    };
+
+    /// A flood's objects go in huge pages, since walking them would otherwise miss the TLB all the time.
     void grow() {
-        auto& chunk = *chunks_.emplace_back(std::make_unique<std::array<T, chunk_size>>());
-        for (auto object = chunk.rbegin(); object != chunk.rend(); ++object) free_.push_back(&*object);
+        const bool is_flood = size_ >= 4 * small_chunk;
+        const std::size_t bytes = is_flood ? huge_page : small_chunk * sizeof(T);
+        const Destroy destroy{bytes / sizeof(T), std::align_val_t{is_flood ? huge_page : alignof(T)}};
+        T* const objects = static_cast<T*>(::operator new(bytes, destroy.alignment));
+        if (is_flood) madvise(objects, bytes, MADV_HUGEPAGE);
+        std::uninitialized_default_construct_n(objects, destroy.count);
+        chunks_.push_back(std::unique_ptr<T, Destroy>(objects, destroy));
+        size_ += destroy.count;
+        for (std::size_t i = destroy.count; i-- > 0;) free_.push_back(objects + i);
     }
 
-    std::vector<std::unique_ptr<std::array<T, chunk_size>>> chunks_;
+    std::vector<std::unique_ptr<T, Destroy>> chunks_;
     std::vector<T*> free_;
+    std::size_t size_ = 0;
 };
 
 } // namespace ceria::detail

@@ -11,42 +11,37 @@
 namespace ceria::detail {
 
 /// Threads for jobs that block: I/O tasks and builds. They start when first needed.
+///
+/// Each job has a depth, and may wait only for deeper ones. Each depth has its own share of threads, so waiting jobs
+/// can never fill the pool.
 class ThreadPool {
 public:
-    /// At most `width` jobs run at a time, not counting those under a `StandAside`.
+    /// At most `width` jobs of one depth run at a time.
     explicit ThreadPool(std::size_t width) : width_(width) {}
     ThreadPool(const ThreadPool&) = delete;
     ThreadPool& operator=(const ThreadPool&) = delete;
     ~ThreadPool() { stop(); }
 
     /// `job` must not throw.
-    void submit(std::function<void()> job);
+    void submit(std::function<void()> job, std::size_t depth = 0);
 
     /// Runs the jobs submitted so far and joins the threads.
     void stop();
 
-    /// Held by a job while it waits for other jobs, so that waiting ones can never fill the pool.
-    class StandAside {
-    public:
-        explicit StandAside(ThreadPool& pool);
-        StandAside(const StandAside&) = delete;
-        StandAside& operator=(const StandAside&) = delete;
-        ~StandAside();
-
-    private:
-        ThreadPool& pool_;
+private:
+    struct Tier {
+        std::deque<std::function<void()>> jobs;
+        std::size_t running = 0;
     };
 
-private:
-    void staff();
+    Tier* deepest_with_work();
     void work();
 
     std::mutex mutex_;
     std::condition_variable changed_;
-    std::deque<std::function<void()>> jobs_;
+    std::deque<Tier> tiers_;
     std::vector<std::thread> threads_;
     std::size_t width_;
-    std::size_t running_ = 0;
     bool stopping_ = false;
 };
 

@@ -60,7 +60,10 @@ TEST_CASE("a CPU function takes values, spans, single objects and scratch memory
     std::array<int, 3> numbers{1, 2, 3};
     manager.register_task(1'000'000, add);
     manager.create_task(1'000'000, 5, local<char>(3), inout(numbers.data() + 1, 2)).spawn().wait();
-    CHECK(numbers == std::array{1, 7, 8});
+    const auto last_to_first = [](std::span<int, 3> three) { three[0] = three[2]; };
+    manager.create_task(last_to_first, inout(numbers)).spawn().wait();
+    CHECK(numbers == std::array{8, 7, 8});
+    CHECK_THROWS_AS(manager.create_task(last_to_first, inout(numbers.data(), 2)).spawn(), ArgumentError);
 }
 
 TEST_CASE("the indexed form reaches a SchedTask, with and without flip") {
@@ -206,6 +209,49 @@ TEST_CASE("tasks that wait for their children finish on any number of workers") 
     long result = 0;
     manager.create_task([&](long& out) { out = fibonacci(manager, 15); }, overwrite(result)).spawn().wait();
     CHECK(result == 610);
+}
+
+TEST_CASE("I/O tasks that wait for children need only a few threads") {
+    std::set<std::thread::id> threads;
+    std::mutex mutex;
+    TaskManager manager(plain_config());
+    const auto note = [&] {
+        const std::lock_guard lock(mutex);
+        threads.insert(std::this_thread::get_id());
+    };
+    for (int i = 0; i < 300; ++i) {
+        const auto parent = [&, where = i % 2 == 0 ? IO_ANY : CPU_ANY] {
+            note();
+            manager.create_task(note).set_cpu(where).spawn().wait();
+        };
+        manager.create_task(parent).set_cpu(IO_ANY).spawn();
+    }
+    manager.wait_all();
+    CHECK(threads.size() <= 2 * 8 + 2);
+}
+
+TEST_CASE("steps in which every task reads a whole array and writes a slice keep their order and their marks") {
+    constexpr std::size_t slices = 1500;
+    Gate gate;
+    std::array<std::vector<int>, 2> arrays{std::vector(slices, 0), std::vector(slices, 0)};
+    int broken = 0;
+    TaskManager manager(plain_config());
+    manager.create_task([&](std::span<int>) { gate.pass(); }, inout(arrays[0])).spawn();
+    const HTask cause = manager.create_task([](int&) { throw std::domain_error("planned"); }, inout(broken)).spawn();
+    const auto step = [](std::span<const int> all, int& own) { own = all.front() + all.back() + 1; };
+    for (std::size_t round = 0; round < 3; ++round) {
+        for (int& own : arrays.at(1 - round % 2))
+            manager.create_task(step, in(arrays.at(round % 2)), overwrite(own)).spawn();
+    }
+    const HTask reader = manager.create_task([](int) {}, in(broken)).spawn();
+    const bool throws_early = GENERATE(false, true);
+    if (!throws_early) gate.open();
+    CHECK_THROWS_AS((throws_early ? cause : reader).wait(), std::exception);
+    gate.open();
+    CHECK_THROWS_AS(reader.wait(), Skipped);
+    CHECK_THROWS_AS(cause.wait(), std::domain_error);
+    manager.wait_all();
+    CHECK(arrays[1] == std::vector(slices, 7));
 }
 
 TEST_CASE("a task ends after its children, which may use what its callable owns") {

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstdlib>
 #include <stdexcept>
 #include <vector>
 
@@ -204,6 +205,17 @@ TEST_CASE("a parent that catches its child's error succeeds, and marks that stay
     CHECK_THROWS_AS(manager.create_task(increment, inout(numbers[1])).spawn().wait(), Skipped);
 }
 
+TEST_CASE("marks that a parent took over from its children go when its group ends") {
+    int number = 0;
+    TaskManager manager(plain_config());
+    const auto parent = [&](int& lent) {
+        manager.create_task(fail, inout(lent)).set_post([](const std::exception_ptr&) {}).spawn();
+    };
+    TaskGroup(manager).create_task(parent, inout(number)).spawn();
+    manager.create_task(increment, inout(number)).spawn().wait();
+    CHECK(number == 1);
+}
+
 TEST_CASE("a very long chain is skipped without recursion") {
     Gate gate;
     int number = 0;
@@ -230,5 +242,14 @@ TEST_CASE("a manager ends the process over an error that nobody saw", "[forks]")
               manager.create_task(fail, inout(number)).spawn();
               manager.create_task(increment, inout(number)).spawn();
               message_of<Skipped>([&] { manager.create_task(increment, inout(number)).spawn().wait(); });
+          }) == "");
+}
+
+TEST_CASE("a task may call exit under a static manager", "[forks]") {
+    CHECK(last_words_of([] {
+              // This ends the child before the test program's own static objects are touched.
+              std::atexit([] { _exit(0); });
+              static TaskManager manager(plain_config());
+              manager.create_task([] { std::exit(0); }).spawn().wait();
           }) == "");
 }

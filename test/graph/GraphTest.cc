@@ -64,6 +64,14 @@ TEST_CASE_METHOD(GraphRig, "segments cut by slices join again under tasks on the
     CHECK(segments() == 1);
 }
 
+TEST_CASE_METHOD(GraphRig, "the graph is crowded once slices and whole-array tasks make a million entries") {
+    for (std::uintptr_t slice = 1; slice <= 1000; ++slice) write(slice, slice + 1);
+    while (!graph.is_crowded() && tasks.size() < 5000) read(1, 1001);
+    CHECK(tasks.size() == 1524);
+    graph.unlink(tasks.back());
+    CHECK_FALSE(graph.is_crowded());
+}
+
 TEST_CASE_METHOD(GraphRig, "many readers of one range keep a list no longer than a few times those unfinished") {
     const Task& anchor = read(100, 200);
     for (int i = 0; i < 10000; ++i) graph.unlink(read(100, 200));

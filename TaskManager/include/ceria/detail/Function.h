@@ -20,6 +20,7 @@ struct Parameter {
     const Type* type;
     bool is_span; ///< Else it takes exactly one object.
     bool writes;
+    std::size_t extent = std::dynamic_extent; ///< Of a span.
 };
 
 /// What a CPU function takes before the task's arguments.
@@ -43,13 +44,13 @@ struct Feed {
     }
 };
 
-template <class P, class T>
-struct Feed<P, std::span<T>> {
-    static constexpr Parameter parameter{&type_of<std::remove_cv_t<T>>, true, !std::is_const_v<T>};
+template <class P, class T, std::size_t extent>
+struct Feed<P, std::span<T, extent>> {
+    static constexpr Parameter parameter{&type_of<std::remove_cv_t<T>>, true, !std::is_const_v<T>, extent};
 
-    static std::span<T> from(const Call& call, std::size_t index) {
+    static std::span<T, extent> from(const Call& call, std::size_t index) {
         const std::span<std::byte> bytes = call.bytes(index);
-        return {reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)};
+        return std::span<T, extent>(reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T));
     }
 };
 
