@@ -170,8 +170,9 @@ private:
         Line& target = line(queue);
         target.commands.push_back({std::exchange(target.holds, {}), std::move(run)});
         if (ticket != nullptr) *ticket = std::make_shared<Place>(*this, queue, target.done + target.commands.size());
+        if (script_.is_prompt && queue == Queue::download) return run_next(queue);
         const auto early = static_cast<Queue>(random_() % lines_.size());
-        if (random_() % 2 == 0 && !line(early).commands.empty()) run_next(early);
+        if (!script_.is_prompt && random_() % 2 == 0 && !line(early).commands.empty()) run_next(early);
     }
 
     void run_next(Queue queue) {

@@ -57,7 +57,7 @@ struct Script {
     std::size_t largest_original_group = 1024;
     std::size_t largest_rewritten_group = 1024;
     unsigned seed = 1;
-    bool is_prompt = false; ///< A ticket has ended by the time that anyone asks.
+    bool is_prompt = false; ///< Downloads run as early as they may, and a ticket has ended when anyone asks.
     /// Called with each line before it is logged, on the thread that made the call. It may block, or throw.
     std::function<void(const std::string&)> on_call;
 

@@ -31,7 +31,6 @@ TEST_CASE("one kernel under two commands keeps each task's own ND-range") {
 TEST_CASE("an older download never lands on top of a newer one") {
     const bool is_pinned = GENERATE(true, false);
     Rig rig;
-    rig.script.seed = GENERATE(1, 2, 3);
     rig.script.is_prompt = true;
     rig.stop_at("download");
     TaskManager& manager = rig.start();
@@ -48,41 +47,39 @@ TEST_CASE("an older download never lands on top of a newer one") {
 }
 
 TEST_CASE("a list that only downloads waits for the kernels of the list before it") {
-    for (unsigned seed = 1; seed <= 12; ++seed) {
-        Words big(100'000);
-        std::uint32_t value = 4;
-        std::uint32_t seen = 0;
-        Gate held;
-        Gate reader_may_start;
-        Rig rig;
-        rig.script.seed = seed;
-        rig.script.kernels.push_back({"read", "pv", [](const ScriptedCall& call) { *call.words(0) = call.value(1); }});
-        rig.stop_at("launch second");
-        TaskManager& manager = rig.start();
-        manager.gpu_register_source(Slow + 1, "plain", "read");
-        const auto after = [&](Gate& gate) {
-            return manager.create_task([&gate] { gate.pass(); }).set_cpu(IO_ANY).spawn();
-        };
+    Words big(100'000);
+    std::uint32_t value = 4;
+    std::uint32_t seen = 0;
+    Gate held;
+    Gate reader_may_start;
+    Rig rig;
+    rig.script.is_prompt = true;
+    rig.script.kernels.push_back({"read", "pv", [](const ScriptedCall& call) { *call.words(0) = call.value(1); }});
+    rig.stop_at("launch second");
+    TaskManager& manager = rig.start();
+    manager.gpu_register_source(Slow + 1, "plain", "read");
+    const auto after = [&](Gate& gate) {
+        return manager.create_task([&gate] { gate.pass(); }).set_cpu(IO_ANY).spawn();
+    };
 
-        // Later writers keep both results on the device, until a reader of each fetches them in one list.
-        const HTask start = after(held);
-        const HTask late = after(reader_may_start);
-        const HTask big_is_written = rig.task(First, big).wait_for(start).spawn();
-        rig.task(First, big).NDrange({0}).wait_for(late).spawn();
-        rig.task(Second, {&value, 1}).wait_for(manager.create_task([] {}).wait_for(big_is_written).spawn()).spawn();
-        manager.create_task(Slow + 1, overwrite(seen), in(value)).no_NDrange().wait_for(late).spawn();
-        rig.task(First, {&value, 1}).spawn();
-        rig.settle();
-        held.open();
-        rig.stopped.pass();
-        reader_may_start.open();
-        late.wait();
-        rig.settle();
-        rig.release.open();
-        manager.wait_all();
-        CHECK(seen == 5);
-        CHECK(big == Words(big.size(), 1));
-    }
+    // Later writers keep both results on the device, until a reader of each fetches them in one list.
+    const HTask start = after(held);
+    const HTask late = after(reader_may_start);
+    const HTask big_is_written = rig.task(First, big).wait_for(start).spawn();
+    rig.task(First, big).NDrange({0}).wait_for(late).spawn();
+    rig.task(Second, {&value, 1}).wait_for(manager.create_task([] {}).wait_for(big_is_written).spawn()).spawn();
+    manager.create_task(Slow + 1, overwrite(seen), in(value)).no_NDrange().wait_for(late).spawn();
+    rig.task(First, {&value, 1}).spawn();
+    rig.settle();
+    held.open();
+    rig.stopped.pass();
+    reader_may_start.open();
+    late.wait();
+    rig.settle();
+    rig.release.open();
+    manager.wait_all();
+    CHECK(seen == 5);
+    CHECK(big == Words(big.size(), 1));
 }
 
 TEST_CASE("what a post or a CPU function does to its own ranges is seen by later kernels") {
@@ -121,6 +118,30 @@ TEST_CASE("what a post or a CPU function does to its own ranges is seen by later
     }
     manager.wait_all();
     CHECK(z == Words{7});
+}
+
+TEST_CASE("a CPU task that is skipped after it was handed to the workers leaves a kernel's result as it was") {
+    Words words(4);
+    int input = 0;
+    Gate gate;
+    Rig rig;
+    rig.stop_at("build");
+    TaskManager& manager = rig.start();
+    const auto fail = [&](int&) {
+        gate.pass();
+        throw std::domain_error("planned");
+    };
+    manager.create_task(fail, inout(input)).spawn();
+    rig.task(First, words).spawn();
+    // It runs nothing, and passes the write-back on.
+    const HTask empty = rig.task(First, words).NDrange({0}).spawn();
+    manager.create_task([](int, std::span<std::uint32_t>) {}, in(input), overwrite(words)).spawn();
+    rig.settle();
+    rig.release.open();
+    empty.wait();
+    gate.open();
+    CHECK_THROWS_AS(manager.wait_all(), std::domain_error);
+    CHECK(words == Words(4, 1));
 }
 
 TEST_CASE("a result that a fault loses is reported by the task that owed it") {

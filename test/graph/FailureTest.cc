@@ -110,6 +110,20 @@ TEST_CASE("a mark outlasts its task until it is overwritten or a wait throws the
     }
 }
 
+TEST_CASE("an overwrite that was spawned before the failure lifts its mark too") {
+    Gate gate;
+    int number = 0;
+    TaskManager manager(plain_config());
+    manager.create_task([&](int& n) { gate.pass(), fail(n); }, inout(number)).spawn();
+    const HTask repair = manager.create_task(assign, 5, overwrite(number)).spawn();
+    static_cast<void>(manager.stats());
+    gate.open();
+    repair.wait();
+    manager.create_task(increment, inout(number)).spawn().wait();
+    CHECK(number == 6);
+    CHECK_THROWS_AS(manager.wait_all(), Planned);
+}
+
 TEST_CASE("a task spawned before the error was thrown is still skipped, and ends after all that it follows") {
     Gate gate;
     int number = 0;
