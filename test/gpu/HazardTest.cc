@@ -50,7 +50,8 @@ TEST_CASE("a list that only downloads waits for the kernels of the list before i
     Words big(100'000);
     std::uint32_t value = 4;
     std::uint32_t seen = 0;
-    Gate held;
+    Gate big_may_start;
+    Gate value_may_start;
     Gate reader_may_start;
     Rig rig;
     rig.script.is_prompt = true;
@@ -63,15 +64,16 @@ TEST_CASE("a list that only downloads waits for the kernels of the list before i
     };
 
     // Later writers keep both results on the device, until a reader of each fetches them in one list.
-    const HTask start = after(held);
     const HTask late = after(reader_may_start);
-    const HTask big_is_written = rig.task(First, big).wait_for(start).spawn();
+    const HTask big_is_written = rig.task(First, big).wait_for(after(big_may_start)).spawn();
     rig.task(First, big).NDrange({0}).wait_for(late).spawn();
-    rig.task(Second, {&value, 1}).wait_for(manager.create_task([] {}).wait_for(big_is_written).spawn()).spawn();
+    rig.task(Second, {&value, 1}).wait_for(after(value_may_start)).spawn();
     manager.create_task(Slow + 1, overwrite(seen), in(value)).no_NDrange().wait_for(late).spawn();
     rig.task(First, {&value, 1}).spawn();
     rig.settle();
-    held.open();
+    big_may_start.open();
+    big_is_written.wait();
+    value_may_start.open();
     rig.stopped.pass();
     reader_may_start.open();
     late.wait();
