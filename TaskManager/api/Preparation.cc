@@ -54,17 +54,17 @@ void store_big_values(Task& task, std::span<const Argument> arguments) {
 }
 
 void resolve_command(Task& task, Registry& registry) {
-    if (!task.command) {
+    if (!task.has_command) {
         task.function = &task.callable;
         return;
     }
-    const Registry::Command& command = registry.find(*task.command);
+    const Registry::Command& command = registry.find(task.command);
     task.function = command.function.load(std::memory_order_acquire);
     task.kernel = command.kernel.load(std::memory_order_acquire);
     if (task.function == nullptr && task.kernel == nullptr) {
         throw error_in<UsageError>(task, fmt::format("command {} is not registered: call register_task or "
                                                      "gpu_register_task first",
-                                                     *task.command));
+                                                     task.command));
     }
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 namespace ceria::detail {
@@ -46,10 +47,11 @@ void Runtime::close() {
 Task& Runtime::create(Job& job, std::span<const Argument> arguments) {
     if (is_closed_) throw UsageError("create_task was called after the TaskManager ended");
     Task& task = tasks_.take();
-    task.runtime = this;
+    if (task.runtime == nullptr) task.runtime = this;
     task.file = job.file;
     task.line = job.line;
-    task.command = job.function ? std::nullopt : std::optional(job.command.value);
+    task.command = job.command.value;
+    task.has_command = !job.function;
     if (job.function) task.callable = std::move(job.function);
     try {
         set_arguments(task, arguments);
@@ -62,13 +64,18 @@ Task& Runtime::create(Job& job, std::span<const Argument> arguments) {
 
 template <class Push>
 std::uint64_t Runtime::push_when_room(Push push) {
-    for (Backoff backoff;; backoff.pause()) {
-        if (const std::uint64_t number = push(); number != 0) {
-            full_fence();
-            return number;
-        }
+    std::uint64_t number = 0;
+    while ((number = push()) == 0) {
+        // A full inbox keeps a clerk busy for longer than the shortest sleep.
         read_mail_now();
+        if (cpu_.has_clerk()) {
+            std::this_thread::sleep_for(std::chrono::microseconds(1));
+        } else {
+            std::this_thread::yield();
+        }
     }
+    full_fence();
+    return number;
 }
 
 void Runtime::spawn(Task& task) {
@@ -161,14 +168,16 @@ void Runtime::admit_spawns(bool reads_all) {
     for (std::size_t read = 0; read < (reads_all ? Inbox::capacity : room.size()); read += room.size()) {
         const std::span<Task*> spawns = inbox_.take_spawns(room);
         for (std::size_t i = 0; i < spawns.size(); ++i) {
-            if (const std::size_t ahead = i + prefetch_distance; ahead < spawns.size() && spawns[ahead] != nullptr) {
-                prefetch_for_core(*spawns[ahead]);
-            }
             if (spawns[i] == nullptr) {
                 core_.close_epoch();
-            } else {
-                core_.admit(*spawns[i]);
+                continue;
             }
+            if (const std::size_t ahead = i + prefetch_distance; ahead < spawns.size() && spawns[ahead] != nullptr) {
+                prefetch_for_core(*spawns[ahead], *spawns[i]);
+            }
+            core_.admit(*spawns[i]);
+            // Admitting mostly waits for memory and starting mostly computes, so in turns they hide each other.
+            if (i % 2 == 1) core_.start_ready();
         }
         if (spawns.size() < room.size()) return;
     }
@@ -191,7 +200,7 @@ void Runtime::run_on_host(Task& task) {
         if (task.parent != nullptr) wake_waiters();
         return cpu_.post(task);
     }
-    task.runners.store(1, std::memory_order_relaxed);
+    task.share_among(1);
     std::size_t depth = 0;
     for (const Task* elder = task.parent; elder != nullptr; elder = elder->parent) ++depth;
     const auto job = [this, &task] {

@@ -17,7 +17,7 @@ bool drop_count(Task& task) {
 void empty(Task& task, std::vector<Task*>& freed) {
     if (task.error) task.error = nullptr;
     if (task.failure) task.failure = nullptr;
-    if (task.callable.has_destructor()) task.callable.reset();
+    if (task.owns_callable()) task.callable.reset();
     if (!task.has_extras) return;
     for (Task* awaited : task.extras->waits) {
         if (drop_count(*awaited)) freed.push_back(awaited);
@@ -37,7 +37,11 @@ Task& TaskPool::take() {
     Task& task = pool_.take();
     const Task* const upcoming = pool_.upcoming(prefetch_distance - 1);
     lock.unlock();
-    if (upcoming != nullptr) prefetch_shared_part(*upcoming);
+    if (upcoming != nullptr) {
+        // The task that was here last is likely of the same kind as those to come.
+        prefetch_filled_part(*upcoming, task);
+        prefetch_for_write(&upcoming->command, &upcoming->line);
+    }
 
     task.handles.store(1, std::memory_order_relaxed);
     task.state.store(Task::State::created, std::memory_order_relaxed);
@@ -47,7 +51,6 @@ Task& TaskPool::take() {
     task.error_is_handled = task.is_empty = false;
     task.has_spawned.store(false, std::memory_order_relaxed);
     task.has_thrown.store(false, std::memory_order_relaxed);
-    task.next_block.store(0, std::memory_order_relaxed);
     task.where = ANY;
     task.function = nullptr;
     task.kernel = nullptr;

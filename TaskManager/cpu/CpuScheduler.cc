@@ -49,7 +49,7 @@ void CpuScheduler::post(Task& task) {
     std::uint32_t runners = 1;
     if (is_split(task)) {
         if (!is_pinned) runners = std::min(Blocks(task.global, task.local).count(), std::uint32_t(workers_.size()));
-        task.runners.store(runners, std::memory_order_relaxed);
+        task.share_among(runners);
     }
 
     if (is_pinned) {

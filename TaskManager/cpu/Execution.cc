@@ -52,7 +52,7 @@ void run_epilogue(Task& task, Where worker) {
         }
         extras.post.reset();
     }
-    if (task.callable.has_destructor()) task.callable.reset();
+    if (task.owns_callable()) task.callable.reset();
 }
 
 } // namespace

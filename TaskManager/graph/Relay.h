@@ -49,7 +49,7 @@ private:
     SpinLock lock_;
     bool has_passed_ = false;
     std::atomic<std::uint32_t> blocks_{1};
-    boost::container::small_vector<Task*, 4> followers_;
+    boost::container::small_vector<Task*, 2> followers_;
 };
 
 } // namespace ceria::detail

@@ -40,8 +40,8 @@ std::string describe(const Task& task) {
         name = fmt::format(" \"{}\"", task.extras->name);
     } else if (task.kernel != nullptr) {
         name = fmt::format(" \"{}\"", task.kernel->function);
-    } else if (task.command) {
-        name = fmt::format(" of command {}", *task.command);
+    } else if (task.has_command) {
+        name = fmt::format(" of command {}", task.command);
     }
     return fmt::format("task{} ({}:{})", name, file, task.line);
 }

@@ -11,11 +11,11 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <exception>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -105,6 +105,8 @@ struct Node {
     }
 };
 
+inline constexpr std::size_t inline_accesses = 4;
+
 /// One pooled task. The creating thread fills it in, `spawn` hands it to Core, and Core lends it to a worker.
 struct alignas(cache_line) Task {
     enum class State : std::uint8_t {
@@ -119,8 +121,9 @@ struct alignas(cache_line) Task {
         epilogue, ///< Run its post, and destroy the callables that it owns.
     };
 
-    // In the order of who touches them, since a task costs mostly the cache lines that move between cores. First what
-    // the spawning thread writes for every task, and Core and a worker read.
+    // A task costs mostly the cache lines that move between cores, so its fields are grouped by who writes them.
+
+    // The spawning thread, for every task.
     std::atomic<std::uint32_t> handles{0}; ///< HTasks and `waits`, plus one from `spawn` to its end.
     std::atomic<State> state{State::created};
     Step step = Step::function;
@@ -133,46 +136,55 @@ struct alignas(cache_line) Task {
     bool error_is_handled = false;        ///< Its post took the error.
     std::atomic<bool> has_spawned{false}; ///< Its function or post has put tasks in the inbox.
     std::atomic<bool> has_thrown{false};  ///< Elects the block whose error is kept.
-    std::int32_t ran_on = not_run;        ///< The CPU worker's index, or `ran_on_io`.
+    bool has_command = false;             ///< Else it has a `callable`.
     Where where;
-    std::uint32_t group_generation = 0;
-    Runtime* runtime = nullptr;
-    Task* next = nullptr;         ///< Links the tasks that workers hand back.
     Function* function = nullptr; ///< `callable`, its command's function, or null.
     const KernelEntry* kernel = nullptr;
     Task* parent = nullptr;
     Group* group = nullptr;
     /// Which `wait_all` is the first to cover it. 0 until admission, unless a post spawned it.
     std::uint64_t epoch = 0;
+    alignas(cache_line) Function callable;
+    boost::container::small_vector<Access, inline_accesses> accesses;
+    alignas(cache_line) Extent global; ///< One work item unless `has_range`.
+    Extent local;
+
+    // The spawning thread, and others read them only when something is wrong.
+    alignas(cache_line) std::int64_t command = 0;
+    const char* file = "";
+    int line = 0;
+    std::uint32_t group_generation = 0;
+
+    // Anyone, but seldom.
+    alignas(cache_line) Runtime* runtime = nullptr;
+    std::unique_ptr<Extras> extras; ///< Kept for reuse, and meaningful only under `has_extras`.
     std::exception_ptr error;
     /// Once it has ended, its own failure. Before that, the cause for which it is being skipped.
     std::shared_ptr<Failure> failure;
-    std::unique_ptr<Extras> extras; ///< Kept for reuse, and meaningful only under `has_extras`.
     std::atomic<std::uint32_t> next_block{0};
     std::atomic<std::uint32_t> runners{0}; ///< Workers that are still to let go of it.
-    Function callable;
-    boost::container::small_vector<Access, 3> accesses;
 
-    // One work item unless `has_range`.
-    alignas(cache_line) Extent global;
-    Extent local;
-
-    // Read only for a message.
-    alignas(cache_line) std::optional<std::int64_t> command;
-    const char* file = "";
-    int line = 0;
-
-    // The spawning thread never touches these.
+    // Core.
     alignas(cache_line) Node node;
+
+    // Core and the host workers.
     alignas(cache_line) Relay relay;
+    Task* next = nullptr;          ///< Links the tasks that workers hand back.
+    std::int32_t ran_on = not_run; ///< The CPU worker's index, or `ran_on_io`.
 
     static constexpr std::int32_t not_run = -1;
     static constexpr std::int32_t ran_on_io = -2;
 
     Extras& more();
+    /// Readies a task that is split into blocks for that many workers.
+    void share_among(std::uint32_t workers) {
+        next_block.store(0, std::memory_order_relaxed);
+        runners.store(workers, std::memory_order_relaxed);
+    }
+    [[nodiscard]] bool owns_callable() const { return !has_command && callable.has_destructor(); }
     [[nodiscard]] bool has_post() const { return has_extras && extras->post; }
     /// Whether some of the program's code must still run on a host worker before it can end.
-    [[nodiscard]] bool needs_epilogue() const { return has_post() || callable.has_destructor(); }
+    [[nodiscard]] bool needs_epilogue() const { return has_post() || owns_callable(); }
     [[nodiscard]] bool may_use_device() const {
         return kernel != nullptr && (where.kind == Where::Kind::any || where.kind == Where::Kind::gpu);
     }
@@ -181,17 +193,22 @@ struct alignas(cache_line) Task {
 };
 
 /// How many tasks ahead a loop over many prefetches.
-inline constexpr std::size_t prefetch_distance = 3;
+inline constexpr std::size_t prefetch_distance = 4;
 
-/// Starts to pull the part of a task that changes hands into this core's cache.
-inline void prefetch_shared_part(const Task& task) {
-    prefetch_for_write(&task, &task.command);
+/// Starts to pull in what the spawning thread writes, as far as a task like `model` uses it.
+inline void prefetch_filled_part(const Task& task, const Task& model) {
+    const std::size_t used = address_of(&model.accesses) + sizeof model.accesses - address_of(&model) -
+                             sizeof(Access) * (inline_accesses - std::min(model.accesses.size(), inline_accesses));
+    prefetch_for_write(&task, &task.epoch);
+    prefetch_for_write(model.has_command ? &task.accesses : static_cast<const void*>(&task.callable),
+                       pointer_to(address_of(&task) + used));
+    if (model.has_range) prefetch_for_write(&task.global, &task.local);
 }
 
-/// The same, and its node.
-inline void prefetch_for_core(const Task& task) {
-    prefetch_shared_part(task);
-    prefetch_for_write(&task.node, &task.relay);
+/// The same, and what Core adds.
+inline void prefetch_for_core(const Task& task, const Task& model) {
+    prefetch_filled_part(task, model);
+    prefetch_for_write(&task.runtime, model.may_relay ? static_cast<const void*>(&task + 1) : &task.relay);
 }
 
 /// The task for a message: `task "saxpy" (main.cc:31)`.

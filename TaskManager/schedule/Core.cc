@@ -22,7 +22,7 @@ bool may_conclude(const Task& task) {
 
 /// In two steps, since only a task that is in the cache can tell where its segments are.
 void prefetch_for_end(const std::vector<Task*>& tasks, std::size_t now) {
-    if (now + 2 * prefetch_distance < tasks.size()) prefetch_for_core(*tasks[now + 2 * prefetch_distance]);
+    if (now + 2 * prefetch_distance < tasks.size()) prefetch_for_core(*tasks[now + 2 * prefetch_distance], *tasks[now]);
     if (now + prefetch_distance >= tasks.size()) return;
     for (const Access& access : tasks[now + prefetch_distance]->accesses) {
         if (access.is_ordered()) prefetch_for_write(access.first, access.first + 1);
@@ -113,21 +113,25 @@ void Core::built(const Build& build) {
     resume(lanes_[build.device]->built(build));
 }
 
+void Core::start_ready() {
+    for (const auto& lane : lanes_) drain_backlog(*lane);
+    while (!agenda_.empty()) {
+        agenda_.swap(agenda_in_hand_);
+        for (Task* task : agenda_in_hand_) {
+            if (task->node.stage == Stage::done) {
+                conclude(*task);
+            } else {
+                start(*task);
+            }
+        }
+        agenda_in_hand_.clear();
+    }
+}
+
 void Core::advance() {
     for (bool is_settled = false; !is_settled;) {
         link_put_off(false);
-        for (const auto& lane : lanes_) drain_backlog(*lane);
-        while (!agenda_.empty()) {
-            agenda_.swap(agenda_in_hand_);
-            for (Task* task : agenda_in_hand_) {
-                if (task->node.stage == Stage::done) {
-                    conclude(*task);
-                } else {
-                    start(*task);
-                }
-            }
-            agenda_in_hand_.clear();
-        }
+        start_ready();
         is_settled = put_off_.empty() || graph_.is_crowded();
         for (const auto& lane : lanes_) {
             if (lane->must_evict()) lane->evict(graph_);
@@ -286,7 +290,8 @@ bool Core::add_to_list(Task& task, Lane& lane, Binder& binder) {
         }
         return segment.residence.source != device && (task.accesses[argument].reads || directory_.is_arriving(segment));
     };
-    if (!gather(task, is_needed)) return true;
+    // With one device, whatever the host lacks is there already.
+    if ((binding.reads_values || lanes_.size() > 1) && !gather(task, is_needed)) return true;
 
     if (!lane.add(task, binding)) {
         lane.backlog.push_front(&task);

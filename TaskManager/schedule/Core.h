@@ -36,7 +36,9 @@ public:
     void devices_found(std::span<const DeviceInfo> devices, std::exception_ptr error);
     void built(const Build& build);
 
-    /// Starts all that can start, and sends the lists that devices have room for.
+    /// Starts all that can start. Only a list that fills up is sent.
+    void start_ready();
+    /// The same, and then sends the lists that devices have room for.
     void advance();
 
     Ledger& ledger() { return ledger_; }

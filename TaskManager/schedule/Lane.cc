@@ -63,8 +63,9 @@ std::vector<Task*> Lane::built(const Build& build) {
 }
 
 bool Lane::add(Task& task, const Binding& binding) {
+    // A full list waits in the mailbox while the next one fills.
+    if (writer_.is_full()) send();
     is_starved_ = !writer_.add(task, binding);
-    if (writer_.is_full()) flush();
     return !is_starved_;
 }
 
@@ -77,9 +78,7 @@ void Lane::fetch(Segment& segment, Task* task) {
 }
 
 void Lane::flush() {
-    // A full list cannot grow, so it may as well wait in the mailbox while the next one fills.
-    const std::size_t most_sent = writer_.is_full() ? most_lists_sent : options_.slots;
-    if (!writer_.is_empty() && sent_.size() < most_sent) send();
+    if (!writer_.is_empty() && sent_.size() < options_.slots) send();
 }
 
 std::size_t Lane::load() const {

@@ -45,7 +45,9 @@ public:
     std::vector<Task*> built(const Build& build);
 
     /// Whether a task may be added now. If not, it goes to `backlog`.
-    [[nodiscard]] bool has_room() const { return !is_starved_ && !fault_ && !writer_.is_full(); }
+    [[nodiscard]] bool has_room() const {
+        return !is_starved_ && !fault_ && (!writer_.is_full() || sent_.size() < most_lists_sent);
+    }
     /// As `ListWriter::add`. After a false, there is no room until a list completes or `evict` has made some.
     bool add(Task& task, const Binding& binding);
 

@@ -43,6 +43,8 @@ bool ListWriter::is_full() const {
 }
 
 bool ListWriter::add(Task& task, const Binding& binding) {
+    // Not before now, since this task may be due to write what the stage would otherwise download.
+    if (stage_bytes_ >= full_stage_bytes) finish();
     row_.resize(binding.kernel->signature.row_size);
     write_values(task, binding, row_.data());
     if (!in_place_ && !place_ranges(task, binding)) return false;
@@ -77,8 +79,6 @@ bool ListWriter::add(Task& task, const Binding& binding) {
     prefetch_ahead(list_->rows);
     list_->rows.insert(list_->rows.end(), row_.begin(), row_.end());
     list_->tasks.push_back(&task);
-
-    if (stage_bytes_ >= full_stage_bytes) finish();
     return true;
 }
 
