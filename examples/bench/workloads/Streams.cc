@@ -43,9 +43,11 @@ double best_seconds(const std::function<void()>& action) {
 std::uint32_t calibrate(ThreeQueues& queues) {
     constexpr double most_rounds = 1 << 16;
     constexpr int tries = 8;
-    const double copy = best_seconds([&] { queues.copy_alone(); });
+    double copy = HUGE_VAL;
     double rounds = 8;
     for (int attempt = 0; attempt < tries; ++attempt) {
+        // The bus is shared, and one slow moment would make the compute longer than the copies.
+        copy = std::min(copy, best_seconds([&] { queues.copy_alone(); }));
         queues.set_rounds(static_cast<std::uint32_t>(rounds));
         const double scale = copy / best_seconds([&] { queues.compute(); });
         const double better = std::clamp(std::round(rounds * scale), 1.0, most_rounds);
