@@ -2,6 +2,7 @@
 
 #include "api/Runtime.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <thread>
@@ -14,21 +15,32 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Host tasks that stand still for this long may be waiting for a static destructor, or for input that never comes.
-constexpr Clock::duration patience = 1s;
+/// Host tasks may still spawn kernels, but they may also be waiting for a static destructor or polling for ever.
+constexpr Clock::duration time_for_host_tasks = 1s;
+/// How long kernels are waited for while they stand still behind such tasks.
+constexpr Clock::duration patience = 10s;
 
 void finish(Runtime& runtime) {
-    std::uint64_t ended = 0;
-    for (Clock::time_point progress = Clock::now(); Clock::now() - progress < patience;) {
-        bool is_idle = false;
+    Clock::time_point progress = Clock::now();
+    for (bool is_over = false; !is_over;) {
         runtime.with_core([&](Core& core) {
-            is_idle = core.is_idle();
-            const bool has_moved = std::exchange(ended, core.tasks_ended()) != core.tasks_ended();
-            if (has_moved || core.has_busy_device() || runtime.is_preparing()) progress = Clock::now();
+            const Clock::time_point now = Clock::now();
+            if (core.has_busy_device() || runtime.is_preparing()) progress = now;
+            is_over = core.is_idle() || now - progress > (core.has_device_tasks() ? patience : time_for_host_tasks);
+            if (is_over) core.close_devices();
         });
-        if (is_idle) return;
-        std::this_thread::sleep_for(1ms);
+        if (!is_over) std::this_thread::sleep_for(1ms);
     }
+}
+
+bool is_on_this_stack(const void* object) {
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return false;
+    void* lowest = nullptr;
+    std::size_t size = 0;
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+    return address_of(object) - address_of(lowest) < size;
 }
 
 thread_local bool is_exiting = false;
@@ -53,8 +65,8 @@ struct ExitGuard {
 
 } // namespace
 
-void finish_before_exit(const std::shared_ptr<Runtime>& runtime) {
-    if (gettid() != getpid() || is_exiting) return;
+void finish_before_exit(const std::shared_ptr<Runtime>& runtime, const void* manager) {
+    if (gettid() != getpid() || is_exiting || is_on_this_stack(manager)) return;
     thread_local ExitGuard guard;
     std::erase_if(guard.runtimes, [&](const auto& known) { return known.expired() || known.lock() == runtime; });
     guard.runtimes.emplace_back(runtime);

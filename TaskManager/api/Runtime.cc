@@ -138,7 +138,6 @@ void Runtime::with_core(const std::function<void(Core&)>& action) {
     } catch (...) {
         error = std::current_exception();
     }
-    pass(false);
     release_core();
     ensure_reader();
     if (error) std::rethrow_exception(error);
@@ -195,11 +194,9 @@ void Runtime::release_core() {
 // Decisions out.
 
 void Runtime::run_on_host(Task& task) {
-    if (task.where.kind != Where::Kind::io) {
-        // A parent that sleeps in a wait may be the only worker free to run it.
-        if (task.parent != nullptr) wake_waiters();
-        return cpu_.post(task);
-    }
+    // A parent that sleeps in a wait may be the only worker free to run it.
+    if (task.parent != nullptr) wake_waiters();
+    if (task.where.kind != Where::Kind::io) return cpu_.post(task);
     task.share_among(1);
     std::size_t depth = 0;
     for (const Task* elder = task.parent; elder != nullptr; elder = elder->parent) ++depth;
@@ -210,7 +207,8 @@ void Runtime::run_on_host(Task& task) {
         full_fence();
         read_mail_now();
     };
-    io_workers_.submit(job, depth);
+    io_workers_.submit(job, depth, &task);
+    if (depth != 0) ++io_children_;
 }
 
 void Runtime::prepare_off_thread(std::function<Inbox::Event()> step) {
@@ -286,15 +284,19 @@ void Runtime::help_until(const Frame& frame, const std::function<bool()>& is_ove
                          const std::function<void()>& before_sleep) {
     cpu_.prepare_to_wait(frame.worker.index);
     ChildQueue& children = cpu_.children();
+    const auto is_descendant = [&](void* task) { return static_cast<Task*>(task)->descends_from(frame.task); };
     bool has_slept = false;
     for (read_mail_now(); !is_over(); read_mail_now()) {
-        const std::uint64_t pushes = children.pushes();
-        if (Task* child = children.pop_descendant(frame.task)) {
+        const std::uint64_t pushes = children.pushes() + io_children_;
+        Task* child = children.pop_descendant(frame.task);
+        // The I/O workers may all be waiting for CPU tasks, while the CPU workers all wait here.
+        if (child == nullptr && io_children_ != 0) child = static_cast<Task*>(io_workers_.withdraw(is_descendant));
+        if (child != nullptr) {
             if (execute(*child, frame.worker)) hand_back(*child);
             full_fence();
             continue;
         }
-        const auto has_news = [&] { return is_over() || children.pushes() != pushes; };
+        const auto has_news = [&] { return is_over() || children.pushes() + io_children_ != pushes; };
         if (spin_until(wait_spin, has_news)) continue;
         if (before_sleep && !std::exchange(has_slept, true)) before_sleep();
         waiters_.wait(has_news);

@@ -108,6 +108,7 @@ private:
 
     CpuScheduler cpu_;
     ThreadPool io_workers_;
+    std::atomic<std::uint64_t> io_children_{0}; ///< How many have been submitted.
     ThreadPool builders_;
     std::optional<DeviceSet> devices_;
     std::optional<PinnedMemory> pinned_memory_;

@@ -26,8 +26,7 @@ TaskGroup::~TaskGroup() noexcept(false) { // NOLINT(bugprone-exception-escape): 
     std::exception_ptr error;
     try {
         error = detail::wait_for_group(*runtime_, group_);
-        if (group_.has_failures)
-            runtime_->with_core([&](detail::Core& core) { core.ledger_with_all_linked().dissolve(group_); });
+        if (group_.has_failures) runtime_->with_core([&](detail::Core& core) { core.ledger().dissolve(group_); });
         ++group_.generation;
         runtime_->give_group(group_);
     } catch (const UsageError&) {

@@ -29,12 +29,6 @@ std::shared_ptr<detail::Runtime> start(const Config& config, std::unique_ptr<det
     return std::make_unique<detail::Runtime>(config, std::move(backend));
 }
 
-void register_kernel(const std::shared_ptr<detail::Runtime>& runtime, detail::CommandId command,
-                     detail::KernelSource source, std::string_view function) {
-    runtime->registry().add_kernel(command.value, std::move(source), function);
-    detail::finish_before_exit(runtime);
-}
-
 } // namespace
 
 TaskManager::TaskManager(const Config& config) : TaskManager(config, detail::make_opencl_backend(config)) {}
@@ -70,14 +64,17 @@ void TaskManager::register_function(detail::CommandId command, detail::Function 
 
 void TaskManager::gpu_register_task(detail::CommandId command, const std::filesystem::path& file,
                                     std::string_view function, std::string_view options) {
-    register_kernel(runtime_, command, detail::read_kernel_file(file, options, runtime_->config().kernel_path),
-                    function);
+    register_kernel(command, detail::read_kernel_file(file, options, runtime_->config().kernel_path), function);
 }
 
 void TaskManager::gpu_register_source(detail::CommandId command, std::string_view text, std::string_view function,
                                       std::string_view options) {
-    register_kernel(runtime_, command, detail::read_kernel_text(text, options, runtime_->config().kernel_path),
-                    function);
+    register_kernel(command, detail::read_kernel_text(text, options, runtime_->config().kernel_path), function);
+}
+
+void TaskManager::register_kernel(detail::CommandId command, detail::KernelSource source, std::string_view function) {
+    runtime_->registry().add_kernel(command.value, std::move(source), function);
+    detail::finish_before_exit(runtime_, this);
 }
 
 HTask TaskManager::create(detail::Job& job, std::span<const detail::Argument> arguments) {

@@ -30,8 +30,7 @@ void check_descendant(Runtime& runtime, const Task& task, const Frame& frame) {
 
 std::exception_ptr report(Runtime& runtime, Group& group, std::uint64_t last_epoch) {
     std::exception_ptr error;
-    if (group.has_failures)
-        runtime.with_core([&](Core& core) { error = core.ledger_with_all_linked().report(group, last_epoch); });
+    if (group.has_failures) runtime.with_core([&](Core& core) { error = core.ledger().report(group, last_epoch); });
     return error;
 }
 
@@ -50,7 +49,7 @@ std::exception_ptr wait_for_task(Task& task) {
         runtime.wait_until([&] { return has_ended(task); }, ask_to_be_woken);
     }
     if (!task.failure) return nullptr;
-    runtime.with_core([&](Core& core) { core.ledger_with_all_linked().see(*task.failure); });
+    runtime.with_core([&](Core& core) { core.ledger().see(*task.failure); });
     return task.error;
 }
 

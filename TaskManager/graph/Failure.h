@@ -15,13 +15,14 @@ struct Task;
 
 /// The record of a task that failed or was skipped. The bytes that it was due to write point at it as their mark.
 struct Failure {
+    using Range = std::pair<std::uintptr_t, std::uintptr_t>;
     static constexpr std::uint64_t never = UINT64_MAX;
 
     TaskFailure report;
     std::shared_ptr<Failure> cause; ///< For a skipped task, the failure at the start of the chain.
     std::uint64_t serial = 0;
     std::uint64_t epoch = 0;
-    std::vector<std::pair<std::uintptr_t, std::uintptr_t>> marked;
+    std::vector<Range> marked;
     /// Its marks do not apply to tasks from this serial on.
     std::uint64_t cleared_from = never;
     bool is_loss = false; ///< It is no task's: a device lost the bytes, and the next task due to write them reports it.

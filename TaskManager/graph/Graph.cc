@@ -22,8 +22,25 @@ void add_reader(Segment& segment, Task& task) {
     readers.push_back({&task, task.node.serial});
 }
 
-bool is_marked(const Segment& segment) {
-    return segment.mark && !segment.mark->is_cleared();
+/// Whether linking the task would add many entries to a scope that has a great many.
+bool would_overcrowd(const Task& task, Scope& scope) {
+    constexpr std::size_t crowd = std::size_t{1} << 20U;
+    constexpr std::size_t many = 64;
+    if (scope.weight <= crowd) return false;
+    std::size_t entries = 0;
+    for (const Access& access : task.accesses) {
+        const Segment* segment = access.is_ordered() ? scope.memory.from(access.begin()) : nullptr;
+        for (; segment != nullptr && segment->begin < access.end() && entries <= many; segment = segment->next) {
+            const bool is_cut = segment->begin < access.begin() || access.end() < segment->end;
+            entries += 1 + (access.writes || is_cut ? segment->readers.size() : 0);
+        }
+    }
+    return entries > many;
+}
+
+bool awaits_put_off(const Task& task) {
+    const auto is_put_off = [](const Task* awaited) { return awaited->node.is_put_off; };
+    return task.has_extras && std::any_of(task.extras->waits.begin(), task.extras->waits.end(), is_put_off);
 }
 
 /// Whether a segment can absorb the one after it. Equal counts with no access starting there mean the same users.
@@ -49,14 +66,42 @@ Scope& Graph::open_scope() {
     return scope;
 }
 
-void Graph::link(Task& task) {
-    Node& node = task.node;
-    node.serial = next_serial_++;
-    node.uses_copies = task.may_use_device();
-    if (task.may_relay) task.relay.restart();
+bool Graph::admit(Task& task) {
+    task.node.serial = next_serial_++;
     if (task.parent != nullptr && task.parent->node.children == nullptr) task.parent->node.children = &open_scope();
     Scope& scope = scope_of(task);
     ++scope.unfinished;
+
+    const bool must_follow = scope.waitlist && (scope.waitlist->overlaps(task) || awaits_put_off(task));
+    if (!must_follow && !would_overcrowd(task, scope)) {
+        link(task, scope);
+        return true;
+    }
+    if (!scope.waitlist) {
+        scope.waitlist = std::make_unique<Waitlist>();
+        ++waitlists_;
+    }
+    scope.waitlist->push(task);
+    return false;
+}
+
+Task* Graph::link_put_off(const Task& ended) {
+    Scope& scope = scope_of(ended);
+    if (!scope.waitlist || would_overcrowd(scope.waitlist->front(), scope)) return nullptr;
+    Task& task = scope.waitlist->front();
+    scope.waitlist->pop();
+    link(task, scope);
+    if (scope.waitlist->is_empty()) {
+        scope.waitlist = nullptr;
+        if (--waitlists_ == 0) sweep(std::exchange(unswept_, {}));
+    }
+    return &task;
+}
+
+void Graph::link(Task& task, Scope& scope) {
+    Node& node = task.node;
+    node.uses_copies = task.may_use_device();
+    if (task.may_relay) task.relay.restart();
 
     const std::size_t readers_copied = scope.memory.readers_copied();
     std::size_t stream = 0;
@@ -90,14 +135,15 @@ void Graph::link(Task& task) {
     for (Task* listed : listed_predecessors_) follow(*listed, listed->node.successors.back());
     listed_predecessors_.clear();
     node.weight += node.unfinished + (scope.memory.readers_copied() - readers_copied);
-    weight_ += node.weight;
+    scope.weight += node.weight;
 }
 
 void Graph::leave_devices(Task& task) {
-    if (!std::exchange(task.node.uses_copies, false)) return;
+    const bool used_copies = std::exchange(task.node.uses_copies, false);
+    if (!used_copies && !task.has_post()) return;
     for (const Access& access : task.accesses) {
         for_each_segment(access, [&](Segment& segment) {
-            --segment.device_users;
+            if (used_copies) --segment.device_users;
             if (access.writes && task.has_post()) copies_.forget_if_home(segment);
         });
     }
@@ -120,7 +166,7 @@ void Graph::add_edge(Task& from, Task& to, bool is_strict) {
 void Graph::unlink(Task& task) {
     Scope& scope = scope_of(task);
     --scope.unfinished;
-    weight_ -= task.node.weight;
+    scope.weight -= task.node.weight;
     for (const Access& access : task.accesses) {
         if (!access.is_ordered()) continue;
         --access.first->starts;
@@ -130,6 +176,7 @@ void Graph::unlink(Task& task) {
             if (task.node.uses_copies) --segment.device_users;
             if (--segment.users == 0) {
                 if (!is_marked(segment)) return scope.memory.erase(segment);
+                if (segment.mark->is_cleared()) unswept_.emplace_back(segment.begin, segment.end);
                 copies_.forget(segment.residence);
                 segment.readers.clear();
             }
@@ -199,11 +246,22 @@ std::shared_ptr<Failure> Graph::fail(Task& task) {
     return failure;
 }
 
+/// A task that is put off may be older than the wait that lifted a mark, and has yet to find it.
+bool Graph::is_marked(const Segment& segment) const {
+    return segment.mark && (!segment.mark->is_cleared() || waitlists_ != 0);
+}
+
 void Graph::clear_marks(Failure& failure) {
     if (failure.is_cleared()) return;
     failure.cleared_from = next_serial_;
+    if (waitlists_ == 0) return sweep(failure.marked);
+    unswept_.insert(unswept_.end(), failure.marked.begin(), failure.marked.end());
+}
+
+/// Erases the segments that only a lifted mark has kept.
+void Graph::sweep(const std::vector<Failure::Range>& ranges) {
     SegmentMap& memory = root().memory;
-    for (const auto& [begin, end] : failure.marked) {
+    for (const auto& [begin, end] : ranges) {
         for (Segment* next = memory.from(begin); next != nullptr && next->begin < end;) {
             Segment& segment = *std::exchange(next, next->next);
             if (segment.users == 0 && !is_marked(segment)) memory.erase(segment);
@@ -221,7 +279,7 @@ FailureLog::Failures Graph::close_children(Task& parent) {
 
     SegmentMap& outer = scope_of(parent).memory;
     for (const Segment* inner = children.memory.first(); inner != nullptr; inner = inner->next) {
-        if (!is_marked(*inner)) continue;
+        if (!inner->mark || inner->mark->is_cleared()) continue;
         for (const Access& access : parent.accesses) {
             Access part = access;
             const std::uintptr_t begin = std::max(access.begin(), inner->begin);

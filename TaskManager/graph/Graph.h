@@ -3,6 +3,7 @@
 #include "graph/Failure.h"
 #include "graph/SegmentMap.h"
 #include "graph/Task.h"
+#include "graph/Waitlist.h"
 #include "support/Pool.h"
 
 #include <cstdint>
@@ -18,7 +19,9 @@ struct Scope {
 
     SegmentMap memory;
     std::uint64_t unfinished = 0;
-    FailureLog failures; ///< Kept for children only.
+    std::size_t weight = 0;             ///< The edges and reader entries of its linked tasks.
+    std::unique_ptr<Waitlist> waitlist; ///< Null while no task is put off.
+    FailureLog failures;                ///< Kept for children only.
     std::list<Scope>::iterator self;
 };
 
@@ -27,15 +30,18 @@ class Graph {
 public:
     explicit Graph(CopyCounter& copies);
 
-    /// Gives a task the next serial and an edge from each unfinished task that it must follow.
-    void link(Task& task);
+    /// Gives a task the next serial, and an edge from each unfinished task that it must follow.
+    ///
+    /// Many tasks on slices and many on the whole array need an edge for every pair. So while a scope is crowded with
+    /// edges, a task that would add many is put off, as is one that might have to follow it, and this returns false. No
+    /// task waits for a later one of its scope, so the crowd clears without them.
+    bool admit(Task& task);
+
+    /// Links and returns the next task put off in the scope of one that has ended, if there is room for it now.
+    Task* link_put_off(const Task& ended);
 
     /// Notes that a task will run no kernel from now on, and that its post, if it has one, may change its outputs.
     void leave_devices(Task& task);
-
-    /// Whether the edges and reader entries take so much memory that no more tasks should be linked for now. Many
-    /// tasks on slices and many on the whole array need one of each for every pair.
-    [[nodiscard]] bool is_crowded() const { return weight_ > most_weight; }
 
     /// Takes an ending task off its segments and erases those that nothing needs, with their device copies. The
     /// task's edges are the caller's to follow.
@@ -60,7 +66,7 @@ public:
     /// Until then nothing is marked, and nobody need look.
     [[nodiscard]] bool has_had_failure() const { return has_had_failure_; }
 
-    /// Lifts a failure's marks for tasks linked from now on.
+    /// Lifts a failure's marks for tasks admitted from now on.
     void clear_marks(Failure& failure);
 
     /// Drops the scope of a task whose children have all ended. An error of theirs that nobody saw becomes its own,
@@ -78,16 +84,18 @@ public:
     }
 
 private:
-    static constexpr std::size_t most_weight = std::size_t{1} << 20U;
-
     Scope& open_scope();
+    void link(Task& task, Scope& scope);
+    [[nodiscard]] bool is_marked(const Segment& segment) const;
+    void sweep(const std::vector<Failure::Range>& ranges);
     void add_edge(Task& from, Task& to, bool is_strict);
 
     CopyCounter& copies_;
     Pool<Segment> segments_;
     std::list<Scope> scopes_;
     std::uint64_t next_serial_ = 1;
-    std::size_t weight_ = 0;
+    std::size_t waitlists_ = 0;
+    std::vector<Failure::Range> unswept_; ///< Bytes whose lifted marks are kept for tasks that are put off.
     bool has_had_failure_ = false;
     std::vector<Task*> listed_predecessors_; ///< Of the task being linked.
 };

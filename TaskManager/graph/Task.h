@@ -87,7 +87,8 @@ struct Node {
     std::int16_t chain = no_device;
     std::int16_t device = no_device; ///< Where it was placed.
     Stage stage = Stage::waiting;
-    bool is_listed = false; ///< With a device or a relay, where successors may follow without waiting for its end.
+    bool is_listed = false;  ///< With a device or a relay, where successors may follow without waiting for its end.
+    bool is_put_off = false; ///< On its scope's waitlist.
     bool feeds_host = false;
     bool uses_copies = false; ///< It counts among its segments' `device_users`.
     bool is_awaited = false;  ///< A thread sleeps until it ends.

@@ -29,6 +29,17 @@ void prefetch_for_end(const std::vector<Task*>& tasks, std::size_t now) {
     }
 }
 
+const Failure* loss_among_outputs(const Task& task) {
+    const Failure* loss = nullptr;
+    for (const Access& access : task.accesses) {
+        if (!access.writes) continue;
+        for_each_segment(access, [&](const Segment& segment) {
+            if (segment.mark && segment.mark->is_loss) loss = segment.mark.get();
+        });
+    }
+    return loss;
+}
+
 void skip_if_marked(const Graph& graph, Task& task) {
     if (task.error || !graph.has_had_failure()) return;
     if (std::shared_ptr<Failure> cause = Graph::cause_to_skip(task)) {
@@ -45,27 +56,8 @@ Core::Core(Dispatcher& dispatcher, unsigned cpu_workers, Lane::Options lane_opti
 void Core::admit(Task& task) {
     task.node.restart();
     ledger_.admit(task);
-    // No task waits for a later one, except a parent for its children, so the others can be put off in order.
-    if (task.parent == nullptr && (!put_off_.empty() || graph_.is_crowded())) {
-        put_off_.push_back(&task);
-    } else {
-        link(task);
-    }
-}
-
-void Core::link(Task& task) {
-    graph_.link(task);
-    consider(task);
-}
-
-void Core::link_put_off(bool even_if_crowded) {
-    for (; !put_off_.empty() && (even_if_crowded || !graph_.is_crowded()); put_off_.pop_front())
-        link(*put_off_.front());
-}
-
-Ledger& Core::ledger_with_all_linked() {
-    link_put_off(true);
-    return ledger_;
+    if (task.may_use_device()) ++device_tasks_;
+    if (graph_.admit(task)) consider(task);
 }
 
 void Core::close_epoch() {
@@ -130,9 +122,8 @@ void Core::start_ready() {
 
 void Core::advance() {
     for (bool is_settled = false; !is_settled;) {
-        link_put_off(false);
         start_ready();
-        is_settled = put_off_.empty() || graph_.is_crowded();
+        is_settled = true;
         for (const auto& lane : lanes_) {
             if (lane->must_evict()) lane->evict(graph_);
             lane->flush();
@@ -210,6 +201,7 @@ void Core::start_on_host(Task& task) {
             return task.accesses[argument].reads || directory_.is_arriving(segment) || task.node.unfinished != 0;
         };
         if (!gather(task, is_needed)) return;
+        if (graph_.has_had_failure() && loss_among_outputs(task) != nullptr && waits_for_predecessors(task)) return;
         for (const Access& access : task.accesses) {
             if (access.writes)
                 for_each_segment(access, [&](Segment& segment) { directory_.forget(segment.residence); });
@@ -224,6 +216,11 @@ void Core::start_on_host(Task& task) {
 
 /// Returns false if no device is to run the task: it is empty, or it is left to its CPU function.
 bool Core::start_on_device(Task& task) {
+    if (are_devices_closed_) {
+        if (task.function != nullptr) return false;
+        throw error_in<DeviceError>(task,
+                                    "the program is exiting and the drivers are gone: wait for it before `main` ends");
+    }
     if (discovery_ != Discovery::done) {
         if (std::exchange(discovery_, Discovery::running) == Discovery::not_started) dispatcher_.find_devices();
         awaiting_devices_.push_back(&task);
@@ -328,15 +325,11 @@ void Core::conclude_unrun(Task& task) {
     };
     if (!gather(task, is_owed)) return;
     // If a device has lost them, this task is the one left to say so.
-    for (const Access& access : task.accesses) {
-        if (!access.writes) continue;
-        for_each_segment(access, [&](const Segment& segment) {
-            if (!segment.mark || !segment.mark->is_loss) return;
-            const TaskFailure& loss = segment.mark->report;
-            task.error = std::make_exception_ptr(error_in<DeviceError>(
-                task, fmt::format("{} lost what earlier tasks wrote to its output: {}", loss.task, loss.message)));
-            task.failure = nullptr;
-        });
+    if (const Failure* loss = loss_among_outputs(task)) {
+        const std::string cause =
+            fmt::format("{} lost what earlier tasks wrote to its output: {}", loss->report.task, loss->report.message);
+        task.error = std::make_exception_ptr(error_in<DeviceError>(task, cause));
+        task.failure = nullptr;
     }
     conclude(task);
 }
@@ -364,7 +357,9 @@ void Core::end(Task& task) {
         if (!edge.is_followed) --edge.task->node.unlisted;
         consider(*edge.task);
     }
+    while (Task* linked = graph_.link_put_off(task)) consider(*linked);
     if (task.parent != nullptr) consider(*task.parent);
+    if (task.may_use_device()) --device_tasks_;
 
     ++tasks_ended_;
     Group* const group = task.group;

@@ -11,7 +11,6 @@
 #include <ceria/Stats.h>
 
 #include <cstdint>
-#include <deque>
 #include <exception>
 #include <memory>
 #include <span>
@@ -42,19 +41,18 @@ public:
     void advance();
 
     Ledger& ledger() { return ledger_; }
-    /// For lifting marks, which every task spawned so far must still find. Call `advance` afterwards.
-    Ledger& ledger_with_all_linked();
     /// Without the counts of programs, which Core does not keep.
     [[nodiscard]] Stats stats() const;
     [[nodiscard]] std::uint64_t tasks_ended() const { return tasks_ended_; }
     [[nodiscard]] bool is_idle() { return graph_.root().unfinished == 0; }
     [[nodiscard]] bool has_busy_device() const;
+    [[nodiscard]] bool has_device_tasks() const { return device_tasks_ != 0; }
+    /// From now on a task runs as its CPU function or fails. For when the drivers are about to be torn down.
+    void close_devices() { are_devices_closed_ = true; }
 
 private:
     enum class Discovery : std::uint8_t { not_started, running, done };
 
-    void link(Task& task);
-    void link_put_off(bool even_if_crowded);
     void consider(Task& task);
     void resume(std::span<Task* const> tasks);
     void start(Task& task);
@@ -83,11 +81,12 @@ private:
     Discovery discovery_ = Discovery::not_started;
     std::exception_ptr discovery_error_;
     std::vector<Task*> awaiting_devices_;
+    std::size_t device_tasks_ = 0; ///< Unfinished tasks that may use a device.
+    bool are_devices_closed_ = false;
 
     /// Tasks to start or conclude. A queue in place of recursion keeps the stack flat for any chain.
     std::vector<Task*> agenda_;
     std::vector<Task*> agenda_in_hand_;
-    std::deque<Task*> put_off_; ///< Admitted while the graph was crowded, and not yet linked.
 
     std::uint64_t tasks_ended_ = 0;
     std::vector<std::uint64_t> tasks_run_; ///< By each CPU worker, then by the I/O workers.

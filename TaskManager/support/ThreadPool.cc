@@ -5,14 +5,28 @@
 
 namespace ceria::detail {
 
-void ThreadPool::submit(std::function<void()> job, std::size_t depth) {
+void ThreadPool::submit(std::function<void()> job, std::size_t depth, void* tag) {
     const std::lock_guard lock(mutex_);
     if (depth >= tiers_.size()) tiers_.resize(depth + 1);
-    tiers_[depth].jobs.push_back(std::move(job));
+    tiers_[depth].jobs.push_back({std::move(job), tag});
     std::size_t wanted = 0;
     for (const Tier& tier : tiers_) wanted += std::min(width_, tier.running + tier.jobs.size());
     if (threads_.size() < wanted) threads_.emplace_back([this] { work(); });
     changed_.notify_one();
+}
+
+void* ThreadPool::withdraw(const std::function<bool(void*)>& is_wanted) {
+    const std::lock_guard lock(mutex_);
+    for (std::size_t depth = 1; depth < tiers_.size(); ++depth) {
+        std::deque<Job>& jobs = tiers_[depth].jobs;
+        for (std::size_t i = width_ - tiers_[depth].running; i < jobs.size(); ++i) {
+            void* const tag = jobs[i].tag;
+            if (!is_wanted(tag)) continue;
+            jobs.erase(jobs.begin() + static_cast<std::ptrdiff_t>(i));
+            return tag;
+        }
+    }
+    return nullptr;
 }
 
 void ThreadPool::stop() {
@@ -37,7 +51,7 @@ void ThreadPool::work() {
         Tier* tier = nullptr;
         changed_.wait(lock, [&] { return (tier = deepest_with_work()) != nullptr || stopping_; });
         if (tier == nullptr) return;
-        const std::function<void()> job = std::move(tier->jobs.front());
+        const std::function<void()> job = std::move(tier->jobs.front().run);
         tier->jobs.pop_front();
         ++tier->running;
         // This thread may have left room in one tier and taken its next job from another.

@@ -22,15 +22,24 @@ public:
     ThreadPool& operator=(const ThreadPool&) = delete;
     ~ThreadPool() { stop(); }
 
-    /// `job` must not throw.
-    void submit(std::function<void()> job, std::size_t depth = 0);
+    /// `job` must not throw. `tag` stands for it in `withdraw`.
+    void submit(std::function<void()> job, std::size_t depth = 0, void* tag = nullptr);
+
+    /// Takes back a job of depth 1 or more that has to queue for a thread and whose tag `is_wanted`. Returns the tag,
+    /// or null.
+    void* withdraw(const std::function<bool(void*)>& is_wanted);
 
     /// Runs the jobs submitted so far and joins the threads.
     void stop();
 
 private:
+    struct Job {
+        std::function<void()> run;
+        void* tag;
+    };
+
     struct Tier {
-        std::deque<std::function<void()>> jobs;
+        std::deque<Job> jobs;
         std::size_t running = 0;
     };
 

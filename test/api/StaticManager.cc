@@ -6,8 +6,10 @@
 #include <ceria/ceria.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <thread>
 #include <vector>
 
 namespace {
@@ -42,5 +44,7 @@ int main() { // NOLINT(bugprone-exception-escape)
     };
     count(64).wait();
     // PoCL compiles again for a new local size, so these need its compiler after `main` has returned.
+    const auto pause = [](std::span<int>) { std::this_thread::sleep_for(std::chrono::milliseconds(1500)); };
+    manager.create_task(pause, ceria::inout(counters.values)).spawn();
     for (int round = 0; round < rounds; ++round) count(32);
 }

@@ -230,6 +230,28 @@ TEST_CASE("I/O tasks that wait for children need only a few threads") {
     CHECK(threads.size() <= 2 * 8 + 2);
 }
 
+TEST_CASE("waits that cross between CPU and I/O workers finish when both kinds are all taken") {
+    std::atomic<int> leaves = 0;
+    TaskManager manager(plain_config(1));
+    const auto wait_for_child = [&](auto body, Where where) {
+        manager.create_task(body).set_cpu(where).spawn().wait();
+    };
+    const auto leaf = [&] { ++leaves; };
+    const auto spawn_waiters = [&] {
+        for (int i = 0; i < 20; ++i)
+            manager.create_task([&] { wait_for_child(leaf, CPU_ANY); }).set_cpu(IO_ANY).spawn();
+    };
+    // The only CPU worker is busy until the others have filled the I/O threads with children that need it.
+    const auto wait_for_io = [&] {
+        std::this_thread::sleep_for(std::chrono::milliseconds(50));
+        wait_for_child(leaf, IO_ANY);
+    };
+    manager.create_task(wait_for_io).spawn();
+    manager.create_task(spawn_waiters).set_cpu(IO_ANY).spawn();
+    manager.wait_all();
+    CHECK(leaves == 21);
+}
+
 TEST_CASE("steps in which every task reads a whole array and writes a slice keep their order and their marks") {
     constexpr std::size_t slices = 1500;
     Gate gate;
@@ -243,7 +265,8 @@ TEST_CASE("steps in which every task reads a whole array and writes a slice keep
         for (int& own : arrays.at(1 - round % 2))
             manager.create_task(step, in(arrays.at(round % 2)), overwrite(own)).spawn();
     }
-    const HTask reader = manager.create_task([](int) {}, in(broken)).spawn();
+    const HTask reader = manager.create_task([](int, int) {}, in(broken), in(arrays[1][0])).spawn();
+    manager.create_task([] {}).spawn().wait();
     const bool throws_early = GENERATE(false, true);
     if (!throws_early) gate.open();
     CHECK_THROWS_AS((throws_early ? cause : reader).wait(), std::exception);

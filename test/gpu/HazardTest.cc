@@ -101,6 +101,13 @@ TEST_CASE("what a post or a CPU function does to its own ranges is seen by later
         copy(x, y).set_post([&] { y[0] = 7; }).spawn();
         copy(y, z).spawn();
     }
+    SECTION("the post of a CPU task that runs nothing edits the output") {
+        copy(x, y).wait_for(manager.create_task([&] { spawned.pass(); }).spawn()).spawn();
+        manager.create_task([](std::span<std::uint32_t>) {}, inout(y)).NDrange({0}).set_post([&] { y[0] = 7; }).spawn();
+        copy(y, z).spawn();
+        rig.settle();
+        spawned.open();
+    }
     SECTION("a post refills the input") {
         copy(x, y).set_post([&] { x[0] = 7, copy(x, z).spawn(); }).spawn();
     }
@@ -122,12 +129,17 @@ TEST_CASE("what a post or a CPU function does to its own ranges is seen by later
     CHECK(z == Words{7});
 }
 
-TEST_CASE("a CPU task that is skipped after it was handed to the workers leaves a kernel's result as it was") {
+TEST_CASE(
+    "a CPU task that is skipped after it was handed to the workers leaves a kernel's result, or reports its loss") {
     Words words(4);
     int input = 0;
     Gate gate;
     Rig rig;
-    rig.stop_at("build");
+    const bool loses_it = GENERATE(false, true);
+    rig.script.on_call = [&](const std::string& line) {
+        if (line.starts_with("build")) rig.release.pass();
+        if (line.starts_with("download") && loses_it) throw DeviceError("bus fault");
+    };
     TaskManager& manager = rig.start();
     const auto fail = [&](int&) {
         gate.pass();
@@ -137,13 +149,20 @@ TEST_CASE("a CPU task that is skipped after it was handed to the workers leaves 
     rig.task(First, words).spawn();
     // It runs nothing, and passes the write-back on.
     const HTask empty = rig.task(First, words).NDrange({0}).spawn();
-    manager.create_task([](int, std::span<std::uint32_t>) {}, in(input), overwrite(words)).spawn();
+    const HTask skipped =
+        manager.create_task([](int, std::span<std::uint32_t>) {}, in(input), overwrite(words)).spawn();
     rig.settle();
     rig.release.open();
     empty.wait();
+    // Time for the fetch, so that the task is handed over before its predecessor fails.
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
     gate.open();
     CHECK_THROWS_AS(manager.wait_all(), std::domain_error);
-    CHECK(words == Words(4, 1));
+    if (loses_it) {
+        CHECK_HOLDS(message_of<DeviceError>([&] { skipped.wait(); }), "bus fault");
+    } else {
+        CHECK(words == Words(4, 1));
+    }
 }
 
 TEST_CASE("a result that a fault loses is reported by the task that owed it") {

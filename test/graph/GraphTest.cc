@@ -17,7 +17,7 @@ struct GraphRig {
         access.bytes = end - begin;
         access.reads = true;
         access.writes = writes;
-        graph.link(task);
+        graph.admit(task);
         return task;
     }
     Task& read(std::uintptr_t begin, std::uintptr_t end) { return link(false, begin, end); }
@@ -64,12 +64,21 @@ TEST_CASE_METHOD(GraphRig, "segments cut by slices join again under tasks on the
     CHECK(segments() == 1);
 }
 
-TEST_CASE_METHOD(GraphRig, "the graph is crowded once slices and whole-array tasks make a million entries") {
+TEST_CASE_METHOD(GraphRig, "a crowded scope puts off wide tasks and what may follow them, and nothing else") {
     for (std::uintptr_t slice = 1; slice <= 1000; ++slice) write(slice, slice + 1);
-    while (!graph.is_crowded() && tasks.size() < 5000) read(1, 1001);
-    CHECK(tasks.size() == 1524);
-    graph.unlink(tasks.back());
-    CHECK_FALSE(graph.is_crowded());
+    while (!read(1, 1001).node.is_put_off && tasks.size() < 5000) {
+    }
+    REQUIRE(tasks.size() == 1525);
+    const Task& first_put_off = tasks.back();
+    CHECK(write(1000, 1002).node.is_put_off);
+    CHECK(read(1001, 1002).node.is_put_off);
+    CHECK_FALSE(write(1002, 1003).node.is_put_off);
+    CHECK(write(1002, 1003).node.unfinished == 1);
+
+    CHECK(graph.link_put_off(tasks.front()) == nullptr);
+    graph.unlink(tasks[1000]);
+    CHECK(graph.link_put_off(tasks[1000]) == &first_put_off);
+    CHECK(first_put_off.node.unfinished == 1000);
 }
 
 TEST_CASE_METHOD(GraphRig, "many readers of one range keep a list no longer than a few times those unfinished") {

@@ -23,6 +23,7 @@ namespace ceria {
 namespace detail {
 class Backend;
 class Runtime;
+struct KernelSource;
 } // namespace detail
 
 /// Owns the workers and runs tasks as if one at a time, in the order of their `spawn`. Any thread may call it.
@@ -90,6 +91,7 @@ private:
     friend class TaskGroup;
 
     void register_function(detail::CommandId command, detail::Function function);
+    void register_kernel(detail::CommandId command, detail::KernelSource source, std::string_view function);
     HTask create(detail::Job& job, std::span<const detail::Argument> arguments);
 
     std::shared_ptr<detail::Runtime> runtime_;
