@@ -26,13 +26,17 @@ std::string message_of(Action action) {
     throw std::logic_error("nothing was thrown");
 }
 
+struct Holding {
+    std::string text;
+    std::string part;
+};
+
 } // namespace ceria::test
 
-/// Checks that `text` holds `part`, and shows both if it does not.
-#define CHECK_HOLDS(text, part)                                                                                        \
+/// Checks that `whole` holds `wanted`, and shows both if it does not.
+#define CHECK_HOLDS(whole, wanted)                                                                                     \
     do {                                                                                                               \
-        const std::string held_text(text);                                                                             \
-        const std::string held_part(part);                                                                             \
-        CAPTURE(held_text, held_part);                                                                                 \
-        CHECK(held_text.find(held_part) != std::string::npos);                                                         \
+        const ceria::test::Holding held{std::string(whole), std::string(wanted)};                                      \
+        CAPTURE(held.text, held.part);                                                                                 \
+        CHECK(held.text.find(held.part) != std::string::npos);                                                         \
     } while (false)

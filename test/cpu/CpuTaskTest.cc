@@ -190,6 +190,7 @@ TEST_CASE("several threads spawn and wait at once") {
     TaskManager manager(plain_config(3));
     const auto count = [](int& a, int& b) { ++a, ++b; };
     std::vector<std::jthread> threads;
+    threads.reserve(own.size());
     for (int& counter : own) {
         threads.emplace_back([&] {
             for (int round = 1; round <= 300; ++round) {

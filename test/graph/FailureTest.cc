@@ -250,20 +250,24 @@ TEST_CASE("a manager ends the process over an error that nobody saw", "[forks]")
     CHECK_HOLDS(unseen, "\"forgotten\"");
     CHECK_HOLDS(unseen, "planned\naborted");
 
-    CHECK(last_words_of([] {
-              int number = 0;
-              TaskManager manager(plain_config());
-              manager.create_task(fail, inout(number)).spawn();
-              manager.create_task(increment, inout(number)).spawn();
-              message_of<Skipped>([&] { manager.create_task(increment, inout(number)).spawn().wait(); });
-          }) == "");
+    const std::string words = last_words_of([] {
+        int number = 0;
+        TaskManager manager(plain_config());
+        manager.create_task(fail, inout(number)).spawn();
+        manager.create_task(increment, inout(number)).spawn();
+        message_of<Skipped>([&] { manager.create_task(increment, inout(number)).spawn().wait(); });
+    });
+    CAPTURE(words);
+    CHECK(words.empty());
 }
 
 TEST_CASE("a task may call exit under a static manager", "[forks]") {
-    CHECK(last_words_of([] {
-              // This ends the child before the test program's own static objects are touched.
-              std::atexit([] { _exit(0); });
-              static TaskManager manager(plain_config());
-              manager.create_task([] { std::exit(0); }).spawn().wait();
-          }) == "");
+    const std::string words = last_words_of([] {
+        // This ends the child before the test program's own static objects are touched.
+        std::atexit([] { _exit(0); });
+        static TaskManager manager(plain_config());
+        manager.create_task([] { std::exit(0); }).spawn().wait();
+    });
+    CAPTURE(words);
+    CHECK(words.empty());
 }

@@ -21,7 +21,9 @@ void check_programs(TaskManager& manager, Randomness randomness, unsigned count)
     for (unsigned i = 0; i < count; ++i, ++randomness.seed) {
         randomness.has_failures = i % 3 == 2;
         CAPTURE(randomness.seed);
-        REQUIRE(compare_with_serial_run(manager, randomness) == "");
+        const std::string difference = compare_with_serial_run(manager, randomness);
+        CAPTURE(difference);
+        REQUIRE(difference.empty());
     }
     const Stats stats = manager.stats();
     CHECK(stats.workers.back().tasks > 0);

@@ -29,7 +29,7 @@ cl::Device find_device(const ceria::DeviceInfo& info) {
             if (same_name(device.getInfo<CL_DEVICE_NAME>(), info.name)) return device;
         }
     }
-    throw std::runtime_error(fmt::format("OpenCL lists no device \"{}\" on \"{}\"", info.name, info.platform));
+    throw std::runtime_error(fmt::format(R"(OpenCL lists no device "{}" on "{}")", info.name, info.platform));
 }
 
 /// Makes an OpenCL object whose constructor takes a place for the status last.
