@@ -12,8 +12,7 @@
 
 namespace ceria::detail {
 
-/// A `cl_kernel` that remembers its small arguments. Along a chain few of them change, and setting them all would add
-/// a quarter to the cost of a launch on NVIDIA.
+/// A `cl_kernel` that remembers its small arguments, since along a chain few of them change.
 class KernelObject {
 public:
     KernelObject() = default;
