@@ -19,7 +19,7 @@ namespace {
 constexpr std::size_t index_limit = 1024;
 
 Extras& indexed_form(Task& task, const char* setter, std::size_t index = 0) {
-    if (!task.accesses.empty() && !(task.has_extras && task.extras->is_indexed())) {
+    if (!task.accesses.empty() && !task.is_indexed()) {
         throw error_in<UsageError>(task, fmt::format("{} is for a task created with no arguments", setter));
     }
     if (index >= index_limit) {

@@ -122,7 +122,7 @@ void lay_out_indexed(Task& task) {
 /// Works out what the task does to each range. Identical ranges become twins; others may overlap only if both are read.
 void resolve_effects(Task& task) {
     auto& accesses = task.accesses;
-    const std::size_t first = task.has_extras && !task.extras->params.empty() ? 1 : 0;
+    const std::size_t first = task.has_params() ? 1 : 0;
     for (std::size_t i = first; i < accesses.size(); ++i) {
         Access& access = accesses[i];
         if (!access.is_range() || access.bytes == 0) continue;
@@ -193,15 +193,14 @@ void set_arguments(Task& task, std::span<const Argument> arguments) {
 void prepare(Task& task, Registry& registry, unsigned cpu_workers, const Frame* frame) {
     resolve_command(task, registry);
     check_worker(task, cpu_workers);
-    if (task.has_extras && task.extras->is_indexed()) {
+    if (task.is_indexed()) {
         lay_out_indexed(task);
     } else if (!task.has_range && !task.accesses.empty() && task.may_use_device()) {
         throw error_in<ArgumentError>(
             task, "a kernel needs an ND-range: call NDrange(...), or no_NDrange() for one work item");
     }
     if (task.function != nullptr) {
-        if (!task.has_range && is_split(task) && !task.accesses.empty() &&
-            !(task.has_extras && task.extras->is_indexed())) {
+        if (!task.has_range && is_split(task) && !task.accesses.empty() && !task.is_indexed()) {
             throw error_in<ArgumentError>(task, "a function that takes a Block needs an ND-range: call NDrange(...)");
         }
         check_parameters(task);
@@ -211,7 +210,7 @@ void prepare(Task& task, Registry& registry, unsigned cpu_workers, const Frame* 
     // What a post spawns is a sibling of the post's task, not a child.
     const bool from_post = frame != nullptr && frame->in_post;
     task.parent = frame == nullptr ? nullptr : from_post ? frame->task.parent : &frame->task;
-    if (task.parent != nullptr && task.where.kind == Where::Kind::cpu && task.where.index != Where::any_index) {
+    if (task.parent != nullptr && task.is_set_to_one_cpu()) {
         throw error_in<UsageError>(task,
                                    "a child task cannot be set to cpu(i), since that worker may be waiting for it");
     }

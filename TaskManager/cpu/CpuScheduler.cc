@@ -45,7 +45,7 @@ void CpuScheduler::stop() {
 }
 
 void CpuScheduler::post(Task& task) {
-    const bool is_pinned = task.where.kind == Where::Kind::cpu && task.where.index != Where::any_index;
+    const bool is_pinned = task.is_set_to_one_cpu();
     std::uint32_t runners = 1;
     if (is_split(task)) {
         if (!is_pinned) runners = std::min(Blocks(task.global, task.local).count(), std::uint32_t(workers_.size()));

@@ -74,10 +74,6 @@ std::span<std::byte> range_as(const Task& task, std::size_t argument, const Para
     return {access.data, access.bytes};
 }
 
-bool has_params(const Task& task) {
-    return task.has_extras && !task.extras->params.empty();
-}
-
 } // namespace
 
 void check_parameters(Task& task) {
@@ -133,8 +129,8 @@ namespace ceria {
 using detail::Mode;
 
 std::span<std::byte> SchedTask::input(std::size_t index, const detail::Type& type) const {
-    const bool is_indexed = task_.has_extras && task_.extras->is_indexed();
-    const std::size_t first = detail::has_params(task_) ? 1 : 0;
+    const bool is_indexed = task_.is_indexed();
+    const std::size_t first = task_.has_params() ? 1 : 0;
     const auto is_input = [&](std::size_t argument) {
         if (is_indexed) return argument >= first && argument < first + task_.extras->inputs.size();
         return task_.accesses[argument].mode == Mode::in || task_.accesses[argument].mode == Mode::inout;
@@ -148,7 +144,7 @@ std::span<std::byte> SchedTask::output(std::size_t index, const detail::Type& ty
 }
 
 std::int64_t SchedTask::get_param(std::size_t index) const {
-    if (detail::has_params(task_)) {
+    if (task_.has_params()) {
         const std::vector<std::int64_t>& params = task_.extras->params;
         if (index < params.size()) return params[index];
         throw detail::error_in<ArgumentError>(

@@ -35,7 +35,6 @@ struct Access {
     [[nodiscard]] bool is_range() const { return mode != Mode::value && mode != Mode::local; }
     [[nodiscard]] bool is_output() const { return mode == Mode::inout || mode == Mode::overwrite; }
     [[nodiscard]] bool is_ordered() const { return reads || writes; }
-    [[nodiscard]] bool is_one_object() const { return mode != Mode::local && bytes == type->size; }
     [[nodiscard]] std::uintptr_t begin() const { return address_of(data); }
     [[nodiscard]] std::uintptr_t end() const { return begin() + bytes; }
     /// Where a value or a range is in host memory.

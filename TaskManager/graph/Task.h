@@ -51,7 +51,6 @@ struct Extras {
     std::vector<Argument> outputs;
     bool flip = false;
 
-    [[nodiscard]] bool is_indexed() const { return flip || !params.empty() || !inputs.empty() || !outputs.empty(); }
     void clear();
 };
 
@@ -183,6 +182,15 @@ struct alignas(cache_line) Task {
         runners.store(workers, std::memory_order_relaxed);
     }
     [[nodiscard]] bool owns_callable() const { return !has_command && callable.has_destructor(); }
+    /// Whether it has its arguments in the indexed form.
+    [[nodiscard]] bool is_indexed() const {
+        return has_extras && (extras->flip || has_params() || !extras->inputs.empty() || !extras->outputs.empty());
+    }
+    /// If so, they are its first argument.
+    [[nodiscard]] bool has_params() const { return has_extras && !extras->params.empty(); }
+    [[nodiscard]] bool is_set_to_one_cpu() const {
+        return where.kind == Where::Kind::cpu && where.index != Where::any_index;
+    }
     [[nodiscard]] bool has_post() const { return has_extras && extras->post; }
     /// Whether some of the program's code must still run on a host worker before it can end.
     [[nodiscard]] bool needs_epilogue() const { return has_post() || owns_callable(); }
