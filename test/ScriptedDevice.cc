@@ -1,5 +1,6 @@
 #include "ScriptedDevice.h"
 
+#include "memory/Arenas.h"
 #include "support/Bytes.h"
 
 #include <fmt/core.h>
@@ -47,15 +48,39 @@ struct KernelOfScript final : Kernel {
     std::function<void(const ScriptedCall&)> run;
 };
 
+std::size_t span_of(const Rect& rect, std::size_t pitch) {
+    return (rect.rows - 1) * pitch + rect.width;
+}
+
+void copy_rows(std::byte* to, const std::byte* from, const Rect& rect) {
+    for (std::size_t row = 0; row < rect.rows; ++row)
+        std::memcpy(to + row * rect.to_pitch, from + row * rect.from_pitch, rect.width);
+}
+
+/// The library's own kernel of that name, for `uint`. The others are missing, as on a device that lacks a type.
+template <class Op>
+ScriptedKernel fold_kernel(const char* name, Op op) {
+    return {name, "ppvvv", [op](const ScriptedCall& call) {
+                for (std::size_t i = 0; i < call.value(4); ++i) {
+                    for (std::size_t copy = 0; copy < call.value(3); ++copy)
+                        call.words(0)[i] = op(call.words(0)[i], call.words(1)[copy * call.value(2) + i]);
+                }
+            }};
+}
+
 class ScriptedDevice final : public Device {
 public:
     ScriptedDevice(Script& script, std::size_t index)
         : script_(script), info_{fmt::format("scripted {}", index), "script", DeviceInfo::Kind::gpu,
-                                 script.limits.memory},
-          random_(script.seed + index) {}
+                                 script.limits.memory, "script"},
+          index_(index), random_(script.seed + index) {}
 
     [[nodiscard]] const DeviceInfo& info() const override { return info_; }
-    DeviceLimits open() override { return script_.limits; }
+    DeviceLimits open() override {
+        DeviceLimits limits = script_.limits;
+        if (index_ < script_.devices_in_place) limits.works_in_place = true;
+        return limits;
+    }
 
     Program build(const KernelSource& source) override {
         const bool is_slow = source.text.find("slow") != std::string::npos;
@@ -63,6 +88,12 @@ public:
         Program program;
         for (const ScriptedKernel& kernel : script_.kernels)
             program.kernels.push_back(std::make_unique<KernelOfScript>(kernel));
+        for (const ScriptedKernel& fold :
+             {fold_kernel("fold_sum_uint", std::plus()), fold_kernel("fold_min_uint", std::ranges::min),
+              fold_kernel("fold_max_uint", std::ranges::max)}) {
+            if (source.text.find(fold.name) != std::string::npos)
+                program.kernels.push_back(std::make_unique<KernelOfScript>(fold));
+        }
         return program;
     }
 
@@ -73,26 +104,53 @@ public:
 
     void resize_arena(std::uint32_t arena, std::uint64_t bytes) override {
         script_.note(fmt::format("arena {}", bytes));
-        arenas_.insert_or_assign(arena, Memory(bytes));
+        const std::lock_guard lock(arenas_mutex_);
+        arenas_.erase(arena);
+        std::uint64_t held = bytes;
+        for (const auto& [number, memory] : arenas_) held += number >= Arenas::first_arena ? memory.size : 0;
+        if (arena >= Arenas::first_arena && held > script_.free_memory)
+            throw OutOfMemory("the script has no more memory");
+        arenas_.emplace(arena, Memory(bytes));
     }
 
     void hold(Queue queue, const std::shared_ptr<Ticket>& until) override {
         line(queue).holds.push_back(std::static_pointer_cast<Place>(until));
     }
 
-    void upload(Queue queue, DeviceAddress to, std::span<const std::byte> from, TicketOut ticket) override {
-        script_.note(fmt::format("upload {}", from.size()));
-        add(queue, ticket, [this, to, from] { std::memcpy(at(to, from.size()), from.data(), from.size()); });
+    void upload(Queue queue, DeviceAddress to, const std::byte* from, const Rect& rect, TicketOut ticket) override {
+        note_copy("upload", rect);
+        add(queue, ticket, [this, to, from, rect] { copy_rows(at(to, span_of(rect, rect.to_pitch)), from, rect); });
     }
 
-    void download(Queue queue, std::span<std::byte> to, DeviceAddress from, TicketOut ticket) override {
-        script_.note(fmt::format("download {}", to.size()));
-        add(queue, ticket, [this, to, from] { std::memcpy(to.data(), at(from, to.size()), to.size()); });
+    void download(Queue queue, std::byte* to, DeviceAddress from, const Rect& rect, TicketOut ticket) override {
+        note_copy("download", rect);
+        add(queue, ticket, [this, to, from, rect] { copy_rows(to, at(from, span_of(rect, rect.from_pitch)), rect); });
     }
 
-    void copy(DeviceAddress to, DeviceAddress from, std::uint64_t bytes) override {
-        script_.note(fmt::format("copy {}", bytes));
-        add(Queue::run, nullptr, [this, to, from, bytes] { std::memcpy(at(to, bytes), at(from, bytes), bytes); });
+    void copy(DeviceAddress to, DeviceAddress from, const Rect& rect) override {
+        note_copy("copy", rect);
+        add(Queue::run, nullptr, [this, to, from, rect] {
+            copy_rows(at(to, span_of(rect, rect.to_pitch)), at(from, span_of(rect, rect.from_pitch)), rect);
+        });
+    }
+
+    void fill(DeviceAddress to, std::uint64_t bytes, std::span<const std::byte> pattern) override {
+        script_.note(fmt::format("fill {}", bytes));
+        if (to.offset() % pattern.size() != 0 || bytes % pattern.size() != 0) throw std::logic_error("a ragged fill");
+        add(Queue::run, nullptr, [this, to, bytes, unit = std::vector(pattern.begin(), pattern.end())] {
+            copy_rows(at(to, bytes), unit.data(), {unit.size(), bytes / unit.size(), unit.size(), 0});
+        });
+    }
+
+    /// Its queue is a null pointer, so it suits only `on_each_worker`.
+    std::exception_ptr call(const Launch& launch) override {
+        script_.note("call");
+        try {
+            launch.kernel->native->call(nullptr, std::array{NativeArgument{launch.row}});
+            return nullptr;
+        } catch (...) {
+            return std::current_exception();
+        }
     }
 
     bool launch(std::size_t /*slot*/, const Launch& launch, TicketOut ticket) override {
@@ -164,6 +222,11 @@ private:
         std::vector<std::shared_ptr<Place>> holds;
     };
 
+    void note_copy(const char* kind, const Rect& rect) {
+        script_.note(rect.rows == 1 ? fmt::format("{} {}", kind, rect.width)
+                                    : fmt::format("{} {}x{}", kind, rect.rows, rect.width));
+    }
+
     Line& line(Queue queue) { return lines_.at(static_cast<std::size_t>(queue)); }
 
     void add(Queue queue, TicketOut ticket, std::function<void()> run) {
@@ -200,6 +263,7 @@ private:
 
     std::byte* at(DeviceAddress address, std::size_t bytes) {
         if (address.arena() == 0) return pointer_to(address.offset());
+        const std::lock_guard lock(arenas_mutex_);
         const Memory& arena = arenas_.at(address.arena());
         if (address.offset() + bytes > arena.size) throw std::out_of_range("a command leaves its arena");
         return arena.data() + address.offset();
@@ -207,7 +271,9 @@ private:
 
     Script& script_;
     DeviceInfo info_;
+    std::size_t index_;
     std::minstd_rand random_;
+    std::mutex arenas_mutex_;
     std::map<std::uint32_t, Memory> arenas_;
     std::array<Line, 3> lines_;
     std::string latest_kernel_;

@@ -52,6 +52,8 @@ struct Script {
                                 .buffer_alignment = 512,
                                 .works_in_place = false,
                                 .waits_asleep = true};
+    std::size_t devices_in_place = 0;       ///< The first so many work in place, whatever the limits say.
+    std::uint64_t free_memory = UINT64_MAX; ///< What each really has for arenas.
     std::vector<ScriptedKernel> kernels;
     /// The largest work-groups that each form really runs. The signatures report 256.
     std::size_t largest_original_group = 1024;
@@ -65,7 +67,8 @@ struct Script {
     std::unique_ptr<detail::Backend> backend();
 
     /// The lines that start with one of the words: `build SOURCE`, `upload BYTES`, `download BYTES`, `copy BYTES`,
-    /// `launch KERNEL xTASKS`, `wait for KERNEL`, `arena BYTES`, `pin BYTES`.
+    /// `fill BYTES`, `launch KERNEL xTASKS`, `wait for KERNEL`, `arena BYTES`, `pin BYTES`. A rectangular copy has
+    /// `ROWSxWIDTH`.
     [[nodiscard]] std::vector<std::string> log(std::initializer_list<std::string_view> words) const;
     void note(const std::string& line);
 
@@ -79,6 +82,7 @@ inline Config plain_config(unsigned cpu_workers = 2) {
     return {.cpu_workers = cpu_workers,
             .devices = "",
             .device_memory = 0,
+            .cache_dir = {},
             .pipeline = true,
             .fuse = true,
             .zero_copy = true};

@@ -31,6 +31,7 @@ void finish(Runtime& runtime) {
         });
         if (!is_over) std::this_thread::sleep_for(1ms);
     }
+    runtime.recall_buffers();
 }
 
 bool is_on_this_stack(const void* object) {

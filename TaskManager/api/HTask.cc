@@ -1,5 +1,6 @@
 #include <ceria/HTask.h>
 
+#include "api/Preparation.h"
 #include "api/Runtime.h"
 #include "api/Waits.h"
 #include "support/Types.h"
@@ -77,12 +78,16 @@ Task& HTask::unspawned(const char* call) const {
 }
 
 HTask& HTask::set_input(std::size_t index, const detail::Argument& range) {
-    set_at(indexed_form(unspawned("set_inData"), "set_inData", index).inputs, index, range);
+    Extras& extras = indexed_form(unspawned("set_inData"), "set_inData", index);
+    detail::keep_buffer(*task_, range);
+    set_at(extras.inputs, index, range);
     return *this;
 }
 
 HTask& HTask::set_output(std::size_t index, const detail::Argument& range) {
-    set_at(indexed_form(unspawned("set_outData"), "set_outData", index).outputs, index, range);
+    Extras& extras = indexed_form(unspawned("set_outData"), "set_outData", index);
+    detail::keep_buffer(*task_, range);
+    set_at(extras.outputs, index, range);
     return *this;
 }
 
@@ -136,6 +141,21 @@ HTask& HTask::wait_for(const HTask& other) {
     if (awaited.runtime != own.runtime) throw error_in<UsageError>(own, "it cannot wait for a task of another manager");
     own.more().waits.push_back(&awaited);
     awaited.handles.fetch_add(1, std::memory_order_relaxed);
+    return *this;
+}
+
+HTask& HTask::wait_for(Tag tag) {
+    unspawned("wait_for").more().awaited_tags.push_back(tag);
+    return *this;
+}
+
+HTask& HTask::set_tag(Tag tag) {
+    unspawned("set_tag").more().tags.push_back(tag);
+    return *this;
+}
+
+HTask& HTask::set_priority(int priority) {
+    unspawned("set_priority").more().priority = priority;
     return *this;
 }
 

@@ -1,7 +1,9 @@
 #include "api/Preparation.h"
 
+#include "api/BufferTable.h"
 #include "cpu/Parameters.h"
 #include "graph/Group.h"
+#include "support/Types.h"
 
 #include <ceria/Error.h>
 
@@ -14,10 +16,28 @@ namespace ceria::detail {
 
 namespace {
 
-/// No machine addresses more, and below it no sum of sizes overflows.
-constexpr std::size_t largest_range = std::size_t{1} << 48;
+bool has_particulars(const Argument& argument) {
+    return argument.buffer != nullptr || argument.reducer != nullptr || argument.grid.ld != 0;
+}
 
-void add_access(Task& task, const Argument& argument) {
+void add_particulars(Task& task, Access& access, const Argument& argument) {
+    Extras& extras = *task.extras;
+    Particulars& particulars = extras.particulars.emplace_back();
+    access.particulars = &particulars;
+    access.has_particulars = true;
+    const Grid& grid = particulars.grid = argument.grid;
+    const std::size_t size = argument.type->size;
+    particulars.region = grid.ld == 0 ? Region{access.begin(), access.bytes}
+                                      : Region::of_rows(access.begin(), grid.cols * size, grid.rows, grid.ld * size);
+    particulars.buffer = argument.buffer;
+    keep_buffer(task, argument);
+    if (argument.reducer == nullptr) return;
+    particulars.reducer = *argument.reducer;
+    extras.has_reductions = true;
+}
+
+/// `most` is how many arguments the task will have.
+void add_access(Task& task, const Argument& argument, std::size_t most) {
     Access& access = task.accesses.emplace_back();
     access.type = argument.type;
     access.mode = argument.mode;
@@ -31,6 +51,9 @@ void add_access(Task& task, const Argument& argument) {
         throw error_in<ArgumentError>(task, fmt::format("argument {} is a null pointer with a count of {}",
                                                         task.accesses.size(), argument.count));
     }
+    if (!has_particulars(argument)) return;
+    task.more().particulars.reserve(most);
+    add_particulars(task, access, argument);
 }
 
 bool is_big_value(const Argument& argument) {
@@ -58,6 +81,7 @@ void resolve_command(Task& task, Registry& registry) {
         task.function = &task.callable;
         return;
     }
+    if (task.chore() != Chore::none) return;
     const Registry::Command& command = registry.find(task.command);
     task.function = command.function.load(std::memory_order_acquire);
     task.kernel = command.kernel.load(std::memory_order_acquire);
@@ -71,6 +95,8 @@ void resolve_command(Task& task, Registry& registry) {
 void check_worker(Task& task, unsigned cpu_workers) {
     const Where where = task.where;
     const bool is_numbered = where.index != Where::any_index;
+    if (where.kind == Where::Kind::host)
+        throw error_in<UsageError>(task, "HOST is a place for data: set it to CPU_ANY");
     if (where.kind == Where::Kind::gpu) {
         if (task.kernel == nullptr) throw error_in<NoWorker>(task, "it is set to a device, but it has no kernel");
         if (is_numbered && where.index < 0)
@@ -91,10 +117,12 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
 }
 
 void lay_out_indexed(Task& task) {
-    const Extras& extras = *task.extras;
+    Extras& extras = *task.extras;
+    const std::size_t most = extras.inputs.size() + extras.outputs.size();
     task.accesses.clear();
+    extras.particulars.clear();
     for (std::size_t i = 0; i < extras.params.size(); ++i) check_no_gap(task, "set_param", i, extras.params_set[i]);
-    if (!extras.params.empty()) add_access(task, in(extras.params));
+    if (!extras.params.empty()) add_access(task, in(extras.params), most);
 
     for (std::size_t i = 0; i < extras.inputs.size(); ++i) {
         Argument input = extras.inputs[i];
@@ -103,13 +131,13 @@ void lay_out_indexed(Task& task) {
             throw error_in<ArgumentError>(task, fmt::format("flip() makes input {} an output, but it is const", i));
         }
         if (extras.flip) input.mode = Mode::inout;
-        add_access(task, input);
+        add_access(task, input, most);
     }
     for (std::size_t i = 0; i < extras.outputs.size(); ++i) {
         const Argument& output = extras.outputs[i];
         if (!extras.flip) {
             check_no_gap(task, "set_outData", i, output.type != nullptr);
-            add_access(task, output);
+            add_access(task, output, most);
         } else if (output.type != nullptr &&
                    (i >= extras.inputs.size() || output.data != extras.inputs[i].data ||
                     output.count * output.type->size > extras.inputs[i].count * extras.inputs[i].type->size)) {
@@ -117,6 +145,10 @@ void lay_out_indexed(Task& task) {
                 task, fmt::format("flip() makes the inputs the outputs, but output {} is another range", i));
         }
     }
+}
+
+const BufferState* buffer_of(const Access& access) {
+    return access.has_particulars ? access.particulars->buffer : nullptr;
 }
 
 /// Works out what the task does to each range. Identical ranges become twins; others may overlap only if both are read.
@@ -132,7 +164,12 @@ void resolve_effects(Task& task) {
         for (std::size_t j = first; j < i; ++j) {
             Access& earlier = accesses[j];
             if (!earlier.is_ordered() || earlier.end() <= access.begin() || access.end() <= earlier.begin()) continue;
-            if (earlier.data == access.data && earlier.bytes == access.bytes) {
+            if (!earlier.region().meets(access.region())) continue;
+            if (earlier.mode == Mode::reduce || access.mode == Mode::reduce) {
+                throw error_in<ArgumentError>(
+                    task, fmt::format("arguments {} and {} overlap, and one is a reduction", j + 1, i + 1));
+            }
+            if (earlier.region() == access.region() && buffer_of(earlier) == buffer_of(access)) {
                 access.twin = static_cast<std::uint32_t>(j);
             } else if (earlier.writes || access.writes) {
                 throw error_in<ArgumentError>(task,
@@ -144,6 +181,17 @@ void resolve_effects(Task& task) {
         if (access.twin == Access::no_twin) continue;
         accesses[access.twin].reads |= std::exchange(access.reads, false);
         accesses[access.twin].writes |= std::exchange(access.writes, false);
+    }
+}
+
+void find_fold_kernels(Task& task, Registry& registry) {
+    std::vector<const KernelEntry*>& kernels = task.extras->folding.kernels;
+    kernels.clear();
+    for (const Access& access : task.accesses) {
+        if (access.mode != Mode::reduce) continue;
+        const Fold fold = access.particulars->reducer->kind();
+        if (fold == Fold::other || access.bytes / access.type->size > INT32_MAX) return kernels.clear();
+        if (access.bytes != 0) kernels.push_back(&registry.fold(fold, access.type->scalar));
     }
 }
 
@@ -175,10 +223,43 @@ void check_group(const Task& task) {
 
 } // namespace
 
+void keep_buffer(Task& task, const Argument& argument) {
+    if (argument.buffer == nullptr) return;
+    if (argument.buffer->runtime.get() != task.runtime)
+        throw error_in<UsageError>(task, "it names a Buffer of another manager");
+    task.more().buffers.push_back(argument.buffer->shared_from_this());
+}
+
+std::size_t locate_tile(std::size_t count, std::size_t row, const Grid& grid) {
+    const bool is_empty = grid.rows == 0 || grid.cols == 0;
+    bool fits =
+        grid.ld != 0 && grid.first_col <= grid.ld && grid.cols <= grid.ld - grid.first_col && grid.rows <= UINT32_MAX;
+    if (fits) {
+        // The matrix's last row may stop short of `ld`.
+        const std::size_t rows_there =
+            count / grid.ld + (count % grid.ld >= (is_empty ? 1 : grid.first_col + grid.cols) ? 1 : 0);
+        fits = row <= rows_there && grid.rows <= rows_there - row;
+    }
+    if (fits) return is_empty ? 0 : row * grid.ld + grid.first_col;
+    const auto shown = [](std::size_t size) { return static_cast<std::ptrdiff_t>(size); };
+    if (grid.rows > UINT32_MAX && shown(grid.rows) > 0)
+        throw UsageError(fmt::format("a tile has fewer than 2^32 rows, and this one has {}", grid.rows));
+    throw UsageError(fmt::format("a tile of {} by {} at row {}, column {} leaves a matrix of {} elements in rows of {}",
+                                 shown(grid.rows), shown(grid.cols), shown(row), shown(grid.first_col), count,
+                                 shown(grid.ld)));
+}
+
+void convert_identity(const Type& given, const void* from, const Type& wanted, void* to) {
+    if (feeds_value(given, given.size, wanted) && copy_value(given, from, wanted, to)) return;
+    const std::string value = given.is_number ? number_text(given, from) : fmt::format("a {}", given.name);
+    throw ArgumentError(
+        fmt::format("a reduction's identity is {}, which does not fit its elements of {}", value, wanted.name));
+}
+
 void set_arguments(Task& task, std::span<const Argument> arguments) {
     bool has_big_values = false;
     for (const Argument& argument : arguments) {
-        add_access(task, argument);
+        add_access(task, argument, arguments.size());
         Access& access = task.accesses.back();
         if (argument.mode == Mode::local) task.has_locals = true;
         if (is_big_value(argument)) {
@@ -195,7 +276,7 @@ void prepare(Task& task, Registry& registry, unsigned cpu_workers, const Frame* 
     check_worker(task, cpu_workers);
     if (task.is_indexed()) {
         lay_out_indexed(task);
-    } else if (!task.has_range && !task.accesses.empty() && task.may_use_device()) {
+    } else if (!task.has_range && !task.accesses.empty() && task.may_use_device() && task.kernel->native == nullptr) {
         throw error_in<ArgumentError>(
             task, "a kernel needs an ND-range: call NDrange(...), or no_NDrange() for one work item");
     }
@@ -206,16 +287,17 @@ void prepare(Task& task, Registry& registry, unsigned cpu_workers, const Frame* 
         check_parameters(task);
     }
     resolve_effects(task);
+    if (task.has_reductions() && task.may_use_device()) find_fold_kernels(task, registry);
 
-    // What a post spawns is a sibling of the post's task, not a child.
     const bool from_post = frame != nullptr && frame->in_post;
-    task.parent = frame == nullptr ? nullptr : from_post ? frame->task.parent : &frame->task;
+    task.parent = Frame::parent_in(frame);
     if (task.parent != nullptr && task.is_set_to_one_cpu()) {
         throw error_in<UsageError>(task,
                                    "a child task cannot be set to cpu(i), since that worker may be waiting for it");
     }
     task.may_relay = task.parent == nullptr && !task.may_use_device() && !task.is_empty && !is_split(task) &&
-                     (task.where == ANY || task.where == CPU_ANY);
+                     (task.where == ANY || task.where == CPU_ANY) && !task.has_reductions() &&
+                     task.chore() == Chore::none;
     if (task.has_extras) check_waits(task);
     if (task.group != nullptr) check_group(task);
     if (from_post) {

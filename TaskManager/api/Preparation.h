@@ -11,6 +11,9 @@ namespace ceria::detail {
 /// Gives a new task its positional arguments, copying the values. Throws `ArgumentError` for an impossible range.
 void set_arguments(Task& task, std::span<const Argument> arguments);
 
+/// Has the task keep the argument's Buffer alive, if it has one. Throws `UsageError` if that is another manager's.
+void keep_buffer(Task& task, const Argument& argument);
+
 /// Makes a task ready for Core, on the spawning thread: it finds the command, lays out the indexed form, and checks
 /// all that needs no device. If it throws, the task can be mended and prepared again.
 ///

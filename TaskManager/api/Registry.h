@@ -7,7 +7,9 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string_view>
 #include <vector>
@@ -22,12 +24,21 @@ public:
         std::atomic<const KernelEntry*> kernel{nullptr};
     };
 
-    /// Both throw `UsageError` if the command has one already.
+    /// All three throw `UsageError` if the command has one already.
     void add_function(std::int64_t id, Function function);
     void add_kernel(std::int64_t id, KernelSource source, std::string_view function);
+    void add_native(std::int64_t id, std::unique_ptr<NativeFunction> function);
+
+    // Kernels of Ceria's own, which belong to no command. Each is added by the first call.
+    const KernelEntry& fold(Fold fold, Scalar scalar);
+    const KernelEntry& visitor(const std::function<std::unique_ptr<NativeFunction>()>& make);
+
+    /// Destroys the program's functions, and with them the Buffers that they hold. None may be called again.
+    void drop_functions();
 
     /// A command that was never registered has neither function nor kernel.
     const Command& find(std::int64_t id) { return is_small(id) ? small_[id] : find_large(id); }
+    /// Those that have a source.
     [[nodiscard]] std::vector<const KernelEntry*> kernels();
 
 private:
@@ -35,6 +46,9 @@ private:
 
     static bool is_small(std::int64_t id) { return id >= 0 && id < small_count; }
     const Command& find_large(std::int64_t id);
+    Command& entry_without_kernel(std::int64_t id, std::string_view newcomer);
+    KernelEntry& add_entry(KernelSource source, std::string_view function);
+    KernelEntry& add_entry(std::unique_ptr<NativeFunction> function);
     Command& entry(std::int64_t id) { return is_small(id) ? small_[id] : large_[id]; }
 
     std::array<Command, small_count> small_; ///< The usual ids, which `spawn` finds with no lock.
@@ -44,6 +58,9 @@ private:
     std::deque<Function> functions_;
     std::deque<KernelSource> sources_;
     std::deque<KernelEntry> kernels_;
+    std::vector<std::unique_ptr<NativeFunction>> natives_;
+    std::map<std::pair<Fold, Scalar>, const KernelEntry*> folds_;
+    const KernelEntry* visitor_ = nullptr;
 };
 
 } // namespace ceria::detail

@@ -1,5 +1,6 @@
 #include "api/Runtime.h"
 
+#include "api/CostCache.h"
 #include "api/Preparation.h"
 
 #include <ceria/Error.h>
@@ -28,16 +29,19 @@ Runtime::Runtime(const Config& config, std::unique_ptr<Backend> backend)
     : config_(config), core_(*this, config.cpu_workers, {config.pipeline ? slot_count : 1, config.device_memory}),
       cpu_(config.cpu_workers, *this), io_workers_(std::max<std::size_t>(config.cpu_workers, least_io_workers)),
       builders_(builder_count) {
-    devices_.emplace(std::move(backend), config, cpu_.crew(), [this](TaskList& list) { reply(list); });
+    devices_.emplace(std::move(backend), config, cpu_.crew(), static_cast<Listener&>(*this));
     pinned_memory_.emplace(*devices_);
     cpu_.start();
 }
 
 void Runtime::close() {
-    is_closed_ = true;
+    if (is_closed_.exchange(true)) return;
     builders_.stop();
     io_workers_.stop();
     cpu_.stop();
+    allocator_.stop();
+    tags_.release_all();
+    store_costs(config_.cache_dir, core_.costs());
     pinned_memory_.reset();
     devices_.reset();
 }
@@ -45,7 +49,7 @@ void Runtime::close() {
 // Messages in.
 
 Task& Runtime::create(Job& job, std::span<const Argument> arguments) {
-    if (is_closed_) throw UsageError("create_task was called after the TaskManager ended");
+    if (is_closed()) throw UsageError("create_task was called after the TaskManager ended");
     Task& task = tasks_.take();
     if (task.runtime == nullptr) task.runtime = this;
     task.file = job.file;
@@ -79,21 +83,61 @@ std::uint64_t Runtime::push_when_room(Push push) {
 }
 
 void Runtime::spawn(Task& task) {
-    if (is_closed_) throw UsageError("spawn was called after the TaskManager ended");
+    if (is_closed()) throw UsageError("spawn was called after the TaskManager ended");
     const Frame* const frame = Frame::current(*this);
-    prepare(task, registry_, config_.cpu_workers, frame);
-    if (frame != nullptr) frame->task.has_spawned.store(true, std::memory_order_relaxed);
-    // If only a CPU worker can run it and all are busy, the first to finish reads the mail soon enough.
-    const bool can_wait = frame == nullptr && !task.may_use_device() && task.where.kind != Where::Kind::io;
-
-    task.handles.fetch_add(1, std::memory_order_relaxed);
-    const std::uint64_t number = push_when_room([&] { return inbox_.try_spawn(task); });
-    if (!cpu_.rouse() && !can_wait) ensure_reader();
+    if (frame == nullptr && NativeScope::is_active()) {
+        throw error_in<UsageError>(task, "a native function may neither spawn nor take a view: give its task a post");
+    }
+    std::uint64_t number = 0;
+    if (task.has_extras && !(task.extras->tags.empty() && task.extras->awaited_tags.empty())) {
+        tags_.spawn(task, [&] { number = submit(task, frame); });
+    } else {
+        number = submit(task, frame);
+    }
     if (frame == nullptr) throttle_.pace(number);
 }
 
-std::uint64_t Runtime::close_epoch() {
-    return push_when_room([&] { return inbox_.try_close_epoch(); });
+std::uint64_t Runtime::submit(Task& task, const Frame* frame) {
+    prepare(task, registry_, config_.cpu_workers, frame);
+    if (frame != nullptr) frame->task.has_spawned.store(true, std::memory_order_relaxed);
+    // If only a CPU worker can run it and all are busy, the first to finish reads the mail soon enough.
+    const bool can_wait = frame == nullptr && !task.may_use_device() && task.where.kind != Where::Kind::io &&
+                          task.chore() == Chore::none && task.priority() == 0;
+
+    const auto push = [&] { return inbox_.try_spawn(task); };
+    const std::uint64_t number =
+        push_when_room([&] { return buffers_.is_empty() ? push() : buffers_.admit(task, push); });
+    if (!cpu_.rouse() && !can_wait) ensure_reader();
+    return number;
+}
+
+std::uint64_t Runtime::wait_for_epoch() {
+    const std::uint64_t epoch = push_when_room([&] { return inbox_.try_close_epoch(); });
+    wait_until([&] { return ledger().is_drained(epoch); });
+    return epoch;
+}
+
+void Runtime::recall_buffers() {
+    for (bool is_busy = true; is_busy;) {
+        with_core([&](Core& core) {
+            core.courier().recall_buffers();
+            core.advance();
+            is_busy = core.has_busy_device();
+        });
+        if (is_busy) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+}
+
+void Runtime::post(Inbox::Event event) {
+    inbox_.post(std::move(event));
+    full_fence();
+    ensure_reader();
+}
+
+void Runtime::enqueued(TaskList& list) {
+    inbox_.post([&list](Core& core) { core.enqueued(list); });
+    full_fence();
+    read_mail_now();
 }
 
 void Runtime::reply(TaskList& list) {
@@ -207,7 +251,7 @@ void Runtime::run_on_host(Task& task) {
         full_fence();
         read_mail_now();
     };
-    io_workers_.submit(job, depth, &task);
+    io_workers_.submit(job, depth, &task, task.priority());
     if (depth != 0) ++io_children_;
 }
 
@@ -224,9 +268,11 @@ void Runtime::prepare_off_thread(std::function<Inbox::Event()> step) {
 void Runtime::find_devices() {
     prepare_off_thread([this]() -> Inbox::Event {
         try {
-            return [&found = devices_->find()](Core& core) { core.devices_found(found, nullptr); };
+            return [&found = devices_->find(), costs = load_costs(config_.cache_dir)](Core& core) {
+                core.devices_found(found, costs, nullptr);
+            };
         } catch (...) {
-            return [error = std::current_exception()](Core& core) { core.devices_found({}, error); };
+            return [error = std::current_exception()](Core& core) { core.devices_found({}, {}, error); };
         }
     });
 }
@@ -238,12 +284,30 @@ void Runtime::build(std::uint16_t device, const KernelEntry& kernel) {
         build.program_index = kernel.program;
         try {
             build.limits = devices_->open(device);
-            build.program = &devices_->build(device, *kernel.source);
+            if (kernel.source != nullptr) build.program = &devices_->build(device, *kernel.source);
         } catch (...) {
             build.error = std::current_exception();
         }
         return [build](Core& core) { core.built(build); };
     });
+}
+
+void Runtime::grow(const Growth& growth) {
+    allocator_.submit([this, growth] {
+        std::exception_ptr error;
+        try {
+            devices_->grow(growth);
+        } catch (...) {
+            error = std::current_exception();
+        }
+        inbox_.post([device = growth.device, error](Core& core) { core.grown(device, error); });
+        full_fence();
+        read_mail_now();
+    });
+}
+
+void Runtime::dispose(std::shared_ptr<void> storage) {
+    if (!is_closed()) allocator_.submit([storage = std::move(storage)]() mutable { storage = nullptr; });
 }
 
 void Runtime::send(TaskList& list) {
@@ -254,6 +318,7 @@ void Runtime::publish_end(Task& task) {
     if (task.has_extras) {
         for (Task* awaited : task.extras->waits) TaskPool::release(*awaited, freed_);
         task.extras->waits.clear();
+        task.extras->buffers.clear();
     }
     task.state.store(Task::State::ended, std::memory_order_release);
     TaskPool::release(task, freed_);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "api/BufferTable.h"
 #include "api/Registry.h"
+#include "api/Tags.h"
 #include "api/TaskPool.h"
 #include "api/Throttle.h"
 #include "cpu/CpuScheduler.h"
@@ -26,7 +28,7 @@ namespace ceria::detail {
 
 /// A manager's parts, wired together: it carries messages to Core, finds a thread to run it, and carries its decisions
 /// to the workers. After `close` it lingers, without threads or devices, for as long as a handle or a group needs it.
-class Runtime final : Dispatcher, CoreDriver {
+class Runtime final : Dispatcher, CoreDriver, GpuScheduler::Listener {
 public:
     Runtime(const Config& config, std::unique_ptr<Backend> backend);
     Runtime(const Runtime&) = delete;
@@ -38,8 +40,12 @@ public:
 
     Task& create(Job& job, std::span<const Argument> arguments);
     void spawn(Task& task);
-    /// Ends the epoch of the tasks spawned so far, and returns its number.
-    std::uint64_t close_epoch();
+    /// Ends the epoch of the tasks spawned so far, waits for them, and returns its number.
+    std::uint64_t wait_for_epoch();
+    /// Brings the Buffers to the host, and returns when the devices have nothing left to do.
+    void recall_buffers();
+    /// Has Core call `event` soon. Core itself may be the caller.
+    void post(Inbox::Event event);
 
     /// Blocks until `is_over`, which Core must make true. A CPU worker runs its task's descendants meanwhile.
     /// `before_sleep` is called at most once.
@@ -56,6 +62,9 @@ public:
 
     /// Whether a driver is loading or a program is being built.
     bool is_preparing() const { return throttle_.preparations != 0; }
+    bool is_closed() const { return is_closed_.load(std::memory_order_relaxed); }
+    BufferTable& buffers() { return buffers_; }
+    Tags& tags() { return tags_; }
     const Config& config() const { return config_; }
     Registry& registry() { return registry_; }
     TaskPool& tasks() { return tasks_; }
@@ -68,6 +77,8 @@ private:
     void run_on_host(Task& task) override;
     void find_devices() override;
     void build(std::uint16_t device, const KernelEntry& kernel) override;
+    void grow(const Growth& growth) override;
+    void dispose(std::shared_ptr<void> storage) override;
     void send(TaskList& list) override;
     void publish_end(Task& task) override;
     void wake_waiters() override { must_wake_waiters_ = true; }
@@ -77,11 +88,14 @@ private:
     void ensure_reader() override;
     void hand_back(Task& task) override { inbox_.hand_back(task); }
 
+    void enqueued(TaskList& list) override;
+    void reply(TaskList& list) override;
+
     void pass(bool reads_all) noexcept;
     void admit_spawns(bool reads_all);
     void release_core();
     void read_mail_now();
-    void reply(TaskList& list);
+    std::uint64_t submit(Task& task, const Frame* frame);
     void prepare_off_thread(std::function<Inbox::Event()> step);
     template <class Push>
     std::uint64_t push_when_room(Push push);
@@ -89,9 +103,11 @@ private:
                     const std::function<void()>& before_sleep);
 
     Config config_;
-    bool is_closed_ = false;
+    std::atomic<bool> is_closed_{false};
     Registry registry_;
     TaskPool tasks_;
+    Tags tags_{tasks_};
+    alignas(cache_line) BufferTable buffers_;
     SpinLock groups_lock_;
     Pool<Group> groups_;
     Inbox inbox_;
@@ -110,6 +126,7 @@ private:
     ThreadPool io_workers_;
     std::atomic<std::uint64_t> io_children_{0}; ///< How many have been submitted.
     ThreadPool builders_;
+    ThreadPool allocator_{1}; ///< Makes arenas and frees Buffers, which must not queue behind builds.
     std::optional<DeviceSet> devices_;
     std::optional<PinnedMemory> pinned_memory_;
 };

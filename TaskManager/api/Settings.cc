@@ -1,5 +1,7 @@
 #include "api/Settings.h"
 
+#include "api/CpuQuota.h"
+
 #include <ceria/Error.h>
 
 #include <fmt/core.h>
@@ -69,7 +71,8 @@ unsigned default_cpu_workers() {
     if (text.empty()) {
         cpu_set_t cores;
         const bool is_known = sched_getaffinity(0, sizeof cores, &cores) == 0;
-        return std::clamp(is_known ? CPU_COUNT(&cores) : std::thread::hardware_concurrency(), 1U, most_cpu_workers);
+        const unsigned allowed = is_known ? CPU_COUNT(&cores) : std::thread::hardware_concurrency();
+        return std::clamp(std::min(allowed, cpu_quota().value_or(allowed)), 1U, most_cpu_workers);
     }
     const std::uint64_t workers = take_number(text).value_or(0);
     if (!text.empty() || workers < 1 || workers > most_cpu_workers) {

@@ -44,6 +44,10 @@ HTask TaskGroup::create(detail::Job& job, std::span<const detail::Argument> argu
     return HTask(task);
 }
 
+HTask TaskGroup::create_sync_task(const char* file, int line) {
+    return create_task({[] {}, file, line}).NDrange({0});
+}
+
 void TaskGroup::wait() {
     if (const std::exception_ptr error = detail::wait_for_group(*runtime_, group_)) std::rethrow_exception(error);
 }

@@ -1,5 +1,6 @@
 #include <ceria/TaskManager.h>
 
+#include "api/Chores.h"
 #include "api/ExitGuard.h"
 #include "api/Runtime.h"
 #include "api/Settings.h"
@@ -45,8 +46,9 @@ TaskManager::~TaskManager() { // NOLINT(bugprone-exception-escape): only exhaust
         }
         die(fmt::format("{} destroys its own TaskManager, which would wait for it for ever", describe(frame->task)));
     }
-    const std::uint64_t epoch = runtime_->close_epoch();
-    runtime_->wait_until([&] { return runtime_->ledger().is_drained(epoch); });
+    runtime_->wait_for_epoch();
+    runtime_->registry().drop_functions();
+    runtime_->recall_buffers();
 
     detail::FailureLog::Failures failures;
     runtime_->with_core([&](detail::Core& core) { failures = core.ledger().ungrouped().log.take(); });
@@ -75,6 +77,24 @@ void TaskManager::gpu_register_source(detail::CommandId command, std::string_vie
 void TaskManager::register_kernel(detail::CommandId command, detail::KernelSource source, std::string_view function) {
     runtime_->registry().add_kernel(command.value, std::move(source), function);
     detail::finish_before_exit(runtime_, this);
+}
+
+void TaskManager::register_native(detail::CommandId command, std::unique_ptr<detail::NativeFunction> function) {
+    runtime_->registry().add_native(command.value, std::move(function));
+    detail::finish_before_exit(runtime_, this);
+}
+
+HTask TaskManager::create_sync_task(const char* file, int line) {
+    return create_task({[] {}, file, line}).NDrange({0});
+}
+
+void TaskManager::release_tag(Tag tag) {
+    runtime_->tags().release(tag);
+}
+
+void TaskManager::visit_workers(Where where, std::string_view backend,
+                                const std::function<void(Where, const void*)>& visit) {
+    detail::visit_workers(*runtime_, where, backend, visit);
 }
 
 HTask TaskManager::create(detail::Job& job, std::span<const detail::Argument> arguments) {

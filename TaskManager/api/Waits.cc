@@ -10,7 +10,8 @@ bool has_ended(const Task& task) {
     return task.state.load(std::memory_order_acquire) == Task::State::ended;
 }
 
-void refuse_in_post(const Frame* frame) {
+void refuse_where_barred(const Frame* frame) {
+    if (NativeScope::is_active()) throw UsageError("a native function may not wait: it would hold up its own device");
     if (frame != nullptr && frame->in_post) {
         throw error_in<UsageError>(frame->task, "a post may not wait: spawn a task with wait_for instead");
     }
@@ -36,27 +37,31 @@ std::exception_ptr report(Runtime& runtime, Group& group, std::uint64_t last_epo
 
 } // namespace
 
-std::exception_ptr wait_for_task(Task& task) {
+void await_end(Task& task) {
     Runtime& runtime = *task.runtime;
     if (task.state.load(std::memory_order_acquire) == Task::State::created) {
         throw error_in<UsageError>(task, "wait() was called, but the task has not been spawned");
     }
     const Frame* const frame = Frame::current(runtime);
     if (!runtime.has_ended(task)) {
-        refuse_in_post(frame);
+        refuse_where_barred(frame);
         if (frame != nullptr) check_descendant(runtime, task, *frame);
         const auto ask_to_be_woken = [&] { runtime.with_core([&](Core&) { task.node.is_awaited = true; }); };
         runtime.wait_until([&] { return has_ended(task); }, ask_to_be_woken);
     }
+}
+
+std::exception_ptr wait_for_task(Task& task) {
+    await_end(task);
     if (!task.failure) return nullptr;
-    runtime.with_core([&](Core& core) { core.ledger().see(*task.failure); });
+    task.runtime->with_core([&](Core& core) { core.ledger().see(*task.failure); });
     return task.error;
 }
 
 std::exception_ptr wait_for_group(Runtime& runtime, Group& group) {
-    if (const Frame* frame = Frame::current(runtime); frame != nullptr && !group.is_drained()) {
-        refuse_in_post(frame);
-        if (group.owner != &frame->task) {
+    if (const Frame* frame = Frame::current(runtime); !group.is_drained()) {
+        refuse_where_barred(frame);
+        if (frame != nullptr && group.owner != &frame->task) {
             throw error_in<UsageError>(frame->task, "a task may wait only for a TaskGroup that it made itself");
         }
     }
@@ -65,15 +70,13 @@ std::exception_ptr wait_for_group(Runtime& runtime, Group& group) {
 }
 
 std::exception_ptr wait_for_all(Runtime& runtime) {
-    if (const Frame* frame = Frame::current(runtime)) {
-        refuse_in_post(frame);
+    const Frame* const frame = Frame::current(runtime);
+    refuse_where_barred(frame);
+    if (frame != nullptr) {
         throw error_in<UsageError>(frame->task, "wait_all() would wait for this task itself: wait for its children "
                                                 "with a TaskGroup or their handles");
     }
-    Ledger& ledger = runtime.ledger();
-    const std::uint64_t epoch = runtime.close_epoch();
-    runtime.wait_until([&] { return ledger.is_drained(epoch); });
-    return report(runtime, ledger.ungrouped(), epoch);
+    return report(runtime, runtime.ledger().ungrouped(), runtime.wait_for_epoch());
 }
 
 std::vector<TaskFailure> reported_failures(Runtime& runtime, const Group& group) {

@@ -11,6 +11,8 @@ namespace ceria::detail {
 
 // Each wait throws `UsageError` where it could never end, and returns the error that its caller should throw.
 
+/// Leaves the task's error unseen.
+void await_end(Task& task);
 std::exception_ptr wait_for_task(Task& task);
 std::exception_ptr wait_for_group(Runtime& runtime, Group& group);
 std::exception_ptr wait_for_all(Runtime& runtime);

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "graph/Task.h"
+#include "support/RankedQueue.h"
 #include "support/SpinLock.h"
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <mutex>
 
@@ -16,7 +16,7 @@ class ChildQueue {
 public:
     void push(Task& child) {
         const std::lock_guard lock(lock_);
-        families_[child.parent->node.serial].push_back(&child);
+        families_[child.parent->node.serial].push(child);
         ++size_;
         ++pushes_;
     }
@@ -33,7 +33,7 @@ public:
         if (size() == 0) return nullptr;
         const std::lock_guard lock(lock_);
         for (auto family = families_.lower_bound(ancestor.node.serial); family != families_.end(); ++family) {
-            if (family->second.front()->descends_from(ancestor)) return pop(family);
+            if (family->second.front().descends_from(ancestor)) return pop(family);
         }
         return nullptr;
     }
@@ -43,11 +43,10 @@ public:
     [[nodiscard]] std::uint64_t pushes() const { return pushes_.load(); }
 
 private:
-    using Families = std::map<std::uint64_t, std::deque<Task*>>;
+    using Families = std::map<std::uint64_t, RankedQueue<Task>>;
 
     Task* pop(Families::iterator family) {
-        Task* const child = family->second.front();
-        family->second.pop_front();
+        Task* const child = &family->second.pop();
         if (family->second.empty()) families_.erase(family);
         --size_;
         return child;

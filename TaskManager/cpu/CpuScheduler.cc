@@ -1,10 +1,9 @@
 #include "cpu/CpuScheduler.h"
 
-#include "cpu/Blocks.h"
 #include "cpu/Execution.h"
+#include "graph/Blocks.h"
 
 #include <algorithm>
-#include <mutex>
 
 namespace ceria::detail {
 
@@ -54,23 +53,29 @@ void CpuScheduler::post(Task& task) {
 
     if (is_pinned) {
         Worker& worker = workers_[task.where.index];
-        {
-            const std::lock_guard lock(worker.own_lock);
-            worker.own.push_back(&task);
-            ++worker.own_count;
-        }
+        worker.own.push(task);
         return roster_.wake(worker.index);
     }
     if (task.parent != nullptr) {
         for (; runners > 0; --runners) children_.push(task);
     } else if (runners > 1) {
-        posted_.ready.insert(posted_.ready.end(), runners, &task);
+        for (; runners > 0; --runners) {
+            if (task.priority() == 0) {
+                posted_.ready.push_back(&task);
+            } else {
+                add(posted_, task);
+            }
+        }
     } else {
         add(posted_, task);
     }
 }
 
-void CpuScheduler::add(Batch& batch, Task& task) const {
+void CpuScheduler::add(Batch& batch, Task& task) {
+    if (task.has_extras) {
+        if (task.priority() > 0 || (task.step == Task::Step::epilogue && task.must_fold())) return urgent_.push(task);
+        if (task.priority() < 0) return idle_.push(task);
+    }
     (pace_.is_quick(Pace::key_of(task)) ? batch.quick : batch.ready).push_back(&task);
 }
 
@@ -83,7 +88,7 @@ void CpuScheduler::publish(Batch& batch) {
 }
 
 void CpuScheduler::announce() {
-    const std::size_t wanted = ready_.size() + children_.size() + std::min<std::size_t>(quick_.size(), 1);
+    const std::size_t wanted = queued() + std::min<std::size_t>(quick_.size(), 1);
     if (wanted != 0) roster_.summon(wanted);
 }
 
@@ -93,9 +98,7 @@ bool CpuScheduler::needs_clerk() {
 
 void CpuScheduler::work(Worker& worker) {
     note_exit_from_task();
-    const auto has_work = [&] {
-        return stopping_ || needs_clerk() || ready_.size() != 0 || children_.size() != 0 || worker.own_count != 0;
-    };
+    const auto has_work = [&] { return stopping_ || needs_clerk() || queued() != 0 || worker.own.size() != 0; };
     while (!stopping_) {
         if (spin_until(idle_spin, [&] { return take_turn(worker) || stopping_; })) continue;
         leave_duty(worker);
@@ -111,22 +114,22 @@ bool CpuScheduler::take_turn(Worker& worker) {
         was_busy = core_.has_mail() && core_.try_pass();
         was_busy = run_quick_tasks(worker) || was_busy;
         // While others can take the tasks, moving Core to another core would only cost.
-        if (worker.is_clerk && worker.own_count == 0 && core_.has_mail() && roster_.searching() > 1) return true;
+        if (worker.is_clerk && worker.own.size() == 0 && core_.has_mail() && roster_.searching() > 1) return true;
     }
-    if (Task* task = take(worker)) {
-        run(worker, *task);
-        return true;
-    }
+    // A device that waits for its packing loses more than a task that waits for a core.
     const std::size_t shares = crew_.shares_waiting();
-    if (shares == 0) return was_busy;
-    if (worker.is_clerk) return true;
+    if (shares == 0 || worker.is_clerk) {
+        Task* const task = take(worker);
+        if (task != nullptr) run(worker, *task);
+        return was_busy || task != nullptr || shares != 0;
+    }
     summon_copiers(shares);
     crew_.help();
     return true;
 }
 
 bool CpuScheduler::run_quick_tasks(Worker& worker) {
-    Task* task = quick_.pop();
+    Task* task = urgent_.size() == 0 ? quick_.pop() : nullptr;
     if (task == nullptr) return false;
     const std::uint64_t errand = worker.errand += workers_.size();
     duty_.begin_errand(errand);
@@ -138,7 +141,7 @@ bool CpuScheduler::run_quick_tasks(Worker& worker) {
         const Clock::time_point start = is_timed ? Clock::now() : Clock::time_point();
         execute(*task, cpu(worker.index));
         if (is_timed) pace_.note(key, Clock::now() - start);
-        const bool goes_on = count < most_in_a_row && duty_.is_on(errand);
+        const bool goes_on = count < most_in_a_row && duty_.is_on(errand) && urgent_.size() == 0;
         Task* const follower = release_followers(worker, *task, goes_on);
         core_.hand_back(*task);
         task = follower == nullptr && goes_on ? quick_.pop() : follower;
@@ -153,16 +156,12 @@ bool CpuScheduler::run_quick_tasks(Worker& worker) {
 }
 
 Task* CpuScheduler::take(Worker& worker) {
-    if (worker.own_count.load(std::memory_order_relaxed) != 0) {
-        const std::lock_guard lock(worker.own_lock);
-        Task* const task = worker.own.front();
-        worker.own.pop_front();
-        --worker.own_count;
-        return task;
-    }
+    if (Task* own = worker.own.pop()) return own;
+    if (Task* urgent = urgent_.pop()) return urgent;
     // Children first: their parents hold workers, and finishing them keeps the tree small.
     if (Task* child = children_.pop_any()) return child;
-    return ready_.pop();
+    if (Task* ready = ready_.pop()) return ready;
+    return worker.is_clerk && quick_.size() != 0 ? nullptr : idle_.pop();
 }
 
 void CpuScheduler::run(Worker& worker, Task& first) {
@@ -176,10 +175,13 @@ void CpuScheduler::run(Worker& worker, Task& first) {
         const Clock::time_point end = Clock::now();
         pace_.note(key, end - start);
         if (!is_last) return roster_.start_searching();
+        if (task->kernel == nullptr)
+            task->seconds.store(std::chrono::duration<float>(end - start).count(), std::memory_order_relaxed);
 
         // Only a short stretch of short tasks goes ahead of those that wait in the queue.
         const bool is_fair = (count < most_in_a_row && end - start < mail_interval) || ready_.size() == 0;
-        Task* const follower = release_followers(worker, *task, is_fair && worker.own_count == 0);
+        Task* const follower =
+            release_followers(worker, *task, is_fair && worker.own.size() == 0 && urgent_.size() == 0);
         if (follower == nullptr) roster_.start_searching();
         core_.hand_back(*task);
         if (follower == nullptr) return;
@@ -197,7 +199,7 @@ Task* CpuScheduler::release_followers(Worker& worker, Task& task, bool keeps_one
     bool has_queued = false;
     for (Task* follower : task.relay.pass_on()) {
         if (!follower->relay.unblock()) continue;
-        if (keeps_one && kept == nullptr) {
+        if (keeps_one && kept == nullptr && follower->priority() == 0) {
             kept = follower;
         } else {
             add(worker.released, *follower);

@@ -4,13 +4,13 @@
 #include "cpu/Duty.h"
 #include "cpu/Pace.h"
 #include "cpu/Roster.h"
+#include "cpu/SharedQueue.h"
 #include "gpu/CopyCrew.h"
 #include "graph/Task.h"
 #include "support/WorkQueue.h"
 
 #include <atomic>
 #include <cstddef>
-#include <deque>
 #include <thread>
 #include <vector>
 
@@ -73,9 +73,7 @@ private:
         std::uint32_t errands = 0; ///< Decides which are timed.
         Clock::time_point read_mail_at;
         Batch released;
-        SpinLock own_lock;
-        std::deque<Task*> own; ///< Tasks set to `cpu(index)`.
-        std::atomic<std::size_t> own_count{0};
+        SharedQueue own; ///< Tasks set to `cpu(index)`.
         std::thread thread;
     };
 
@@ -86,7 +84,10 @@ private:
     void run(Worker& worker, Task& first);
     Task* release_followers(Worker& worker, Task& task, bool keeps_one);
     void look_after_mail(Worker& worker, Clock::time_point now);
-    void add(Batch& batch, Task& task) const;
+    void add(Batch& batch, Task& task);
+    [[nodiscard]] std::size_t queued() const {
+        return ready_.size() + urgent_.size() + idle_.size() + children_.size();
+    }
     void publish(Batch& batch);
     void summon_copiers(std::size_t shares);
     void leave_duty(Worker& worker);
@@ -100,6 +101,8 @@ private:
     alignas(cache_line) Batch posted_;
     WorkQueue<Task> ready_;
     WorkQueue<Task> quick_; ///< For the clerk alone.
+    SharedQueue urgent_;    ///< Tasks with a priority above 0, and folds, which free memory.
+    SharedQueue idle_;      ///< Those below 0.
     ChildQueue children_;
     Roster roster_;
     CopyCrew crew_;

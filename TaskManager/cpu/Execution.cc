@@ -1,8 +1,9 @@
 #include "cpu/Execution.h"
 
-#include "cpu/Blocks.h"
 #include "cpu/Parameters.h"
+#include "graph/Blocks.h"
 
+#include <chrono>
 #include <utility>
 
 namespace ceria::detail {
@@ -11,9 +12,33 @@ namespace {
 
 thread_local Frame* innermost = nullptr;
 thread_local bool is_exiting = false;
+thread_local bool is_in_native = false;
 
 void keep_error(Task& task) {
     if (!task.has_thrown.exchange(true)) task.error = std::current_exception();
+}
+
+void fill_private_copies(const Task& task, std::uint32_t block) {
+    if (!task.has_reductions()) return;
+    for (const Access& access : task.accesses) {
+        if (access.mode == Mode::reduce) access.particulars->copies->fill(block);
+    }
+}
+
+/// Operators and elements are the program's code, so they are destroyed here too, and not by Core.
+void fold(Task& task) {
+    for (const Access& access : task.accesses) {
+        if (access.mode != Mode::reduce) continue;
+        Particulars& reduction = *access.particulars;
+        try {
+            if (!task.error && reduction.copies) reduction.copies->fold_into(reduction.region);
+        } catch (...) {
+            task.error = std::current_exception();
+        }
+        reduction.copies = nullptr;
+        reduction.reducer = nullptr;
+    }
+    task.extras->folding.is_pending = false;
 }
 
 void run_function(Task& task, Where worker) {
@@ -24,11 +49,15 @@ void run_function(Task& task, Where worker) {
             scratch.resize(scratch_offset(task, task.accesses.size()));
             call.scratch = scratch.data();
         }
-        if (!is_split(task)) return (*task.function)(call);
+        if (!is_split(task)) {
+            fill_private_copies(task, 0);
+            return (*task.function)(call);
+        }
 
         const Blocks blocks(task.global, task.local);
         for (std::uint32_t next = 0; !task.has_thrown && (next = task.next_block++) < blocks.count();) {
-            call.block = blocks[next];
+            call.set_block(next, blocks[next]);
+            fill_private_copies(task, next);
             (*task.function)(call);
         }
     } catch (...) {
@@ -37,6 +66,7 @@ void run_function(Task& task, Where worker) {
 }
 
 void run_epilogue(Task& task, Where worker) {
+    if (task.must_fold()) fold(task);
     if (task.has_post()) {
         Extras& extras = *task.extras;
         try {
@@ -61,6 +91,18 @@ Frame* Frame::current(const Runtime& runtime) {
     return innermost != nullptr && innermost->task.runtime == &runtime ? innermost : nullptr;
 }
 
+NativeScope::NativeScope() {
+    is_in_native = true;
+}
+
+NativeScope::~NativeScope() {
+    is_in_native = false;
+}
+
+bool NativeScope::is_active() {
+    return is_in_native;
+}
+
 void note_exit_from_task() {
     // `exit` destroys the calling thread's objects before those with static storage.
     struct Sentinel {
@@ -82,11 +124,18 @@ bool execute(Task& task, Where worker) noexcept {
         const bool is_shared = is_split(task);
         // A task that follows others can be skipped after it was handed to the workers.
         const bool runs = is_shared || !task.error;
+        // Placement compares this with its kernel's time.
+        const bool is_timed = task.kernel != nullptr && task.booking.cost != nullptr;
+        const Clock::time_point start = is_timed ? Clock::now() : Clock::time_point();
         if (runs) run_function(task, worker);
+        if (is_timed)
+            task.seconds.fetch_add(std::chrono::duration<float>(Clock::now() - start).count(),
+                                   std::memory_order_relaxed);
         is_last = !is_shared || task.runners.fetch_sub(1, std::memory_order_acq_rel) == 1;
         if (is_last && runs) task.ran_on = worker.kind == Where::Kind::io ? Task::ran_on_io : worker.index;
-        // Children may use what the callable owns, and the post comes after them. Core sends it back for that.
-        is_finished = is_last && !task.has_spawned.load(std::memory_order_relaxed);
+        // Children may use what the callable owns, and the post comes after them and after the folds. Core sends
+        // it back for that.
+        is_finished = is_last && !task.has_spawned.load(std::memory_order_relaxed) && !task.has_reductions();
     }
     if (is_finished) {
         frame.in_post = true;

@@ -12,8 +12,24 @@ struct Frame {
     Where worker;
     bool in_post = false;
 
+    /// The parent of what it spawns: a post's are siblings of its task.
+    static Task* parent_in(const Frame* frame) {
+        return frame == nullptr ? nullptr : frame->in_post ? frame->task.parent : &frame->task;
+    }
+
     /// The innermost frame if it belongs to that manager, else null.
     static Frame* current(const Runtime& runtime);
+};
+
+/// Lives while a device's thread is in a native function, where a wait could never end.
+class NativeScope {
+public:
+    NativeScope();
+    NativeScope(const NativeScope&) = delete;
+    NativeScope& operator=(const NativeScope&) = delete;
+    ~NativeScope();
+
+    static bool is_active();
 };
 
 /// A thread that runs tasks calls this first, so that `is_exiting_from_task` can tell.

@@ -27,6 +27,7 @@ bool is_aligned_for(const Access& access, const Type& type) {
 bool suits(const Access& access, const Parameter& parameter) {
     const Type& wanted = *parameter.type;
     if (parameter.writes && !access.is_output() && access.mode != Mode::local) return false;
+    if (access.is_tile() && (!parameter.is_tile || access.type->size % wanted.size != 0)) return false;
     if (parameter.extent != std::dynamic_extent && access.bytes != parameter.extent * wanted.size) return false;
     if (!parameter.is_span && !parameter.writes) {
         return access.mode != Mode::local && feeds_value(*access.type, access.bytes, wanted) &&
@@ -40,9 +41,9 @@ bool suits(const Access& access, const Parameter& parameter) {
 [[noreturn]] void refuse(const Task& task, std::size_t argument, const Parameter& parameter) {
     const Type& type = *parameter.type;
     const std::string extent = parameter.extent == std::dynamic_extent ? "" : fmt::format(", {}", parameter.extent);
-    const std::string taken =
-        parameter.is_span ? fmt::format("std::span<{}{}{}>", parameter.writes ? "" : "const ", type.name, extent)
-                          : fmt::format("{}{}", type.name, parameter.writes ? "&" : "");
+    const std::string taken = parameter.is_span ? fmt::format("{}<{}{}{}>", parameter.is_tile ? "Tile" : "std::span",
+                                                              parameter.writes ? "" : "const ", type.name, extent)
+                                                : fmt::format("{}{}", type.name, parameter.writes ? "&" : "");
     const char* hint =
         parameter.writes && task.accesses[argument].mode == Mode::in ? ", which could write an input" : "";
     const std::string size = type.scalar == Scalar::none ? fmt::format(" (size {})", type.size) : "";
@@ -68,10 +69,16 @@ std::size_t find_argument(const Task& task, const char* kind, std::size_t index,
     throw error_in<ArgumentError>(task, fmt::format("its function asks for {} {}, but it has {}", kind, index, found));
 }
 
-std::span<std::byte> range_as(const Task& task, std::size_t argument, const Parameter& parameter) {
+std::span<std::byte> bytes_of(const Access& access, std::uint32_t block) {
+    return {access.mode == Mode::reduce ? access.particulars->copies->at(block)
+                                        : const_cast<std::byte*>(access.contents()),
+            access.bytes};
+}
+
+std::span<std::byte> range_as(const Task& task, std::uint32_t block, std::size_t argument, const Parameter& parameter) {
     const Access& access = task.accesses[argument];
     if (!suits(access, parameter)) refuse(task, argument, parameter);
-    return {access.data, access.bytes};
+    return bytes_of(access, block);
 }
 
 } // namespace
@@ -115,7 +122,18 @@ std::span<std::byte> Call::bytes(std::size_t parameter) const {
     const std::size_t argument = argument_for(task, parameter);
     const Access& access = task.accesses[argument];
     if (access.mode == Mode::local) return {scratch + scratch_offset(task, argument), access.bytes};
-    return {const_cast<std::byte*>(access.contents()), access.bytes};
+    return bytes_of(access, sched_task.block_);
+}
+
+Grid Call::grid(std::size_t parameter, std::size_t element_size) const {
+    const Access& access = sched_task.task_.accesses[argument_for(sched_task.task_, parameter)];
+    if (!access.is_tile())
+        return {1, access.bytes / element_size, std::max<std::size_t>(access.bytes / element_size, 1)};
+    const Grid& given = access.particulars->grid;
+    const std::size_t scale = access.type->size / element_size;
+    if (access.mode == Mode::reduce)
+        return {given.rows, given.cols * scale, std::max<std::size_t>(given.cols * scale, 1)};
+    return {given.rows, given.cols * scale, given.ld * scale, given.first_col * scale};
 }
 
 void Call::convert(std::size_t parameter, const Type& type, void* number) const {
@@ -135,12 +153,14 @@ std::span<std::byte> SchedTask::input(std::size_t index, const detail::Type& typ
         if (is_indexed) return argument >= first && argument < first + task_.extras->inputs.size();
         return task_.accesses[argument].mode == Mode::in || task_.accesses[argument].mode == Mode::inout;
     };
-    return detail::range_as(task_, detail::find_argument(task_, "input", index, is_input), {&type, true, false});
+    return detail::range_as(task_, block_, detail::find_argument(task_, "input", index, is_input),
+                            {&type, true, false});
 }
 
 std::span<std::byte> SchedTask::output(std::size_t index, const detail::Type& type) const {
     const auto is_output = [&](std::size_t argument) { return task_.accesses[argument].is_output(); };
-    return detail::range_as(task_, detail::find_argument(task_, "output", index, is_output), {&type, true, true});
+    return detail::range_as(task_, block_, detail::find_argument(task_, "output", index, is_output),
+                            {&type, true, true});
 }
 
 std::int64_t SchedTask::get_param(std::size_t index) const {

@@ -5,10 +5,12 @@
 #include "program/Signature.h"
 
 #include <ceria/DeviceInfo.h>
+#include <ceria/detail/Native.h>
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -35,6 +37,7 @@ struct DeviceLimits {
 struct Kernel {
     virtual ~Kernel() = default;
     Signature signature;
+    NativeFunction* native = nullptr; ///< If set, it is no back end's own, and is for `Device::call`.
 };
 
 struct Program {
@@ -61,8 +64,21 @@ struct Operand {
     DeviceAddress address;
     std::uint64_t bytes = 0;
     bool writes = false;
-    /// The host address does not suit the kernel's types, so the device lends it an aligned copy for the launch.
-    bool is_misaligned = false;
+    /// The host's bytes are misaligned for the kernel's types, or have gaps, so the device lends it a packed copy.
+    bool is_repacked = false;
+    std::uint64_t rows = 1;
+    std::uint64_t width = 0;
+    std::uint64_t pitch = 0; ///< At `address`.
+};
+
+/// The shape of a copy: `rows` runs of `width` bytes. With one row the pitches do not count.
+struct Rect {
+    std::uint64_t width = 0;
+    std::uint64_t rows = 1;
+    std::uint64_t to_pitch = 0;
+    std::uint64_t from_pitch = 0;
+
+    [[nodiscard]] std::uint64_t bytes() const { return width * rows; }
 };
 
 /// Which build of a kernel runs. `Signature::is_rewritten` describes the second.
@@ -98,8 +114,8 @@ public:
     [[nodiscard]] virtual std::byte* data() const = 0;
 };
 
-/// One device of one back end. Any thread may call `info`, `open`, `build` and `allocate_pinned`; the rest belongs to
-/// its GpuScheduler's thread. A call that fails throws `DeviceError` or `OutOfMemory`.
+/// One device of one back end. Any thread may call `info`, `open`, `build`, `allocate_pinned` and `resize_arena`; the
+/// rest belongs to its GpuScheduler's thread. A call that fails throws `DeviceError` or `OutOfMemory`.
 class Device {
 public:
     /// Where a command that is given one puts its ticket. Asking for it also sends the queue's commands on their way.
@@ -116,17 +132,22 @@ public:
     virtual std::unique_ptr<PinnedBlock> allocate_pinned(std::size_t bytes) = 0;
 
     /// Gives an arena new memory of that size, or none for 0. No unfinished command may use its old memory.
+    /// A driver that allocates only at first use is made to do so now, so that `OutOfMemory` comes from here.
     virtual void resize_arena(std::uint32_t arena, std::uint64_t bytes) = 0;
 
     /// Makes the next command on `queue` wait for a ticket of another queue.
     virtual void hold(Queue queue, const std::shared_ptr<Ticket>& until) = 0;
-    virtual void upload(Queue queue, DeviceAddress to, std::span<const std::byte> from, TicketOut ticket) = 0;
-    virtual void download(Queue queue, std::span<std::byte> to, DeviceAddress from, TicketOut ticket) = 0;
+    virtual void upload(Queue queue, DeviceAddress to, const std::byte* from, const Rect& rect, TicketOut ticket) = 0;
+    virtual void download(Queue queue, std::byte* to, DeviceAddress from, const Rect& rect, TicketOut ticket) = 0;
     /// On the run queue.
-    virtual void copy(DeviceAddress to, DeviceAddress from, std::uint64_t bytes) = 0;
+    virtual void copy(DeviceAddress to, DeviceAddress from, const Rect& rect) = 0;
+    /// On the run queue. The pattern's size is a power of two up to 128 that divides the offset and the length.
+    virtual void fill(DeviceAddress to, std::uint64_t bytes, std::span<const std::byte> pattern) = 0;
     /// On the run queue, with that slot's kernel objects. Returns false, having launched nothing, if the device cannot
     /// run the kernel in that shape.
     [[nodiscard]] virtual bool launch(std::size_t slot, const Launch& launch, TicketOut ticket) = 0;
+    /// Has the launch's native function enqueue its commands on the run queue. Returns what that throws.
+    [[nodiscard]] virtual std::exception_ptr call(const Launch& launch) = 0;
     /// A ticket for all that is on the run queue.
     virtual std::shared_ptr<Ticket> mark() = 0;
 

@@ -21,8 +21,8 @@ bool is_chosen(const DeviceInfo& device, std::size_t index, const std::string& w
     if (word.find_first_not_of("0123456789") == std::string::npos) return word == std::to_string(index);
     if (boost::iequals(word, "gpu", plain)) return device.kind == DeviceInfo::Kind::gpu;
     if (boost::iequals(word, "cpu", plain)) return device.kind == DeviceInfo::Kind::cpu;
-    return boost::iequals(word, "all", plain) || boost::icontains(device.name, word, plain) ||
-           boost::icontains(device.platform, word, plain);
+    return boost::iequals(word, "all", plain) || boost::iequals(word, device.backend, plain) ||
+           boost::icontains(device.name, word, plain) || boost::icontains(device.platform, word, plain);
 }
 
 bool is_none(const std::string& choice) {
@@ -54,13 +54,14 @@ std::vector<std::size_t> choose_devices(const std::vector<DeviceInfo>& all, cons
         throw UsageError(fmt::format("the devices setting (CERIA_DEVICES) names \"{}\", but the machine has{}", word,
                                      all.empty() ? " no OpenCL device" : listed));
     }
+    if (chosen.size() > most_devices) chosen.resize(most_devices);
     return chosen;
 }
 
 DeviceSet::DeviceSet(std::unique_ptr<Backend> backend, const Config& config, CopyCrew& crew,
-                     std::function<void(TaskList&)> reply)
+                     GpuScheduler::Listener& listener)
     : backend_(std::move(backend)), choice_(config.devices), options_{config.pipeline, config.fuse}, crew_(crew),
-      reply_(std::move(reply)) {}
+      listener_(listener) {}
 
 const std::vector<DeviceInfo>& DeviceSet::find() {
     return found_.get([this] {
@@ -83,7 +84,7 @@ const DeviceLimits& DeviceSet::open(std::size_t device) {
     Member& member = *members_[device];
     return member.limits.get([&] {
         const DeviceLimits limits = member.device->open();
-        member.scheduler = std::make_unique<GpuScheduler>(*member.device, limits, options_, crew_, reply_);
+        member.scheduler = std::make_unique<GpuScheduler>(*member.device, limits, options_, crew_, listener_);
         return limits;
     });
 }
@@ -99,6 +100,18 @@ const Program& DeviceSet::build(std::size_t device, const KernelSource& source) 
         ++(built.from_cache ? member.cache_hits : member.programs_built);
         return built;
     });
+}
+
+void DeviceSet::grow(const Growth& growth) {
+    Device& owner = device(growth.device);
+    for (std::uint32_t i = 0; i < growth.dropped; ++i) owner.resize_arena(growth.first + i, 0);
+    std::uint32_t made = 0;
+    try {
+        for (; made < growth.sizes.size(); ++made) owner.resize_arena(growth.first + made, growth.sizes[made]);
+    } catch (...) {
+        while (made > 0) owner.resize_arena(growth.first + --made, 0);
+        throw;
+    }
 }
 
 void DeviceSet::complete_stats(Stats& stats, std::size_t first_device_row) const {

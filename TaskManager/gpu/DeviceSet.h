@@ -3,6 +3,7 @@
 #include "gpu/CopyCrew.h"
 #include "gpu/Device.h"
 #include "gpu/GpuScheduler.h"
+#include "memory/Budget.h"
 #include "program/KernelSource.h"
 
 #include <ceria/Config.h>
@@ -10,7 +11,6 @@
 
 #include <atomic>
 #include <exception>
-#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -47,9 +47,7 @@ private:
 /// blocks. Thread-safe.
 class DeviceSet {
 public:
-    /// `reply` gets every device's answered lists.
-    DeviceSet(std::unique_ptr<Backend> backend, const Config& config, CopyCrew& crew,
-              std::function<void(TaskList&)> reply);
+    DeviceSet(std::unique_ptr<Backend> backend, const Config& config, CopyCrew& crew, GpuScheduler::Listener& listener);
 
     /// Throws `UsageError` if `Config::devices` names a device that is not there.
     const std::vector<DeviceInfo>& find();
@@ -59,6 +57,8 @@ public:
     /// Sources are told apart by their address.
     const Program& build(std::size_t device, const KernelSource& source);
     // These need it open.
+    /// Frees and makes arenas. If it throws, none of the new ones is left.
+    void grow(const Growth& growth);
     Device& device(std::size_t device) { return *members_[device]->device; }
     GpuScheduler& scheduler(std::size_t device) { return *members_[device]->scheduler; }
 
@@ -81,7 +81,7 @@ private:
     std::string choice_;
     GpuScheduler::Options options_;
     CopyCrew& crew_;
-    std::function<void(TaskList&)> reply_;
+    GpuScheduler::Listener& listener_;
     Once<std::vector<DeviceInfo>> found_;
     std::vector<std::unique_ptr<Member>> members_;
     std::atomic<std::size_t> member_count_{0}; ///< Set once `members_` is final.

@@ -1,7 +1,5 @@
 #include "gpu/GpuScheduler.h"
 
-#include "memory/Arenas.h"
-
 #include <algorithm>
 #include <cassert>
 #include <utility>
@@ -20,10 +18,10 @@ constexpr Clock::duration longest_nap = 2ms;
 } // namespace
 
 GpuScheduler::GpuScheduler(Device& device, const DeviceLimits& limits, Options options, CopyCrew& crew,
-                           std::function<void(TaskList&)> reply)
+                           Listener& listener)
     : device_(device), waits_asleep_(limits.waits_asleep), pipeline_(options.pipeline),
-      reply_(std::move(reply)), slots_{Slot(0, device, crew, options.fuse, limits.works_in_place),
-                                       Slot(1, device, crew, options.fuse, limits.works_in_place)},
+      listener_(listener), slots_{Slot(0, device, crew, options.fuse, limits.works_in_place),
+                                  Slot(1, device, crew, options.fuse, limits.works_in_place)},
       thread_([this] { work(); }) {}
 
 GpuScheduler::~GpuScheduler() {
@@ -63,7 +61,7 @@ void GpuScheduler::work() {
 void GpuScheduler::serve(TaskList& list) {
     if (failure_ && list.era == failed_era_) {
         list.error = failure_;
-        return reply_(list);
+        return listener_.reply(list);
     }
     enqueue(list);
     if (pipeline_) current_ = 1 - current_;
@@ -73,16 +71,17 @@ void GpuScheduler::serve(TaskList& list) {
 void GpuScheduler::enqueue(TaskList& list) {
     Slot& slot = slots_[current_];
     Slot& previous = slots_[1 - current_];
+    if (previous.list() == nullptr) oldest_since_ = Clock::now();
     {
         const std::lock_guard lock(pinned_mutex_);
         slot.load(list, pinned_);
     }
-    match_arenas(list);
     while (Ticket* awaited = slot.enqueue()) {
         // A list bigger than the staging memory must not hold back the answer to the one before it.
         complete(previous, false);
         await(*awaited, false);
     }
+    if (list.has_natives) listener_.enqueued(list);
 }
 
 void GpuScheduler::complete(Slot& slot, bool yields) {
@@ -90,7 +89,9 @@ void GpuScheduler::complete(Slot& slot, bool yields) {
     while (Ticket* awaited = slot.complete()) {
         if (!await(*awaited, yields)) return;
     }
-    reply_(slot.unload());
+    const Clock::time_point now = Clock::now();
+    slot.list()->seconds = std::chrono::duration<float>(now - std::exchange(oldest_since_, now)).count();
+    listener_.reply(slot.unload());
 }
 
 bool GpuScheduler::await(Ticket& ticket, bool yields) {
@@ -122,18 +123,7 @@ void GpuScheduler::fail(const std::exception_ptr& error) {
         TaskList& list = slot->unload();
         list.error = error;
         failed_era_ = list.era;
-        reply_(list);
-    }
-}
-
-void GpuScheduler::match_arenas(const TaskList& list) {
-    const auto arena = [](std::size_t index) { return static_cast<std::uint32_t>(Arenas::first_arena + index); };
-    if (list.arena_generation != arena_generation_) {
-        for (; arena_count_ > 0; --arena_count_) device_.resize_arena(arena(arena_count_ - 1), 0);
-        arena_generation_ = list.arena_generation;
-    }
-    for (; arena_count_ < list.arena_sizes.size(); ++arena_count_) {
-        device_.resize_arena(arena(arena_count_), list.arena_sizes[arena_count_]);
+        listener_.reply(list);
     }
 }
 

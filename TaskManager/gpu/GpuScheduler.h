@@ -25,9 +25,19 @@ public:
         bool fuse = true;
     };
 
-    /// `reply` gets each list back once, in order, on the scheduler's thread.
-    GpuScheduler(Device& device, const DeviceLimits& limits, Options options, CopyCrew& crew,
-                 std::function<void(TaskList&)> reply);
+    /// Hears of lists, in order, on the scheduler's thread.
+    class Listener {
+    public:
+        /// Only for a list that `has_natives`. They have all been called.
+        virtual void enqueued(TaskList& list) = 0;
+        /// Gets each list back once.
+        virtual void reply(TaskList& list) = 0;
+
+    protected:
+        ~Listener() = default;
+    };
+
+    GpuScheduler(Device& device, const DeviceLimits& limits, Options options, CopyCrew& crew, Listener& listener);
     GpuScheduler(const GpuScheduler&) = delete;
     GpuScheduler& operator=(const GpuScheduler&) = delete;
     /// Every list must have been answered.
@@ -47,18 +57,16 @@ private:
     void complete(Slot& slot, bool yields);
     bool await(Ticket& ticket, bool yields);
     void fail(const std::exception_ptr& error);
-    void match_arenas(const TaskList& list);
     [[nodiscard]] bool has_mail() const { return mailbox_.read_available() != 0; }
 
     Device& device_;
     bool waits_asleep_;
     bool pipeline_;
-    std::function<void(TaskList&)> reply_;
+    Listener& listener_;
 
     std::array<Slot, slot_count> slots_;
     std::size_t current_ = 0; ///< The slot for the next list. The other holds the list before it, if that is in flight.
-    std::uint64_t arena_generation_ = 0;
-    std::size_t arena_count_ = 0;
+    Clock::time_point oldest_since_; ///< When the oldest list in flight became that.
     std::uint64_t failed_era_ = 0;
     std::exception_ptr failure_;
 

@@ -15,6 +15,10 @@ constexpr std::size_t one_queue_bytes = 256 * KiB;
 constexpr std::size_t largest_download_gap = 4 * KiB;
 /// How many of a level's latest batches a task is compared with, which keeps planning linear.
 constexpr std::size_t batches_searched = 16;
+/// A timed launch stops the pipeline, and a list is written before any of its times is known.
+constexpr std::ptrdiff_t most_timed_of_a_kernel = 2;
+/// The bus is slow on narrower rows, so those are packed even from pinned memory.
+constexpr std::size_t narrowest_direct_row = 512;
 
 bool can_share_launch(const TaskList& list, const TaskList::Entry& a, const TaskList::Entry& b) {
     if (!a.may_fuse || a.kernel != b.kernel || a.shape != b.shape) return false;
@@ -42,6 +46,7 @@ const Plan& Planner::plan(const TaskList& list, const PinnedRanges& pinned) {
     plan_.steps.clear();
     plan_.parts.clear();
     plan_.table.clear();
+    timed_.clear();
     // Steps point into the table, so it must not move as it fills.
     plan_.table.reserve(list.rows.size() + list.entries.size() * widest_alignment);
     next_in_batch_.resize(list.entries.size());
@@ -56,6 +61,9 @@ const Plan& Planner::plan(const TaskList& list, const PinnedRanges& pinned) {
             const Transfer rows{
                 {table_arena_, table_begin}, &plan_.table[table_begin], plan_.table.size() - table_begin};
             add_staged(Kind::upload, rows, plan_.steps.size());
+        }
+        for (std::size_t fill = from.fills; fill < to.fills; ++fill) {
+            plan_.steps.push_back({Kind::fill, static_cast<std::uint32_t>(fill), 1, {}});
         }
         add_runs(list, from.moves, to.moves);
         add_copies(Kind::download, std::span(list.downloads).subspan(from.downloads, to.downloads - from.downloads),
@@ -117,15 +125,29 @@ void Planner::add_runs(const TaskList& list, std::size_t first_move, std::size_t
         for (; move != order_.end() && list.moves[*move].level <= list.entries[batch.first].level; ++move) {
             plan_.steps.push_back({Kind::move, *move, 1, {}});
         }
-        const TaskList::Entry& entry = list.entries[batch.first];
-        const std::uint32_t tasks = fuse_ ? batch.count : 1;
-        for (std::uint32_t task = 0; task < batch.count; task += tasks) {
-            plan_.steps.push_back({.kind = Kind::launch,
-                                   .first = batch.first,
-                                   .count = tasks,
-                                   .address = batch.table,
-                                   .row = entry.row + task * entry.kernel->signature.row_size});
+        add_launches(list, batch);
+    }
+    if (!batches_.empty() && move == order_.end()) return;
+    for (; move != order_.end(); ++move) plan_.steps.push_back({Kind::move, *move, 1, {}});
+    plan_.steps.push_back({Kind::barrier, 0, 0, {}});
+}
+
+void Planner::add_launches(const TaskList& list, const Batch& batch) {
+    const TaskList::Entry& entry = list.entries[batch.first];
+    const std::uint32_t tasks = fuse_ ? batch.count : 1;
+    for (std::uint32_t task = 0; task < batch.count; task += tasks) {
+        const bool is_timed = tasks >= entry.timed_from && task == 0 &&
+                              std::count(timed_.begin(), timed_.end(), entry.kernel) < most_timed_of_a_kernel;
+        if (is_timed) {
+            timed_.push_back(entry.kernel);
+            plan_.steps.push_back({Kind::start_clock, batch.first, tasks, {}});
         }
+        plan_.steps.push_back({.kind = Kind::launch,
+                               .first = batch.first,
+                               .count = tasks,
+                               .address = batch.table,
+                               .row = entry.row + task * entry.kernel->signature.row_size});
+        if (is_timed) plan_.steps.push_back({Kind::stop_clock, batch.first, tasks, {}});
     }
 }
 
@@ -140,9 +162,14 @@ void Planner::add_copies(Kind kind, std::span<const Transfer> transfers, const P
     const std::size_t first_step = plan_.steps.size();
     for (std::size_t next = 0; next < transfers.size();) {
         Transfer run = transfers[next++];
+        if (run.rows > 1) {
+            add_rectangle(kind, run, pinned, first_step);
+            continue;
+        }
         for (; next < transfers.size(); ++next) {
             const Transfer& transfer = transfers[next];
-            if (transfer.device != run.device + run.bytes || transfer.host != run.host + run.bytes) break;
+            if (transfer.rows > 1 || transfer.device != run.device + run.bytes || transfer.host != run.host + run.bytes)
+                break;
             run.bytes += transfer.bytes;
             run.needs_staging |= transfer.needs_staging;
         }
@@ -154,14 +181,42 @@ void Planner::add_copies(Kind kind, std::span<const Transfer> transfers, const P
     }
 }
 
+void Planner::add_rectangle(Kind kind, const Transfer& transfer, const PinnedRanges& pinned, std::size_t first_step) {
+    const std::uint64_t width = transfer.width();
+    const bool is_worth_a_command = transfer.bytes >= smallest_direct_copy && width >= narrowest_direct_row;
+    if (is_worth_a_command && !transfer.needs_staging && transfer.host_pitch != 0 &&
+        pinned.holds(address_of(transfer.host), (transfer.rows - 1) * transfer.host_pitch + width)) {
+        return plan_.steps.push_back({kind, 0, 0, transfer.device, transfer.bytes, transfer.host, 0, transfer.rows,
+                                      transfer.host_pitch, transfer.device_pitch});
+    }
+
+    const bool is_rectangular = transfer.device_pitch != width && width <= piece_bytes;
+    for (std::uint64_t row = 0; row < transfer.rows; ++row) {
+        const Transfer run{transfer.device + row * transfer.device_pitch, transfer.host + row * transfer.host_pitch,
+                           width, row == 0 ? transfer.padding : 0};
+        if (!is_rectangular) {
+            add_staged(kind, run, first_step);
+            continue;
+        }
+        if (row == 0 || plan_.steps.back().bytes + width > piece_bytes) {
+            plan_.steps.push_back({kind, static_cast<std::uint32_t>(plan_.parts.size()), 0, run.device, 0, nullptr, 0,
+                                   0, width, transfer.device_pitch});
+        }
+        Plan::Step& step = plan_.steps.back();
+        plan_.parts.push_back({run.host, static_cast<std::uint32_t>(step.bytes), static_cast<std::uint32_t>(width)});
+        step.bytes += width;
+        step.rows = ++step.count;
+    }
+}
+
 void Planner::add_staged(Kind kind, Transfer transfer, std::size_t first_step) {
     const std::uint64_t largest_gap = kind == Kind::upload ? transfer.padding : largest_download_gap;
     while (transfer.bytes != 0) {
         Plan::Step* step = plan_.steps.size() > first_step ? &plan_.steps.back() : nullptr;
         if (step != nullptr) {
             const DeviceAddress end = step->address + step->bytes;
-            const bool reaches =
-                step->pinned == nullptr && end <= transfer.device && transfer.device <= end + largest_gap;
+            const bool reaches = step->pinned == nullptr && step->device_pitch == 0 && end <= transfer.device &&
+                                 transfer.device <= end + largest_gap;
             if (!reaches || transfer.device.offset() - step->address.offset() >= piece_bytes) step = nullptr;
         }
         if (step == nullptr) {

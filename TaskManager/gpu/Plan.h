@@ -26,16 +26,28 @@ struct Plan {
     };
 
     struct Step {
-        enum class Kind : std::uint8_t { upload, move, launch, download };
+        enum class Kind : std::uint8_t {
+            upload,
+            fill,
+            move,
+            launch,
+            download,
+            barrier,     ///< Takes the place of a launch on the run queue, in a stage that ends with none.
+            start_clock, ///< Waits for the run queue, so that the next launch can be timed alone.
+            stop_clock,
+        };
 
         Kind kind = Kind::launch;
-        /// A copy's parts; the list's move; or the list's first entry and the number of tasks fused.
+        /// A copy's parts; the list's fill or move; or the list's first entry and the number of tasks fused.
         std::uint32_t first = 0;
         std::uint32_t count = 0;
         DeviceAddress address;       ///< A copy's place on the device, or a fused launch's rows.
         std::uint64_t bytes = 0;     ///< Of a copy.
         std::byte* pinned = nullptr; ///< Where a copy that needs no staging has its host bytes.
         std::uint32_t row = 0;       ///< Where the row of a launch's first task is in the list.
+        std::uint64_t rows = 1;      ///< Of a copy. Staging memory has them packed.
+        std::uint64_t host_pitch = 0;
+        std::uint64_t device_pitch = 0;
 
         [[nodiscard]] Queue queue() const {
             return kind == Kind::upload ? Queue::upload : kind == Kind::download ? Queue::download : Queue::run;
@@ -70,6 +82,9 @@ private:
     void form_batches(const TaskList& list, std::size_t begin, std::size_t end);
     void fill_table(const TaskList& list);
     void add_runs(const TaskList& list, std::size_t first_move, std::size_t end_move);
+    void add_launches(const TaskList& list, const Batch& batch);
+    void add_rectangle(Plan::Step::Kind kind, const TaskList::Transfer& transfer, const PinnedRanges& pinned,
+                       std::size_t first_step);
     void add_copies(Plan::Step::Kind kind, std::span<const TaskList::Transfer> transfers, const PinnedRanges& pinned);
     void add_staged(Plan::Step::Kind kind, TaskList::Transfer transfer, std::size_t first_step);
 
@@ -80,6 +95,7 @@ private:
     std::vector<std::uint32_t> next_in_batch_;
     std::vector<std::uint32_t> order_;
     std::vector<TaskList::Transfer> sorted_;
+    std::vector<const Kernel*> timed_; ///< Once for each timed launch of the plan.
 };
 
 } // namespace ceria::detail

@@ -28,15 +28,19 @@ void Slot::load(TaskList& list, const PinnedRanges& pinned) {
     list_ = &list;
     plan_ = &planner_.plan(list, pinned);
     next_step_ = next_to_pack_ = 0;
-    has_paused_ = false;
+    has_paused_ = is_reading_clock_ = false;
     upload_staging_.restart();
     download_staging_.restart();
-    if (table_arena_ != 0 && plan_->table.size() > table_capacity_) {
-        const std::size_t capacity = std::max(MiB, std::bit_ceil(plan_->table.size()));
-        table_capacity_ = 0;
-        device_.resize_arena(table_arena_, capacity);
-        table_capacity_ = capacity;
-    }
+    // Even with no table yet, since the arenas may later leave the device no room.
+    reserve_table(std::max<std::size_t>(plan_->table.size(), 1));
+}
+
+void Slot::reserve_table(std::size_t bytes) {
+    if (table_arena_ == 0 || bytes <= table_capacity_) return;
+    const std::size_t capacity = std::max(MiB, std::bit_ceil(bytes));
+    table_capacity_ = 0;
+    device_.resize_arena(table_arena_, capacity);
+    table_capacity_ = capacity;
 }
 
 Ticket* Slot::enqueue() {
@@ -49,17 +53,23 @@ Ticket* Slot::enqueue() {
         // Queues are crossed once a stage: its kernels follow its uploads, and its downloads follow its kernels.
         const Queue queue = queue_of(step);
         const Queue previous = next_step_ == 0 ? queue : queue_of(steps[next_step_ - 1]);
-        if (previous < queue) device_.hold(queue, tails_[at(previous)]);
-        // A list that starts with a download may fetch what the list before it is still computing.
-        if (next_step_ == 0 && queue == Queue::download) device_.hold(queue, device_.mark());
+        if (previous < queue && !is_reading_clock_) device_.hold(queue, tails_[at(previous)]);
         const bool ends_run = next_step_ + 1 == steps.size() || queue_of(steps[next_step_ + 1]) != queue;
 
         // Among several queues each copy has a ticket, so that its room is freed or unpacked as early as can be.
         const Device::TicketOut ticket = ends_run || queue != Queue::run ? &tails_[at(queue)] : nullptr;
         switch (step.kind) {
         case Kind::upload: enqueue_upload(step, ticket); break;
+        case Kind::fill: enqueue_fill(list_->fills[step.first]); break;
         case Kind::move:
-            device_.copy(list_->moves[step.first].to, list_->moves[step.first].from, list_->moves[step.first].bytes);
+            device_.copy(list_->moves[step.first].to, list_->moves[step.first].from, list_->moves[step.first].rect);
+            break;
+        case Kind::barrier:
+            if (ticket != nullptr) *ticket = device_.mark();
+            break;
+        case Kind::start_clock:
+        case Kind::stop_clock:
+            if (Ticket* awaited = read_clock(step)) return awaited;
             break;
         case Kind::launch: enqueue_launch(step, ticket); break;
         case Kind::download: enqueue_download(step, ticket); break;
@@ -94,19 +104,20 @@ Ticket* Slot::make_room_to_download(const Plan::Step& step) {
 }
 
 void Slot::enqueue_upload(const Plan::Step& step, Device::TicketOut ticket) {
-    if (step.pinned != nullptr) return device_.upload(queue_of(step), step.address, {step.pinned, step.bytes}, ticket);
+    const Rect rect{step.bytes / step.rows, step.rows, step.device_pitch, step.host_pitch};
+    if (step.pinned != nullptr) return device_.upload(queue_of(step), step.address, step.pinned, rect, ticket);
     Staged& copy = uploads_.emplace_back(std::move(packed_.front()));
     packed_.pop_front();
     copy.packing.reset();
-    device_.upload(queue_of(step), step.address, {copy.room.data, step.bytes}, ticket);
+    device_.upload(queue_of(step), step.address, copy.room.data, rect, ticket);
     if (ticket != nullptr) copy.ticket = *ticket;
 }
 
 void Slot::enqueue_download(const Plan::Step& step, Device::TicketOut ticket) {
-    if (step.pinned != nullptr)
-        return device_.download(queue_of(step), {step.pinned, step.bytes}, step.address, ticket);
+    const Rect rect{step.bytes / step.rows, step.rows, step.host_pitch, step.device_pitch};
+    if (step.pinned != nullptr) return device_.download(queue_of(step), step.pinned, step.address, rect, ticket);
     const Staging::Room room = download_staging_.take(step.bytes);
-    device_.download(queue_of(step), {room.data, step.bytes}, step.address, ticket);
+    device_.download(queue_of(step), room.data, step.address, rect, ticket);
     downloads_.push_back({&step, room, ticket == nullptr ? nullptr : *ticket, nullptr});
 }
 
@@ -120,6 +131,12 @@ void Slot::enqueue_launch(const Plan::Step& step, Device::TicketOut ticket) {
                   .row = list_->rows.data() + step.row,
                   .tasks = step.count,
                   .table = step.address};
+    if (entry.kernel->native != nullptr) {
+        entry.thrown = device_.call(launch);
+        if (ticket != nullptr) *ticket = device_.mark();
+        ++list_->launches;
+        return;
+    }
     while (!device_.launch(index_, launch, ticket)) {
         if (!entry.is_trial) {
             throw DeviceError(fmt::format("the driver refused to launch kernel {}", signature.name));
@@ -132,6 +149,32 @@ void Slot::enqueue_launch(const Plan::Step& step, Device::TicketOut ticket) {
         launch.form = entry.form = Form::original;
     }
     ++list_->launches;
+}
+
+void Slot::enqueue_fill(const TaskList::Fill& fill) {
+    if (fill.to.arena() != 0) return device_.fill(fill.to, fill.bytes, fill.pattern);
+    std::byte* const host = pointer_to(fill.to.offset());
+    std::copy(fill.pattern.begin(), fill.pattern.end(), host);
+    for (std::size_t done = fill.pattern.size(); done < fill.bytes; done *= 2) {
+        std::copy_n(host, std::min<std::size_t>(done, fill.bytes - done), host + done);
+    }
+}
+
+/// The host's clock serves, since a queue that can profile makes every launch on it slower.
+Ticket* Slot::read_clock(const Plan::Step& step) {
+    std::shared_ptr<Ticket>& tail = tails_[at(Queue::run)];
+    if (!std::exchange(is_reading_clock_, true)) tail = device_.mark();
+    if (!tail->has_ended()) return tail.get();
+    tail->wait();
+    is_reading_clock_ = false;
+    const Clock::time_point now = Clock::now();
+    if (step.kind == Kind::stop_clock) {
+        TaskList::Entry& entry = list_->entries[step.first];
+        entry.seconds = std::chrono::duration<float>(now - clock_started_).count();
+        entry.timed_tasks = step.count;
+    }
+    clock_started_ = now;
+    return nullptr;
 }
 
 Ticket* Slot::complete() {

@@ -23,8 +23,8 @@ public:
     /// Takes a list and plans it.
     void load(TaskList& list, const PinnedRanges& pinned);
 
-    /// Packs and enqueues the plan's steps. Returns null when all are enqueued, or, if the staging memory is full, the
-    /// ticket after which to call again. The list before must be complete by then.
+    /// Packs and enqueues the plan's steps. Returns null when all are enqueued, or, if the staging memory is full or a
+    /// launch is being timed, the ticket after which to call again. The list before must be complete by then.
     Ticket* enqueue();
 
     /// Unpacks the downloads that have ended. Returns null when the list is complete, or the ticket after which to
@@ -50,6 +50,9 @@ private:
     void enqueue_upload(const Plan::Step& step, Device::TicketOut ticket);
     void enqueue_download(const Plan::Step& step, Device::TicketOut ticket);
     void enqueue_launch(const Plan::Step& step, Device::TicketOut ticket);
+    void enqueue_fill(const TaskList::Fill& fill);
+    Ticket* read_clock(const Plan::Step& step);
+    void reserve_table(std::size_t bytes);
     Ticket* retire_oldest(std::deque<Staged>& copies);
     [[nodiscard]] Queue queue_of(const Plan::Step& step) const;
     [[nodiscard]] std::span<const Plan::Part> parts_of(const Plan::Step& step) const;
@@ -68,6 +71,8 @@ private:
     std::size_t next_step_ = 0;
     std::size_t next_to_pack_ = 0; ///< The crew packs ahead, while this thread is in the driver.
     bool has_paused_ = false;
+    bool is_reading_clock_ = false;
+    Clock::time_point clock_started_;
     std::deque<Staged> packed_; ///< Not yet enqueued.
     std::deque<Staged> uploads_;
     std::deque<Staged> downloads_;

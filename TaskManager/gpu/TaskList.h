@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <span>
 #include <vector>
 
 namespace ceria::detail {
@@ -21,8 +22,10 @@ inline constexpr std::size_t most_fused_items = std::size_t{1} << 26;
 /// runs it and hands it back with the reply filled in.
 ///
 /// It is cut into stages, so that one stage's kernels overlap the next one's uploads and the last one's downloads.
-/// Within a stage, all uploads come first, then the moves and tasks level by level, then all downloads.
+/// Within a stage, all uploads come first, then the fills, then the moves and tasks level by level, then all downloads.
 struct TaskList {
+    static constexpr std::uint32_t untimed = UINT32_MAX;
+
     struct Transfer {
         DeviceAddress device;
         std::byte* host = nullptr;
@@ -30,13 +33,25 @@ struct TaskList {
         std::uint32_t padding = 0; ///< Bytes before `device` that a packed copy may run through.
         /// An older download of these bytes is on its way. Only unpacking is sure to come after that has landed.
         bool needs_staging = false;
+        std::uint64_t rows = 1;       ///< They share `bytes`.
+        std::uint64_t host_pitch = 0; ///< An upload with none repeats one row.
+        std::uint64_t device_pitch = 0;
+
+        [[nodiscard]] std::uint64_t width() const { return bytes / rows; }
+    };
+
+    /// Memory that is set to a repeated pattern. The scheduler fills host memory itself, with a pattern of any size.
+    struct Fill {
+        DeviceAddress to;
+        std::uint64_t bytes = 0;
+        std::span<const std::byte> pattern;
     };
 
     /// A copy within the device, before the tasks of its level.
     struct Move {
         DeviceAddress to;
         DeviceAddress from;
-        std::uint64_t bytes = 0;
+        Rect rect;
         std::uint32_t level = 0;
     };
 
@@ -54,25 +69,34 @@ struct TaskList {
         /// and `is_refused`. Nothing in the lists depends on such a task.
         bool is_trial = false;
         bool is_refused = false;
+        bool is_fold = false; ///< It folds the private copies of other entries, and has no Task.
+        /// Its launch is to be timed if that has at least this many tasks. The reply is in the next two.
+        std::uint32_t timed_from = untimed;
+        std::uint32_t timed_tasks = 0;
+        float seconds = 0;
+        std::exception_ptr thrown = nullptr; ///< By its native function.
     };
 
     /// Where a stage ends in each array. It begins where the one before it ends.
     struct Stage {
         std::size_t uploads = 0;
+        std::size_t fills = 0;
         std::size_t moves = 0;
         std::size_t entries = 0;
         std::size_t downloads = 0;
+
+        friend bool operator==(const Stage&, const Stage&) = default;
     };
 
     std::uint16_t device = 0;
     std::uint64_t number = 0; ///< Counts a device's lists from 1.
     /// Changes after a fault. A list of the era that faulted counts on data that may not be there, and must not run.
     std::uint64_t era = 0;
-    std::uint64_t arena_generation = 0;
-    std::vector<std::uint64_t> arena_sizes;
+    bool has_natives = false; ///< Core then wants to hear when it has been enqueued.
 
     std::vector<Stage> stages;
     std::vector<Transfer> uploads;
+    std::vector<Fill> fills;
     std::vector<Move> moves;
     std::vector<Entry> entries;
     std::vector<Transfer> downloads;
@@ -82,16 +106,22 @@ struct TaskList {
     // The reply.
     std::exception_ptr error;
     std::uint64_t launches = 0;
+    float seconds = 0; ///< For which it was the oldest list on the device.
 
     // For Core only.
     std::vector<Task*> tasks; ///< In the order of the entries.
     std::vector<Copy*> pins;
-    std::vector<Task*> waiters; ///< Tasks that need its downloads.
+    std::vector<Task*> waiters; ///< Tasks that need its copies.
+
+    [[nodiscard]] Stage end() const {
+        return {uploads.size(), fills.size(), moves.size(), entries.size(), downloads.size()};
+    }
 
     /// Empties it and keeps the arrays' capacity.
     void clear() {
         stages.clear();
         uploads.clear();
+        fills.clear();
         moves.clear();
         entries.clear();
         downloads.clear();
@@ -99,6 +129,7 @@ struct TaskList {
         rows.clear();
         error = nullptr;
         launches = 0;
+        has_natives = false;
         tasks.clear();
         pins.clear();
         waiters.clear();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "graph/PrivateCopies.h"
+#include "graph/Region.h"
 #include "support/Bytes.h"
 
 #include <ceria/Argument.h>
@@ -7,10 +9,25 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <memory>
 
 namespace ceria::detail {
 
 struct Segment;
+struct Space;
+
+/// What a tile, a Buffer or a reduction adds to an argument.
+struct Particulars {
+    Region region;
+    Grid grid;
+    BufferState* buffer = nullptr;
+    /// Where the Buffer's segments are. Null for lent memory, which a Buffer is to the children of a task that names
+    /// it.
+    Space* space = nullptr;
+    std::shared_ptr<const Reducer> reducer;
+    std::unique_ptr<PrivateCopies> copies; ///< Null unless the host is to fold them.
+};
 
 /// One argument of a task, and the region of memory that it names.
 struct Access {
@@ -19,11 +36,14 @@ struct Access {
 
     /// A range's first byte. For a value too big for `value`, its place in the task's own storage.
     std::byte* data = nullptr;
-    std::size_t bytes = 0;
+    std::size_t bytes = 0; ///< Without the gaps between a tile's rows.
     const Type* type = nullptr;
     /// The segment that starts at `data`, from the task's admission to its end, if it `is_ordered`.
     Segment* first = nullptr;
-    alignas(inline_bytes) std::array<std::byte, inline_bytes> value{};
+    union {
+        std::array<std::byte, inline_bytes> value{};
+        Particulars* particulars; ///< If it `has_particulars`. The task owns them.
+    };
     /// An earlier argument with the same bytes, which stands for both in the graph and on a device.
     std::uint32_t twin = no_twin;
     Mode mode = Mode::value;
@@ -31,12 +51,18 @@ struct Access {
     /// local memory, an empty range, the params and a later twin.
     bool reads = false;
     bool writes = false;
+    bool has_particulars = false;
 
     [[nodiscard]] bool is_range() const { return mode != Mode::value && mode != Mode::local; }
-    [[nodiscard]] bool is_output() const { return mode == Mode::inout || mode == Mode::overwrite; }
+    [[nodiscard]] bool is_output() const { return is_range() && mode != Mode::in; }
     [[nodiscard]] bool is_ordered() const { return reads || writes; }
+    [[nodiscard]] bool is_reduction() const { return mode == Mode::reduce && bytes != 0; }
+    [[nodiscard]] bool is_tile() const { return has_particulars && particulars->grid.ld != 0; }
+    [[nodiscard]] bool has_gaps() const { return has_particulars && particulars->region.has_gaps(); }
+    [[nodiscard]] Space* space() const { return has_particulars ? particulars->space : nullptr; }
+    [[nodiscard]] Region region() const { return has_particulars ? particulars->region : Region{begin(), bytes}; }
     [[nodiscard]] std::uintptr_t begin() const { return address_of(data); }
-    [[nodiscard]] std::uintptr_t end() const { return begin() + bytes; }
+    [[nodiscard]] std::uintptr_t end() const { return has_particulars ? particulars->region.end() : begin() + bytes; }
     /// Where a value or a range is in host memory.
     [[nodiscard]] const std::byte* contents() const {
         return mode == Mode::value && data == nullptr ? value.data() : data;

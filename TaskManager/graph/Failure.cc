@@ -34,13 +34,16 @@ std::string message_of(const std::exception_ptr& error) {
     }
 }
 
-std::exception_ptr skipped_error(const Task& task, const Failure& cause) {
-    const TaskFailure& report = cause.report;
+std::string quote(const Failure& failure) {
+    const TaskFailure& report = failure.report;
     // Ceria's own messages already start with the task.
-    const std::string reason =
-        report.message.starts_with(report.task) ? report.message : fmt::format("{}: {}", report.task, report.message);
-    return std::make_exception_ptr(
-        Skipped(fmt::format("{} was skipped after the failure of {}", describe(task), reason), report.error));
+    return report.message.starts_with(report.task) ? report.message
+                                                   : fmt::format("{}: {}", report.task, report.message);
+}
+
+std::exception_ptr skipped_error(const Task& task, const Failure& cause) {
+    return std::make_exception_ptr(Skipped(
+        fmt::format("{} was skipped after the failure of {}", describe(task), quote(cause)), cause.report.error));
 }
 
 void FailureLog::add(std::shared_ptr<Failure> failure) {

@@ -37,6 +37,9 @@ struct Failure {
 /// The text of any exception.
 std::string message_of(const std::exception_ptr& error);
 
+/// The task that failed and its message, for another message.
+std::string quote(const Failure& failure);
+
 /// The `Skipped` for a task that depends on `cause`.
 std::exception_ptr skipped_error(const Task& task, const Failure& cause);
 

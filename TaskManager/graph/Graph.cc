@@ -22,32 +22,43 @@ void add_reader(Segment& segment, Task& task) {
     readers.push_back({&task, task.node.serial});
 }
 
-/// Whether linking the task would add many entries to a scope that has a great many.
-bool would_overcrowd(const Task& task, Scope& scope) {
-    constexpr std::size_t crowd = std::size_t{1} << 20U;
-    constexpr std::size_t many = 64;
-    if (scope.weight <= crowd) return false;
-    std::size_t entries = 0;
-    for (const Access& access : task.accesses) {
-        const Segment* segment = access.is_ordered() ? scope.memory.from(access.begin()) : nullptr;
-        for (; segment != nullptr && segment->begin < access.end() && entries <= many; segment = segment->next) {
-            const bool is_cut = segment->begin < access.begin() || access.end() < segment->end;
-            entries += 1 + (access.writes || is_cut ? segment->readers.size() : 0);
-        }
-    }
-    return entries > many;
-}
-
 bool awaits_put_off(const Task& task) {
     const auto is_put_off = [](const Task* awaited) { return awaited->node.is_put_off; };
     return task.has_extras && std::any_of(task.extras->waits.begin(), task.extras->waits.end(), is_put_off);
 }
 
-/// Whether a segment can absorb the one after it. Equal counts with no access starting there mean the same users.
+/// Whether a segment can absorb the one after it. Equal counts with no run of bytes starting there mean the same
+/// users.
 bool is_like_next(const Segment& left) {
     const Segment& right = *left.next;
     return left.end == right.begin && right.starts == 0 && left.users == right.users && left.writer == right.writer &&
-           left.mark == right.mark && left.residence == right.residence;
+           left.mark == right.mark && left.residence == right.residence && !left.has_gaps && !right.has_gaps &&
+           right.tile_users == 0 && (left.tenure == Tenure::lent || left.through == right.through);
+}
+
+bool is_chore_for_devices(const Task& task) {
+    return task.chore() == Chore::set_through || (task.chore() == Chore::prefetch && task.extras->places != host_place);
+}
+
+std::int16_t chain_with(std::int16_t chain, std::int16_t device) {
+    return chain == Node::no_device || chain == device ? device : Node::no_chain;
+}
+
+bool is_marked_for(const Task& task, const Segment& segment) {
+    return segment.mark && (segment.tenure != Tenure::lent || task.node.serial < segment.mark->cleared_from);
+}
+
+template <class Visit>
+void for_each_shared_run(const Region& a, const Region& b, Visit visit) {
+    for (std::uintptr_t at = a.begin; at < a.end();) {
+        const std::uintptr_t edge = std::min(a.edge_after(at), b.edge_after(at));
+        if (a.contains(at) && b.contains(at)) visit(Region{at, edge - at});
+        at = edge;
+    }
+}
+
+void mark_run(SegmentMap& memory, const Region& run, const std::shared_ptr<Failure>& failure) {
+    for_each_segment(memory.cover(run), run, [&](Segment& segment) { segment.mark = failure; });
 }
 
 std::shared_ptr<Failure> root_of(const std::shared_ptr<Failure>& failure) {
@@ -66,6 +77,22 @@ Scope& Graph::open_scope() {
     return scope;
 }
 
+/// Whether linking the task would add many entries to a scope that has a great many.
+bool Graph::would_overcrowd(const Task& task) {
+    constexpr std::size_t crowd = std::size_t{1} << 20U;
+    constexpr std::size_t many = 64;
+    if (scope_of(task).weight <= crowd) return false;
+    std::size_t entries = 0;
+    for (const Access& access : task.accesses) {
+        const Segment* segment = access.is_ordered() ? memory_of(task, access).from(access.begin()) : nullptr;
+        for (; segment != nullptr && segment->begin < access.end() && entries <= many; segment = segment->next) {
+            const bool is_cut = segment->begin < access.begin() || access.end() < segment->end;
+            entries += 1 + (access.writes || is_cut ? segment->readers.size() : 0);
+        }
+    }
+    return entries > many;
+}
+
 bool Graph::admit(Task& task) {
     task.node.serial = next_serial_++;
     if (task.parent != nullptr && task.parent->node.children == nullptr) task.parent->node.children = &open_scope();
@@ -73,7 +100,7 @@ bool Graph::admit(Task& task) {
     ++scope.unfinished;
 
     const bool must_follow = scope.waitlist && (scope.waitlist->overlaps(task) || awaits_put_off(task));
-    if (!must_follow && !would_overcrowd(task, scope)) {
+    if (!must_follow && !would_overcrowd(task)) {
         link(task, scope);
         return true;
     }
@@ -87,7 +114,7 @@ bool Graph::admit(Task& task) {
 
 Task* Graph::link_put_off(const Task& ended) {
     Scope& scope = scope_of(ended);
-    if (!scope.waitlist || would_overcrowd(scope.waitlist->front(), scope)) return nullptr;
+    if (!scope.waitlist || would_overcrowd(scope.waitlist->front())) return nullptr;
     Task& task = scope.waitlist->front();
     scope.waitlist->pop();
     link(task, scope);
@@ -100,30 +127,38 @@ Task* Graph::link_put_off(const Task& ended) {
 
 void Graph::link(Task& task, Scope& scope) {
     Node& node = task.node;
-    node.uses_copies = task.may_use_device();
+    node.uses_copies = task.may_use_device() || is_chore_for_devices(task);
     if (task.may_relay) task.relay.restart();
 
-    const std::size_t readers_copied = scope.memory.readers_copied();
     std::size_t stream = 0;
     for (Access& access : task.accesses) {
         if (!access.is_ordered()) continue;
-        access.first = &scope.memory.cover(access.begin(), access.end(), stream++);
+        SegmentMap& memory = memory_of(task, access);
+        const std::size_t readers_copied = memory.readers_copied();
+        const bool has_gaps = access.has_gaps();
+        const bool reduces = access.mode == Mode::reduce;
+        access.first = &memory.cover(access.region(), stream++,
+                                     has_gaps ? access.particulars->grid.first_col * access.type->size : 0);
+        node.weight += memory.readers_copied() - readers_copied;
         ++access.first->starts;
         for_each_segment(access, [&](Segment& segment) {
             ++segment.users;
+            if (has_gaps) ++segment.tile_users;
             ++node.weight;
             // If only host code still names the bytes, it may have freed or refilled them as its last act.
             if (node.uses_copies && segment.device_users++ == 0 && !segment.residence.holders.empty()) {
                 copies_.forget_if_home(segment);
             }
             // Starting an `overwrite` lifts the marks on its bytes, so the writer before it must have left its own.
-            if (segment.writer != nullptr) add_edge(*segment.writer, task, !access.reads);
+            if (segment.writer != nullptr)
+                add_edge(*segment.writer, task, !access.reads, reduces && segment.is_reduced);
             if (!access.writes) return add_reader(segment, task);
             for (const Segment::Reader& reader : segment.readers) {
                 if (is_current(reader)) add_edge(*reader.task, task, false);
             }
             segment.readers.clear();
             segment.writer = &task;
+            segment.is_reduced = reduces;
         });
     }
     if (task.has_extras) {
@@ -134,7 +169,7 @@ void Graph::link(Task& task, Scope& scope) {
 
     for (Task* listed : listed_predecessors_) follow(*listed, listed->node.successors.back());
     listed_predecessors_.clear();
-    node.weight += node.unfinished + (scope.memory.readers_copied() - readers_copied);
+    node.weight += node.unfinished;
     scope.weight += node.weight;
 }
 
@@ -149,18 +184,19 @@ void Graph::leave_devices(Task& task) {
     }
 }
 
-void Graph::add_edge(Task& from, Task& to, bool is_strict) {
+void Graph::add_edge(Task& from, Task& to, bool is_strict, bool is_fold) {
     auto& successors = from.node.successors;
     if (&from == &to) return;
     // Tasks are linked one at a time, so a repeated edge can only be the last one.
     if (successors.empty() || successors.back().task != &to) {
-        successors.push_back({&to});
+        successors.push_back({.task = &to, .is_fold = is_fold});
         ++to.node.unfinished;
         ++to.node.unlisted;
-        if (from.node.is_listed) listed_predecessors_.push_back(&from);
-        if (!to.may_use_device()) from.node.feeds_host = true;
+        if (from.node.is_listed || is_fold) listed_predecessors_.push_back(&from);
+        if (!to.node.uses_copies) from.node.feeds_host = true;
     }
     if (is_strict) successors.back().is_strict = true;
+    if (!is_fold) successors.back().is_fold = false;
 }
 
 void Graph::unlink(Task& task) {
@@ -170,18 +206,21 @@ void Graph::unlink(Task& task) {
     for (const Access& access : task.accesses) {
         if (!access.is_ordered()) continue;
         --access.first->starts;
+        SegmentMap& memory = memory_of(task, access);
+        const bool has_gaps = access.has_gaps();
         Segment* kept = nullptr;
         for_each_segment(access, [&](Segment& segment) {
             if (segment.writer == &task) segment.writer = nullptr;
             if (task.node.uses_copies) --segment.device_users;
-            if (--segment.users == 0) {
-                if (!is_marked(segment)) return scope.memory.erase(segment);
+            if (has_gaps) --segment.tile_users;
+            if (--segment.users == 0 && segment.tenure == Tenure::lent) {
+                if (!is_marked(segment)) return memory.erase(segment);
                 if (segment.mark->is_cleared()) unswept_.emplace_back(segment.begin, segment.end);
                 copies_.forget(segment.residence);
                 segment.readers.clear();
             }
             // Without this, tasks on a whole array would pay for ever for the slices that it was once cut into.
-            if (kept != nullptr && kept->next == &segment && is_like_next(*kept)) return scope.memory.join_next(*kept);
+            if (kept != nullptr && kept->next == &segment && is_like_next(*kept)) return memory.join_next(*kept);
             kept = &segment;
         });
     }
@@ -191,13 +230,23 @@ void Graph::unlink(Task& task) {
 void Graph::follow(Task& listed, Edge& edge) {
     Task& task = *edge.task;
     Node& node = task.node;
-    if (listed.may_relay) {
+    if (edge.is_followed) return;
+    if (edge.is_fold) {
+        const Folding& earlier = listed.extras->folding;
+        if (!earlier.has_started) return;
+        Folding& folding = task.extras->folding;
+        ++folding.unfolded;
+        --node.unfinished;
+        folding.device = chain_with(folding.device, earlier.device);
+        folding.after = std::max(folding.after, listed.node.position);
+    } else if (!listed.node.is_listed) {
+        return;
+    } else if (listed.may_relay) {
         if (!task.may_relay || edge.is_strict) return;
         listed.relay.add_follower(task, task.relay);
     } else {
         if (!task.may_use_device()) return;
-        const bool is_same = node.chain == Node::no_device || node.chain == listed.node.device;
-        node.chain = is_same ? listed.node.device : Node::no_chain;
+        node.chain = chain_with(node.chain, listed.node.device);
         node.position = std::max(node.position, listed.node.position + 1);
     }
     edge.is_followed = true;
@@ -212,7 +261,9 @@ std::shared_ptr<Failure> Graph::cause_to_skip(const Task& task) {
     for (const Access& access : task.accesses) {
         if (!access.reads) continue;
         for_each_segment(access, [&](const Segment& segment) {
-            if (segment.mark && task.node.serial < segment.mark->cleared_from) note(segment.mark);
+            // A reduction starts before those ahead of it have ended, so no task's mark can stop it.
+            if (is_marked_for(task, segment) && (access.mode != Mode::reduce || segment.mark->is_loss))
+                note(segment.mark);
         });
     }
     if (task.has_extras) {
@@ -240,7 +291,7 @@ std::shared_ptr<Failure> Graph::fail(Task& task) {
     if (task.error_is_handled) failure->root().is_known = true;
     for (const Access& access : task.accesses) {
         if (!access.writes) continue;
-        failure->marked.emplace_back(access.begin(), access.end());
+        if (access.space() == nullptr) failure->marked.emplace_back(access.begin(), access.end());
         for_each_segment(access, [&](Segment& segment) { segment.mark = failure; });
     }
     return failure;
@@ -277,24 +328,54 @@ FailureLog::Failures Graph::close_children(Task& parent) {
         parent.error = unseen->report.error;
     }
 
-    SegmentMap& outer = scope_of(parent).memory;
-    for (const Segment* inner = children.memory.first(); inner != nullptr; inner = inner->next) {
-        if (!inner->mark || inner->mark->is_cleared()) continue;
-        for (const Access& access : parent.accesses) {
-            Access part = access;
-            const std::uintptr_t begin = std::max(access.begin(), inner->begin);
-            const std::uintptr_t end = std::min(access.end(), inner->end);
-            if (!access.writes || begin >= end) continue;
-            part.data = pointer_to(begin);
-            part.bytes = end - begin;
-            part.first = &outer.cover(begin, end, 0);
-            for_each_segment(part, [&](Segment& segment) { segment.mark = inner->mark; });
-            if (inherited.empty() || inherited.back() != inner->mark) inherited.push_back(inner->mark);
-        }
-    }
+    children.memory.for_each([&](const Segment& inner) {
+        if (!inner.mark || inner.mark->is_cleared() || !inherit_mark(parent, inner)) return;
+        if (inherited.empty() || inherited.back() != inner.mark) inherited.push_back(inner.mark);
+    });
     children.memory.clear();
     scopes_.erase(children.self);
     return inherited;
+}
+
+/// Marks the bytes of a child's segment that the parent writes, and returns whether there are any.
+bool Graph::inherit_mark(const Task& parent, const Segment& inner) {
+    bool has_marked = false;
+    const Region marked = inner.region();
+    for (const Access& access : parent.accesses) {
+        const Region output = access.region();
+        if (!access.writes || !output.meets(marked)) continue;
+        has_marked = true;
+        for_each_shared_run(marked, output,
+                            [&](const Region& run) { mark_run(memory_of(parent, access), run, inner.mark); });
+    }
+    return has_marked;
+}
+
+Space* Graph::open_space(const Region& bytes, Tenure tenure, bool is_zero, const Task* parent) {
+    // A fresh allocation may lie where marked memory was freed, and has nothing to do with it.
+    Scope* const scope = is_zero ? nullptr : parent == nullptr ? &root() : parent->node.children;
+    const std::vector<Segment*> lent = scope == nullptr ? std::vector<Segment*>() : scope->memory.meeting(bytes);
+    if (std::any_of(lent.begin(), lent.end(), [](const Segment* segment) { return segment->users != 0; }))
+        return nullptr;
+    if (scope != nullptr && scope->waitlist && scope->waitlist->overlaps(bytes.begin, bytes.end())) return nullptr;
+
+    Space& space = spaces_.emplace_back(segments_, copies_);
+    space.self = std::prev(spaces_.end());
+    Segment& whole = space.memory.cover(bytes);
+    whole.tenure = tenure;
+    whole.residence.is_zero = is_zero;
+    whole.through = 0;
+    for (const Segment* marked : lent) {
+        if (!marked->mark || marked->mark->is_cleared()) continue;
+        for_each_shared_run(marked->region(), bytes,
+                            [&](const Region& run) { mark_run(space.memory, run, marked->mark); });
+    }
+    return &space;
+}
+
+void Graph::close_space(Space& space) {
+    space.memory.clear();
+    spaces_.erase(space.self);
 }
 
 } // namespace ceria::detail

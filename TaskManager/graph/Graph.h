@@ -2,6 +2,7 @@
 
 #include "graph/Failure.h"
 #include "graph/SegmentMap.h"
+#include "graph/Space.h"
 #include "graph/Task.h"
 #include "graph/Waitlist.h"
 #include "support/Pool.h"
@@ -47,7 +48,8 @@ public:
     /// task's edges are the caller's to follow.
     void unlink(Task& task);
 
-    /// Lets a successor follow a task that `is_listed`, if the same workers could run it.
+    /// Lets a successor follow a task that `is_listed`, if the same workers could run it, or start beside a reduction
+    /// that has started. Does nothing to an edge that is followed already.
     static void follow(Task& listed, Edge& edge);
 
     /// The failure that keeps a task from running, or null. Its predecessors must all be listed or ended.
@@ -73,14 +75,24 @@ public:
     /// and marks that still hold pass to its outputs. Returns the failures of those.
     FailureLog::Failures close_children(Task& parent);
 
+    /// Starts to track a Buffer's bytes, which are all zero if `is_zero`. They take over the marks of the lent memory
+    /// of `parent`'s children. Returns null if one of those is unfinished and names any.
+    Space* open_space(const Region& bytes, Tenure tenure, bool is_zero, const Task* parent);
+    /// No task may name it.
+    void close_space(Space& space);
+    std::list<Space>& spaces() { return spaces_; }
+
     Scope& root() { return scopes_.front(); }
     Scope& scope_of(const Task& task) { return task.parent == nullptr ? root() : *task.parent->node.children; }
+    SegmentMap& memory_of(const Task& task, const Access& access) {
+        Space* const space = access.space();
+        return space != nullptr ? space->memory : scope_of(task).memory;
+    }
 
     template <class Visit>
     void for_every_segment(Visit visit) {
-        for (Scope& scope : scopes_) {
-            for (Segment* segment = scope.memory.first(); segment != nullptr; segment = segment->next) visit(*segment);
-        }
+        for (Scope& scope : scopes_) scope.memory.for_each(visit);
+        for (Space& space : spaces_) space.memory.for_each(visit);
     }
 
 private:
@@ -88,11 +100,14 @@ private:
     void link(Task& task, Scope& scope);
     [[nodiscard]] bool is_marked(const Segment& segment) const;
     void sweep(const std::vector<Failure::Range>& ranges);
-    void add_edge(Task& from, Task& to, bool is_strict);
+    void add_edge(Task& from, Task& to, bool is_strict, bool is_fold = false);
+    bool would_overcrowd(const Task& task);
+    bool inherit_mark(const Task& parent, const Segment& inner);
 
     CopyCounter& copies_;
     Pool<Segment> segments_;
     std::list<Scope> scopes_;
+    std::list<Space> spaces_;
     std::uint64_t next_serial_ = 1;
     std::size_t waitlists_ = 0;
     std::vector<Failure::Range> unswept_; ///< Bytes whose lifted marks are kept for tasks that are put off.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/Access.h"
+#include "graph/Region.h"
 #include "support/SpinLock.h"
 
 #include <boost/container/small_vector.hpp>
@@ -15,24 +16,48 @@ struct Copy;
 struct Failure;
 struct Task;
 
+/// A set of places for data: a bit for each device, and one for the host.
+using Places = std::uint32_t;
+inline constexpr std::size_t most_devices = 31;
+inline constexpr Places host_place = Places{1} << most_devices;
+
+constexpr Places device_place(std::size_t device) {
+    return Places{1} << device;
+}
+
 /// Where the current value of a segment's bytes is. The Directory keeps it.
 struct Residence {
-    /// The device copies that hold the value. While the host's is stale, the first is the one that was written.
+    /// The device copies that hold the value. While the host's is stale, they are all on `source`.
     boost::container::small_vector<Copy*, 1> holders;
     /// The number of the last list of `source` that writes the bytes in host memory, or 0.
     std::uint64_t home_after = 0;
     std::uint64_t written_by = 0; ///< The serial of the last task to write it on a device.
     std::uint16_t source = 0;
     bool is_stale = false; ///< The host lacks the value, and no download of it is on its way.
+    bool is_zero = false;  ///< It has never been written, so a device can make the value itself.
 
-    friend bool operator==(const Residence&, const Residence&) = default;
+    // Placement's, and they outlast the copies.
+    std::uint16_t age = 0; ///< The choices of a worker that have left it where it is.
+    bool has_moved = false;
+
+    friend bool operator==(const Residence& a, const Residence& b) {
+        return a.holders == b.holders && a.home_after == b.home_after && a.written_by == b.written_by &&
+               a.source == b.source && a.is_stale == b.is_stale && a.is_zero == b.is_zero;
+    }
+};
+
+/// How long bytes may stay on a device, and whether the host is owed them.
+enum class Tenure : std::uint8_t {
+    lent,    ///< Only while unfinished tasks name them. They are written back.
+    adopted, ///< Across waits. They are written back.
+    owned,   ///< Across waits. The host gets them when it asks.
 };
 
 using SegmentHook = boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>,
                                                     boost::intrusive::optimize_size<true>>;
 
-/// A run of bytes that every unfinished task names either wholly or not at all. Order, failure marks and residence
-/// share it, so that an argument costs one look-up.
+/// Bytes that every unfinished task names either wholly or not at all: one run, or the rows of a rectangle. Order,
+/// failure marks and residence share it, so that an argument costs one look-up.
 struct alignas(cache_line) Segment : SegmentHook {
     /// An entry is out of date once the task's serial differs, so a reader ends without searching the list.
     struct Reader {
@@ -41,31 +66,58 @@ struct alignas(cache_line) Segment : SegmentHook {
     };
 
     std::uintptr_t begin = 0;
-    std::uintptr_t end = 0;
+    std::uintptr_t end = 0; ///< Of its first row.
     Segment* previous = nullptr;
     Segment* next = nullptr;
     std::uint32_t users = 0;        ///< Accesses of unfinished tasks that cover it.
     std::uint32_t starts = 0;       ///< Those among them that begin here.
     std::uint32_t device_users = 0; ///< Those among the users whose task may still run on a device.
     bool is_indexed = false;
+    bool has_gaps = false;
+    bool is_reduced = false; ///< `writer` reduces to it.
+    Tenure tenure = Tenure::lent;
     Task* writer = nullptr; ///< The last task spawned to write it, until that ends.
     std::shared_ptr<Failure> mark;
     boost::container::small_vector<Reader, 1> readers; ///< Spawned since the last writer.
     Residence residence;
 
-    [[nodiscard]] std::size_t bytes() const { return end - begin; }
+    // Plain lent ranges never touch this cache line.
+    alignas(cache_line) std::size_t pitch = 0; ///< This and the next two count only if it `has_gaps`.
+    std::uint32_t rows = 1;
+    std::uint32_t span_class = 0; ///< Its place in the index of rectangles.
+    std::uint32_t tile_users = 0; ///< Users whose regions have gaps.
+    Places through = 0;           ///< Of a Buffer's bytes: where each result is copied.
+
+    [[nodiscard]] std::size_t bytes() const { return has_gaps ? (end - begin) * rows : end - begin; }
+    [[nodiscard]] Region region() const {
+        return has_gaps ? Region{begin, end - begin, rows, pitch} : Region{begin, end - begin};
+    }
+    [[nodiscard]] bool goes_through(Places places) const { return tenure != Tenure::lent && (through & places) != 0; }
+    /// Whether its last writer must bring it to the host before it ends.
+    [[nodiscard]] bool is_written_back() const { return tenure != Tenure::owned || goes_through(host_place); }
+
+    void prefetch() const { prefetch_for_write(this, &residence.is_zero); }
 };
 
-/// Visits the segments of an admitted task's argument in address order. `visit` may erase the one that it is given.
+/// Visits, in address order, the segments that make up a region, from the one at its start. `visit` may erase the one
+/// that it is given.
 template <class Visit>
-void for_each_segment(const Access& access, Visit visit) {
-    if (!access.is_ordered()) return;
-    for (Segment* segment = access.first;;) {
-        Segment* const next = segment->end == access.end() ? nullptr : segment->next;
+void for_each_segment(Segment& first, const Region& region, Visit visit) {
+    std::size_t left = region.bytes();
+    for (Segment* segment = &first;;) {
+        left -= segment->bytes();
+        Segment* next = left == 0 ? nullptr : segment->next;
+        while (next != nullptr && region.has_gaps() && !region.contains(next->begin)) next = next->next;
         visit(*segment);
         if (next == nullptr) return;
         segment = next;
     }
+}
+
+/// The same for an admitted task's argument.
+template <class Visit>
+void for_each_segment(const Access& access, Visit visit) {
+    if (access.is_ordered()) for_each_segment(*access.first, access.region(), visit);
 }
 
 } // namespace ceria::detail

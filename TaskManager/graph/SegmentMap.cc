@@ -12,7 +12,7 @@ constexpr std::size_t longest_walk = 4;
 
 } // namespace
 
-Segment& SegmentMap::cover(std::uintptr_t begin, std::uintptr_t end, std::size_t stream) {
+Segment& SegmentMap::cover_among_runs(std::uintptr_t begin, std::uintptr_t end, std::size_t stream) {
     Segment*& finger = fingers_[stream % fingers_.size()];
     Segment* next = from(begin, finger);
     if (next != nullptr && next->begin < begin) next = &cut(*next, begin);
@@ -61,7 +61,8 @@ Segment* SegmentMap::from(std::uintptr_t address) {
 }
 
 Segment& SegmentMap::insert_before(Segment* next, std::uintptr_t begin, std::uintptr_t end) {
-    Segment& segment = pool_.take_and_prefetch();
+    if (const Segment* upcoming = pool_.upcoming(3)) upcoming->prefetch();
+    Segment& segment = pool_.take();
     segment.begin = begin;
     segment.end = end;
     segment.next = next;
@@ -73,15 +74,24 @@ Segment& SegmentMap::insert_before(Segment* next, std::uintptr_t begin, std::uin
 Segment& SegmentMap::cut(Segment& segment, std::uintptr_t at) {
     Segment& right = insert_before(segment.next, at, segment.end);
     segment.end = at;
-    right.users = segment.users;
-    right.device_users = segment.device_users;
-    right.writer = segment.writer;
-    right.mark = segment.mark;
-    right.readers = segment.readers;
-    readers_copied_ += segment.readers.size();
-    right.residence = segment.residence;
-    copies_.share(right.residence);
+    duplicate(segment, right);
+    if (segment.has_gaps) set_rows(right, segment.rows, segment.pitch);
     return right;
+}
+
+void SegmentMap::duplicate(const Segment& from, Segment& to) {
+    to.users = from.users;
+    to.device_users = from.device_users;
+    to.tile_users = from.tile_users;
+    to.is_reduced = from.is_reduced;
+    to.tenure = from.tenure;
+    to.through = from.through;
+    to.writer = from.writer;
+    to.mark = from.mark;
+    to.readers = from.readers;
+    readers_copied_ += from.readers.size();
+    to.residence = from.residence;
+    copies_.share(to.residence);
 }
 
 void SegmentMap::join_next(Segment& segment) {
@@ -97,7 +107,12 @@ void SegmentMap::erase(Segment& segment) {
         if (finger == &segment) finger = segment.previous == nullptr ? segment.next : segment.previous;
     }
 
+    if (segment.has_gaps) set_rows(segment, 1, 0);
     if (!segment.residence.holders.empty()) copies_.forget(segment.residence);
+    segment.residence.home_after = 0;
+    segment.residence.age = 0;
+    segment.residence.is_zero = segment.residence.has_moved = false;
+    segment.tenure = Tenure::lent;
     segment.users = segment.device_users = 0;
     segment.writer = nullptr;
     segment.mark.reset();

@@ -1,5 +1,7 @@
 #include "graph/Task.h"
 
+#include <ceria/Error.h>
+
 #include <fmt/core.h>
 
 #include <string_view>
@@ -12,6 +14,18 @@ void Extras::clear() {
     post_takes_error = false;
     waits.clear();
     values.clear();
+    awaited_tags.clear();
+    tags.clear();
+    priority = 0;
+    particulars.clear();
+    buffers.clear();
+    has_reductions = may_deliver = false;
+    folding.is_pending = folding.has_started = false;
+    folding.device = Node::no_device;
+    folding.after = 0;
+    folding.kernels.clear();
+    chore = Chore::none;
+    deliveries = 0;
     params.clear();
     params_set.clear();
     inputs.clear();
@@ -32,13 +46,29 @@ bool Task::descends_from(const Task& ancestor) const {
     return false;
 }
 
+bool make_private_copies(Task& task, std::size_t copies) {
+    task.extras->folding.is_pending = true;
+    for (const Access& access : task.accesses) {
+        if (access.mode != Mode::reduce) continue;
+        try {
+            access.particulars->copies =
+                std::make_unique<PrivateCopies>(*access.particulars->reducer, *access.type, access.bytes, copies);
+        } catch (const std::bad_alloc&) {
+            task.error = std::make_exception_ptr(error_in<OutOfMemory>(
+                task, fmt::format("the host has no room for {} private copies of {} bytes", copies, access.bytes)));
+            return false;
+        }
+    }
+    return true;
+}
+
 std::string describe(const Task& task) {
     std::string_view file = task.file;
     file.remove_prefix(file.rfind('/') + 1);
     std::string name;
     if (task.has_extras && !task.extras->name.empty()) {
         name = fmt::format(" \"{}\"", task.extras->name);
-    } else if (task.kernel != nullptr) {
+    } else if (task.kernel != nullptr && task.kernel->native == nullptr) {
         name = fmt::format(" \"{}\"", task.kernel->function);
     } else if (task.has_command) {
         name = fmt::format(" of command {}", task.command);
@@ -49,7 +79,7 @@ std::string describe(const Task& task) {
 std::string describe_argument(const Task& task, std::size_t index) {
     const Access& access = task.accesses[index];
     const Type& type = *access.type;
-    const char* kind = access.mode == Mode::local ? "local memory" : "a range";
+    const char* kind = access.mode == Mode::local ? "local memory" : access.is_tile() ? "a tile" : "a range";
     std::string text = access.mode == Mode::value
                            ? fmt::format("a value of type {}", type.name)
                            : fmt::format("{} of {} {}", kind, access.bytes / type.size, type.name);

@@ -2,12 +2,15 @@
 
 #include "graph/Access.h"
 #include "graph/Relay.h"
+#include "graph/Segment.h"
 #include "support/Bytes.h"
 #include "support/SpinLock.h"
 
 #include <ceria/Extent.h>
+#include <ceria/Tag.h>
 #include <ceria/Where.h>
 #include <ceria/detail/Function.h>
+#include <ceria/detail/Native.h>
 
 #include <boost/container/small_vector.hpp>
 
@@ -22,18 +25,40 @@
 namespace ceria::detail {
 
 class Runtime;
+struct Cost;
 struct Failure;
 struct Group;
 struct KernelSource;
 struct Scope;
 struct Task;
 
-/// A command's kernel, as registered.
+/// A command's kernel or native function, as registered.
 struct KernelEntry {
-    std::uint32_t index;   ///< Among the manager's kernels.
-    std::uint32_t program; ///< Among the manager's distinct sources.
-    const KernelSource* source;
+    static constexpr std::uint32_t no_program = 0;
+
+    std::uint32_t index = 0;            ///< Among the manager's kernels.
+    std::uint32_t program = no_program; ///< Among the manager's distinct sources, from 1.
+    const KernelSource* source = nullptr;
     std::string function;
+    NativeFunction* native = nullptr;
+    std::uint64_t fingerprint = 0; ///< The same in every run of the same code. Measured costs are kept under it.
+};
+
+/// What a task of Ceria's own does. It takes its turn like any other, but marks nothing, is in no list of failures and
+/// counts in no statistic. Only `visit`, which is for `on_each_worker`, calls a function.
+enum class Chore : std::uint8_t { none, read_view, write_view, prefetch, set_through, visit };
+
+/// How far a task with `reduce` arguments has come.
+struct Folding {
+    bool is_pending = false;  ///< The host has yet to fold or drop its copies.
+    bool has_started = false; ///< The next task to reduce to the same bytes may start too.
+    /// Earlier reductions to its bytes that have started and not ended. It may run, but may fold only after them.
+    std::uint32_t unfolded = 0;
+    /// As `Node::chain`, for their folds. Once it has started, the device that folds its own, or `no_chain`.
+    std::int16_t device = -1;
+    std::uint64_t after = 0; ///< The position of the last of their folds there.
+    /// For each `reduce` argument, the kernel that folds it. Empty if only the host can fold one of them.
+    std::vector<const KernelEntry*> kernels;
 };
 
 /// The parts of a task that most tasks lack.
@@ -43,6 +68,18 @@ struct Extras {
     bool post_takes_error = false;
     std::vector<Task*> waits; ///< The tasks of `wait_for`, each with one count, until this one ends.
     AlignedBytes values;      ///< Values too big for an Access.
+    std::vector<Tag> awaited_tags;
+    std::vector<Tag> tags;
+    int priority = 0;
+
+    std::vector<Particulars> particulars;              ///< Accesses point into it, so it is reserved before it fills.
+    std::vector<std::shared_ptr<BufferState>> buffers; ///< Kept alive until it ends.
+    bool has_reductions = false;
+    Folding folding;
+    Chore chore = Chore::none;
+    Places places = 0;          ///< Of a chore.
+    bool may_deliver = false;   ///< It is a prefetch, or writes a Buffer that has been set to write through.
+    std::size_t deliveries = 0; ///< How many pairs of a device and an argument it has seen to.
 
     // The indexed form, which `spawn` turns into accesses.
     std::vector<std::int64_t> params;
@@ -60,18 +97,22 @@ struct Edge {
     bool is_strict = false;
     /// The successor may be handed to the predecessor's workers before the predecessor has ended.
     bool is_followed = false;
+    /// Both reduce to the same bytes, and nothing else orders them. Once followed, it counts in `Folding::unfolded`.
+    bool is_fold = false;
 };
 
 /// A task's place in the graph. Only Core touches it.
 struct Node {
     enum class Stage : std::uint8_t {
-        waiting, ///< For predecessors.
-        queued,  ///< In one of Core's queues: to be started, or for a build, a transfer or room.
-        running, ///< With a worker.
-        done,    ///< Back from its worker, but a child or a predecessor has yet to end.
+        waiting,    ///< For predecessors.
+        queued,     ///< In one of Core's queues: to be started, or for a build, a transfer or room.
+        running,    ///< With a worker.
+        done,       ///< Back from its worker, but a child or a predecessor has yet to end.
+        concluding, ///< In one of Core's queues again, on its way to its end.
     };
     static constexpr std::int16_t no_device = -1;
     static constexpr std::int16_t no_chain = -2;
+    static constexpr std::int16_t on_host = -3;
 
     /// Its place in spawn order, from 1. It is 0 before admission and after the end, so a (task, serial) pair tells
     /// whether a pooled task is still the one meant.
@@ -84,7 +125,7 @@ struct Node {
     /// The one device whose lists took its predecessors, `no_device` if none did, or `no_chain` if it must wait for
     /// them all to end.
     std::int16_t chain = no_device;
-    std::int16_t device = no_device; ///< Where it was placed.
+    std::int16_t device = no_device; ///< Where it was placed, which may be `on_host`.
     Stage stage = Stage::waiting;
     bool is_listed = false;  ///< With a device or a relay, where successors may follow without waiting for its end.
     bool is_put_off = false; ///< On its scope's waitlist.
@@ -105,6 +146,13 @@ struct Node {
     }
 };
 
+/// What Placement has noted of a task that had a choice of workers.
+struct Booking {
+    Cost* cost = nullptr; ///< Null unless it counts in its worker's queue.
+    float seconds = 0;
+    Places excluded = 0; ///< Devices whose drivers had no room for it.
+};
+
 inline constexpr std::size_t inline_accesses = 4;
 
 /// One pooled task. The creating thread fills it in, `spawn` hands it to Core, and Core lends it to a worker.
@@ -118,7 +166,7 @@ struct alignas(cache_line) Task {
     /// What a host worker is to do with it.
     enum class Step : std::uint8_t {
         function, ///< Run its function, and then the epilogue unless that spawned children.
-        epilogue, ///< Run its post, and destroy the callables that it owns.
+        epilogue, ///< Fold its reductions, run its post, and destroy the callables that it owns.
     };
 
     // A task costs mostly the cache lines that move between cores, so its fields are grouped by who writes them.
@@ -163,6 +211,7 @@ struct alignas(cache_line) Task {
     std::shared_ptr<Failure> failure;
     std::atomic<std::uint32_t> next_block{0};
     std::atomic<std::uint32_t> runners{0}; ///< Workers that are still to let go of it.
+    Booking booking;
 
     // Core.
     alignas(cache_line) Node node;
@@ -171,6 +220,7 @@ struct alignas(cache_line) Task {
     alignas(cache_line) Relay relay;
     Task* next = nullptr;          ///< Links the tasks that workers hand back.
     std::int32_t ran_on = not_run; ///< The CPU worker's index, or `ran_on_io`.
+    std::atomic<float> seconds{0}; ///< What its function took on all workers together, if that was measured.
 
     static constexpr std::int32_t not_run = -1;
     static constexpr std::int32_t ran_on_io = -2;
@@ -193,7 +243,13 @@ struct alignas(cache_line) Task {
     }
     [[nodiscard]] bool has_post() const { return has_extras && extras->post; }
     /// Whether some of the program's code must still run on a host worker before it can end.
-    [[nodiscard]] bool needs_epilogue() const { return has_post() || owns_callable(); }
+    [[nodiscard]] bool needs_epilogue() const { return has_post() || owns_callable() || must_fold(); }
+    [[nodiscard]] bool has_reductions() const { return has_extras && extras->has_reductions; }
+    [[nodiscard]] bool must_fold() const { return has_extras && extras->folding.is_pending; }
+    [[nodiscard]] bool awaits_folds() const { return has_extras && extras->folding.unfolded != 0; }
+    [[nodiscard]] bool may_deliver() const { return has_extras && extras->may_deliver; }
+    [[nodiscard]] Chore chore() const { return has_extras ? extras->chore : Chore::none; }
+    [[nodiscard]] int priority() const { return has_extras ? extras->priority : 0; }
     [[nodiscard]] bool may_use_device() const {
         return kernel != nullptr && (where.kind == Where::Kind::any || where.kind == Where::Kind::gpu);
     }
@@ -219,6 +275,10 @@ inline void prefetch_for_core(const Task& task, const Task& model) {
     prefetch_filled_part(task, model);
     prefetch_for_write(&task.runtime, model.may_relay ? static_cast<const void*>(&task + 1) : &task.relay);
 }
+
+/// Makes room on the host for that many private copies of each reduction. If there is none, that becomes the task's
+/// error and this returns false.
+bool make_private_copies(Task& task, std::size_t copies);
 
 /// The task for a message: `task "saxpy" (main.cc:31)`.
 std::string describe(const Task& task);

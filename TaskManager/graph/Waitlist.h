@@ -31,10 +31,12 @@ public:
 
     [[nodiscard]] bool overlaps(const Task& task) const {
         return std::any_of(task.accesses.begin(), task.accesses.end(), [&](const Access& access) {
-            if (!access.is_ordered()) return false;
-            const auto after = ranges_.lower_bound(access.end());
-            return after != ranges_.begin() && std::prev(after)->second > access.begin();
+            return access.is_ordered() && overlaps(access.begin(), access.end());
         });
+    }
+    [[nodiscard]] bool overlaps(std::uintptr_t begin, std::uintptr_t end) const {
+        const auto after = ranges_.lower_bound(end);
+        return after != ranges_.begin() && std::prev(after)->second > begin;
     }
 
 private:

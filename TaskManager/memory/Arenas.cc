@@ -10,12 +10,10 @@ namespace ceria::detail {
 namespace {
 
 constexpr std::uint64_t run_bytes = 4 * MiB;
-constexpr std::uint64_t smallest_arena = 32 * MiB;
-constexpr std::uint64_t largest_growth = 1024 * MiB;
 
 } // namespace
 
-bool Arenas::refill(Span& unused, std::uint64_t bytes, std::uint64_t alignment, std::uint64_t reserve) {
+bool Arenas::refill(Span& unused, std::uint64_t bytes, std::uint64_t alignment) {
     give_back(unused);
     for (Runs& runs : runs_) give_back(runs.freed);
     std::optional<Span> run = take_run(bytes, alignment);
@@ -23,15 +21,26 @@ bool Arenas::refill(Span& unused, std::uint64_t bytes, std::uint64_t alignment, 
         for (Runs& runs : runs_) give_back(runs.unused);
         run = take_run(bytes, alignment);
     }
-    if (!run && grow(bytes, reserve)) run = take_run(bytes, alignment);
     unused = run.value_or(Span{});
     return run.has_value();
 }
 
-void Arenas::reset() {
-    const std::uint64_t generation = generation_ + 1;
-    *this = Arenas(budget_, max_arena_);
-    generation_ = generation;
+std::optional<Allocation> Arenas::allocate_lowest(std::uint64_t bytes, std::uint64_t alignment, Use use) {
+    for (Runs& runs : runs_) {
+        give_back(runs.unused);
+        give_back(runs.freed);
+    }
+    for (const auto& entry : free_by_address_) {
+        const auto [begin, room] = entry;
+        const std::uint64_t padding = padding_at(begin, alignment);
+        if (padding + bytes > room) continue;
+        remove({begin, room});
+        Span rest{begin + padding + bytes, room - padding - bytes};
+        give_back(rest);
+        ++allocations_;
+        return Allocation{begin + padding, bytes, static_cast<std::uint32_t>(padding), use};
+    }
+    return std::nullopt;
 }
 
 std::optional<Arenas::Span> Arenas::take_run(std::uint64_t bytes, std::uint64_t alignment) {
@@ -56,16 +65,10 @@ std::optional<Arenas::Span> Arenas::take_run(std::uint64_t bytes, std::uint64_t 
     return run;
 }
 
-bool Arenas::grow(std::uint64_t bytes, std::uint64_t reserve) {
-    const std::uint64_t left = budget_ - total_;
-    if (bytes > left || bytes > max_arena_) return false;
-    const std::uint64_t wanted = std::clamp(total_, smallest_arena, largest_growth);
-    const std::uint64_t size = std::max(bytes, std::min({wanted, max_arena_, left - std::min(left, reserve)}));
-    sizes_.push_back(size);
-    total_ += size;
-    Span arena{{static_cast<std::uint32_t>(first_arena + sizes_.size() - 1), 0}, size};
+void Arenas::add_arena(std::uint64_t bytes) {
+    total_ += bytes;
+    Span arena{{first_arena + count_++, 0}, bytes};
     give_back(arena);
-    return true;
 }
 
 void Arenas::give_back(Span& span) {

@@ -12,6 +12,8 @@ namespace ceria::detail {
 /// address, for a device that works in place.
 class DeviceAddress {
 public:
+    static constexpr std::uint32_t most_arenas = 4096;
+
     constexpr DeviceAddress() = default;
     constexpr DeviceAddress(std::uint32_t arena, std::uint64_t offset)
         : bits_(std::uint64_t{arena} << offset_bits | offset) {}
@@ -32,8 +34,11 @@ private:
 };
 
 /// What a copy is first used for. Copies of one use are laid side by side, so that a list's uploads and its downloads
-/// each form few runs.
-enum class Use : std::uint8_t { read, update, write };
+/// each form few runs. A task's private copies take the uses from `reduce` on in turn, so that those of one reduction
+/// are evenly spaced.
+enum class Use : std::uint8_t { read, update, write, reduce };
+inline constexpr std::size_t reduce_uses = 4;
+inline constexpr std::size_t use_count = static_cast<std::size_t>(Use::reduce) + reduce_uses;
 
 /// A piece of an arena.
 struct Allocation {
@@ -43,19 +48,39 @@ struct Allocation {
     Use use = Use::read;
 };
 
-/// Device memory that mirrors the host range from `begin`. A segment's residence says which of its bytes are valid.
+class SegmentMap;
+
+/// Device memory that mirrors a region, with its rows packed. A segment's residence says which of its bytes are valid.
 struct alignas(cache_line) Copy {
     Allocation allocation;
     std::uintptr_t begin = 0;
     /// The position of the last step that filled some of it from another copy. Its users may not run before that.
     std::uint64_t filled_at = 0;
-    std::uint32_t holds = 0; ///< Segments that it holds, plus uses by lists that have not completed.
+    SegmentMap* memory = nullptr; ///< Where its segments are, while it has any.
+    std::uint32_t segments = 0;   ///< How many it holds.
+    std::uint32_t pins = 0;       ///< Uses by lists that have not completed.
+    std::uint32_t used_at = 0;    ///< The number of the last of those lists.
     std::uint16_t device = 0;
+    bool has_gaps = false;
+    bool is_lent = true;
 
-    [[nodiscard]] bool covers(const Access& access) const {
-        return begin <= access.begin() && access.end() <= begin + allocation.bytes;
+    alignas(cache_line) std::size_t width = 0; ///< This and the next count only if it `has_gaps`.
+    std::size_t pitch = 0;
+    std::size_t next_use = 0; ///< For the Evictor.
+
+    [[nodiscard]] Region region() const {
+        return has_gaps ? Region{begin, width, allocation.bytes / width, pitch} : Region{begin, allocation.bytes};
     }
-    [[nodiscard]] DeviceAddress at(std::uintptr_t host) const { return allocation.address + (host - begin); }
+    [[nodiscard]] DeviceAddress at(std::uintptr_t host) const {
+        const std::size_t offset = host - begin;
+        return allocation.address + (has_gaps ? offset / pitch * width + offset % pitch : offset);
+    }
+    /// How far apart it has the rows of a part of its region. 0 if they are not evenly spaced.
+    [[nodiscard]] std::size_t pitch_of(const Region& part) const {
+        if (!part.has_gaps()) return part.width;
+        if (!has_gaps || (part.begin - begin) / pitch == (part.end() - 1 - begin) / pitch) return part.pitch;
+        return part.pitch % pitch == 0 ? part.pitch / pitch * width : 0;
+    }
 };
 
 } // namespace ceria::detail

@@ -4,31 +4,59 @@
 
 namespace ceria::detail {
 
-Copy* Directory::copy_for(const Access& access, std::uint16_t device, std::uint64_t alignment, std::uint64_t reserve) {
-    Copy* copy = nullptr;
-    for_each_segment(access, [&](const Segment& segment) {
+namespace {
+
+bool suits(const Copy& copy, const Demand& demand) {
+    const Region& region = demand.region;
+    if (!copy.region().contains(region) || (copy.at(region.begin).offset() & (demand.least_alignment - 1)) != 0)
+        return false;
+    const std::size_t pitch = copy.pitch_of(region);
+    return pitch == region.width || (demand.takes_pitch && pitch != 0);
+}
+
+} // namespace
+
+/// The largest, since a task that writes a slice is often followed by one that reads it with its halo.
+Copy* Directory::find_copy(const Demand& demand, std::uint16_t device) {
+    Copy* best = nullptr;
+    if (demand.first == nullptr) return best;
+    for_each_segment(*demand.first, demand.region, [&](const Segment& segment) {
         for (Copy* holder : segment.residence.holders) {
-            if (copy == nullptr && holder->device == device && holder->covers(access) &&
-                (holder->at(access.begin()).offset() & (alignment - 1)) == 0) {
-                copy = holder;
-            }
+            const bool is_larger = best == nullptr || holder->allocation.bytes > best->allocation.bytes;
+            if (holder->device == device && is_larger && suits(*holder, demand)) best = holder;
         }
     });
-    if (copy == nullptr) {
-        const Use use = !access.writes ? Use::read : access.reads ? Use::update : Use::write;
-        const std::optional<Allocation> allocation = arenas(device).allocate(access.bytes, alignment, use, reserve);
-        if (!allocation) return nullptr;
-        copy = &copies_.take_and_prefetch();
-        copy->allocation.address = allocation->address;
-        copy->allocation.bytes = access.bytes;
-        copy->allocation.padding = allocation->padding;
-        copy->allocation.use = use;
-        copy->begin = access.begin();
-        copy->filled_at = 0;
-        copy->device = device;
+    return best;
+}
+
+Copy* Directory::make_copy(const Demand& demand, std::uint16_t device, std::uint64_t alignment, bool is_tight) {
+    const std::size_t bytes = demand.region.bytes();
+    const std::optional<Allocation> allocation = is_tight ? arenas(device).allocate_lowest(bytes, alignment, demand.use)
+                                                          : arenas(device).allocate(bytes, alignment, demand.use);
+    if (!allocation) return nullptr;
+    if (const Copy* upcoming = copies_.upcoming(3)) prefetch_for_write(upcoming, &upcoming->is_lent);
+    Copy& copy = copies_.take();
+    copy.allocation.address = allocation->address;
+    copy.allocation.bytes = bytes;
+    copy.allocation.padding = allocation->padding;
+    copy.allocation.use = demand.use;
+    copy.begin = demand.region.begin;
+    copy.filled_at = 0;
+    copy.memory = demand.memory;
+    copy.device = device;
+    copy.is_lent = demand.first == nullptr || demand.first->tenure == Tenure::lent;
+    copy.has_gaps = demand.region.has_gaps();
+    if (copy.has_gaps) {
+        copy.width = demand.region.width;
+        copy.pitch = demand.region.pitch;
     }
-    ++copy->holds;
-    return copy;
+    return &copy;
+}
+
+void Directory::remove_holder(Segment& segment, Copy& copy) {
+    auto& holders = segment.residence.holders;
+    holders.erase(std::find(holders.begin(), holders.end(), &copy));
+    release(copy);
 }
 
 void Directory::write(Segment& segment, Copy& copy, std::uint64_t serial) {
@@ -40,24 +68,13 @@ void Directory::write(Segment& segment, Copy& copy, std::uint64_t serial) {
     }
     if (residence.source != copy.device) residence.home_after = 0;
     residence.is_stale = true;
+    residence.is_zero = false;
     residence.source = copy.device;
     residence.written_by = serial;
 }
 
-std::size_t Directory::drop(Segment& segment, std::uint16_t device) {
-    auto& holders = segment.residence.holders;
-    std::size_t freed = 0;
-    while (Copy* holder = holder_on(segment, device)) {
-        holders.erase(std::find(holders.begin(), holders.end(), holder));
-        if (holder->holds == 1) ++freed;
-        release(*holder);
-    }
-    if (holders.empty()) forget(segment.residence);
-    return freed;
-}
-
 void Directory::share(const Residence& residence) {
-    for (Copy* holder : residence.holders) ++holder->holds;
+    for (Copy* holder : residence.holders) ++holder->segments;
 }
 
 void Directory::forget(Residence& residence) {
@@ -66,7 +83,7 @@ void Directory::forget(Residence& residence) {
     residence.home_after = 0;
     residence.written_by = 0;
     residence.source = 0;
-    residence.is_stale = false;
+    residence.is_stale = residence.is_zero = false;
 }
 
 } // namespace ceria::detail

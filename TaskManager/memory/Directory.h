@@ -6,10 +6,19 @@
 #include "support/Pool.h"
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 namespace ceria::detail {
+
+/// What a task or a delivery needs of a device copy.
+struct Demand {
+    Region region = {};
+    Segment* first = nullptr; ///< Null for memory that is the task's own.
+    SegmentMap* memory = nullptr;
+    Use use = Use::read;
+    std::uint32_t least_alignment = 1; ///< Of the region's start in a copy that is there already.
+    bool takes_pitch = false;          ///< The rows need not be packed.
+};
 
 /// Knows which copies of each segment are valid, and owns the device copies.
 ///
@@ -18,10 +27,7 @@ namespace ceria::detail {
 class Directory final : public CopyCounter {
 public:
     void set_device_count(std::size_t count) { devices_.resize(count); }
-    void open_device(std::uint16_t device, std::uint64_t budget, std::uint64_t max_arena) {
-        devices_[device].arenas.emplace(budget, max_arena);
-    }
-    [[nodiscard]] Arenas& arenas(std::uint16_t device) { return *devices_[device].arenas; }
+    [[nodiscard]] Arenas& arenas(std::uint16_t device) { return devices_[device].arenas; }
 
     /// Notes that a device has completed its lists up to this number.
     void completed(std::uint16_t device, std::uint64_t list) { devices_[device].completed = list; }
@@ -43,36 +49,52 @@ public:
         return nullptr;
     }
 
-    /// A copy that covers the range at a suitable address, with one hold for the caller: one that has some of it
-    /// already, else a new one. Null if there is no room. `reserve` is as for `Arenas::allocate`.
-    Copy* copy_for(const Access& access, std::uint16_t device, std::uint64_t alignment, std::uint64_t reserve);
-    void release(Copy& copy) {
-        if (--copy.holds != 0) return;
-        arenas(copy.device).free(copy.allocation);
-        copies_.give(copy);
+    /// The largest copy on the device that suits the demand and has some of its bytes already, or null.
+    [[nodiscard]] static Copy* find_copy(const Demand& demand, std::uint16_t device);
+    /// A copy that holds nothing yet, or null if there is no room. The caller pins it. `is_tight` chooses
+    /// `Arenas::allocate_lowest`.
+    Copy* make_copy(const Demand& demand, std::uint16_t device, std::uint64_t alignment, bool is_tight);
+    void unpin(Copy& copy) {
+        if (--copy.pins == 0 && copy.segments == 0) free(copy);
     }
 
     /// Notes that a copy has, or is being given, the segment's present value.
     static void add_holder(Segment& segment, Copy& copy) {
-        ++copy.holds;
+        ++copy.segments;
         segment.residence.holders.push_back(&copy);
     }
+    void remove_holder(Segment& segment, Copy& copy);
     /// Notes that the task with this serial gives the segment a new value, which only `copy` will hold.
     void write(Segment& segment, Copy& copy, std::uint64_t serial);
-    /// Lets go of the segment's copies on one device, and returns how many of them that freed.
-    std::size_t drop(Segment& segment, std::uint16_t device);
+
+    /// Visits the copies that take room on a device.
+    template <class Visit>
+    void for_each_copy(std::uint16_t device, Visit visit) {
+        copies_.for_each([&](Copy& copy) {
+            if (copy.segments + copy.pins != 0 && copy.device == device) visit(copy);
+        });
+    }
 
     void share(const Residence& residence) override;
+    /// Call it too when the host is about to write the bytes.
     void forget(Residence& residence) override;
     void forget_if_home(Segment& segment) override {
-        if (is_home(segment)) forget(segment.residence);
+        if (segment.tenure == Tenure::lent && is_home(segment)) forget(segment.residence);
     }
 
 private:
     struct DeviceMemory {
-        std::optional<Arenas> arenas;
+        Arenas arenas;
         std::uint64_t completed = 0;
     };
+
+    void release(Copy& copy) {
+        if (--copy.segments == 0 && copy.pins == 0) free(copy);
+    }
+    void free(Copy& copy) {
+        arenas(copy.device).free(copy.allocation);
+        copies_.give(copy);
+    }
 
     std::vector<DeviceMemory> devices_;
     Pool<Copy> copies_;

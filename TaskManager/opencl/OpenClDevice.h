@@ -3,8 +3,11 @@
 #include "gpu/Device.h"
 #include "opencl/OpenCl.h"
 #include "opencl/OpenClKernel.h"
+#include "opencl/OpenClTicket.h"
+#include "support/Bytes.h"
 
 #include <array>
+#include <atomic>
 #include <filesystem>
 #include <memory>
 #include <vector>
@@ -28,14 +31,18 @@ public:
 
     void resize_arena(std::uint32_t arena, std::uint64_t bytes) override;
     void hold(Queue queue, const std::shared_ptr<Ticket>& until) override;
-    void upload(Queue queue, DeviceAddress to, std::span<const std::byte> from, TicketOut ticket) override;
-    void download(Queue queue, std::span<std::byte> to, DeviceAddress from, TicketOut ticket) override;
-    void copy(DeviceAddress to, DeviceAddress from, std::uint64_t bytes) override;
+    void upload(Queue queue, DeviceAddress to, const std::byte* from, const Rect& rect, TicketOut ticket) override;
+    void download(Queue queue, std::byte* to, DeviceAddress from, const Rect& rect, TicketOut ticket) override;
+    void copy(DeviceAddress to, DeviceAddress from, const Rect& rect) override;
+    void fill(DeviceAddress to, std::uint64_t bytes, std::span<const std::byte> pattern) override;
+    std::exception_ptr call(const Launch& launch) override;
     bool launch(std::size_t slot, const Launch& launch, TicketOut ticket) override;
     std::shared_ptr<Ticket> mark() override;
     void drain() noexcept override;
 
 private:
+    static constexpr std::size_t bounce_bytes = 4 * MiB;
+
     struct CommandQueue {
         cl::CommandQueue queue;
         std::vector<cl::Event> holds; ///< For its next command.
@@ -45,6 +52,13 @@ private:
     struct Loan {
         Operand operand;
         cl::Buffer buffer;
+
+        [[nodiscard]] bool is_returned() const { return operand.is_repacked && operand.writes; }
+    };
+
+    struct Spot {
+        cl_mem buffer;
+        std::uint64_t offset;
     };
 
     /// Calls `command(queue, wait count, wait list, event)` with the queue's holds, and returns its status.
@@ -53,10 +67,15 @@ private:
 
     cl::Buffer make_buffer(cl_mem_flags flags, std::size_t bytes, void* host = nullptr) const;
     cl_mem lend(const Operand& operand);
+    void return_loans(TicketOut ticket);
     void release_loans();
     void set_arguments(KernelObject& kernel, const Launch& launch);
-    void write(Queue queue, cl_mem buffer, std::uint64_t offset, std::span<const std::byte> from, TicketOut ticket);
-    void read(Queue queue, std::span<std::byte> to, cl_mem buffer, std::uint64_t offset, TicketOut ticket);
+    NativeArgument lend_to_native(const Operand& operand);
+    void write(Queue queue, Spot to, const std::byte* from, const Rect& rect, TicketOut ticket);
+    void read(Queue queue, std::byte* to, Spot from, const Rect& rect, TicketOut ticket);
+    void move(Spot to, Spot from, const Rect& rect);
+    [[nodiscard]] cl::Buffer make_resident_buffer(std::size_t bytes) const;
+    [[nodiscard]] Spot spot(DeviceAddress address) const { return {arena(address), address.offset()}; }
     [[nodiscard]] cl_mem arena(DeviceAddress address) const;
     [[nodiscard]] bool shares_host_memory() const;
 
@@ -66,9 +85,28 @@ private:
     cl::Context context_;
     cl::CommandQueue mapping_queue_; ///< Pinned memory is mapped here, so that it never waits for a kernel.
     std::array<CommandQueue, 3> queues_;
-    std::vector<cl::Buffer> arenas_;
+    std::vector<cl::Buffer> arenas_{DeviceAddress::most_arenas}; ///< Never resized, since threads share it.
+    cl::Buffer bounce_;
     std::vector<Loan> loans_;
-    std::uint64_t releases_ = 0; ///< Changes whenever a buffer that a kernel may have as an argument is released.
+    std::atomic<std::uint64_t> releases_{
+        0}; ///< Changes whenever a buffer that a kernel may have as an argument is released.
 };
+
+template <class Command>
+cl_int OpenClDevice::enqueue(Queue queue, TicketOut ticket, Command command) {
+    CommandQueue& target = queues_[static_cast<std::size_t>(queue)];
+    static_assert(sizeof(cl::Event) == sizeof(cl_event));
+    const cl_event* holds = target.holds.empty() ? nullptr : &target.holds.front()();
+    cl::Event event;
+    const cl_int status = command(target.queue(), static_cast<cl_uint>(target.holds.size()), holds,
+                                  ticket == nullptr ? nullptr : &event());
+    if (status != CL_SUCCESS) return status;
+    target.holds.clear();
+    if (ticket != nullptr) {
+        *ticket = std::make_shared<OpenClTicket>(std::move(event));
+        check(target.queue.flush(), "clFlush");
+    }
+    return status;
+}
 
 } // namespace ceria::detail

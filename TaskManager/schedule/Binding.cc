@@ -25,17 +25,27 @@ constexpr std::size_t sure_groups_down = UINT16_MAX;
     throw error_in<ArgumentError>(task, cause);
 }
 
+std::string_view declarer_of(const Task& task) {
+    return task.kernel->native != nullptr ? std::string_view("the native function") : task.kernel->source->name;
+}
+
 std::string declared(const Task& task, const KernelParameter& parameter) {
-    std::string text = fmt::format("{} declares `{}`", task.kernel->source->name, parameter.declaration);
+    std::string text = fmt::format("{} declares `{}`", declarer_of(task), parameter.declaration);
     if (!parameter.type.is_number && parameter.type.size != 0) text += fmt::format(" (size {})", parameter.type.size);
     return text;
 }
 
-bool suits(const Access& access, const KernelParameter& parameter) {
+bool suits(const Access& access, const KernelParameter& parameter, bool is_native) {
     if (!access.type->is_plain) return false;
+    if (is_native && parameter.is_buffer()) {
+        if (!parameter.is_const && !access.is_output()) return false;
+        if (parameter.type.name == type_of<std::byte>.name) return access.is_range();
+        const bool has_whole_rows = !access.is_tile() || access.type->size % parameter.type.size == 0;
+        if (!has_whole_rows) return false;
+    }
     switch (parameter.space) {
     case AddressSpace::value:
-        return (access.mode == Mode::value || access.mode == Mode::in) &&
+        return (access.mode == Mode::value || access.mode == Mode::in) && !access.has_gaps() &&
                feeds_value(*access.type, access.bytes, parameter.type);
     case AddressSpace::global:
     case AddressSpace::constant: return access.is_range() && holds_elements(*access.type, access.bytes, parameter.type);
@@ -49,13 +59,13 @@ void check_arguments(const Task& task, const Signature& signature) {
     if (task.accesses.size() != signature.parameters.size()) {
         std::vector<std::string_view> declarations;
         for (const KernelParameter& parameter : signature.parameters) declarations.push_back(parameter.declaration);
-        refuse(task, fmt::format("it has {} arguments, but {} declares {}: `{}({})`", task.accesses.size(),
-                                 task.kernel->source->name, declarations.size(), signature.name,
-                                 fmt::join(declarations, ", ")));
+        refuse(task,
+               fmt::format("it has {} arguments, but {} declares {}: `{}({})`", task.accesses.size(), declarer_of(task),
+                           declarations.size(), signature.name, fmt::join(declarations, ", ")));
     }
     for (std::size_t i = 0; i < task.accesses.size(); ++i) {
         const KernelParameter& parameter = signature.parameters[i];
-        if (suits(task.accesses[i], parameter)) continue;
+        if (suits(task.accesses[i], parameter, task.kernel->native != nullptr)) continue;
         const char* reason = parameter.space == AddressSpace::unsupported ? ", which Ceria cannot pass"
                              : !task.accesses[i].type->is_plain ? ", and a kernel takes only trivially copyable types"
                                                                 : "";
@@ -104,6 +114,7 @@ void check_required(const Task& task, const std::array<std::size_t, 3>& required
 
 LaunchShape shape_of(const Task& task, const Signature& signature, const DeviceLimits& limits) {
     LaunchShape shape{task.global.sizes, {1, 1, 1}, std::max<std::uint32_t>(task.global.dimensions, 1)};
+    if (task.kernel->native != nullptr) return {};
     const bool is_required = signature.required_local[0] != 0;
     if (is_required || task.local.dimensions != 0) {
         if (is_required) check_required(task, signature.required_local);
@@ -154,11 +165,24 @@ void sort_arguments(const Task& task, Binding& binding) {
             const auto shares = [&](const Binding::Range& earlier) { return earlier.carrier == carrier; };
             const bool owns_copy =
                 access.bytes != 0 && std::none_of(binding.ranges.begin(), binding.ranges.end(), shares);
-            binding.ranges.push_back({i, carrier, parameter.row_offset, parameter.data_alignment, owns_copy});
+            binding.ranges.push_back({i, carrier, parameter.row_offset, parameter.data_alignment, 1, owns_copy});
         } else if (parameter.space == AddressSpace::value) {
             binding.values.push_back(i);
             binding.reads_values = binding.reads_values || access.is_range();
         }
+    }
+}
+
+/// Twins are one range to the kernel, so they share what any of them needs.
+void align_ranges(Binding& binding, const DeviceLimits& limits) {
+    const bool takes_buffers =
+        binding.kernel->native == nullptr && (binding.is_trial || binding.form == Form::original);
+    if (takes_buffers) binding.alignment = std::max(binding.alignment, limits.buffer_alignment);
+    for (Binding::Range& range : binding.ranges) {
+        for (const Binding::Range& other : binding.ranges) {
+            if (other.carrier == range.carrier) range.alignment = std::max(range.alignment, other.alignment);
+        }
+        range.least_alignment = takes_buffers ? binding.alignment : range.alignment;
     }
 }
 
@@ -172,7 +196,7 @@ void measure_ranges(const Task& task, Binding& binding, const DeviceLimits& limi
             refuse(task, fmt::format("{}, but {} and the device has {} bytes of constant memory",
                                      describe_argument(task, i), declared(task, parameters[i]), limits.max_constant));
         }
-        if (access.bytes > limits.max_allocation && (is_original || !limits.works_in_place)) {
+        if (access.bytes > limits.max_allocation && (is_original || !limits.works_in_place || access.has_gaps())) {
             throw error_in<OutOfMemory>(task,
                                         fmt::format("argument {} has {} bytes, but the device allocates at most {}",
                                                     i + 1, access.bytes, limits.max_allocation));
@@ -204,7 +228,8 @@ void Binder::learn(std::size_t group_size, Form form) {
 
 bool Binder::is_like_last(const Task& task) const {
     const auto is_same = [](const Access& a, const Outline& b) {
-        return a.type == b.type && a.bytes == b.bytes && a.twin == b.twin && a.mode == b.mode;
+        return a.type == b.type && a.bytes == b.bytes && a.twin == b.twin && a.mode == b.mode &&
+               a.has_gaps() == b.has_gaps;
     };
     const auto is_same_extent = [](const Extent& a, const Extent& b) {
         return a.dimensions == b.dimensions && a.sizes[0] == b.sizes[0] && a.sizes[1] == b.sizes[1] &&
@@ -230,16 +255,14 @@ const Binding& Binder::bind(const Task& task) {
     binding.form = group_size < refused_rewritten_ ? Form::rewritten : Form::original;
     binding.is_trial = check_local_memory(task, signature, limits_) || has_unsure_grid(binding.shape) ||
                        group_size > (binding.form == Form::rewritten ? known_rewritten_ : known_original_);
-    if (binding.is_trial || binding.form == Form::original) {
-        binding.alignment = std::max(binding.alignment, limits_.buffer_alignment);
-    }
+    align_ranges(binding, limits_);
     if (!task.is_empty) measure_ranges(task, binding, limits_, budget_);
 
     last_global_ = task.global;
     last_local_ = task.local;
     last_arguments_.clear();
     for (const Access& access : task.accesses) {
-        last_arguments_.push_back({access.type, access.bytes, access.twin, access.mode});
+        last_arguments_.push_back({access.type, access.bytes, access.twin, access.mode, access.has_gaps()});
     }
     return last_ = std::move(binding);
 }

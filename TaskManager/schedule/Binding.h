@@ -16,8 +16,9 @@ struct Binding {
         std::uint32_t argument;
         std::uint32_t carrier; ///< The argument that stands for it: itself, or its twin.
         std::uint32_t row_offset;
-        std::uint32_t alignment; ///< What the kernel needs of a host address.
-        bool owns_copy;          ///< It is not empty, and no earlier pointer has its carrier.
+        std::uint32_t alignment;       ///< What the kernel needs of the address, through this pointer or a twin.
+        std::uint32_t least_alignment; ///< What the launch needs of a copy that is on the device already.
+        bool owns_copy;                ///< It is not empty, and no earlier pointer has its carrier.
     };
 
     Kernel* kernel = nullptr;
@@ -45,6 +46,8 @@ public:
     /// call.
     const Binding& bind(const Task& task);
 
+    [[nodiscard]] Kernel& kernel() const { return kernel_; }
+
     /// Notes that a trial ran in this form.
     void learn(std::size_t group_size, Form form);
 
@@ -55,6 +58,7 @@ private:
         std::size_t bytes;
         std::uint32_t twin;
         Mode mode;
+        bool has_gaps;
     };
 
     [[nodiscard]] bool is_like_last(const Task& task) const;

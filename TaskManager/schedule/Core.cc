@@ -1,5 +1,7 @@
 #include "schedule/Core.h"
 
+#include "graph/Blocks.h"
+
 #include <ceria/Error.h>
 
 #include <fmt/core.h>
@@ -16,17 +18,8 @@ namespace {
 
 bool may_conclude(const Task& task) {
     const Node& node = task.node;
-    return node.stage == Stage::done && node.unfinished == 0 &&
+    return node.stage == Stage::done && node.unfinished == 0 && !task.awaits_folds() &&
            (node.children == nullptr || node.children->unfinished == 0);
-}
-
-/// In two steps, since only a task that is in the cache can tell where its segments are.
-void prefetch_for_end(const std::vector<Task*>& tasks, std::size_t now) {
-    if (now + 2 * prefetch_distance < tasks.size()) prefetch_for_core(*tasks[now + 2 * prefetch_distance], *tasks[now]);
-    if (now + prefetch_distance >= tasks.size()) return;
-    for (const Access& access : tasks[now + prefetch_distance]->accesses) {
-        if (access.is_ordered()) prefetch_for_write(access.first, access.first + 1);
-    }
 }
 
 const Failure* loss_among_outputs(const Task& task) {
@@ -40,6 +33,21 @@ const Failure* loss_among_outputs(const Task& task) {
     return loss;
 }
 
+/// Whether a task that does not write an output after all must bring home what earlier tasks left there.
+bool is_owed_by(const Task& task, const Segment& segment) {
+    return (segment.writer == &task && segment.is_written_back()) || task.has_post();
+}
+
+/// If a device has lost what a task's outputs held, and the task has not replaced it, it is the one left to say so.
+void report_loss(Task& task) {
+    const Failure* const loss = loss_among_outputs(task);
+    if (loss == nullptr) return;
+    const std::string cause =
+        fmt::format("{} lost what earlier tasks wrote to its output: {}", loss->report.task, loss->report.message);
+    task.error = std::make_exception_ptr(error_in<DeviceError>(task, cause));
+    task.failure = nullptr;
+}
+
 void skip_if_marked(const Graph& graph, Task& task) {
     if (task.error || !graph.has_had_failure()) return;
     if (std::shared_ptr<Failure> cause = Graph::cause_to_skip(task)) {
@@ -51,13 +59,16 @@ void skip_if_marked(const Graph& graph, Task& task) {
 } // namespace
 
 Core::Core(Dispatcher& dispatcher, unsigned cpu_workers, Lane::Options lane_options)
-    : dispatcher_(dispatcher), lane_options_(lane_options), tasks_run_(cpu_workers + 1) {}
+    : dispatcher_(dispatcher), lane_options_(lane_options), placement_(directory_, lanes_, cpu_workers),
+      tasks_run_(cpu_workers + 1) {}
 
 void Core::admit(Task& task) {
     task.node.restart();
+    task.booking.excluded = 0;
     ledger_.admit(task);
-    if (task.may_use_device()) ++device_tasks_;
+    if (task.priority() != 0) has_priorities_ = true;
     if (graph_.admit(task)) consider(task);
+    if (task.may_use_device()) lookahead_.admit(task);
 }
 
 void Core::close_epoch() {
@@ -65,57 +76,27 @@ void Core::close_epoch() {
 }
 
 void Core::returned(Task& task) {
-    if (const std::int32_t worker = std::exchange(task.ran_on, Task::not_run); worker != Task::not_run) {
+    const std::int32_t worker = std::exchange(task.ran_on, Task::not_run);
+    if (worker != Task::not_run && task.chore() == Chore::none)
         ++(worker == Task::ran_on_io ? tasks_run_.back() : tasks_run_[worker]);
+    if (task.step == Task::Step::function && task.where.kind != Where::Kind::io) {
+        placement_.ran_on_cpu(task, task.seconds.load(std::memory_order_relaxed));
+        task.seconds.store(0, std::memory_order_relaxed);
     }
-    task.node.stage = Stage::done;
-    if (may_conclude(task)) conclude(task);
-}
-
-void Core::replied(std::uint16_t device) {
-    Lane& lane = *lanes_[device];
-    const TaskList& list = lane.replied(graph_);
-    // The device gets its next list before the time is spent on this one's tasks.
-    lane.flush();
-    std::size_t next = 0;
-    for (const TaskList::Entry& entry : list.entries) {
-        for (const std::size_t end = next + entry.tasks; next < end; ++next) {
-            prefetch_for_end(list.tasks, next);
-            Task& task = *list.tasks[next];
-            if (std::exception_ptr error = lane.outcome_of(task, entry)) task.error = std::move(error);
-            conclude(task);
-        }
-    }
-    resume(list.waiters);
-    lane.retire();
-}
-
-void Core::devices_found(std::span<const DeviceInfo> devices, std::exception_ptr error) {
-    discovery_ = Discovery::done;
-    discovery_error_ = std::move(error);
-    directory_.set_device_count(devices.size());
-    for (const DeviceInfo& device : devices) {
-        const auto index = static_cast<std::uint16_t>(lanes_.size());
-        lanes_.push_back(std::make_unique<Lane>(index, device.name, lane_options_, directory_, dispatcher_));
-    }
-    resume(std::exchange(awaiting_devices_, {}));
-}
-
-void Core::built(const Build& build) {
-    resume(lanes_[build.device]->built(build));
+    finish_run(task);
 }
 
 void Core::start_ready() {
-    for (const auto& lane : lanes_) drain_backlog(*lane);
+    for (const auto& lane : lanes_) {
+        while (Task* task = lane->next_waiting()) proceed(*task);
+    }
     while (!agenda_.empty()) {
         agenda_.swap(agenda_in_hand_);
-        for (Task* task : agenda_in_hand_) {
-            if (task->node.stage == Stage::done) {
-                conclude(*task);
-            } else {
-                start(*task);
-            }
+        const auto goes_first = [](const Task* a, const Task* b) { return a->priority() > b->priority(); };
+        if (has_priorities_ && !std::is_sorted(agenda_in_hand_.begin(), agenda_in_hand_.end(), goes_first)) {
+            std::stable_sort(agenda_in_hand_.begin(), agenda_in_hand_.end(), goes_first);
         }
+        for (Task* task : agenda_in_hand_) proceed(*task);
         agenda_in_hand_.clear();
     }
 }
@@ -125,24 +106,28 @@ void Core::advance() {
         start_ready();
         is_settled = true;
         for (const auto& lane : lanes_) {
-            if (lane->must_evict()) lane->evict(graph_);
-            lane->flush();
-            if (lane->has_room() && !lane->backlog.empty()) is_settled = false;
+            lane->make_room(lookahead_);
+            // Tasks that room has just been made for should share the list that writes the evicted bytes back.
+            if (!lane->has_room() || !lane->has_waiting()) lane->flush();
+            if (lane->has_room() && lane->has_waiting()) is_settled = false;
         }
     }
 }
 
-void Core::drain_backlog(Lane& lane) {
-    while (lane.has_room() && !lane.backlog.empty()) {
-        Task& task = *lane.backlog.front();
-        lane.backlog.pop_front();
+void Core::proceed(Task& task) {
+    if (task.node.stage == Stage::concluding) {
+        conclude(task);
+    } else {
         start(task);
     }
 }
 
 void Core::consider(Task& task) {
     Node& node = task.node;
-    if (may_conclude(task)) agenda_.push_back(&task);
+    if (may_conclude(task)) {
+        node.stage = Stage::concluding;
+        agenda_.push_back(&task);
+    }
     if (node.stage != Stage::waiting) return;
     const bool can_follow = node.unlisted == 0 && node.chain != Node::no_chain;
     if (node.unfinished != 0 && !can_follow) return;
@@ -156,8 +141,9 @@ void Core::resume(std::span<Task* const> tasks) {
 
 /// Every task passes here when it may be able to run, and again after each thing that it had to wait for.
 void Core::start(Task& task) {
+    if (task.chore() != Chore::none && task.chore() != Chore::visit) return start_chore(task);
     skip_if_marked(graph_, task);
-    if (!task.error && task.may_use_device()) {
+    if (!task.error && task.node.device != Node::on_host && task.may_use_device()) {
         try {
             if (start_on_device(task)) return;
         } catch (const Error&) {
@@ -179,130 +165,64 @@ bool Core::waits_for_predecessors(Task& task) {
     return true;
 }
 
-/// Sends for the segments that `is_needed(argument, segment)` and that the host lacks. If there are any, the task is
-/// started again when one has come, and this returns false.
-template <class IsNeeded>
-bool Core::gather(Task& task, IsNeeded is_needed) {
-    Task* waiter = &task;
-    for (std::size_t i = 0; i < task.accesses.size(); ++i) {
-        for_each_segment(task.accesses[i], [&](Segment& segment) {
-            if (directory_.is_home(segment) || !is_needed(i, segment)) return;
-            lanes_[segment.residence.source]->fetch(segment, std::exchange(waiter, nullptr));
-        });
-    }
-    return waiter != nullptr;
+void Core::start_chore(Task& task) {
+    const Access& range = task.accesses.front();
+    const Chore chore = task.chore();
+    if (chore == Chore::read_view) skip_if_marked(graph_, task);
+    if (chore == Chore::prefetch && task.extras->places != host_place && awaits_devices(task)) return;
+    const auto is_needed = [&](std::size_t /*argument*/, const Segment& segment) {
+        // Like any writer, the one that sets where results go may have been left a write-back.
+        if (chore == Chore::set_through) return segment.is_written_back();
+        return chore != Chore::prefetch || task.extras->places == host_place;
+    };
+    if (!task.error && !courier_.gather(task, is_needed)) return;
+    for_each_segment(range, [&](Segment& segment) {
+        if (chore == Chore::set_through) segment.through = task.extras->places;
+        if (chore != Chore::write_view) return;
+        directory_.forget(segment.residence);
+        segment.mark.reset();
+    });
+    finish_run(task);
 }
 
 void Core::start_on_host(Task& task) {
+    // A download that is already on its way would land on top of what an `overwrite` writes. And a task that follows
+    // others may yet be skipped, and must then leave its outputs as they were.
+    const auto is_needed = [&](std::size_t argument, const Segment& segment) {
+        const Access& access = task.accesses[argument];
+        return access.mode != Mode::reduce &&
+               (access.reads || directory_.is_arriving(segment) || task.node.unfinished != 0);
+    };
     if (!lanes_.empty()) {
-        // A download that is already on its way would land on top of what an `overwrite` writes. And a task that
-        // follows others may yet be skipped, and must then leave its outputs as they were.
-        const auto is_needed = [&](std::size_t argument, const Segment& segment) {
-            return task.accesses[argument].reads || directory_.is_arriving(segment) || task.node.unfinished != 0;
-        };
-        if (!gather(task, is_needed)) return;
+        if (!courier_.gather(task, is_needed)) return;
         if (graph_.has_had_failure() && loss_among_outputs(task) != nullptr && waits_for_predecessors(task)) return;
-        for (const Access& access : task.accesses) {
-            if (access.writes)
-                for_each_segment(access, [&](Segment& segment) { directory_.forget(segment.residence); });
-        }
+    }
+    if (task.has_reductions()) {
+        const bool is_split = task.function->type().lead == Lead::block;
+        if (!make_private_copies(task, is_split ? Blocks(task.global, task.local).count() : 1))
+            return conclude_unrun(task);
+        task.extras->folding.device = Node::no_chain;
+    }
+    for (const Access& access : task.accesses) {
+        if (!access.writes || access.mode == Mode::reduce || (lanes_.empty() && !access.has_particulars)) continue;
+        for_each_segment(access, [&](Segment& segment) { directory_.forget(segment.residence); });
     }
     graph_.leave_devices(task);
     if (graph_.has_had_failure()) Graph::clear_overwritten(task);
     task.node.stage = Stage::running;
-    if (task.may_relay) announce_listed(task);
+    task.node.is_listed = task.may_relay;
+    announce(task);
+    if (task.where.kind != Where::Kind::io) placement_.started_on_cpu();
     if (!task.may_relay || task.relay.unblock()) dispatcher_.run_on_host(task);
 }
 
-/// Returns false if no device is to run the task: it is empty, or it is left to its CPU function.
-bool Core::start_on_device(Task& task) {
-    if (are_devices_closed_) {
-        if (task.function != nullptr) return false;
-        throw error_in<DeviceError>(task,
-                                    "the program is exiting and the drivers are gone: wait for it before `main` ends");
+/// Lets the successors of a task that has gone to a worker follow it, where they may.
+void Core::announce(Task& task) {
+    if (task.has_reductions()) {
+        task.extras->folding.has_started = true;
+    } else if (!task.node.is_listed) {
+        return;
     }
-    if (discovery_ != Discovery::done) {
-        if (std::exchange(discovery_, Discovery::running) == Discovery::not_started) dispatcher_.find_devices();
-        awaiting_devices_.push_back(&task);
-        return true;
-    }
-    if (!has_device_for(task)) return false;
-
-    Node& node = task.node;
-    if (node.device == Node::no_device) node.device = place(task);
-    if (node.chain != node.device && waits_for_predecessors(task)) return true;
-    Lane& lane = *lanes_[node.device];
-    Binder* const binder = lane.binder_for(task);
-    if (binder == nullptr) return true;
-    if (!lane.has_room()) {
-        lane.backlog.push_back(&task);
-        return true;
-    }
-    try {
-        return add_to_list(task, lane, *binder);
-    } catch (const OutOfMemory&) {
-        if (task.function == nullptr) throw;
-        return false;
-    }
-}
-
-bool Core::has_device_for(const Task& task) const {
-    if (discovery_error_) std::rethrow_exception(discovery_error_);
-    const std::int32_t index = task.where.index;
-    if (index != Where::any_index && static_cast<std::size_t>(index) >= lanes_.size()) {
-        throw error_in<NoWorker>(
-            task, fmt::format("it is set to gpu({}), but the manager has {} devices", index, lanes_.size()));
-    }
-    if (lanes_.empty() && task.function == nullptr) {
-        throw error_in<NoWorker>(task, "it needs an OpenCL device, and the manager has none: install a driver, such as "
-                                       "PoCL, or let a CPU function run it");
-    }
-    return !lanes_.empty();
-}
-
-/// The device that it is set to, else that of its predecessors, else one that holds an output, else the least loaded.
-std::int16_t Core::place(const Task& task) const {
-    if (task.where.index != Where::any_index) return static_cast<std::int16_t>(task.where.index);
-    if (lanes_.size() == 1) return 0;
-    if (task.node.unfinished != 0) return task.node.chain;
-    for (const Access& access : task.accesses) {
-        if (access.writes && !access.first->residence.holders.empty()) {
-            return static_cast<std::int16_t>(access.first->residence.holders.front()->device);
-        }
-    }
-    const auto lighter = [](const auto& a, const auto& b) { return a->load() < b->load(); };
-    return static_cast<std::int16_t>(std::min_element(lanes_.begin(), lanes_.end(), lighter) - lanes_.begin());
-}
-
-bool Core::add_to_list(Task& task, Lane& lane, Binder& binder) {
-    const Binding& binding = binder.bind(task);
-    if (task.is_empty) return false;
-
-    const Signature& signature = binding.kernel->signature;
-    const auto device = static_cast<std::uint16_t>(task.node.device);
-    const auto is_needed = [&](std::size_t argument, const Segment& segment) {
-        for (std::size_t i = argument; binding.reads_values && i < task.accesses.size(); ++i) {
-            const bool is_same = i == argument || task.accesses[i].twin == argument;
-            if (is_same && signature.parameters[i].space == AddressSpace::value) return true;
-        }
-        return segment.residence.source != device && (task.accesses[argument].reads || directory_.is_arriving(segment));
-    };
-    // With one device, whatever the host lacks is there already.
-    if ((binding.reads_values || lanes_.size() > 1) && !gather(task, is_needed)) return true;
-
-    if (!lane.add(task, binding)) {
-        lane.backlog.push_front(&task);
-        return true;
-    }
-    task.node.stage = Stage::running;
-    if (graph_.has_had_failure()) Graph::clear_overwritten(task);
-    // A post or a refusal can still fail the task after its kernel's turn, too late to stop what follows in a list.
-    if (!binding.is_trial && !task.has_post()) announce_listed(task);
-    return true;
-}
-
-void Core::announce_listed(Task& task) {
-    task.node.is_listed = true;
     for (Edge& edge : task.node.successors) {
         Graph::follow(task, edge);
         if (edge.is_followed) consider(*edge.task);
@@ -321,23 +241,44 @@ void Core::release_followers(Task& task) {
 /// The range owes the write-back: a task that does not run still brings home what earlier tasks left to it.
 void Core::conclude_unrun(Task& task) {
     const auto is_owed = [&](std::size_t argument, const Segment& segment) {
-        return task.accesses[argument].writes && (segment.writer == &task || task.has_post());
+        const Access& access = task.accesses[argument];
+        return access.writes && access.mode != Mode::reduce && is_owed_by(task, segment);
     };
-    if (!gather(task, is_owed)) return;
-    // If a device has lost them, this task is the one left to say so.
-    if (const Failure* loss = loss_among_outputs(task)) {
-        const std::string cause =
-            fmt::format("{} lost what earlier tasks wrote to its output: {}", loss->report.task, loss->report.message);
-        task.error = std::make_exception_ptr(error_in<DeviceError>(task, cause));
-        task.failure = nullptr;
-    }
-    conclude(task);
+    if (!courier_.gather(task, is_owed)) return;
+    report_loss(task);
+    if (task.has_reductions()) task.extras->folding.is_pending = true;
+    finish_run(task);
 }
 
+void Core::finish_run(Task& task) {
+    if (task.booking.cost != nullptr) placement_.unbook(task, agenda_);
+    task.node.stage = Stage::done;
+    if (may_conclude(task)) conclude(task);
+}
+
+/// A task passes here again after each thing that it has to wait for: the target of a fold, its epilogue, a delivery.
 void Core::conclude(Task& task) {
     assert(task.node.unfinished == 0);
+    task.node.stage = Stage::concluding;
     if (task.node.children != nullptr) Ledger::inherit(task, graph_.close_children(task));
-    if (!task.needs_epilogue()) return end(task);
+    if (task.must_fold()) {
+        const bool folds = !task.error && !task.is_empty;
+        const auto is_target = [&](std::size_t argument, const Segment& segment) {
+            return task.accesses[argument].mode == Mode::reduce && (folds || is_owed_by(task, segment));
+        };
+        if (!courier_.gather(task, is_target)) return;
+        if (graph_.has_had_failure()) report_loss(task);
+        for (const Access& access : task.accesses) {
+            if (folds && access.mode == Mode::reduce)
+                for_each_segment(access, [&](Segment& segment) { directory_.forget(segment.residence); });
+        }
+    }
+    if (!task.needs_epilogue()) {
+        if (task.may_deliver() && !task.error && !are_devices_closed_ &&
+            (awaits_devices(task) || !courier_.deliver(task)))
+            return;
+        return end(task);
+    }
     graph_.leave_devices(task);
     task.step = Task::Step::epilogue;
     task.node.stage = Stage::running;
@@ -345,7 +286,10 @@ void Core::conclude(Task& task) {
 }
 
 void Core::end(Task& task) {
-    if (task.error) {
+    if (task.chore() != Chore::none) {
+        ++chores_ended_;
+        if (task.failure) task.failure->is_known = true;
+    } else if (task.error) {
         task.failure = graph_.fail(task);
         ledger_.log(task);
     }
@@ -353,13 +297,13 @@ void Core::end(Task& task) {
     if (task.may_relay && task.node.is_listed && !is_relayed) release_followers(task);
     graph_.unlink(task);
     for (const Edge& edge : task.node.successors) {
-        --edge.task->node.unfinished;
+        --(edge.is_fold && edge.is_followed ? edge.task->extras->folding.unfolded : edge.task->node.unfinished);
         if (!edge.is_followed) --edge.task->node.unlisted;
         consider(*edge.task);
     }
     while (Task* linked = graph_.link_put_off(task)) consider(*linked);
     if (task.parent != nullptr) consider(*task.parent);
-    if (task.may_use_device()) --device_tasks_;
+    if (task.may_use_device()) lookahead_.end_one();
 
     ++tasks_ended_;
     Group* const group = task.group;
@@ -370,12 +314,12 @@ void Core::end(Task& task) {
 }
 
 bool Core::has_busy_device() const {
-    return std::any_of(lanes_.begin(), lanes_.end(), [](const auto& lane) { return lane->load() != 0; });
+    return std::any_of(lanes_.begin(), lanes_.end(), [](const auto& lane) { return lane->is_busy(); });
 }
 
 Stats Core::stats() const {
     Stats stats;
-    stats.tasks = tasks_ended_;
+    stats.tasks = tasks_ended_ - chores_ended_;
     for (std::size_t i = 0; i < tasks_run_.size(); ++i) {
         const bool is_io = i + 1 == tasks_run_.size();
         WorkerStats& worker = stats.workers.emplace_back();

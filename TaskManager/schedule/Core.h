@@ -3,9 +3,12 @@
 #include "graph/Graph.h"
 #include "graph/Task.h"
 #include "memory/Directory.h"
+#include "schedule/Courier.h"
 #include "schedule/Dispatcher.h"
 #include "schedule/Lane.h"
 #include "schedule/Ledger.h"
+#include "schedule/Lookahead.h"
+#include "schedule/Placement.h"
 
 #include <ceria/DeviceInfo.h>
 #include <ceria/Stats.h>
@@ -13,6 +16,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -30,10 +34,13 @@ public:
     void close_epoch();
     /// A host worker has done the task's step. What the task spawned must have been admitted.
     void returned(Task& task);
+    /// The native functions of a list that has not been answered have all been called.
+    void enqueued(TaskList& list);
     /// The device has answered its oldest list.
     void replied(std::uint16_t device);
-    void devices_found(std::span<const DeviceInfo> devices, std::exception_ptr error);
+    void devices_found(std::span<const DeviceInfo> devices, StoredCosts costs, std::exception_ptr error);
     void built(const Build& build);
+    void grown(std::uint16_t device, const std::exception_ptr& error) { lanes_[device]->grown(error); }
 
     /// Starts all that can start. Only a list that fills up is sent.
     void start_ready();
@@ -41,12 +48,15 @@ public:
     void advance();
 
     Ledger& ledger() { return ledger_; }
+    Graph& graph() { return graph_; }
+    Courier& courier() { return courier_; }
+    [[nodiscard]] StoredCosts costs() const { return placement_.costs(); }
     /// Without the counts of programs, which Core does not keep.
     [[nodiscard]] Stats stats() const;
     [[nodiscard]] std::uint64_t tasks_ended() const { return tasks_ended_; }
     [[nodiscard]] bool is_idle() { return graph_.root().unfinished == 0; }
     [[nodiscard]] bool has_busy_device() const;
-    [[nodiscard]] bool has_device_tasks() const { return device_tasks_ != 0; }
+    [[nodiscard]] bool has_device_tasks() const { return !lookahead_.is_empty(); }
     /// From now on a task runs as its CPU function or fails. For when the drivers are about to be torn down.
     void close_devices() { are_devices_closed_ = true; }
 
@@ -55,40 +65,51 @@ private:
 
     void consider(Task& task);
     void resume(std::span<Task* const> tasks);
+    void proceed(Task& task);
     void start(Task& task);
+    void start_chore(Task& task);
     void start_on_host(Task& task);
-    bool start_on_device(Task& task);
-    bool add_to_list(Task& task, Lane& lane, Binder& binder);
-    void announce_listed(Task& task);
+    void announce(Task& task);
     void release_followers(Task& task);
-    [[nodiscard]] std::int16_t place(const Task& task) const;
-    [[nodiscard]] bool has_device_for(const Task& task) const;
     static bool waits_for_predecessors(Task& task);
-    template <class IsNeeded>
-    bool gather(Task& task, IsNeeded is_needed);
     void conclude_unrun(Task& task);
+    void finish_run(Task& task);
     void conclude(Task& task);
     void end(Task& task);
-    void drain_backlog(Lane& lane);
+
+    // In CoreDevices.cc.
+    bool start_on_device(Task& task);
+    bool awaits_devices(Task& task);
+    [[nodiscard]] bool has_device_for(const Task& task) const;
+    bool place(Task& task);
+    std::optional<Places> candidates_for(Task& task);
+    bool add_to_list(Task& task, Lane& lane, Binder& binder);
+    bool find_folds(Task& task, Lane& lane, const Binding& binding);
+    bool gather_for_device(Task& task, const Lane& lane, const Binding& binding);
 
     Dispatcher& dispatcher_;
     Lane::Options lane_options_;
     Directory directory_;
     Graph graph_{directory_};
     Ledger ledger_{graph_};
-    std::vector<std::unique_ptr<Lane>> lanes_;
+    Lanes lanes_;
+    Courier courier_{graph_, directory_, lanes_, dispatcher_};
+    Placement placement_;
+    Lookahead lookahead_;
+    std::vector<Kernel*> folds_; ///< Of the task being added to a list.
 
     Discovery discovery_ = Discovery::not_started;
     std::exception_ptr discovery_error_;
     std::vector<Task*> awaiting_devices_;
-    std::size_t device_tasks_ = 0; ///< Unfinished tasks that may use a device.
     bool are_devices_closed_ = false;
 
     /// Tasks to start or conclude. A queue in place of recursion keeps the stack flat for any chain.
     std::vector<Task*> agenda_;
     std::vector<Task*> agenda_in_hand_;
+    bool has_priorities_ = false; ///< Some task has had one, so the agenda needs sorting.
 
     std::uint64_t tasks_ended_ = 0;
+    std::uint64_t chores_ended_ = 0;       ///< Among those.
     std::vector<std::uint64_t> tasks_run_; ///< By each CPU worker, then by the I/O workers.
 };
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 namespace ceria::detail {
 
+struct Growth;
 struct KernelEntry;
 struct Task;
 struct TaskList;
@@ -15,9 +17,13 @@ public:
     virtual void run_on_host(Task& task) = 0;
     /// The answer is `Core::devices_found`.
     virtual void find_devices() = 0;
-    /// Builds the kernel's program, opening the device if need be. The answer is `Core::built`.
+    /// Opens the device if need be, and builds the kernel's program if it has one. The answer is `Core::built`.
     virtual void build(std::uint16_t device, const KernelEntry& kernel) = 0;
-    /// The answer is `Core::replied`.
+    /// The answer is `Core::grown`.
+    virtual void grow(const Growth& growth) = 0;
+    /// Has another thread let go of a Buffer's memory.
+    virtual void dispose(std::shared_ptr<void> storage) = 0;
+    /// The answer is `Core::replied`, after `Core::enqueued` if the list `has_natives`.
     virtual void send(TaskList& list) = 0;
     /// Makes the task's end visible. Core does not touch it again.
     virtual void publish_end(Task& task) = 0;

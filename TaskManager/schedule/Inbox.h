@@ -25,10 +25,12 @@ public:
 
     static constexpr std::size_t capacity = 1024;
 
-    /// Gives a task its place in the serial order. Returns how many have been spawned, or 0 if there is no room.
+    /// Gives a task its place in the serial order, and a count. Returns how many have been spawned, or 0 if there is no
+    /// room.
     std::uint64_t try_spawn(Task& task) {
         const std::lock_guard lock(producers_);
         if (spawns_.write_available() == 0) return 0;
+        task.handles.fetch_add(1, std::memory_order_relaxed);
         // Under the lock, so that whoever sees it spawned can only spawn after it.
         task.state.store(Task::State::spawned, std::memory_order_release);
         if (Group* group = task.group; group != nullptr) {

@@ -4,11 +4,14 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
 #include <utility>
 
 namespace ceria::detail {
 
 namespace {
+
+constexpr std::uint64_t lists_between_hopes = 1024;
 
 std::uint64_t bytes_of(const std::vector<TaskList::Transfer>& transfers) {
     std::uint64_t bytes = 0;
@@ -18,55 +21,120 @@ std::uint64_t bytes_of(const std::vector<TaskList::Transfer>& transfers) {
 
 } // namespace
 
-Lane::Lane(std::uint16_t device, std::string name, Options options, Directory& directory, Dispatcher& dispatcher)
-    : device_(device), options_(options), directory_(directory), dispatcher_(dispatcher), writer_(directory, device) {
+Lane::Lane(std::uint16_t device, const DeviceInfo& info, Options options, Graph& graph, Directory& directory,
+           Dispatcher& dispatcher)
+    : shares_cores(info.kind == DeviceInfo::Kind::cpu), programs(device, dispatcher), device_(device),
+      options_(options), graph_(graph), directory_(directory), dispatcher_(dispatcher),
+      writer_(graph, directory, device), evictor_(directory, writer_, device) {
     stats.where = gpu(device);
-    stats.name = std::move(name);
+    stats.name = info.name;
     open_list();
 }
 
-Binder* Lane::binder_for(Task& task) {
-    const KernelEntry& entry = *task.kernel;
-    if (entry.index >= binders_.size()) binders_.resize(entry.index + 1);
-    std::unique_ptr<Binder>& binder = binders_[entry.index];
-    if (binder) return binder.get();
-
-    if (entry.program >= programs_.size()) programs_.resize(entry.program + 1);
-    ProgramState& program = programs_[entry.program];
-    if (program.error) std::rethrow_exception(in_context(task, program.error));
-    if (program.program == nullptr) {
-        if (!std::exchange(program.is_requested, true)) dispatcher_.build(device_, entry);
-        program.waiters.push_back(&task);
-        return nullptr;
-    }
+Binder* Lane::binder_for(const Task& task) {
     try {
-        binder = std::make_unique<Binder>(program.program->kernel(entry.function, *entry.source), *limits_,
-                                          directory_.arenas(device_).budget());
-    } catch (const BuildError&) {
+        return programs.binder_for(*task.kernel);
+    } catch (...) {
         std::rethrow_exception(in_context(task, std::current_exception()));
     }
-    return binder.get();
 }
 
 std::vector<Task*> Lane::built(const Build& build) {
-    if (build.program != nullptr && !limits_) {
-        limits_ = build.limits;
-        if (build.limits.works_in_place) writer_.work_in_place();
-        const std::uint64_t memory = build.limits.memory;
-        directory_.open_device(device_, options_.budget != 0 ? std::min(options_.budget, memory) : memory - memory / 8,
-                               build.limits.max_allocation);
+    if (build.limits && !budget_) {
+        works_in_place_ = build.limits->works_in_place;
+        if (works_in_place_) writer_.work_in_place();
+        const std::uint64_t memory = build.limits->memory;
+        budget_.emplace(options_.budget != 0 ? std::min(options_.budget, memory) : memory - memory / 8,
+                        build.limits->max_allocation);
+        writer_.fit_to(budget_->bytes());
     }
-    ProgramState& program = programs_[build.program_index];
-    program.program = build.program;
-    program.error = build.error;
-    return std::exchange(program.waiters, {});
+    return programs.built(build, budget_ ? budget_->bytes() : 0);
 }
 
-bool Lane::add(Task& task, const Binding& binding) {
+/// Where memory is short, a task whose data is all here goes first, before that is evicted.
+void Lane::wait_for_room(Task& task) {
+    if (!has_evicted() || !holds_all_of(task)) return backlog_.push(task);
+    backlog_.push_first(task);
+    if (&backlog_.front() == &task) is_starved_ = false;
+}
+
+bool Lane::holds_all_of(const Task& task) const {
+    bool holds = true;
+    for (const Access& access : task.accesses) {
+        for_each_segment(access, [&](const Segment& segment) {
+            holds = holds && Directory::holder_on(segment, device_) != nullptr;
+        });
+    }
+    return holds;
+}
+
+bool Lane::add(Task& task, const Listing& listing) {
     // A full list waits in the mailbox while the next one fills.
     if (writer_.is_full()) send();
-    is_starved_ = !writer_.add(task, binding);
-    return !is_starved_;
+    if (!writer_.add(task, listing)) return starve(task);
+    rounds_ = 0;
+    return true;
+}
+
+bool Lane::stock(Task& task, const Demand& demand, const std::function<bool(const Segment&)>& is_wanted) {
+    if (writer_.is_full()) send();
+    if (!writer_.stock(demand, is_wanted)) return starve(task);
+    rounds_ = 0;
+    open_->waiters.push_back(&task);
+    return true;
+}
+
+bool Lane::starve(Task& task) {
+    if (refusal_ && writer_.shortage().total() >= refused_bytes_) std::rethrow_exception(in_context(task, refusal_));
+    is_starved_ = true;
+    has_sought_room_ = false;
+    backlog_.push_first(task);
+    return false;
+}
+
+void Lane::make_room(const Lookahead& lookahead) {
+    if (backlog_.empty()) refusal_ = nullptr;
+    if (!is_starved_ || fault_ || growth_ || std::exchange(has_sought_room_, true)) return;
+    const Shortage& shortage = writer_.shortage();
+    Arenas& arenas = directory_.arenas(device_);
+    if (arenas.is_unused()) {
+        const std::uint64_t size =
+            arenas.count() == 0 || rounds_ != 0 ? 0 : budget_->next_arena(arenas, shortage.total());
+        growth_needed_ = shortage.total();
+        if (size != 0 && budget_->could_hold(size)) return grow(0, {size});
+        const std::uint32_t dropped = std::exchange(arenas, {}).count();
+        return grow(dropped, budget_->arenas_for(shortage.ranges, shortage.alignment));
+    }
+    growth_needed_ = round_up(shortage.failed, shortage.alignment);
+    if (const std::uint64_t size = budget_->next_arena(arenas, shortage.failed); size != 0) return grow(0, {size});
+
+    // What is freed may lie in scattered pieces, so each round that was not enough asks for twice as much.
+    const std::uint64_t needed =
+        growth_needed_ > budget_->usable() >> std::min(rounds_, 63U) ? UINT64_MAX / 4 : growth_needed_ << rounds_;
+    const Evictor::Outcome outcome = evictor_.evict(needed, budget_->usable(), backlog_, lookahead);
+    stats.evictions += outcome.evicted;
+    if (outcome.has_freed) is_starved_ = false;
+    if (outcome.has_freed || sent_.empty()) ++rounds_;
+}
+
+void Lane::grow(std::uint32_t dropped, std::vector<std::uint64_t> sizes) {
+    growth_ = {device_, Arenas::first_arena + directory_.arenas(device_).count(), dropped, std::move(sizes)};
+    dispatcher_.grow(*growth_);
+}
+
+void Lane::grown(const std::exception_ptr& error) {
+    const Growth growth = *std::exchange(growth_, std::nullopt);
+    Arenas& arenas = directory_.arenas(device_);
+    is_starved_ = false;
+    if (!error) {
+        for (const std::uint64_t size : growth.sizes) arenas.add_arena(size);
+        return;
+    }
+    const std::uint64_t asked = std::accumulate(growth.sizes.begin(), growth.sizes.end(), std::uint64_t{0});
+    if (budget_->note_refusal(arenas.total(), asked, growth_needed_) || arenas.count() != 0) return;
+    refusal_ = error;
+    refused_bytes_ = growth_needed_;
+    budget_->hope_again();
 }
 
 void Lane::fetch(Segment& segment, Task* task) {
@@ -82,9 +150,8 @@ void Lane::flush() {
 }
 
 std::size_t Lane::load() const {
-    std::size_t tasks = backlog.size() + open_->tasks.size();
+    std::size_t tasks = backlog_.size() + programs.waiting() + open_->tasks.size();
     for (const auto& list : sent_) tasks += list->tasks.size();
-    for (const ProgramState& program : programs_) tasks += program.waiters.size();
     return tasks;
 }
 
@@ -100,25 +167,12 @@ void Lane::open_list() {
 void Lane::send() {
     writer_.finish();
     TaskList& list = *sent_.emplace_back(std::move(open_));
-    const Arenas& arenas = directory_.arenas(device_);
     list.era = era_;
-    list.arena_generation = arenas.generation();
-    list.arena_sizes = arenas.sizes();
     open_list();
     dispatcher_.send(list);
 }
 
-void Lane::evict(Graph& graph) {
-    graph.for_every_segment([&](Segment& segment) {
-        if (segment.residence.source == device_ && !directory_.is_home(segment)) fetch(segment, nullptr);
-    });
-    if (!writer_.is_empty()) return;
-    graph.for_every_segment([&](Segment& segment) { stats.evictions += directory_.drop(segment, device_); });
-    directory_.arenas(device_).reset();
-    is_starved_ = false;
-}
-
-TaskList& Lane::replied(Graph& graph) {
+TaskList& Lane::replied() {
     answered_ = std::move(sent_.front());
     sent_.pop_front();
     TaskList& list = *answered_;
@@ -127,41 +181,41 @@ TaskList& Lane::replied(Graph& graph) {
         fault_ = list.error;
         // The open list counts on what was lost, so it too is sent, only to be turned back.
         if (!writer_.is_empty()) send();
-        lose_memory(graph);
+        lose_memory();
     }
     directory_.completed(device_, list.number);
     for (std::size_t i = 0; i < list.pins.size(); ++i) {
         if (const std::size_t ahead = i + 8; ahead < list.pins.size())
-            prefetch_for_write(list.pins[ahead], list.pins[ahead] + 1);
-        directory_.release(*list.pins[i]);
+            prefetch_for_write(list.pins[ahead], &list.pins[ahead]->is_lent);
+        directory_.unpin(*list.pins[i]);
     }
     if (fault_) return list;
-    ++stats.lists;
+    if (++stats.lists % lists_between_hopes == 0) budget_->hope_again();
     stats.launches += list.launches;
     stats.bytes_uploaded += bytes_of(list.uploads);
     stats.bytes_downloaded += bytes_of(list.downloads);
     return list;
 }
 
-void Lane::lose_memory(Graph& graph) {
+void Lane::lose_memory() {
     const auto loss = std::make_shared<Failure>();
     loss->is_loss = true;
     loss->report = {fmt::format("device \"{}\"", stats.name), message_of(fault_), fault_};
-    graph.for_every_segment([&](Segment& segment) {
+    graph_.for_every_segment([&](Segment& segment) {
         if (segment.residence.source == device_ && !directory_.is_home(segment)) {
-            graph.mark(segment, loss);
+            graph_.mark(segment, loss);
             directory_.forget(segment.residence);
         }
-        directory_.drop(segment, device_);
+        while (Copy* holder = Directory::holder_on(segment, device_)) directory_.remove_holder(segment, *holder);
     });
 }
 
 std::exception_ptr Lane::outcome_of(const Task& task, const TaskList::Entry& entry) {
     if (fault_) return in_context(task, fault_);
     if (!entry.is_refused) {
-        if (entry.is_trial) binders_[task.kernel->index]->learn(entry.shape.group_size(), entry.form);
-        ++stats.tasks;
-        return nullptr;
+        if (entry.is_trial) programs.binder_for(*task.kernel)->learn(entry.shape.group_size(), entry.form);
+        if (task.chore() == Chore::none) ++stats.tasks;
+        return entry.thrown;
     }
     const auto sizes = [&](const auto& all) { return fmt::join(std::span(all).first(entry.shape.dimensions), ", "); };
     return std::make_exception_ptr(error_in<ArgumentError>(
@@ -177,7 +231,6 @@ void Lane::retire() {
     if (fault_ && sent_.empty()) {
         fault_ = nullptr;
         ++era_;
-        directory_.arenas(device_).reset();
     }
 }
 

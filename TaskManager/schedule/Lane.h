@@ -3,16 +3,22 @@
 #include "gpu/Device.h"
 #include "gpu/TaskList.h"
 #include "graph/Graph.h"
+#include "memory/Budget.h"
 #include "memory/Directory.h"
 #include "schedule/Binding.h"
 #include "schedule/Dispatcher.h"
+#include "schedule/Evictor.h"
 #include "schedule/ListWriter.h"
+#include "schedule/Programs.h"
+#include "support/RankedQueue.h"
 
+#include <ceria/DeviceInfo.h>
 #include <ceria/Stats.h>
 
 #include <cstdint>
 #include <deque>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,16 +26,7 @@
 
 namespace ceria::detail {
 
-/// The answer to `Dispatcher::build`.
-struct Build {
-    std::uint16_t device = 0;
-    std::uint32_t program_index = 0;
-    DeviceLimits limits;
-    const Program* program = nullptr; ///< Null if there is an error.
-    std::exception_ptr error;
-};
-
-/// Core's side of one device: its programs, its lists in flight, and the tasks that wait for room in them.
+/// Core's side of one device: its lists in flight, and the tasks that wait for room in them.
 class Lane {
 public:
     struct Options {
@@ -37,74 +34,97 @@ public:
         std::uint64_t budget = 0; ///< 0 for most of the device's memory.
     };
 
-    Lane(std::uint16_t device, std::string name, Options options, Directory& directory, Dispatcher& dispatcher);
+    Lane(std::uint16_t device, const DeviceInfo& info, Options options, Graph& graph, Directory& directory,
+         Dispatcher& dispatcher);
 
-    /// The binder of the task's kernel, or null if the task now waits for its build. Throws the build's error.
-    Binder* binder_for(Task& task);
+    /// As `Programs::binder_for` the task's kernel, with the task and the device in any error.
+    Binder* binder_for(const Task& task);
     /// Returns the tasks that waited for this build.
     std::vector<Task*> built(const Build& build);
+    // These need the device open.
+    [[nodiscard]] bool works_in_place() const { return works_in_place_; }
+    [[nodiscard]] const Budget& budget() const { return *budget_; }
 
-    /// Whether a task may be added now. If not, it goes to `backlog`.
+    /// Whether a task may be added now. If not, it must `wait_for_room`.
     [[nodiscard]] bool has_room() const {
         return !is_starved_ && !fault_ && (!writer_.is_full() || sent_.size() < most_lists_sent);
     }
-    /// As `ListWriter::add`. After a false, there is no room until a list completes or `evict` has made some.
-    bool add(Task& task, const Binding& binding);
+    void wait_for_room(Task& task);
+    /// The next task that has waited, if there is room for it.
+    Task* next_waiting() { return has_room() && !backlog_.empty() ? &backlog_.pop() : nullptr; }
+    [[nodiscard]] bool has_waiting() const { return !backlog_.empty(); }
+
+    /// As `ListWriter::add`. After a false the task waits for room. Throws what the driver did if it cannot give that.
+    bool add(Task& task, const Listing& listing);
+    /// The same for `ListWriter::stock`. After a true the task waits for the list.
+    bool stock(Task& task, const Demand& demand, const std::function<bool(const Segment&)>& is_wanted);
 
     /// Makes sure that a segment written here is on its way home, and has `task` wait for that if it is given.
     void fetch(Segment& segment, Task* task);
 
+    /// If a task has found device memory full, asks for more or evicts.
+    void make_room(const Lookahead& lookahead);
+    /// The answer to `Dispatcher::grow`.
+    void grown(const std::exception_ptr& error);
+    /// Until then, whatever the host lacks of what was written here is still here.
+    [[nodiscard]] bool has_evicted() const { return stats.evictions != 0; }
+
     /// Sends the open list if a slot is free for it. So a lone task leaves at once, and a flood makes long lists.
     void flush();
 
-    /// Whether only eviction can let the next task in.
-    [[nodiscard]] bool must_evict() const { return is_starved_ && sent_.empty() && writer_.is_empty(); }
-    /// Drops every copy on the device, or, if some are the only ones, first sends for them.
-    void evict(Graph& graph);
-
     /// Takes in the answer to the oldest list. After a fault, bytes that only this device held are marked.
-    TaskList& replied(Graph& graph);
+    TaskList& replied();
     /// The error of a task in the list just answered, or null.
     std::exception_ptr outcome_of(const Task& task, const TaskList::Entry& entry);
     /// Reuses the list just answered, once its tasks have been dealt with.
     void retire();
+    [[nodiscard]] bool has_fault() const { return fault_ != nullptr; }
 
     /// Roughly how many tasks are ahead of a new one.
     [[nodiscard]] std::size_t load() const;
+    [[nodiscard]] bool is_busy() const { return load() != 0 || has_lists() || growth_; }
 
-    std::deque<Task*> backlog;
+    const bool shares_cores; ///< It is the host's own processor.
+    Programs programs;
     WorkerStats stats;
 
 private:
-    struct ProgramState {
-        bool is_requested = false;
-        const Program* program = nullptr;
-        std::exception_ptr error;
-        std::vector<Task*> waiters;
-    };
-
     void open_list();
     void send();
-    void lose_memory(Graph& graph);
+    bool starve(Task& task);
+    void grow(std::uint32_t dropped, std::vector<std::uint64_t> sizes);
+    void lose_memory();
+    [[nodiscard]] bool has_lists() const { return !sent_.empty() || !writer_.is_empty(); }
+    [[nodiscard]] bool holds_all_of(const Task& task) const;
     [[nodiscard]] std::exception_ptr in_context(const Task& task, const std::exception_ptr& error) const;
 
     std::uint16_t device_;
     Options options_;
+    Graph& graph_;
     Directory& directory_;
     Dispatcher& dispatcher_;
-    std::optional<DeviceLimits> limits_;
-    std::vector<ProgramState> programs_;
-    std::vector<std::unique_ptr<Binder>> binders_;
+    bool works_in_place_ = false;
 
     ListWriter writer_;
+    RankedQueue<Task> backlog_;
     std::unique_ptr<TaskList> open_;
     std::deque<std::unique_ptr<TaskList>> sent_;
     std::unique_ptr<TaskList> answered_;
     std::vector<std::unique_ptr<TaskList>> spare_;
     std::uint64_t next_number_ = 1;
     std::uint64_t era_ = 0;
-    bool is_starved_ = false;
     std::exception_ptr fault_; ///< Set until every list of the era that faulted has come back.
+
+    std::optional<Budget> budget_;
+    Evictor evictor_;
+    bool is_starved_ = false;
+    bool has_sought_room_ = false; ///< Since it starved. Only an answer can change anything now.
+    unsigned rounds_ = 0; ///< Of eviction since a task last got in, each of which freed too little in one piece.
+    std::optional<Growth> growth_; ///< Asked for and not answered.
+    std::uint64_t growth_needed_ = 0;
+    /// The driver has no room for this much even on an empty device. It holds for the tasks that are waiting.
+    std::uint64_t refused_bytes_ = 0;
+    std::exception_ptr refusal_;
 };
 
 } // namespace ceria::detail

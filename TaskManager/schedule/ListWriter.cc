@@ -10,24 +10,20 @@ namespace {
 /// A stage's commands cost about 20 µs, and the bus needs four times that for this much.
 constexpr std::uint64_t full_stage_bytes = 4 * MiB;
 /// These bound how long a task's end waits for the others of its list.
-constexpr std::uint64_t full_list_bytes = 32 * MiB;
+constexpr std::uint64_t longest_list_bytes = 32 * MiB;
 constexpr std::size_t full_list_tasks = 1024;
 
-/// An upload shares a packed copy with others, where a move within the device is a command of its own.
-constexpr std::size_t largest_repeated_upload = 16 * KiB;
+std::span<const std::byte> identity_of(const Access& access) {
+    return {static_cast<const std::byte*>(access.particulars->reducer->identity()), access.type->size};
+}
 
-/// Lengthens the stage's last transfer where it can.
-void append(std::vector<TaskList::Transfer>& transfers, std::size_t staged, const TaskList::Transfer& transfer) {
-    if (transfers.size() > staged) {
-        TaskList::Transfer& last = transfers.back();
-        if (last.host + last.bytes == transfer.host && last.device + last.bytes == transfer.device) {
-            last.needs_staging |= transfer.needs_staging;
-            last.bytes += transfer.bytes;
-            return;
-        }
-    }
-    prefetch_ahead(transfers);
-    transfers.push_back(transfer);
+/// Whether the task that last wrote a segment on a device must bring it home.
+///
+/// Where a later task is due to write the bytes the debt passes to it, unless the host will want them first.
+bool owes(const Task& task, const Segment& segment) {
+    const bool is_last = segment.writer == &task;
+    if ((is_last && segment.is_written_back()) || task.has_post() || segment.goes_through(host_place)) return true;
+    return task.node.feeds_host && segment.users > segment.device_users && (is_last || segment.tenure == Tenure::lent);
 }
 
 } // namespace
@@ -35,19 +31,24 @@ void append(std::vector<TaskList::Transfer>& transfers, std::size_t staged, cons
 void ListWriter::start(TaskList& list) {
     list_ = &list;
     list_bytes_ = staged_tasks_ = 0;
-    staged_ = {};
+    copies_.start_stage(list);
+}
+
+/// Memory is freed a list at a time, so a budget that one list could fill would stop the pipeline.
+void ListWriter::fit_to(std::uint64_t budget) {
+    full_list_bytes_ = std::clamp(budget / 8, full_stage_bytes, longest_list_bytes);
 }
 
 bool ListWriter::is_full() const {
-    return list_bytes_ >= full_list_bytes || list_->tasks.size() >= full_list_tasks;
+    return list_bytes_ >= full_list_bytes_ || list_->tasks.size() >= full_list_tasks;
 }
 
-bool ListWriter::add(Task& task, const Binding& binding) {
+bool ListWriter::add(Task& task, const Listing& listing) {
     // Not before now, since this task may be due to write what the stage would otherwise download.
     if (stage_bytes_ >= full_stage_bytes) finish();
-    row_.resize(binding.kernel->signature.row_size);
-    write_values(task, binding, row_.data());
-    if (!in_place_ && !place_ranges(task, binding)) return false;
+    row_.resize(listing.binding.kernel->signature.row_size);
+    write_values(task, listing.binding, row_.data());
+    if (!in_place_ && !place_ranges(task, listing)) return false;
 
     // The bound from its predecessors counts in this device's stages only while it follows them in these lists.
     Node& node = task.node;
@@ -55,143 +56,144 @@ bool ListWriter::add(Task& task, const Binding& binding) {
     if (in_place_) {
         use_host_memory(task);
     } else {
-        if (list_->moves.size() != staged_.moves) node.position = position_after_moves(task, binding);
-        use_copies(task, binding);
+        for (const Demand& demand : std::span(demands_).first(demands_.size() - listing.folds.size())) {
+            node.position = std::max(node.position, copies_.position_after_moves(demand));
+        }
+        use_copies(task, listing);
     }
-
-    TaskList::Entry* const last = list_->entries.size() == staged_.entries ? nullptr : &list_->entries.back();
-    bool joins = last != nullptr && last->may_fuse && last_binding_ == &binding && last_version_ == binding.version &&
-                 last->level == node.position - stage_start() &&
-                 (last->tasks + 1) * last->shape.items() <= most_fused_items;
-    bool is_aligned = true;
-    for (const Binding::Range& range : binding.ranges) {
-        const DeviceAddress address = address_of(task, range);
-        const std::uint64_t offset = address.offset();
-        std::memcpy(&row_[range.row_offset], &offset, sizeof offset);
-        is_aligned = is_aligned && (offset & (range.alignment - 1)) == 0;
-        joins = joins && list_->operands[last->operands + range.argument].address.arena() == address.arena();
-    }
-    if (joins && (is_aligned || !in_place_)) {
-        ++last->tasks;
-    } else {
-        add_entry(task, binding, is_aligned || !in_place_);
-    }
-    prefetch_ahead(list_->rows);
-    list_->rows.insert(list_->rows.end(), row_.begin(), row_.end());
+    add_launch(task, listing);
+    if (!listing.folds.empty()) add_folds(task, listing);
     list_->tasks.push_back(&task);
     return true;
 }
 
-bool ListWriter::place_ranges(const Task& task, const Binding& binding) {
-    const std::size_t pins_before = list_->pins.size();
-    std::uint64_t reserve = binding.device_bytes;
-    if (copies_.size() < task.accesses.size()) copies_.resize(task.accesses.size());
+bool ListWriter::place_ranges(const Task& task, const Listing& listing) {
+    const Binding& binding = listing.binding;
+    demands_.clear();
+    std::size_t reductions = 0;
     for (const Binding::Range& range : binding.ranges) {
         if (!range.owns_copy) continue;
         const Access& access = task.accesses[range.carrier];
-        reserve -= round_up(access.bytes, binding.alignment);
-        Copy* const copy = directory_.copy_for(access, device_, binding.alignment, reserve);
-        if (copy == nullptr) {
-            for (; list_->pins.size() > pins_before; list_->pins.pop_back()) directory_.release(*list_->pins.back());
-            return false;
+        if (access.mode == Mode::reduce) {
+            const auto use = static_cast<Use>(static_cast<std::size_t>(Use::reduce) + reductions++ % reduce_uses);
+            demands_.push_back({.region = {access.begin(), access.bytes}, .use = use});
+        } else {
+            const Use use = !access.writes ? Use::read : access.reads ? Use::update : Use::write;
+            demands_.push_back({access.region(), access.first, &graph_.memory_of(task, access), use,
+                                range.least_alignment, binding.kernel->native != nullptr});
         }
-        list_->pins.push_back(copies_[range.carrier] = copy);
     }
+    if (!listing.folds.empty()) {
+        for (const Access& access : task.accesses) {
+            if (!access.is_reduction()) continue;
+            demands_.push_back(
+                {access.region(), access.first, &graph_.memory_of(task, access), Use::update, access.type->alignment});
+        }
+    }
+    if (demands_.empty()) return true;
+
+    const std::span<Copy* const> copies = copies_.place(demands_, binding.alignment);
+    if (copies.empty()) return false;
+    if (placed_.size() < task.accesses.size()) placed_.resize(task.accesses.size());
+    auto next = copies.begin();
+    for (const Binding::Range& range : binding.ranges) {
+        if (range.owns_copy) placed_[range.carrier] = *next++;
+    }
+    if (!listing.folds.empty()) targets_.assign(next, copies.end());
     return true;
 }
 
-/// Readers are not ordered among themselves, so one may find bytes that are moved in only at another's level.
-std::uint64_t ListWriter::position_after_moves(const Task& task, const Binding& binding) const {
-    std::uint64_t position = task.node.position;
-    for (const Binding::Range& range : binding.ranges) {
-        if (!range.owns_copy) continue;
-        for_each_segment(task.accesses[range.carrier], [&](const Segment& segment) {
-            for (const Copy* holder : segment.residence.holders) {
-                if (holder->device == device_) position = std::max(position, holder->filled_at);
-            }
-        });
-    }
-    return position;
-}
-
-void ListWriter::use_copies(const Task& task, const Binding& binding) {
-    for (const Binding::Range& range : binding.ranges) {
+void ListWriter::use_copies(const Task& task, const Listing& listing) {
+    for (const Binding::Range& range : listing.binding.ranges) {
         if (!range.owns_copy) continue;
         const Access& access = task.accesses[range.carrier];
-        Copy& copy = *copies_[range.carrier];
-        if (!access.is_ordered()) {
-            // The params, which are the task's own.
-            list_->uploads.push_back({copy.allocation.address, access.data, access.bytes, copy.allocation.padding});
+        Copy& copy = *placed_[range.carrier];
+        if (access.mode == Mode::reduce) {
+            copies_.fill(copy.allocation.address, access.bytes, copy.allocation.padding, identity_of(access));
+            if (!listing.folds.empty()) continue;
+            copies_.download(access.particulars->copies->at(0), copy);
+            count(access.bytes);
+            continue;
         }
-        if (access.reads) fill(access, copy, task.node.position);
-        if (!access.writes) continue;
-        for_each_segment(access, [&](Segment& segment) {
-            directory_.write(segment, copy, task.node.serial);
-            if (segment.writer != &task) return;
-            stage_bytes_ += segment.bytes();
-            list_bytes_ += segment.bytes();
-        });
+        // The params are the task's own.
+        if (!access.is_ordered()) copies_.upload(copy, access.data);
+        if (access.reads) supply(access, copy, task.node.position);
+        if (access.writes) write(task, access, copy);
     }
 }
 
-void ListWriter::fill(const Access& access, Copy& copy, std::uint64_t position) {
-    const std::size_t moves_before = list_->moves.size();
+void ListWriter::supply(const Access& access, Copy& copy, std::uint64_t position) {
+    for_each_segment(access, [&](Segment& segment) { count(copies_.supply(segment, copy, position)); });
+}
+
+void ListWriter::write(const Task& task, const Access& access, Copy& copy) {
     for_each_segment(access, [&](Segment& segment) {
-        const auto& holders = segment.residence.holders;
-        if (std::find(holders.begin(), holders.end(), &copy) != holders.end()) return;
-        const DeviceAddress to = copy.at(segment.begin);
-        Copy* const source = Directory::holder_on(segment, device_);
-        if (source == nullptr || (segment.bytes() <= largest_repeated_upload && directory_.is_home(segment))) {
-            const std::uint32_t padding = segment.begin == copy.begin ? copy.allocation.padding : 0;
-            append(list_->uploads, staged_.uploads, {to, pointer_to(segment.begin), segment.bytes(), padding});
-            stage_bytes_ += segment.bytes();
-            list_bytes_ += segment.bytes();
-        } else {
-            const DeviceAddress from = source->at(segment.begin);
-            const auto level = static_cast<std::uint32_t>(position - stage_start());
-            TaskList::Move* last = list_->moves.size() > moves_before ? &list_->moves.back() : nullptr;
-            if (last != nullptr && last->to + last->bytes == to && last->from + last->bytes == from) {
-                last->bytes += segment.bytes();
-            } else {
-                list_->moves.push_back({to, from, segment.bytes(), level});
-            }
-            copy.filled_at = position;
-            pin(*source);
-        }
-        Directory::add_holder(segment, copy);
+        directory_.write(segment, copy, task.node.serial);
+        if (segment.writer == &task && segment.is_written_back()) count(segment.bytes());
     });
 }
 
 void ListWriter::use_host_memory(const Task& task) {
     for (const Access& access : task.accesses) {
-        if (!access.writes) continue;
-        for_each_segment(access, [&](Segment& segment) {
-            directory_.forget(segment.residence);
-            segment.residence.home_after = list_->number;
-            segment.residence.source = device_;
-        });
+        if (access.is_reduction()) {
+            copies_.fill({0, detail::address_of(access.particulars->copies->at(0))}, access.bytes, 0,
+                         identity_of(access));
+        } else if (access.writes) {
+            for_each_segment(access, [&](Segment& segment) {
+                directory_.forget(segment.residence);
+                segment.residence.home_after = list_->number;
+                segment.residence.source = device_;
+            });
+        }
     }
 }
 
 DeviceAddress ListWriter::address_of(const Task& task, const Binding::Range& range) const {
     const Access& access = task.accesses[range.carrier];
     if (access.bytes == 0) return {};
-    return in_place_ ? DeviceAddress(0, access.begin()) : copies_[range.carrier]->at(access.begin());
+    if (!in_place_) return placed_[range.carrier]->at(access.begin());
+    return {0, access.mode == Mode::reduce ? detail::address_of(access.particulars->copies->at(0)) : access.begin()};
 }
 
-void ListWriter::add_entry(const Task& task, const Binding& binding, bool is_aligned) {
+void ListWriter::add_launch(const Task& task, const Listing& listing) {
+    const Binding& binding = listing.binding;
+    TaskList::Entry* const last =
+        list_->entries.size() == copies_.stage_begin().entries ? nullptr : &list_->entries.back();
+    bool joins = last != nullptr && last->may_fuse && !last->is_fold && last_binding_ == &binding &&
+                 last_version_ == binding.version && last->level == level_of(task.node.position) &&
+                 (last->tasks + 1) * last->shape.items() <= most_fused_items;
+    bool is_direct = true;
+    for (const Binding::Range& range : binding.ranges) {
+        const DeviceAddress address = address_of(task, range);
+        const std::uint64_t offset = address.offset();
+        std::memcpy(&row_[range.row_offset], &offset, sizeof offset);
+        is_direct = is_direct && !(in_place_ && operand_of(task, binding, range).is_repacked);
+        joins = joins && list_->operands[last->operands + range.argument].address.arena() == address.arena();
+    }
+    if (joins && is_direct) {
+        ++last->tasks;
+    } else {
+        add_entry(task, binding, is_direct);
+    }
+    list_->entries.back().timed_from = std::min(list_->entries.back().timed_from, listing.timed_from);
+    prefetch_ahead(list_->rows);
+    list_->rows.insert(list_->rows.end(), row_.begin(), row_.end());
+}
+
+void ListWriter::add_entry(const Task& task, const Binding& binding, bool is_direct) {
     const std::size_t first = list_->operands.size();
     last_binding_ = &binding;
     last_version_ = binding.version;
+    if (binding.kernel->native != nullptr) list_->has_natives = true;
     prefetch_ahead(list_->entries);
     list_->entries.push_back(
         {.kernel = binding.kernel,
          .shape = binding.shape,
-         .level = static_cast<std::uint32_t>(task.node.position - stage_start()),
+         .level = level_of(task.node.position),
          .operands = static_cast<std::uint32_t>(first),
          .row = static_cast<std::uint32_t>(list_->rows.size()),
          .form = binding.form,
-         .may_fuse = is_aligned && binding.form == Form::rewritten && !binding.is_trial && binding.shape.dimensions < 3,
+         .may_fuse = is_direct && binding.form == Form::rewritten && !binding.is_trial && binding.shape.dimensions < 3,
          .is_trial = binding.is_trial});
 
     prefetch_ahead(list_->operands);
@@ -200,56 +202,91 @@ void ListWriter::add_entry(const Task& task, const Binding& binding, bool is_ali
         list_->operands.emplace_back().bytes =
             access.mode == Mode::local ? std::max(access.bytes, access.type->size) : 0;
     }
-    for (const Binding::Range& range : binding.ranges) {
-        const Access& access = task.accesses[range.carrier];
-        const DeviceAddress address = address_of(task, range);
-        // Twins are one range to the kernel, so if one of them is replaced by an aligned copy, all are.
-        const auto is_misaligned = [&](const Binding::Range& other) {
-            return other.carrier == range.carrier && (address.offset() & (other.alignment - 1)) != 0;
-        };
-        list_->operands[first + range.argument] = {
-            address, access.bytes, access.writes,
-            !is_aligned && std::any_of(binding.ranges.begin(), binding.ranges.end(), is_misaligned)};
+    for (const Binding::Range& range : binding.ranges)
+        list_->operands[first + range.argument] = operand_of(task, binding, range);
+}
+
+Operand ListWriter::operand_of(const Task& task, const Binding& binding, const Binding::Range& range) const {
+    const Access& carrier = task.accesses[range.carrier];
+    Operand operand{address_of(task, range), carrier.bytes, carrier.writes};
+    operand.width = operand.pitch = carrier.bytes;
+    const bool is_native = binding.kernel->native != nullptr;
+    const bool has_gaps = carrier.has_gaps() && carrier.mode != Mode::reduce;
+    if (const Access& access = task.accesses[range.argument]; access.is_tile() && (has_gaps || is_native)) {
+        operand.rows = access.particulars->grid.rows;
+        operand.width = operand.pitch = access.particulars->grid.cols * access.type->size;
+    }
+    if (has_gaps)
+        operand.pitch = in_place_ ? carrier.region().pitch : placed_[range.carrier]->pitch_of(carrier.region());
+    operand.is_repacked =
+        in_place_ && ((has_gaps && !is_native) || (operand.address.offset() & (range.alignment - 1)) != 0);
+    return operand;
+}
+
+void ListWriter::add_folds(Task& task, const Listing& listing) {
+    const Folding& folding = task.extras->folding;
+    const std::uint64_t earliest = task.node.position + 1;
+    const std::span<const Demand> demands = std::span(demands_).last(targets_.size());
+    std::size_t next = 0;
+    for (std::size_t i = 0; i < task.accesses.size(); ++i) {
+        const Access& access = task.accesses[i];
+        if (!access.is_reduction()) continue;
+        Copy& target = *targets_[next];
+        const FoldWriter::Reduction reduction{access, task.node.serial, *listing.folds[next], target.at(access.begin()),
+                                              placed_[i]->allocation.address};
+        std::uint64_t position = folds_.join(*list_, reduction, earliest);
+        if (position == 0) {
+            position = std::max(
+                {earliest, folding.unfolded == 0 ? 0 : folding.after + 1, copies_.position_after_moves(demands[next])});
+            supply(access, target, position);
+            folds_.add(*list_, reduction, position);
+        }
+        write(task, access, target);
+        task.node.position = std::max(task.node.position, position);
+        ++next;
     }
 }
 
-void ListWriter::fetch(Segment& segment) {
-    pin(*segment.residence.holders.front());
-    add_download(segment);
+bool ListWriter::stock(const Demand& demand, const std::function<bool(const Segment&)>& is_wanted) {
+    if (stage_bytes_ >= full_stage_bytes) finish();
+    const std::span<Copy* const> placed = copies_.place({&demand, 1}, widest_alignment);
+    if (placed.empty()) return false;
+    Copy& copy = *placed.front();
+    const std::uint64_t position = std::max(stage_start(), copies_.position_after_moves(demand));
+    for_each_segment(*demand.first, demand.region, [&](Segment& segment) {
+        if (is_wanted(segment)) count(copies_.supply(segment, copy, position));
+    });
+    return true;
 }
 
-void ListWriter::add_download(Segment& segment) {
-    const DeviceAddress from = segment.residence.holders.front()->at(segment.begin);
-    append(list_->downloads, staged_.downloads,
-           {from, pointer_to(segment.begin), segment.bytes(), 0, directory_.is_arriving(segment)});
-    segment.residence.home_after = list_->number;
-    segment.residence.is_stale = false;
+void ListWriter::fetch(Segment& segment) {
+    copies_.pin(*segment.residence.holders.front());
+    copies_.download(segment);
 }
 
 void ListWriter::finish() {
     for (; !in_place_ && staged_tasks_ < list_->tasks.size(); ++staged_tasks_) {
         const Task& task = *list_->tasks[staged_tasks_];
-        // Where a later task is due to write the bytes, the debt passes to it, unless the host will want them first.
-        const bool host_waits = task.node.feeds_host || task.has_post();
         for (const Access& access : task.accesses) {
             if (!access.writes) continue;
             for_each_segment(access, [&](Segment& segment) {
                 const Residence& residence = segment.residence;
-                if (!residence.is_stale || residence.written_by != task.node.serial) return;
-                if (segment.writer == &task || host_waits) add_download(segment);
+                if (!residence.is_stale || residence.written_by != task.node.serial || !owes(task, segment)) return;
+                // The list has pinned the copy that the task wrote, which is the only one as a rule.
+                if (residence.holders.size() != 1 ||
+                    residence.holders.front()->used_at != static_cast<std::uint32_t>(list_->number)) {
+                    copies_.pin(*residence.holders.front());
+                }
+                copies_.download(segment);
             });
         }
     }
-    if (list_->entries.size() == staged_.entries && list_->downloads.size() == staged_.downloads) return;
-    staged_ = {list_->uploads.size(), list_->moves.size(), list_->entries.size(), list_->downloads.size()};
-    list_->stages.push_back(staged_);
+    if (list_->end() == copies_.stage_begin()) return;
+    list_->stages.push_back(list_->end());
+    copies_.start_stage(*list_);
+    folds_.start_stage();
     ++stage_;
     stage_bytes_ = 0;
-}
-
-void ListWriter::pin(Copy& copy) {
-    ++copy.holds;
-    list_->pins.push_back(&copy);
 }
 
 } // namespace ceria::detail

@@ -1,30 +1,49 @@
 #pragma once
 
 #include "gpu/TaskList.h"
+#include "graph/Graph.h"
 #include "graph/Task.h"
 #include "memory/Directory.h"
 #include "schedule/Binding.h"
+#include "schedule/CopyWriter.h"
+#include "schedule/FoldWriter.h"
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <vector>
 
 namespace ceria::detail {
 
+/// How a task is to join a list.
+struct Listing {
+    const Binding& binding;
+    /// The kernel for each of its reductions. With none, its private copies go to the host, which has room for them.
+    std::span<Kernel* const> folds = {};
+    std::uint32_t timed_from = TaskList::untimed;
+};
+
 /// Fills a device's open list: it places each task's ranges, and adds the copies that the task needs and owes.
 class ListWriter {
 public:
-    ListWriter(Directory& directory, std::uint16_t device) : directory_(directory), device_(device) {}
+    ListWriter(Graph& graph, Directory& directory, std::uint16_t device)
+        : graph_(graph), directory_(directory), device_(device), copies_(directory, device) {}
 
     /// Goes on in a new, empty list that has its number.
     void start(TaskList& list);
 
     /// From now on tasks get host addresses, and nothing is copied.
     void work_in_place() { in_place_ = true; }
+    /// Keeps lists short enough that several fit in that much memory.
+    void fit_to(std::uint64_t budget);
 
     /// Adds a task whose inputs are in host memory or on this device, and sets its position. Returns false if device
     /// memory is full, and throws as `write_values` does, in both cases having changed nothing.
-    bool add(Task& task, const Binding& binding);
+    bool add(Task& task, const Listing& listing);
+
+    /// Gives the device those segments of the demand that `is_wanted`, with no task. Returns as `add` does.
+    bool stock(const Demand& demand, const std::function<bool(const Segment&)>& is_wanted);
 
     /// Adds a download of a segment that is stale on the host and was written here.
     void fetch(Segment& segment);
@@ -32,37 +51,49 @@ public:
     /// Completes the list's last stage.
     void finish();
 
-    [[nodiscard]] bool is_empty() const { return list_->entries.empty() && list_->downloads.empty(); }
+    [[nodiscard]] bool is_empty() const { return list_->entries.empty() && list_->pins.empty(); }
     [[nodiscard]] bool is_full() const;
+    /// Why the last `add` or `stock` returned false.
+    [[nodiscard]] const Shortage& shortage() const { return copies_.shortage(); }
 
 private:
-    /// A position is a stage's serial number and a level within it, so that later is greater.
-    static constexpr unsigned level_bits = 24;
-
-    bool place_ranges(const Task& task, const Binding& binding);
-    [[nodiscard]] std::uint64_t position_after_moves(const Task& task, const Binding& binding) const;
-    void use_copies(const Task& task, const Binding& binding);
-    void fill(const Access& access, Copy& copy, std::uint64_t position);
+    bool place_ranges(const Task& task, const Listing& listing);
+    void use_copies(const Task& task, const Listing& listing);
     void use_host_memory(const Task& task);
+    void supply(const Access& access, Copy& copy, std::uint64_t position);
+    void write(const Task& task, const Access& access, Copy& copy);
+    void add_launch(const Task& task, const Listing& listing);
+    void add_entry(const Task& task, const Binding& binding, bool is_direct);
+    void add_folds(Task& task, const Listing& listing);
     [[nodiscard]] DeviceAddress address_of(const Task& task, const Binding::Range& range) const;
-    void add_entry(const Task& task, const Binding& binding, bool is_aligned);
-    void add_download(Segment& segment);
-    void pin(Copy& copy);
+    [[nodiscard]] Operand operand_of(const Task& task, const Binding& binding, const Binding::Range& range) const;
+    void count(std::uint64_t bytes) {
+        stage_bytes_ += bytes;
+        list_bytes_ += bytes;
+    }
 
     [[nodiscard]] std::uint64_t stage_start() const { return stage_ << level_bits; }
 
+    Graph& graph_;
     Directory& directory_;
     std::uint16_t device_;
     bool in_place_ = false;
+    CopyWriter copies_;
+    FoldWriter folds_;
     TaskList* list_ = nullptr;
-    TaskList::Stage staged_; ///< Where the open stage begins.
     std::size_t staged_tasks_ = 0;
-    const Binding* last_binding_ = nullptr; ///< That of the last entry, whose address stands for its Binder.
+    // Of the last entry that has tasks. The binding's address stands for its Binder.
+    const Binding* last_binding_ = nullptr;
     std::uint64_t last_version_ = 0;
     std::uint64_t stage_ = 1;
     std::uint64_t stage_bytes_ = 0;
     std::uint64_t list_bytes_ = 0;
-    std::vector<Copy*> copies_; ///< Of the task being added, by carrier.
+    std::uint64_t full_list_bytes_ = UINT64_MAX;
+
+    // Of the task being added.
+    std::vector<Demand> demands_; ///< Its ranges that own a copy, then the targets of its folds.
+    std::vector<Copy*> placed_;   ///< By carrier.
+    std::vector<Copy*> targets_;
     std::vector<std::byte> row_;
 };
 

@@ -11,6 +11,9 @@ namespace ceria::detail {
 inline constexpr std::size_t KiB = 1024;
 inline constexpr std::size_t MiB = 1024 * KiB;
 
+/// No machine addresses more, and below it no sum of sizes overflows.
+inline constexpr std::size_t largest_range = std::size_t{1} << 48;
+
 /// The alignment of OpenCL C's widest types, `long16` and `double16`.
 inline constexpr std::size_t widest_alignment = 128;
 

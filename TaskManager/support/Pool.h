@@ -24,18 +24,20 @@ public:
         return object;
     }
 
-    /// As `take`, for one who writes the whole object and will soon take more.
-    T& take_and_prefetch() {
-        if (const T* next = upcoming(3)) prefetch_for_write(next, next + 1);
-        return take();
-    }
-
     void give(T& object) { free_.push_back(&object); }
     void give(std::span<T* const> objects) { free_.insert(free_.end(), objects.begin(), objects.end()); }
 
     /// The object that `take` will return after `skip` others, if there is one yet.
     [[nodiscard]] const T* upcoming(std::size_t skip) const {
         return skip < free_.size() ? free_[free_.size() - 1 - skip] : nullptr;
+    }
+
+    /// Visits every object, taken or free.
+    template <class Visit>
+    void for_each(Visit visit) {
+        for (const auto& chunk : chunks_) {
+            for (T& object : std::span(chunk.get(), chunk.get_deleter().count)) visit(object);
+        }
     }
 
     [[nodiscard]] bool all_free() const { return free_.size() == size_; }

@@ -5,10 +5,12 @@
 
 namespace ceria::detail {
 
-void ThreadPool::submit(std::function<void()> job, std::size_t depth, void* tag) {
+void ThreadPool::submit(std::function<void()> job, std::size_t depth, void* tag, int priority) {
     const std::lock_guard lock(mutex_);
     if (depth >= tiers_.size()) tiers_.resize(depth + 1);
-    tiers_[depth].jobs.push_back({std::move(job), tag});
+    std::deque<Job>& jobs = tiers_[depth].jobs;
+    const auto is_before = [&](const Job& queued) { return queued.priority >= priority; };
+    jobs.insert(std::partition_point(jobs.begin(), jobs.end(), is_before), {std::move(job), tag, priority});
     std::size_t wanted = 0;
     for (const Tier& tier : tiers_) wanted += std::min(width_, tier.running + tier.jobs.size());
     if (threads_.size() < wanted) threads_.emplace_back([this] { work(); });

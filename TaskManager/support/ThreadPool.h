@@ -22,8 +22,8 @@ public:
     ThreadPool& operator=(const ThreadPool&) = delete;
     ~ThreadPool() { stop(); }
 
-    /// `job` must not throw. `tag` stands for it in `withdraw`.
-    void submit(std::function<void()> job, std::size_t depth = 0, void* tag = nullptr);
+    /// `job` must not throw. `tag` stands for it in `withdraw`. A higher priority starts first.
+    void submit(std::function<void()> job, std::size_t depth = 0, void* tag = nullptr, int priority = 0);
 
     /// Takes back a job of depth 1 or more that has to queue for a thread and whose tag `is_wanted`. Returns the tag,
     /// or null.
@@ -36,6 +36,7 @@ private:
     struct Job {
         std::function<void()> run;
         void* tag;
+        int priority;
     };
 
     struct Tier {

@@ -42,11 +42,12 @@ struct ListRig {
     }
 
     Lines plan() {
-        list.stages = {{list.uploads.size(), list.moves.size(), list.entries.size(), list.downloads.size()}};
+        list.stages = {list.end()};
         made = &planner.plan(list, pinned);
         Lines lines;
         for (const Plan::Step& step : made->steps) {
             using Kind = Plan::Step::Kind;
+            if (step.kind == Kind::barrier) continue;
             const char* direction = step.kind == Kind::upload ? "up" : "down";
             lines.push_back(step.kind == Kind::launch ? fmt::format("launch {} x{}", step.first, step.count)
                             : step.kind == Kind::move ? fmt::format("move {}", step.first)
@@ -87,9 +88,26 @@ TEST_CASE_METHOD(ListRig, "a big range goes in pieces, unless it is pinned") {
     CHECK(plan() == Lines{"up 8388613 direct"});
 }
 
+TEST_CASE_METHOD(ListRig, "a tile is one rectangular copy from pinned memory, and is otherwise packed row by row") {
+    list.uploads = {{.device = {3, 0},
+                     .host = pointer_to(MiB),
+                     .bytes = 128 * KiB,
+                     .rows = 128,
+                     .host_pitch = 4 * KiB,
+                     .device_pitch = KiB}};
+    CHECK(plan() == Lines{"up 131072 in 128"});
+    CHECK(made->steps.front().rows == 1);
+    list.uploads.front().device_pitch = 2 * KiB;
+    CHECK(plan() == Lines{"up 131072 in 128"});
+    CHECK(made->steps.front().rows == 128);
+    pinned.add(MiB, MiB);
+    CHECK(plan() == Lines{"up 131072 direct"});
+    CHECK(made->steps.front().host_pitch == 4 * KiB);
+}
+
 TEST_CASE_METHOD(ListRig, "tasks fuse within a level, and a move comes between the levels") {
     for (const std::uint32_t level : {0, 1, 0, 1, 2}) add_task(level);
-    list.moves = {{{3, 0}, {3, 512}, 4, 1}};
+    list.moves = {{{3, 0}, {3, 512}, {4}, 1}};
     CHECK(plan() == Lines{"up 32 in 1", "launch 0 x2", "move 0", "launch 1 x2", "launch 4 x1"});
     const auto row = [&](std::size_t index) { return static_cast<int>(made->table.at(8 * index)); };
     CHECK(std::vector{row(0), row(1), row(2), row(3)} == std::vector{1, 3, 2, 4});
@@ -106,13 +124,14 @@ TEST_CASE_METHOD(ListRig, "tasks with another arena or ND-range do not share a l
 
 TEST_CASE("the devices are the GPUs by default, else the others, or those that the setting names") {
     using Indices = std::vector<std::size_t>;
-    const DeviceInfo pocl{"pthread-haswell", "Portable Computing Language", DeviceInfo::Kind::cpu};
+    const DeviceInfo pocl{"pthread-haswell", "Portable Computing Language", DeviceInfo::Kind::cpu, 0, "OpenCL"};
     const DeviceInfo card{"NVIDIA H200", "NVIDIA CUDA", DeviceInfo::Kind::gpu};
     CHECK(choose_devices({pocl, card}, "") == Indices{1});
     CHECK(choose_devices({pocl}, "") == Indices{0});
     CHECK(choose_devices({}, "").empty());
     CHECK(choose_devices({pocl, card}, "h200, cpu,1") == Indices{1, 0});
     CHECK(choose_devices({pocl, card}, "portable") == Indices{0});
+    CHECK(choose_devices({card, pocl}, "opencl") == Indices{1});
     CHECK_HOLDS(test::message_of<UsageError>([&] { choose_devices({pocl}, "gpu"); }), "0: pthread-haswell");
     CHECK_THROWS_AS(choose_devices({pocl, card}, "200"), UsageError);
 }

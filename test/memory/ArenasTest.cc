@@ -1,6 +1,7 @@
 #include "Catch.h"
 
 #include "memory/Arenas.h"
+#include "memory/Budget.h"
 #include "support/Bytes.h"
 
 #include <iterator>
@@ -11,17 +12,19 @@
 using namespace ceria::detail;
 
 TEST_CASE("allocations of one use follow each other, whatever comes between") {
-    Arenas arenas(1024 * MiB, 1024 * MiB);
-    const Allocation first = arenas.allocate(100, 128, Use::read, 0).value();
-    arenas.allocate(100, 128, Use::write, 0).value();
-    const Allocation second = arenas.allocate(100, 128, Use::read, 0).value();
+    Arenas arenas;
+    arenas.add_arena(1024 * MiB);
+    const Allocation first = arenas.allocate(100, 128, Use::read).value();
+    arenas.allocate(100, 128, Use::write).value();
+    const Allocation second = arenas.allocate(100, 128, Use::read).value();
     CHECK(second.address == first.address + 128);
     CHECK(second.padding == 28);
 }
 
 TEST_CASE("random allocations are aligned, never overlap, keep to the budget and all come back") {
     constexpr std::uint64_t budget = 16 * MiB;
-    Arenas arenas(budget, budget);
+    Arenas arenas;
+    arenas.add_arena(budget);
     std::mt19937 random(7);
     std::map<DeviceAddress, Allocation> live;
     std::size_t refusals = 0;
@@ -30,7 +33,7 @@ TEST_CASE("random allocations are aligned, never overlap, keep to the budget and
         const std::uint64_t alignment = random() % 4 == 0 ? 512 : 128;
         const auto use = static_cast<Use>(random() % 3);
         const std::uint64_t bytes = 1 + random() % (std::uint64_t{1} << random() % 22);
-        const std::optional<Allocation> made = arenas.allocate(bytes, alignment, use, 0);
+        const std::optional<Allocation> made = arenas.allocate(bytes, alignment, use);
         if (made) {
             const auto [at, is_new] = live.emplace(made->address - made->padding, *made);
             const auto end_of = [](auto entry) { return entry->second.address + entry->second.bytes; };
@@ -48,15 +51,20 @@ TEST_CASE("random allocations are aligned, never overlap, keep to the budget and
     CHECK(is_sound);
     CHECK(refusals > 0);
     for (const auto& [address, allocation] : live) arenas.free(allocation);
-    CHECK(arenas.allocate(budget, 128, Use::read, 0).has_value());
-    CHECK(arenas.sizes() == std::vector{budget});
+    CHECK(arenas.is_unused());
+    CHECK(arenas.allocate(budget, 128, Use::read).has_value());
 }
 
-TEST_CASE("ranges that add up to the budget fit in empty arenas") {
-    Arenas arenas(70 * MiB, 64 * MiB);
-    CHECK(arenas.allocate(10 * MiB, 128, Use::read, 60 * MiB).has_value());
-    CHECK(arenas.allocate(60 * MiB, 128, Use::write, 0).has_value());
-    CHECK_FALSE(arenas.allocate(1, 128, Use::read, 0).has_value());
-    arenas.reset();
-    CHECK_FALSE(arenas.allocate(65 * MiB, 128, Use::read, 0).has_value());
+TEST_CASE("ranges that add up to the budget fit in arenas made for them") {
+    const Budget budget(100 * MiB, 64 * MiB);
+    const std::vector<std::uint64_t> ranges{10 * MiB, 60 * MiB, 1 * MiB, 29 * MiB};
+    Arenas arenas;
+    for (const std::uint64_t size : budget.arenas_for(ranges, 128)) {
+        CHECK(size <= 64 * MiB);
+        arenas.add_arena(size);
+    }
+    CHECK(arenas.total() == 100 * MiB);
+    for (const std::uint64_t range : ranges) CHECK(arenas.allocate_lowest(range, 128, Use::read).has_value());
+    CHECK_FALSE(arenas.allocate(1, 128, Use::read).has_value());
+    CHECK(budget.next_arena(arenas, 1) == 0);
 }

@@ -19,14 +19,16 @@ bool default_switch(const char* variable);
 /// A manager's settings. Each defaults to the environment variable `CERIA_` plus its name in capitals, and making a
 /// Config throws `UsageError` if one of those is malformed.
 struct Config {
-    /// Threads that run CPU functions, from 1 to 1,024. By default, the cores that the process may use.
+    /// Threads that run CPU functions, from 1 to 1,024. By default, the cores that the process's affinity and cgroup
+    /// allow.
     unsigned cpu_workers = detail::default_cpu_workers();
-    /// The devices to use, separated by commas: an index, `gpu`, `cpu`, `all`, `none`, or a part of a device's or
-    /// platform's name. Empty means the machine's GPUs, or its other OpenCL devices where it has none.
+    /// The devices to use, separated by commas: an index, `gpu`, `cpu`, `all`, `none`, a back end, or a part of a
+    /// device's or platform's name. Empty means the machine's GPUs, or its other OpenCL devices where it has none.
     std::string devices = detail::default_devices();
     /// The most bytes to allocate on each device. 0 means seven eighths of its memory.
     std::uint64_t device_memory = detail::default_device_memory();
-    /// Where built programs are kept between runs. Empty keeps none. By default, `ceria` in the XDG cache folder.
+    /// Where built programs and measured costs are kept between runs. Empty keeps none. By default, `ceria` in the XDG
+    /// cache folder.
     std::filesystem::path cache_dir = detail::default_cache_dir();
     /// Folders searched first for a relative kernel file.
     std::vector<std::filesystem::path> kernel_path = detail::default_kernel_path();

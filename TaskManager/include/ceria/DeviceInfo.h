@@ -13,6 +13,7 @@ struct DeviceInfo {
     std::string platform; ///< The driver's own name, such as "NVIDIA CUDA".
     Kind kind = Kind::other;
     std::uint64_t memory = 0; ///< In bytes.
+    std::string backend = {}; ///< The API that drives it: "OpenCL".
 };
 
 } // namespace ceria

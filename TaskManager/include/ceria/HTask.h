@@ -2,6 +2,7 @@
 
 #include <ceria/Argument.h>
 #include <ceria/Extent.h>
+#include <ceria/Tag.h>
 #include <ceria/Where.h>
 #include <ceria/detail/Function.h>
 
@@ -78,6 +79,15 @@ public:
 
     /// Orders the task after `other`, which is spawned first. If `other` fails, this task is skipped.
     HTask& wait_for(const HTask& other);
+    /// The same for the task that the tag names when this one is spawned. `spawn` throws `UsageError` if it names none.
+    HTask& wait_for(Tag tag);
+
+    /// Has the tag name this task from its `spawn` on. A task may carry several.
+    HTask& set_tag(Tag tag);
+
+    /// Among the tasks that are ready for a worker, a higher priority goes first. The default is 0. It changes no
+    /// result.
+    HTask& set_priority(int priority);
 
     /// Sets the task's last step, which runs on a host thread with the outputs in host memory and may not wait.
     /// `post()` runs on success. `post(std::exception_ptr)` always runs, and the error then counts as seen.

@@ -2,6 +2,7 @@
 
 #include <ceria/Block.h>
 #include <ceria/Where.h>
+#include <ceria/detail/Range.h>
 #include <ceria/detail/Type.h>
 
 #include <cstddef>
@@ -30,8 +31,8 @@ public:
         return view<const T>(input(index, detail::type_of<std::remove_cv_t<T>>));
     }
 
-    /// The range of `set_outData(index, ...)`, or under `flip` that of `set_inData`. In the positional form, `inout`
-    /// and `overwrite` ranges are counted.
+    /// The range of `set_outData(index, ...)`, or under `flip` that of `set_inData`. In the positional form, `inout`,
+    /// `overwrite` and `reduce` ranges are counted.
     template <class T>
     [[nodiscard]] std::span<T> get_output(std::size_t index) const {
         return view<T>(output(index, detail::type_of<std::remove_cv_t<T>>));
@@ -58,6 +59,7 @@ private:
 
     detail::Task& task_;
     Where worker_;
+    std::uint32_t block_ = 0; ///< Chooses among the private copies of a reduction.
 };
 
 namespace detail {
@@ -68,8 +70,15 @@ struct Call {
 
     /// The bytes of the argument that feeds a parameter, counted without a leading `SchedTask&` or `Block`.
     [[nodiscard]] std::span<std::byte> bytes(std::size_t parameter) const;
+    /// That argument's shape. A range that is no tile is one row.
+    [[nodiscard]] Grid grid(std::size_t parameter, std::size_t element_size) const;
     /// Writes that argument to `number` as a `type`, or throws `ArgumentError` where it does not fit.
     void convert(std::size_t parameter, const Type& type, void* number) const;
+
+    void set_block(std::uint32_t index, const Block& items) {
+        sched_task.block_ = index;
+        block = items;
+    }
 
     SchedTask sched_task;
     Block block;

@@ -35,6 +35,9 @@ public:
         return create(job, std::array<detail::Argument, sizeof...(Arguments)>{detail::to_argument(arguments)...});
     }
 
+    /// As `TaskManager::create_sync_task`.
+    [[nodiscard]] HTask create_sync_task(const char* file = __builtin_FILE(), int line = __builtin_LINE());
+
     /// Lets all the group's tasks end, then throws the first cause among the errors that nobody has seen. The group
     /// can be used again.
     void wait();

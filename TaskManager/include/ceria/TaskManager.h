@@ -1,16 +1,20 @@
 #pragma once
 
 #include <ceria/Argument.h>
+#include <ceria/Buffer.h>
 #include <ceria/Config.h>
 #include <ceria/DeviceInfo.h>
 #include <ceria/Error.h>
 #include <ceria/HTask.h>
 #include <ceria/Stats.h>
+#include <ceria/Tag.h>
 #include <ceria/detail/Function.h>
 #include <ceria/detail/Job.h>
+#include <ceria/detail/Native.h>
 
 #include <array>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <memory_resource>
 #include <span>
@@ -41,9 +45,9 @@ public:
 
     /// Registers a command's CPU function, which several workers may call at once.
     ///
-    /// It takes the task's arguments in order: values, `std::span`s, or references for single objects. Before them it
-    /// may take a `SchedTask&`, and then need take no others, or a `Block`. Throws `UsageError` if the command has
-    /// one.
+    /// It takes the task's arguments in order: values, `std::span`s, `Tile`s, or references for single objects. Before
+    /// them it may take a `SchedTask&`, and then need take no others, or a `Block`. Throws `UsageError` if the command
+    /// has one.
     template <class F>
     void register_task(detail::CommandId command, F&& function) {
         register_function(command, detail::cpu_function(std::forward<F>(function)));
@@ -60,11 +64,73 @@ public:
     void gpu_register_source(detail::CommandId command, std::string_view text, std::string_view function,
                              std::string_view options = {});
 
+    /// Registers a function that enqueues a command's work itself, in place of a kernel, as a rule through a library.
+    ///
+    /// It takes a back end's queue, then the task's arguments as values and that back end's ranges: see
+    /// <ceria/opencl.h>. It runs on the device's own thread, and may neither spawn nor wait. What it throws is its
+    /// task's error. Throws `UsageError` if the command has a kernel.
+    template <class F>
+    void gpu_register_native(detail::CommandId command, F&& function) {
+        register_native(command, detail::native_function(std::forward<F>(function)));
+    }
+
     /// Makes a task of a command or a callable. Arguments stand in the function's or kernel's order: values, which
-    /// are copied now, and `in`, `inout`, `overwrite` or `local`. Nothing runs until `spawn`.
+    /// are copied now, and `in`, `inout`, `overwrite`, `reduce` or `local`. Nothing runs until `spawn`.
     template <class... Arguments>
     [[nodiscard]] HTask create_task(detail::Job job, const Arguments&... arguments) {
         return create(job, std::array<detail::Argument, sizeof...(Arguments)>{detail::to_argument(arguments)...});
+    }
+
+    /// Makes a task that does nothing. It is there to wait for tasks or tags, to carry a tag and to run a post.
+    [[nodiscard]] HTask create_sync_task(const char* file = __builtin_FILE(), int line = __builtin_LINE());
+
+    /// Makes the tag name no task, and frees what it held. Throws `UsageError` if it names none already.
+    void release_tag(Tag tag);
+
+    /// A Buffer of `count` elements whose bytes are all zero. It takes host memory only where the host needs the
+    /// elements. Throws `OutOfMemory` for a size that the process cannot address.
+    template <class T>
+    [[nodiscard]] Buffer<T> allocate(std::size_t count) {
+        void* data = nullptr;
+        auto handle = allocate_bytes(count, detail::type_of<T>, data);
+        return detail::Insider::make<Buffer<T>>(std::move(handle), static_cast<T*>(data), count);
+    }
+
+    /// A Buffer of a vector that is moved in, or of the program's own range or object.
+    ///
+    /// The program's own must outlive the handles. It is written back like lent memory, but keeps its device copies, so
+    /// the program changes it only through `write()`, and tasks name it only through the Buffer. Dropping the last
+    /// handle waits for its tasks. Throws `UsageError` if an unfinished task or another Buffer has those bytes.
+    template <class R>
+    [[nodiscard]] auto adopt(R&& range) {
+        if constexpr (std::is_lvalue_reference_v<R> || std::ranges::enable_borrowed_range<std::remove_cvref_t<R>>) {
+            return adopt_range(range, nullptr);
+        } else {
+            static_assert(detail::Contiguous<R>, "Only a contiguous container can be moved into a Buffer.");
+            const auto owner = std::make_shared<std::remove_cvref_t<R>>(std::forward<R>(range));
+            return adopt_range(*owner, owner);
+        }
+    }
+    template <class T>
+    [[nodiscard]] Buffer<T> adopt(T* data, std::size_t count) {
+        return adopt(std::span(data, count));
+    }
+
+    /// Waits for the tasks spawned so far, then calls `function` once on the thread of each worker in `where`, side by
+    /// side, and returns when all have. It throws the first error of those calls.
+    ///
+    /// `function` takes nothing, the worker as a `Where`, or a back end's queue, which limits it to those devices.
+    /// Inside a task, and for `IO_ANY`, whose threads come and go, it is a `UsageError`.
+    template <class F>
+    void on_each_worker(Where where, F&& function) {
+        if constexpr (std::is_invocable_v<F&>) {
+            visit_workers(where, {}, [&](Where, const void*) { function(); });
+        } else if constexpr (std::is_invocable_v<F&, Where>) {
+            visit_workers(where, {}, [&](Where worker, const void*) { function(worker); });
+        } else {
+            const auto native = detail::native_function(std::forward<F>(function));
+            visit_workers(where, native->backend, [&](Where, const void* queue) { native->call(queue, {}); });
+        }
     }
 
     /// Waits for every task spawned so far, and for what their posts spawn. Then throws the first cause among the
@@ -92,7 +158,20 @@ private:
 
     void register_function(detail::CommandId command, detail::Function function);
     void register_kernel(detail::CommandId command, detail::KernelSource source, std::string_view function);
+    void register_native(detail::CommandId command, std::unique_ptr<detail::NativeFunction> function);
     HTask create(detail::Job& job, std::span<const detail::Argument> arguments);
+    void visit_workers(Where where, std::string_view backend, const std::function<void(Where, const void*)>& visit);
+    std::shared_ptr<detail::BufferState> allocate_bytes(std::size_t count, const detail::Type& type, void*& data);
+    std::shared_ptr<detail::BufferState> adopt_bytes(detail::Bytes bytes, std::shared_ptr<void> owner);
+
+    template <class R>
+    auto adopt_range(R& given, const std::shared_ptr<void>& owner) {
+        static_assert(!detail::is_handle<std::remove_cv_t<R>>, "A tile or a Buffer cannot be adopted.");
+        const auto range = detail::range_of(given);
+        using T = std::remove_pointer_t<decltype(range.data)>;
+        return detail::Insider::make<Buffer<T>>(adopt_bytes(std::as_bytes(std::span(range.data, range.count)), owner),
+                                                range.data, range.count);
+    }
 
     std::shared_ptr<detail::Runtime> runtime_;
     int exceptions_at_start_;

@@ -6,7 +6,7 @@ namespace ceria {
 
 /// One worker, or a set of workers that may run a task.
 struct Where {
-    enum class Kind : std::uint8_t { any, cpu, gpu, io };
+    enum class Kind : std::uint8_t { any, cpu, gpu, io, host };
     static constexpr std::int32_t any_index = INT32_MIN;
 
     Kind kind = Kind::any;
@@ -15,13 +15,15 @@ struct Where {
     friend constexpr bool operator==(Where, Where) = default;
 };
 
-/// A device if the command has a kernel and the manager has a device, else a CPU worker.
+/// The CPU worker or device that is expected to finish the task first.
 inline constexpr Where ANY{};
 inline constexpr Where CPU_ANY{Where::Kind::cpu};
 /// Any of `TaskManager::devices()`, which are CPUs on a machine that has OpenCL and no GPU.
 inline constexpr Where GPU_ANY{Where::Kind::gpu};
 /// A thread that may block on files or sockets without holding up a CPU worker.
 inline constexpr Where IO_ANY{Where::Kind::io};
+/// Host memory, as a place for a Buffer's data. No task runs there.
+inline constexpr Where HOST{Where::Kind::host};
 
 /// The CPU worker of that index, from 0 to `Config::cpu_workers - 1`.
 constexpr Where cpu(std::int32_t index) {

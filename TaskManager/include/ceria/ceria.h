@@ -1,16 +1,21 @@
 #pragma once
 
-// The whole public interface of Ceria.
+// The whole public interface of Ceria, except for native functions, which need <ceria/opencl.h>.
 
 #include <ceria/Argument.h>
 #include <ceria/Block.h>
+#include <ceria/Buffer.h>
 #include <ceria/Config.h>
 #include <ceria/DeviceInfo.h>
 #include <ceria/Error.h>
 #include <ceria/Extent.h>
 #include <ceria/HTask.h>
+#include <ceria/Reduce.h>
 #include <ceria/SchedTask.h>
 #include <ceria/Stats.h>
+#include <ceria/Tag.h>
 #include <ceria/TaskGroup.h>
 #include <ceria/TaskManager.h>
+#include <ceria/Tile.h>
+#include <ceria/View.h>
 #include <ceria/Where.h>

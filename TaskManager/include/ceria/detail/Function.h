@@ -2,6 +2,7 @@
 
 #include <ceria/Block.h>
 #include <ceria/SchedTask.h>
+#include <ceria/Tile.h>
 #include <ceria/detail/Type.h>
 
 #include <array>
@@ -21,6 +22,7 @@ struct Parameter {
     bool is_span; ///< Else it takes exactly one object.
     bool writes;
     std::size_t extent = std::dynamic_extent; ///< Of a span.
+    bool is_tile = false;                     ///< It takes what a span would, and tiles too.
 };
 
 /// What a CPU function takes before the task's arguments.
@@ -29,6 +31,7 @@ enum class Lead : std::uint8_t { nothing, sched_task, block };
 template <class P, class Plain = std::remove_cvref_t<P>>
 struct Feed {
     static_assert(!std::is_pointer_v<Plain>, "A CPU function takes a range as a std::span, not as a pointer.");
+    static_assert(!is_handle<Plain>, "A CPU function takes a Buffer as a std::span, or as a Tile.");
     static_assert(!std::is_rvalue_reference_v<P>, "A CPU function cannot move from its arguments.");
     static constexpr bool writes = std::is_same_v<P, Plain&>;
     static constexpr Parameter parameter{&type_of<Plain>, false, writes};
@@ -51,6 +54,16 @@ struct Feed<P, std::span<T, extent>> {
     static std::span<T, extent> from(const Call& call, std::size_t index) {
         const std::span<std::byte> bytes = call.bytes(index);
         return std::span<T, extent>(reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T));
+    }
+};
+
+template <class P, class T>
+struct Feed<P, Tile<T>> {
+    static constexpr Parameter parameter{&type_of<std::remove_cv_t<T>>, true, !std::is_const_v<T>, std::dynamic_extent,
+                                         true};
+
+    static Tile<T> from(const Call& call, std::size_t index) {
+        return Insider::make<Tile<T>>(reinterpret_cast<T*>(call.bytes(index).data()), call.grid(index, sizeof(T)));
     }
 };
 

@@ -1,0 +1,238 @@
+#include <ceria/Buffer.h>
+
+#include "api/BufferTable.h"
+#include "api/Chores.h"
+#include "api/Runtime.h"
+#include "api/Waits.h"
+
+#include <ceria/Error.h>
+#include <ceria/TaskManager.h>
+
+#include <fmt/format.h>
+
+#include <sys/mman.h>
+
+#include <array>
+#include <cstring>
+#include <new>
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+Region region_of(Bytes bytes) {
+    return {address_of(bytes.data()), bytes.size()};
+}
+
+OwnTask chore_on(BufferState& buffer, const Region& bytes, Chore chore, Places places = 0) {
+    const Mode mode = chore == Chore::read_view || chore == Chore::prefetch ? Mode::in : Mode::inout;
+    const Argument range{pointer_to(bytes.begin), bytes.width, &type_of<std::byte>, mode, true, &buffer};
+    OwnTask task(
+        *buffer.runtime, chore, [](SchedTask&) {}, std::array{range});
+    task->more().places = places;
+    task->more().may_deliver = chore == Chore::prefetch && places != host_place;
+    return task;
+}
+
+/// Zeros that cost nothing until they are touched.
+std::shared_ptr<void> zeros(std::size_t bytes, std::size_t alignment) {
+    constexpr std::size_t smallest_mapping = 64 * KiB;
+    constexpr std::size_t smallest_page = 4 * KiB;
+    if (bytes < smallest_mapping || alignment > smallest_page) {
+        const std::align_val_t aligned{std::max(alignment, widest_alignment)};
+        void* const memory = ::operator new(bytes, aligned, std::nothrow);
+        if (memory == nullptr) return nullptr;
+        return {std::memset(memory, 0, bytes), [aligned](void* block) { ::operator delete(block, aligned); }};
+    }
+    void* const memory =
+        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED) return nullptr; // NOLINT(performance-no-int-to-ptr)
+    return {memory, [bytes](void* mapping) { munmap(mapping, bytes); }};
+}
+
+/// What the program's handles share. Its end is the end of the last of them.
+class Handles {
+public:
+    explicit Handles(std::shared_ptr<BufferState> buffer) : buffer_(std::move(buffer)) {}
+    Handles(const Handles&) = delete;
+    Handles& operator=(const Handles&) = delete;
+
+    ~Handles() { // NOLINT(bugprone-exception-escape): only exhausted memory can throw here
+        Runtime& runtime = *buffer_->runtime;
+        if (runtime.is_closed()) return;
+        const bool is_named = buffer_.use_count() != 1;
+        if (is_named && (buffer_->storage || !may_wait())) return;
+        if (is_named) {
+            OwnTask last = chore_on(*buffer_, buffer_->bytes, Chore::set_through);
+            last.spawn();
+            static_cast<void>(last.wait());
+        }
+        // Now and not by a message, so that the memory is the program's again, or free, when this returns.
+        Space* const space = runtime.buffers().remove(*buffer_);
+        runtime.with_core([&](Core& core) {
+            if (!core.courier().try_close(*space)) core.courier().retire(*space, std::move(buffer_->storage));
+        });
+    }
+
+private:
+    [[nodiscard]] bool may_wait() const {
+        const Frame* const frame = Frame::current(*buffer_->runtime);
+        if (NativeScope::is_active() || (frame != nullptr && frame->in_post)) return false;
+        return buffer_->runtime->buffers().is_at_home(*buffer_, Frame::parent_in(frame));
+    }
+
+    std::shared_ptr<BufferState> buffer_;
+};
+
+std::shared_ptr<BufferState> open_buffer(const std::shared_ptr<Runtime>& runtime, const Region& bytes,
+                                         std::shared_ptr<void> storage, bool is_zero) {
+    Task* const maker = Frame::parent_in(Frame::current(*runtime));
+    const Tenure tenure = storage ? Tenure::owned : Tenure::adopted;
+    const auto buffer = std::make_shared<BufferState>(runtime, bytes, std::move(storage), maker);
+    runtime->buffers().add(*buffer);
+    Space* space = nullptr;
+    runtime->with_core([&](Core& core) { space = core.graph().open_space(bytes, tenure, is_zero, maker); });
+    if (space == nullptr)
+        throw UsageError("adopt was given bytes that an unfinished task names: wait for that task first");
+    runtime->buffers().set_space(*buffer, *space);
+    return {std::make_shared<Handles>(buffer), buffer.get()};
+}
+
+/// What a View holds.
+class Hold {
+public:
+    Hold(std::shared_ptr<BufferState> handle, const Region& bytes, bool writes, const Task* parent)
+        : handle_(std::move(handle)) {
+        handle_->runtime->buffers().add_view(*handle_, {this, bytes, writes, nullptr}, parent);
+    }
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+    ~Hold() { handle_->runtime->buffers().remove_view(*handle_, this); }
+
+private:
+    std::shared_ptr<BufferState> handle_;
+};
+
+[[noreturn]] void refuse_marked(const Failure& cause) {
+    throw Skipped(fmt::format("read() found elements spoilt by the failure of {}", quote(cause)), cause.report.error);
+}
+
+/// With no tasks left, everything is on the host and only the marks are to be seen to.
+void view_after_close(BufferState& buffer, const Region& bytes, bool writes) {
+    buffer.runtime->with_core([&](Core&) {
+        for_each_segment(buffer.space->memory.cover(bytes), bytes, [&](Segment& segment) {
+            if (writes) segment.mark.reset();
+            if (segment.mark) refuse_marked(segment.mark->root());
+        });
+    });
+}
+
+void check_view_in_post(const Task& task, const Region& bytes, bool writes) {
+    const auto has_them = [&](const Access& access) { return access.writes && access.region().contains(bytes); };
+    if (writes || std::none_of(task.accesses.begin(), task.accesses.end(), has_them)) {
+        throw error_in<UsageError>(
+            task, "a post may not wait, so the only view that it can take is read() of its task's outputs");
+    }
+    if (task.error)
+        throw Skipped(fmt::format("read() found elements spoilt by the failure of {}", describe(task)),
+                      task.failure ? task.failure->report.error : task.error);
+}
+
+Places places_in(Runtime& runtime, Where where, const char* call) {
+    if (where == HOST) return host_place;
+    if (where.kind != Where::Kind::gpu) throw UsageError(fmt::format("{} takes HOST, gpu(i) or GPU_ANY", call));
+    check_device(runtime, where);
+    if (where != GPU_ANY) return device_place(where.index);
+    const std::size_t devices = runtime.devices().find().size();
+    if (devices == 0) throw NoWorker(fmt::format("{} was given GPU_ANY, but the manager has no device", call));
+    return device_place(devices) - 1;
+}
+
+Runtime& open_runtime_of(const BufferState& buffer, const char* call) {
+    if (buffer.runtime->is_closed()) throw UsageError(fmt::format("{} was called after the TaskManager ended", call));
+    return *buffer.runtime;
+}
+
+} // namespace
+
+BufferState::BufferState(std::shared_ptr<Runtime> runtime, const Region& bytes, std::shared_ptr<void> storage,
+                         Task* maker)
+    : runtime(std::move(runtime)), bytes(bytes), maker(maker), storage(std::move(storage)) {
+    if (maker != nullptr) maker->handles.fetch_add(1, std::memory_order_relaxed);
+}
+
+BufferState::~BufferState() {
+    if (Space* const left = runtime->buffers().remove(*this); left != nullptr && !runtime->is_closed()) {
+        runtime->post([left, memory = std::move(storage)](Core& core) mutable {
+            core.courier().retire(*left, std::move(memory));
+        });
+    }
+    if (maker != nullptr) runtime->tasks().release(*maker);
+}
+
+void check_slice(std::size_t size, std::size_t first, std::size_t count) {
+    if (first <= size && count <= size - first) return;
+    throw UsageError(fmt::format("slice({}, {}) leaves a Buffer of {} elements", static_cast<std::ptrdiff_t>(first),
+                                 static_cast<std::ptrdiff_t>(count), size));
+}
+
+std::shared_ptr<void> open_view(const std::shared_ptr<BufferState>& handle, Bytes bytes, bool writes) {
+    if (bytes.empty()) return nullptr;
+    const Frame* const frame = Frame::current(*handle->runtime);
+    if (frame != nullptr && frame->in_post) {
+        check_view_in_post(frame->task, region_of(bytes), writes);
+        return handle;
+    }
+    auto hold = std::make_shared<Hold>(handle, region_of(bytes), writes, Frame::parent_in(frame));
+    if (handle->runtime->is_closed()) {
+        view_after_close(*handle, region_of(bytes), writes);
+        return hold;
+    }
+    OwnTask turn = chore_on(*handle, region_of(bytes), writes ? Chore::write_view : Chore::read_view);
+    turn.spawn();
+    if (turn.wait()) refuse_marked(*turn->failure);
+    return hold;
+}
+
+void write_through(BufferState* handle, Bytes bytes, std::span<const Where> places) {
+    if (handle == nullptr) return;
+    Runtime& runtime = open_runtime_of(*handle, "write_through");
+    Places all = 0;
+    for (const Where place : places) all |= places_in(runtime, place, "write_through");
+    if (!runtime.buffers().is_at_home(*handle, Frame::parent_in(Frame::current(runtime)))) {
+        throw UsageError("write_through was called inside a task that did not make the Buffer");
+    }
+    if (!bytes.empty()) chore_on(*handle, region_of(bytes), Chore::set_through, all).spawn();
+}
+
+void prefetch(BufferState* handle, Bytes bytes, Where where) {
+    if (handle == nullptr) return;
+    const Places places = places_in(open_runtime_of(*handle, "prefetch"), where, "prefetch");
+    if (!bytes.empty()) chore_on(*handle, region_of(bytes), Chore::prefetch, places).spawn();
+}
+
+} // namespace ceria::detail
+
+namespace ceria {
+
+std::shared_ptr<detail::BufferState> TaskManager::allocate_bytes(std::size_t count, const detail::Type& type,
+                                                                 void*& data) {
+    if (count == 0) return nullptr;
+    std::size_t bytes = 0;
+    const bool is_addressable = !__builtin_mul_overflow(count, type.size, &bytes) && bytes <= detail::largest_range;
+    std::shared_ptr<void> storage = is_addressable ? detail::zeros(bytes, type.alignment) : nullptr;
+    if (!storage) throw OutOfMemory(fmt::format("the process has no room for a Buffer of {} {}", count, type.name));
+    data = storage.get();
+    return detail::open_buffer(runtime_, {detail::address_of(data), bytes}, std::move(storage), true);
+}
+
+std::shared_ptr<detail::BufferState> TaskManager::adopt_bytes(detail::Bytes bytes, std::shared_ptr<void> owner) {
+    if (bytes.empty()) return nullptr;
+    if (bytes.data() == nullptr || bytes.size() > detail::largest_range) {
+        throw UsageError(fmt::format("adopt was given {} bytes at {}", bytes.size(), fmt::ptr(bytes.data())));
+    }
+    return detail::open_buffer(runtime_, detail::region_of(bytes), std::move(owner), false);
+}
+
+} // namespace ceria

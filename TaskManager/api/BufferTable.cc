@@ -1,0 +1,145 @@
+#include "api/BufferTable.h"
+
+#include <ceria/Error.h>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+bool has_home_in(const BufferState& buffer, const Task* parent) {
+    return parent == nullptr || (buffer.maker == parent && !buffer.is_handed_over);
+}
+
+bool lends(const Task& parent, const Region& region, bool writes) {
+    return std::any_of(parent.accesses.begin(), parent.accesses.end(), [&](const Access& access) {
+        return access.is_ordered() && access.mode != Mode::reduce && (access.writes || !writes) &&
+               access.region().contains(region);
+    });
+}
+
+std::string not_lent(const Task& parent, bool writes) {
+    return fmt::format("part of a Buffer that {} neither made nor {}", describe(parent), writes ? "writes" : "names");
+}
+
+const BufferState::LiveView* conflict_with(const BufferState& buffer, const Region& region, bool writes,
+                                           const Task* borrower) {
+    const auto conflicts = [&](const BufferState::LiveView& view) {
+        return view.borrower == borrower && (view.writes || writes) && view.region.meets(region);
+    };
+    const auto view = std::find_if(buffer.views.begin(), buffer.views.end(), conflicts);
+    return view == buffer.views.end() ? nullptr : &*view;
+}
+
+std::string conflict_text(const BufferState::LiveView& view) {
+    return fmt::format("conflicts with a live view from {}: let that view end first",
+                       view.writes ? "write()" : "read()");
+}
+
+} // namespace
+
+void BufferTable::add(BufferState& buffer) {
+    const std::lock_guard lock(lock_);
+    const auto after = buffers_.lower_bound(buffer.bytes.end());
+    if (after != buffers_.begin() && std::prev(after)->second->bytes.end() > buffer.bytes.begin) {
+        throw UsageError("adopt was given bytes that belong to a Buffer already: use that one, or a slice of it");
+    }
+    buffers_.emplace_hint(after, buffer.bytes.begin, &buffer);
+    ++count_;
+}
+
+void BufferTable::set_space(BufferState& buffer, Space& space) {
+    const std::lock_guard lock(lock_);
+    buffer.space = &space;
+}
+
+Space* BufferTable::remove(BufferState& buffer) {
+    const std::lock_guard lock(lock_);
+    if (const auto entry = buffers_.find(buffer.bytes.begin); entry != buffers_.end() && entry->second == &buffer) {
+        buffers_.erase(entry);
+        --count_;
+    }
+    return std::exchange(buffer.space, nullptr);
+}
+
+void BufferTable::check(Task& task) {
+    const Chore chore = task.chore();
+    for (std::size_t i = 0; i < task.accesses.size(); ++i) {
+        const Access& access = task.accesses[i];
+        if (!access.is_ordered()) continue;
+        BufferState* const buffer = access.has_particulars ? access.particulars->buffer : nullptr;
+        if (buffer == nullptr || buffer->space == nullptr) {
+            if (access.has_particulars) access.particulars->space = nullptr;
+            check_lent(task, i);
+            continue;
+        }
+
+        const bool is_home = has_home_in(*buffer, task.parent);
+        const std::string_view name = chore == Chore::none ? "" : chore == Chore::prefetch ? "prefetch()" : "the range";
+        const auto refuse = [&](const std::string& cause) {
+            if (chore != Chore::none) throw UsageError(fmt::format("{} {}", name, cause));
+            throw error_in<UsageError>(task, fmt::format("argument {} {}", i + 1, cause));
+        };
+        if (!is_home && !lends(*task.parent, access.region(), access.writes))
+            refuse("is " + not_lent(*task.parent, access.writes));
+        if (chore == Chore::none || chore == Chore::prefetch) {
+            const BufferState::LiveView* view =
+                conflict_with(*buffer, access.region(), access.writes, is_home ? nullptr : task.parent);
+            if (view != nullptr) refuse(conflict_text(*view));
+        }
+        access.particulars->space = is_home ? buffer->space : nullptr;
+        if (task.parent == nullptr) buffer->is_handed_over = true;
+        if (chore == Chore::set_through && (task.extras->places & ~host_place) != 0) buffer->has_device_through = true;
+        if (chore == Chore::none && is_home && access.writes && buffer->has_device_through) {
+            task.extras->may_deliver = true;
+            task.may_relay = false;
+        }
+    }
+}
+
+void BufferTable::check_lent(const Task& task, std::size_t argument) const {
+    const Access& access = task.accesses[argument];
+    for (auto entry = buffers_.lower_bound(access.end()); entry != buffers_.begin();) {
+        const BufferState& buffer = *(--entry)->second;
+        if (buffer.bytes.end() <= access.begin()) return;
+        if (!access.region().meets(buffer.bytes)) continue;
+        const Task* const maker = buffer.is_handed_over ? nullptr : buffer.maker;
+        if (task.parent != nullptr && task.parent != maker && lends(*task.parent, access.region(), access.writes))
+            continue;
+        // A running task has adopted what was lent to it, and the tasks outside it are ordered by that loan.
+        if (maker != nullptr && maker->state == Task::State::spawned && !task.descends_from(*maker)) continue;
+        throw error_in<UsageError>(
+            task, fmt::format("argument {} names a Buffer's bytes directly: pass the Buffer, or a slice or tile of it",
+                              argument + 1));
+    }
+}
+
+void BufferTable::add_view(BufferState& buffer, BufferState::LiveView view, const Task* parent) {
+    const std::lock_guard lock(lock_);
+    const char* const call = view.writes ? "write()" : "read()";
+    view.borrower = has_home_in(buffer, parent) ? nullptr : parent;
+    if (view.borrower != nullptr && !lends(*parent, view.region, view.writes)) {
+        throw UsageError(fmt::format("{} was called on {}", call, not_lent(*parent, view.writes)));
+    }
+    if (const BufferState::LiveView* live = conflict_with(buffer, view.region, view.writes, view.borrower)) {
+        throw UsageError(fmt::format("{} {}", call, conflict_text(*live)));
+    }
+    buffer.views.push_back(view);
+}
+
+void BufferTable::remove_view(BufferState& buffer, const void* identity) {
+    const std::lock_guard lock(lock_);
+    std::erase_if(buffer.views, [&](const BufferState::LiveView& view) { return view.identity == identity; });
+}
+
+bool BufferTable::is_at_home(const BufferState& buffer, const Task* parent) {
+    const std::lock_guard lock(lock_);
+    return has_home_in(buffer, parent);
+}
+
+} // namespace ceria::detail

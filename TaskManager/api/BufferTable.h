@@ -1,0 +1,81 @@
+#pragma once
+
+#include "graph/Region.h"
+#include "graph/Task.h"
+#include "support/SpinLock.h"
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace ceria::detail {
+
+/// One Buffer, shared by its handles and its unfinished tasks.
+class BufferState : public std::enable_shared_from_this<BufferState> {
+public:
+    struct LiveView {
+        const void* identity;
+        Region region;
+        bool writes;
+        const Task* borrower; ///< The task to whose children the bytes are lent memory, or null.
+    };
+
+    /// `maker` is the task among whose children it is made, or null. `storage` is null for the program's own memory.
+    BufferState(std::shared_ptr<Runtime> runtime, const Region& bytes, std::shared_ptr<void> storage, Task* maker);
+    BufferState(const BufferState&) = delete;
+    BufferState& operator=(const BufferState&) = delete;
+    /// Core may be the caller, so it leaves the work to a message.
+    ~BufferState();
+
+    const std::shared_ptr<Runtime> runtime;
+    const Region bytes;
+    Task* const maker; ///< With one count.
+    std::shared_ptr<void> storage;
+
+    // Under the table's lock.
+    Space* space = nullptr;      ///< Null once the last handle has gone and no task needs it.
+    bool is_handed_over = false; ///< A task outside its maker has named it.
+    bool has_device_through = false;
+    std::vector<LiveView> views;
+};
+
+/// A manager's Buffers, and the rules for who may name their bytes. Thread-safe.
+class BufferTable {
+public:
+    [[nodiscard]] bool is_empty() const { return count_.load(std::memory_order_relaxed) == 0; }
+
+    /// Throws `UsageError` if another Buffer has some of its bytes.
+    void add(BufferState& buffer);
+    void set_space(BufferState& buffer, Space& space);
+    /// Returns its Space, or null if it has been removed already.
+    Space* remove(BufferState& buffer);
+
+    /// Checks a prepared task's ranges and tells them where their segments are, then calls `push`, all as one step
+    /// against views. Throws `UsageError`.
+    template <class Push>
+    std::uint64_t admit(Task& task, Push push) {
+        const std::lock_guard lock(lock_);
+        check(task);
+        return push();
+    }
+
+    /// Throws `UsageError` if it conflicts with a live view, or `parent` may not use the bytes so.
+    void add_view(BufferState& buffer, BufferState::LiveView view, const Task* parent);
+    void remove_view(BufferState& buffer, const void* identity);
+
+    /// Whether the children of `parent`, or the program if that is null, use the Buffer itself and not borrowed bytes.
+    bool is_at_home(const BufferState& buffer, const Task* parent);
+
+private:
+    void check(Task& task);
+    void check_lent(const Task& task, std::size_t argument) const;
+
+    std::atomic<std::size_t> count_{0};
+    SpinLock lock_;
+    std::map<std::uintptr_t, BufferState*> buffers_; ///< By first byte.
+};
+
+} // namespace ceria::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "api/Runtime.h"
+
+#include <ceria/Argument.h>
+#include <ceria/Where.h>
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+
+namespace ceria::detail {
+
+/// A task of Ceria's own, with one count.
+class OwnTask {
+public:
+    OwnTask(Runtime& runtime, Chore chore, Job job, std::span<const Argument> arguments = {});
+
+    Task* operator->() const { return task_.get(); }
+    void spawn() { task_->runtime->spawn(*task_); }
+    /// Returns its error, or null.
+    [[nodiscard]] std::exception_ptr wait() const;
+
+private:
+    struct Release {
+        void operator()(Task* task) const { task->runtime->tasks().release(*task); }
+    };
+
+    std::unique_ptr<Task, Release> task_;
+};
+
+/// The work of `TaskManager::on_each_worker`. `backend` is empty unless `visit` needs a queue.
+void visit_workers(Runtime& runtime, Where where, std::string_view backend,
+                   const std::function<void(Where, const void*)>& visit);
+
+/// Throws `NoWorker` if `where` is a device that is not there.
+void check_device(Runtime& runtime, Where where);
+
+} // namespace ceria::detail

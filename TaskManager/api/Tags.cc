@@ -1,0 +1,48 @@
+#include "api/Tags.h"
+
+#include <ceria/Error.h>
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace ceria::detail {
+
+void Tags::spawn(Task& task, const std::function<void()>& submit) {
+    const std::lock_guard lock(mutex_);
+    Extras& extras = *task.extras;
+    const std::size_t own_waits = extras.waits.size();
+    try {
+        for (const Tag tag : extras.awaited_tags) {
+            const auto entry = named_.find(tag);
+            if (entry == named_.end()) {
+                throw error_in<UsageError>(
+                    task, fmt::format("it waits for tag {}, which was never set or has been released", tag.value));
+            }
+            extras.waits.push_back(entry->second);
+            entry->second->handles.fetch_add(1, std::memory_order_relaxed);
+        }
+        submit();
+    } catch (...) {
+        for (; extras.waits.size() > own_waits; extras.waits.pop_back()) tasks_.release(*extras.waits.back());
+        throw;
+    }
+    for (const Tag tag : extras.tags) {
+        task.handles.fetch_add(1, std::memory_order_relaxed);
+        if (Task* earlier = std::exchange(named_[tag], &task)) tasks_.release(*earlier);
+    }
+}
+
+void Tags::release(Tag tag) {
+    const std::lock_guard lock(mutex_);
+    const auto entry = named_.extract(tag);
+    if (!entry) throw UsageError(fmt::format("tag {} was never set or has been released", tag.value));
+    tasks_.release(*entry.mapped());
+}
+
+void Tags::release_all() {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [tag, task] : std::exchange(named_, {})) tasks_.release(*task);
+}
+
+} // namespace ceria::detail

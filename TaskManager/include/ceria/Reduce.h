@@ -1,0 +1,39 @@
+#pragma once
+
+#include <ceria/Argument.h>
+#include <ceria/detail/Reducer.h>
+
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+namespace ceria {
+
+namespace detail {
+
+template <class T, class Op, class Identity>
+Reduction reduction(const Range<T>& range, Op&& op, Identity&& identity) {
+    static_assert(std::is_invocable_r_v<T, const std::decay_t<Op>&, T, T>,
+                  "A reduction's operator takes two elements and returns one.");
+    return {elements<Mode::reduce>(range), std::make_shared<ReducerOf<T, std::decay_t<Op>>>(
+                                               std::forward<Op>(op), identity_as<T>(std::forward<Identity>(identity)))};
+}
+
+} // namespace detail
+
+/// A range to which the task contributes. It gets a private copy with `identity` in every element, and each block of a
+/// CPU function gets its own. The copies are folded into the range, element by element as `old = op(old, copy)`, in
+/// spawn order and then block order. So tasks that reduce to one range run side by side.
+///
+/// `std::plus`, `std::ranges::min` and `std::ranges::max` on numbers can fold on a device; others fold on the host.
+template <class R, class Op, class Identity>
+detail::Reduction reduce(R&& range, Op&& op, Identity&& identity) {
+    return detail::reduction(detail::range_of(std::forward<R>(range)), std::forward<Op>(op),
+                             std::forward<Identity>(identity));
+}
+template <class T, class Op, class Identity>
+detail::Reduction reduce(T* data, std::size_t count, Op&& op, Identity&& identity) {
+    return detail::reduction(detail::Range<T>{data, count}, std::forward<Op>(op), std::forward<Identity>(identity));
+}
+
+} // namespace ceria

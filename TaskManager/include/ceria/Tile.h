@@ -1,0 +1,84 @@
+#pragma once
+
+#include <ceria/detail/Range.h>
+
+#include <cstddef>
+#include <span>
+#include <type_traits>
+
+namespace ceria {
+
+/// A rectangle of a row-major matrix, whose rows start `ld()` elements apart. It owns nothing.
+template <class T>
+class Tile {
+public:
+    constexpr Tile() = default;
+    template <class U>
+    requires std::is_same_v<const U, T>
+    constexpr Tile(const Tile<U>& other) // NOLINT(google-explicit-constructor): adds const, as a span does
+        : data_(other.data_), grid_(other.grid_) {}
+
+    [[nodiscard]] constexpr T* data() const { return data_; }
+    [[nodiscard]] constexpr std::size_t rows() const { return grid_.rows; }
+    [[nodiscard]] constexpr std::size_t cols() const { return grid_.cols; }
+    [[nodiscard]] constexpr std::size_t ld() const { return grid_.ld; }
+
+    constexpr T& operator()(std::size_t row, std::size_t col) const { return data_[row * ld() + col]; }
+    [[nodiscard]] constexpr std::span<T> row(std::size_t index) const { return {data_ + index * ld(), cols()}; }
+
+private:
+    template <class>
+    friend class Tile;
+    friend detail::Insider;
+
+    constexpr Tile(T* data, const detail::Grid& grid) : data_(data), grid_(grid) {}
+
+    T* data_ = nullptr;
+    detail::Grid grid_;
+};
+
+namespace detail {
+
+/// A tile of a Buffer. Only a task can reach its elements.
+template <class T>
+struct BufferTile {
+    Range<T> range;
+};
+
+template <class T>
+inline constexpr bool is_handle<Tile<T>> = true;
+template <class T>
+inline constexpr bool is_handle<BufferTile<T>> = true;
+
+template <class T>
+Range<T> range_of_handle(const Tile<T>& tile, Insider /*finds this overload*/) {
+    return {tile.data(), tile.rows() * tile.cols(), nullptr, Insider::grid_of(tile)};
+}
+template <class T>
+Range<T> range_of_handle(const BufferTile<T>& tile, Insider /*finds this overload*/) {
+    return tile.range;
+}
+
+/// Returns the index of the tile's first element. Throws `UsageError` if it leaves a matrix of `count` elements.
+std::size_t locate_tile(std::size_t count, std::size_t row, const Grid& grid);
+
+} // namespace detail
+
+/// The `rows` by `cols` elements from (`row`, `col`) of `matrix`, a contiguous range or a Buffer whose rows start `ld`
+/// elements apart. Tiles side by side are independent. Throws `UsageError` if the tile leaves the matrix.
+template <class R>
+auto tile(R&& matrix, std::size_t ld, std::size_t row, std::size_t col, std::size_t rows, std::size_t cols) {
+    static_assert(detail::Contiguous<R> || detail::is_buffer<std::remove_cvref_t<R>>,
+                  "A tile is cut from a contiguous range or a Buffer.");
+    const auto whole = detail::range_of(std::forward<R>(matrix));
+    using T = std::remove_pointer_t<decltype(whole.data)>;
+    const detail::Grid grid{rows, cols, ld, col};
+    T* const first = whole.data + detail::locate_tile(whole.count, row, grid);
+    if constexpr (detail::Contiguous<R>) {
+        return detail::Insider::make<Tile<T>>(first, grid);
+    } else {
+        return detail::BufferTile<T>{{first, rows * cols, whole.buffer, grid}};
+    }
+}
+
+} // namespace ceria

@@ -1,0 +1,157 @@
+// The part of OpenClDevice that runs kernels and native functions.
+
+#include "opencl/OpenClDevice.h"
+
+#include <ceria/opencl.h>
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+/// The statuses with which an enqueue turns down a launch's shape and leaves the queue sound. NVIDIA 580 answers
+/// `CL_OUT_OF_RESOURCES` for a work-group that needs too many registers.
+bool is_refusal(cl_int status) {
+    return status == CL_INVALID_WORK_GROUP_SIZE || status == CL_INVALID_WORK_ITEM_SIZE ||
+           status == CL_INVALID_GLOBAL_WORK_SIZE || status == CL_OUT_OF_RESOURCES || status == CL_INVALID_VALUE;
+}
+
+} // namespace
+
+cl_mem OpenClDevice::lend(const Operand& operand) {
+    if (operand.bytes == 0) return nullptr;
+    for (const Loan& loan : loans_) {
+        if (loan.operand.address == operand.address && loan.operand.bytes == operand.bytes &&
+            loan.operand.is_repacked == operand.is_repacked && loan.operand.pitch == operand.pitch &&
+            loan.operand.width == operand.width) {
+            return loan.buffer();
+        }
+    }
+
+    cl::Buffer buffer;
+    if (operand.is_repacked) {
+        buffer = make_buffer(CL_MEM_READ_WRITE, operand.bytes);
+        write(Queue::run, {buffer(), 0}, pointer_to(operand.address.offset()),
+              {operand.width, operand.rows, operand.width, operand.pitch}, nullptr);
+    } else if (operand.address.arena() == 0) {
+        const cl_mem_flags access = operand.writes ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY;
+        buffer = make_buffer(access | CL_MEM_USE_HOST_PTR, operand.bytes, pointer_to(operand.address.offset()));
+    } else {
+        const cl_buffer_region region{operand.address.offset(), operand.bytes};
+        cl_int status = CL_SUCCESS;
+        buffer = arenas_[operand.address.arena()].createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status);
+        check(status, "clCreateSubBuffer");
+    }
+    return loans_.emplace_back(Loan{operand, std::move(buffer)}).buffer();
+}
+
+void OpenClDevice::return_loans(TicketOut ticket) {
+    for (const Loan& loan : loans_) {
+        if (!loan.is_returned()) continue;
+        const Operand& range = loan.operand;
+        read(Queue::run, pointer_to(range.address.offset()), {loan.buffer(), 0},
+             {range.width, range.rows, range.pitch, range.width}, ticket);
+    }
+}
+
+void OpenClDevice::release_loans() {
+    if (!loans_.empty()) ++releases_;
+    loans_.clear();
+}
+
+void OpenClDevice::set_arguments(KernelObject& kernel, const Launch& launch) {
+    const auto set_buffer = [&](std::size_t index, cl_mem buffer) { kernel.set(index, sizeof(cl_mem), &buffer); };
+    if (const std::uint64_t releases = releases_; std::exchange(kernel.releases_seen, releases) != releases)
+        kernel.forget_arguments();
+
+    const std::vector<KernelParameter>& parameters = launch.kernel->signature.parameters;
+    std::size_t extra = parameters.size();
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+        const KernelParameter& parameter = parameters[i];
+        const Operand& operand = launch.operands[i];
+        if (parameter.space == AddressSpace::value) {
+            kernel.set(i, parameter.type.size, launch.row + parameter.row_offset);
+        } else if (parameter.space == AddressSpace::local) {
+            kernel.set(i, operand.bytes, nullptr);
+        } else if (launch.form == Form::original) {
+            set_buffer(i, lend(operand));
+        } else {
+            set_buffer(i, operand.is_repacked ? lend(operand) : arena(operand.address));
+            constexpr cl_ulong start = 0;
+            kernel.set(extra++, sizeof start,
+                       operand.is_repacked ? static_cast<const void*>(&start) : launch.row + parameter.row_offset);
+        }
+    }
+    if (launch.form == Form::rewritten) {
+        set_buffer(extra, arena(launch.table));
+        const cl_ulong first_row = launch.table.offset();
+        kernel.set(extra + 1, sizeof first_row, &first_row);
+    }
+}
+
+bool OpenClDevice::launch(std::size_t slot, const Launch& launch, TicketOut ticket) {
+    KernelObject& kernel = static_cast<OpenClKernel*>(launch.kernel)->object(slot, launch.form);
+    set_arguments(kernel, launch);
+
+    const LaunchShape& shape = launch.shape;
+    const bool is_fused = launch.tasks > 1;
+    const std::array<std::size_t, 3> offset{0, 0, shape.dimensions};
+    const std::array<std::size_t, 3> global{shape.global[0], shape.global[1],
+                                            is_fused ? launch.tasks : shape.global[2]};
+    const std::array<std::size_t, 3> local{shape.local[0], shape.local[1], shape.local[2]};
+    const bool returns_loans = std::any_of(loans_.begin(), loans_.end(), std::mem_fn(&Loan::is_returned));
+
+    const cl_int status = enqueue(Queue::run, returns_loans ? nullptr : ticket, [&](auto queue, auto... events) {
+        return clEnqueueNDRangeKernel(queue, kernel.get(), is_fused ? 3 : shape.dimensions,
+                                      is_fused ? offset.data() : nullptr, global.data(), local.data(), events...);
+    });
+    if (status == CL_SUCCESS) return_loans(ticket);
+    release_loans();
+    if (is_refusal(status)) return false;
+    check(status, "clEnqueueNDRangeKernel");
+    return true;
+}
+
+/// A library takes a buffer's start to be aligned for any vector, so one on host memory starts a little early.
+NativeArgument OpenClDevice::lend_to_native(const Operand& operand) {
+    NativeArgument range{nullptr,      arena(operand.address), operand.address.offset(),
+                         operand.rows, operand.width,          operand.pitch};
+    if (operand.bytes == 0 || range.memory != nullptr) return range;
+    if (operand.is_repacked) return {nullptr, lend(operand), 0, operand.rows, operand.width, operand.width};
+    range.offset %= widest_alignment;
+    const std::uint64_t span = range.offset + (operand.rows - 1) * operand.pitch + operand.width;
+    range.memory = lend({.address = operand.address - range.offset, .bytes = span, .writes = true});
+    return range;
+}
+
+std::exception_ptr OpenClDevice::call(const Launch& launch) {
+    const std::vector<KernelParameter>& parameters = launch.kernel->signature.parameters;
+    std::vector<NativeArgument> arguments;
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+        arguments.push_back(parameters[i].is_buffer() ? lend_to_native(launch.operands[i])
+                                                      : NativeArgument{launch.row + parameters[i].row_offset});
+    }
+    const CommandQueue& run = queues_[static_cast<std::size_t>(Queue::run)];
+    if (!run.holds.empty())
+        check(enqueue(Queue::run, nullptr, clEnqueueBarrierWithWaitList), "clEnqueueBarrierWithWaitList");
+
+    std::exception_ptr thrown;
+    try {
+        const OpenClQueue queue{run.queue(), context_(), device_()};
+        launch.kernel->native->call(&queue, arguments);
+    } catch (...) {
+        thrown = std::current_exception();
+    }
+    return_loans(nullptr);
+    release_loans();
+    return thrown;
+}
+
+} // namespace ceria::detail
+
+void ceria::check_opencl(cl_int status, const char* call) {
+    detail::check(status, call);
+}

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "gpu/Device.h"
+#include "opencl/OpenCl.h"
+
+#include <utility>
+
+namespace ceria::detail {
+
+class OpenClTicket final : public Ticket {
+public:
+    explicit OpenClTicket(cl::Event event) : event_(std::move(event)) {}
+
+    bool has_ended() override { return has_waited_ || status() <= CL_COMPLETE; }
+
+    void wait() override {
+        if (has_waited_) return;
+        // Having polled is not enough: only a wait makes the command's writes visible.
+        const cl_int waited = event_.wait();
+        if (waited == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) check(status(), "a kernel or a copy");
+        check(waited, "clWaitForEvents");
+        has_waited_ = true;
+    }
+
+    [[nodiscard]] const cl::Event& event() const { return event_; }
+
+private:
+    [[nodiscard]] cl_int status() const {
+        cl_int status = CL_COMPLETE;
+        check(event_.getInfo(CL_EVENT_COMMAND_EXECUTION_STATUS, &status), "clGetEventInfo");
+        return status;
+    }
+
+    cl::Event event_;
+    bool has_waited_ = false;
+};
+
+} // namespace ceria::detail

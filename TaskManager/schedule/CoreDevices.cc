@@ -1,0 +1,265 @@
+// The part of Core that takes a task to a device's list, and back from it.
+
+#include "schedule/Core.h"
+
+#include <ceria/Error.h>
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+/// In two steps, since only a task that is in the cache can tell where its segments are.
+void prefetch_for_end(const std::vector<Task*>& tasks, std::size_t now) {
+    if (now + 2 * prefetch_distance < tasks.size()) prefetch_for_core(*tasks[now + 2 * prefetch_distance], *tasks[now]);
+    if (now + prefetch_distance >= tasks.size()) return;
+    for (const Access& access : tasks[now + prefetch_distance]->accesses) {
+        if (access.is_ordered()) access.first->prefetch();
+    }
+}
+
+/// A post can still fail the task after its kernel's turn, too late to stop what follows in a list. And a delivery
+/// needs the value to stay as it is.
+bool may_be_followed(const Task& task) {
+    return !task.has_post() && !task.may_deliver() && !task.must_fold();
+}
+
+} // namespace
+
+void Core::devices_found(std::span<const DeviceInfo> devices, StoredCosts costs, std::exception_ptr error) {
+    discovery_ = Discovery::done;
+    discovery_error_ = std::move(error);
+    directory_.set_device_count(devices.size());
+    for (const DeviceInfo& device : devices) {
+        const auto index = static_cast<std::uint16_t>(lanes_.size());
+        lanes_.push_back(std::make_unique<Lane>(index, device, lane_options_, graph_, directory_, dispatcher_));
+    }
+    placement_.open(std::move(costs));
+    resume(std::exchange(awaiting_devices_, {}));
+}
+
+void Core::built(const Build& build) {
+    resume(lanes_[build.device]->built(build));
+}
+
+/// What a native function throws is known long before its commands end, so its successors need not wait for that.
+void Core::enqueued(TaskList& list) {
+    std::size_t next = 0;
+    for (const TaskList::Entry& entry : list.entries) {
+        if (entry.is_fold) continue;
+        Task& task = *list.tasks[std::exchange(next, next + entry.tasks)];
+        if (entry.kernel->native == nullptr || entry.thrown || !may_be_followed(task)) continue;
+        task.node.is_listed = true;
+        announce(task);
+    }
+}
+
+void Core::replied(std::uint16_t device) {
+    Lane& lane = *lanes_[device];
+    const std::uint64_t moved = lane.stats.bytes_uploaded + lane.stats.bytes_downloaded;
+    const TaskList& list = lane.replied();
+    // The device gets its next list before the time is spent on this one's tasks.
+    lane.flush();
+    if (!lane.has_fault()) placement_.completed(list, lane.stats.bytes_uploaded + lane.stats.bytes_downloaded - moved);
+    std::size_t next = 0;
+    for (const TaskList::Entry& entry : list.entries) {
+        if (entry.is_fold) continue;
+        if (entry.timed_tasks != 0 && !entry.is_refused && !entry.thrown) Placement::launched(*list.tasks[next], entry);
+        for (const std::size_t end = next + entry.tasks; next < end; ++next) {
+            prefetch_for_end(list.tasks, next);
+            Task& task = *list.tasks[next];
+            if (std::exception_ptr error = lane.outcome_of(task, entry)) task.error = std::move(error);
+            finish_run(task);
+        }
+    }
+    resume(list.waiters);
+    lane.retire();
+    courier_.free_retired();
+}
+
+/// Returns false if no device is to run the task: it is empty, or it is left to its CPU function.
+bool Core::start_on_device(Task& task) {
+    if (are_devices_closed_) {
+        if (task.function != nullptr) return false;
+        throw error_in<DeviceError>(task,
+                                    "the program is exiting and the drivers are gone: wait for it before `main` ends");
+    }
+    if (awaits_devices(task)) return true;
+    if (!has_device_for(task)) return false;
+
+    Node& node = task.node;
+    if (node.device == Node::no_device && !place(task)) return true;
+    if (node.device == Node::on_host) return false;
+    if (node.chain != node.device && waits_for_predecessors(task)) return true;
+    Lane& lane = *lanes_[node.device];
+    Binder* const binder = lane.binder_for(task);
+    if (binder == nullptr) {
+        lane.programs.await(*task.kernel, task);
+        return true;
+    }
+    if (!lane.has_room()) {
+        lane.wait_for_room(task);
+        return true;
+    }
+    try {
+        return add_to_list(task, lane, *binder);
+    } catch (const OutOfMemory&) {
+        if (task.booking.cost != nullptr) placement_.unbook(task, agenda_);
+        task.booking.excluded |= device_place(std::exchange(node.device, Node::no_device));
+        const bool has_other_device =
+            task.where.index == Where::any_index && std::popcount(task.booking.excluded) < std::ssize(lanes_);
+        if (!has_other_device && task.function == nullptr) throw;
+        agenda_.push_back(&task);
+        return true;
+    }
+}
+
+bool Core::awaits_devices(Task& task) {
+    if (discovery_ == Discovery::done) return false;
+    if (std::exchange(discovery_, Discovery::running) == Discovery::not_started) dispatcher_.find_devices();
+    awaiting_devices_.push_back(&task);
+    return true;
+}
+
+bool Core::has_device_for(const Task& task) const {
+    if (discovery_error_) std::rethrow_exception(discovery_error_);
+    const std::int32_t index = task.where.index;
+    if (index != Where::any_index && static_cast<std::size_t>(index) >= lanes_.size()) {
+        throw error_in<NoWorker>(
+            task, fmt::format("it is set to gpu({}), but the manager has {} devices", index, lanes_.size()));
+    }
+    if (lanes_.empty() && task.function == nullptr) {
+        throw error_in<NoWorker>(task, "it needs an OpenCL device, and the manager has none: install a driver, such as "
+                                       "PoCL, or let a CPU function run it");
+    }
+    return !lanes_.empty();
+}
+
+/// Sets the task's `device`, or returns false having left it to wait.
+bool Core::place(Task& task) {
+    Node& node = task.node;
+    if (task.where.index != Where::any_index || (lanes_.size() == 1 && task.function == nullptr)) {
+        node.device = static_cast<std::int16_t>(std::max(task.where.index, 0));
+        return true;
+    }
+    const std::optional<Places> candidates = candidates_for(task);
+    if (!candidates) return false;
+    if (std::has_single_bit(*candidates) || task.is_empty) {
+        node.device =
+            *candidates == host_place ? Node::on_host : static_cast<std::int16_t>(std::countr_zero(*candidates));
+        return true;
+    }
+    const std::optional<Placement::Choice> choice = placement_.choose(task, *candidates);
+    // If it cannot follow its predecessors there, it is placed afresh once they have ended.
+    if (!choice || (choice->worker != node.chain && waits_for_predecessors(task))) return false;
+    node.device = choice->worker;
+    placement_.book(task, *choice);
+    return true;
+}
+
+/// The places that can run the task, or nothing if it now waits for a build.
+///
+/// It always meets one device's build and checks, so that its errors do not depend on where it would have run. Only
+/// lack of memory leaves it to its CPU function alone.
+std::optional<Places> Core::candidates_for(Task& task) {
+    Places candidates = 0;
+    Lane* building = nullptr;
+    std::exception_ptr mistake;
+    std::exception_ptr shortage;
+    for (std::size_t device = 0; device < lanes_.size(); ++device) {
+        if ((task.booking.excluded & device_place(device)) != 0) continue;
+        try {
+            if (Binder* binder = lanes_[device]->binder_for(task)) {
+                binder->bind(task);
+                candidates |= device_place(device);
+            } else if (building == nullptr) {
+                building = lanes_[device].get();
+            }
+        } catch (const OutOfMemory&) {
+            if (!shortage) shortage = std::current_exception();
+        } catch (const Error&) {
+            if (!mistake) mistake = std::current_exception();
+        }
+    }
+    if (candidates == 0 && building != nullptr) {
+        building->programs.await(*task.kernel, task);
+        return std::nullopt;
+    }
+    if (candidates == 0 && (task.function == nullptr || (!shortage && task.booking.excluded == 0))) {
+        std::rethrow_exception(shortage ? shortage : mistake);
+    }
+    return task.function == nullptr ? candidates : candidates | host_place;
+}
+
+bool Core::add_to_list(Task& task, Lane& lane, Binder& binder) {
+    const Binding& binding = binder.bind(task);
+    if (task.is_empty) return false;
+    if (!find_folds(task, lane, binding) || !gather_for_device(task, lane, binding)) return true;
+    const bool folds_on_host = task.has_reductions() && folds_.empty();
+    if (folds_on_host && !make_private_copies(task, 1)) return false;
+    if (!lane.add(task, {binding, folds_, Placement::timed_from(task)})) return true;
+
+    task.node.stage = Node::Stage::running;
+    if (graph_.has_had_failure()) Graph::clear_overwritten(task);
+    if (task.has_reductions()) {
+        for (const Access& access : task.accesses) {
+            if (folds_on_host && access.mode == Mode::reduce) access.particulars->copies->take_as_filled(0);
+        }
+        task.extras->folding.is_pending = folds_on_host;
+        task.extras->folding.device = may_be_followed(task) ? task.node.device : Node::no_chain;
+    }
+    // The device may refuse a trial, and a native function may throw.
+    task.node.is_listed = may_be_followed(task) && !binding.is_trial && binding.kernel->native == nullptr;
+    announce(task);
+    return true;
+}
+
+/// Sets `folds_`, which stays empty if the host is to fold. Returns false if the task now waits for a build.
+bool Core::find_folds(Task& task, Lane& lane, const Binding& binding) {
+    folds_.clear();
+    if (!task.has_reductions()) return true;
+    const Folding& folding = task.extras->folding;
+    if (lane.works_in_place() || (folding.unfolded != 0 && folding.device != task.node.device)) return true;
+    std::uint64_t bytes = binding.device_bytes;
+    for (const Access& access : task.accesses)
+        bytes += access.is_reduction() ? round_up(access.bytes, binding.alignment) : 0;
+    if (bytes > lane.budget().usable()) return true;
+
+    try {
+        for (const KernelEntry* fold : folding.kernels) {
+            const Binder* const binder = lane.programs.binder_for(*fold);
+            if (binder == nullptr) {
+                lane.programs.await(*fold, task);
+                return false;
+            }
+            if (binder->kernel().signature.is_rewritten) folds_.push_back(&binder->kernel());
+        }
+    } catch (const Error&) {
+        // The device lacks the type, perhaps. The host can always fold.
+    }
+    if (folds_.size() != folding.kernels.size()) folds_.clear();
+    return true;
+}
+
+bool Core::gather_for_device(Task& task, const Lane& lane, const Binding& binding) {
+    if (!binding.reads_values && lanes_.size() == 1 && !lane.has_evicted()) return true;
+    const Signature& signature = binding.kernel->signature;
+    const auto device = static_cast<std::uint16_t>(task.node.device);
+    return courier_.gather(task, [&](std::size_t argument, const Segment& segment) {
+        const Access& access = task.accesses[argument];
+        if (access.mode == Mode::reduce && folds_.empty()) return false;
+        for (std::size_t i = argument; binding.reads_values && i < task.accesses.size(); ++i) {
+            const bool is_same = i == argument || task.accesses[i].twin == argument;
+            if (is_same && signature.parameters[i].space == AddressSpace::value) return true;
+        }
+        const bool is_here = lane.works_in_place() ? segment.residence.source == device
+                                                   : Directory::holder_on(segment, device) != nullptr;
+        return !is_here && (access.reads || directory_.is_arriving(segment));
+    });
+}
+
+} // namespace ceria::detail

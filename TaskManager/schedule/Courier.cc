@@ -1,0 +1,97 @@
+#include "schedule/Courier.h"
+
+#include <ceria/Error.h>
+
+namespace ceria::detail {
+
+bool Courier::deliver(Task& task) {
+    const std::size_t arguments = task.accesses.size();
+    for (std::size_t& done = task.extras->deliveries; done < lanes_.size() * arguments;) {
+        const std::size_t now = done;
+        try {
+            if (!deliver(task, now % arguments, static_cast<std::uint16_t>(now / arguments))) return false;
+        } catch (const Error&) {
+            // The device cannot be opened or has no room, which any task that needs it will hear.
+        }
+        done = now + 1;
+    }
+    return true;
+}
+
+bool Courier::deliver(Task& task, std::size_t argument, std::uint16_t device) {
+    const Access& access = task.accesses[argument];
+    const auto is_wanted = [&](const Segment& segment) {
+        if (task.chore() == Chore::prefetch) return (task.extras->places & device_place(device)) != 0;
+        return access.writes && segment.goes_through(device_place(device));
+    };
+    Demand demand{.memory = &graph_.memory_of(task, access), .takes_pitch = true};
+    bool has_gaps = access.has_gaps();
+    bool is_lacking = false;
+    for_each_segment(access, [&](Segment& segment) {
+        has_gaps = has_gaps || segment.has_gaps;
+        if (!is_wanted(segment)) return;
+        is_lacking = is_lacking || Directory::holder_on(segment, device) == nullptr;
+        if (demand.first == nullptr) demand.first = &segment;
+        demand.region = {demand.first->begin, segment.end - demand.first->begin};
+    });
+    if (!is_lacking) return true;
+    if (has_gaps) {
+        demand.first = access.first;
+        demand.region = access.region();
+    }
+
+    Lane& lane = *lanes_[device];
+    if (!lane.programs.is_ready(no_kernel_)) {
+        lane.programs.await(no_kernel_, task);
+        return false;
+    }
+    if (!lane.works_in_place() && !lane.budget().could_hold(round_up(demand.region.bytes(), widest_alignment)))
+        return true;
+    const auto is_needed = [&](std::size_t index, const Segment& segment) {
+        return index == argument && is_wanted(segment) && Directory::holder_on(segment, device) == nullptr;
+    };
+    if (!gather(task, is_needed)) return false;
+    if (lane.works_in_place()) return true;
+
+    if (!lane.has_room()) {
+        lane.wait_for_room(task);
+    } else if (lane.stock(task, demand, is_wanted)) {
+        // Done once the list is, even if the copy has been evicted by then.
+        ++task.extras->deliveries;
+    }
+    return false;
+}
+
+void Courier::recall_buffers() {
+    for (Space& space : graph_.spaces()) {
+        space.memory.for_each([&](Segment& segment) {
+            if (segment.residence.is_stale) lanes_[segment.residence.source]->fetch(segment, nullptr);
+        });
+    }
+}
+
+bool Courier::try_close(Space& space) {
+    bool is_arriving = false;
+    space.memory.for_each([&](Segment& segment) {
+        is_arriving = is_arriving || directory_.is_arriving(segment);
+        segment.residence.is_stale = false;
+        while (!segment.residence.holders.empty()) directory_.remove_holder(segment, *segment.residence.holders.back());
+    });
+    if (!is_arriving) graph_.close_space(space);
+    return !is_arriving;
+}
+
+void Courier::retire(Space& space, std::shared_ptr<void> storage) {
+    retired_.push_back({&space, std::move(storage)});
+    free_retired();
+}
+
+void Courier::free_retired() {
+    std::erase_if(retired_, [&](Retired& retired) {
+        if (!try_close(*retired.space)) return false;
+        if (retired.storage) dispatcher_.dispose(std::move(retired.storage));
+        return true;
+    });
+}
+
+} // namespace ceria::detail

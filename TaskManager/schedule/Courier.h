@@ -1,0 +1,68 @@
+#pragma once
+
+#include "graph/Graph.h"
+#include "graph/Task.h"
+#include "memory/Directory.h"
+#include "schedule/Dispatcher.h"
+#include "schedule/Lane.h"
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace ceria::detail {
+
+using Lanes = std::vector<std::unique_ptr<Lane>>;
+
+/// Moves data for which no kernel is waiting: to the host, and ahead of time to a device. Part of Core.
+///
+/// A call that returns false has left the task waiting, and Core takes it up again when something has come.
+class Courier {
+public:
+    Courier(Graph& graph, Directory& directory, const Lanes& lanes, Dispatcher& dispatcher)
+        : graph_(graph), directory_(directory), lanes_(lanes), dispatcher_(dispatcher) {}
+
+    /// Sends for the segments that `is_needed(argument, segment)` and that the host lacks.
+    template <class IsNeeded>
+    bool gather(Task& task, IsNeeded is_needed) {
+        Task* waiter = &task;
+        for (std::size_t i = 0; i < task.accesses.size(); ++i) {
+            for_each_segment(task.accesses[i], [&](Segment& segment) {
+                if (directory_.is_home(segment) || !is_needed(i, segment)) return;
+                lanes_[segment.residence.source]->fetch(segment, std::exchange(waiter, nullptr));
+            });
+        }
+        return waiter != nullptr;
+    }
+
+    /// Copies a prefetch's range, or the outputs that are written through, to their devices. A copy that cannot be
+    /// made is left out, since the value is safe where it is.
+    bool deliver(Task& task);
+
+    /// Sends for all that only a device has of the Buffers.
+    void recall_buffers();
+
+    /// Forgets a Buffer that no task names, unless a list still writes its host memory.
+    bool try_close(Space& space);
+    /// The same as soon as it can, and then has the memory freed.
+    void retire(Space& space, std::shared_ptr<void> storage);
+    /// Call it when a list has completed.
+    void free_retired();
+
+private:
+    struct Retired {
+        Space* space;
+        std::shared_ptr<void> storage;
+    };
+
+    bool deliver(Task& task, std::size_t argument, std::uint16_t device);
+
+    Graph& graph_;
+    Directory& directory_;
+    const Lanes& lanes_;
+    Dispatcher& dispatcher_;
+    std::vector<Retired> retired_;
+    KernelEntry no_kernel_; ///< Its build only opens the device.
+};
+
+} // namespace ceria::detail

@@ -1,0 +1,90 @@
+#include "schedule/Evictor.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace ceria::detail {
+
+namespace {
+
+constexpr std::size_t never = SIZE_MAX;
+/// Enough to keep all of a device's lists in flight.
+constexpr std::uint64_t pipeline_bytes = 128 * MiB;
+
+/// It goes by itself, when its tasks end.
+bool is_passing(const Copy& copy) {
+    return copy.segments == 0 || (copy.is_lent && copy.pins != 0 && copy.next_use == never);
+}
+
+} // namespace
+
+Evictor::Outcome Evictor::evict(std::uint64_t needed, std::uint64_t budget, const RankedQueue<Task>& backlog,
+                                const Lookahead& later) {
+    copies_.clear();
+    directory_.for_each_copy(device_, [&](Copy& copy) {
+        copy.next_use = never;
+        copies_.push_back(&copy);
+    });
+    const std::uint64_t wanted =
+        rank_copies(std::min(budget / 4, std::max(pipeline_bytes, 4 * needed)), backlog, later);
+
+    std::uint64_t leaving = 0;
+    for (const Copy* copy : copies_) leaving += is_passing(*copy) ? copy->allocation.bytes : 0;
+    std::erase_if(copies_, [](const Copy* copy) { return is_passing(*copy); });
+    const auto stays_longer = [](const Copy* a, const Copy* b) {
+        return std::tie(a->next_use, b->used_at) < std::tie(b->next_use, a->used_at);
+    };
+    std::make_heap(copies_.begin(), copies_.end(), stays_longer);
+
+    Outcome outcome;
+    for (; !copies_.empty(); copies_.pop_back()) {
+        Copy& copy = *copies_.front();
+        if (leaving >= needed && (leaving >= wanted || copy.next_use < soon_)) break;
+        std::pop_heap(copies_.begin(), copies_.end(), stays_longer);
+        leaving += copy.allocation.bytes;
+        drop(copy);
+        ++outcome.evicted;
+        outcome.has_freed = outcome.has_freed || copy.pins == 0;
+    }
+    return outcome;
+}
+
+/// Sets the copies' `next_use` and `soon_`. Returns the bytes that the waiting tasks lack, up to `wanted`.
+std::uint64_t Evictor::rank_copies(std::uint64_t wanted, const RankedQueue<Task>& backlog, const Lookahead& later) {
+    // Far enough to see a whole sweep over data many times the budget.
+    const std::size_t horizon = 16 * copies_.size() + 256;
+    std::size_t turn = 0;
+    std::uint64_t lacking = 0;
+    const auto look_at = [&](const Task& task) {
+        if (lacking < wanted) soon_ = turn + 1;
+        for (const Access& access : task.accesses) {
+            for_each_segment(access, [&](const Segment& segment) {
+                if (Directory::holder_on(segment, device_) == nullptr) lacking += segment.bytes();
+                for (Copy* holder : segment.residence.holders) {
+                    if (holder->device == device_) holder->next_use = std::min(holder->next_use, turn);
+                }
+            });
+        }
+        return ++turn < horizon;
+    };
+    for (std::size_t i = 0; i < backlog.size(); ++i) {
+        if (!look_at(backlog[i])) return std::min(lacking, wanted);
+    }
+    later.for_each_waiting([&](const Task& task) {
+        const bool is_elsewhere = task.where.index != Where::any_index && task.where.index != device_;
+        const bool is_in_backlog = task.node.device == device_ && task.node.stage == Node::Stage::queued;
+        return is_elsewhere || is_in_backlog || look_at(task);
+    });
+    return std::min(lacking, wanted);
+}
+
+void Evictor::drop(Copy& copy) {
+    for (Segment* segment : copy.memory->meeting(copy.region())) {
+        const auto& holders = segment->residence.holders;
+        if (std::find(holders.begin(), holders.end(), &copy) == holders.end()) continue;
+        if (segment->residence.is_stale && holders.size() == 1) writer_.fetch(*segment);
+        directory_.remove_holder(*segment, copy);
+    }
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "graph/Task.h"
+
+#include <cstddef>
+#include <vector>
+
+namespace ceria::detail {
+
+/// The unfinished tasks that may use a device, in spawn order.
+class Lookahead {
+public:
+    void admit(Task& task) {
+        // Ended tasks are swept out in bulk, which costs their ends nothing.
+        if (entries_.size() > 4 * unfinished_ + 1024) {
+            std::erase_if(entries_,
+                          [](const Segment::Reader& entry) { return entry.task->node.serial != entry.serial; });
+        }
+        entries_.push_back({&task, task.node.serial});
+        ++unfinished_;
+    }
+    void end_one() {
+        if (--unfinished_ == 0) entries_.clear();
+    }
+
+    [[nodiscard]] bool is_empty() const { return unfinished_ == 0; }
+
+    /// Visits those that have their segments and no worker yet, until `visit` returns false.
+    template <class Visit>
+    void for_each_waiting(Visit visit) const {
+        for (const auto& [task, serial] : entries_) {
+            const Node& node = task->node;
+            if (node.serial == serial && (node.stage == Node::Stage::waiting || node.stage == Node::Stage::queued) &&
+                !node.is_put_off && !visit(*task))
+                return;
+        }
+    }
+
+private:
+    std::vector<Segment::Reader> entries_;
+    std::size_t unfinished_ = 0;
+};
+
+} // namespace ceria::detail

@@ -1,0 +1,75 @@
+#include "schedule/Programs.h"
+
+#include "program/Rewriter.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+/// So that its arguments are checked, converted and laid out as a kernel's are.
+Signature signature_of(const NativeFunction& function) {
+    Signature signature;
+    signature.name = "function";
+    signature.max_group_size = 1;
+    for (const NativeParameter& given : function.parameters) {
+        KernelParameter& parameter = signature.parameters.emplace_back();
+        parameter.space = given.is_range ? AddressSpace::global : AddressSpace::value;
+        parameter.is_const = !given.writes;
+        parameter.type = *given.type;
+        if (given.is_range) parameter.data_alignment = static_cast<std::uint32_t>(given.type->size);
+        parameter.declaration = given.is_range
+                                    ? fmt::format("range of {}{}", given.writes ? "" : "const ", given.type->name)
+                                    : std::string(given.type->name);
+    }
+    lay_out_row(signature);
+    return signature;
+}
+
+} // namespace
+
+bool Programs::is_ready(const KernelEntry& kernel) {
+    if (kernel.program >= states_.size()) states_.resize(kernel.program + 1);
+    State& state = states_[kernel.program];
+    if (state.error) std::rethrow_exception(state.error);
+    if (!std::exchange(state.is_requested, true)) dispatcher_.build(device_, kernel);
+    return state.is_ready;
+}
+
+Binder* Programs::binder_for(const KernelEntry& kernel) {
+    if (kernel.index >= binders_.size()) binders_.resize(kernel.index + 1);
+    std::unique_ptr<Binder>& binder = binders_[kernel.index];
+    if (binder || !is_ready(kernel)) return binder.get();
+
+    if (kernel.native == nullptr) {
+        binder = std::make_unique<Binder>(states_[kernel.program].program->kernel(kernel.function, *kernel.source),
+                                          limits_, budget_);
+    } else {
+        Kernel& native = natives_.emplace_back();
+        native.signature = signature_of(*kernel.native);
+        native.native = kernel.native;
+        binder = std::make_unique<Binder>(native, limits_, budget_);
+    }
+    return binder.get();
+}
+
+std::vector<Task*> Programs::built(const Build& build, std::uint64_t budget) {
+    if (build.limits) limits_ = *build.limits;
+    budget_ = budget;
+    State& state = states_[build.program_index];
+    state.is_ready = true;
+    state.program = build.program;
+    state.error = build.error;
+    return std::exchange(state.waiters, {});
+}
+
+std::size_t Programs::waiting() const {
+    std::size_t tasks = 0;
+    for (const State& state : states_) tasks += state.waiters.size();
+    return tasks;
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "gpu/Device.h"
+#include "graph/Task.h"
+#include "schedule/Binding.h"
+#include "schedule/Dispatcher.h"
+
+#include <cstdint>
+#include <deque>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace ceria::detail {
+
+/// The answer to `Dispatcher::build`.
+struct Build {
+    std::uint16_t device = 0;
+    std::uint32_t program_index = 0;
+    std::optional<DeviceLimits> limits; ///< Unless the device could not be opened.
+    const Program* program = nullptr;
+    std::exception_ptr error;
+};
+
+/// What has been built for one device, and the tasks that wait for the rest.
+class Programs {
+public:
+    Programs(std::uint16_t device, Dispatcher& dispatcher) : device_(device), dispatcher_(dispatcher) {}
+
+    /// Whether the kernel's program is ready. If not it is asked for, unless this throws its error.
+    bool is_ready(const KernelEntry& kernel);
+    /// The kernel's binder, or null where it is not ready. Throws as `is_ready` does, or if the program lacks it.
+    Binder* binder_for(const KernelEntry& kernel);
+    /// Keeps a task until the program that is not ready has been built.
+    void await(const KernelEntry& kernel, Task& task) { states_[kernel.program].waiters.push_back(&task); }
+
+    /// Returns the tasks that waited for this build. `budget` is for the binders.
+    std::vector<Task*> built(const Build& build, std::uint64_t budget);
+
+    [[nodiscard]] std::size_t waiting() const;
+
+private:
+    struct State {
+        bool is_requested = false;
+        bool is_ready = false;
+        const Program* program = nullptr;
+        std::exception_ptr error;
+        std::vector<Task*> waiters;
+    };
+
+    std::uint16_t device_;
+    Dispatcher& dispatcher_;
+    DeviceLimits limits_;
+    std::uint64_t budget_ = 0;
+    std::vector<State> states_;
+    std::vector<std::unique_ptr<Binder>> binders_;
+    std::deque<Kernel> natives_;
+};
+
+} // namespace ceria::detail
