@@ -5,24 +5,37 @@ if catch2.found()
     'main.cc',
     'RandomProgram.cc',
     'ScriptedDevice.cc',
+    'api/BufferTest.cc',
     'api/MisuseTest.cc',
+    'api/TagTest.cc',
     'cpu/CpuTaskTest.cc',
     'gpu/GpuSchedulerTest.cc',
     'gpu/HazardTest.cc',
     'gpu/PlanTest.cc',
     'graph/FailureTest.cc',
     'graph/GraphTest.cc',
+    'graph/TileTest.cc',
     'memory/ArenasTest.cc',
     'opencl/KernelTaskTest.cc',
+    'schedule/EvictionTest.cc',
+    'schedule/PlacementTest.cc',
+    'schedule/ReductionTest.cc',
     'schedule/SerialMeaningTest.cc',
   )
   subdir('program')
+
+  clblast_for_tests = dependency('clblast', required: false, include_type: 'system')
+  if clblast_for_tests.found()
+    test_sources += files('opencl/NativeTest.cc')
+  else
+    message('CLBlast was not found, so the tests of native functions are left out')
+  endif
 
   tests = executable(
     'ceria_test',
     test_sources,
     include_directories: internal_headers,
-    dependencies: [ceria_dep, library_dependencies, catch2],
+    dependencies: [ceria_dep, library_dependencies, catch2, clblast_for_tests],
     # Catch2's macros take longer to optimise than the tests take to run.
     override_options: ['optimization=0'],
   )

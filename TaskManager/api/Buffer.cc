@@ -115,7 +115,8 @@ private:
 };
 
 [[noreturn]] void refuse_marked(const Failure& cause) {
-    throw Skipped(fmt::format("read() found elements spoilt by the failure of {}", quote(cause)), cause.report.error);
+    throw Skipped(fmt::format("read() found elements spoilt by the failure of {}", quote(cause)),
+                  first_error(cause.report.error));
 }
 
 /// With no tasks left, everything is on the host and only the marks are to be seen to.
@@ -136,7 +137,7 @@ void check_view_in_post(const Task& task, const Region& bytes, bool writes) {
     }
     if (task.error)
         throw Skipped(fmt::format("read() found elements spoilt by the failure of {}", describe(task)),
-                      task.failure ? task.failure->report.error : task.error);
+                      first_error(task.error));
 }
 
 Places places_in(Runtime& runtime, Where where, const char* call) {

@@ -69,6 +69,10 @@ struct Operand {
     std::uint64_t rows = 1;
     std::uint64_t width = 0;
     std::uint64_t pitch = 0; ///< At `address`.
+
+    [[nodiscard]] bool has_layout_of(const Operand& other) const {
+        return (pitch == width && other.pitch == other.width) || (pitch == other.pitch && width == other.width);
+    }
 };
 
 /// The shape of a copy: `rows` runs of `width` bytes. With one row the pitches do not count.

@@ -34,6 +34,16 @@ std::string message_of(const std::exception_ptr& error) {
     }
 }
 
+std::exception_ptr first_error(const std::exception_ptr& error) {
+    try {
+        std::rethrow_exception(error);
+    } catch (const Skipped& skipped) {
+        return skipped.cause();
+    } catch (...) {
+        return error;
+    }
+}
+
 std::string quote(const Failure& failure) {
     const TaskFailure& report = failure.report;
     // Ceria's own messages already start with the task.
@@ -42,8 +52,9 @@ std::string quote(const Failure& failure) {
 }
 
 std::exception_ptr skipped_error(const Task& task, const Failure& cause) {
-    return std::make_exception_ptr(Skipped(
-        fmt::format("{} was skipped after the failure of {}", describe(task), quote(cause)), cause.report.error));
+    return std::make_exception_ptr(
+        Skipped(fmt::format("{} was skipped after the failure of {}", describe(task), quote(cause)),
+                first_error(cause.report.error)));
 }
 
 void FailureLog::add(std::shared_ptr<Failure> failure) {

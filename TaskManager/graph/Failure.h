@@ -37,6 +37,9 @@ struct Failure {
 /// The text of any exception.
 std::string message_of(const std::exception_ptr& error);
 
+/// The error itself, or the cause of a `Skipped`, which a task can fail with if a child or a view threw it.
+std::exception_ptr first_error(const std::exception_ptr& error);
+
 /// The task that failed and its message, for another message.
 std::string quote(const Failure& failure);
 

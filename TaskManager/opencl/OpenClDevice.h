@@ -70,7 +70,6 @@ private:
     void return_loans(TicketOut ticket);
     void release_loans();
     void set_arguments(KernelObject& kernel, const Launch& launch);
-    NativeArgument lend_to_native(const Operand& operand);
     void write(Queue queue, Spot to, const std::byte* from, const Rect& rect, TicketOut ticket);
     void read(Queue queue, std::byte* to, Spot from, const Rect& rect, TicketOut ticket);
     void move(Spot to, Spot from, const Rect& rect);

@@ -25,8 +25,7 @@ cl_mem OpenClDevice::lend(const Operand& operand) {
     if (operand.bytes == 0) return nullptr;
     for (const Loan& loan : loans_) {
         if (loan.operand.address == operand.address && loan.operand.bytes == operand.bytes &&
-            loan.operand.is_repacked == operand.is_repacked && loan.operand.pitch == operand.pitch &&
-            loan.operand.width == operand.width) {
+            loan.operand.is_repacked == operand.is_repacked && loan.operand.has_layout_of(operand)) {
             return loan.buffer();
         }
     }
@@ -115,24 +114,16 @@ bool OpenClDevice::launch(std::size_t slot, const Launch& launch, TicketOut tick
     return true;
 }
 
-/// A library takes a buffer's start to be aligned for any vector, so one on host memory starts a little early.
-NativeArgument OpenClDevice::lend_to_native(const Operand& operand) {
-    NativeArgument range{nullptr,      arena(operand.address), operand.address.offset(),
-                         operand.rows, operand.width,          operand.pitch};
-    if (operand.bytes == 0 || range.memory != nullptr) return range;
-    if (operand.is_repacked) return {nullptr, lend(operand), 0, operand.rows, operand.width, operand.width};
-    range.offset %= widest_alignment;
-    const std::uint64_t span = range.offset + (operand.rows - 1) * operand.pitch + operand.width;
-    range.memory = lend({.address = operand.address - range.offset, .bytes = span, .writes = true});
-    return range;
-}
-
+/// Each range gets a buffer of its own, since a library may take the whole buffer to be its argument: CLBlast 1.5's
+/// `Trsm` rewrites it from the start, and its offsets are 32 bits wide.
 std::exception_ptr OpenClDevice::call(const Launch& launch) {
     const std::vector<KernelParameter>& parameters = launch.kernel->signature.parameters;
     std::vector<NativeArgument> arguments;
     for (std::size_t i = 0; i < parameters.size(); ++i) {
-        arguments.push_back(parameters[i].is_buffer() ? lend_to_native(launch.operands[i])
-                                                      : NativeArgument{launch.row + parameters[i].row_offset});
+        const Operand& range = launch.operands[i];
+        arguments.push_back(parameters[i].is_buffer()
+                                ? NativeArgument{nullptr, lend(range), 0, range.rows, range.width, range.width}
+                                : NativeArgument{launch.row + parameters[i].row_offset});
     }
     const CommandQueue& run = queues_[static_cast<std::size_t>(Queue::run)];
     if (!run.holds.empty())

@@ -175,8 +175,7 @@ void sort_arguments(const Task& task, Binding& binding) {
 
 /// Twins are one range to the kernel, so they share what any of them needs.
 void align_ranges(Binding& binding, const DeviceLimits& limits) {
-    const bool takes_buffers =
-        binding.kernel->native == nullptr && (binding.is_trial || binding.form == Form::original);
+    const bool takes_buffers = binding.is_trial || binding.form == Form::original;
     if (takes_buffers) binding.alignment = std::max(binding.alignment, limits.buffer_alignment);
     for (Binding::Range& range : binding.ranges) {
         for (const Binding::Range& other : binding.ranges) {

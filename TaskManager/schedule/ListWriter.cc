@@ -79,8 +79,8 @@ bool ListWriter::place_ranges(const Task& task, const Listing& listing) {
             demands_.push_back({.region = {access.begin(), access.bytes}, .use = use});
         } else {
             const Use use = !access.writes ? Use::read : access.reads ? Use::update : Use::write;
-            demands_.push_back({access.region(), access.first, &graph_.memory_of(task, access), use,
-                                range.least_alignment, binding.kernel->native != nullptr});
+            demands_.push_back(
+                {access.region(), access.first, &graph_.memory_of(task, access), use, range.least_alignment});
         }
     }
     if (!listing.folds.empty()) {
@@ -210,16 +210,14 @@ Operand ListWriter::operand_of(const Task& task, const Binding& binding, const B
     const Access& carrier = task.accesses[range.carrier];
     Operand operand{address_of(task, range), carrier.bytes, carrier.writes};
     operand.width = operand.pitch = carrier.bytes;
-    const bool is_native = binding.kernel->native != nullptr;
-    const bool has_gaps = carrier.has_gaps() && carrier.mode != Mode::reduce;
-    if (const Access& access = task.accesses[range.argument]; access.is_tile() && (has_gaps || is_native)) {
+    const bool has_gaps = in_place_ && carrier.has_gaps() && carrier.mode != Mode::reduce;
+    if (const Access& access = task.accesses[range.argument];
+        access.is_tile() && (has_gaps || binding.kernel->native != nullptr)) {
         operand.rows = access.particulars->grid.rows;
         operand.width = operand.pitch = access.particulars->grid.cols * access.type->size;
     }
-    if (has_gaps)
-        operand.pitch = in_place_ ? carrier.region().pitch : placed_[range.carrier]->pitch_of(carrier.region());
-    operand.is_repacked =
-        in_place_ && ((has_gaps && !is_native) || (operand.address.offset() & (range.alignment - 1)) != 0);
+    if (has_gaps) operand.pitch = carrier.region().pitch;
+    operand.is_repacked = has_gaps || (in_place_ && (operand.address.offset() & (range.alignment - 1)) != 0);
     return operand;
 }
 

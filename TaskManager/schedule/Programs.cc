@@ -20,7 +20,7 @@ Signature signature_of(const NativeFunction& function) {
         parameter.space = given.is_range ? AddressSpace::global : AddressSpace::value;
         parameter.is_const = !given.writes;
         parameter.type = *given.type;
-        if (given.is_range) parameter.data_alignment = static_cast<std::uint32_t>(given.type->size);
+        parameter.data_alignment = widest_alignment;
         parameter.declaration = given.is_range
                                     ? fmt::format("range of {}{}", given.writes ? "" : "const ", given.type->name)
                                     : std::string(given.type->name);

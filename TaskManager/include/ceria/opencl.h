@@ -13,7 +13,6 @@
 
 #include <ceria/detail/Native.h>
 
-#include <bit>
 #include <cstddef>
 #include <string_view>
 #include <type_traits>
@@ -31,14 +30,11 @@ struct OpenClQueue {
     cl_device_id device = nullptr;
 };
 
-/// Where an argument is on the device, for the commands of this call. Other tasks' data shares `memory`.
+/// Where an argument is on the device, for the commands of this call.
 ///
 /// All sizes count elements. A range that is no tile is one row. `OpenClRange<std::byte>` takes elements of any type.
 template <class T>
 struct OpenClRange {
-    static_assert(std::has_single_bit(sizeof(T)) && sizeof(T) <= 128,
-                  "An offset can count only elements whose size is a power of two: take OpenClRange<std::byte>.");
-
     cl_mem memory = nullptr; ///< Null for an empty range.
     std::size_t offset = 0;
     std::size_t rows = 0;
