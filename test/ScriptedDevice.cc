@@ -249,9 +249,13 @@ private:
     void run_task(const Launch& launch, const std::vector<Operand>& operands, std::byte* row) {
         ScriptedCall call;
         call.items = launch.shape.items();
+        std::map<std::uint64_t, std::vector<std::byte>> loans;
         for (const KernelParameter& parameter : launch.kernel->signature.parameters) {
             std::byte* argument = row + parameter.row_offset;
-            if (parameter.is_buffer()) {
+            if (const Operand& range = operands[call.arguments.size()]; range.is_repacked && range.bytes != 0) {
+                argument = loans.try_emplace(range.address.offset(), range.bytes).first->second.data();
+                copy_rows(argument, at(range.address, 0), {range.width, range.rows, range.width, range.pitch});
+            } else if (parameter.is_buffer()) {
                 std::uint64_t offset = 0;
                 std::memcpy(&offset, argument, sizeof offset);
                 argument = at({operands[call.arguments.size()].address.arena(), offset}, 0);
@@ -259,6 +263,11 @@ private:
             call.arguments.push_back(argument);
         }
         static_cast<const KernelOfScript*>(launch.kernel)->run(call);
+        for (const Operand& range : operands) {
+            if (!range.is_repacked || !range.writes || range.bytes == 0) continue;
+            copy_rows(at(range.address, 0), loans.at(range.address.offset()).data(),
+                      {range.width, range.rows, range.pitch, range.width});
+        }
     }
 
     std::byte* at(DeviceAddress address, std::size_t bytes) {

@@ -257,6 +257,11 @@ struct alignas(cache_line) Task {
     [[nodiscard]] bool descends_from(const Task& ancestor) const;
 };
 
+/// Whether no later task is due to write the segment. A chore is ordered as a writer, but is no task of the program's.
+inline bool is_last_to_write(const Task& task, const Segment& segment) {
+    return segment.writer == &task || (segment.tenure != Tenure::lent && segment.writer->chore() != Chore::none);
+}
+
 /// How many tasks ahead a loop over many prefetches.
 inline constexpr std::size_t prefetch_distance = 4;
 

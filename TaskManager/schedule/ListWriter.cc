@@ -21,7 +21,7 @@ std::span<const std::byte> identity_of(const Access& access) {
 ///
 /// Where a later task is due to write the bytes the debt passes to it, unless the host will want them first.
 bool owes(const Task& task, const Segment& segment) {
-    const bool is_last = segment.writer == &task;
+    const bool is_last = is_last_to_write(task, segment);
     if ((is_last && segment.is_written_back()) || task.has_post() || segment.goes_through(host_place)) return true;
     return task.node.feeds_host && segment.users > segment.device_users && (is_last || segment.tenure == Tenure::lent);
 }

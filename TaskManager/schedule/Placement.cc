@@ -20,8 +20,9 @@ constexpr float unmeasured_task = 1e-4F;
 /// A worker that is slower at a task than another must be expected to finish it this much sooner. Estimates are rough,
 /// and the whole job waits for the last task of the slow one.
 constexpr float margin = 1.25F;
-/// Before a CPU function has run, it is taken to be this much slower than its kernel.
+/// Before a CPU function has run, it is taken to be this much slower than its kernel, unless that has few work items.
 constexpr float feared_slowdown = 50;
+constexpr float items_like_a_core = 16;
 /// A worker is measured again once the command has taken this many times what that costs.
 constexpr double patience = 100;
 constexpr double patience_with_few_samples = 8;
@@ -140,11 +141,15 @@ void Placement::add_moves(const Task& task, Bid& bid) const {
 /// Devices are measured first and at once. A CPU function could take far longer, so it waits until that cannot matter.
 const Placement::Bid* Placement::probe_among(const Task& task, const Cost& cost) const {
     const Bid* unknown = nullptr;
-    float fastest = FLT_MAX;
+    const auto items = static_cast<float>(task.global.sizes[0] * task.global.sizes[1] * task.global.sizes[2]);
+    const float slowdown = std::min(items / items_like_a_core, feared_slowdown);
+    float feared = FLT_MAX;
     for (const Bid& bid : bids_) {
         if (bid.worker == Node::on_host) continue;
         if (bid.is_known) {
-            fastest = std::min(fastest, bid.timing->alone.value() * size_of(task));
+            feared = std::min(feared, lanes_[bid.worker]->shares_cores
+                                          ? bid.busy
+                                          : slowdown * bid.timing->alone.value() * size_of(task));
         } else if (bid.timing->running < first_wave) {
             const auto rank = [&](const Bid& one) {
                 return std::pair(one.worker != task.node.chain, one.timing->running);
@@ -152,12 +157,12 @@ const Placement::Bid* Placement::probe_among(const Task& task, const Cost& cost)
             if (unknown == nullptr || rank(bid) < rank(*unknown)) unknown = &bid;
         }
     }
-    if (unknown != nullptr || fastest == FLT_MAX) return unknown;
+    if (unknown != nullptr || feared == FLT_MAX) return unknown;
 
     for (const Bid& bid : bids_) {
         if (bid.timing->running != 0) continue;
         const bool is_ripe = bid.is_known ? is_due(cost, *bid.timing, bid.latency + 2 * bid.moves + round_trip)
-                                          : cost.spent >= feared_slowdown * fastest + 2 * bid.moves;
+                                          : cost.spent >= feared + 2 * bid.moves;
         if (is_ripe) return &bid;
     }
     return nullptr;
