@@ -3,7 +3,6 @@ catch2 = dependency('catch2', required: false, include_type: 'system')
 if catch2.found()
   test_sources = files(
     'main.cc',
-    'RandomProgram.cc',
     'ScriptedDevice.cc',
     'api/BufferTest.cc',
     'api/MisuseTest.cc',
@@ -20,7 +19,6 @@ if catch2.found()
     'schedule/EvictionTest.cc',
     'schedule/PlacementTest.cc',
     'schedule/ReductionTest.cc',
-    'schedule/SerialMeaningTest.cc',
   )
   subdir('program')
 
@@ -47,4 +45,5 @@ endif
 static_manager = executable('static_manager', 'api/StaticManager.cc', dependencies: ceria_dep)
 test('static manager', static_manager, timeout: 120)
 
+subdir('model')
 subdir('examples')

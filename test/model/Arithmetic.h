@@ -1,0 +1,53 @@
+#pragma once
+
+// What tasks and the host do to one word. Swapping two such changes, or losing one, alters the result.
+
+#include "Program.h"
+
+#include <algorithm>
+
+namespace ceria::model {
+
+/// A word stands for the map `t -> high half * t + low half`. Composing those is associative, but does not commute.
+constexpr Word compose(Word first, Word second) {
+    return ((first >> 16U) * (second >> 16U)) << 16U | ((second >> 16U) * first + second) % 0x10000U;
+}
+
+constexpr Word identity(Mode mode) {
+    return mode == Mode::min ? ~Word{0} : mode == Mode::compose ? 0x10000U : 0;
+}
+
+constexpr Word combine(Mode mode, Word old, Word more) {
+    if (mode == Mode::min) return std::min(old, more);
+    if (mode == Mode::max) return std::max(old, more);
+    return mode == Mode::sum ? old + more : compose(old, more);
+}
+
+/// The new value of an output's word. Under a reduction every work item from `first_item` to `end_item` adds to it.
+constexpr Word updated(Mode mode, Word old, Word input, Word index, Word first_item, Word end_item) {
+    if (mode == Mode::blend) return old * 31 + input;
+    if (mode == Mode::stir) return index % 2 == 0 ? (old ^ input) * 3 : old;
+    if (mode == Mode::fill) return input * 7 + index;
+    for (Word item = first_item; item < end_item; ++item)
+        old = combine(mode, old, (input + index + item * 77) * 2654435761U | 0x10000U);
+    return old;
+}
+
+constexpr Word salt_of(Id id) {
+    return id * 0x9E3779B1U;
+}
+
+/// What the host puts in a store that is not allocated.
+constexpr Word initial(std::size_t store, std::size_t index) {
+    return static_cast<Word>(index * 0x85EBCA6BU + store + 1);
+}
+
+/// The host and posts change every third word, and must leave the rest as they are.
+constexpr bool is_edited(std::size_t index) {
+    return index % 3 == 0;
+}
+constexpr Word edited(Word old, Id id) {
+    return old * 5 + salt_of(id);
+}
+
+} // namespace ceria::model

@@ -1,0 +1,134 @@
+#include "Commands.h"
+
+#include "Arithmetic.h"
+#include "Trace.h"
+
+#include <array>
+#include <string>
+#include <utility>
+
+namespace ceria::model {
+
+const char* const arithmetic_source = R"(
+uint combine(uint mode, uint old, uint more) {
+    if (mode == 3) return old + more;
+    if (mode == 4) return min(old, more);
+    if (mode == 5) return max(old, more);
+    return ((old >> 16) * (more >> 16)) << 16 | ((more >> 16) * old + more) % 0x10000u;
+}
+uint updated(uint mode, uint old, uint input, uint index, uint items) {
+    if (mode == 0) return old * 31 + input;
+    if (mode == 1) return (old ^ input) * 3;
+    if (mode == 2) return input * 7 + index;
+    for (uint item = 0; item < items; ++item)
+        old = combine(mode, old, (input + index + item * 77) * 2654435761u | 0x10000u);
+    return old;
+}
+void update(uint mode, global uint* word, uint input, uint index, uint items) {
+    if (mode != 1 || index % 2 == 0) *word = updated(mode, *word, input, index, items);
+}
+)";
+
+namespace {
+
+// Each strides over its outputs, so that one ND-range serves every size and tasks can fuse.
+constexpr const char* kernels_source = R"(
+kernel void one(uint salt, uint items, uint nx, uint ny, uint nz, uint modes, global const uint* x, global uint* y) {
+    for (uint i = get_global_id(0); i < ny; i += get_global_size(0))
+        update(modes & 255, y + i, salt + (nx == 0 ? 0 : x[i % nx]), i, items);
+}
+kernel void two(uint salt, uint items, uint nx, uint ny, uint nz, uint modes, global uint* x, global uint* y,
+                global uint* z) {
+    for (uint i = get_global_id(0); i < ny; i += get_global_size(0))
+        update(modes & 255, y + i, salt + (nx == 0 ? 0 : x[i % nx]), i, items);
+    for (uint i = get_global_id(0); i < nz; i += get_global_size(0)) update(modes >> 8 & 255, z + i, salt, i, items);
+}
+)";
+
+using In = Tile<const Word>;
+using Out = Tile<Word>;
+
+template <class T>
+T& word_of(const Tile<T>& tile, std::size_t index) {
+    return tile(index / tile.cols(), index % tile.cols());
+}
+
+void update(Mode mode, const Out& y, const In& x, const Values& values, Word first_item, Word end_item) {
+    const std::size_t inputs = x.rows() * x.cols();
+    for (Word i = 0; i < y.rows() * y.cols(); ++i) {
+        const Word item = i % values.items;
+        if ((!reduces(mode) && (item < first_item || item >= end_item)) || (mode == Mode::stir && i % 2 != 0)) continue;
+        const Word input = values.salt + (inputs == 0 ? 0 : word_of(x, i % inputs));
+        word_of(y, i) = updated(mode, word_of(y, i), input, i, first_item, end_item);
+    }
+}
+
+void work(const Values& values, Word first_item, Word end_item, const In& x, const Out& y, const Out& z = {}) {
+    update(static_cast<Mode>(values.modes & 0xFFU), y, x, values, first_item, end_item);
+    update(static_cast<Mode>(values.modes >> 8U & 0xFFU), z, {}, values, first_item, end_item);
+}
+
+template <class... Second>
+auto plain_function(Hooks hooks = {}) {
+    return [hooks = std::move(hooks)](Word salt, Word items, Word nx, Word ny, Word nz, Word modes, In x, Out y,
+                                      Second... z) {
+        if (hooks.before) hooks.before();
+        work({salt, items, nx, ny, nz, modes}, 0, items, x, y, z...);
+        if (hooks.after) hooks.after(std::array<const Word*, 2 + sizeof...(z)>{x.data(), y.data(), z.data()...});
+    };
+}
+
+template <class... Second>
+auto block_function(Hooks hooks = {}) {
+    return [hooks = std::move(hooks)](Block block, Word salt, Word items, Word nx, Word ny, Word nz, Word modes, In x,
+                                      Out y, Second... z) {
+        work({salt, items, nx, ny, nz, modes}, Word(block.begin()), Word(block.end()), x, y, z...);
+        if (hooks.after && block.end() == items) hooks.after({});
+    };
+}
+
+void run_scripted(const test::ScriptedCall& call) {
+    const Values values{call.value(0), call.value(1), call.value(2), call.value(3), call.value(4), call.value(5)};
+    const auto packed = [&](std::size_t index, Word size) {
+        return size == 0 ? Out() : tile(std::span(call.words(index), size), size, 0, 0, 1, size);
+    };
+    work(values, 0, Word(call.items), packed(6, values.input_size), packed(7, values.first_size),
+         packed(8, values.second_size));
+}
+
+template <class... Second>
+void register_with(TaskManager& manager, const char* kernel) {
+    const auto command = [](Code code) { return command_of(code, 1 + sizeof...(Second)); };
+    for (const Code code : {Code::kernel, Code::kernel_or_function, Code::kernel_or_blocks})
+        manager.gpu_register_source(command(code), std::string(arithmetic_source) + kernels_source, kernel);
+    manager.register_task(command(Code::kernel_or_function), plain_function<Second...>());
+    manager.register_task(command(Code::kernel_or_blocks), block_function<Second...>());
+}
+
+template <class... Second>
+detail::Job job_with(Code code, int line, Hooks hooks) {
+    if (code == Code::function) return {plain_function<Second...>(std::move(hooks)), file_name, line};
+    if (code == Code::blocks) return {block_function<Second...>(std::move(hooks)), file_name, line};
+    return {command_of(code, 1 + sizeof...(Second)), file_name, line};
+}
+
+} // namespace
+
+int command_of(Code code, std::size_t outputs) {
+    return static_cast<int>(code) * 10 + static_cast<int>(outputs);
+}
+
+detail::Job job_of(const Task& task, Id id, Hooks hooks) {
+    return (task.outputs.size() == 1 ? job_with<> : job_with<Out>)(task.code, static_cast<int>(id), std::move(hooks));
+}
+
+std::vector<test::ScriptedKernel> scripted_kernels() {
+    return {{"one", "vvvvvvpp", run_scripted}, {"two", "vvvvvvppp", run_scripted}};
+}
+
+void register_commands(TaskManager& manager) {
+    register_with<>(manager, "one");
+    register_with<Out>(manager, "two");
+}
+
+} // namespace ceria::model

@@ -1,0 +1,41 @@
+#pragma once
+
+// The arithmetic in each form that a task can have. All take `Values`' fields, an input, and one or two outputs.
+
+#include "Program.h"
+#include "ScriptedDevice.h"
+
+#include <ceria/ceria.h>
+
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace ceria::model {
+
+struct Values {
+    Word salt;
+    Word items;
+    Word input_size;
+    Word first_size;
+    Word second_size;
+    Word modes; ///< A byte for each output's. Above those, the task's id if it throws.
+};
+
+/// For callables, what they do besides the arithmetic. `after` gets the address of the input and of each output.
+struct Hooks {
+    std::function<void()> before;
+    std::function<void(std::span<const Word* const>)> after;
+};
+
+/// The command or callable of a task with arguments.
+detail::Job job_of(const Task& task, Id id, Hooks hooks);
+
+std::vector<test::ScriptedKernel> scripted_kernels();
+void register_commands(TaskManager& manager);
+
+/// OpenCL C for `updated`.
+extern const char* const arithmetic_source;
+int command_of(Code code, std::size_t outputs);
+
+} // namespace ceria::model

@@ -1,0 +1,338 @@
+#include "Generator.h"
+
+#include <algorithm>
+#include <array>
+#include <initializer_list>
+#include <random>
+#include <utility>
+
+namespace ceria::model {
+
+namespace {
+
+constexpr std::uint64_t budget_for_long_ranges = 3U << 20U;
+constexpr int tags_in_a_thread = 3;
+
+class Dice {
+public:
+    explicit Dice(std::uint64_t seed) : random_(seed) {}
+
+    std::size_t below(std::size_t limit) { return random_() % limit; }
+    /// Never, for odds of 0.
+    bool one_in(std::size_t odds) { return odds != 0 && below(odds) == 0; }
+    template <class T>
+    T one_of(std::initializer_list<T> choices) {
+        return choices.begin()[below(choices.size())];
+    }
+    template <class T>
+    T one_of(const std::vector<T>& choices) {
+        return choices[below(choices.size())];
+    }
+    /// Odds for a feature: off in half of the programs, and otherwise up to three times as rare as given.
+    std::size_t odds(std::size_t least) { return one_in(2) ? 0 : least * (1 + below(3)); }
+
+private:
+    std::mt19937_64 random_;
+};
+
+Setup setup_of(std::uint64_t batch, Driver driver) {
+    Dice dice(~batch);
+    Setup setup{.driver = driver};
+    setup.cpu_workers = dice.one_of({1, 2, 2, 3});
+    setup.devices = dice.one_of({1, 2});
+    // Any eight batches in a row have every choice of the three switches.
+    setup.pipeline = (batch & 1U) == 0;
+    setup.fuse = (batch & 2U) == 0;
+    setup.devices_in_place = (batch & 4U) == 0 ? 0 : 1 + unsigned(dice.below(setup.devices));
+    setup.device_memory = batch % 3 == 0   ? dice.one_of({1024, 2048, 4096})
+                          : batch % 3 == 1 ? 0
+                                           : budget_for_long_ranges;
+    setup.is_prompt = dice.one_in(4);
+    setup.script_seed = unsigned(1 + dice.below(1000));
+    return setup;
+}
+
+/// What a body may name.
+struct Reach {
+    std::vector<Region> readable;
+    std::vector<Region> writable;
+    std::size_t depth = 0;
+    std::size_t thread = 0;
+    std::vector<Region> recent = {}; ///< Of `writable`.
+    std::vector<Id> handles = {};
+};
+
+class Generator {
+public:
+    Generator(std::uint64_t seed, const Setup& setup)
+        : dice_(seed), program_{setup, {}, {}},
+          is_long_(seed % 50 == 49 && (setup.device_memory == 0 || setup.device_memory == budget_for_long_ranges)) {}
+
+    Program program() && {
+        const std::size_t threads = !is_long_ && dice_.one_in(8) ? 2 + dice_.below(2) : 1;
+        for (std::size_t thread = 0; thread < threads; ++thread) {
+            Reach reach{{}, {}, 0, thread};
+            for (std::size_t stores = 1 + dice_.below(3); stores != 0; --stores) add_store(reach, 0);
+            const std::size_t most = is_long_ ? 100 : dice_.one_in(30) ? 400 : 50;
+            program_.threads.push_back(body(reach, 2 + dice_.below(most)));
+        }
+        return std::move(program_);
+    }
+
+private:
+    void add_store(Reach& reach, Id maker) {
+        Store store{Home::lent, cell_ * (2 + dice_.below(maker == 0 && !is_long_ ? 24 : 12)), dice_.one_in(3), maker};
+        if (has_buffers_) store.home = static_cast<Home>(dice_.below(4));
+        const Region all{program_.stores.size(), 0, store.size};
+        reach.readable.push_back(all);
+        reach.writable.push_back(all);
+        program_.stores.push_back(store);
+    }
+
+    Body body(Reach& reach, std::size_t steps) {
+        Body made;
+        while (made.size() < steps) {
+            const Id id = ++last_id_;
+            Action chosen = action(reach, id);
+            made.push_back({id, std::move(chosen), reach.depth == 0 && dice_.one_in(new_threads_)});
+        }
+        return made;
+    }
+
+    Action action(Reach& reach, Id id) {
+        const bool is_root = reach.depth == 0;
+        const auto odds = [&](std::size_t in_root) { return is_root ? in_root : (in_root + 3) / 4; };
+        if (dice_.one_in(odds(accesses_))) return access(reach);
+        if (keeps_views_ && dice_.one_in(6)) return CloseViews{};
+        if (!reach.handles.empty() && dice_.one_in(odds(waits_))) return Wait{late(reach.handles)};
+        if (dice_.one_in(odds(group_waits_))) {
+            const std::size_t chosen = group(reach, !is_root);
+            return WaitGroup{chosen, chosen != 0 && dice_.one_in(3)};
+        }
+        if (dice_.one_in(stalls_)) return Stall{};
+        if (!is_root) return task(reach, id);
+        if (dice_.one_in(4 * tags_)) return ReleaseTag{tag(reach)};
+        if (has_buffers_ && dice_.one_in(prefetches_)) return Prefetch{row_of(output(reach)), place()};
+        if (has_buffers_ && dice_.one_in(write_throughs_)) {
+            WriteThrough step{dice_.one_in(2) ? dice_.one_of(reach.writable) : row_of(output(reach)), {}};
+            for (std::size_t places = dice_.below(3); places != 0; --places) step.places.push_back(place());
+            return step;
+        }
+        if (has_buffers_ && dice_.one_in(renewals_)) {
+            const std::size_t store = dice_.one_of(reach.writable).store;
+            return Renew{store, has_array(program_.stores[store].home) ? dice_.one_of({Home::lent, Home::borrowed})
+                                                                       : dice_.one_of({Home::allocated, Home::moved})};
+        }
+        return task(reach, id);
+    }
+
+    Access access(Reach& reach) {
+        const bool writes = dice_.one_in(2);
+        const Region region = dice_.one_in(8) ? dice_.one_of(reach.writable) : writes ? output(reach) : input(reach);
+        return {row_of(region), writes, keeps_views_ && dice_.one_in(2), dice_.one_in(3)};
+    }
+
+    Task task(Reach& reach, Id id) {
+        const bool is_root = reach.depth == 0;
+        Task task;
+        task.group = dice_.one_in(groups_) || (is_root && reach.thread != 0) ? group(reach, true) : 0;
+        if (!reach.handles.empty() && dice_.one_in(edges_)) task.awaited = late(reach.handles);
+        if (is_root && dice_.one_in(tags_)) task.tag = tag(reach);
+        if (is_root && dice_.one_in(2 * tags_)) task.awaited_tag = tag(reach);
+        if (has_priorities_) task.priority = int(dice_.below(5)) - 2;
+        if (dice_.one_in(posts_)) task.post = dice_.one_of({Post::looks, Post::edits, Post::takes_error});
+        if (is_root && dice_.one_in(4 * posts_)) task.post = Post::spawns;
+        if (dice_.one_in(2 * throws_)) task.post = Post::throws;
+
+        if (dice_.one_in(3 * tags_)) {
+            task.code = Code::sync;
+        } else {
+            choose_code(task, reach);
+            const bool is_parent = task.code == Code::function && reach.depth < 2 && dice_.one_in(parents_);
+            choose_arguments(task, reach, !is_parent);
+            if (is_parent) choose_children(task, reach, id);
+        }
+        task.is_forgotten = is_root && task.group == 0 && task.body.empty() && dice_.one_in(forgotten_);
+        if (!task.is_forgotten) reach.handles.push_back(id);
+        return task;
+    }
+
+    void choose_code(Task& task, const Reach& reach) {
+        const bool has_natives = program_.setup.driver == Driver::opencl;
+        task.throws = dice_.one_in(throws_);
+        task.is_gate = dice_.one_in(gates_);
+        task.items = dice_.one_in(40) ? 0 : dice_.one_in(10) ? 1 : 8;
+        const bool is_on_host = task.is_gate || dice_.one_in(hosts_);
+        if (task.is_gate || (is_on_host && dice_.one_in(2))) {
+            task.code = task.is_gate || !dice_.one_in(3) ? Code::function : Code::blocks;
+        } else if (!is_on_host && has_natives && dice_.one_in(natives_)) {
+            task.code = Code::native;
+        } else if (task.throws) {
+            task.code = dice_.one_of({Code::function, Code::blocks});
+        } else if (is_on_host) {
+            task.code = dice_.one_of({Code::kernel_or_function, Code::kernel_or_blocks});
+        } else {
+            task.code = dice_.one_in(4) ? any_kernel() : usual_kernel_;
+        }
+
+        if (!is_on_host && task.code >= Code::kernel) {
+            task.where = dice_.one_in(anywhere_) ? ANY : device();
+        } else if (reach.depth == 0 && dice_.one_in(6)) {
+            task.where = cpu(std::int32_t(dice_.below(program_.setup.cpu_workers)));
+        } else {
+            task.where = dice_.one_of({CPU_ANY, CPU_ANY, CPU_ANY, ANY, IO_ANY});
+        }
+    }
+
+    /// A few tasks keep arguments that clash, and must be refused.
+    void choose_arguments(Task& task, Reach& reach, bool may_reduce) {
+        const auto mode = [&] {
+            if (!may_reduce || !dice_.one_in(reductions_)) return static_cast<Mode>(dice_.below(3));
+            return dice_.one_in(3) ? any_reduction() : usual_reduction_;
+        };
+        task.input = input(reach);
+        task.outputs.push_back({output(reach), mode()});
+        const Output first = task.outputs.front();
+        if (task.has_clash() && !dice_.one_in(20)) task.input = first.region;
+        if (task.has_clash() && !dice_.one_in(20)) task.input = emptied(task.input);
+        if (dice_.one_in(30)) task.outputs.front().region = emptied(first.region);
+        if (task.code != Code::native && dice_.one_in(second_outputs_)) {
+            task.outputs.push_back({output(reach), mode()});
+            if (task.is_racy()) task.outputs.pop_back();
+        }
+        if (const Region region = dice_.one_of(reach.readable); dice_.one_in(10)) {
+            task.salt = {region.store, region.at(dice_.below(region.size())), 1};
+            if (task.is_racy()) task.salt.reset();
+        }
+    }
+
+    void choose_children(Task& task, const Reach& reach, Id id) {
+        Reach inner{{}, {}, reach.depth + 1, reach.thread};
+        if (task.input.size() != 0) inner.readable.push_back(task.input);
+        for (const Output& output : task.outputs) {
+            if (output.region.size() == 0) continue;
+            inner.readable.push_back(output.region);
+            inner.writable.push_back(output.region);
+        }
+        if (inner.writable.empty() || dice_.one_in(3)) add_store(inner, id);
+        task.lends_addresses = dice_.one_in(3);
+        task.body = body(inner, 1 + dice_.below(6));
+    }
+
+    Region input(Reach& reach) { return dice_.one_in(2) ? output(reach) : part_of(dice_.one_of(reach.readable)); }
+
+    Region output(Reach& reach) {
+        if (!reach.recent.empty() && dice_.one_in(repeats_)) return late(reach.recent);
+        return reach.recent.emplace_back(part_of(dice_.one_of(reach.writable)));
+    }
+
+    Region part_of(const Region& whole) {
+        if (whole.ld != 0) {
+            const auto [row, rows] = stretch(whole.rows, whole.rows);
+            const auto [col, cols] = stretch(whole.cols, whole.cols);
+            const Region part{whole.store, whole.first + row * whole.ld + col, cols, rows, whole.ld, whole.col + col};
+            return dice_.one_in(3) ? row_of(part) : part;
+        }
+        if (dice_.one_in(tiles_)) return tile_in(whole);
+        // Cells of a grid meet again exactly or not at all, and so chain and fuse.
+        if (whole.cols >= cell_ && !dice_.one_in(ragged_))
+            return {whole.store, whole.first + dice_.below(whole.cols / cell_) * cell_, cell_};
+        const auto [first, size] = stretch(whole.cols, dice_.one_in(30) && !is_long_ ? whole.cols : 3 * cell_);
+        return {whole.store, whole.first + first, size};
+    }
+
+    /// Most tiles share one matrix. The others have another leading dimension, or another start.
+    Region tile_in(const Region& whole) {
+        const bool is_odd = dice_.one_in(odd_tiles_);
+        const std::size_t origin = is_odd && dice_.one_in(2) ? dice_.below(std::min(whole.cols, ld_)) : 0;
+        const std::size_t wanted = is_odd ? dice_.one_of({ld_, 2 * ld_, ld_ / 2, 1 + dice_.below(2 * ld_)}) : ld_;
+        const std::size_t ld = std::min(wanted, whole.cols - origin);
+        const std::size_t height = (whole.cols - origin) / ld;
+        const auto cut = [&](std::size_t length, std::size_t side) -> std::pair<std::size_t, std::size_t> {
+            if (length < side || dice_.one_in(ragged_)) return stretch(length, 3 * side);
+            return {dice_.below(length / side) * side, side};
+        };
+        const auto [row, rows] = cut(height, cell_ / (ld_ / 4));
+        const auto [col, cols] = cut(ld, ld_ / 4);
+        return {whole.store, whole.first + origin + row * ld + col, cols, rows, ld, col};
+    }
+
+    /// A start and a size within `length`.
+    std::pair<std::size_t, std::size_t> stretch(std::size_t length, std::size_t longest) {
+        const std::size_t size = 1 + dice_.below(std::min(length, longest));
+        return {dice_.below(length - size + 1), size};
+    }
+
+    Region row_of(const Region& region) {
+        return {region.store, region.first + dice_.below(region.rows) * region.ld, region.cols};
+    }
+
+    static Region emptied(Region region) {
+        region.cols = 0;
+        return region;
+    }
+
+    template <class T>
+    T late(const std::vector<T>& items) {
+        return items[items.size() - 1 - dice_.below(std::min<std::size_t>(items.size(), dice_.one_in(4) ? 100 : 3))];
+    }
+
+    std::size_t group(const Reach& reach, bool is_real) {
+        const bool may_be_none = !is_real && reach.thread == 0 && (groups_ == 0 || dice_.one_in(2));
+        return may_be_none ? 0 : 1 + dice_.below(group_count - 1);
+    }
+
+    int tag(const Reach& reach) { return int(reach.thread * tags_in_a_thread + dice_.below(tags_in_a_thread)); }
+    Where device() { return dice_.one_in(4) ? GPU_ANY : gpu(std::int32_t(dice_.below(program_.setup.devices))); }
+    Where place() { return dice_.one_in(3) ? HOST : device(); }
+    Code any_kernel() { return dice_.one_of({Code::kernel, Code::kernel_or_function, Code::kernel_or_blocks}); }
+    Mode any_reduction() { return dice_.one_of({Mode::sum, Mode::sum, Mode::min, Mode::max, Mode::compose}); }
+
+    Dice dice_;
+    Program program_;
+    Id last_id_ = 0;
+
+    bool is_long_; ///< Its ranges are long enough to be copied in pieces, and from pinned memory.
+    std::size_t cell_ = is_long_ ? 32768 : dice_.one_of({4, 16, 32});
+    std::size_t ld_ = is_long_ ? 1024 : dice_.one_of({8, 16});
+    bool has_buffers_ = !dice_.one_in(3);
+    bool keeps_views_ = has_buffers_ && dice_.one_in(4);
+    bool has_priorities_ = dice_.one_in(4);
+    Code usual_kernel_ = any_kernel();
+    Mode usual_reduction_ = any_reduction();
+
+    // Each is the odds against one choice.
+    std::size_t hosts_ = dice_.one_of({1, 2, 3, 5, 12, 0});
+    std::size_t anywhere_ = dice_.one_of({1, 2, 5, 0});
+    std::size_t repeats_ = dice_.one_of({2, 3, 8});
+    std::size_t ragged_ = dice_.one_of({1, 2, 2, 10});
+    std::size_t tiles_ = dice_.odds(1);
+    std::size_t odd_tiles_ = dice_.odds(2);
+    std::size_t reductions_ = dice_.odds(1);
+    std::size_t second_outputs_ = dice_.odds(2);
+    std::size_t natives_ = dice_.odds(2);
+    std::size_t parents_ = dice_.odds(1);
+    std::size_t throws_ = dice_.odds(12);
+    std::size_t posts_ = dice_.odds(4);
+    std::size_t edges_ = dice_.odds(5);
+    std::size_t tags_ = dice_.odds(3);
+    std::size_t groups_ = dice_.odds(1);
+    std::size_t gates_ = dice_.odds(8);
+    std::size_t stalls_ = dice_.odds(10);
+    std::size_t forgotten_ = dice_.odds(1);
+    std::size_t new_threads_ = dice_.odds(15);
+    std::size_t accesses_ = dice_.odds(5);
+    std::size_t waits_ = dice_.odds(8);
+    std::size_t group_waits_ = dice_.odds(12);
+    std::size_t prefetches_ = dice_.odds(5);
+    std::size_t write_throughs_ = dice_.odds(8);
+    std::size_t renewals_ = dice_.odds(12);
+};
+
+} // namespace
+
+Program generate(std::uint64_t seed, Driver driver) {
+    return Generator(seed, setup_of(seed / batch_size, driver)).program();
+}
+
+} // namespace ceria::model

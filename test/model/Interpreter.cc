@@ -1,0 +1,377 @@
+#include "Interpreter.h"
+
+#include "Arithmetic.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <stdexcept>
+#include <utility>
+
+namespace ceria::model {
+
+namespace {
+
+using Faults = std::vector<Fault>;
+using enum Fault::Kind;
+
+struct Difference : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+struct Cell {
+    Word value = 0;
+    bool is_known = true; ///< Not so in a failed task's outputs, and in all that is computed from them.
+    Id mark = 0;
+};
+
+struct Memory {
+    Home home = Home::lent;
+    std::vector<Cell> cells;
+    Id renewed_at = 0; ///< Earlier tasks named another Buffer.
+};
+
+struct Ending {
+    const Task* task = nullptr;
+    Fault error;
+    bool is_seen = false;
+};
+
+struct World {
+    const Program& program;
+    const Trace& trace;
+    std::vector<Memory> stores;
+    std::vector<Ending> endings;
+
+    void make(std::size_t store, Home home) {
+        stores[store].home = home;
+        stores[store].cells.assign(program.stores[store].size, {});
+        for (std::size_t i = 0; home != Home::allocated && i < program.stores[store].size; ++i)
+            stores[store].cells[i].value = initial(store, i);
+    }
+    Cell& cell(const Region& region, std::size_t index) { return stores[region.store].cells[region.at(index)]; }
+};
+
+/// Interprets one body: a thread's, or a parent's.
+class Scope {
+public:
+    Scope(World& world, Id parent) : world_(world), parent_(parent) {}
+
+    void run(const Body& body) {
+        for (const Step& step : body) {
+            id_ = step.id;
+            if (record().was_taken) {
+                std::visit([this](const auto& action) { take(action); }, step.action);
+            } else {
+                require(!std::holds_alternative<Task>(step.action), "it was never reached");
+            }
+        }
+    }
+
+private:
+    struct Group {
+        std::vector<Id> unreported;
+        std::vector<Id> markers; ///< Its tasks and their descendants.
+    };
+    struct View {
+        Region region;
+        bool writes;
+    };
+
+    void take(const Task& task) {
+        if (is_refused(task)) return;
+        const Faults causes = causes_to_skip(task);
+        Faults unrun = causes;
+        if (may_not_fit(task)) unrun.push_back({out_of_memory, id_});
+        if (!causes.empty()) expect("its error", record().error, unrun);
+
+        Ending& ending = world_.endings[id_];
+        const bool runs = std::ranges::find(unrun, record().error) == unrun.end();
+        ending = {&task, runs ? execute(task) : record().error};
+        if (ending.error && (runs || ending.error == Fault{out_of_memory, id_})) spoil(task);
+        run_post(task, ending);
+        expect("its error", record().error, {ending.error});
+        if (ending.error) for_each_output(task, [this](Cell& cell) { cell.mark = id_; });
+
+        if (task.tag) tags_[*task.tag] = id_;
+        spawned_.push_back(id_);
+        groups_.at(task.group).unreported.push_back(id_);
+        std::vector<Id>& markers = groups_.at(task.group).markers;
+        markers.push_back(id_);
+        for_each_step(task.body, [&](const Step& step) { markers.push_back(step.id); });
+    }
+
+    bool is_refused(const Task& task) {
+        Faults permitted;
+        if (task.has_clash()) permitted.push_back({argument});
+        const auto blocks = [&](const View& view) { return task.conflicts_with(view.region, view.writes); };
+        if (std::ranges::any_of(views_, blocks) || (task.awaited_tag && !tags_.contains(*task.awaited_tag)))
+            permitted.push_back({usage});
+        if (permitted.empty()) permitted.emplace_back();
+        // The same words in another shape may or may not count as the same range.
+        if (!task.outputs.empty() && task.input.overlaps(task.outputs[0].region) &&
+            task.input != task.outputs[0].region)
+            permitted.push_back({argument});
+        expect("its spawn", record().thrown, permitted);
+        return bool(record().thrown);
+    }
+
+    Faults causes_to_skip(const Task& task) {
+        Faults causes;
+        for (const Use& use : task.uses()) {
+            if (use.reads) add_marks(use.region, causes);
+        }
+        for (const Id awaited : {task.awaited.value_or(0), task.awaited_tag ? tags_.at(*task.awaited_tag) : 0}) {
+            if (const Fault& error = world_.endings[awaited].error) causes.push_back(error.as_cause());
+        }
+        return causes;
+    }
+
+    /// The promises leave open how ranges are padded, and whether a reduction needs room for its target too.
+    bool may_not_fit(const Task& task) const {
+        constexpr std::size_t padding = 128;
+        std::size_t bytes = 0;
+        for (const Use& use : task.uses()) bytes += use.region.size() * sizeof(Word) + padding;
+        const std::uint64_t budget = world_.program.setup.device_memory;
+        const bool needs_device =
+            task.code == Code::kernel || task.code == Code::native || task.where.kind == Where::Kind::gpu;
+        return needs_device && budget != 0 && bytes > budget;
+    }
+
+    Fault execute(const Task& task) {
+        if (task.code == Code::sync || task.items == 0) return {};
+        const Cell salt = task.salt ? world_.cell(*task.salt, 0) : Cell{salt_of(id_)};
+        for (const auto& [region, mode] : task.outputs) {
+            const bool takes_input = &region == &task.outputs[0].region && task.input.size() != 0;
+            for (Word i = 0; i < region.size(); ++i) {
+                const Cell x = takes_input ? world_.cell(task.input, i % task.input.size()) : Cell{};
+                Cell& y = world_.cell(region, i);
+                const Word start = reduces(mode) ? identity(mode) : y.value;
+                const Word result = updated(mode, start, x.value + salt.value, i, 0, task.items);
+                y.value = reduces(mode) ? combine(mode, y.value, result) : result;
+                y.is_known = (y.is_known || mode == Mode::fill) && x.is_known && salt.is_known;
+                if (mode == Mode::fill) y.mark = 0;
+            }
+        }
+        const Fault of_children = task.body.empty() ? Fault{} : run_children(task);
+        return task.throws ? Fault{planned, id_} : of_children;
+    }
+
+    Fault run_children(const Task& task) {
+        Scope children(world_, id_);
+        children.run(task.body);
+        return children.first_cause(children.spawned_);
+    }
+
+    void run_post(const Task& task, Ending& ending) {
+        const bool runs = task.post == Post::takes_error || (task.post != Post::none && !ending.error);
+        if (record().posts != (runs ? 1 : 0)) {
+            throw Difference(fmt::format("#{}: its post ran {} times, and it ended with {}", id_, record().posts,
+                                         to_string(record().error)));
+        }
+        if (!runs) return;
+        expect("the error that its post got", record().error_in_post, {ending.error});
+        ending.is_seen = task.post == Post::takes_error;
+
+        Faults marks;
+        std::vector<Region> outputs;
+        for (const Output& output : task.outputs) add_marks(outputs.emplace_back(output.region), marks);
+        // A view may have refused to show marked words.
+        if (record().words || (!ending.error && marks.empty())) compare(outputs);
+        for (const Region& output : outputs) {
+            if (task.post == Post::edits && world_.stores[output.store].home == Home::lent) edit(output);
+        }
+        if (task.post != Post::throws) return;
+        ending.error = {planned, id_};
+        spoil(task);
+    }
+
+    void take(const Access& access) {
+        const bool is_view = record().is_view;
+        Faults permitted;
+        if (is_view && is_viewed(access.region, access.writes)) {
+            permitted.push_back({usage});
+        } else if (is_view && !access.writes) {
+            add_marks(access.region, permitted);
+        }
+        expect("its view", record().thrown, permitted.empty() ? Faults{{}} : permitted);
+        if (record().thrown) return;
+        compare({access.region});
+        if (access.writes) edit(access.region);
+        for (std::size_t i = 0; is_view && access.writes && i < access.region.size(); ++i)
+            world_.cell(access.region, i).mark = 0;
+        if (is_view && access.keeps_view) views_.push_back({access.region, access.writes});
+    }
+
+    void take(const CloseViews& /*step*/) {
+        std::vector<Region> regions;
+        for (const View& view : views_) regions.push_back(view.region);
+        compare(regions);
+        for (const View& view : std::exchange(views_, {})) {
+            if (view.writes) edit(view.region);
+        }
+    }
+
+    void take(const Prefetch& prefetch) {
+        expect("the call", record().thrown, is_viewed(prefetch.region, false) ? Faults{{}, {usage}} : Faults{{}});
+    }
+
+    void take(const WriteThrough& /*step*/) { expect("the call", record().thrown, {{}}); }
+    void take(const Stall& /*step*/) {}
+
+    void take(const Renew& renew) {
+        expect("the call", record().thrown, {{}});
+        std::erase_if(views_, [&](const View& view) { return view.region.store == renew.store; });
+        Memory& memory = world_.stores[renew.store];
+        memory.renewed_at = id_;
+        if (memory.home != Home::borrowed) return world_.make(renew.store, renew.home);
+        const Region all{renew.store, 0, memory.cells.size()};
+        compare({all});
+        edit(all);
+        for (Cell& cell : memory.cells) cell.mark = 0;
+        memory.home = renew.home;
+    }
+
+    void take(const Wait& wait) {
+        Ending& ending = world_.endings[wait.task];
+        expect("the wait", record().thrown, {ending.error});
+        for (const Id id : record().unfinished) {
+            const Task& other = *world_.endings[id].task;
+            const auto conflicts = [&](const Use& use) {
+                return id > world_.stores[use.region.store].renewed_at && other.conflicts_with(use.region, use.writes);
+            };
+            const bool is_before = id == ending.task->awaited || std::ranges::any_of(ending.task->uses(), conflicts);
+            require(id > wait.task || (id < wait.task && !is_before), fmt::format("#{} had not ended", id));
+        }
+        ending.is_seen = true;
+        if (ending.error) lift({wait.task});
+    }
+
+    void take(const WaitGroup& wait) {
+        Group& group = groups_.at(wait.group);
+        std::vector<Id> failures = std::exchange(group.unreported, {});
+        for (const Id id : record().unfinished) {
+            const bool is_covered = wait.group == 0 || world_.endings[id].task->group == wait.group;
+            require(!is_covered, fmt::format("#{} had not ended", id));
+        }
+        require(record().unfinished_from_posts == 0, "a task that a post spawned had not ended");
+        expect("the wait", record().thrown, {first_cause(failures)});
+        std::erase_if(failures, [this](Id id) { return !world_.endings[id].error; });
+        require(wait.ends || record().failures == failures,
+                fmt::format("failures() lists [{}] and not [{}]", fmt::join(record().failures, " "),
+                            fmt::join(failures, " ")));
+        std::erase_if(failures, [this](Id id) { return std::exchange(world_.endings[id].is_seen, true); });
+        lift(wait.ends ? std::exchange(group.markers, {}) : failures);
+    }
+
+    void take(const ReleaseTag& release) {
+        expect("the call", record().thrown, {tags_.erase(release.tag) == 0 ? Fault{usage} : Fault{}});
+    }
+
+    /// Among the errors that nobody has seen, the first of a task that was not skipped, or else the first.
+    [[nodiscard]] Fault first_cause(const std::vector<Id>& tasks) const {
+        Fault first;
+        for (const Id id : tasks) {
+            const Ending& ending = world_.endings[id];
+            if (!ending.error || ending.is_seen) continue;
+            if (!ending.error.is_skipped) return ending.error;
+            if (!first) first = ending.error;
+        }
+        return first;
+    }
+
+    /// Lifts those tasks' marks from lent memory. To children, all that they have from their parent is lent.
+    void lift(const std::vector<Id>& tasks) {
+        for (std::size_t store = 0; store < world_.stores.size() && !tasks.empty(); ++store) {
+            if (world_.stores[store].home != Home::lent && world_.program.stores[store].maker == parent_) continue;
+            for (Cell& cell : world_.stores[store].cells) {
+                if (cell.mark != 0 && std::ranges::find(tasks, cell.mark) != tasks.end()) cell.mark = 0;
+            }
+        }
+    }
+
+    void add_marks(const Region& region, Faults& causes) {
+        for (std::size_t i = 0; i < region.size(); ++i) {
+            const Id mark = world_.cell(region, i).mark;
+            if (mark == 0) continue;
+            const Fault cause = world_.endings[mark].error.as_cause();
+            if (std::ranges::find(causes, cause) == causes.end()) causes.push_back(cause);
+        }
+    }
+
+    [[nodiscard]] bool is_viewed(const Region& region, bool writes) const {
+        return std::ranges::any_of(
+            views_, [&](const View& view) { return (writes || view.writes) && view.region.overlaps(region); });
+    }
+
+    template <class Visit>
+    void for_each_output(const Task& task, Visit visit) {
+        for (const Output& output : task.outputs) {
+            for (std::size_t i = 0; i < output.region.size(); ++i) visit(world_.cell(output.region, i));
+        }
+    }
+
+    void spoil(const Task& task) {
+        for_each_output(task, [](Cell& cell) { cell.is_known = false; });
+    }
+
+    void edit(const Region& region) {
+        for (std::size_t i = 0; i < region.size(); ++i) {
+            if (Word& value = world_.cell(region, i).value; is_edited(i)) value = edited(value, id_);
+        }
+    }
+
+    /// The record holds the words of these regions, one after the other.
+    void compare(const std::vector<Region>& regions) {
+        require(record().words.has_value(), "it could not read its words");
+        std::size_t next = 0;
+        for (const Region& region : regions) {
+            for (std::size_t i = 0; i < region.size(); ++i) {
+                const Word seen = record().words->at(next++);
+                const Cell& cell = world_.cell(region, i);
+                if (!cell.is_known || seen == cell.value) continue;
+                throw Difference(fmt::format("#{}: s{}[{}] is {:#x} and not {:#x}", id_, region.store, region.at(i),
+                                             seen, cell.value));
+            }
+        }
+    }
+
+    void expect(std::string_view what, const Fault& seen, const Faults& permitted) const {
+        if (std::ranges::find(permitted, seen) != permitted.end()) return;
+        std::vector<std::string> names;
+        for (const Fault& fault : permitted) names.push_back(to_string(fault));
+        throw Difference(
+            fmt::format("#{}: {} gave {} and not {}", id_, what, to_string(seen), fmt::join(names, " or ")));
+    }
+
+    void require(bool holds, std::string_view otherwise) const {
+        if (!holds) throw Difference(fmt::format("#{}: {}", id_, otherwise));
+    }
+
+    [[nodiscard]] const Record& record() const { return world_.trace[id_]; }
+
+    World& world_;
+    Id parent_;
+    Id id_ = 0; ///< Of the present step.
+    std::vector<Id> spawned_;
+    std::array<Group, group_count> groups_;
+    std::map<int, Id> tags_;
+    std::vector<View> views_;
+};
+
+} // namespace
+
+std::optional<std::string> first_difference(const Program& program, const Trace& trace) {
+    World world{program, trace, std::vector<Memory>(program.stores.size()), std::vector<Ending>(trace.size())};
+    for (std::size_t store = 0; store < program.stores.size(); ++store) world.make(store, program.stores[store].home);
+    try {
+        for (const Body& thread : program.threads) Scope(world, 0).run(thread);
+        return std::nullopt;
+    } catch (const Difference& difference) {
+        return difference.what();
+    }
+}
+
+} // namespace ceria::model

@@ -1,0 +1,81 @@
+#include "Program.h"
+
+#include <algorithm>
+#include <set>
+
+namespace ceria::model {
+
+std::size_t Region::words_shared_with(const Region& other) const {
+    std::size_t shared = 0;
+    for (std::size_t mine = 0, theirs = 0; store == other.store && mine < rows && theirs < other.rows;) {
+        const std::size_t a = first + mine * ld;
+        const std::size_t b = other.first + theirs * other.ld;
+        const std::size_t begin = std::max(a, b);
+        const std::size_t end = std::min(a + cols, b + other.cols);
+        if (begin < end) shared += end - begin;
+        ++(end == a + cols ? mine : theirs);
+    }
+    return shared;
+}
+
+std::vector<Use> Task::uses() const {
+    std::vector<Use> all{{input, true, false}};
+    if (salt) all.push_back({*salt, true, false});
+    for (const Output& output : outputs) all.push_back({output.region, output.mode < Mode::fill, true});
+    return all;
+}
+
+bool Task::conflicts_with(const Region& region, bool writes) const {
+    return std::ranges::any_of(uses(),
+                               [&](const Use& use) { return (writes || use.writes) && use.region.overlaps(region); });
+}
+
+bool Task::is_racy() const {
+    const auto has_salt = [this](const Output& output) { return salt && salt->overlaps(output.region); };
+    return std::ranges::any_of(outputs, has_salt) ||
+           (outputs.size() == 2 &&
+            (outputs[1].region.overlaps(input) || outputs[1].region.overlaps(outputs[0].region)));
+}
+
+bool Task::has_clash() const {
+    if (outputs.empty()) return false;
+    const auto& [output, mode] = outputs.front();
+    const std::size_t shared = output.words_shared_with(input);
+    return shared != 0 && (reduces(mode) || shared != input.size() || shared != output.size());
+}
+
+Id last_id(const Program& program) {
+    Id last = 0;
+    for (const Body& thread : program.threads)
+        for_each_step(thread, [&](const Step& step) { last = std::max(last, step.id); });
+    for (const Store& store : program.stores) last = std::max(last, store.maker);
+    return last;
+}
+
+Program completed(Program program) {
+    Id last = last_id(program);
+    const auto close = [&](Body& body) {
+        body.push_back({++last, CloseViews{}});
+        for (std::size_t group = 1; group < group_count; ++group) body.push_back({++last, WaitGroup{group, true}});
+    };
+    for (Body& thread : program.threads) {
+        std::set<std::size_t> used;
+        for_each_step(thread, [&](Step& step) {
+            if (const auto* access = std::get_if<Access>(&step.action)) used.insert(access->region.store);
+            auto* task = std::get_if<Task>(&step.action);
+            if (task == nullptr) return;
+            for (const Output& output : task->outputs) used.insert(output.region.store);
+            if (!task->body.empty()) close(task->body);
+        });
+        close(thread);
+        if (&thread == &program.threads.front()) thread.push_back({++last, WaitGroup{}});
+        for (const std::size_t store : used) {
+            // Only a view that writes shows words that are marked.
+            const Access all{.region = {store, 0, program.stores[store].size}, .writes = true};
+            if (program.stores[store].maker == 0) thread.push_back({++last, all});
+        }
+    }
+    return program;
+}
+
+} // namespace ceria::model

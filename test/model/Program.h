@@ -1,0 +1,188 @@
+#pragma once
+
+// A test program as a plain value. Any part of one is a program too: a step that has lost its object is left out.
+
+#include <ceria/Where.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <variant>
+#include <vector>
+
+namespace ceria::model {
+
+using Word = std::uint32_t;
+/// Names a step, and the task that it spawns. They count from 1.
+using Id = std::uint32_t;
+
+/// The program's array as it is, `adopt(array)`, `allocate`, and `adopt(std::move(vector))`.
+enum class Home : std::uint8_t { lent, borrowed, allocated, moved };
+
+constexpr bool has_array(Home home) {
+    return home == Home::lent || home == Home::borrowed;
+}
+
+struct Store {
+    Home home = Home::lent;
+    std::size_t size = 0;
+    bool is_pinned = false;
+    Id maker = 0; ///< The task that makes it for its children, if any.
+};
+
+/// Words of one store: a plain range, or a tile if `ld` is not 0.
+struct Region {
+    std::size_t store = 0;
+    std::size_t first = 0;
+    std::size_t cols = 0;
+    std::size_t rows = 1;
+    std::size_t ld = 0;
+    std::size_t col = 0; ///< Of `first`, in the tile's matrix.
+
+    [[nodiscard]] std::size_t size() const { return rows * cols; }
+    /// Where the word of that index in the region is in the store.
+    [[nodiscard]] std::size_t at(std::size_t index) const { return first + index / cols * ld + index % cols; }
+    [[nodiscard]] std::size_t words_shared_with(const Region& other) const;
+    [[nodiscard]] bool overlaps(const Region& other) const { return words_shared_with(other) != 0; }
+    friend bool operator==(const Region&, const Region&) = default;
+};
+
+/// `blend` and `stir` are `inout`, `fill` is `overwrite`, and the others reduce. See Arithmetic.h.
+enum class Mode : std::uint8_t { blend, stir, fill, sum, min, max, compose };
+
+constexpr bool reduces(Mode mode) {
+    return mode >= Mode::sum;
+}
+
+struct Output {
+    Region region;
+    Mode mode = Mode::blend;
+};
+
+/// One argument's words, and what the task does with them.
+struct Use {
+    Region region;
+    bool reads = false;
+    bool writes = false;
+};
+
+enum class Code : std::uint8_t { sync, function, blocks, kernel, kernel_or_function, kernel_or_blocks, native };
+/// Every post looks at the outputs first. It edits only lent ones.
+enum class Post : std::uint8_t { none, looks, edits, spawns, throws, takes_error };
+
+struct Step;
+using Body = std::vector<Step>;
+
+/// Group 0 stands for no group.
+inline constexpr std::size_t group_count = 3;
+
+struct Task {
+    Code code = Code::function;
+    std::optional<Region> salt; ///< One word that feeds a by-value parameter.
+    Region input;
+    std::vector<Output> outputs; ///< One or two. A sync task has none.
+    Word items = 8;
+    Where where;
+    int priority = 0;
+    std::size_t group = 0;
+    std::optional<Id> awaited;
+    std::optional<int> awaited_tag;
+    std::optional<int> tag;
+    Post post = Post::none;
+    bool throws = false;
+    bool is_gate = false;         ///< It stands still until its spawner is about to block, so that tasks pile up.
+    bool is_forgotten = false;    ///< Its handle is dropped at once.
+    bool lends_addresses = false; ///< Its children name Buffers by the addresses that it was given.
+    Body body;                    ///< What its function does after the arithmetic.
+
+    [[nodiscard]] std::vector<Use> uses() const;
+    [[nodiscard]] bool conflicts_with(const Region& region, bool writes) const;
+    /// Whether its own work items would race, so that it has no one meaning.
+    [[nodiscard]] bool is_racy() const;
+    /// Whether an argument that it writes overlaps another without naming the same words, or reduces and overlaps one.
+    [[nodiscard]] bool has_clash() const;
+};
+
+/// The spawner reads a plain range, and may then change it. A Buffer is reached through a view.
+struct Access {
+    Region region;
+    bool writes = false;
+    bool keeps_view = false;
+    bool skips_view = false; ///< Reads an adopted array itself.
+};
+/// Reads the kept views again, changes those that write, and ends them.
+struct CloseViews {};
+struct Prefetch {
+    Region region;
+    Where place;
+};
+struct WriteThrough {
+    Region region;
+    std::vector<Where> places;
+};
+/// Drops the store's Buffer, whatever is in flight, and gives it a new home. An array keeps its words.
+struct Renew {
+    std::size_t store = 0;
+    Home home = Home::lent;
+};
+struct Wait {
+    Id task = 0;
+};
+/// `wait_all` for group 0.
+struct WaitGroup {
+    std::size_t group = 0;
+    bool ends = false; ///< By its destructor.
+};
+struct ReleaseTag {
+    int tag = 0;
+};
+/// Scripted devices complete nothing until the spawner is about to block.
+struct Stall {};
+
+using Action =
+    std::variant<Task, Access, CloseViews, Prefetch, WriteThrough, Renew, Wait, WaitGroup, ReleaseTag, Stall>;
+
+struct Step {
+    Id id = 0;
+    Action action;
+    bool is_on_new_thread = false; ///< Which the spawner joins, so the serial order is the same.
+};
+
+enum class Driver : std::uint8_t { scripted, opencl };
+
+/// The manager that a program runs on.
+struct Setup {
+    Driver driver = Driver::scripted;
+    unsigned cpu_workers = 2;
+    unsigned devices = 1;
+    unsigned devices_in_place = 0; ///< The first so many. On OpenCL any number turns `zero_copy` on.
+    std::uint64_t device_memory = 0;
+    bool pipeline = true;
+    bool fuse = true;
+    bool is_prompt = false;
+    unsigned script_seed = 1;
+};
+
+struct Program {
+    Setup setup;
+    std::vector<Store> stores;
+    /// They run side by side, each on stores and tags of its own. Only the first has tasks outside groups.
+    std::vector<Body> threads;
+};
+
+/// Calls `visit` with each step, and then with those of its body.
+template <class Steps, class Visit>
+void for_each_step(Steps& body, const Visit& visit) {
+    for (auto& step : body) {
+        visit(step);
+        if (auto* task = std::get_if<Task>(&step.action)) for_each_step(task->body, visit);
+    }
+}
+
+Id last_id(const Program& program);
+
+/// The program with the steps that each body owes: to end its views and groups, and for a thread also to wait and to
+/// read every store that it has used.
+Program completed(Program program);
+
+} // namespace ceria::model

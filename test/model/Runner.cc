@@ -1,0 +1,392 @@
+#include "Runner.h"
+
+#include "Arithmetic.h"
+#include "Commands.h"
+#include "Storage.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <deque>
+#include <map>
+#include <set>
+#include <thread>
+#include <utility>
+
+namespace ceria::model {
+
+namespace {
+
+struct Run {
+    Machine& machine;
+    const Program& program;
+    Trace trace;
+    std::deque<Storage> stores = {};
+    std::vector<HTask> handles = std::vector<HTask>(trace.size());
+};
+
+bool is_parent(const Step& step) {
+    const auto* task = std::get_if<Task>(&step.action);
+    return task != nullptr && !task->body.empty();
+}
+
+/// Where a parent was given each store that it lends by address.
+using Addresses = std::map<std::size_t, Word*>;
+
+/// Runs one body: a thread's, or a parent's. Each `take` returns false if its step is not possible.
+class Scope {
+public:
+    Scope(Run& run, Id parent, Addresses addresses = {})
+        : run_(run), manager_(run.machine.manager()), parent_(parent), addresses_(std::move(addresses)) {}
+
+    void run(const Body& body) {
+        for (const Step& step : body) {
+            id_ = step.id;
+            const auto act = [&] {
+                record().was_taken = true;
+                record().thrown = attempt([&] {
+                    record().was_taken = std::visit([this](const auto& action) { return take(action); }, step.action);
+                });
+            };
+            step.is_on_new_thread ? std::thread(act).join() : act();
+        }
+        open_gate();
+        for (const int tag : tags_) manager_.release_tag(Tag(tag));
+    }
+
+private:
+    struct Spawned {
+        Id id;
+        const Task* task;
+    };
+    struct KeptView {
+        Region region;
+        View<const Word> reading;
+        View<Word> writing;
+    };
+    struct Group {
+        TaskGroup* group = nullptr; ///< Owned. No smart pointer lets a destructor throw.
+        std::atomic<unsigned> unfinished_from_posts = 0;
+    };
+
+    bool take(const Task& task) {
+        HTask handle = create(task);
+        if (task.priority != 0) handle.set_priority(task.priority);
+        if (task.awaited && run_.handles[*task.awaited]) handle.wait_for(run_.handles[*task.awaited]);
+        if (task.awaited_tag) handle.wait_for(Tag(*task.awaited_tag));
+        if (task.tag) handle.set_tag(Tag(*task.tag));
+        if (task.post == Post::takes_error) {
+            handle.set_post(post_of(task));
+        } else if (task.post != Post::none) {
+            handle.set_post([post = post_of(task)] { post(nullptr); });
+        }
+        handle.spawn();
+        if (task.tag) tags_.insert(*task.tag);
+        if (!task.is_forgotten) run_.handles[id_] = std::move(handle);
+        in_flight_.push_back({id_, &task});
+        return true;
+    }
+
+    HTask create(const Task& task) {
+        TaskGroup*& group = groups_.at(task.group).group;
+        if (task.group != 0 && group == nullptr) group = new TaskGroup(manager_);
+        if (task.code == Code::sync) {
+            const int line = static_cast<int>(id_);
+            return group ? group->create_sync_task(file_name, line) : manager_.create_sync_task(file_name, line);
+        }
+
+        std::array<detail::Reduction, 2> outputs{};
+        std::array<Word, 2> sizes{};
+        Word modes = task.throws ? id_ << 16U : 0;
+        for (std::size_t i = 0; i < task.outputs.size(); ++i) {
+            outputs.at(i) = argument_of(task.outputs[i]);
+            sizes.at(i) = Word(task.outputs[i].region.size());
+            modes |= Word(task.outputs[i].mode) << (8 * i);
+        }
+        const auto output = [&](std::size_t i) {
+            return outputs.at(i).reducer ? detail::to_argument(outputs.at(i)) : outputs.at(i).range;
+        };
+        const Word own_salt = salt_of(id_);
+        const detail::Argument salt = task.salt ? argument_of(*task.salt) : detail::to_argument(own_salt);
+        const auto make = [&](auto& maker, const auto&... second) {
+            return maker.create_task(job_of(task, id_, hooks_of(task)), salt, task.items, task.input.size(), sizes[0],
+                                     sizes[1], modes, argument_of(task.input), output(0), second...);
+        };
+        const auto make_in = [&](auto& maker) {
+            return task.outputs.size() == 1 ? make(maker) : make(maker, output(1));
+        };
+        HTask handle = group ? make_in(*group) : make_in(manager_);
+        return handle.NDrange({task.items}).set_cpu(run_.machine.existing(task.where));
+    }
+
+    detail::Argument argument_of(const Region& input) {
+        return route(input.store).with(input, [](const auto& range) { return in(range); });
+    }
+
+    /// With no reducer unless it reduces.
+    detail::Reduction argument_of(const Output& output) {
+        return route(output.region.store).with(output.region, [mode = output.mode](const auto& range) {
+            if (mode == Mode::sum) return reduce(range, std::plus{}, identity(mode));
+            if (mode == Mode::min) return reduce(range, std::ranges::min, identity(mode));
+            if (mode == Mode::max) return reduce(range, std::ranges::max, identity(mode));
+            if (mode == Mode::compose) return reduce(range, compose, identity(mode));
+            return detail::Reduction{mode == Mode::fill ? overwrite(range) : inout(range), nullptr};
+        });
+    }
+
+    Hooks hooks_of(const Task& task) {
+        Hooks hooks;
+        if (task.is_gate) hooks.before = [gate = gate()] { gate->pass(); };
+        if (!task.throws && task.body.empty()) return hooks;
+        hooks.after = [&run = run_, &task, id = id_, addresses = addresses_](std::span<const Word* const> given) {
+            if (!task.body.empty()) run_children(run, task, id, addresses, given);
+            if (task.throws) throw Planned(id);
+        };
+        return hooks;
+    }
+
+    static void run_children(Run& run, const Task& task, Id id, Addresses addresses,
+                             std::span<const Word* const> given) {
+        for (std::size_t i = 0; task.lends_addresses && i < given.size(); ++i) {
+            const Region& region = i == 0 ? task.input : task.outputs[i - 1].region;
+            if (region.size() != 0) addresses[region.store] = const_cast<Word*>(given[i]) - region.first;
+        }
+        const auto for_each_own = [&](auto visit) {
+            for (std::size_t store = 0; store < run.stores.size(); ++store) {
+                if (run.program.stores[store].maker == id) visit(run.stores[store]);
+            }
+        };
+        for_each_own([](Storage& own) { own.open(own.home()); });
+        Scope(run, id, std::move(addresses)).run(task.body);
+        // Children that are parents take the Buffers from their storage when they run.
+        if (std::ranges::none_of(task.body, is_parent)) for_each_own([](Storage& own) { own.drop(); });
+    }
+
+    std::function<void(const std::exception_ptr&)> post_of(const Task& task) {
+        struct Target {
+            Region region;
+            Route route;
+            bool is_lent;
+        };
+        std::vector<Target> targets;
+        for (const Output& output : task.outputs) {
+            Storage& storage = run_.stores[output.region.store];
+            // A handle to an adopted array would keep `Renew` from dropping the last one.
+            const Route way =
+                has_array(storage.home()) ? Route{storage.array().data(), {}} : route(output.region.store);
+            targets.push_back({output.region, way, storage.home() == Home::lent});
+        }
+        return [&record = record(), &manager = manager_, &unfinished = groups_.at(task.group).unfinished_from_posts,
+                targets, post = task.post, id = id_](const std::exception_ptr& error) {
+            ++record.posts;
+            record.error_in_post = fault_of(error);
+            std::vector<Word> seen;
+            const auto read = [&] {
+                for (const Target& target : targets) target.route.read(target.region, seen);
+            };
+            if (!attempt(read)) record.words = std::move(seen);
+            for (const auto& [region, way, is_lent] : targets) {
+                if (post == Post::edits && is_lent) edit(way.words + region.first, region, id);
+            }
+            if (post == Post::throws) throw Planned(id);
+            if (post != Post::spawns) return;
+            ++unfinished;
+            manager.create_task([&unfinished] { --unfinished; }).spawn();
+        };
+    }
+
+    bool take(const Access& access) {
+        const Region& region = access.region;
+        Storage& storage = run_.stores[region.store];
+        Route way = route(region.store);
+        if (storage.home() == Home::borrowed && access.skips_view && !access.writes) way.words = storage.array().data();
+        std::vector<Word>& seen = record().words.emplace();
+        if (way.words != nullptr) {
+            if (!settle([&](const Task& task) { return task.conflicts_with(region, access.writes); })) return false;
+            way.read(region, seen);
+            if (access.writes) edit(way.words + region.first, region, id_);
+            return true;
+        }
+        record().is_view = true;
+        open_gate();
+        const Buffer<Word> slice = way.buffer.slice(region.first, region.cols);
+        KeptView view = access.writes ? KeptView{region, {}, slice.write()} : KeptView{region, slice.read(), {}};
+        look(view);
+        if (access.keeps_view) views_.push_back(std::move(view));
+        return true;
+    }
+
+    void look(const KeptView& view) {
+        std::vector<Word>& seen = *record().words;
+        seen.insert(seen.end(), view.reading.begin(), view.reading.end());
+        seen.insert(seen.end(), view.writing.begin(), view.writing.end());
+        if (!view.writing.empty()) edit(view.writing.data(), view.region, id_);
+    }
+
+    bool take(const CloseViews& /*step*/) {
+        record().words.emplace();
+        for (const KeptView& view : views_) look(view);
+        views_.clear();
+        return true;
+    }
+
+    bool take(const Prefetch& prefetch) {
+        const std::optional<Buffer<Word>> slice = slice_of(prefetch.region);
+        if (slice) slice->prefetch(run_.machine.existing(prefetch.place));
+        return slice.has_value();
+    }
+
+    bool take(const WriteThrough& step) {
+        std::vector<Where> places;
+        for (const Where place : step.places) places.push_back(run_.machine.existing(place));
+        const std::optional<Buffer<Word>> slice = slice_of(step.region);
+        if (slice) slice->write_through(places);
+        return slice.has_value();
+    }
+
+    bool take(const Renew& renew) {
+        Storage& storage = run_.stores[renew.store];
+        const Region all{renew.store, 0, run_.program.stores[renew.store].size};
+        // Parents take the Buffer from the storage when they run.
+        if (!settle([&](const Task& task) { return !task.body.empty() && task.conflicts_with(all, true); }))
+            return false;
+        std::erase_if(views_, [&](const KeptView& view) { return view.region.store == renew.store; });
+        if (has_array(storage.home())) open_gate();
+        storage.drop();
+        if (storage.home() == Home::lent) storage.refill_array();
+        if (storage.home() == Home::borrowed) {
+            record().words.emplace(storage.array().begin(), storage.array().end());
+            edit(storage.array().data(), all, id_);
+        }
+        storage.open(renew.home);
+        return true;
+    }
+
+    bool take(const Wait& wait) {
+        if (!run_.handles[wait.task]) return false;
+        wait_through([&] { run_.handles[wait.task].wait(); }, [] {});
+        return true;
+    }
+
+    bool take(const WaitGroup& wait) {
+        Group& state = groups_.at(wait.group);
+        TaskGroup*& group = state.group;
+        if (wait.group != 0 && !group) return false;
+        const auto call = [&] {
+            if (!group) return manager_.wait_all();
+            wait.ends ? delete std::exchange(group, nullptr) : group->wait();
+        };
+        wait_through(call, [&] {
+            record().unfinished_from_posts = state.unfinished_from_posts;
+            if (!wait.ends) note(group ? group->failures() : manager_.failures());
+            if (wait.group == 0) in_flight_.clear();
+        });
+        return true;
+    }
+
+    void note(const std::vector<TaskFailure>& failures) {
+        for (const TaskFailure& failure : failures) {
+            const Id id = record().failures.emplace_back(id_in(failure.task));
+            run_.trace.at(id).error = fault_of(failure.error);
+        }
+    }
+
+    /// Notes which tasks have yet to end, whether or not `call` throws.
+    template <class Call, class Then>
+    void wait_through(const Call& call, const Then& then) {
+        open_gate();
+        std::exception_ptr error;
+        try {
+            call();
+        } catch (...) {
+            error = std::current_exception();
+        }
+        for (const Spawned& spawned : in_flight_) {
+            const HTask& handle = run_.handles[spawned.id];
+            if (handle && !handle.done()) record().unfinished.push_back(spawned.id);
+        }
+        then();
+        if (error) std::rethrow_exception(error);
+    }
+
+    bool take(const ReleaseTag& release) {
+        tags_.erase(release.tag);
+        manager_.release_tag(Tag(release.tag));
+        return true;
+    }
+
+    bool take(const Stall& /*step*/) {
+        run_.machine.stall_until(gate());
+        return true;
+    }
+
+    /// Lets some tasks end without a wait, which would lift their marks. A parent cannot, as they may need its worker.
+    template <class IsWanted>
+    bool settle(const IsWanted& is_wanted) {
+        for (const Spawned& spawned : in_flight_) {
+            if (!is_wanted(*spawned.task)) continue;
+            const HTask& handle = run_.handles[spawned.id];
+            if (!handle || (parent_ != 0 && !handle.done())) return false;
+            for (; !handle.done(); std::this_thread::yield()) open_gate();
+        }
+        return true;
+    }
+
+    Route route(std::size_t store) {
+        if (addresses_.contains(store)) return {addresses_.at(store), {}};
+        Storage& storage = run_.stores[store];
+        return {storage.home() == Home::lent ? storage.array().data() : nullptr, storage.buffer()};
+    }
+
+    std::optional<Buffer<Word>> slice_of(const Region& region) {
+        const Route way = route(region.store);
+        if (way.words != nullptr) return std::nullopt;
+        return way.buffer.slice(region.first, region.cols);
+    }
+
+    std::shared_ptr<test::Gate> gate() { return gate_ ? gate_ : gate_ = std::make_shared<test::Gate>(); }
+
+    void open_gate() {
+        if (gate_) std::exchange(gate_, nullptr)->open();
+    }
+
+    Record& record() { return run_.trace[id_]; }
+
+    Run& run_;
+    TaskManager& manager_;
+    Id parent_;
+    Addresses addresses_;
+    Id id_ = 0;                      ///< Of the present step.
+    std::vector<Spawned> in_flight_; ///< Since the latest `wait_all`.
+    std::array<Group, group_count> groups_;
+    std::set<int> tags_;
+    std::vector<KeptView> views_;
+    std::shared_ptr<test::Gate> gate_;
+};
+
+} // namespace
+
+Trace run(Machine& machine, const Program& program) {
+    Run run{machine, program, Trace(last_id(program) + 1)};
+    for (const Store& store : program.stores) {
+        Storage& storage = run.stores.emplace_back(machine.manager(), store, run.stores.size());
+        if (store.maker == 0) storage.open(store.home);
+    }
+    {
+        std::vector<std::jthread> others;
+        for (const Body& body : std::span(program.threads).subspan(1))
+            others.emplace_back([&run, &body] { Scope(run, 0).run(body); });
+        Scope(run, 0).run(program.threads.front());
+    }
+    for (std::size_t id = 0; id < run.handles.size(); ++id) {
+        if (run.handles[id]) run.trace[id].error = attempt([&] { run.handles[id].wait(); });
+    }
+    // A mark can outlast every wait, and the next program may get these addresses.
+    const bool has_errors = std::ranges::any_of(run.trace, [](const Record& record) { return bool(record.error); });
+    for (Storage& storage : run.stores) {
+        if (has_errors && storage.home() == Home::lent) storage.refill_array();
+    }
+    return std::move(run.trace);
+}
+
+} // namespace ceria::model

@@ -1,0 +1,73 @@
+#pragma once
+
+// What a run of a program showed.
+
+#include "Program.h"
+
+#include <exception>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ceria::model {
+
+/// Tasks are created as if at the line of this file that their id gives, so messages name them.
+inline constexpr const char* file_name = "step";
+
+/// What a task or a post throws when the program says so.
+struct Planned : std::runtime_error {
+    explicit Planned(Id id);
+};
+
+/// An error, cut down to what the promises say about it.
+struct Fault {
+    enum class Kind : std::uint8_t { none, planned, out_of_memory, usage, argument, other };
+
+    Kind kind = Kind::none;
+    Id origin = 0;           ///< The task that first had it. A refused call has none.
+    bool is_skipped = false; ///< It is a `Skipped`, and the other fields describe its cause.
+    std::string message = {};
+
+    explicit operator bool() const { return kind != Kind::none; }
+    [[nodiscard]] Fault as_cause() const { return {kind, origin, true}; }
+    friend bool operator==(const Fault& a, const Fault& b) {
+        return a.kind == b.kind && a.origin == b.origin && a.is_skipped == b.is_skipped;
+    }
+};
+
+Fault fault_of(const std::exception_ptr& error);
+std::string to_string(const Fault& fault);
+/// The first task that the text names, or 0.
+Id id_in(std::string_view text);
+
+template <class Call>
+Fault attempt(const Call& call) {
+    try {
+        call();
+        return {};
+    } catch (...) {
+        return fault_of(std::current_exception());
+    }
+}
+
+struct Record {
+    bool was_taken = false;
+    bool is_view = false;
+    Fault thrown;                           ///< By the step's own call.
+    std::optional<std::vector<Word>> words; ///< What the host or the post read.
+    std::vector<Id> unfinished;             ///< After a wait: the body's tasks that were not `done()`.
+    std::vector<Id> failures;               ///< After a group's wait.
+    unsigned unfinished_from_posts = 0;     ///< The same.
+
+    // Of a task.
+    Fault error;
+    unsigned posts = 0;
+    Fault error_in_post;
+};
+
+/// A record for each id.
+using Trace = std::vector<Record>;
+
+} // namespace ceria::model

@@ -1,0 +1,104 @@
+#include "Trial.h"
+
+#include "Interpreter.h"
+#include "Machine.h"
+#include "Runner.h"
+
+#include <fmt/core.h>
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <system_error>
+
+namespace ceria::model {
+
+namespace {
+
+/// What the child leaves for its parent.
+struct Report {
+    std::size_t program = 0;
+    std::array<char, 2000> difference{};
+    Tally tally;
+};
+
+std::shared_ptr<Report> shared_report() {
+    void* const memory = mmap(nullptr, sizeof(Report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
+    return {new (memory) Report, [](Report* report) { munmap(report, sizeof(Report)); }};
+}
+
+void count(const Trace& trace, Tally& tally) {
+    for (const Record& record : trace) {
+        if (record.error) ++tally.counts[record.error.is_skipped ? Tally::skipped : Tally::errors];
+        if (record.thrown && record.thrown.origin == 0) ++tally.counts[Tally::refused];
+        if (record.is_view) ++tally.counts[Tally::views];
+        tally.counts[Tally::posts] += record.posts;
+    }
+}
+
+void count(const Stats& stats, Tally& tally) {
+    for (const WorkerStats& worker : stats.workers) {
+        const bool is_device = worker.where.kind == Where::Kind::gpu;
+        tally.counts[is_device ? Tally::on_device : Tally::on_cpu] += worker.tasks;
+        if (is_device && worker.tasks > worker.launches) tally.counts[Tally::fused] += worker.tasks - worker.launches;
+    }
+    tally.counts[Tally::uploaded] += stats.bytes_uploaded;
+    tally.counts[Tally::evictions] += stats.evictions;
+}
+
+void run_all(std::span<const Program> programs, unsigned seconds, Report& report) {
+    alarm(seconds);
+    Machine machine(programs.front().setup);
+    for (std::size_t index = 0; index < programs.size(); ++index) {
+        report.program = index;
+        alarm(seconds);
+        const Program program = completed(programs[index]);
+        const Trace trace = run(machine, program);
+        if (const std::optional<std::string> difference = first_difference(program, trace)) {
+            difference->copy(report.difference.data(), report.difference.size() - 1);
+            std::_Exit(EXIT_FAILURE);
+        }
+        count(trace, report.tally);
+    }
+    count(machine.manager().stats(), report.tally);
+}
+
+} // namespace
+
+std::optional<Failure> try_programs(std::span<const Program> programs, std::chrono::seconds limit_of_each,
+                                    Tally& tally) {
+    const std::shared_ptr<Report> report = shared_report();
+    report->tally = tally;
+    std::fflush(nullptr);
+    const pid_t child = fork();
+    if (child == -1) throw std::system_error(errno, std::generic_category(), "fork");
+    if (child == 0) {
+        // An exception must not unwind into the parent's code.
+        [&]() noexcept { run_all(programs, static_cast<unsigned>(limit_of_each.count()), *report); }();
+        std::exit(EXIT_SUCCESS); // Lets the sanitizers give their verdict.
+    }
+    int status = 0;
+    if (waitpid(child, &status, 0) == -1) throw std::system_error(errno, std::generic_category(), "waitpid");
+    tally = report->tally;
+    if (status == 0) return std::nullopt;
+
+    Failure failure{report->program, report->difference.data(), WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM};
+    if (failure.is_hang) {
+        failure.what = fmt::format("it had not ended after {} s", limit_of_each.count());
+    } else if (WIFSIGNALED(status)) {
+        failure.what = fmt::format("its process ended with \"{}\"", strsignal(WTERMSIG(status)));
+    } else if (failure.what.empty()) {
+        failure.what = fmt::format("its process ended with status {}", WEXITSTATUS(status));
+    }
+    return failure;
+}
+
+} // namespace ceria::model

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "Program.h"
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+namespace ceria::model {
+
+/// How often the programs met what the test is there to meet.
+struct Tally {
+    static constexpr std::array names{"tasks on a CPU", "tasks on a device", "launches saved by fusion",
+                                      "bytes uploaded", "evictions",         "errors",
+                                      "skipped tasks",  "refused calls",     "views",
+                                      "posts"};
+    enum Entry { on_cpu, on_device, fused, uploaded, evictions, errors, skipped, refused, views, posts };
+
+    std::array<std::uint64_t, names.size()> counts{};
+};
+
+struct Failure {
+    std::size_t program = 0; ///< Its index.
+    std::string what;
+    bool is_hang = false;
+};
+
+/// Runs programs of one `Setup` on one manager, and checks each. That happens in a child process, so a crash or a hang
+/// is a failure like any other. The caller must have no other threads.
+std::optional<Failure> try_programs(std::span<const Program> programs, std::chrono::seconds limit_of_each,
+                                    Tally& tally);
+
+} // namespace ceria::model

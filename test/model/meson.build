@@ -1,0 +1,24 @@
+model_test = executable(
+  'model_test',
+  'Commands.cc',
+  'Generator.cc',
+  'Interpreter.cc',
+  'Machine.cc',
+  'Native.cc',
+  'Printer.cc',
+  'Program.cc',
+  'Runner.cc',
+  'Shrinker.cc',
+  'Storage.cc',
+  'Trace.cc',
+  'Trial.cc',
+  'main.cc',
+  '../ScriptedDevice.cc',
+  include_directories: [internal_headers, include_directories('..')],
+  dependencies: [ceria_dep, library_dependencies],
+  override_options: ['optimization=1'],
+)
+
+foreach driver : ['scripted', 'opencl']
+  test('model, ' + driver, model_test, args: driver, timeout: 900)
+endforeach
