@@ -1,4 +1,4 @@
-// The benchmarks' kernels. Each is a step of one linear congruential generator, so that the host can check any
+// The benchmarks' kernels. Most are a step of one linear congruential generator, so that the host can check any
 // number of steps cheaply, and steps that ran out of order show.
 
 uint next(uint value, uint increment) {
@@ -23,4 +23,12 @@ kernel void churn(global const uint* input, global uint* output, uint rounds) {
     uint value = input[i];
     for (uint round = 0; round < rounds; ++round) value = next(value, 1);
     output[i] = value;
+}
+
+// A hash that cannot be shortened, in place. Its CPU twin is in problems/Hashes.cc.
+kernel void scramble(global uint* data, uint rounds) {
+    const size_t i = get_global_id(0);
+    uint value = data[i];
+    for (uint round = 0; round < rounds; ++round) value = next(value ^ value >> 15, 1);
+    data[i] = value;
 }

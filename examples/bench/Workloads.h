@@ -15,8 +15,16 @@ Rows round_trip(const Settings& settings);
 Rows ordinary_stream(const Settings& settings);
 Rows pinned_stream(const Settings& settings);
 Rows copy_and_compute(const Settings& settings);
+Rows over_budget(const Settings& settings);
 Rows count_words(const Settings& settings);
 Rows idle(const Settings& settings);
+
+// On the devices and the CPU cores, apart and together.
+
+Rows place_serial(const Settings& settings);
+Rows place_memory_bound(const Settings& settings);
+Rows place_wide(const Settings& settings);
+Rows place_mixed(const Settings& settings);
 
 // On the CPU cores.
 

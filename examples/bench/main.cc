@@ -29,20 +29,25 @@ struct Workload {
     bool also_on_two_cores = false;
 };
 
-constexpr std::array<Workload, 12> workloads{{
+constexpr auto workloads = std::to_array<Workload>({
     {"small", small_tasks},
     {"chain", kernel_chain},
     {"latency", round_trip},
     {"stream", ordinary_stream},
     {"pinned", pinned_stream},
     {"overlap", copy_and_compute},
+    {"budget", over_budget},
     {"words", count_words},
     {"idle", idle},
+    {"any-serial", place_serial},
+    {"any-memory", place_memory_bound},
+    {"any-wide", place_wide},
+    {"any-mixed", place_mixed},
     {"empty", empty_tasks, true},
     {"stencil", stencil, true},
     {"scaling", scaling, true},
     {"memory", long_run},
-}};
+});
 
 struct Options {
     Settings settings;

@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import statistics
 import sys
 import unittest
@@ -14,7 +15,8 @@ BENCH = take_path("BENCH")
 # The peers that the build found, separated by commas.
 PEERS = set(filter(None, os.environ.get("BENCH_PEERS", "").split(",")))
 
-DEVICE_WORKLOADS = ["small", "chain", "latency", "stream", "pinned", "overlap", "words", "idle"]
+DEVICE_WORKLOADS = ["small", "chain", "latency", "stream", "pinned", "overlap", "budget", "words", "idle"]
+PLACEMENT_WORKLOADS = ["any-serial", "any-memory", "any-wide", "any-mixed"]
 CPU_WORKLOADS = ["empty", "stencil", "scaling", "memory"]
 
 
@@ -34,6 +36,12 @@ class Bench(TestCase):
         for target in row["targets"]:
             self.assertEqual(set(target), {"text", "value", "met"})
             self.assertIn(target["met"], [True, False, None])
+        if first["name"] == "Ceria, ANY":
+            shares = re.search(r"CPU workers ran ([\d.]+)% of the tasks and devices ([\d.]+)%", row["notes"][0])
+            self.assertAlmostEqual(float(shares[1]) + float(shares[2]), 100, delta=0.11)
+        if row["workload"] == "budget":
+            self.assertRegex(row["notes"][0], "lent.* 8 MiB up and 8 MiB down")
+            self.assertRegex(row["notes"][1], r"Buffer.* [23]\d MiB up and [23]\d MiB down, with [1-9]\d* evictions")
         if row["workload"] in ["empty", "stencil"]:
             self.assertLessEqual(PEERS, {one["name"] for one in row["contenders"]})
         else:
@@ -42,7 +50,7 @@ class Bench(TestCase):
     def test_every_workload_gets_right_results(self):
         report = json.loads(self.succeeded(run([BENCH, "--quick", "--json", "--repeat", "2"])))
         self.assertEqual(report["failed"], [])
-        self.assertEqual({row["workload"] for row in report["rows"]}, {*DEVICE_WORKLOADS, *CPU_WORKLOADS})
+        self.assertEqual({row["workload"] for row in report["rows"]}, {*DEVICE_WORKLOADS, *PLACEMENT_WORKLOADS, *CPU_WORKLOADS})
         for row in report["rows"]:
             with self.subTest(row=row["title"]):
                 self.check_row(row)

@@ -8,11 +8,14 @@
 
 namespace bench {
 
-CeriaOnDevice::CeriaOnDevice(std::string name, const ceria::Config& config) : name_(std::move(name)), manager_(config) {
-    const std::vector<ceria::DeviceInfo> devices = manager_.devices();
+ceria::DeviceInfo first_device(const ceria::TaskManager& manager) {
+    const std::vector<ceria::DeviceInfo> devices = manager.devices();
     if (devices.empty()) throw std::runtime_error("this workload needs an OpenCL device, and there is none");
-    device_ = devices.front();
+    return devices.front();
+}
 
+CeriaOnDevice::CeriaOnDevice(std::string name, const ceria::Config& config)
+    : name_(std::move(name)), manager_(config), device_(first_device(manager_)) {
     const std::filesystem::path file = own_executable().replace_filename("bench.cl");
     manager_.gpu_register_task(Kernel::nothing, file, "nothing");
     manager_.gpu_register_task(Kernel::advance, file, "advance");

@@ -12,6 +12,9 @@ namespace bench {
 /// The commands of bench.cl, numbered apart from that of the word count.
 enum class Kernel : std::uint8_t { nothing = 100, advance, transform, churn };
 
+/// Throws if the manager has no device.
+ceria::DeviceInfo first_device(const ceria::TaskManager& manager);
+
 /// A manager that has the kernels of bench.cl, and runs them on its first device.
 class CeriaOnDevice {
 public:

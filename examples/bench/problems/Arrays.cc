@@ -27,10 +27,6 @@ std::uint32_t start_value(std::size_t index, std::uint32_t seed) {
     return static_cast<std::uint32_t>(index) * 2654435761U + seed * 40503U;
 }
 
-void fill(std::span<std::uint32_t> data, std::uint32_t seed) {
-    for (std::size_t i = 0; i < data.size(); ++i) data[i] = start_value(i, seed);
-}
-
 bool holds(std::span<const std::uint32_t> data, std::uint32_t seed, Steps steps) {
     std::uint32_t wrong_bits = 0;
     for (std::size_t i = 0; i < data.size(); ++i) wrong_bits |= data[i] ^ steps(start_value(i, seed));
@@ -38,6 +34,16 @@ bool holds(std::span<const std::uint32_t> data, std::uint32_t seed, Steps steps)
 }
 
 } // namespace
+
+void fill(std::span<std::uint32_t> data, std::uint32_t seed) {
+    for (std::size_t i = 0; i < data.size(); ++i) data[i] = start_value(i, seed);
+}
+
+bool advanced(std::span<const std::uint32_t> data, std::uint32_t seed, std::uint32_t steps) {
+    Steps all;
+    for (std::uint32_t step = 0; step < steps; ++step) all = all.then({multiplier, step});
+    return holds(data, seed, all);
+}
 
 Transform::Transform(std::size_t pieces, std::size_t piece_bytes, std::pmr::memory_resource* memory)
     : piece_items_(piece_bytes / sizeof(std::uint32_t)), input_(pieces * piece_items_, memory),
@@ -56,9 +62,7 @@ void Chain::reset() {
 }
 
 bool Chain::solved() const {
-    Steps all;
-    for (std::uint32_t step = 0; step < steps_; ++step) all = all.then({multiplier, step});
-    return holds(data_, seed_, all);
+    return advanced(data_, seed_, steps_);
 }
 
 } // namespace bench

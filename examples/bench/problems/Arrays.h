@@ -15,6 +15,11 @@ namespace bench {
 /// The local size that every contender states.
 inline constexpr std::size_t local_items = 256;
 
+/// Writes values that differ for every index and every seed.
+void fill(std::span<std::uint32_t> data, std::uint32_t seed);
+/// Whether `data` is what `fill` wrote, after `advance` with the increments from 0 to `steps - 1`.
+bool advanced(std::span<const std::uint32_t> data, std::uint32_t seed, std::uint32_t steps);
+
 /// An input and an output, cut into equal pieces with one task each. A task puts its piece through `rounds` steps:
 /// `transform` for one, `churn` for any number, and a plain copy for none.
 class Transform : public Problem {
