@@ -51,6 +51,7 @@ const Plan& Planner::plan(const TaskList& list, const PinnedRanges& pinned) {
     plan_.table.reserve(list.rows.size() + list.entries.size() * widest_alignment);
     next_in_batch_.resize(list.entries.size());
 
+    add_copies(Kind::download, list.early_downloads, pinned);
     TaskList::Stage from;
     for (const TaskList::Stage& to : list.stages) {
         form_batches(list, from.entries, to.entries);

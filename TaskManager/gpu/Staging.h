@@ -3,6 +3,8 @@
 #include "gpu/Device.h"
 #include "gpu/Plan.h"
 
+#include <ceria/Error.h>
+
 #include <cstddef>
 #include <memory>
 #include <vector>
@@ -37,7 +39,7 @@ public:
             ++block_;
             used_ = 0;
         }
-        if (block_ % most_blocks == blocks_.size()) blocks_.push_back(device_.allocate_pinned(piece_bytes));
+        if (block_ % most_blocks == blocks_.size()) blocks_.push_back(make_block());
         const Room room{blocks_[block_ % most_blocks]->data() + used_, block_};
         used_ += round_up(bytes, widest_alignment);
         return room;
@@ -45,6 +47,20 @@ public:
 
 private:
     static constexpr std::size_t most_blocks = 16;
+
+    struct OrdinaryBlock final : PinnedBlock {
+        [[nodiscard]] std::byte* data() const override { return bytes.data(); }
+        mutable AlignedBytes bytes = AlignedBytes(piece_bytes);
+    };
+
+    /// NVIDIA 580 backs pinned memory with device memory, which may have run out. Slower copies beat a failed list.
+    std::unique_ptr<PinnedBlock> make_block() {
+        try {
+            return device_.allocate_pinned(piece_bytes);
+        } catch (const OutOfMemory&) {
+            return std::make_unique<OrdinaryBlock>();
+        }
+    }
 
     [[nodiscard]] std::size_t block_for(std::size_t bytes) const {
         return used_ + bytes <= piece_bytes ? block_ : block_ + 1;

@@ -94,6 +94,8 @@ struct TaskList {
     std::uint64_t era = 0;
     bool has_natives = false; ///< Core then wants to hear when it has been enqueued.
 
+    /// Downloads of bytes that completed lists have left, which wait for nothing and so come before every stage.
+    std::vector<Transfer> early_downloads;
     std::vector<Stage> stages;
     std::vector<Transfer> uploads;
     std::vector<Fill> fills;
@@ -119,6 +121,7 @@ struct TaskList {
 
     /// Empties it and keeps the arrays' capacity.
     void clear() {
+        early_downloads.clear();
         stages.clear();
         uploads.clear();
         fills.clear();

@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 namespace ceria::detail {
 
@@ -99,25 +100,31 @@ struct alignas(cache_line) Segment : SegmentHook {
     void prefetch() const { prefetch_for_write(this, &residence.is_zero); }
 };
 
-/// Visits, in address order, the segments that make up a region, from the one at its start. `visit` may erase the one
-/// that it is given.
+/// Visits, in address order, segments that have that many bytes, from `first` on and within `tile` if that is given.
+/// `visit` may erase the one that it is given.
+template <class Visit>
+void for_each_segment(Segment& first, std::size_t bytes, const Region* tile, Visit visit) {
+    for (Segment* segment = &first; segment != nullptr;) {
+        Segment* next = nullptr;
+        if (segment->end - segment->begin != bytes && (bytes -= segment->bytes()) != 0) [[unlikely]] {
+            for (next = segment->next; tile != nullptr && !tile->contains(next->begin);) next = next->next;
+        }
+        visit(*std::exchange(segment, next));
+    }
+}
+
+/// The same for the segments that make up a region, from the one at its start.
 template <class Visit>
 void for_each_segment(Segment& first, const Region& region, Visit visit) {
-    std::size_t left = region.bytes();
-    for (Segment* segment = &first;;) {
-        left -= segment->bytes();
-        Segment* next = left == 0 ? nullptr : segment->next;
-        while (next != nullptr && region.has_gaps() && !region.contains(next->begin)) next = next->next;
-        visit(*segment);
-        if (next == nullptr) return;
-        segment = next;
-    }
+    for_each_segment(first, region.bytes(), &region, visit);
 }
 
 /// The same for an admitted task's argument.
 template <class Visit>
 void for_each_segment(const Access& access, Visit visit) {
-    if (access.is_ordered()) for_each_segment(*access.first, access.region(), visit);
+    if (access.is_ordered())
+        for_each_segment(*access.first, access.bytes, access.has_particulars ? &access.particulars->region : nullptr,
+                         visit);
 }
 
 } // namespace ceria::detail

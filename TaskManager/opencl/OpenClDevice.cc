@@ -1,5 +1,6 @@
 #include "opencl/OpenClDevice.h"
 
+#include "memory/Arenas.h"
 #include "opencl/ProgramBuilder.h"
 #include "support/Bytes.h"
 
@@ -59,6 +60,8 @@ DeviceLimits OpenClDevice::open() {
         check(status, "clCreateCommandQueue");
     }
 
+    if (info_.platform == "Portable Computing Language") pocl_instance_.emplace();
+
     DeviceLimits limits;
     limits.memory = info_.memory;
     limits.max_allocation = device_.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
@@ -86,7 +89,10 @@ bool OpenClDevice::shares_host_memory() const {
 }
 
 Program OpenClDevice::build(const KernelSource& source) {
-    BuiltProgram built = build_program(context_, device_, source, options_.cache_dir);
+    KernelSource own = source;
+    if (pocl_instance_ && pocl_instance_->number() != 0)
+        own.options += " -DCERIA__INSTANCE=" + std::to_string(pocl_instance_->number());
+    BuiltProgram built = build_program(context_, device_, own, options_.cache_dir);
     Program program;
     program.from_cache = built.from_cache;
     for (Signature& signature : built.kernels) {
@@ -119,7 +125,13 @@ std::unique_ptr<PinnedBlock> OpenClDevice::allocate_pinned(std::size_t bytes) {
 void OpenClDevice::resize_arena(std::uint32_t arena, std::uint64_t bytes) {
     arenas_[arena] = cl::Buffer();
     ++releases_;
-    if (bytes != 0) arenas_[arena] = make_resident_buffer(bytes);
+    if (bytes == 0) return;
+    cl::Buffer buffer = make_resident_buffer(bytes);
+    // The driver must be left room for kernels and staging, since it cannot fail softly on those.
+    if (arena > Arenas::first_arena && info_.kind != DeviceInfo::Kind::cpu) {
+        static_cast<void>(make_resident_buffer(std::min<std::uint64_t>(info_.memory / 32, 256 * MiB)));
+    }
+    arenas_[arena] = std::move(buffer);
 }
 
 cl_mem OpenClDevice::arena(DeviceAddress address) const {

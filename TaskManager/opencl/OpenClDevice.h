@@ -4,12 +4,14 @@
 #include "opencl/OpenCl.h"
 #include "opencl/OpenClKernel.h"
 #include "opencl/OpenClTicket.h"
+#include "opencl/PoclInstance.h"
 #include "support/Bytes.h"
 
 #include <array>
 #include <atomic>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <vector>
 
 namespace ceria::detail {
@@ -81,6 +83,7 @@ private:
     cl::Device device_;
     Options options_;
     DeviceInfo info_;
+    std::optional<PoclInstance> pocl_instance_;
     cl::Context context_;
     cl::CommandQueue mapping_queue_; ///< Pinned memory is mapped here, so that it never waits for a kernel.
     std::array<CommandQueue, 3> queues_;

@@ -15,25 +15,26 @@ constexpr std::size_t largest_repeated_upload = 16 * KiB;
 
 constexpr std::array<std::byte, 1> zero{};
 
+/// Whether two transfers are parts of one wider one.
+bool continues(const Transfer& last, const Transfer& next) {
+    if (last.rows != next.rows) return false;
+    if (last.rows == 1) return last.host + last.bytes == next.host && last.device + last.bytes == next.device;
+    return last.host_pitch == next.host_pitch && last.device_pitch == next.device_pitch &&
+           last.host + last.width() == next.host && last.device + last.width() == next.device &&
+           last.width() + next.width() <= std::min(last.host_pitch, last.device_pitch);
+}
+
 /// Widens the stage's last transfer where it can.
-void append(std::vector<Transfer>& transfers, std::size_t staged, const Transfer& transfer) {
-    if (transfers.size() > staged) {
-        Transfer& last = transfers.back();
-        const bool is_alike = last.rows == transfer.rows && last.host_pitch == transfer.host_pitch &&
-                              last.device_pitch == transfer.device_pitch;
-        const std::uint64_t width = last.rows == 1 ? last.bytes : last.width();
-        const bool fits = last.rows == 1 || width + transfer.width() <= std::min(last.host_pitch, last.device_pitch);
-        if (is_alike && fits && last.host + width == transfer.host && last.device + width == transfer.device) {
-            last.needs_staging |= transfer.needs_staging;
-            last.bytes += transfer.bytes;
-            if (last.rows > 1 && last.width() == last.host_pitch && last.host_pitch == last.device_pitch) {
-                last = {last.device, last.host, last.bytes, last.padding, last.needs_staging};
-            }
-            return;
-        }
+[[gnu::always_inline]] inline void append(std::vector<Transfer>& transfers, std::size_t staged,
+                                          const Transfer& transfer) {
+    if (transfers.size() == staged || !continues(transfers.back(), transfer)) {
+        prefetch_ahead(transfers);
+        return transfers.push_back(transfer);
     }
-    prefetch_ahead(transfers);
-    transfers.push_back(transfer);
+    Transfer& last = transfers.back();
+    last.needs_staging |= transfer.needs_staging;
+    last.bytes += transfer.bytes;
+    if (last.rows > 1 && last.width() == last.host_pitch && last.host_pitch == last.device_pitch) last.rows = 1;
 }
 
 /// Visits a segment's region whole if both copies have its rows evenly spaced, and else row by row.
@@ -88,7 +89,7 @@ bool CopyWriter::try_place(std::span<const Demand> demands, std::uint64_t alignm
 
 std::uint64_t CopyWriter::position_after_moves(const Demand& demand) const {
     std::uint64_t position = 0;
-    if (demand.first == nullptr || list_->moves.size() == staged_.moves) return position;
+    if (demand.first == nullptr || !has_moves()) return position;
     for_each_segment(*demand.first, demand.region, [&](const Segment& segment) {
         for (const Copy* holder : segment.residence.holders) {
             if (holder->device == device_) position = std::max(position, holder->filled_at);
@@ -145,12 +146,20 @@ void CopyWriter::move(const Region& region, const Copy& to, const Copy& from, st
     list_->moves.push_back(next);
 }
 
-void CopyWriter::download(Segment& segment) {
+void CopyWriter::fetch(Segment& segment) {
+    Copy& copy = *segment.residence.holders.front();
+    const bool is_idle = copy.pins == 0;
+    pin(copy);
+    if (is_idle) return download(segment, list_->early_downloads, 0);
+    write_back(segment);
+}
+
+void CopyWriter::download(Segment& segment, std::vector<Transfer>& transfers, std::size_t staged) {
     const Copy& copy = *segment.residence.holders.front();
     for_each_even_part(segment.region(), copy, copy, [&](const Region& part) {
         Transfer transfer = transfer_of(part, copy);
         transfer.needs_staging = directory_.is_arriving(segment);
-        append(list_->downloads, staged_.downloads, transfer);
+        append(transfers, staged, transfer);
     });
     segment.residence.home_after = list_->number;
     segment.residence.is_stale = false;

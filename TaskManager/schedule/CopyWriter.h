@@ -35,6 +35,7 @@ public:
     std::span<Copy* const> place(std::span<const Demand> demands, std::uint64_t alignment);
     [[nodiscard]] const Shortage& shortage() const { return shortage_; }
 
+    [[nodiscard]] bool has_moves() const { return list_->moves.size() != staged_.moves; }
     /// The least position at which a step can use the demand's bytes. Readers are not ordered among themselves, so one
     /// may find bytes that are moved in only at another's level.
     [[nodiscard]] std::uint64_t position_after_moves(const Demand& demand) const;
@@ -44,7 +45,9 @@ public:
     std::uint64_t supply(Segment& segment, Copy& copy, std::uint64_t position);
 
     /// Sends for a segment that is stale on the host and was written here.
-    void download(Segment& segment);
+    void fetch(Segment& segment);
+    /// The same for one that a task of the open stage wrote, whose copy is pinned already.
+    void write_back(Segment& segment) { download(segment, list_->downloads, staged_.downloads); }
 
     // For memory that is a task's own.
     void upload(const Copy& copy, std::byte* from);
@@ -59,6 +62,7 @@ public:
 
 private:
     bool try_place(std::span<const Demand> demands, std::uint64_t alignment, bool is_tight);
+    void download(Segment& segment, std::vector<TaskList::Transfer>& transfers, std::size_t staged);
     void move(const Region& region, const Copy& to, const Copy& from, std::uint32_t level);
 
     Directory& directory_;

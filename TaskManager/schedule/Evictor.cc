@@ -19,7 +19,7 @@ bool is_passing(const Copy& copy) {
 } // namespace
 
 Evictor::Outcome Evictor::evict(std::uint64_t needed, std::uint64_t budget, const RankedQueue<Task>& backlog,
-                                const Lookahead& later) {
+                                Lookahead& later) {
     copies_.clear();
     directory_.for_each_copy(device_, [&](Copy& copy) {
         copy.next_use = never;
@@ -50,7 +50,7 @@ Evictor::Outcome Evictor::evict(std::uint64_t needed, std::uint64_t budget, cons
 }
 
 /// Sets the copies' `next_use` and `soon_`. Returns the bytes that the waiting tasks lack, up to `wanted`.
-std::uint64_t Evictor::rank_copies(std::uint64_t wanted, const RankedQueue<Task>& backlog, const Lookahead& later) {
+std::uint64_t Evictor::rank_copies(std::uint64_t wanted, const RankedQueue<Task>& backlog, Lookahead& later) {
     // Far enough to see a whole sweep over data many times the budget.
     const std::size_t horizon = 16 * copies_.size() + 256;
     std::size_t turn = 0;

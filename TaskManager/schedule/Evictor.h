@@ -25,10 +25,10 @@ public:
         : directory_(directory), writer_(writer), device_(device) {}
 
     /// Sees to it that at least `needed` bytes are leaving, or all that there are.
-    Outcome evict(std::uint64_t needed, std::uint64_t budget, const RankedQueue<Task>& backlog, const Lookahead& later);
+    Outcome evict(std::uint64_t needed, std::uint64_t budget, const RankedQueue<Task>& backlog, Lookahead& later);
 
 private:
-    std::uint64_t rank_copies(std::uint64_t wanted, const RankedQueue<Task>& backlog, const Lookahead& later);
+    std::uint64_t rank_copies(std::uint64_t wanted, const RankedQueue<Task>& backlog, Lookahead& later);
     void drop(Copy& copy);
 
     Directory& directory_;

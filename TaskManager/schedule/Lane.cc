@@ -92,7 +92,7 @@ bool Lane::starve(Task& task) {
     return false;
 }
 
-void Lane::make_room(const Lookahead& lookahead) {
+void Lane::make_room(Lookahead& lookahead) {
     if (backlog_.empty()) refusal_ = nullptr;
     if (!is_starved_ || fault_ || growth_ || std::exchange(has_sought_room_, true)) return;
     const Shortage& shortage = writer_.shortage();
@@ -193,7 +193,7 @@ TaskList& Lane::replied() {
     if (++stats.lists % lists_between_hopes == 0) budget_->hope_again();
     stats.launches += list.launches;
     stats.bytes_uploaded += bytes_of(list.uploads);
-    stats.bytes_downloaded += bytes_of(list.downloads);
+    stats.bytes_downloaded += bytes_of(list.early_downloads) + bytes_of(list.downloads);
     return list;
 }
 

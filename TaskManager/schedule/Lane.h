@@ -63,7 +63,7 @@ public:
     void fetch(Segment& segment, Task* task);
 
     /// If a task has found device memory full, asks for more or evicts.
-    void make_room(const Lookahead& lookahead);
+    void make_room(Lookahead& lookahead);
     /// The answer to `Dispatcher::grow`.
     void grown(const std::exception_ptr& error);
     /// Until then, whatever the host lacks of what was written here is still here.

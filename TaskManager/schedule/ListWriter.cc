@@ -17,6 +17,11 @@ std::span<const std::byte> identity_of(const Access& access) {
     return {static_cast<const std::byte*>(access.particulars->reducer->identity()), access.type->size};
 }
 
+/// Whether a device that works in place cannot give a kernel the range where it is.
+bool is_repacked(const Access& carrier, const Binding::Range& range, DeviceAddress address) {
+    return (carrier.has_gaps() && carrier.mode != Mode::reduce) || (address.offset() & (range.alignment - 1)) != 0;
+}
+
 /// Whether the task that last wrote a segment on a device must bring it home.
 ///
 /// Where a later task is due to write the bytes the debt passes to it, unless the host will want them first.
@@ -56,8 +61,8 @@ bool ListWriter::add(Task& task, const Listing& listing) {
     if (in_place_) {
         use_host_memory(task);
     } else {
-        for (const Demand& demand : std::span(demands_).first(demands_.size() - listing.folds.size())) {
-            node.position = std::max(node.position, copies_.position_after_moves(demand));
+        for (std::size_t i = 0; copies_.has_moves() && i + listing.folds.size() < demands_.size(); ++i) {
+            node.position = std::max(node.position, copies_.position_after_moves(demands_[i]));
         }
         use_copies(task, listing);
     }
@@ -167,7 +172,7 @@ void ListWriter::add_launch(const Task& task, const Listing& listing) {
         const DeviceAddress address = address_of(task, range);
         const std::uint64_t offset = address.offset();
         std::memcpy(&row_[range.row_offset], &offset, sizeof offset);
-        is_direct = is_direct && !(in_place_ && operand_of(task, binding, range).is_repacked);
+        if (in_place_ && is_repacked(task.accesses[range.carrier], range, address)) is_direct = false;
         joins = joins && list_->operands[last->operands + range.argument].address.arena() == address.arena();
     }
     if (joins && is_direct) {
@@ -175,7 +180,7 @@ void ListWriter::add_launch(const Task& task, const Listing& listing) {
     } else {
         add_entry(task, binding, is_direct);
     }
-    list_->entries.back().timed_from = std::min(list_->entries.back().timed_from, listing.timed_from);
+    if (listing.timed_from < list_->entries.back().timed_from) list_->entries.back().timed_from = listing.timed_from;
     prefetch_ahead(list_->rows);
     list_->rows.insert(list_->rows.end(), row_.begin(), row_.end());
 }
@@ -217,7 +222,7 @@ Operand ListWriter::operand_of(const Task& task, const Binding& binding, const B
         operand.width = operand.pitch = access.particulars->grid.cols * access.type->size;
     }
     if (has_gaps) operand.pitch = carrier.region().pitch;
-    operand.is_repacked = has_gaps || (in_place_ && (operand.address.offset() & (range.alignment - 1)) != 0);
+    operand.is_repacked = in_place_ && is_repacked(carrier, range, operand.address);
     return operand;
 }
 
@@ -257,11 +262,6 @@ bool ListWriter::stock(const Demand& demand, const std::function<bool(const Segm
     return true;
 }
 
-void ListWriter::fetch(Segment& segment) {
-    copies_.pin(*segment.residence.holders.front());
-    copies_.download(segment);
-}
-
 void ListWriter::finish() {
     for (; !in_place_ && staged_tasks_ < list_->tasks.size(); ++staged_tasks_) {
         const Task& task = *list_->tasks[staged_tasks_];
@@ -270,12 +270,7 @@ void ListWriter::finish() {
             for_each_segment(access, [&](Segment& segment) {
                 const Residence& residence = segment.residence;
                 if (!residence.is_stale || residence.written_by != task.node.serial || !owes(task, segment)) return;
-                // The list has pinned the copy that the task wrote, which is the only one as a rule.
-                if (residence.holders.size() != 1 ||
-                    residence.holders.front()->used_at != static_cast<std::uint32_t>(list_->number)) {
-                    copies_.pin(*residence.holders.front());
-                }
-                copies_.download(segment);
+                copies_.write_back(segment);
             });
         }
     }

@@ -46,7 +46,7 @@ public:
     bool stock(const Demand& demand, const std::function<bool(const Segment&)>& is_wanted);
 
     /// Adds a download of a segment that is stale on the host and was written here.
-    void fetch(Segment& segment);
+    void fetch(Segment& segment) { copies_.fetch(segment); }
 
     /// Completes the list's last stage.
     void finish();

@@ -14,7 +14,7 @@ constexpr float round_trip = 25e-6F;    ///< Of a list, beyond its kernels.
 constexpr float timing_latency = 6e-6F; ///< What a timed launch takes that one in a row of launches would not.
 constexpr float least_task = 0.3e-6F;   ///< Core's own time.
 constexpr float least_bus_rate = 8e9F;
-constexpr float packing_rate = 9e9F; ///< Of one core.
+constexpr float packing_rate = 4e9F; ///< Of one core, while the others use the memory too.
 constexpr float unmeasured_task = 1e-4F;
 
 /// A worker that is slower at a task than another must be expected to finish it this much sooner. Estimates are rough,
@@ -55,7 +55,7 @@ void Placement::open(StoredCosts stored) {
     std::vector<std::string> names;
     for (const auto& lane : lanes_) names.push_back(lane->stats.name);
     costs_.open(std::move(names), std::move(stored));
-    devices_.resize(lanes_.size(), {.bus_rate = least_bus_rate});
+    devices_.resize(lanes_.size(), {.bus_rate = least_bus_rate, .shared_bus_rate = packing_rate});
 }
 
 std::optional<Placement::Choice> Placement::choose(Task& task, Places candidates) {
@@ -122,8 +122,10 @@ void Placement::add_moves(const Task& task, Bid& bid) const {
             const Residence& residence = segment.residence;
             const auto add = [&](std::size_t device, float sharers) {
                 const auto bytes = static_cast<float>(segment.bytes());
-                bid.moves += bytes / devices_[device].bus_rate;
-                bid.charge += bytes / devices_[device].bus_rate / sharers;
+                const float seconds =
+                    bytes / (are_cores_busy() ? devices_[device].shared_bus_rate : devices_[device].bus_rate);
+                bid.moves += seconds;
+                bid.charge += seconds / sharers;
                 bid.packing += bytes / packing_rate / sharers;
             };
             if (has_memory && access.writes && segment.writer == &task && segment.is_written_back()) add(bid.worker, 1);
@@ -297,10 +299,10 @@ void Placement::completed(const TaskList& list, std::uint64_t bytes_moved) {
     Queue& device = devices_[list.device];
     if (!list.tasks.empty()) blend(device.usual_task, list.seconds / static_cast<float>(list.tasks.size()));
     // Kernels can only make the bus look slower, so the best recent rate counts.
-    if (bytes_moved >= MiB && list.seconds > 0) {
-        device.bus_rate =
-            std::max({least_bus_rate, 0.9F * device.bus_rate, static_cast<float>(bytes_moved) / list.seconds});
-    }
+    if (bytes_moved < MiB || list.seconds <= 0) return;
+    float& rate = are_cores_busy() ? device.shared_bus_rate : device.bus_rate;
+    rate = std::max({are_cores_busy() ? packing_rate : least_bus_rate, 0.9F * rate,
+                     static_cast<float>(bytes_moved) / list.seconds});
 }
 
 void Placement::ran_on_cpu(const Task& task, float seconds) {

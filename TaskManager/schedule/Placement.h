@@ -56,7 +56,8 @@ private:
         std::size_t booked_width = 0; ///< The CPU workers that those would keep busy.
         std::size_t tasks = 0;        ///< On the host, all that it has been given.
         float usual_task = 0;
-        float bus_rate = 0; ///< Bytes a second.
+        float bus_rate = 0;        ///< Bytes a second.
+        float shared_bus_rate = 0; ///< The same while no CPU worker is free to pack.
     };
 
     /// One worker's prospects for a task.
@@ -79,6 +80,9 @@ private:
     [[nodiscard]] const Bid* soonest(const Task& task) const;
     [[nodiscard]] float queue_of(std::int16_t worker) const;
     [[nodiscard]] std::size_t width_of(const Task& task) const;
+    [[nodiscard]] bool are_cores_busy() const {
+        return host_.booked_width + host_.tasks >= cpu_workers_ + std::min(host_.tasks, host_.booked_tasks);
+    }
     Queue& queue(std::int16_t worker) { return worker == Node::on_host ? host_ : devices_[worker]; }
 
     const Directory& directory_;

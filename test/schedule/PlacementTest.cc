@@ -126,7 +126,7 @@ TEST_CASE_METHOD(Market, "workers that are equally fast share a job, from its fi
 }
 
 TEST_CASE_METHOD(Market, "a task that takes less to run than to pack stays on the CPU") {
-    const Kind streaming = kind(1, 0.4e-3F, 0.01e-3F, 4 * mebibyte);
+    const Kind streaming = kind(1, 0.8e-3F, 0.01e-3F, 4 * mebibyte);
     makespan({&streaming}, 100);
     makespan({&streaming}, 100);
     CHECK(on_device <= 3);
