@@ -173,6 +173,8 @@ public:
         return true;
     }
 
+    void return_loans() override {}
+
     std::shared_ptr<Ticket> mark() override {
         std::shared_ptr<Ticket> ticket;
         add(Queue::run, &ticket, [] {});
@@ -193,7 +195,13 @@ private:
         Place(ScriptedDevice& device, Queue queue, std::size_t count)
             : device(device), queue(queue), count(count), kernel(device.latest_kernel_) {}
 
-        bool has_ended() override { return was_awaited || device.script_.is_prompt; }
+        bool has_ended() override { return !is_hung() && (was_awaited || device.script_.is_prompt); }
+        /// Only a launch with a timeout is asked, and it is then polled and not waited for.
+        bool has_begun() override {
+            if (!is_hung()) wait();
+            return true;
+        }
+        [[nodiscard]] bool is_hung() const { return !kernel.empty() && kernel == device.script_.hung_kernel; }
         void wait() override {
             if (was_awaited) return;
             device.script_.note("wait for " + kernel);

@@ -58,6 +58,7 @@ struct Script {
     /// The largest work-groups that each form really runs. The signatures report 256.
     std::size_t largest_original_group = 1024;
     std::size_t largest_rewritten_group = 1024;
+    std::string hung_kernel; ///< It never ends, so launch it only with a timeout.
     unsigned seed = 1;
     bool is_prompt = false; ///< Downloads run as early as they may, and a ticket has ended when anyone asks.
     /// Called with each line before it is logged, on the thread that made the call. It may block, or throw.
@@ -85,7 +86,8 @@ inline Config plain_config(unsigned cpu_workers = 2) {
             .cache_dir = {},
             .pipeline = true,
             .fuse = true,
-            .zero_copy = true};
+            .zero_copy = true,
+            .check = false};
 }
 
 } // namespace ceria::test

@@ -51,6 +51,14 @@ std::shared_ptr<void> zeros(std::size_t bytes, std::size_t alignment) {
     return {memory, [bytes](void* mapping) { munmap(mapping, bytes); }};
 }
 
+/// Returns its Space, unless that has been done already.
+Space* withdraw(BufferState& buffer) {
+    Space* const space = buffer.runtime->buffers().remove(buffer);
+    if (Snapshots* snapshots = buffer.runtime->snapshots(); snapshots != nullptr && space != nullptr)
+        snapshots->release(space, buffer.bytes);
+    return space;
+}
+
 /// What the program's handles share. Its end is the end of the last of them.
 class Handles {
 public:
@@ -69,7 +77,7 @@ public:
             static_cast<void>(last.wait());
         }
         // Now and not by a message, so that the memory is the program's again, or free, when this returns.
-        Space* const space = runtime.buffers().remove(*buffer_);
+        Space* const space = withdraw(*buffer_);
         runtime.with_core([&](Core& core) {
             if (!core.courier().try_close(*space)) core.courier().retire(*space, std::move(buffer_->storage));
         });
@@ -95,6 +103,7 @@ std::shared_ptr<BufferState> open_buffer(const std::shared_ptr<Runtime>& runtime
     runtime->with_core([&](Core& core) { space = core.graph().open_space(bytes, tenure, is_zero, maker); });
     if (space == nullptr)
         throw UsageError("adopt was given bytes that an unfinished task names: wait for that task first");
+    if (runtime->snapshots() != nullptr && tenure == Tenure::adopted) runtime->snapshots()->keep(space, bytes);
     runtime->buffers().set_space(*buffer, *space);
     return {std::make_shared<Handles>(buffer), buffer.get()};
 }
@@ -103,15 +112,31 @@ std::shared_ptr<BufferState> open_buffer(const std::shared_ptr<Runtime>& runtime
 class Hold {
 public:
     Hold(std::shared_ptr<BufferState> handle, const Region& bytes, bool writes, const Task* parent)
-        : handle_(std::move(handle)) {
+        : handle_(std::move(handle)), bytes_(bytes) {
         handle_->runtime->buffers().add_view(*handle_, {this, bytes, writes, nullptr}, parent);
     }
     Hold(const Hold&) = delete;
     Hold& operator=(const Hold&) = delete;
-    ~Hold() { handle_->runtime->buffers().remove_view(*handle_, this); }
+    ~Hold() {
+        if (edited_ != nullptr) edited_->record(handle_->space, bytes_);
+        handle_->runtime->buffers().remove_view(*handle_, this);
+    }
+
+    /// For `Config::check`, once the tasks before it have ended.
+    void inspect(Snapshots& snapshots, bool writes) {
+        if (writes) {
+            edited_ = &snapshots;
+        } else if (const std::optional<std::size_t> changed = snapshots.compare(handle_->space, bytes_)) {
+            throw UsageError(
+                fmt::format("read() found that the program changed byte {} of an adopted array without write()",
+                            bytes_.begin + *changed - handle_->bytes.begin));
+        }
+    }
 
 private:
     std::shared_ptr<BufferState> handle_;
+    Region bytes_;
+    Snapshots* edited_ = nullptr;
 };
 
 [[noreturn]] void refuse_marked(const Failure& cause) {
@@ -164,7 +189,7 @@ BufferState::BufferState(std::shared_ptr<Runtime> runtime, const Region& bytes, 
 }
 
 BufferState::~BufferState() {
-    if (Space* const left = runtime->buffers().remove(*this); left != nullptr && !runtime->is_closed()) {
+    if (Space* const left = withdraw(*this); left != nullptr && !runtime->is_closed()) {
         runtime->post([left, memory = std::move(storage)](Core& core) mutable {
             core.courier().retire(*left, std::move(memory));
         });
@@ -193,6 +218,8 @@ std::shared_ptr<void> open_view(const std::shared_ptr<BufferState>& handle, Byte
     OwnTask turn = chore_on(*handle, region_of(bytes), writes ? Chore::write_view : Chore::read_view);
     turn.spawn();
     if (turn.wait()) refuse_marked(*turn->failure);
+    Snapshots* const snapshots = handle->runtime->snapshots();
+    if (snapshots != nullptr && turn->accesses.front().space() != nullptr) hold->inspect(*snapshots, writes);
     return hold;
 }
 

@@ -54,7 +54,8 @@ std::vector<Where> workers_in(Runtime& runtime, Where where, std::string_view ba
     check_device(runtime, where);
     const std::vector<DeviceInfo>& devices = runtime.devices().find();
     for (std::int32_t i = 0; i < std::ssize(devices); ++i) {
-        if (is_chosen(gpu(i)) && (backend.empty() || backend == devices[i].backend)) workers.push_back(gpu(i));
+        if (is_chosen(gpu(i)) && !runtime.devices().is_retired(i) && (backend.empty() || backend == devices[i].backend))
+            workers.push_back(gpu(i));
     }
     return workers;
 }

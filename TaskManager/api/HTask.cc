@@ -166,6 +166,17 @@ HTask& HTask::set_post(detail::Function post, bool takes_error) {
     return *this;
 }
 
+HTask& HTask::set_timeout(std::chrono::duration<double> limit) {
+    Task& own = unspawned("set_timeout");
+    if (!(limit.count() > 0))
+        throw error_in<UsageError>(own, fmt::format("its timeout is {} s, but must be above zero", limit.count()));
+    // No deadline within a century overflows the clock.
+    constexpr std::chrono::duration<double> longest = std::chrono::years(100);
+    own.more().timeout = std::chrono::ceil<detail::Clock::duration>(std::min(limit, longest));
+    own.extras->deadline = detail::Clock::time_point::max();
+    return *this;
+}
+
 HTask& HTask::set_name(std::string_view name) {
     unspawned("set_name").more().name = name;
     return *this;
@@ -179,6 +190,15 @@ HTask& HTask::spawn() {
 
 void HTask::wait() const {
     if (const std::exception_ptr error = detail::wait_for_task(task())) std::rethrow_exception(error);
+}
+
+void HTask::cancel() const {
+    task().set(Task::cancelled);
+    task_->runtime->stopper().review();
+}
+
+std::stop_token SchedTask::stop_token() const {
+    return task_.runtime->stopper().token_for(task_);
 }
 
 bool HTask::done() const {

@@ -271,6 +271,12 @@ void set_arguments(Task& task, std::span<const Argument> arguments) {
     if (has_big_values) store_big_values(task, arguments);
 }
 
+void join_posts_group(Task& task, const Frame& frame) {
+    if (!frame.in_post || task.group != nullptr) return;
+    task.group = frame.task.group;
+    task.group_generation = frame.task.group_generation;
+}
+
 void prepare(Task& task, Registry& registry, unsigned cpu_workers, const Frame* frame) {
     resolve_command(task, registry);
     check_worker(task, cpu_workers);
@@ -299,14 +305,8 @@ void prepare(Task& task, Registry& registry, unsigned cpu_workers, const Frame* 
                      (task.where == ANY || task.where == CPU_ANY) && !task.has_reductions() &&
                      task.chore() == Chore::none;
     if (task.has_extras) check_waits(task);
-    if (task.group != nullptr) check_group(task);
-    if (from_post) {
-        task.epoch = frame->task.epoch;
-        if (task.group == nullptr) {
-            task.group = frame->task.group;
-            task.group_generation = frame->task.group_generation;
-        }
-    }
+    if (task.group != nullptr && !(from_post && task.group == frame->task.group)) check_group(task);
+    task.epoch = from_post ? frame->task.epoch : 0;
 }
 
 } // namespace ceria::detail

@@ -14,6 +14,9 @@ void set_arguments(Task& task, std::span<const Argument> arguments);
 /// Has the task keep the argument's Buffer alive, if it has one. Throws `UsageError` if that is another manager's.
 void keep_buffer(Task& task, const Argument& argument);
 
+/// What a post spawns joins its task's group, unless it has one.
+void join_posts_group(Task& task, const Frame& frame);
+
 /// Makes a task ready for Core, on the spawning thread: it finds the command, lays out the indexed form, and checks
 /// all that needs no device. If it throws, the task can be mended and prepared again.
 ///

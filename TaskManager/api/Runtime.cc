@@ -2,6 +2,8 @@
 
 #include "api/CostCache.h"
 #include "api/Preparation.h"
+#include "api/Waits.h"
+#include "check/Inspection.h"
 
 #include <ceria/Error.h>
 
@@ -40,6 +42,7 @@ void Runtime::close() {
     io_workers_.stop();
     cpu_.stop();
     allocator_.stop();
+    stopper_.stop();
     tags_.release_all();
     store_costs(config_.cache_dir, core_.costs());
     pinned_memory_.reset();
@@ -88,13 +91,30 @@ void Runtime::spawn(Task& task) {
     if (frame == nullptr && NativeScope::is_active()) {
         throw error_in<UsageError>(task, "a native function may neither spawn nor take a view: give its task a post");
     }
+    if (frame != nullptr) join_posts_group(task, *frame);
+    Group* const group = task.group;
+    const bool is_limited = group != nullptr && group->generation == task.group_generation && group->is_limited();
+    if (is_limited) take_room_in(*this, *group, frame);
     std::uint64_t number = 0;
-    if (task.has_extras && !(task.extras->tags.empty() && task.extras->awaited_tags.empty())) {
-        tags_.spawn(task, [&] { number = submit(task, frame); });
-    } else {
-        number = submit(task, frame);
+    try {
+        number = submit_with_tags(task, frame);
+    } catch (...) {
+        if (task.has_extras) task.extras->inspection = nullptr;
+        if (is_limited) {
+            --group->in_flight;
+            waiters_.ring();
+        }
+        throw;
     }
     if (frame == nullptr) throttle_.pace(number);
+}
+
+std::uint64_t Runtime::submit_with_tags(Task& task, const Frame* frame) {
+    if (!task.has_extras || (task.extras->tags.empty() && task.extras->awaited_tags.empty()))
+        return submit(task, frame);
+    std::uint64_t number = 0;
+    tags_.spawn(task, [&] { number = submit(task, frame); });
+    return number;
 }
 
 std::uint64_t Runtime::submit(Task& task, const Frame* frame) {
@@ -103,6 +123,12 @@ std::uint64_t Runtime::submit(Task& task, const Frame* frame) {
     // If only a CPU worker can run it and all are busy, the first to finish reads the mail soon enough.
     const bool can_wait = frame == nullptr && !task.may_use_device() && task.where.kind != Where::Kind::io &&
                           task.chore() == Chore::none && task.priority() == 0;
+
+    if (config_.check && task.chore() == Chore::none && !task.accesses.empty()) {
+        // A trial run, which settles what is lent and what is a Buffer.
+        buffers_.admit(task, [] { return 0; });
+        task.more().inspection = std::make_shared<Inspection>(task, snapshots_);
+    }
 
     const auto push = [&] { return inbox_.try_spawn(task); };
     const std::uint64_t number =
@@ -320,6 +346,7 @@ void Runtime::publish_end(Task& task) {
         task.extras->waits.clear();
         task.extras->buffers.clear();
     }
+    if (task.has(Task::took_token)) stopper_.forget(task);
     task.state.store(Task::State::ended, std::memory_order_release);
     TaskPool::release(task, freed_);
 }

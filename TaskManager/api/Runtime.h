@@ -5,8 +5,10 @@
 #include "api/Tags.h"
 #include "api/TaskPool.h"
 #include "api/Throttle.h"
+#include "check/Snapshots.h"
 #include "cpu/CpuScheduler.h"
 #include "cpu/Execution.h"
+#include "cpu/Stopper.h"
 #include "gpu/DeviceSet.h"
 #include "gpu/PinnedMemory.h"
 #include "schedule/Core.h"
@@ -64,6 +66,9 @@ public:
     bool is_preparing() const { return throttle_.preparations != 0; }
     bool is_closed() const { return is_closed_.load(std::memory_order_relaxed); }
     BufferTable& buffers() { return buffers_; }
+    Stopper& stopper() { return stopper_; }
+    /// Null unless `Config::check` is set.
+    Snapshots* snapshots() { return config_.check ? &snapshots_ : nullptr; }
     Tags& tags() { return tags_; }
     const Config& config() const { return config_; }
     Registry& registry() { return registry_; }
@@ -95,6 +100,7 @@ private:
     void admit_spawns(bool reads_all);
     void release_core();
     void read_mail_now();
+    std::uint64_t submit_with_tags(Task& task, const Frame* frame);
     std::uint64_t submit(Task& task, const Frame* frame);
     void prepare_off_thread(std::function<Inbox::Event()> step);
     template <class Push>
@@ -104,6 +110,8 @@ private:
 
     Config config_;
     std::atomic<bool> is_closed_{false};
+    Snapshots snapshots_;
+    Stopper stopper_;
     Registry registry_;
     TaskPool tasks_;
     Tags tags_{tasks_};

@@ -26,9 +26,9 @@ namespace ceria::detail {
 namespace {
 
 constexpr unsigned most_cpu_workers = 1024;
-constexpr std::array<std::string_view, 8> variables{"CERIA_CPU_WORKERS", "CERIA_DEVICES",     "CERIA_DEVICE_MEMORY",
+constexpr std::array<std::string_view, 9> variables{"CERIA_CPU_WORKERS", "CERIA_DEVICES",     "CERIA_DEVICE_MEMORY",
                                                     "CERIA_CACHE_DIR",   "CERIA_KERNEL_PATH", "CERIA_PIPELINE",
-                                                    "CERIA_FUSE",        "CERIA_ZERO_COPY"};
+                                                    "CERIA_FUSE",        "CERIA_ZERO_COPY",   "CERIA_CHECK"};
 
 /// Without the white space around it, such as the carriage return from a file saved on Windows. Empty if unset.
 std::string_view value_of(const char* variable) {
@@ -121,10 +121,10 @@ std::vector<std::filesystem::path> default_kernel_path() {
     return folders;
 }
 
-bool default_switch(const char* variable) {
+bool default_switch(const char* variable, bool unset) {
     const std::string_view text = value_of(variable);
     if (!text.empty() && text != "0" && text != "1") refuse(variable, "0 or 1");
-    return text != "0";
+    return text.empty() ? unset : text == "1";
 }
 
 void check_settings(const Config& config) {

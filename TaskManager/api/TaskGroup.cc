@@ -7,25 +7,29 @@ namespace ceria {
 
 namespace {
 
-detail::Group& open_group(detail::Runtime& runtime) {
+detail::Group& open_group(detail::Runtime& runtime, std::size_t max_in_flight) {
+    if (max_in_flight == 0) throw UsageError("a TaskGroup's max_in_flight must be at least 1");
     const detail::Frame* const frame = detail::Frame::current(runtime);
     if (frame != nullptr && frame->in_post) {
         throw detail::error_in<UsageError>(frame->task, "a post may not wait, so it cannot make a TaskGroup");
     }
     detail::Group& group = runtime.take_group();
     group.owner = frame == nullptr ? nullptr : &frame->task;
+    group.max_in_flight = max_in_flight;
+    group.is_cancelled = false;
     return group;
 }
 
 } // namespace
 
-TaskGroup::TaskGroup(TaskManager& manager)
-    : runtime_(manager.runtime_), group_(open_group(*runtime_)), exceptions_at_start_(std::uncaught_exceptions()) {}
+TaskGroup::TaskGroup(TaskManager& manager, std::size_t max_in_flight)
+    : runtime_(manager.runtime_), group_(open_group(*runtime_, max_in_flight)),
+      exceptions_at_start_(std::uncaught_exceptions()) {}
 
 TaskGroup::~TaskGroup() noexcept(false) { // NOLINT(bugprone-exception-escape): throwing is its contract
     std::exception_ptr error;
     try {
-        error = detail::wait_for_group(*runtime_, group_);
+        error = detail::wait_for_group(*runtime_, group_, false);
         if (group_.has_failures) runtime_->with_core([&](detail::Core& core) { core.ledger().dissolve(group_); });
         ++group_.generation;
         runtime_->give_group(group_);
@@ -49,7 +53,12 @@ HTask TaskGroup::create_sync_task(const char* file, int line) {
 }
 
 void TaskGroup::wait() {
-    if (const std::exception_ptr error = detail::wait_for_group(*runtime_, group_)) std::rethrow_exception(error);
+    if (const std::exception_ptr error = detail::wait_for_group(*runtime_, group_, true)) std::rethrow_exception(error);
+}
+
+void TaskGroup::cancel() {
+    group_.is_cancelled = true;
+    runtime_->stopper().review();
 }
 
 std::vector<TaskFailure> TaskGroup::failures() const {

@@ -118,10 +118,16 @@ void TaskManager::warm_up() {
     const std::vector<const detail::KernelEntry*> kernels = runtime_->registry().kernels();
     std::vector<std::future<void>> done;
     for (std::size_t device = 0; device < devices.find().size(); ++device) {
+        if (devices.is_retired(device)) continue;
         done.push_back(std::async(std::launch::async, [&, device] {
-            devices.open(device);
-            for (const detail::KernelEntry* kernel : kernels) {
-                static_cast<void>(devices.build(device, *kernel->source).kernel(kernel->function, *kernel->source));
+            try {
+                devices.open(device);
+                for (const detail::KernelEntry* kernel : kernels) {
+                    static_cast<void>(devices.build(device, *kernel->source).kernel(kernel->function, *kernel->source));
+                }
+            } catch (const Error&) {
+                std::rethrow_exception(detail::with_context(fmt::format("device \"{}\"", devices.find()[device].name),
+                                                            std::current_exception()));
             }
         }));
     }

@@ -50,7 +50,7 @@ Task& TaskPool::take() {
     task.has_extras = task.has_range = task.has_locals = task.omits_locals = false;
     task.error_is_handled = task.is_empty = false;
     task.has_spawned.store(false, std::memory_order_relaxed);
-    task.has_thrown.store(false, std::memory_order_relaxed);
+    task.flags.store(0, std::memory_order_relaxed);
     task.where = ANY;
     task.function = nullptr;
     task.kernel = nullptr;

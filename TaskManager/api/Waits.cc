@@ -29,9 +29,10 @@ void check_descendant(Runtime& runtime, const Task& task, const Frame& frame) {
                                                        describe(task)));
 }
 
-std::exception_ptr report(Runtime& runtime, Group& group, std::uint64_t last_epoch) {
+std::exception_ptr report(Runtime& runtime, Group& group, std::uint64_t last_epoch, bool counts_cancellations = true) {
     std::exception_ptr error;
-    if (group.has_failures) runtime.with_core([&](Core& core) { error = core.ledger().report(group, last_epoch); });
+    if (group.has_failures)
+        runtime.with_core([&](Core& core) { error = core.ledger().report(group, last_epoch, counts_cancellations); });
     return error;
 }
 
@@ -58,7 +59,7 @@ std::exception_ptr wait_for_task(Task& task) {
     return task.error;
 }
 
-std::exception_ptr wait_for_group(Runtime& runtime, Group& group) {
+std::exception_ptr wait_for_group(Runtime& runtime, Group& group, bool counts_cancellations) {
     if (const Frame* frame = Frame::current(runtime); !group.is_drained()) {
         refuse_where_barred(frame);
         if (frame != nullptr && group.owner != &frame->task) {
@@ -66,7 +67,8 @@ std::exception_ptr wait_for_group(Runtime& runtime, Group& group) {
         }
     }
     runtime.wait_until([&] { return group.is_drained(); });
-    return report(runtime, group, UINT64_MAX);
+    group.is_cancelled = false;
+    return report(runtime, group, UINT64_MAX, counts_cancellations);
 }
 
 std::exception_ptr wait_for_all(Runtime& runtime) {
@@ -77,6 +79,17 @@ std::exception_ptr wait_for_all(Runtime& runtime) {
                                                 "with a TaskGroup or their handles");
     }
     return report(runtime, runtime.ledger().ungrouped(), runtime.wait_for_epoch());
+}
+
+void take_room_in(Runtime& runtime, Group& group, const Frame* frame) {
+    const bool may_wait = frame == nullptr ? group.owner == nullptr : !frame->in_post && group.owner == &frame->task;
+    for (std::size_t count = group.in_flight;;) {
+        if (may_wait && count >= group.max_in_flight) {
+            runtime.wait_until([&] { return (count = group.in_flight) < group.max_in_flight; });
+        } else if (group.in_flight.compare_exchange_weak(count, count + 1)) {
+            return;
+        }
+    }
 }
 
 std::vector<TaskFailure> reported_failures(Runtime& runtime, const Group& group) {

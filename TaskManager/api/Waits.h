@@ -14,8 +14,11 @@ namespace ceria::detail {
 /// Leaves the task's error unseen.
 void await_end(Task& task);
 std::exception_ptr wait_for_task(Task& task);
-std::exception_ptr wait_for_group(Runtime& runtime, Group& group);
+std::exception_ptr wait_for_group(Runtime& runtime, Group& group, bool counts_cancellations);
 std::exception_ptr wait_for_all(Runtime& runtime);
+
+/// Counts one more task in a group that `is_limited`, once it has room or at once if the caller may not wait.
+void take_room_in(Runtime& runtime, Group& group, const Frame* frame);
 
 /// The failures that the latest wait for a group reported.
 std::vector<TaskFailure> reported_failures(Runtime& runtime, const Group& group);

@@ -1,7 +1,12 @@
 #include "cpu/Execution.h"
 
+#include "check/Inspection.h"
 #include "cpu/Parameters.h"
 #include "graph/Blocks.h"
+
+#include "graph/Cancellation.h"
+
+#include <ceria/Error.h>
 
 #include <chrono>
 #include <utility>
@@ -14,8 +19,33 @@ thread_local Frame* innermost = nullptr;
 thread_local bool is_exiting = false;
 thread_local bool is_in_native = false;
 
-void keep_error(Task& task) {
-    if (!task.has_thrown.exchange(true)) task.error = std::current_exception();
+void keep_error(Task& task, const std::exception_ptr& error) {
+    if (!task.set(Task::thrown)) task.error = error;
+}
+
+/// Whether it is too late to cancel the task, which the first of its workers decides for them all.
+bool commit(Task& task) {
+    if (task.chore() != Chore::none) return true;
+    if (!is_split(task)) return !is_cancelled(task) || task.has(Task::committed);
+    const Task::Flag verdict = is_cancelled(task) ? Task::refused : Task::committed;
+    std::uint8_t flags = task.flags;
+    while ((flags & (Task::committed | Task::refused)) == 0 &&
+           !task.flags.compare_exchange_weak(flags, flags | verdict)) {
+    }
+    return task.has(Task::committed);
+}
+
+bool is_late(const Task& task) {
+    return task.has_timeout() && Clock::now() >= deadline_of(task);
+}
+
+/// A function that could see the request to stop may have left its work undone.
+void judge_stop(Task& task) {
+    if (is_late(task) && (!task.error || is_a<Cancelled>(task.error))) {
+        task.error = timeout_error(task, "");
+    } else if (!task.error && task.has(Task::took_token) && is_cancelled(task)) {
+        task.error = std::make_exception_ptr(Cancelled(describe(task) + " was cancelled as it ran"));
+    }
 }
 
 void fill_private_copies(const Task& task, std::uint32_t block) {
@@ -27,9 +57,10 @@ void fill_private_copies(const Task& task, std::uint32_t block) {
 
 /// Operators and elements are the program's code, so they are destroyed here too, and not by Core.
 void fold(Task& task) {
-    for (const Access& access : task.accesses) {
-        if (access.mode != Mode::reduce) continue;
-        Particulars& reduction = *access.particulars;
+    for (std::size_t i = 0; i < task.accesses.size(); ++i) {
+        if (task.accesses[i].mode != Mode::reduce) continue;
+        Particulars& reduction = *task.accesses[i].particulars;
+        if (Inspection* inspection = task.inspection()) inspection->before_fold(i);
         try {
             if (!task.error && reduction.copies) reduction.copies->fold_into(reduction.region);
         } catch (...) {
@@ -42,6 +73,10 @@ void fold(Task& task) {
 }
 
 void run_function(Task& task, Where worker) {
+    if (!commit(task)) return keep_error(task, cancelled_error(task));
+    if (Inspection* inspection = task.inspection()) inspection->begin();
+    if (Clock::time_point unset = Clock::time_point::max(); task.has_timeout())
+        task.extras->deadline.compare_exchange_strong(unset, Clock::now() + task.extras->timeout);
     try {
         Call call(task, worker);
         AlignedBytes scratch;
@@ -55,18 +90,22 @@ void run_function(Task& task, Where worker) {
         }
 
         const Blocks blocks(task.global, task.local);
-        for (std::uint32_t next = 0; !task.has_thrown && (next = task.next_block++) < blocks.count();) {
+        for (std::uint32_t next = 0;
+             !task.has(Task::thrown) && !is_late(task) && (next = task.next_block++) < blocks.count();) {
             call.set_block(next, blocks[next]);
             fill_private_copies(task, next);
             (*task.function)(call);
         }
     } catch (...) {
-        keep_error(task);
+        keep_error(task, std::current_exception());
     }
 }
 
 void run_epilogue(Task& task, Where worker) {
+    Inspection* const inspection = task.inspection();
+    if (inspection != nullptr) inspection->verify();
     if (task.must_fold()) fold(task);
+    if (inspection != nullptr) inspection->after_folds();
     if (task.has_post()) {
         Extras& extras = *task.extras;
         try {
@@ -82,6 +121,7 @@ void run_epilogue(Task& task, Where worker) {
         }
         extras.post.reset();
     }
+    if (inspection != nullptr) task.extras->inspection = nullptr;
     if (task.owns_callable()) task.callable.reset();
 }
 
@@ -132,6 +172,7 @@ bool execute(Task& task, Where worker) noexcept {
             task.seconds.fetch_add(std::chrono::duration<float>(Clock::now() - start).count(),
                                    std::memory_order_relaxed);
         is_last = !is_shared || task.runners.fetch_sub(1, std::memory_order_acq_rel) == 1;
+        if (is_last && runs && (task.has_extras || task.has(Task::took_token))) judge_stop(task);
         if (is_last && runs) task.ran_on = worker.kind == Where::Kind::io ? Task::ran_on_io : worker.index;
         // Children may use what the callable owns, and the post comes after them and after the folds. Core sends
         // it back for that.

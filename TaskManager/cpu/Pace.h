@@ -23,9 +23,7 @@ public:
     static Key key_of(const Task& task) {
         const void* code = nullptr;
         if (task.step == Task::Step::epilogue) {
-            code = task.has_post()    ? &task.extras->post.type()
-                   : task.has_command ? static_cast<const void*>(task.kernel)
-                                      : &task.callable.type();
+            code = task.has_post() ? &task.extras->post.type() : task.owns_callable() ? &task.callable.type() : nullptr;
         } else {
             code = task.function == &task.callable ? static_cast<const void*>(&task.callable.type()) : task.function;
         }

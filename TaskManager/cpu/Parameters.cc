@@ -1,5 +1,6 @@
 #include "cpu/Parameters.h"
 
+#include "check/Inspection.h"
 #include "support/Types.h"
 
 #include <ceria/Error.h>
@@ -69,7 +70,14 @@ std::size_t find_argument(const Task& task, const char* kind, std::size_t index,
     throw error_in<ArgumentError>(task, fmt::format("its function asks for {} {}, but it has {}", kind, index, found));
 }
 
-std::span<std::byte> bytes_of(const Access& access, std::uint32_t block) {
+std::span<std::byte> shadow_of(const Task& task, std::size_t argument) {
+    return task.inspection() == nullptr ? std::span<std::byte>() : task.inspection()->guarded_shadow(argument);
+}
+
+std::span<std::byte> bytes_of(const Task& task, std::size_t argument, std::uint32_t block) {
+    const Access& access = task.accesses[argument];
+    if (const std::span<std::byte> shadow = shadow_of(task, argument); !shadow.empty())
+        return shadow.subspan(Inspection::guard_bytes, access.bytes);
     return {access.mode == Mode::reduce ? access.particulars->copies->at(block)
                                         : const_cast<std::byte*>(access.contents()),
             access.bytes};
@@ -78,7 +86,7 @@ std::span<std::byte> bytes_of(const Access& access, std::uint32_t block) {
 std::span<std::byte> range_as(const Task& task, std::uint32_t block, std::size_t argument, const Parameter& parameter) {
     const Access& access = task.accesses[argument];
     if (!suits(access, parameter)) refuse(task, argument, parameter);
-    return bytes_of(access, block);
+    return bytes_of(task, argument, block);
 }
 
 } // namespace
@@ -122,16 +130,18 @@ std::span<std::byte> Call::bytes(std::size_t parameter) const {
     const std::size_t argument = argument_for(task, parameter);
     const Access& access = task.accesses[argument];
     if (access.mode == Mode::local) return {scratch + scratch_offset(task, argument), access.bytes};
-    return bytes_of(access, sched_task.block_);
+    return bytes_of(task, argument, sched_task.block_);
 }
 
 Grid Call::grid(std::size_t parameter, std::size_t element_size) const {
-    const Access& access = sched_task.task_.accesses[argument_for(sched_task.task_, parameter)];
+    const Task& task = sched_task.task_;
+    const std::size_t argument = argument_for(task, parameter);
+    const Access& access = task.accesses[argument];
     if (!access.is_tile())
         return {1, access.bytes / element_size, std::max<std::size_t>(access.bytes / element_size, 1)};
     const Grid& given = access.particulars->grid;
     const std::size_t scale = access.type->size / element_size;
-    if (access.mode == Mode::reduce)
+    if (access.mode == Mode::reduce || !shadow_of(task, argument).empty())
         return {given.rows, given.cols * scale, std::max<std::size_t>(given.cols * scale, 1)};
     return {given.rows, given.cols * scale, given.ld * scale, given.first_col * scale};
 }

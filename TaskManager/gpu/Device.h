@@ -96,6 +96,8 @@ struct Launch {
     const std::byte* row = nullptr;    ///< Of the first task, laid out as its signature says.
     std::uint32_t tasks = 1;           ///< More than one makes it a fused launch, which reads `table`.
     DeviceAddress table;
+    /// It may never end, so what it writes to repacked ranges stays on the device until `Device::return_loans`.
+    bool is_guarded = false;
 };
 
 /// The commands of one queue run in order. Queues run side by side.
@@ -107,6 +109,8 @@ public:
     virtual ~Ticket() = default;
     /// Whether `wait` would return at once.
     virtual bool has_ended() = 0;
+    /// False while the driver is known to be still preparing the command, as by compiling it.
+    virtual bool has_begun() { return true; }
     /// Returns when the command has ended and its effects are visible. Throws `DeviceError` if it failed.
     virtual void wait() = 0;
 };
@@ -152,6 +156,8 @@ public:
     [[nodiscard]] virtual bool launch(std::size_t slot, const Launch& launch, TicketOut ticket) = 0;
     /// Has the launch's native function enqueue its commands on the run queue. Returns what that throws.
     [[nodiscard]] virtual std::exception_ptr call(const Launch& launch) = 0;
+    /// On the run queue, once a guarded launch has ended.
+    virtual void return_loans() = 0;
     /// A ticket for all that is on the run queue.
     virtual std::shared_ptr<Ticket> mark() = 0;
 

@@ -63,6 +63,29 @@ DeviceSet::DeviceSet(std::unique_ptr<Backend> backend, const Config& config, Cop
     : backend_(std::move(backend)), choice_(config.devices), options_{config.pipeline, config.fuse}, crew_(crew),
       listener_(listener) {}
 
+DeviceSet::~DeviceSet() {
+    for (std::size_t device = 0; device < members_.size(); ++device) {
+        if (!is_retired(device)) continue;
+        members_[device]->scheduler->stop();
+        abandon(std::move(members_[device]));
+    }
+}
+
+bool DeviceSet::is_retired(std::size_t device) const {
+    return members_[device]->is_open && members_[device]->scheduler->is_retired();
+}
+
+void abandon(std::shared_ptr<void> remains) {
+    struct Remains {
+        std::shared_ptr<void> held;
+        Remains* next;
+    };
+    // Reachable, so that leak checkers take it as meant.
+    static std::atomic<Remains*> all{nullptr};
+    auto* const last = new Remains{std::move(remains), nullptr};
+    last->next = all.exchange(last);
+}
+
 const std::vector<DeviceInfo>& DeviceSet::find() {
     return found_.get([this] {
         std::vector<DeviceInfo> chosen;
@@ -85,6 +108,7 @@ const DeviceLimits& DeviceSet::open(std::size_t device) {
     return member.limits.get([&] {
         const DeviceLimits limits = member.device->open();
         member.scheduler = std::make_unique<GpuScheduler>(*member.device, limits, options_, crew_, listener_);
+        member.is_open = true;
         return limits;
     });
 }

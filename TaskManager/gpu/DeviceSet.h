@@ -49,6 +49,10 @@ class DeviceSet {
 public:
     DeviceSet(std::unique_ptr<Backend> backend, const Config& config, CopyCrew& crew, GpuScheduler::Listener& listener);
 
+    DeviceSet(const DeviceSet&) = delete;
+    DeviceSet& operator=(const DeviceSet&) = delete;
+    ~DeviceSet();
+
     /// Throws `UsageError` if `Config::devices` names a device that is not there.
     const std::vector<DeviceInfo>& find();
 
@@ -56,6 +60,7 @@ public:
     const DeviceLimits& open(std::size_t device);
     /// Sources are told apart by their address.
     const Program& build(std::size_t device, const KernelSource& source);
+    [[nodiscard]] bool is_retired(std::size_t device) const;
     // These need it open.
     /// Frees and makes arenas. If it throws, none of the new ones is left.
     void grow(const Growth& growth);
@@ -73,6 +78,7 @@ private:
         std::mutex programs_mutex;
         std::map<const KernelSource*, Once<Program>> programs;
         std::unique_ptr<GpuScheduler> scheduler;
+        std::atomic<bool> is_open{false};
         std::atomic<std::uint64_t> programs_built{0};
         std::atomic<std::uint64_t> cache_hits{0};
     };
@@ -86,6 +92,9 @@ private:
     std::vector<std::unique_ptr<Member>> members_;
     std::atomic<std::size_t> member_count_{0}; ///< Set once `members_` is final.
 };
+
+/// Keeps something of a retired device until the process ends, since the driver would wait for the kernel to free it.
+void abandon(std::shared_ptr<void> remains);
 
 /// The indices of the devices that `Config::devices` chooses among all, in the order named.
 std::vector<std::size_t> choose_devices(const std::vector<DeviceInfo>& all, const std::string& choice);

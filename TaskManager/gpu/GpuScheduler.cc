@@ -1,5 +1,7 @@
 #include "gpu/GpuScheduler.h"
 
+#include <ceria/Error.h>
+
 #include <algorithm>
 #include <cassert>
 #include <utility>
@@ -14,6 +16,8 @@ using namespace std::chrono_literals;
 constexpr Clock::duration idle_spin = 200us;
 constexpr Clock::duration ticket_spin = 1ms;
 constexpr Clock::duration longest_nap = 2ms;
+/// How long a driver may take to start a kernel before that counts against its timeout.
+constexpr Clock::duration longest_preparation = 30s;
 
 } // namespace
 
@@ -24,10 +28,10 @@ GpuScheduler::GpuScheduler(Device& device, const DeviceLimits& limits, Options o
                                   Slot(1, device, crew, options.fuse, limits.works_in_place)},
       thread_([this] { work(); }) {}
 
-GpuScheduler::~GpuScheduler() {
+void GpuScheduler::stop() {
     stopping_ = true;
     doorbell_.ring();
-    thread_.join();
+    if (thread_.joinable()) thread_.join();
 }
 
 void GpuScheduler::send(TaskList& list) {
@@ -63,12 +67,12 @@ void GpuScheduler::serve(TaskList& list) {
         list.error = failure_;
         return listener_.reply(list);
     }
-    enqueue(list);
+    if (!enqueue(list)) return retire(slots_[current_]);
     if (pipeline_) current_ = 1 - current_;
     complete(slots_[current_], false);
 }
 
-void GpuScheduler::enqueue(TaskList& list) {
+bool GpuScheduler::enqueue(TaskList& list) {
     Slot& slot = slots_[current_];
     Slot& previous = slots_[1 - current_];
     if (previous.list() == nullptr) oldest_since_ = Clock::now();
@@ -79,9 +83,34 @@ void GpuScheduler::enqueue(TaskList& list) {
     while (Ticket* awaited = slot.enqueue()) {
         // A list bigger than the staging memory must not hold back the answer to the one before it.
         complete(previous, false);
+        if (slot.awaits_guarded_launch() && !ends_within(*awaited, list.timeout)) return false;
         await(*awaited, false);
     }
     if (list.has_natives) listener_.enqueued(list);
+    return true;
+}
+
+bool GpuScheduler::ends_within(Ticket& ticket, Clock::duration limit) {
+    const auto comes_true = [](Clock::duration patience, const auto& is_over) {
+        const Clock::time_point start = Clock::now();
+        for (Clock::duration waited{}; !is_over(); waited = Clock::now() - start) {
+            if (waited >= patience) return false;
+            if (waited >= idle_spin)
+                std::this_thread::sleep_for(std::min({waited / 32, longest_nap, patience - waited}));
+        }
+        return true;
+    };
+    comes_true(longest_preparation, [&] { return ticket.has_begun(); });
+    return comes_true(limit, [&] { return ticket.has_ended(); });
+}
+
+void GpuScheduler::retire(Slot& slot) {
+    is_retired_ = true;
+    TaskList& list = slot.unload();
+    list.has_expired = true;
+    list.error = failure_ = std::make_exception_ptr(Timeout("a kernel ran past its timeout"));
+    failed_era_ = list.era;
+    listener_.reply(list);
 }
 
 void GpuScheduler::complete(Slot& slot, bool yields) {

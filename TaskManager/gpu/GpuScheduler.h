@@ -41,7 +41,11 @@ public:
     GpuScheduler(const GpuScheduler&) = delete;
     GpuScheduler& operator=(const GpuScheduler&) = delete;
     /// Every list must have been answered.
-    ~GpuScheduler();
+    ~GpuScheduler() { stop(); }
+
+    void stop();
+    /// Whether a kernel ran past its timeout. Nothing of the device's may be waited for or freed then.
+    [[nodiscard]] bool is_retired() const { return is_retired_; }
 
     /// One thread at a time may send.
     void send(TaskList& list);
@@ -52,7 +56,10 @@ public:
 private:
     void work();
     void serve(TaskList& list);
-    void enqueue(TaskList& list);
+    /// Returns false if the list has expired.
+    bool enqueue(TaskList& list);
+    bool ends_within(Ticket& ticket, Clock::duration limit);
+    void retire(Slot& slot);
     /// Completes a slot's list, if it has one, and replies. If `yields` it gives up when another list arrives.
     void complete(Slot& slot, bool yields);
     bool await(Ticket& ticket, bool yields);
@@ -75,6 +82,7 @@ private:
 
     boost::lockfree::spsc_queue<TaskList*, boost::lockfree::capacity<most_lists_sent>> mailbox_;
     Doorbell doorbell_;
+    std::atomic<bool> is_retired_{false};
     std::atomic<bool> stopping_{false};
     std::thread thread_;
 };

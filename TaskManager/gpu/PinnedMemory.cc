@@ -10,7 +10,8 @@ namespace ceria::detail {
 
 void* PinnedMemory::do_allocate(std::size_t bytes, std::size_t alignment) {
     alignment = std::max(alignment, widest_alignment);
-    if (bytes < smallest_direct_copy || devices_.find().empty() || devices_.open(0).works_in_place) {
+    if (bytes < smallest_direct_copy || devices_.find().empty() || devices_.open(0).works_in_place ||
+        devices_.is_retired(0)) {
         return std::pmr::new_delete_resource()->allocate(bytes, alignment);
     }
     if (bytes > devices_.open(0).max_allocation - alignment) throw std::bad_alloc();
@@ -30,6 +31,7 @@ void PinnedMemory::do_deallocate(void* pointer, std::size_t bytes, std::size_t a
         return std::pmr::new_delete_resource()->deallocate(pointer, bytes, std::max(alignment, widest_alignment));
     }
     devices_.scheduler(0).edit_pinned([&](PinnedRanges& pinned) { pinned.remove(address_of(pointer)); });
+    if (devices_.is_retired(0)) abandon(std::move(block->second));
     blocks_.erase(block);
 }
 

@@ -137,8 +137,10 @@ void Planner::add_launches(const TaskList& list, const Batch& batch) {
     const TaskList::Entry& entry = list.entries[batch.first];
     const std::uint32_t tasks = fuse_ ? batch.count : 1;
     for (std::uint32_t task = 0; task < batch.count; task += tasks) {
-        const bool is_timed = tasks >= entry.timed_from && task == 0 &&
-                              std::count(timed_.begin(), timed_.end(), entry.kernel) < most_timed_of_a_kernel;
+        const bool is_sampled = tasks >= entry.timed_from && task == 0 &&
+                                std::count(timed_.begin(), timed_.end(), entry.kernel) < most_timed_of_a_kernel;
+        // Nothing is enqueued behind a launch that is being timed, so one that is late cannot reach the host.
+        const bool is_timed = is_sampled || list.timeout != Clock::duration::zero();
         if (is_timed) {
             timed_.push_back(entry.kernel);
             plan_.steps.push_back({Kind::start_clock, batch.first, tasks, {}});

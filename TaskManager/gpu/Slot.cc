@@ -1,5 +1,7 @@
 #include "gpu/Slot.h"
 
+#include "check/Inspection.h"
+
 #include <ceria/Error.h>
 
 #include <fmt/core.h>
@@ -26,6 +28,7 @@ Slot::Slot(std::size_t index, Device& device, CopyCrew& crew, bool fuse, bool in
 
 void Slot::load(TaskList& list, const PinnedRanges& pinned) {
     list_ = &list;
+    for (Inspection* inspection : list.inspections) inspection->begin();
     plan_ = &planner_.plan(list, pinned);
     next_step_ = next_to_pack_ = 0;
     has_paused_ = is_reading_clock_ = false;
@@ -56,8 +59,11 @@ Ticket* Slot::enqueue() {
         if (previous < queue && !is_reading_clock_) device_.hold(queue, tails_[at(previous)]);
         const bool ends_run = next_step_ + 1 == steps.size() || queue_of(steps[next_step_ + 1]) != queue;
 
+        const bool precedes_clock = !ends_run && steps[next_step_ + 1].kind == Kind::stop_clock;
+
         // Among several queues each copy has a ticket, so that its room is freed or unpacked as early as can be.
-        const Device::TicketOut ticket = ends_run || queue != Queue::run ? &tails_[at(queue)] : nullptr;
+        const Device::TicketOut ticket =
+            ends_run || queue != Queue::run || precedes_clock ? &tails_[at(queue)] : nullptr;
         switch (step.kind) {
         case Kind::upload: enqueue_upload(step, ticket); break;
         case Kind::fill: enqueue_fill(list_->fills[step.first]); break;
@@ -130,7 +136,8 @@ void Slot::enqueue_launch(const Plan::Step& step, Device::TicketOut ticket) {
                   .operands = std::span(list_->operands).subspan(entry.operands, signature.parameters.size()),
                   .row = list_->rows.data() + step.row,
                   .tasks = step.count,
-                  .table = step.address};
+                  .table = step.address,
+                  .is_guarded = list_->timeout != Clock::duration::zero()};
     if (entry.kernel->native != nullptr) {
         entry.thrown = device_.call(launch);
         if (ticket != nullptr) *ticket = device_.mark();
@@ -163,7 +170,7 @@ void Slot::enqueue_fill(const TaskList::Fill& fill) {
 /// The host's clock serves, since a queue that can profile makes every launch on it slower.
 Ticket* Slot::read_clock(const Plan::Step& step) {
     std::shared_ptr<Ticket>& tail = tails_[at(Queue::run)];
-    if (!std::exchange(is_reading_clock_, true)) tail = device_.mark();
+    if (!std::exchange(is_reading_clock_, true) && step.kind == Kind::start_clock) tail = device_.mark();
     if (!tail->has_ended()) return tail.get();
     tail->wait();
     is_reading_clock_ = false;
@@ -172,9 +179,18 @@ Ticket* Slot::read_clock(const Plan::Step& step) {
         TaskList::Entry& entry = list_->entries[step.first];
         entry.seconds = std::chrono::duration<float>(now - clock_started_).count();
         entry.timed_tasks = step.count;
+        if (list_->timeout != Clock::duration::zero()) {
+            device_.return_loans();
+            tail = device_.mark();
+        }
     }
     clock_started_ = now;
     return nullptr;
+}
+
+bool Slot::awaits_guarded_launch() const {
+    return is_reading_clock_ && plan_->steps[next_step_].kind == Kind::stop_clock &&
+           list_->timeout != Clock::duration::zero();
 }
 
 Ticket* Slot::complete() {

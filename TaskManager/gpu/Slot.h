@@ -27,6 +27,9 @@ public:
     /// launch is being timed, the ticket after which to call again. The list before must be complete by then.
     Ticket* enqueue();
 
+    /// Whether the ticket that `enqueue` returned is that of a launch with a timeout.
+    [[nodiscard]] bool awaits_guarded_launch() const;
+
     /// Unpacks the downloads that have ended. Returns null when the list is complete, or the ticket after which to
     /// call again.
     Ticket* complete();

@@ -2,6 +2,7 @@
 
 #include "gpu/Device.h"
 #include "memory/Copy.h"
+#include "support/SpinLock.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +12,7 @@
 
 namespace ceria::detail {
 
+class Inspection;
 struct Task;
 
 /// The most lists that a device may have been sent and not yet have answered.
@@ -93,6 +95,9 @@ struct TaskList {
     /// Changes after a fault. A list of the era that faulted counts on data that may not be there, and must not run.
     std::uint64_t era = 0;
     bool has_natives = false; ///< Core then wants to hear when it has been enqueued.
+    /// If not zero, it has one task, and the device has no other list.
+    Clock::duration timeout{};
+    std::vector<Inspection*> inspections; ///< To be begun before anything is packed.
 
     /// Downloads of bytes that completed lists have left, which wait for nothing and so come before every stage.
     std::vector<Transfer> early_downloads;
@@ -107,6 +112,7 @@ struct TaskList {
 
     // The reply.
     std::exception_ptr error;
+    bool has_expired = false; ///< Its kernel is still running, and the device will take no more lists.
     std::uint64_t launches = 0;
     float seconds = 0; ///< For which it was the oldest list on the device.
 
@@ -132,7 +138,9 @@ struct TaskList {
         rows.clear();
         error = nullptr;
         launches = 0;
-        has_natives = false;
+        has_natives = has_expired = false;
+        timeout = {};
+        inspections.clear();
         tasks.clear();
         pins.clear();
         waiters.clear();

@@ -13,13 +13,14 @@ namespace {
 
 template <class Wanted>
 Failure* first_cause(const FailureLog::Failures& failures, Wanted wanted) {
-    Failure* skipped = nullptr;
+    const auto rank = [](Failure& failure) {
+        return std::pair(failure.root().is_cancellation, failure.cause != nullptr);
+    };
+    Failure* first = nullptr;
     for (const std::shared_ptr<Failure>& failure : failures) {
-        if (!wanted(*failure)) continue;
-        if (!failure->cause) return failure.get();
-        if (skipped == nullptr) skipped = failure.get();
+        if (wanted(*failure) && (first == nullptr || rank(*failure) < rank(*first))) first = failure.get();
     }
-    return skipped;
+    return first;
 }
 
 } // namespace
@@ -31,6 +32,19 @@ std::string message_of(const std::exception_ptr& error) {
         return exception.what();
     } catch (...) {
         return "an exception that is no std::exception";
+    }
+}
+
+std::exception_ptr with_context(const std::string& context, const std::exception_ptr& error) {
+    const std::string message = fmt::format("{}: {}", context, message_of(error));
+    try {
+        std::rethrow_exception(error);
+    } catch (const BuildError&) {
+        return std::make_exception_ptr(BuildError(message));
+    } catch (const OutOfMemory&) {
+        return std::make_exception_ptr(OutOfMemory(message));
+    } catch (...) {
+        return std::make_exception_ptr(DeviceError(message));
     }
 }
 
@@ -75,12 +89,16 @@ FailureLog::Failures FailureLog::take(std::uint64_t last_epoch) {
     return taken;
 }
 
-Failure* FailureLog::first_unseen(const Failures& failures) {
-    return first_cause(failures, [](const Failure& failure) { return !failure.is_seen; });
+Failure* FailureLog::first_unseen(const Failures& failures, bool counts_cancellations) {
+    return first_cause(failures, [&](Failure& failure) {
+        return !failure.is_seen && (counts_cancellations || !failure.root().is_cancellation);
+    });
 }
 
 Failure* FailureLog::first_unknown(const Failures& failures) {
-    return first_cause(failures, [](Failure& failure) { return !failure.is_seen && !failure.root().is_known; });
+    return first_cause(failures, [](Failure& failure) {
+        return !failure.is_seen && !failure.root().is_known && !failure.root().is_cancellation;
+    });
 }
 
 } // namespace ceria::detail

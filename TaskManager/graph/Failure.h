@@ -26,6 +26,7 @@ struct Failure {
     /// Its marks do not apply to tasks from this serial on.
     std::uint64_t cleared_from = never;
     bool is_loss = false; ///< It is no task's: a device lost the bytes, and the next task due to write them reports it.
+    bool is_cancellation = false; ///< On a cause: the program asked for it.
     bool is_seen = false;
     /// On a cause: a wait has thrown it or a `Skipped` that quotes it, so neither is worth ending the process for.
     bool is_known = false;
@@ -36,6 +37,20 @@ struct Failure {
 
 /// The text of any exception.
 std::string message_of(const std::exception_ptr& error);
+
+template <class E>
+bool is_a(const std::exception_ptr& error) {
+    try {
+        std::rethrow_exception(error);
+    } catch (const E&) {
+        return true;
+    } catch (...) {
+        return false;
+    }
+}
+
+/// A device's error with `context` before its message. Any but a `BuildError` or `OutOfMemory` becomes a `DeviceError`.
+std::exception_ptr with_context(const std::string& context, const std::exception_ptr& error);
 
 /// The error itself, or the cause of a `Skipped`, which a task can fail with if a child or a view threw it.
 std::exception_ptr first_error(const std::exception_ptr& error);
@@ -58,8 +73,9 @@ public:
     Failures take(std::uint64_t last_epoch = UINT64_MAX);
 
     /// The one that a wait throws: the first unseen task that failed by itself, else the first unseen skipped one.
-    static Failure* first_unseen(const Failures& failures);
-    /// As `first_unseen`, leaving out chains whose cause `is_known`.
+    /// Chains that start at a cancellation come after all others.
+    static Failure* first_unseen(const Failures& failures, bool counts_cancellations = true);
+    /// As `first_unseen`, leaving out chains whose cause `is_known` or is a cancellation.
     static Failure* first_unknown(const Failures& failures);
 
 private:

@@ -1,5 +1,7 @@
 #include "graph/Graph.h"
 
+#include "graph/Cancellation.h"
+
 #include <algorithm>
 #include <functional>
 #include <iterator>
@@ -287,6 +289,7 @@ std::shared_ptr<Failure> Graph::fail(Task& task) {
     failure->cause = std::move(task.failure);
     failure->serial = task.node.serial;
     failure->epoch = task.epoch;
+    failure->is_cancellation = is_cancelled(task) && is_a<Cancelled>(task.error);
     failure->is_seen = task.error_is_handled;
     if (task.error_is_handled) failure->root().is_known = true;
     for (const Access& access : task.accesses) {
@@ -324,7 +327,10 @@ FailureLog::Failures Graph::close_children(Task& parent) {
     FailureLog::Failures inherited;
     Scope& children = *std::exchange(parent.node.children, nullptr);
     const FailureLog::Failures failures = children.failures.take();
-    if (const Failure* unseen = FailureLog::first_unseen(failures); unseen != nullptr && !parent.error) {
+    if (parent.has_timeout() && !parent.error && Clock::now() >= deadline_of(parent))
+        parent.error = timeout_error(parent, ", with its children");
+    if (const Failure* unseen = FailureLog::first_unseen(failures, is_cancelled(parent));
+        unseen != nullptr && !parent.error) {
         parent.error = unseen->report.error;
     }
 

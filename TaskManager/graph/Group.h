@@ -14,6 +14,8 @@ struct Group {
     /// Changes when the TaskGroup ends, which tells a task that its group is gone.
     std::atomic<std::uint32_t> generation{0};
     const Task* owner = nullptr; ///< The task whose function made the group.
+    std::size_t max_in_flight = SIZE_MAX;
+    std::atomic<bool> is_cancelled{false};
 
     alignas(cache_line) std::atomic<std::uint64_t> spawned{0}; ///< Written under the inbox's lock.
 
@@ -26,9 +28,11 @@ struct Group {
 
     /// The value of `ended` when it last equalled `admitted`.
     alignas(cache_line) std::atomic<std::uint64_t> drained_at{0};
+    std::atomic<std::size_t> in_flight{0}; ///< Counted only if it `is_limited`.
     /// False while the three lists of failures are empty, so that a wait need not take Core's lock to look.
     std::atomic<bool> has_failures{false};
 
+    [[nodiscard]] bool is_limited() const { return max_in_flight != SIZE_MAX; }
     [[nodiscard]] bool is_drained() const {
         // In this order: what a post spawns is counted before its task ends.
         const std::uint64_t drained = drained_at.load(std::memory_order_acquire);

@@ -17,6 +17,7 @@ void Extras::clear() {
     awaited_tags.clear();
     tags.clear();
     priority = 0;
+    timeout = {};
     particulars.clear();
     buffers.clear();
     has_reductions = may_deliver = false;
@@ -46,20 +47,10 @@ bool Task::descends_from(const Task& ancestor) const {
     return false;
 }
 
-bool make_private_copies(Task& task, std::size_t copies) {
-    task.extras->folding.is_pending = true;
-    for (const Access& access : task.accesses) {
-        if (access.mode != Mode::reduce) continue;
-        try {
-            access.particulars->copies =
-                std::make_unique<PrivateCopies>(*access.particulars->reducer, *access.type, access.bytes, copies);
-        } catch (const std::bad_alloc&) {
-            task.error = std::make_exception_ptr(error_in<OutOfMemory>(
-                task, fmt::format("the host has no room for {} private copies of {} bytes", copies, access.bytes)));
-            return false;
-        }
-    }
-    return true;
+std::exception_ptr timeout_error(const Task& task, std::string_view consequence) {
+    const double seconds = std::chrono::duration<double>(task.extras->timeout).count();
+    return std::make_exception_ptr(
+        error_in<Timeout>(task, fmt::format("it ran for more than {:g} s{}", seconds, consequence)));
 }
 
 std::string describe(const Task& task) {

@@ -24,6 +24,7 @@
 
 namespace ceria::detail {
 
+class Inspection;
 class Runtime;
 struct Cost;
 struct Failure;
@@ -71,6 +72,9 @@ struct Extras {
     std::vector<Tag> awaited_tags;
     std::vector<Tag> tags;
     int priority = 0;
+    Clock::duration timeout{};               ///< Zero for none.
+    std::atomic<Clock::time_point> deadline; ///< Set when its CPU function starts.
+    std::shared_ptr<Inspection> inspection;  ///< Under `Config::check`, until its epilogue.
 
     std::vector<Particulars> particulars;              ///< Accesses point into it, so it is reserved before it fills.
     std::vector<std::shared_ptr<BufferState>> buffers; ///< Kept alive until it ends.
@@ -163,6 +167,14 @@ struct alignas(cache_line) Task {
         relayed, ///< It has succeeded and its followers may be running. Only Core's bookkeeping is left.
         ended,
     };
+    /// What different threads note of it.
+    enum Flag : std::uint8_t {
+        cancelled = 1,
+        committed = 2, ///< It is too late to cancel it.
+        refused = 4,   ///< It was cancelled in time, so none of its blocks may run.
+        thrown = 8,    ///< Elects the block whose error is kept.
+        took_token = 16,
+    };
     /// What a host worker is to do with it.
     enum class Step : std::uint8_t {
         function, ///< Run its function, and then the epilogue unless that spawned children.
@@ -183,8 +195,8 @@ struct alignas(cache_line) Task {
     bool may_relay = false;               ///< Any one CPU worker can run it, so it takes part in relays.
     bool error_is_handled = false;        ///< Its post took the error.
     std::atomic<bool> has_spawned{false}; ///< Its function or post has put tasks in the inbox.
-    std::atomic<bool> has_thrown{false};  ///< Elects the block whose error is kept.
-    bool has_command = false;             ///< Else it has a `callable`.
+    std::atomic<std::uint8_t> flags{0};
+    bool has_command = false; ///< Else it has a `callable`.
     Where where;
     Function* function = nullptr; ///< `callable`, its command's function, or null.
     const KernelEntry* kernel = nullptr;
@@ -225,6 +237,10 @@ struct alignas(cache_line) Task {
     static constexpr std::int32_t not_run = -1;
     static constexpr std::int32_t ran_on_io = -2;
 
+    [[nodiscard]] bool has(Flag flag) const { return (flags.load(std::memory_order_relaxed) & flag) != 0; }
+    /// Returns whether it was set already.
+    bool set(Flag flag) { return (flags.fetch_or(flag) & flag) != 0; }
+
     Extras& more();
     /// Readies a task that is split into blocks for that many workers.
     void share_among(std::uint32_t workers) {
@@ -243,7 +259,11 @@ struct alignas(cache_line) Task {
     }
     [[nodiscard]] bool has_post() const { return has_extras && extras->post; }
     /// Whether some of the program's code must still run on a host worker before it can end.
-    [[nodiscard]] bool needs_epilogue() const { return has_post() || owns_callable() || must_fold(); }
+    [[nodiscard]] bool needs_epilogue() const {
+        return has_post() || owns_callable() || must_fold() || inspection() != nullptr;
+    }
+    [[nodiscard]] Inspection* inspection() const { return has_extras ? extras->inspection.get() : nullptr; }
+    [[nodiscard]] bool has_timeout() const { return has_extras && extras->timeout != Clock::duration::zero(); }
     [[nodiscard]] bool has_reductions() const { return has_extras && extras->has_reductions; }
     [[nodiscard]] bool must_fold() const { return has_extras && extras->folding.is_pending; }
     [[nodiscard]] bool awaits_folds() const { return has_extras && extras->folding.unfolded != 0; }
@@ -281,9 +301,8 @@ inline void prefetch_for_core(const Task& task, const Task& model) {
     prefetch_for_write(&task.runtime, model.may_relay ? static_cast<const void*>(&task + 1) : &task.relay);
 }
 
-/// Makes room on the host for that many private copies of each reduction. If there is none, that becomes the task's
-/// error and this returns false.
-bool make_private_copies(Task& task, std::size_t copies);
+/// The error of a task that ran for too long. `consequence` ends its message.
+std::exception_ptr timeout_error(const Task& task, std::string_view consequence);
 
 /// The task for a message: `task "saxpy" (main.cc:31)`.
 std::string describe(const Task& task);

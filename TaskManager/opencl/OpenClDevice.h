@@ -39,6 +39,7 @@ public:
     void fill(DeviceAddress to, std::uint64_t bytes, std::span<const std::byte> pattern) override;
     std::exception_ptr call(const Launch& launch) override;
     bool launch(std::size_t slot, const Launch& launch, TicketOut ticket) override;
+    void return_loans() override;
     std::shared_ptr<Ticket> mark() override;
     void drain() noexcept override;
 
@@ -65,11 +66,12 @@ private:
 
     /// Calls `command(queue, wait count, wait list, event)` with the queue's holds, and returns its status.
     template <class Command>
-    cl_int enqueue(Queue queue, TicketOut ticket, Command command);
+    cl_int enqueue(Queue queue, TicketOut ticket, Command command, bool shows_start = false);
 
     cl::Buffer make_buffer(cl_mem_flags flags, std::size_t bytes, void* host = nullptr) const;
     cl_mem lend(const Operand& operand);
-    void return_loans(TicketOut ticket);
+    void read_loans(TicketOut ticket);
+    void prepare_guard(const Launch& launch);
     void release_loans();
     void set_arguments(KernelObject& kernel, const Launch& launch);
     void write(Queue queue, Spot to, const std::byte* from, const Rect& rect, TicketOut ticket);
@@ -95,7 +97,7 @@ private:
 };
 
 template <class Command>
-cl_int OpenClDevice::enqueue(Queue queue, TicketOut ticket, Command command) {
+cl_int OpenClDevice::enqueue(Queue queue, TicketOut ticket, Command command, bool shows_start) {
     CommandQueue& target = queues_[static_cast<std::size_t>(queue)];
     static_assert(sizeof(cl::Event) == sizeof(cl_event));
     const cl_event* holds = target.holds.empty() ? nullptr : &target.holds.front()();
@@ -105,7 +107,7 @@ cl_int OpenClDevice::enqueue(Queue queue, TicketOut ticket, Command command) {
     if (status != CL_SUCCESS) return status;
     target.holds.clear();
     if (ticket != nullptr) {
-        *ticket = std::make_shared<OpenClTicket>(std::move(event));
+        *ticket = std::make_shared<OpenClTicket>(std::move(event), shows_start);
         check(target.queue.flush(), "clFlush");
     }
     return status;

@@ -47,7 +47,17 @@ cl_mem OpenClDevice::lend(const Operand& operand) {
     return loans_.emplace_back(Loan{operand, std::move(buffer)}).buffer();
 }
 
-void OpenClDevice::return_loans(TicketOut ticket) {
+/// If it is given up, the program's memory must not still be on its way in.
+void OpenClDevice::prepare_guard(const Launch& launch) {
+    if (launch.is_guarded) mark()->wait();
+}
+
+void OpenClDevice::return_loans() {
+    read_loans(nullptr);
+    release_loans();
+}
+
+void OpenClDevice::read_loans(TicketOut ticket) {
     for (const Loan& loan : loans_) {
         if (!loan.is_returned()) continue;
         const Operand& range = loan.operand;
@@ -94,6 +104,7 @@ void OpenClDevice::set_arguments(KernelObject& kernel, const Launch& launch) {
 bool OpenClDevice::launch(std::size_t slot, const Launch& launch, TicketOut ticket) {
     KernelObject& kernel = static_cast<OpenClKernel*>(launch.kernel)->object(slot, launch.form);
     set_arguments(kernel, launch);
+    prepare_guard(launch);
 
     const LaunchShape& shape = launch.shape;
     const bool is_fused = launch.tasks > 1;
@@ -101,14 +112,18 @@ bool OpenClDevice::launch(std::size_t slot, const Launch& launch, TicketOut tick
     const std::array<std::size_t, 3> global{shape.global[0], shape.global[1],
                                             is_fused ? launch.tasks : shape.global[2]};
     const std::array<std::size_t, 3> local{shape.local[0], shape.local[1], shape.local[2]};
-    const bool returns_loans = std::any_of(loans_.begin(), loans_.end(), std::mem_fn(&Loan::is_returned));
+    const bool returns_loans =
+        !launch.is_guarded && std::any_of(loans_.begin(), loans_.end(), std::mem_fn(&Loan::is_returned));
 
-    const cl_int status = enqueue(Queue::run, returns_loans ? nullptr : ticket, [&](auto queue, auto... events) {
-        return clEnqueueNDRangeKernel(queue, kernel.get(), is_fused ? 3 : shape.dimensions,
-                                      is_fused ? offset.data() : nullptr, global.data(), local.data(), events...);
-    });
-    if (status == CL_SUCCESS) return_loans(ticket);
-    release_loans();
+    const cl_int status = enqueue(
+        Queue::run, returns_loans ? nullptr : ticket,
+        [&](auto queue, auto... events) {
+            return clEnqueueNDRangeKernel(queue, kernel.get(), is_fused ? 3 : shape.dimensions,
+                                          is_fused ? offset.data() : nullptr, global.data(), local.data(), events...);
+        },
+        pocl_instance_.has_value());
+    if (status == CL_SUCCESS && returns_loans) read_loans(ticket);
+    if (status != CL_SUCCESS || !launch.is_guarded) release_loans();
     if (is_refusal(status)) return false;
     check(status, "clEnqueueNDRangeKernel");
     return true;
@@ -129,6 +144,8 @@ std::exception_ptr OpenClDevice::call(const Launch& launch) {
     if (!run.holds.empty())
         check(enqueue(Queue::run, nullptr, clEnqueueBarrierWithWaitList), "clEnqueueBarrierWithWaitList");
 
+    prepare_guard(launch);
+
     std::exception_ptr thrown;
     try {
         const OpenClQueue queue{run.queue(), context_(), device_()};
@@ -136,8 +153,7 @@ std::exception_ptr OpenClDevice::call(const Launch& launch) {
     } catch (...) {
         thrown = std::current_exception();
     }
-    return_loans(nullptr);
-    release_loans();
+    if (!launch.is_guarded) return_loans();
     return thrown;
 }
 

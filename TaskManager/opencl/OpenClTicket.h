@@ -9,7 +9,11 @@ namespace ceria::detail {
 
 class OpenClTicket final : public Ticket {
 public:
-    explicit OpenClTicket(cl::Event event) : event_(std::move(event)) {}
+    /// `shows_start` is whether the driver reports when this command starts to run.
+    explicit OpenClTicket(cl::Event event, bool shows_start = false)
+        : event_(std::move(event)), shows_start_(shows_start) {}
+
+    bool has_begun() override { return !shows_start_ || status() <= CL_RUNNING; }
 
     bool has_ended() override { return has_waited_ || status() <= CL_COMPLETE; }
 
@@ -32,6 +36,7 @@ private:
     }
 
     cl::Event event_;
+    bool shows_start_;
     bool has_waited_ = false;
 };
 

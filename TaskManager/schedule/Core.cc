@@ -1,6 +1,8 @@
 #include "schedule/Core.h"
 
+#include "check/Inspection.h"
 #include "graph/Blocks.h"
+#include "graph/Cancellation.h"
 
 #include <ceria/Error.h>
 
@@ -142,6 +144,7 @@ void Core::resume(std::span<Task* const> tasks) {
 /// Every task passes here when it may be able to run, and again after each thing that it had to wait for.
 void Core::start(Task& task) {
     if (task.chore() != Chore::none && task.chore() != Chore::visit) return start_chore(task);
+    if (!task.error && is_cancelled(task)) task.error = cancelled_error(task);
     skip_if_marked(graph_, task);
     if (!task.error && task.node.device != Node::on_host && task.may_use_device()) {
         try {
@@ -185,6 +188,36 @@ void Core::start_chore(Task& task) {
     finish_run(task);
 }
 
+/// For the private copies of a task's reductions, and the shadows of its ranges. If there is none, that becomes the
+/// task's error and this returns false.
+bool Core::make_host_room(Task& task, std::size_t copies, bool is_for_device) {
+    try {
+        if (Inspection* inspection = task.inspection()) inspection->make_shadows(is_for_device);
+        for (const Access& access : task.accesses) {
+            if (access.mode != Mode::reduce) continue;
+            task.extras->folding.is_pending = true;
+            access.particulars->copies =
+                std::make_unique<PrivateCopies>(*access.particulars->reducer, *access.type, access.bytes, copies);
+        }
+        return true;
+    } catch (const std::bad_alloc&) {
+        task.error =
+            std::make_exception_ptr(error_in<OutOfMemory>(task, "the host has no room for its private copies"));
+        return false;
+    }
+}
+
+void Core::give_outputs_to_host(Task& task) {
+    for (const Access& access : task.accesses) {
+        if (!access.writes || access.mode == Mode::reduce) continue;
+        for_each_segment(access, [&](Segment& segment) {
+            // What it overwrites is gone now, so it could no longer leave that as it was.
+            if (segment.residence.is_stale) task.set(Task::committed);
+            directory_.forget(segment.residence);
+        });
+    }
+}
+
 void Core::start_on_host(Task& task) {
     // A download that is already on its way would land on top of what an `overwrite` writes. And a task that follows
     // others may yet be skipped, and must then leave its outputs as they were.
@@ -197,16 +230,13 @@ void Core::start_on_host(Task& task) {
         if (!courier_.gather(task, is_needed)) return;
         if (graph_.has_had_failure() && loss_among_outputs(task) != nullptr && waits_for_predecessors(task)) return;
     }
-    if (task.has_reductions()) {
+    if (task.has_extras) {
         const bool is_split = task.function->type().lead == Lead::block;
-        if (!make_private_copies(task, is_split ? Blocks(task.global, task.local).count() : 1))
+        if (!make_host_room(task, is_split ? Blocks(task.global, task.local).count() : 1, false))
             return conclude_unrun(task);
         task.extras->folding.device = Node::no_chain;
     }
-    for (const Access& access : task.accesses) {
-        if (!access.writes || access.mode == Mode::reduce || (lanes_.empty() && !access.has_particulars)) continue;
-        for_each_segment(access, [&](Segment& segment) { directory_.forget(segment.residence); });
-    }
+    if (!lanes_.empty() || task.has_extras) give_outputs_to_host(task);
     graph_.leave_devices(task);
     if (graph_.has_had_failure()) Graph::clear_overwritten(task);
     task.node.stage = Stage::running;

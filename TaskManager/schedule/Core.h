@@ -69,6 +69,8 @@ private:
     void start(Task& task);
     void start_chore(Task& task);
     void start_on_host(Task& task);
+    static bool make_host_room(Task& task, std::size_t copies, bool is_for_device);
+    void give_outputs_to_host(Task& task);
     void announce(Task& task);
     void release_followers(Task& task);
     static bool waits_for_predecessors(Task& task);
@@ -81,6 +83,7 @@ private:
     bool start_on_device(Task& task);
     bool awaits_devices(Task& task);
     [[nodiscard]] bool has_device_for(const Task& task) const;
+    void unplace(Task& task);
     bool place(Task& task);
     std::optional<Places> candidates_for(Task& task);
     bool add_to_list(Task& task, Lane& lane, Binder& binder);
@@ -93,6 +96,7 @@ private:
     Graph graph_{directory_};
     Ledger ledger_{graph_};
     Lanes lanes_;
+    Places working_ = 0; ///< The devices that have not been retired.
     Courier courier_{graph_, directory_, lanes_, dispatcher_};
     Placement placement_;
     Lookahead lookahead_;

@@ -22,10 +22,10 @@ void prefetch_for_end(const std::vector<Task*>& tasks, std::size_t now) {
     }
 }
 
-/// A post can still fail the task after its kernel's turn, too late to stop what follows in a list. And a delivery
-/// needs the value to stay as it is.
+/// An epilogue or a timeout can still fail the task after its kernel's turn, too late to stop what follows in a list.
+/// And a delivery needs the value to stay as it is.
 bool may_be_followed(const Task& task) {
-    return !task.has_post() && !task.may_deliver() && !task.must_fold();
+    return !task.has_extras || !(task.needs_epilogue() || task.may_deliver() || task.has_timeout());
 }
 
 } // namespace
@@ -38,6 +38,7 @@ void Core::devices_found(std::span<const DeviceInfo> devices, StoredCosts costs,
         const auto index = static_cast<std::uint16_t>(lanes_.size());
         lanes_.push_back(std::make_unique<Lane>(index, device, lane_options_, graph_, directory_, dispatcher_));
     }
+    working_ = device_place(lanes_.size()) - 1;
     placement_.open(std::move(costs));
     resume(std::exchange(awaiting_devices_, {}));
 }
@@ -62,6 +63,7 @@ void Core::replied(std::uint16_t device) {
     Lane& lane = *lanes_[device];
     const std::uint64_t moved = lane.stats.bytes_uploaded + lane.stats.bytes_downloaded;
     const TaskList& list = lane.replied();
+    if (lane.is_retired()) working_ &= ~device_place(device);
     // The device gets its next list before the time is spent on this one's tasks.
     lane.flush();
     if (!lane.has_fault()) placement_.completed(list, lane.stats.bytes_uploaded + lane.stats.bytes_downloaded - moved);
@@ -77,7 +79,8 @@ void Core::replied(std::uint16_t device) {
         }
     }
     resume(list.waiters);
-    lane.retire();
+    lane.recycle();
+    if (lane.is_retired()) resume(lane.take_waiting());
     courier_.free_retired();
 }
 
@@ -92,6 +95,7 @@ bool Core::start_on_device(Task& task) {
     if (!has_device_for(task)) return false;
 
     Node& node = task.node;
+    if (node.device != Node::no_device && lanes_[node.device]->is_retired()) unplace(task);
     if (node.device == Node::no_device && !place(task)) return true;
     if (node.device == Node::on_host) return false;
     if (node.chain != node.device && waits_for_predecessors(task)) return true;
@@ -108,10 +112,9 @@ bool Core::start_on_device(Task& task) {
     try {
         return add_to_list(task, lane, *binder);
     } catch (const OutOfMemory&) {
-        if (task.booking.cost != nullptr) placement_.unbook(task, agenda_);
-        task.booking.excluded |= device_place(std::exchange(node.device, Node::no_device));
-        const bool has_other_device =
-            task.where.index == Where::any_index && std::popcount(task.booking.excluded) < std::ssize(lanes_);
+        task.booking.excluded |= device_place(node.device);
+        unplace(task);
+        const bool has_other_device = task.where.index == Where::any_index && (working_ & ~task.booking.excluded) != 0;
         if (!has_other_device && task.function == nullptr) throw;
         agenda_.push_back(&task);
         return true;
@@ -136,7 +139,18 @@ bool Core::has_device_for(const Task& task) const {
         throw error_in<NoWorker>(task, "it needs an OpenCL device, and the manager has none: install a driver, such as "
                                        "PoCL, or let a CPU function run it");
     }
-    return !lanes_.empty();
+    const Places allowed =
+        (index == Where::any_index ? working_ : working_ & device_place(index)) & ~task.booking.excluded;
+    if (allowed == 0 && task.function == nullptr) {
+        throw error_in<NoWorker>(task,
+                                 "every device that it may use has been retired, after a kernel ran past its timeout");
+    }
+    return allowed != 0;
+}
+
+void Core::unplace(Task& task) {
+    if (task.booking.cost != nullptr) placement_.unbook(task, agenda_);
+    task.node.device = Node::no_device;
 }
 
 /// Sets the task's `device`, or returns false having left it to wait.
@@ -171,7 +185,7 @@ std::optional<Places> Core::candidates_for(Task& task) {
     std::exception_ptr mistake;
     std::exception_ptr shortage;
     for (std::size_t device = 0; device < lanes_.size(); ++device) {
-        if ((task.booking.excluded & device_place(device)) != 0) continue;
+        if ((working_ & ~task.booking.excluded & device_place(device)) == 0) continue;
         try {
             if (Binder* binder = lanes_[device]->binder_for(task)) {
                 binder->bind(task);
@@ -200,10 +214,12 @@ bool Core::add_to_list(Task& task, Lane& lane, Binder& binder) {
     if (task.is_empty) return false;
     if (!find_folds(task, lane, binding) || !gather_for_device(task, lane, binding)) return true;
     const bool folds_on_host = task.has_reductions() && folds_.empty();
-    if (folds_on_host && !make_private_copies(task, 1)) return false;
+    if (task.has_timeout() && !lane.clear_for(task)) return true;
+    if ((folds_on_host || task.inspection() != nullptr) && !make_host_room(task, 1, true)) return false;
     if (!lane.add(task, {binding, folds_, Placement::timed_from(task)})) return true;
 
     task.node.stage = Node::Stage::running;
+    if (task.inspection() != nullptr) give_outputs_to_host(task);
     if (graph_.has_had_failure()) Graph::clear_overwritten(task);
     if (task.has_reductions()) {
         for (const Access& access : task.accesses) {
@@ -223,6 +239,7 @@ bool Core::find_folds(Task& task, Lane& lane, const Binding& binding) {
     folds_.clear();
     if (!task.has_reductions()) return true;
     const Folding& folding = task.extras->folding;
+    if (task.has_timeout() || task.inspection() != nullptr) return true;
     if (lane.works_in_place() || (folding.unfolded != 0 && folding.device != task.node.device)) return true;
     std::uint64_t bytes = binding.device_bytes;
     for (const Access& access : task.accesses)

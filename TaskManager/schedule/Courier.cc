@@ -34,7 +34,7 @@ bool Courier::deliver(Task& task, std::size_t argument, std::uint16_t device) {
         if (demand.first == nullptr) demand.first = &segment;
         demand.region = {demand.first->begin, segment.end - demand.first->begin};
     });
-    if (!is_lacking) return true;
+    if (!is_lacking || lanes_[device]->is_retired()) return true;
     if (has_gaps) {
         demand.first = access.first;
         demand.region = access.region();

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
@@ -68,11 +69,38 @@ bool Lane::holds_all_of(const Task& task) const {
     return holds;
 }
 
+bool Lane::clear_for(Task& task) {
+    const auto is_its_output = [&](const Segment& segment) {
+        return std::any_of(task.accesses.begin(), task.accesses.end(), [&](const Access& access) {
+            return access.writes && access.mode != Mode::reduce && access.region().contains(segment.begin);
+        });
+    };
+    std::vector<Copy*> copies;
+    directory_.for_each_copy(device_, [&](Copy& copy) { copies.push_back(&copy); });
+    for (const Copy* copy : copies) {
+        if (copy->segments == 0) continue;
+        for (Segment* segment : copy->memory->meeting(copy->region())) {
+            if (segment->residence.is_stale && segment->residence.source == device_ && !is_its_output(*segment))
+                fetch(*segment, nullptr);
+        }
+    }
+    is_reserved_ = has_lists();
+    if (is_reserved_) backlog_.push_first(task);
+    return !is_reserved_;
+}
+
+std::vector<Task*> Lane::take_waiting() {
+    std::vector<Task*> tasks = programs.take_waiting();
+    while (!backlog_.empty()) tasks.push_back(&backlog_.pop());
+    return tasks;
+}
+
 bool Lane::add(Task& task, const Listing& listing) {
     // A full list waits in the mailbox while the next one fills.
     if (writer_.is_full()) send();
     if (!writer_.add(task, listing)) return starve(task);
     rounds_ = 0;
+    is_reserved_ = task.has_timeout();
     return true;
 }
 
@@ -177,6 +205,7 @@ TaskList& Lane::replied() {
     sent_.pop_front();
     TaskList& list = *answered_;
     is_starved_ = false;
+    is_retired_ = is_retired_ || list.has_expired;
     if (list.error && !fault_) {
         fault_ = list.error;
         // The open list counts on what was lost, so it too is sent, only to be turned back.
@@ -211,11 +240,17 @@ void Lane::lose_memory() {
 }
 
 std::exception_ptr Lane::outcome_of(const Task& task, const TaskList::Entry& entry) {
+    if (is_retired_) {
+        const std::string code =
+            task.kernel->native != nullptr ? "its native function" : "kernel " + task.kernel->function;
+        return timeout_error(task, fmt::format(" in {}, so device \"{}\" has been retired", code, stats.name));
+    }
     if (fault_) return in_context(task, fault_);
     if (!entry.is_refused) {
         if (entry.is_trial) programs.binder_for(*task.kernel)->learn(entry.shape.group_size(), entry.form);
         if (task.chore() == Chore::none) ++stats.tasks;
-        return entry.thrown;
+        const bool is_drivers = entry.thrown && (is_a<DeviceError>(entry.thrown) || is_a<OutOfMemory>(entry.thrown));
+        return is_drivers ? in_context(task, entry.thrown) : entry.thrown;
     }
     const auto sizes = [&](const auto& all) { return fmt::join(std::span(all).first(entry.shape.dimensions), ", "); };
     return std::make_exception_ptr(error_in<ArgumentError>(
@@ -225,7 +260,8 @@ std::exception_ptr Lane::outcome_of(const Task& task, const TaskList::Entry& ent
                     stats.name, sizes(entry.shape.global), sizes(entry.shape.local))));
 }
 
-void Lane::retire() {
+void Lane::recycle() {
+    if (!has_lists()) is_reserved_ = false;
     answered_->clear();
     spare_.push_back(std::move(answered_));
     if (fault_ && sent_.empty()) {
@@ -235,16 +271,7 @@ void Lane::retire() {
 }
 
 std::exception_ptr Lane::in_context(const Task& task, const std::exception_ptr& error) const {
-    const std::string message = fmt::format("{} on device \"{}\": {}", describe(task), stats.name, message_of(error));
-    try {
-        std::rethrow_exception(error);
-    } catch (const BuildError&) {
-        return std::make_exception_ptr(BuildError(message));
-    } catch (const OutOfMemory&) {
-        return std::make_exception_ptr(OutOfMemory(message));
-    } catch (...) {
-        return std::make_exception_ptr(DeviceError(message));
-    }
+    return with_context(fmt::format("{} on device \"{}\"", describe(task), stats.name), error);
 }
 
 } // namespace ceria::detail

@@ -47,12 +47,20 @@ public:
 
     /// Whether a task may be added now. If not, it must `wait_for_room`.
     [[nodiscard]] bool has_room() const {
-        return !is_starved_ && !fault_ && (!writer_.is_full() || sent_.size() < most_lists_sent);
+        return !is_starved_ && !fault_ && !(is_reserved_ && has_lists()) &&
+               (!writer_.is_full() || sent_.size() < most_lists_sent);
     }
     void wait_for_room(Task& task);
     /// The next task that has waited, if there is room for it.
     Task* next_waiting() { return has_room() && !backlog_.empty() ? &backlog_.pop() : nullptr; }
     [[nodiscard]] bool has_waiting() const { return !backlog_.empty(); }
+
+    /// Readies the device for a task with a timeout: it has no other work, and the only copy of nothing but that task's
+    /// outputs. Until then the task waits for room, and this returns false.
+    bool clear_for(Task& task);
+    /// Whether it has been given up, with a kernel that may never end.
+    [[nodiscard]] bool is_retired() const { return is_retired_; }
+    std::vector<Task*> take_waiting();
 
     /// As `ListWriter::add`. After a false the task waits for room. Throws what the driver did if it cannot give that.
     bool add(Task& task, const Listing& listing);
@@ -77,7 +85,7 @@ public:
     /// The error of a task in the list just answered, or null.
     std::exception_ptr outcome_of(const Task& task, const TaskList::Entry& entry);
     /// Reuses the list just answered, once its tasks have been dealt with.
-    void retire();
+    void recycle();
     [[nodiscard]] bool has_fault() const { return fault_ != nullptr; }
 
     /// Roughly how many tasks are ahead of a new one.
@@ -114,6 +122,9 @@ private:
     std::uint64_t next_number_ = 1;
     std::uint64_t era_ = 0;
     std::exception_ptr fault_; ///< Set until every list of the era that faulted has come back.
+
+    bool is_reserved_ = false; ///< For a task with a timeout, until the lists so far have come back.
+    bool is_retired_ = false;
 
     std::optional<Budget> budget_;
     Evictor evictor_;

@@ -53,6 +53,10 @@ void Ledger::inherit(const Task& parent, const FailureLog::Failures& failures) {
 
 bool Ledger::count_end(Group* group, std::uint64_t epoch) {
     bool finishes_wait = false;
+    if (group != nullptr && group->is_limited()) {
+        --group->in_flight;
+        finishes_wait = true;
+    }
     if (group != nullptr && ++group->ended == group->admitted) {
         group->drained_at.store(group->ended, std::memory_order_release);
         finishes_wait = true;
@@ -67,9 +71,9 @@ void Ledger::see(Failure& failure) {
     graph_.clear_marks(failure);
 }
 
-std::exception_ptr Ledger::report(Group& group, std::uint64_t last_epoch) {
+std::exception_ptr Ledger::report(Group& group, std::uint64_t last_epoch, bool counts_cancellations) {
     group.reported = group.log.take(last_epoch);
-    const Failure* first = FailureLog::first_unseen(group.reported);
+    const Failure* first = FailureLog::first_unseen(group.reported, counts_cancellations);
     std::erase_if(group.marking, [](const auto& failure) { return failure.use_count() == 1; });
     for (const std::shared_ptr<Failure>& failure : group.reported) {
         if (!failure->is_seen) see(*failure);

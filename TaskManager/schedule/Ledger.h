@@ -41,7 +41,7 @@ public:
     /// Notes that a wait throws this failure's error.
     void see(Failure& failure);
     /// Moves a group's failures up to an epoch to its `reported`, and returns what its wait throws, or null.
-    std::exception_ptr report(Group& group, std::uint64_t last_epoch = UINT64_MAX);
+    std::exception_ptr report(Group& group, std::uint64_t last_epoch, bool counts_cancellations);
     /// Lifts the marks of a drained group, and forgets its failures.
     void dissolve(Group& group);
 

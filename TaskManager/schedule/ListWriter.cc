@@ -1,5 +1,7 @@
 #include "schedule/ListWriter.h"
 
+#include "check/Inspection.h"
+
 #include <algorithm>
 #include <cstring>
 
@@ -17,9 +19,19 @@ std::span<const std::byte> identity_of(const Access& access) {
     return {static_cast<const std::byte*>(access.particulars->reducer->identity()), access.type->size};
 }
 
-/// Whether a device that works in place cannot give a kernel the range where it is.
-bool is_repacked(const Access& carrier, const Binding::Range& range, DeviceAddress address) {
-    return (carrier.has_gaps() && carrier.mode != Mode::reduce) || (address.offset() & (range.alignment - 1)) != 0;
+/// Under `Config::check`, the host bytes that stand in for a range. The task has nothing to do with the Directory then.
+std::span<std::byte> shadow_of(const Task& task, const Binding::Range& range) {
+    return task.inspection() == nullptr ? std::span<std::byte>() : task.inspection()->guarded_shadow(range.carrier);
+}
+
+bool has_gaps_on_host(const Task& task, const Binding::Range& range) {
+    const Access& carrier = task.accesses[range.carrier];
+    return carrier.has_gaps() && carrier.mode != Mode::reduce && task.inspection() == nullptr;
+}
+
+/// Whether a device that works in place cannot give a kernel the range where it is. One that may never end must not.
+bool is_repacked(const Task& task, const Binding::Range& range, DeviceAddress address) {
+    return has_gaps_on_host(task, range) || task.has_timeout() || (address.offset() & (range.alignment - 1)) != 0;
 }
 
 /// Whether the task that last wrote a segment on a device must bring it home.
@@ -68,6 +80,10 @@ bool ListWriter::add(Task& task, const Listing& listing) {
     }
     add_launch(task, listing);
     if (!listing.folds.empty()) add_folds(task, listing);
+    if (task.has_extras) {
+        if (task.has_timeout()) list_->timeout = task.extras->timeout;
+        if (task.inspection() != nullptr) list_->inspections.push_back(task.inspection());
+    }
     list_->tasks.push_back(&task);
     return true;
 }
@@ -79,7 +95,10 @@ bool ListWriter::place_ranges(const Task& task, const Listing& listing) {
     for (const Binding::Range& range : binding.ranges) {
         if (!range.owns_copy) continue;
         const Access& access = task.accesses[range.carrier];
-        if (access.mode == Mode::reduce) {
+        if (const std::span<std::byte> shadow = shadow_of(task, range); !shadow.empty()) {
+            demands_.push_back(
+                {.region = {access.begin() - Inspection::guard_bytes, shadow.size()}, .use = Use::update});
+        } else if (access.mode == Mode::reduce) {
             const auto use = static_cast<Use>(static_cast<std::size_t>(Use::reduce) + reductions++ % reduce_uses);
             demands_.push_back({.region = {access.begin(), access.bytes}, .use = use});
         } else {
@@ -113,6 +132,12 @@ void ListWriter::use_copies(const Task& task, const Listing& listing) {
         if (!range.owns_copy) continue;
         const Access& access = task.accesses[range.carrier];
         Copy& copy = *placed_[range.carrier];
+        if (const std::span<std::byte> shadow = shadow_of(task, range); !shadow.empty()) {
+            copies_.upload(copy, shadow.data());
+            copies_.download(shadow.data(), copy);
+            count(2 * shadow.size());
+            continue;
+        }
         if (access.mode == Mode::reduce) {
             copies_.fill(copy.allocation.address, access.bytes, copy.allocation.padding, identity_of(access));
             if (!listing.folds.empty()) continue;
@@ -139,6 +164,7 @@ void ListWriter::write(const Task& task, const Access& access, Copy& copy) {
 }
 
 void ListWriter::use_host_memory(const Task& task) {
+    if (task.inspection() != nullptr) return;
     for (const Access& access : task.accesses) {
         if (access.is_reduction()) {
             copies_.fill({0, detail::address_of(access.particulars->copies->at(0))}, access.bytes, 0,
@@ -157,6 +183,8 @@ DeviceAddress ListWriter::address_of(const Task& task, const Binding::Range& ran
     const Access& access = task.accesses[range.carrier];
     if (access.bytes == 0) return {};
     if (!in_place_) return placed_[range.carrier]->at(access.begin());
+    if (const std::span<std::byte> shadow = shadow_of(task, range); !shadow.empty())
+        return {0, detail::address_of(&shadow[Inspection::guard_bytes])};
     return {0, access.mode == Mode::reduce ? detail::address_of(access.particulars->copies->at(0)) : access.begin()};
 }
 
@@ -172,7 +200,7 @@ void ListWriter::add_launch(const Task& task, const Listing& listing) {
         const DeviceAddress address = address_of(task, range);
         const std::uint64_t offset = address.offset();
         std::memcpy(&row_[range.row_offset], &offset, sizeof offset);
-        if (in_place_ && is_repacked(task.accesses[range.carrier], range, address)) is_direct = false;
+        if (in_place_ && is_repacked(task, range, address)) is_direct = false;
         joins = joins && list_->operands[last->operands + range.argument].address.arena() == address.arena();
     }
     if (joins && is_direct) {
@@ -215,14 +243,14 @@ Operand ListWriter::operand_of(const Task& task, const Binding& binding, const B
     const Access& carrier = task.accesses[range.carrier];
     Operand operand{address_of(task, range), carrier.bytes, carrier.writes};
     operand.width = operand.pitch = carrier.bytes;
-    const bool has_gaps = in_place_ && carrier.has_gaps() && carrier.mode != Mode::reduce;
+    const bool has_gaps = in_place_ && has_gaps_on_host(task, range);
     if (const Access& access = task.accesses[range.argument];
         access.is_tile() && (has_gaps || binding.kernel->native != nullptr)) {
         operand.rows = access.particulars->grid.rows;
         operand.width = operand.pitch = access.particulars->grid.cols * access.type->size;
     }
     if (has_gaps) operand.pitch = carrier.region().pitch;
-    operand.is_repacked = in_place_ && is_repacked(carrier, range, operand.address);
+    operand.is_repacked = in_place_ && is_repacked(task, range, operand.address);
     return operand;
 }
 

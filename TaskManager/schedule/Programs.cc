@@ -66,6 +66,14 @@ std::vector<Task*> Programs::built(const Build& build, std::uint64_t budget) {
     return std::exchange(state.waiters, {});
 }
 
+std::vector<Task*> Programs::take_waiting() {
+    std::vector<Task*> tasks;
+    for (State& state : states_) {
+        for (Task* task : std::exchange(state.waiters, {})) tasks.push_back(task);
+    }
+    return tasks;
+}
+
 std::size_t Programs::waiting() const {
     std::size_t tasks = 0;
     for (const State& state : states_) tasks += state.waiters.size();

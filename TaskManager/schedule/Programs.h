@@ -39,6 +39,7 @@ public:
     std::vector<Task*> built(const Build& build, std::uint64_t budget);
 
     [[nodiscard]] std::size_t waiting() const;
+    std::vector<Task*> take_waiting();
 
 private:
     struct State {

@@ -13,7 +13,7 @@ std::string default_devices();
 std::uint64_t default_device_memory();
 std::filesystem::path default_cache_dir();
 std::vector<std::filesystem::path> default_kernel_path();
-bool default_switch(const char* variable);
+bool default_switch(const char* variable, bool unset = true);
 } // namespace detail
 
 /// A manager's settings. Each defaults to the environment variable `CERIA_` plus its name in capitals, and making a
@@ -38,6 +38,8 @@ struct Config {
     bool fuse = detail::default_switch("CERIA_FUSE");
     /// Work in place on a device that shares the host's memory.
     bool zero_copy = detail::default_switch("CERIA_ZERO_COPY");
+    /// Look for writes to inputs, gaps in `overwrite`, writes past a range and edits of lent memory. It is slow.
+    bool check = detail::default_switch("CERIA_CHECK", false);
 };
 
 } // namespace ceria

@@ -49,6 +49,18 @@ public:
     using Error::Error;
 };
 
+/// A task ran for longer than its `set_timeout` allows.
+class Timeout : public Error {
+public:
+    using Error::Error;
+};
+
+/// The program cancelled a task, its group or an ancestor.
+class Cancelled : public Error {
+public:
+    using Error::Error;
+};
+
 /// A task did not run, because it reads the output of a failed task or waits for one.
 class Skipped : public Error {
 public:
@@ -61,7 +73,7 @@ private:
     std::exception_ptr cause_;
 };
 
-/// One task that failed or was skipped.
+/// One task that failed, or was skipped or cancelled.
 struct TaskFailure {
     std::string task;         ///< Its name and the place of its `create_task`.
     std::string message;      ///< The text of `error`.

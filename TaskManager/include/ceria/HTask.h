@@ -6,6 +6,7 @@
 #include <ceria/Where.h>
 #include <ceria/detail/Function.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -99,6 +100,12 @@ public:
         return set_post(detail::Function(std::forward<F>(post), detail::PostShape{}), !plain);
     }
 
+    /// Limits how long the task may run, from its start. Past that its error is `Timeout`.
+    ///
+    /// A kernel then runs alone, and if it is late its device is retired for good. A CPU function is only asked to
+    /// stop, through `SchedTask::stop_token`. Throws `UsageError` unless the duration is above zero.
+    HTask& set_timeout(std::chrono::duration<double> limit);
+
     /// Names the task in errors. By default it has its kernel's name or its command's number.
     HTask& set_name(std::string_view name);
 
@@ -108,6 +115,11 @@ public:
 
     /// Returns when the task has ended, and throws its error if it has one. A task may wait only for its descendants.
     void wait() const;
+
+    /// Makes the task and its descendants end with `Cancelled` unless they have started, and asks their CPU functions
+    /// to stop. A kernel has started once it is in a device's list. It does not wait, and any thread may call it at any
+    /// time.
+    void cancel() const;
 
     /// Whether the task has ended, in any way.
     [[nodiscard]] bool done() const;

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <exception>
 #include <span>
+#include <stop_token>
 
 namespace ceria {
 
@@ -43,6 +44,10 @@ public:
 
     /// The worker that runs this call: `cpu(i)` or `IO_ANY`.
     [[nodiscard]] Where worker() const { return worker_; }
+
+    /// Stop is requested when the task is cancelled or runs out of time. A function that has taken the token may then
+    /// return early: its task ends with that error, and its outputs are unspecified.
+    [[nodiscard]] std::stop_token stop_token() const;
 
 private:
     friend detail::Call;

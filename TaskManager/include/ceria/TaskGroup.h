@@ -7,6 +7,8 @@
 #include <ceria/detail/Job.h>
 
 #include <array>
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
@@ -23,10 +25,15 @@ struct Group;
 /// A group made inside a task holds only that task's descendants.
 class TaskGroup {
 public:
-    explicit TaskGroup(TaskManager& manager);
+    static constexpr std::size_t no_limit = SIZE_MAX;
+
+    /// While `max_in_flight` of its tasks are unfinished, `spawn` of another waits. A post, or a task that did not make
+    /// the group, may not wait and is let through. Throws `UsageError` for a limit of 0.
+    explicit TaskGroup(TaskManager& manager, std::size_t max_in_flight = no_limit);
     TaskGroup(const TaskGroup&) = delete;
     TaskGroup& operator=(const TaskGroup&) = delete;
-    /// Waits, then throws an error that nobody has seen, unless an exception is already unwinding.
+    /// Waits, then throws an error that nobody has seen, unless it is a cancellation or an exception is already
+    /// unwinding.
     ~TaskGroup() noexcept(false);
 
     /// As `TaskManager::create_task`. The task must be spawned while the group lives.
@@ -41,6 +48,9 @@ public:
     /// Lets all the group's tasks end, then throws the first cause among the errors that nobody has seen. The group
     /// can be used again.
     void wait();
+
+    /// Cancels the group's tasks as `HTask::cancel` does, and those spawned from now until `wait` returns.
+    void cancel();
 
     /// The tasks that the latest `wait` found failed or skipped, in spawn order.
     [[nodiscard]] std::vector<TaskFailure> failures() const;

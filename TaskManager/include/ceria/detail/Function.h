@@ -134,6 +134,7 @@ struct FunctionType {
     void (*destroy)(void* storage);         ///< Null where there is nothing to do.
     std::span<const Parameter> parameters;
     Lead lead;
+    bool is_stateless; ///< It has captured nothing.
 };
 
 /// Owns any callable, also one that cannot be copied, together with the description of its parameters.
@@ -200,9 +201,12 @@ private:
             destroy(from);
         }
 
-        static constexpr FunctionType type{&call, std::is_trivially_copyable_v<Stored> ? nullptr : &relocate,
+        static constexpr FunctionType type{&call,
+                                           std::is_trivially_copyable_v<Stored> ? nullptr : &relocate,
                                            std::is_trivially_destructible_v<Stored> ? nullptr : &destroy,
-                                           Form::parameters, Form::lead};
+                                           Form::parameters,
+                                           Form::lead,
+                                           std::is_empty_v<F> || std::is_pointer_v<F>};
     };
 
     const FunctionType* type_ = nullptr;

@@ -1,0 +1,78 @@
+#include "cpu/Stopper.h"
+
+#include "graph/Cancellation.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace ceria::detail {
+
+namespace {
+
+Clock::time_point first_deadline_over(const Task& task) {
+    Clock::time_point first = Clock::time_point::max();
+    for (const Task* elder = &task; elder != nullptr; elder = elder->parent)
+        first = std::min(first, deadline_of(*elder));
+    return first;
+}
+
+} // namespace
+
+std::stop_token Stopper::token_for(Task& task) {
+    const std::lock_guard lock(mutex_);
+    const auto [entry, is_new] = sources_.try_emplace(&task);
+    if (!is_new) return entry->second.get_token();
+    task.set(Task::took_token);
+    // It has no callbacks yet, so this runs none under the lock.
+    if (is_cancelled(task)) entry->second.request_stop();
+    if (const Clock::time_point deadline = first_deadline_over(task); deadline < next_deadline_) {
+        next_deadline_ = deadline;
+        if (!watcher_.joinable()) watcher_ = std::thread([this] { watch(); });
+        changed_.notify_one();
+    }
+    return entry->second.get_token();
+}
+
+void Stopper::forget(const Task& task) {
+    const std::lock_guard lock(mutex_);
+    sources_.erase(&task);
+}
+
+void Stopper::review() {
+    std::vector<std::stop_source> due;
+    {
+        const std::lock_guard lock(mutex_);
+        const Clock::time_point now = Clock::now();
+        next_deadline_ = Clock::time_point::max();
+        for (const auto& [task, source] : sources_) {
+            const Clock::time_point deadline = first_deadline_over(*task);
+            if (is_cancelled(*task) || deadline <= now) due.push_back(source);
+            if (deadline > now) next_deadline_ = std::min(next_deadline_, deadline);
+        }
+    }
+    for (const std::stop_source& source : due) source.request_stop();
+}
+
+void Stopper::watch() {
+    std::unique_lock lock(mutex_);
+    while (!is_stopping_) {
+        if (const Clock::time_point deadline = next_deadline_; deadline == Clock::time_point::max()) {
+            changed_.wait(lock);
+        } else if (changed_.wait_until(lock, deadline) == std::cv_status::timeout) {
+            lock.unlock();
+            review();
+            lock.lock();
+        }
+    }
+}
+
+void Stopper::stop() {
+    {
+        const std::lock_guard lock(mutex_);
+        is_stopping_ = true;
+    }
+    changed_.notify_one();
+    if (watcher_.joinable()) watcher_.join();
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "graph/Task.h"
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <stop_token>
+#include <thread>
+
+namespace ceria::detail {
+
+/// The stop tokens of running CPU functions. Thread-safe. A task that never asks for one costs nothing here.
+class Stopper {
+public:
+    Stopper() = default;
+    Stopper(const Stopper&) = delete;
+    Stopper& operator=(const Stopper&) = delete;
+    ~Stopper() { stop(); }
+
+    std::stop_token token_for(Task& task);
+    /// Call it before the end of a task that `has(Task::took_token)` is published.
+    void forget(const Task& task);
+
+    /// Asks every function that is now cancelled or late to stop. Their callbacks run on this thread.
+    void review();
+
+    /// Joins the thread that watches the deadlines.
+    void stop();
+
+private:
+    void watch();
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    std::map<const Task*, std::stop_source> sources_;
+    Clock::time_point next_deadline_ = Clock::time_point::max();
+    bool is_stopping_ = false;
+    std::thread watcher_;
+};
+
+} // namespace ceria::detail
