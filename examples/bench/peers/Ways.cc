@@ -2,9 +2,11 @@
 
 #include "Process.h"
 #include "peers/CeriaOnDevice.h"
+#include "peers/OpenCl.h"
 
 #include <fmt/core.h>
 
+#include <chrono>
 #include <utility>
 
 namespace bench {
@@ -24,6 +26,27 @@ TasksRun tasks_run(const ceria::TaskManager& manager) {
     return tasks;
 }
 
+const char* better_alone(const Row& row) {
+    const Series* const cores = row.find(on_all_cores);
+    return cores != nullptr && cores->median() < row.find(on_device)->median() ? on_all_cores : on_device;
+}
+
+/// Runs a kernel for long enough to raise a GPU's clocks. Any other device runs it once, briefly.
+std::function<void()> busy_spell(const ceria::DeviceInfo& device, bool is_gpu) {
+    constexpr std::size_t items = 1 << 16;
+    const OpenCl opencl(device);
+    const cl::Buffer data = opencl.buffer(items * sizeof(cl_uint));
+    cl::Kernel kernel = opencl.kernel("scramble");
+    set_arguments(kernel, data, cl_uint{is_gpu ? 20'000U : 1U});
+    return [queue = opencl.queue(), data, kernel, is_gpu] {
+        const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(is_gpu ? 40 : 0);
+        do {
+            launch(queue, kernel, items, local_items);
+            finish(queue);
+        } while (std::chrono::steady_clock::now() < end);
+    };
+}
+
 } // namespace
 
 Ways::Ways(Set set) {
@@ -39,6 +62,13 @@ Ways::Ways(Set set) {
 }
 
 Row Ways::race(const Settings& settings, std::string title, std::vector<Contender> contenders) {
+    const std::function<void()> raise_clocks = busy_spell(device_, on_gpu());
+    for (Contender& contender : contenders) {
+        contender.before = [&, before = contender.before] {
+            before();
+            raise_clocks();
+        };
+    }
     const Way& any = ways_.front();
     std::vector<TasksRun> after_each_run;
     contenders.front().after = [&, after = contenders.front().after] {
@@ -53,6 +83,7 @@ Row Ways::race(const Settings& settings, std::string title, std::vector<Contende
     row.notes.push_back(
         fmt::format("under ANY, after the warm-up, CPU workers ran {:.1f}% of the tasks and devices {:.1f}%",
                     100 * cpu / (cpu + device), 100 * device / (cpu + device)));
+    row.want_at_most(on_any, 1.1, better_alone(row), on_gpu());
     return row;
 }
 

@@ -16,6 +16,7 @@ inline constexpr const char* on_any = "Ceria, ANY";
 inline constexpr const char* on_device = "Ceria, GPU";
 inline constexpr const char* on_all_cores = "Ceria, all cores";
 inline constexpr const char* on_one_core = "Ceria, one core";
+inline constexpr const char* by_hand_name = "OpenCL loop by hand";
 
 /// A manager, and the workers that a contender gives its tasks to.
 struct Way {
@@ -25,6 +26,11 @@ struct Way {
     /// Pinned memory if a device may run the tasks.
     [[nodiscard]] std::pmr::memory_resource* memory() {
         return where == ceria::CPU_ANY ? std::pmr::new_delete_resource() : manager.pinned_memory();
+    }
+
+    /// Builds the registered kernels if a device may run the tasks.
+    void warm_up() {
+        if (where != ceria::CPU_ANY) manager.warm_up();
     }
 
     const char* name;
@@ -48,7 +54,9 @@ public:
     [[nodiscard]] const ceria::DeviceInfo& device() const { return device_; }
     [[nodiscard]] bool on_gpu() const { return device_.kind == ceria::DeviceInfo::Kind::gpu; }
 
-    /// Races contenders, of which the first runs on `ANY`, and notes where its tasks ran.
+    /// Races contenders, of which the first runs on `ANY`, notes where its tasks ran, and holds it to the better
+    /// of the devices and the cores. Before each timed run a GPU is kept busy for a moment, since its clocks fall while
+    /// a contender on the cores leaves it idle.
     Row race(const Settings& settings, std::string title, std::vector<Contender> contenders);
 
 private:

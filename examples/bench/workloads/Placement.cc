@@ -57,20 +57,10 @@ Row placement_row(const Settings& settings, Ways& ways, const std::string& title
             way.manager.gpu_register_task(command, own_executable().replace_filename("bench.cl"), "scramble");
             way.manager.register_task(command, scramble);
         }
-        if (way.where != ceria::CPU_ANY) way.manager.warm_up();
+        way.warm_up();
         contenders.push_back({way.name, &problem, 1, [&] { run(way, kinds, problem); }});
     }
     return ways.race(settings, title, contenders);
-}
-
-const char* better_alone(const Row& row) {
-    return row.find(on_device)->median() < row.find(on_all_cores)->median() ? on_device : on_all_cores;
-}
-
-Rows one_kind(const Settings& settings, Ways& ways, const std::string& title, const Hashing& kind) {
-    Row row = placement_row(settings, ways, title, {kind});
-    row.want_at_most(on_any, 1.1, better_alone(row), ways.on_gpu());
-    return {row};
 }
 
 std::string chains(const Hashing& serial) {
@@ -86,21 +76,21 @@ std::string wide_tasks(const Hashing& wide) {
 Rows place_serial(const Settings& settings) {
     Ways ways(Ways::Set::without_one_core);
     const Hashing serial = serial_work(settings);
-    return one_kind(settings, ways, chains(serial), serial);
+    return {placement_row(settings, ways, chains(serial), {serial})};
 }
 
 Rows place_memory_bound(const Settings& settings) {
     Ways ways(Ways::Set::without_one_core);
     const Hashing pass = memory_work(settings);
     const std::size_t piece_bytes = pass.items * sizeof(std::uint32_t);
-    return one_kind(settings, ways,
-                    fmt::format("one pass over {} lent arrays of {} KiB", pass.pieces, piece_bytes >> 10), pass);
+    return {placement_row(
+        settings, ways, fmt::format("one pass over {} lent arrays of {} KiB", pass.pieces, piece_bytes >> 10), {pass})};
 }
 
 Rows place_wide(const Settings& settings) {
     Ways ways(Ways::Set::without_one_core);
     const Hashing wide = wide_work(settings, ways);
-    return one_kind(settings, ways, wide_tasks(wide), wide);
+    return {placement_row(settings, ways, wide_tasks(wide), {wide})};
 }
 
 Rows place_mixed(const Settings& settings) {
@@ -108,7 +98,8 @@ Rows place_mixed(const Settings& settings) {
     const Hashing serial = serial_work(settings);
     const Hashing wide = wide_work(settings, ways);
     Row row = placement_row(settings, ways, chains(serial) + ", among " + wide_tasks(wide), {serial, wide});
-    row.want_as_fast(on_any, 1, better_alone(row), ways.on_gpu());
+    row.want_as_fast(on_any, 1, on_device, ways.on_gpu());
+    row.want_as_fast(on_any, 1, on_all_cores, ways.on_gpu());
     return {row};
 }
 
