@@ -20,13 +20,23 @@ namespace {
 
 using namespace detail;
 
+/// Counts in `Script::live_objects` for as long as it lives.
+using Life = std::shared_ptr<void>;
+
+Life life_in(Script& script) {
+    ++script.live_objects;
+    return {nullptr, [&script](void*) { --script.live_objects; }};
+}
+
 /// Memory that starts as garbage.
 struct Memory final : PinnedBlock {
-    explicit Memory(std::size_t bytes) : size(bytes), memory(std::malloc(bytes), &std::free) {
+    Memory(Script& script, std::size_t bytes)
+        : life(life_in(script)), size(bytes), memory(std::malloc(bytes), &std::free) {
         if (bytes != 0) std::memset(memory.get(), 0xCD, bytes);
     }
     [[nodiscard]] std::byte* data() const override { return static_cast<std::byte*>(memory.get()); }
 
+    Life life;
     std::size_t size;
     std::unique_ptr<void, void (*)(void*)> memory;
 };
@@ -99,7 +109,7 @@ public:
 
     std::unique_ptr<PinnedBlock> allocate_pinned(std::size_t bytes) override {
         script_.note(fmt::format("pin {}", bytes));
-        return std::make_unique<Memory>(bytes);
+        return std::make_unique<Memory>(script_, bytes);
     }
 
     void resize_arena(std::uint32_t arena, std::uint64_t bytes) override {
@@ -110,7 +120,7 @@ public:
         for (const auto& [number, memory] : arenas_) held += number >= Arenas::first_arena ? memory.size : 0;
         if (arena >= Arenas::first_arena && held > script_.free_memory)
             throw OutOfMemory("the script has no more memory");
-        arenas_.emplace(arena, Memory(bytes));
+        if (bytes != 0) arenas_.emplace(arena, Memory(script_, bytes));
     }
 
     void hold(Queue queue, const std::shared_ptr<Ticket>& until) override {
@@ -217,6 +227,7 @@ private:
         std::size_t count;
         std::string kernel;
         bool was_awaited = false;
+        Life life = life_in(device.script_);
     };
 
     struct Command {

@@ -4,6 +4,7 @@
 
 #include <ceria/ceria.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -60,7 +61,8 @@ struct Script {
     std::size_t largest_rewritten_group = 1024;
     std::string hung_kernel; ///< It never ends, so launch it only with a timeout.
     unsigned seed = 1;
-    bool is_prompt = false; ///< Downloads run as early as they may, and a ticket has ended when anyone asks.
+    bool is_prompt = false;            ///< Downloads run as early as they may, and a ticket has ended when anyone asks.
+    std::atomic<int> live_objects = 0; ///< Arenas, pinned blocks and tickets.
     /// Called with each line before it is logged, on the thread that made the call. It may block, or throw.
     std::function<void(const std::string&)> on_call;
 

@@ -7,10 +7,14 @@ if catch2.found()
     'api/BufferTest.cc',
     'api/MisuseTest.cc',
     'api/TagTest.cc',
+    'check/InspectionTest.cc',
     'cpu/CpuTaskTest.cc',
+    'gpu/FaultSweepTest.cc',
     'gpu/GpuSchedulerTest.cc',
     'gpu/HazardTest.cc',
     'gpu/PlanTest.cc',
+    'gpu/TimeoutTest.cc',
+    'graph/CancelTest.cc',
     'graph/FailureTest.cc',
     'graph/GraphTest.cc',
     'graph/TileTest.cc',
@@ -46,4 +50,9 @@ static_manager = executable('static_manager', 'api/StaticManager.cc', dependenci
 test('static manager', static_manager, timeout: 120)
 
 subdir('model')
+endless_kernel = executable('endless_kernel', 'gpu/EndlessKernel.cc', dependencies: ceria_dep)
+foreach zero_copy : ['0', '1']
+  test('endless kernel, zero_copy ' + zero_copy, endless_kernel, env: {'CERIA_ZERO_COPY': zero_copy}, timeout: 120)
+endforeach
+
 subdir('examples')

@@ -1,0 +1,103 @@
+#include "Catch.h"
+#include "Gate.h"
+#include "Workshop.h"
+
+#include <cmath>
+#include <thread>
+
+using namespace ceria;
+using namespace ceria::test;
+using namespace std::chrono_literals;
+
+TEST_CASE_METHOD(Workshop, "a late kernel retires its device, which loses only that task's outputs") {
+    script.hung_kernel = "number";
+    script.devices = GENERATE(1, 2);
+    start();
+    const Buffer<Word> resident = manager->adopt(counting(4));
+    Words chained(4);
+    std::pmr::vector<Word> spoilt(100000, 5, manager->pinned_memory());
+    Words later(4);
+    task(Increment, gpu(0), inout(resident)).spawn().wait();
+    task(Increment, gpu(0), inout(chained)).spawn();
+    const HTask hung = task(Number, gpu(0), overwrite(spoilt)).set_timeout(20ms).spawn();
+    const HTask skipped = task(Increment, ANY, inout(spoilt)).spawn();
+    task(Increment, ANY, inout(chained))
+        .wait_for(manager->create_task([&] { eventually([&] { return hung.done(); }); }).spawn())
+        .spawn();
+    for (int i = 0; i < 10; ++i) task(Increment, ANY, inout(later)).spawn();
+
+    const std::string message = message_of<Timeout>([&] { manager->wait_all(); });
+    CHECK_HOLDS(message, "more than 0.02 s in kernel number");
+    CHECK_HOLDS(message, "\"scripted 0\" has been retired");
+    CHECK(manager->failures().size() == 2);
+    CHECK_THROWS_AS(skipped.wait(), Skipped);
+    CHECK(std::ranges::count(spoilt, 5) == 100000);
+    CHECK(chained == Words(4, 2));
+    CHECK(later == Words(4, 10));
+
+    task(Increment, ANY, inout(resident)).spawn();
+    resident.prefetch(gpu(0));
+    CHECK(contents(resident) == counting(4, 2));
+    CHECK_HOLDS(message_of<NoWorker>([&] { task(Increment, gpu(0), inout(later)).spawn().wait(); }), "retired");
+    const HTask elsewhere = task(Increment, GPU_ANY, inout(later)).spawn();
+    if (script.devices == 1) {
+        CHECK_THROWS_AS(elsewhere.wait(), NoWorker);
+    } else {
+        CHECK_NOTHROW(elsewhere.wait());
+    }
+    CHECK_NOTHROW(manager->on_each_worker(ANY, [] {}));
+}
+
+TEST_CASE_METHOD(Workshop, "a kernel with a timeout runs alone") {
+    start();
+    Words x(20);
+    for (std::size_t i = 0; i < x.size(); ++i) {
+        HTask next = task(i == 10 ? Number : Increment, GPU_ANY, inout(x[i]));
+        if (i == 10) next.set_timeout(1h);
+        next.spawn();
+    }
+    manager->wait_all();
+    const std::vector<std::string> log = script.log({"launch", "wait for"});
+    const auto alone = std::ranges::find(log, "launch number x1");
+    REQUIRE(alone != log.end());
+    CHECK(alone[-1] == "wait for increment");
+    CHECK(alone[1] == "wait for number");
+}
+
+TEST_CASE_METHOD(Workshop, "a kernel that ends in time gives its results", "[device]") {
+    start(GENERATE(Bench::opencl, Bench::opencl_in_place));
+    Words matrix(9, 1);
+    Words sum{100, 200};
+    for (int i = 0; i < 3; ++i) {
+        task(Increment, GPU_ANY, inout(matrix)).spawn();
+        task(Increment, GPU_ANY, inout(tile(matrix, 3, 1, 1, 2, 2))).set_timeout(1min).spawn();
+        task(Add, GPU_ANY, in(&matrix[3], 2), reduce(sum, std::plus{}, 0))
+            .set_timeout(std::chrono::years::max())
+            .spawn();
+    }
+    manager->wait_all();
+    CHECK(matrix == Words{4, 4, 4, 4, 7, 7, 4, 7, 7});
+    CHECK(sum == Words{109, 215});
+}
+
+TEST_CASE_METHOD(Workshop, "a late CPU function is asked to stop, and is waited for") {
+    start();
+    bool has_returned = false;
+    const auto polite = [&](SchedTask& self) {
+        has_returned = eventually([token = self.stop_token()] { return token.stop_requested(); });
+    };
+    CHECK_THROWS_AS(manager->create_task(polite).set_timeout(5ms).spawn().wait(), Timeout);
+    CHECK(has_returned);
+    CHECK_THROWS_AS(manager->create_task([] { std::this_thread::sleep_for(5ms); }).set_timeout(1ms).spawn().wait(),
+                    Timeout);
+
+    has_returned = false;
+    const auto parent = [&] { manager->create_task(polite).spawn(); };
+    CHECK_THROWS_AS(manager->create_task(parent).set_timeout(200ms).spawn().wait(), Timeout);
+    CHECK_NOTHROW(manager->create_task([](SchedTask& self) { static_cast<void>(self.stop_token()); })
+                      .set_timeout(1h)
+                      .spawn()
+                      .wait());
+    CHECK_THROWS_AS(manager->create_sync_task().set_timeout(0s), UsageError);
+    CHECK_THROWS_AS(manager->create_sync_task().set_timeout(std::chrono::duration<double>(NAN)), UsageError);
+}
