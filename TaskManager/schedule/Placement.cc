@@ -140,8 +140,13 @@ void Placement::add_moves(const Task& task, Bid& bid) const {
     }
 }
 
-/// Devices are measured first and at once. A CPU function could take far longer, so it waits until that cannot matter.
+/// Devices are measured first and at once. A CPU function could take far longer, so it waits until that cannot
+/// matter, unless the device is the same processor.
 const Placement::Bid* Placement::probe_among(const Task& task, const Cost& cost) const {
+    const Bid& last = bids_.back();
+    const bool shares_cores = last.worker == Node::on_host && lanes_[bids_.front().worker]->shares_cores;
+    if (shares_cores && !last.is_known && last.timing->running == 0 && cost.running + cost.ended != 0) return &last;
+
     const Bid* unknown = nullptr;
     const auto items = static_cast<float>(task.global.sizes[0] * task.global.sizes[1] * task.global.sizes[2]);
     const float slowdown = std::min(items / items_like_a_core, feared_slowdown);
@@ -149,10 +154,8 @@ const Placement::Bid* Placement::probe_among(const Task& task, const Cost& cost)
     for (const Bid& bid : bids_) {
         if (bid.worker == Node::on_host) continue;
         if (bid.is_known) {
-            feared = std::min(feared, lanes_[bid.worker]->shares_cores
-                                          ? bid.busy
-                                          : slowdown * bid.timing->alone.value() * size_of(task));
-        } else if (bid.timing->running < first_wave) {
+            feared = std::min(feared, slowdown * bid.timing->alone.value() * size_of(task));
+        } else if (bid.timing->running < (shares_cores ? 2 : first_wave)) {
             const auto rank = [&](const Bid& one) {
                 return std::pair(one.worker != task.node.chain, one.timing->running);
             };
