@@ -121,7 +121,7 @@ void TaskManager::warm_up() {
         if (devices.is_retired(device)) continue;
         done.push_back(std::async(std::launch::async, [&, device] {
             try {
-                devices.open(device);
+                if (!devices.open(device).works_in_place) devices.scheduler(device).warm_up();
                 for (const detail::KernelEntry* kernel : kernels) {
                     static_cast<void>(devices.build(device, *kernel->source).kernel(kernel->function, *kernel->source));
                 }

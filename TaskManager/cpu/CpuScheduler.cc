@@ -175,7 +175,7 @@ void CpuScheduler::run(Worker& worker, Task& first) {
         const Clock::time_point end = Clock::now();
         pace_.note(key, end - start);
         if (!is_last) return roster_.start_searching();
-        if (task->kernel == nullptr)
+        if (task->kernel == nullptr || task->booking.cost == nullptr)
             task->seconds.store(std::chrono::duration<float>(end - start).count(), std::memory_order_relaxed);
 
         // Only a short stretch of short tasks goes ahead of those that wait in the queue.

@@ -2,6 +2,8 @@
 
 #include <ceria/Error.h>
 
+#include <sys/prctl.h>
+
 #include <algorithm>
 #include <cassert>
 #include <utility>
@@ -23,9 +25,9 @@ constexpr Clock::duration longest_preparation = 30s;
 
 GpuScheduler::GpuScheduler(Device& device, const DeviceLimits& limits, Options options, CopyCrew& crew,
                            Listener& listener)
-    : device_(device), waits_asleep_(limits.waits_asleep), pipeline_(options.pipeline),
-      listener_(listener), slots_{Slot(0, device, crew, options.fuse, limits.works_in_place),
-                                  Slot(1, device, crew, options.fuse, limits.works_in_place)},
+    : device_(device), waits_asleep_(limits.waits_asleep), pipeline_(options.pipeline), listener_(listener),
+      staging_(device), slots_{Slot(0, device, staging_, crew, options.fuse, limits.works_in_place),
+                               Slot(1, device, staging_, crew, options.fuse, limits.works_in_place)},
       thread_([this] { work(); }) {}
 
 void GpuScheduler::stop() {
@@ -46,6 +48,8 @@ void GpuScheduler::edit_pinned(const std::function<void(PinnedRanges&)>& edit) {
 }
 
 void GpuScheduler::work() {
+    // Linux would otherwise let each nap run 50 µs over.
+    prctl(PR_SET_TIMERSLACK, 1000);
     const auto is_called = [this] { return has_mail() || stopping_; };
     while (!stopping_) {
         try {
@@ -134,7 +138,7 @@ bool GpuScheduler::await(Ticket& ticket, bool yields) {
     const Clock::time_point start = Clock::now();
     const auto is_over = [&] { return is_called() || ticket.has_ended(); };
     if (!spin_until(ticket_spin, is_over)) {
-        while (!is_over()) doorbell_.wait_for(std::min((Clock::now() - start) / 32, longest_nap), is_called);
+        while (!is_over()) doorbell_.wait_for(std::min((Clock::now() - start) / 128, longest_nap), is_called);
     }
     return !is_called();
 }

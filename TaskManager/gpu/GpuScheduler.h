@@ -50,6 +50,9 @@ public:
     /// One thread at a time may send.
     void send(TaskList& list);
 
+    /// Makes the staging memory that ordinary lists need. Any thread may call it.
+    void warm_up() { staging_.reserve(12); }
+
     /// Changes the host ranges that are copied with no staging. Any thread may call it.
     void edit_pinned(const std::function<void(PinnedRanges&)>& edit);
 
@@ -71,6 +74,7 @@ private:
     bool pipeline_;
     Listener& listener_;
 
+    StagingPool staging_;
     std::array<Slot, slot_count> slots_;
     std::size_t current_ = 0; ///< The slot for the next list. The other holds the list before it, if that is in flight.
     Clock::time_point oldest_since_; ///< When the oldest list in flight became that.

@@ -22,9 +22,9 @@ constexpr std::size_t at(Queue queue) {
 
 } // namespace
 
-Slot::Slot(std::size_t index, Device& device, CopyCrew& crew, bool fuse, bool in_place)
+Slot::Slot(std::size_t index, Device& device, StagingPool& staging, CopyCrew& crew, bool fuse, bool in_place)
     : index_(index), device_(device), crew_(crew), table_arena_(in_place ? 0 : static_cast<std::uint32_t>(1 + index)),
-      planner_(fuse, table_arena_), upload_staging_(device), download_staging_(device) {}
+      planner_(fuse, table_arena_), upload_staging_(staging), download_staging_(staging) {}
 
 void Slot::load(TaskList& list, const PinnedRanges& pinned) {
     list_ = &list;
@@ -32,8 +32,6 @@ void Slot::load(TaskList& list, const PinnedRanges& pinned) {
     plan_ = &planner_.plan(list, pinned);
     next_step_ = next_to_pack_ = 0;
     has_paused_ = is_reading_clock_ = false;
-    upload_staging_.restart();
-    download_staging_.restart();
     // Even with no table yet, since the arenas may later leave the device no room.
     reserve_table(std::max<std::size_t>(plan_->table.size(), 1));
 }
@@ -221,6 +219,8 @@ TaskList& Slot::unload() {
     packed_.clear();
     uploads_.clear();
     downloads_.clear();
+    upload_staging_.restart();
+    download_staging_.restart();
     tails_ = {};
     return *std::exchange(list_, nullptr);
 }

@@ -12,13 +12,13 @@
 
 namespace ceria::detail {
 
-/// One half of a device's double buffer: a list in flight, with its own plan, table, staging memory and kernel objects.
+/// One half of a device's double buffer: a list in flight, with its own plan, table, staging rings and kernel objects.
 ///
 /// No call blocks. When a slot cannot go on, it returns the ticket that it needs, and the scheduler decides how to
 /// spend the time.
 class Slot {
 public:
-    Slot(std::size_t index, Device& device, CopyCrew& crew, bool fuse, bool in_place);
+    Slot(std::size_t index, Device& device, StagingPool& staging, CopyCrew& crew, bool fuse, bool in_place);
 
     /// Takes a list and plans it.
     void load(TaskList& list, const PinnedRanges& pinned);

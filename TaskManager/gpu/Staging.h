@@ -5,49 +5,48 @@
 
 #include <ceria/Error.h>
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
+#include <mutex>
+#include <utility>
 #include <vector>
 
 namespace ceria::detail {
 
-/// A slot's pinned memory for one direction: a ring of blocks that grows as lists need it.
-///
-/// Copies take their room in order and give it back in the same order, so a list of any size passes through a bounded
-/// amount.
-class Staging {
+/// A device's spare blocks of staging memory. One takes milliseconds to make, so all its rings share them. Thread-safe.
+class StagingPool {
 public:
-    /// Room for one copy. `block` counts from the list's first, on past the ring's size.
-    struct Room {
-        std::byte* data = nullptr;
-        std::size_t block = 0;
-    };
+    using Blocks = std::vector<std::unique_ptr<PinnedBlock>>;
 
-    explicit Staging(Device& device) : device_(device) {}
+    explicit StagingPool(Device& device) : device_(device) {}
 
-    /// Frees all the room, for a new list.
-    void restart() { block_ = used_ = 0; }
-
-    /// Whether `take` would run into a block that the copy given `oldest` still uses.
-    [[nodiscard]] bool would_overrun(std::size_t bytes, const Room& oldest) const {
-        return block_for(bytes) >= oldest.block + most_blocks;
+    /// Adds one to `blocks`.
+    void take(Blocks& blocks) {
+        std::unique_lock lock(mutex_);
+        if (spare_.empty()) {
+            ++made_;
+            lock.unlock();
+            return blocks.push_back(make_block());
+        }
+        blocks.push_back(std::move(spare_.back()));
+        spare_.pop_back();
     }
 
-    /// `bytes` is at most `piece_bytes`.
-    Room take(std::size_t bytes) {
-        if (block_for(bytes) != block_) {
-            ++block_;
-            used_ = 0;
-        }
-        if (block_ % most_blocks == blocks_.size()) blocks_.push_back(make_block());
-        const Room room{blocks_[block_ % most_blocks]->data() + used_, block_};
-        used_ += round_up(bytes, widest_alignment);
-        return room;
+    void give(Blocks& blocks) {
+        if (blocks.empty()) return;
+        const std::lock_guard lock(mutex_);
+        for (; !blocks.empty(); blocks.pop_back()) spare_.push_back(std::move(blocks.back()));
+    }
+
+    /// Makes blocks until there are about that many.
+    void reserve(std::size_t count) {
+        Blocks blocks;
+        while (made_ < count) take(blocks);
+        give(blocks);
     }
 
 private:
-    static constexpr std::size_t most_blocks = 16;
-
     struct OrdinaryBlock final : PinnedBlock {
         [[nodiscard]] std::byte* data() const override { return bytes.data(); }
         mutable AlignedBytes bytes = AlignedBytes(piece_bytes);
@@ -62,12 +61,58 @@ private:
         }
     }
 
+    Device& device_;
+    std::mutex mutex_;
+    Blocks spare_;
+    std::atomic<std::size_t> made_{0};
+};
+
+/// A slot's pinned memory for one direction: a ring of blocks that grows as its list needs it.
+///
+/// Copies take their room in order and give it back in the same order, so a list of any size passes through a bounded
+/// amount.
+class Staging {
+public:
+    /// Room for one copy. `block` counts from the list's first, on past the ring's size.
+    struct Room {
+        std::byte* data = nullptr;
+        std::size_t block = 0;
+    };
+
+    explicit Staging(StagingPool& pool) : pool_(pool) {}
+
+    /// Frees all the room, once no command uses it.
+    void restart() {
+        block_ = used_ = 0;
+        pool_.give(blocks_);
+    }
+
+    /// Whether `take` would run into a block that the copy given `oldest` still uses.
+    [[nodiscard]] bool would_overrun(std::size_t bytes, const Room& oldest) const {
+        return block_for(bytes) >= oldest.block + most_blocks;
+    }
+
+    /// `bytes` is at most `piece_bytes`.
+    Room take(std::size_t bytes) {
+        if (block_for(bytes) != block_) {
+            ++block_;
+            used_ = 0;
+        }
+        if (block_ % most_blocks == blocks_.size()) pool_.take(blocks_);
+        const Room room{blocks_[block_ % most_blocks]->data() + used_, block_};
+        used_ += round_up(bytes, widest_alignment);
+        return room;
+    }
+
+private:
+    static constexpr std::size_t most_blocks = 16;
+
     [[nodiscard]] std::size_t block_for(std::size_t bytes) const {
         return used_ + bytes <= piece_bytes ? block_ : block_ + 1;
     }
 
-    Device& device_;
-    std::vector<std::unique_ptr<PinnedBlock>> blocks_;
+    StagingPool& pool_;
+    StagingPool::Blocks blocks_;
     std::size_t block_ = 0;
     std::size_t used_ = 0;
 };

@@ -134,6 +134,7 @@ struct Node {
     bool is_listed = false;  ///< With a device or a relay, where successors may follow without waiting for its end.
     bool is_put_off = false; ///< On its scope's waitlist.
     bool feeds_host = false;
+    bool owes_later = false;  ///< Its list does not write its outputs back, so it sees to that when it comes to end.
     bool uses_copies = false; ///< It counts among its segments' `device_users`.
     bool is_awaited = false;  ///< A thread sleeps until it ends.
     Scope* children = nullptr;
@@ -143,7 +144,7 @@ struct Node {
         weight = position = unfinished = unlisted = 0;
         chain = device = no_device;
         stage = Stage::waiting;
-        is_listed = feeds_host = is_awaited = false;
+        is_listed = feeds_host = owes_later = is_awaited = false;
         successors.clear();
         // A pooled task would otherwise keep the largest list that it ever had.
         if (successors.capacity() > 16) successors.shrink_to_fit();

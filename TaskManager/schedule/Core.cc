@@ -67,6 +67,7 @@ Core::Core(Dispatcher& dispatcher, unsigned cpu_workers, Lane::Options lane_opti
 void Core::admit(Task& task) {
     task.node.restart();
     task.booking.excluded = 0;
+    newest_ = &task;
     ledger_.admit(task);
     if (task.priority() != 0) has_priorities_ = true;
     if (graph_.admit(task)) consider(task);
@@ -74,6 +75,7 @@ void Core::admit(Task& task) {
 }
 
 void Core::close_epoch() {
+    newest_ = nullptr;
     if (ledger_.close_epoch()) dispatcher_.wake_waiters();
 }
 
@@ -89,9 +91,15 @@ void Core::returned(Task& task) {
 }
 
 void Core::start_ready() {
+    // Those that have waited for room go first, unless the others may outrank them.
+    if (has_priorities_) work_through_agenda();
     for (const auto& lane : lanes_) {
         while (Task* task = lane->next_waiting()) proceed(*task);
     }
+    work_through_agenda();
+}
+
+void Core::work_through_agenda() {
     while (!agenda_.empty()) {
         agenda_.swap(agenda_in_hand_);
         const auto goes_first = [](const Task* a, const Task* b) { return a->priority() > b->priority(); };
@@ -110,10 +118,11 @@ void Core::advance() {
         for (const auto& lane : lanes_) {
             lane->make_room(lookahead_);
             // Tasks that room has just been made for should share the list that writes the evicted bytes back.
-            if (!lane->has_room() || !lane->has_waiting()) lane->flush();
+            if (!lane->has_room() || !lane->has_waiting()) lane->flush(newest_);
             if (lane->has_room() && lane->has_waiting()) is_settled = false;
         }
     }
+    newest_ = nullptr;
 }
 
 void Core::proceed(Task& task) {
@@ -291,6 +300,14 @@ void Core::conclude(Task& task) {
     assert(task.node.unfinished == 0);
     task.node.stage = Stage::concluding;
     if (task.node.children != nullptr) Ledger::inherit(task, graph_.close_children(task));
+    if (task.node.owes_later) {
+        const auto is_owed = [&](std::size_t argument, const Segment& segment) {
+            return task.accesses[argument].writes && is_owed_by(task, segment);
+        };
+        if (!courier_.gather(task, is_owed)) return;
+        if (!task.error && graph_.has_had_failure()) report_loss(task);
+        task.node.owes_later = false;
+    }
     if (task.must_fold()) {
         const bool folds = !task.error && !task.is_empty;
         const auto is_target = [&](std::size_t argument, const Segment& segment) {

@@ -65,6 +65,7 @@ private:
 
     void consider(Task& task);
     void resume(std::span<Task* const> tasks);
+    void work_through_agenda();
     void proceed(Task& task);
     void start(Task& task);
     void start_chore(Task& task);
@@ -110,7 +111,8 @@ private:
     /// Tasks to start or conclude. A queue in place of recursion keeps the stack flat for any chain.
     std::vector<Task*> agenda_;
     std::vector<Task*> agenda_in_hand_;
-    bool has_priorities_ = false; ///< Some task has had one, so the agenda needs sorting.
+    const Task* newest_ = nullptr; ///< The last task admitted since `advance`. It is only compared.
+    bool has_priorities_ = false;  ///< Some task has had one, so the agenda needs sorting.
 
     std::uint64_t tasks_ended_ = 0;
     std::uint64_t chores_ended_ = 0;       ///< Among those.

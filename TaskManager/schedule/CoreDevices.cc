@@ -105,7 +105,7 @@ bool Core::start_on_device(Task& task) {
         lane.programs.await(*task.kernel, task);
         return true;
     }
-    if (!lane.has_room()) {
+    if (!lane.has_room() || (has_priorities_ && lane.has_waiting_above(task.priority()))) {
         lane.wait_for_room(task);
         return true;
     }

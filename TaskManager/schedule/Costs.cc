@@ -43,7 +43,9 @@ void CostTable::open(std::vector<std::string> devices, StoredCosts stored) {
 Cost& CostTable::of(const Task& task) {
     const Key key{task.kernel->fingerprint,
                   static_cast<std::uint32_t>(std::bit_width(items_of(task)) << 8U | std::bit_width(bytes_of(task)))};
+    if (last_ != nullptr && last_->first == key) return last_->second;
     const auto [entry, is_new] = costs_.try_emplace(key);
+    last_ = &*entry;
     Cost& cost = entry->second;
     if (!is_new) return cost;
     const auto recall = [&](Timing& timing, const std::string& worker) {

@@ -56,6 +56,9 @@ struct Cost {
     double spent = 0; ///< Seconds that its tasks were expected to take, on any worker.
     std::uint64_t running = 0;
     std::uint64_t ended = 0;
+    /// For tasks so small that choosing would be much of their cost: the last choice, and how often it may be repeated.
+    std::int16_t habit = Node::on_host;
+    std::uint32_t repeats = 0;
     RankedQueue<Task> held; ///< Until more is known.
 };
 
@@ -85,6 +88,7 @@ private:
     std::vector<std::string> devices_;
     StoredCosts stored_;
     std::map<Key, Cost> costs_;
+    std::pair<const Key, Cost>* last_ = nullptr;
 };
 
 /// A measure to which the time of tasks of one Cost is taken to be proportional.

@@ -173,8 +173,8 @@ void Lane::fetch(Segment& segment, Task* task) {
     list.waiters.push_back(task);
 }
 
-void Lane::flush() {
-    if (!writer_.is_empty() && sent_.size() < options_.slots) send();
+void Lane::flush(const Task* newest) {
+    if (!writer_.is_empty() && sent_.size() < options_.slots) send(newest);
 }
 
 std::size_t Lane::load() const {
@@ -192,8 +192,8 @@ void Lane::open_list() {
     writer_.start(*open_);
 }
 
-void Lane::send() {
-    writer_.finish();
+void Lane::send(const Task* newest) {
+    writer_.finish(newest);
     TaskList& list = *sent_.emplace_back(std::move(open_));
     list.era = era_;
     open_list();
@@ -220,6 +220,7 @@ TaskList& Lane::replied() {
     }
     if (fault_) return list;
     if (++stats.lists % lists_between_hopes == 0) budget_->hope_again();
+    if (list.has_natives) writer_.fit_to_natives(list.seconds / static_cast<float>(list.tasks.size()));
     stats.launches += list.launches;
     stats.bytes_uploaded += bytes_of(list.uploads);
     stats.bytes_downloaded += bytes_of(list.early_downloads) + bytes_of(list.downloads);

@@ -48,12 +48,15 @@ public:
     /// Whether a task may be added now. If not, it must `wait_for_room`.
     [[nodiscard]] bool has_room() const {
         return !is_starved_ && !fault_ && !(is_reserved_ && has_lists()) &&
-               (!writer_.is_full() || sent_.size() < most_lists_sent);
+               (!writer_.is_full() || sent_.size() < (open_->has_natives ? options_.slots : most_lists_sent));
     }
     void wait_for_room(Task& task);
     /// The next task that has waited, if there is room for it.
     Task* next_waiting() { return has_room() && !backlog_.empty() ? &backlog_.pop() : nullptr; }
     [[nodiscard]] bool has_waiting() const { return !backlog_.empty(); }
+    [[nodiscard]] bool has_waiting_above(int priority) const {
+        return has_waiting() && backlog_.front().priority() > priority;
+    }
 
     /// Readies the device for a task with a timeout: it has no other work, and the only copy of nothing but that task's
     /// outputs. Until then the task waits for room, and this returns false.
@@ -78,7 +81,8 @@ public:
     [[nodiscard]] bool has_evicted() const { return stats.evictions != 0; }
 
     /// Sends the open list if a slot is free for it. So a lone task leaves at once, and a flood makes long lists.
-    void flush();
+    /// `newest` is as for `ListWriter::finish`.
+    void flush(const Task* newest = nullptr);
 
     /// Takes in the answer to the oldest list. After a fault, bytes that only this device held are marked.
     TaskList& replied();
@@ -98,7 +102,7 @@ public:
 
 private:
     void open_list();
-    void send();
+    void send(const Task* newest = nullptr);
     bool starve(Task& task);
     void grow(std::uint32_t dropped, std::vector<std::uint64_t> sizes);
     void lose_memory();

@@ -14,6 +14,7 @@ constexpr std::uint64_t full_stage_bytes = 4 * MiB;
 /// These bound how long a task's end waits for the others of its list.
 constexpr std::uint64_t longest_list_bytes = 32 * MiB;
 constexpr std::size_t full_list_tasks = 1024;
+constexpr float native_list_seconds = 300e-6F;
 
 std::span<const std::byte> identity_of(const Access& access) {
     return {static_cast<const std::byte*>(access.particulars->reducer->identity()), access.type->size};
@@ -56,8 +57,15 @@ void ListWriter::fit_to(std::uint64_t budget) {
     full_list_bytes_ = std::clamp(budget / 8, full_stage_bytes, longest_list_bytes);
 }
 
+/// They do not fuse, so a long list gains little. It would keep urgent tasks waiting, and hold back each one's end.
+void ListWriter::fit_to_natives(float seconds_each) {
+    full_native_tasks_ =
+        static_cast<std::size_t>(std::clamp(native_list_seconds / seconds_each, 1.0F, float{full_list_tasks}));
+}
+
 bool ListWriter::is_full() const {
-    return list_bytes_ >= full_list_bytes_ || list_->tasks.size() >= full_list_tasks;
+    return list_bytes_ >= full_list_bytes_ ||
+           list_->tasks.size() >= (list_->has_natives ? full_native_tasks_ : full_list_tasks);
 }
 
 bool ListWriter::add(Task& task, const Listing& listing) {
@@ -290,15 +298,21 @@ bool ListWriter::stock(const Demand& demand, const std::function<bool(const Segm
     return true;
 }
 
-void ListWriter::finish() {
+void ListWriter::finish(const Task* newest) {
     for (; !in_place_ && staged_tasks_ < list_->tasks.size(); ++staged_tasks_) {
-        const Task& task = *list_->tasks[staged_tasks_];
+        Task& task = *list_->tasks[staged_tasks_];
         for (const Access& access : task.accesses) {
             if (!access.writes) continue;
             for_each_segment(access, [&](Segment& segment) {
                 const Residence& residence = segment.residence;
                 if (!residence.is_stale || residence.written_by != task.node.serial || !owes(task, segment)) return;
-                copies_.write_back(segment);
+                // The next link of a chain may be microseconds away, and would make a long download pointless.
+                if (&task == newest && access.bytes >= full_stage_bytes && !task.has_post() &&
+                    !segment.goes_through(host_place)) {
+                    task.node.owes_later = true;
+                } else {
+                    copies_.write_back(segment);
+                }
             });
         }
     }

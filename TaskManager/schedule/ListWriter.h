@@ -38,6 +38,9 @@ public:
     /// Keeps lists short enough that several fit in that much memory.
     void fit_to(std::uint64_t budget);
 
+    /// Keeps lists of native functions short, given what their tasks have taken of late.
+    void fit_to_natives(float seconds_each);
+
     /// Adds a task whose inputs are in host memory or on this device, and sets its position. Returns false if device
     /// memory is full, and throws as `write_values` does, in both cases having changed nothing.
     bool add(Task& task, const Listing& listing);
@@ -48,8 +51,8 @@ public:
     /// Adds a download of a segment that is stale on the host and was written here.
     void fetch(Segment& segment) { copies_.fetch(segment); }
 
-    /// Completes the list's last stage.
-    void finish();
+    /// Completes the list's last stage. `newest` is a task that has only just been spawned, or null.
+    void finish(const Task* newest = nullptr);
 
     [[nodiscard]] bool is_empty() const { return list_->entries.empty() && list_->pins.empty(); }
     [[nodiscard]] bool is_full() const;
@@ -88,6 +91,7 @@ private:
     std::uint64_t stage_ = 1;
     std::uint64_t stage_bytes_ = 0;
     std::uint64_t list_bytes_ = 0;
+    std::size_t full_native_tasks_ = 1;
     std::uint64_t full_list_bytes_ = UINT64_MAX;
 
     // Of the task being added.

@@ -28,6 +28,9 @@ constexpr double patience = 100;
 constexpr double patience_with_few_samples = 8;
 /// While a worker's cost is unknown, only this many tasks of a command are placed, or twice those that have ended.
 constexpr std::uint64_t first_wave = 16;
+/// A choice is repeated for as many tasks as take this long, up to a count.
+constexpr float habit_seconds = 20e-6F;
+constexpr float longest_habit = 63;
 /// Launches that differ by this factor in their number of tasks are not compared.
 constexpr std::uint32_t batch_step = 4;
 
@@ -36,8 +39,9 @@ bool is_measured(const Timing& timing, std::int16_t worker) {
     return worker == Node::on_host ? timing.each.size() != 0 : std::max(timing.each.size(), timing.alone.size()) >= 2;
 }
 
-bool is_due(const Cost& cost, const Timing& timing, float price) {
-    return cost.spent - timing.measured_at >= price * (timing.each.size() < 3 ? patience_with_few_samples : patience);
+bool is_due(const Cost& cost, const Timing& timing, float price, bool may_be_outlier) {
+    return cost.spent - timing.measured_at >=
+           price * (may_be_outlier && timing.each.size() < 3 ? patience_with_few_samples : patience);
 }
 
 Timing& timing_of(const Task& task) {
@@ -60,6 +64,7 @@ void Placement::open(StoredCosts stored) {
 
 std::optional<Placement::Choice> Placement::choose(Task& task, Places candidates) {
     Cost& cost = *(chosen_cost_ = &costs_.of(task));
+    if (may_follow_habit(task, cost, candidates)) return Choice{cost.habit, 0, true, false};
     bids_.clear();
     for (std::size_t device = 0; device < lanes_.size(); ++device) {
         if ((candidates & device_place(device)) != 0)
@@ -77,7 +82,23 @@ std::optional<Placement::Choice> Placement::choose(Task& task, Places candidates
         return std::nullopt;
     }
     const float seconds = chosen->worker == Node::on_host ? chosen->busy : std::max(chosen->busy, chosen->moves);
-    return Choice{chosen->worker, seconds, is_probe};
+    cost.habit = chosen->worker;
+    cost.repeats =
+        knows_all && !is_probe ? static_cast<std::uint32_t>(std::min(habit_seconds / seconds, longest_habit)) : 0;
+    return Choice{chosen->worker, seconds, false, is_probe};
+}
+
+/// Only where the data is as the choice is likely to have found it: on that worker, or on the host alone.
+bool Placement::may_follow_habit(const Task& task, const Cost& cost, Places candidates) {
+    if (cost.repeats == 0 || (candidates & (cost.habit == Node::on_host ? host_place : device_place(cost.habit))) == 0)
+        return false;
+    return std::all_of(task.accesses.begin(), task.accesses.end(), [&](const Access& access) {
+        if (!access.is_ordered() || access.mode == Mode::reduce) return true;
+        const Segment& first = *access.first;
+        if (cost.habit == Node::on_host) return !first.residence.is_stale;
+        return Directory::holder_on(first, cost.habit) != nullptr ||
+               (first.tenure == Tenure::lent && !first.residence.is_stale);
+    });
 }
 
 Placement::Bid Placement::bid_for(const Task& task, Cost& cost, std::int16_t worker) const {
@@ -151,9 +172,11 @@ const Placement::Bid* Placement::probe_among(const Task& task, const Cost& cost)
     const auto items = static_cast<float>(task.global.sizes[0] * task.global.sizes[1] * task.global.sizes[2]);
     const float slowdown = std::min(items / items_like_a_core, feared_slowdown);
     float feared = FLT_MAX;
+    float least_busy = FLT_MAX;
     for (const Bid& bid : bids_) {
         if (bid.worker == Node::on_host) continue;
         if (bid.is_known) {
+            least_busy = std::min(least_busy, bid.busy);
             feared = std::min(feared, slowdown * bid.timing->alone.value() * size_of(task));
         } else if (bid.timing->running < (shares_cores ? 2 : first_wave)) {
             const auto rank = [&](const Bid& one) {
@@ -166,8 +189,11 @@ const Placement::Bid* Placement::probe_among(const Task& task, const Cost& cost)
 
     for (const Bid& bid : bids_) {
         if (bid.timing->running != 0) continue;
-        const bool is_ripe = bid.is_known ? is_due(cost, *bid.timing, bid.latency + 2 * bid.moves + round_trip)
-                                          : cost.spent >= feared + 2 * bid.moves;
+        // A cold cache does not slow a CPU function as much as compiling does a kernel.
+        const bool may_be_outlier = bid.worker != Node::on_host || bid.busy < 4 * least_busy;
+        const bool is_ripe = bid.is_known
+                                 ? is_due(cost, *bid.timing, bid.latency + 2 * bid.moves + round_trip, may_be_outlier)
+                                 : cost.spent >= feared + 2 * patience_with_few_samples * bid.moves;
         if (is_ripe) return &bid;
     }
     return nullptr;
@@ -230,6 +256,11 @@ std::size_t Placement::width_of(const Task& task) const {
 
 void Placement::book(Task& task, const Choice& choice) {
     Cost& cost = *chosen_cost_;
+    if (choice.is_habit) {
+        --cost.repeats;
+        cost.spent += least_task;
+        return;
+    }
     task.booking.cost = &cost;
     task.booking.seconds = choice.seconds;
     Timing& timing = timing_of(task);
@@ -271,7 +302,7 @@ std::uint32_t Placement::timed_from(const Task& task) {
     if (task.booking.cost == nullptr) return TaskList::untimed;
     const Timing& timing = timing_of(task);
     const float price = timing.alone.value() * size_of(task) + 2 * round_trip;
-    return !is_measured(timing, task.node.device) || is_due(*task.booking.cost, timing, price)
+    return !is_measured(timing, task.node.device) || is_due(*task.booking.cost, timing, price, true)
                ? 1
                : batch_step * timing.batch;
 }

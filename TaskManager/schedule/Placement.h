@@ -19,6 +19,7 @@ public:
     struct Choice {
         std::int16_t worker; ///< A device, or `Node::on_host`.
         float seconds;       ///< What it adds to that worker's queue.
+        bool is_habit;       ///< It repeats an earlier one, and its task is not booked.
         bool is_probe;       ///< It is made only to measure.
     };
 
@@ -72,6 +73,7 @@ private:
         float packing = 0; ///< The host cores' time for those.
     };
 
+    static bool may_follow_habit(const Task& task, const Cost& cost, Places candidates);
     Bid bid_for(const Task& task, Cost& cost, std::int16_t worker) const;
     void add_moves(const Task& task, Bid& bid) const;
     [[nodiscard]] bool must_move(const Access& access, const Segment& segment, std::int16_t worker) const;

@@ -115,7 +115,8 @@ TEST_CASE("devices are not looked for until a task needs one, and warm_up builds
     manager.create_task([] {}).spawn().wait();
     CHECK(rig.script.log({""}).empty());
     manager.warm_up();
-    CHECK(rig.script.log({""}) == Lines{"find", "build plain", "build slow"});
+    CHECK(rig.script.log({"find", "build", "launch"}) == Lines{"find", "build plain", "build slow"});
+    CHECK_FALSE(rig.script.log({"pin"}).empty());
     Words a(4);
     rig.task(Slow, a).spawn().wait();
     CHECK(manager.stats().programs_built == 2);
