@@ -1,11 +1,17 @@
 fs = import('fs')
 
+cli11 = dependency('CLI11', required: false, include_type: 'system')
+# Linked in, so that a program can be copied to a machine without it.
+stb = dependency('stb', required: false, static: true, include_type: 'system')
+
 subdir('twice')
 
-cli11 = dependency('CLI11', required: false, include_type: 'system')
-if cli11.found()
-  subdir('word_count')
-  subdir('bench')
-else
-  message('CLI11 was not found, so the examples word_count and bench are left out.')
+if not cli11.found()
+  message('CLI11 was not found, so every example but twice is left out.')
+  subdir_done()
 endif
+
+subdir('common')
+subdir('word_count')
+
+subdir('bench')

@@ -9,9 +9,6 @@
 
 namespace word_count {
 
-/// A name as it is printed: as it is, or quoted for a shell where it is empty or a newline in it would break the line.
-std::string printable(std::string_view name);
-
 /// Prints rows on standard output in the layout of GNU wc.
 class Table {
 public:

@@ -9,5 +9,5 @@ word_count = executable(
   'word_count',
   ['Counter.cc', 'Input.cc', 'Table.cc', 'main.cc'],
   fs.copyfile(kernels_dir / 'word_count.cl'),
-  dependencies: [word_count_chunks, cli11],
+  dependencies: [word_count_chunks, example_common],
 )

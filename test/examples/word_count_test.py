@@ -41,7 +41,7 @@ def count(*arguments, way=("cpu", "1"), env=None, **streams):
 
 
 def complaints(result):
-    return [line for line in result.stderr.decode().splitlines() if not line.startswith("word_count: counting on ")]
+    return [line for line in result.stderr.decode().splitlines() if not line.startswith("word_count: counted ")]
 
 
 def total(counter, result):
@@ -201,7 +201,7 @@ class Devices(WcTestCase):
         name = make("text", text(50_000))
         result = count(name, way=("any", "1"), env=NO_OPENCL)
         self.assertEqual(self.succeeded(result), self.succeeded(run(["wc", name])))
-        self.assertRegex(result.stderr.decode(), r"counting on \d+ CPU worker")
+        self.assertRegex(result.stderr.decode(), r" s on \d+ CPU worker")
 
         result = count(name, way=("gpu", "1"), env=NO_OPENCL)
         self.assertEqual((result.returncode, result.stdout), (1, b""))

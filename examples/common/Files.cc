@@ -1,0 +1,84 @@
+#include "Files.h"
+
+#include "Console.h"
+
+#include <fmt/core.h>
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <random>
+#include <system_error>
+
+namespace example {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Close {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, Close>;
+
+void check(bool succeeded) {
+    if (!succeeded) throw std::system_error(errno, std::generic_category());
+}
+
+File open_file(const fs::path& path, const char* mode) {
+    File file(std::fopen(path.c_str(), mode));
+    check(file != nullptr);
+    return file;
+}
+
+std::string read_all(std::FILE* file) {
+    std::string bytes;
+    struct stat status {};
+    if (fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode)) bytes.reserve(status.st_size);
+    std::array<char, 1 << 16> piece{};
+    while (const std::size_t size = std::fread(piece.data(), 1, piece.size(), file)) bytes.append(piece.data(), size);
+    check(std::ferror(file) == 0);
+    return bytes;
+}
+
+void write_all(const File& file, std::string_view bytes) {
+    check(std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() && std::fflush(file.get()) == 0);
+}
+
+void replace(const fs::path& path, const fs::file_status& old, std::string_view bytes) {
+    const fs::path draft = path.parent_path() / fmt::format(".draft-{}-{:x}", getpid(), std::random_device{}());
+    const File file = open_file(draft, "wbx");
+    try {
+        if (fs::exists(old)) fs::permissions(draft, old.permissions());
+        write_all(file, bytes);
+        check(fsync(fileno(file.get())) == 0);
+        fs::rename(draft, path);
+    } catch (...) {
+        unlink(draft.c_str());
+        throw;
+    }
+}
+
+} // namespace
+
+std::string read_file(const fs::path& path) try {
+    return path == "-" ? read_all(stdin) : read_all(open_file(path, "rb").get());
+} catch (const std::system_error& error) {
+    throw std::system_error(error.code(), path == "-" ? "standard input" : printable(path.native()));
+}
+
+void write_file(const fs::path& path, std::string_view bytes) try {
+    const fs::file_status old = fs::status(path);
+    if (fs::exists(old) && !fs::is_regular_file(old)) {
+        write_all(open_file(path, "wb"), bytes);
+    } else {
+        replace(fs::weakly_canonical(path), old, bytes); // A link keeps pointing at the file.
+    }
+} catch (const std::system_error& error) {
+    throw std::system_error(error.code(), "cannot write " + printable(path.native()));
+}
+
+} // namespace example

@@ -1,0 +1,72 @@
+#include "Session.h"
+
+#include "Console.h"
+
+#include <fmt/format.h>
+
+#include <cstdio>
+#include <vector>
+
+namespace example {
+namespace {
+
+using Kind = ceria::Where::Kind;
+
+void print_counters(std::string_view name, const ceria::Counters& counters) {
+    const std::string line =
+        fmt::format("{}: tasks={} lists={} launches={} bytes_uploaded={} bytes_downloaded={} programs_built={} "
+                    "cache_hits={} evictions={}\n",
+                    name, counters.tasks, counters.lists, counters.launches, counters.bytes_uploaded,
+                    counters.bytes_downloaded, counters.programs_built, counters.cache_hits, counters.evictions);
+    std::fputs(line.c_str(), stderr);
+}
+
+} // namespace
+
+Session::Session(ceria::Where where, bool verify, int status_without_device) : where_(where), verify_(verify) {
+    if (where == ceria::GPU_ANY && manager_.devices().empty()) {
+        throw Exit(status_without_device, "no OpenCL device: install a driver, or use --on cpu");
+    }
+}
+
+void Session::warm_up() {
+    if (where_ != ceria::CPU_ANY) manager_.warm_up();
+}
+
+void Session::report(std::string_view what, double seconds) const {
+    say(fmt::format("{} in {:.{}f} s on {}", what, seconds, seconds < 0.1 ? 5 : 3, workers_used()));
+}
+
+std::string Session::workers_used() const {
+    std::vector<std::string> names;
+    unsigned cpu_workers = 0;
+    bool cpu_used = false;
+    for (const ceria::WorkerStats& worker : manager_.stats().workers) {
+        if (worker.where.kind == Kind::cpu) {
+            ++cpu_workers;
+            cpu_used = cpu_used || worker.tasks > 0;
+        } else if (worker.where.kind == Kind::gpu && worker.tasks > 0) {
+            names.push_back(worker.name);
+        }
+    }
+    if (where_ == ceria::GPU_ANY) {
+        if (names.empty()) names.push_back(manager_.devices().front().name);
+    } else if (cpu_used || names.empty()) {
+        names.push_back(fmt::format("{} CPU worker{}", cpu_workers, cpu_workers == 1 ? "" : "s"));
+    }
+    return fmt::format("{}", fmt::join(names, " and "));
+}
+
+void Session::print_stats() const {
+    const ceria::Stats stats = manager_.stats();
+    print_counters("all", stats);
+    for (const ceria::WorkerStats& worker : stats.workers) {
+        switch (worker.where.kind) {
+        case Kind::cpu: print_counters(fmt::format("cpu({})", worker.where.index), worker); break;
+        case Kind::gpu: print_counters(fmt::format("gpu({})", worker.where.index), worker); break;
+        default: print_counters("io", worker);
+        }
+    }
+}
+
+} // namespace example
