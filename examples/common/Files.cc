@@ -34,12 +34,19 @@ File open_file(const fs::path& path, const char* mode) {
     return file;
 }
 
-std::string read_all(std::FILE* file) {
+std::string read_all(std::FILE* file, std::size_t most) {
+    const auto check_size = [&](std::size_t size) {
+        if (size > most) throw std::system_error(std::make_error_code(std::errc::file_too_large));
+        return size;
+    };
     std::string bytes;
     struct stat status {};
-    if (fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode)) bytes.reserve(status.st_size);
+    if (fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode)) bytes.reserve(check_size(status.st_size));
     std::array<char, 1 << 16> piece{};
-    while (const std::size_t size = std::fread(piece.data(), 1, piece.size(), file)) bytes.append(piece.data(), size);
+    while (const std::size_t size = std::fread(piece.data(), 1, piece.size(), file)) {
+        check_size(bytes.size() + size);
+        bytes.append(piece.data(), size);
+    }
     check(std::ferror(file) == 0);
     return bytes;
 }
@@ -64,8 +71,8 @@ void replace(const fs::path& path, const fs::file_status& old, std::string_view 
 
 } // namespace
 
-std::string read_file(const fs::path& path) try {
-    return path == "-" ? read_all(stdin) : read_all(open_file(path, "rb").get());
+std::string read_file(const fs::path& path, std::size_t most) try {
+    return path == "-" ? read_all(stdin, most) : read_all(open_file(path, "rb").get(), most);
 } catch (const std::system_error& error) {
     throw std::system_error(error.code(), path == "-" ? "standard input" : printable(path.native()));
 }

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
 
 namespace example {
 
-/// All of a file, or of standard input for "-". Throws `std::system_error`, which names the file.
-std::string read_file(const std::filesystem::path& path);
+/// All of a file, or of standard input for "-". Throws `std::system_error`, which names the file, also if it has over
+/// `most` bytes.
+std::string read_file(const std::filesystem::path& path, std::size_t most = SIZE_MAX);
 
 /// Makes or replaces a file, which appears whole or not at all. A device or a pipe is written as it is. Throws
 /// `std::system_error`, which names the file.

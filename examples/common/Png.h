@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,8 +20,9 @@ struct Image {
 /// The most samples in an image that can be encoded: stb counts bytes in an `int`, and doubles its buffer to grow it.
 inline constexpr std::size_t max_image_samples = std::size_t{1} << 29;
 
-/// The bytes of a PNG file. Any thread may call it.
-std::string encode_png(const Image& image);
+/// The bytes of a PNG file, from the parts of an `Image`. Any thread may call it.
+std::string encode_png(std::size_t width, std::size_t height, std::size_t channels,
+                       std::span<const std::uint8_t> samples);
 
 /// Writes a PNG file, whole or not at all.
 void write_png(const std::filesystem::path& path, const Image& image);

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include <cstdio>
-#include <vector>
 
 namespace example {
 namespace {
@@ -23,10 +22,23 @@ void print_counters(std::string_view name, const ceria::Counters& counters) {
 
 } // namespace
 
+std::string name_of(ceria::Where where) {
+    const char* kind = where.kind == Kind::cpu ? "cpu" : where.kind == Kind::gpu ? "gpu" : "io";
+    return where.index == ceria::Where::any_index ? kind : fmt::format("{}({})", kind, where.index);
+}
+
 Session::Session(ceria::Where where, bool verify, int status_without_device) : where_(where), verify_(verify) {
     if (where == ceria::GPU_ANY && manager_.devices().empty()) {
         throw Exit(status_without_device, "no OpenCL device: install a driver, or use --on cpu");
     }
+}
+
+std::vector<ceria::Where> Session::each_kind() const {
+    std::vector<ceria::Where> kinds;
+    if (where_ != ceria::GPU_ANY) kinds.push_back(ceria::CPU_ANY);
+    const std::size_t devices = where_ == ceria::CPU_ANY ? 0 : manager_.devices().size();
+    for (std::size_t i = 0; i < devices; ++i) kinds.push_back(ceria::gpu(static_cast<std::int32_t>(i)));
+    return kinds;
 }
 
 void Session::warm_up() {
@@ -60,13 +72,7 @@ std::string Session::workers_used() const {
 void Session::print_stats() const {
     const ceria::Stats stats = manager_.stats();
     print_counters("all", stats);
-    for (const ceria::WorkerStats& worker : stats.workers) {
-        switch (worker.where.kind) {
-        case Kind::cpu: print_counters(fmt::format("cpu({})", worker.where.index), worker); break;
-        case Kind::gpu: print_counters(fmt::format("gpu({})", worker.where.index), worker); break;
-        default: print_counters("io", worker);
-        }
-    }
+    for (const ceria::WorkerStats& worker : stats.workers) print_counters(name_of(worker.where), worker);
 }
 
 } // namespace example

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace example {
 
@@ -19,6 +20,9 @@ public:
 private:
     int status_;
 };
+
+/// "cpu", "io", or one worker as in "gpu(0)".
+std::string name_of(ceria::Where where);
 
 class Stopwatch {
 public:
@@ -41,6 +45,9 @@ public:
     /// `ANY`, `CPU_ANY` or `GPU_ANY`, from `--on`.
     [[nodiscard]] ceria::Where where() const { return where_; }
     [[nodiscard]] bool verify() const { return verify_; }
+
+    /// What `--on` allows, one by one: `CPU_ANY`, then each device.
+    [[nodiscard]] std::vector<ceria::Where> each_kind() const;
 
     /// Opens the devices and builds the registered kernels, so that a timing leaves that out. For `--on cpu` it does
     /// nothing, and loads no driver.

@@ -12,15 +12,12 @@ import unittest
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-from program import NO_OPENCL, SCRATCH, TIME_LIMIT, TestCase, environment, run, take_path
+from program import DISTINCT_WAYS, NO_OPENCL, SCRATCH, TIME_LIMIT, WAYS, TestCase, environment, run, run_on
+from program import take_path, total
 
 WORD_COUNT = take_path("WORD_COUNT")
 KIB, MIB = 1 << 10, 1 << 20
 MAX_CHUNK = 16 * MIB
-
-# Each value of --on with CERIA_ZERO_COPY, which only a device heeds.
-WAYS = [("cpu", "1"), ("gpu", "0"), ("gpu", "1"), ("any", "0"), ("any", "1")]
-DISTINCT_WAYS = WAYS[:3]
 
 
 def text(size, seed=0):
@@ -37,15 +34,11 @@ def make(name, *parts):
 
 
 def count(*arguments, way=("cpu", "1"), env=None, **streams):
-    return run([WORD_COUNT, "--on", way[0], *arguments], {"CERIA_ZERO_COPY": way[1], **(env or {})}, **streams)
+    return run_on(way, WORD_COUNT, *arguments, env=env, **streams)
 
 
 def complaints(result):
     return [line for line in result.stderr.decode().splitlines() if not line.startswith("word_count: counted ")]
-
-
-def total(counter, result):
-    return int(re.search(rf"^all: .*\b{counter}=(\d+)", result.stderr.decode(), re.MULTILINE)[1])
 
 
 class WcTestCase(TestCase):
@@ -186,9 +179,7 @@ class BadInput(WcTestCase):
         chunks = ["0", "-1", "1.5", "many", str(MAX_CHUNK + 1), str(1 << 64)]
         for options in [*(["--chunk", chunk] for chunk in chunks), ["--chunk"], ["--on", "moon"], ["--words"]]:
             with self.subTest(options=options):
-                result = run([WORD_COUNT, *options])
-                self.assertEqual((result.returncode, result.stdout), (2, b""))
-                self.assertIn(options[0], result.stderr.decode())
+                self.refused(run([WORD_COUNT, *options]), 2, options[0])
 
     def test_a_malformed_setting_is_named(self):
         result = count(env={"CERIA_CPU_WORKERS": "lots"})
