@@ -56,6 +56,7 @@ void write_all(const File& file, std::string_view bytes) {
 }
 
 void replace(const fs::path& path, const fs::file_status& old, std::string_view bytes) {
+    check(!fs::exists(old) || access(path.c_str(), W_OK) == 0); // A rename would not ask.
     const fs::path draft = path.parent_path() / fmt::format(".draft-{}-{:x}", getpid(), std::random_device{}());
     const File file = open_file(draft, "wbx");
     try {
