@@ -13,5 +13,6 @@ endif
 
 subdir('common')
 subdir('word_count')
+subdir('bitonic_sort')
 
 subdir('bench')

@@ -12,6 +12,12 @@ test(
   timeout: 180,
 )
 
+foreach name : ['bitonic_sort', 'divergence', 'fft_filter', 'pi', 'write_through']
+  if is_variable(name)
+    test(name, find_program(name + '_test.py'), args: [get_variable(name)], suite: 'examples', timeout: 300)
+  endif
+endforeach
+
 if cli11.found()
   word_count_test = find_program('word_count_test.py')
   foreach part : ['Counts', 'Inputs', 'BadInput', 'Devices', 'Large']
