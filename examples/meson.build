@@ -14,5 +14,10 @@ endif
 subdir('common')
 subdir('word_count')
 subdir('bitonic_sort')
+if cpp.has_header('Random123/philox.h')
+  subdir('pi')
+else
+  message('Random123 was not found, so the example pi is left out.')
+endif
 
 subdir('bench')
