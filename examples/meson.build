@@ -14,6 +14,7 @@ endif
 subdir('common')
 subdir('word_count')
 subdir('bitonic_sort')
+subdir('fft_filter')
 if cpp.has_header('Random123/philox.h')
   subdir('pi')
 else

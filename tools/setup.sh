@@ -8,12 +8,13 @@ library_packages=(g++ meson ninja-build pkg-config libboost-dev libfmt-dev nlohm
     ocl-icd-opencl-dev)
 example_packages=(libcli11-dev)
 picture_packages=(libstb-dev)
+decoder_packages=(libpng-dev libturbojpeg0-dev libexif-dev)
 random_packages=(librandom123-dev)
 algebra_packages=(libclblast-dev libopenblas-dev liblapacke-dev)
 peer_packages=(libstarpu-dev libtbb-dev)
 # `catch2` is version 2 on Debian 12 and version 3 on Ubuntu 24.04.
-test_packages=("${example_packages[@]}" "${picture_packages[@]}" "${random_packages[@]}" "${algebra_packages[@]}"
-    catch2 pocl-opencl-icd)
+test_packages=("${example_packages[@]}" "${picture_packages[@]}" "${decoder_packages[@]}" "${random_packages[@]}"
+    "${algebra_packages[@]}" catch2 pocl-opencl-icd)
 lint_packages=(clang-format clang-tidy)
 
 say() {
