@@ -15,6 +15,7 @@ subdir('common')
 subdir('word_count')
 subdir('bitonic_sort')
 subdir('fft_filter')
+subdir('write_through')
 if cpp.has_header('Random123/philox.h')
   subdir('pi')
 else

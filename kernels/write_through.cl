@@ -1,0 +1,3 @@
+kernel void increment(global uint* counter) {
+    ++*counter;
+}
