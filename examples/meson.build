@@ -16,6 +16,7 @@ subdir('word_count')
 subdir('bitonic_sort')
 subdir('fft_filter')
 subdir('write_through')
+subdir('divergence')
 if cpp.has_header('Random123/philox.h')
   subdir('pi')
 else
