@@ -22,5 +22,6 @@ if cpp.has_header('Random123/philox.h')
 else
   message('Random123 was not found, so the example pi is left out.')
 endif
+subdir('heat')
 
 subdir('bench')

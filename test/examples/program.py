@@ -17,6 +17,7 @@ TIME_LIMIT = 240
 
 (SCRATCH / "no-vendors").mkdir()
 NO_OPENCL = {"OCL_ICD_VENDORS": str(SCRATCH / "no-vendors"), "OCL_ICD_FILENAMES": None, "CERIA_DEVICES": None}
+TWO_DEVICES = {"POCL_DEVICES": "pthread pthread", "CERIA_DEVICES": "Portable Computing Language"}
 
 # Each value of --on with CERIA_ZERO_COPY, which only a device heeds.
 WAYS = [("cpu", "1"), ("gpu", "0"), ("gpu", "1"), ("any", "0"), ("any", "1")]

@@ -1,0 +1,22 @@
+heat_tasks = declare_dependency(
+  link_with: static_library(
+    'tasks',
+    ['Plate.cc', 'Solver.cc', 'Stencil.cc'],
+    # Else g++ will not vectorise a choice between two floats. No result changes.
+    cpp_args: '-fno-trapping-math',
+    dependencies: [ceria_dep, fmt],
+  ),
+  include_directories: '..',
+  dependencies: ceria_dep,
+)
+
+if stb.found()
+  heat = executable(
+    'heat',
+    ['Picture.cc', 'main.cc'],
+    fs.copyfile(kernels_dir / 'heat.cl'),
+    dependencies: [heat_tasks, example_png],
+  )
+else
+  message('stb was not found, so the example heat is left out.')
+endif
