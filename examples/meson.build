@@ -24,4 +24,13 @@ else
 endif
 subdir('heat')
 
+clblast = dependency('clblast', required: false, include_type: 'system')
+openblas = dependency('openblas', required: false, include_type: 'system')
+lapacke = dependency('lapacke', required: false, include_type: 'system')
+if clblast.found() and openblas.found() and lapacke.found()
+  subdir('cholesky')
+else
+  message('CLBlast, OpenBLAS or LAPACKE was not found, so the example cholesky is left out.')
+endif
+
 subdir('bench')

@@ -12,7 +12,7 @@ test(
   timeout: 180,
 )
 
-foreach name : ['bitonic_sort', 'divergence', 'fft_filter', 'heat', 'pi', 'write_through']
+foreach name : ['bitonic_sort', 'cholesky', 'divergence', 'fft_filter', 'heat', 'pi', 'write_through']
   if is_variable(name)
     test(name, find_program(name + '_test.py'), args: [get_variable(name)], suite: 'examples', timeout: 300)
   endif

@@ -1,0 +1,60 @@
+#include "HostBlas.h"
+
+#include <cblas.h>
+#include <lapacke.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace cholesky::host {
+namespace {
+
+int blas(std::size_t size) {
+    return static_cast<int>(size);
+}
+
+void require_definite(lapack_int status) {
+    if (status != 0) throw std::domain_error("the matrix is not positive definite");
+}
+
+} // namespace
+
+void use_one_thread() {
+    openblas_set_num_threads(1);
+}
+
+std::string routines() {
+    return openblas_get_corename();
+}
+
+// A row-major lower triangle is a column-major upper one, which LAPACKE takes without a transposed copy.
+void factor(ceria::Tile<double> diagonal, ceria::Tile<double> inverses) {
+    const std::size_t size = diagonal.rows();
+    require_definite(LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'U', blas(size), diagonal.data(), blas(diagonal.ld())));
+    for (std::size_t first = 0; first < size; first += inverses.cols()) {
+        const std::size_t side = std::min(inverses.cols(), size - first);
+        for (std::size_t row = first; row < first + side; ++row) {
+            std::ranges::fill(inverses.row(row), 0);
+            std::copy_n(&diagonal(row, first), row - first + 1, &inverses(row, 0));
+        }
+        require_definite(
+            LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'U', 'N', blas(side), &inverses(first, 0), blas(inverses.ld())));
+    }
+}
+
+void solve(ceria::Tile<const double> diagonal, ceria::Tile<const double> /*inverses*/, ceria::Tile<double> tile) {
+    cblas_dtrsm(CblasRowMajor, CblasRight, CblasLower, CblasTrans, CblasNonUnit, blas(tile.rows()), blas(tile.cols()),
+                1, diagonal.data(), blas(diagonal.ld()), tile.data(), blas(tile.ld()));
+}
+
+void update_diagonal(ceria::Tile<const double> left, ceria::Tile<double> diagonal) {
+    cblas_dsyrk(CblasRowMajor, CblasLower, CblasNoTrans, blas(diagonal.rows()), blas(left.cols()), -1, left.data(),
+                blas(left.ld()), 1, diagonal.data(), blas(diagonal.ld()));
+}
+
+void update(ceria::Tile<const double> left, ceria::Tile<const double> right, ceria::Tile<double> tile) {
+    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, blas(tile.rows()), blas(tile.cols()), blas(left.cols()), -1,
+                left.data(), blas(left.ld()), right.data(), blas(right.ld()), 1, tile.data(), blas(tile.ld()));
+}
+
+} // namespace cholesky::host

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "Steps.h"
+
+#include <ceria/ceria.h>
+
+#include <span>
+
+namespace cholesky {
+
+/// Registers the commands, and sets up the devices that `where` allows for tiles of up to that side. Call it once for a
+/// manager, before `factor`.
+void register_commands(ceria::TaskManager& manager, ceria::Where where, std::size_t tile);
+
+/// Replaces the lower triangle of `matrix` with its factor, as one task a step. The rest of the diagonal tiles is left
+/// unspecified. Those tiles are factored by CPU workers whatever `where` says, since CLBlast has no routine for it.
+void factor(ceria::TaskManager& manager, ceria::Where where, const Tiling& tiling, std::span<double> matrix);
+
+} // namespace cholesky
