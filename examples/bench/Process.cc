@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -33,6 +34,27 @@ cpu_set_t first_cores(unsigned count) {
     return cores;
 }
 
+/// `prepare` runs in the new process, and returns whether it succeeded.
+template <class Prepare>
+void run(std::vector<std::string>& command, const Prepare& prepare) {
+    std::vector<char*> argv;
+    argv.reserve(command.size() + 1);
+    for (std::string& argument : command) argv.push_back(argument.data());
+    argv.push_back(nullptr);
+
+    const pid_t child = fork();
+    if (child < 0) fail("fork");
+    if (child == 0) {
+        if (prepare()) execvp(argv[0], argv.data());
+        std::perror(argv[0]);
+        _exit(EXIT_FAILURE);
+    }
+    int status = 0;
+    if (waitpid(child, &status, 0) < 0) fail("waitpid");
+    if (WIFSIGNALED(status)) throw std::runtime_error(fmt::format("it ended on signal {}", WTERMSIG(status)));
+    if (status != 0) throw std::runtime_error(fmt::format("it ended with status {}", WEXITSTATUS(status)));
+}
+
 } // namespace
 
 std::filesystem::path own_executable() {
@@ -55,25 +77,18 @@ std::string cpu_name(unsigned cores) {
 }
 
 void run_again(std::vector<std::string> arguments, unsigned cores) {
-    std::string program = own_executable();
-    std::vector<char*> argv{program.data()};
-    for (std::string& argument : arguments) argv.push_back(argument.data());
-    argv.push_back(nullptr);
     const cpu_set_t chosen = first_cores(cores);
+    arguments.insert(arguments.begin(), own_executable());
+    run(arguments,
+        [&] { return sched_setaffinity(0, sizeof chosen, &chosen) == 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0; });
+}
 
-    const pid_t child = fork();
-    if (child < 0) fail("fork");
-    if (child == 0) {
-        if (sched_setaffinity(0, sizeof chosen, &chosen) == 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) {
-            execv(program.c_str(), argv.data());
-        }
-        std::perror("bench: cannot start a workload");
-        _exit(EXIT_FAILURE);
-    }
-    int status = 0;
-    if (waitpid(child, &status, 0) < 0) fail("waitpid");
-    if (WIFSIGNALED(status)) throw std::runtime_error(fmt::format("it ended on signal {}", WTERMSIG(status)));
-    if (status != 0) throw std::runtime_error(fmt::format("it ended with status {}", WEXITSTATUS(status)));
+void run_into(std::vector<std::string> command, const std::filesystem::path& output,
+              const std::filesystem::path& errors) {
+    const auto redirect = [](int stream, const std::filesystem::path& file) {
+        return dup2(open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR), stream) >= 0;
+    };
+    run(command, [&] { return redirect(STDOUT_FILENO, output) && redirect(STDERR_FILENO, errors); });
 }
 
 double peak_memory() {

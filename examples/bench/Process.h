@@ -19,6 +19,10 @@ std::string cpu_name(unsigned cores);
 /// error. Every thread that it makes inherits that limit. Throws unless it succeeds.
 void run_again(std::vector<std::string> arguments, unsigned cores);
 
+/// Runs a program with its standard output and error sent to files. Throws unless it succeeds.
+void run_into(std::vector<std::string> command, const std::filesystem::path& output,
+              const std::filesystem::path& errors);
+
 /// The most memory that this process has had resident, in MiB.
 double peak_memory();
 

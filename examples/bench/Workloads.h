@@ -26,6 +26,17 @@ Rows place_memory_bound(const Settings& settings);
 Rows place_wide(const Settings& settings);
 Rows place_mixed(const Settings& settings);
 
+// The examples, in the same ways.
+
+Rows word_count_ways(const Settings& settings);
+Rows against_wc(const Settings& settings);
+Rows sort_ways(const Settings& settings);
+Rows fft_ways(const Settings& settings);
+Rows pi_ways(const Settings& settings);
+Rows heat_ways(const Settings& settings);
+Rows cholesky_ways(const Settings& settings);
+Rows large_cholesky(const Settings& settings);
+
 // On the CPU cores.
 
 Rows empty_tasks(const Settings& settings);

@@ -43,6 +43,18 @@ constexpr auto workloads = std::to_array<Workload>({
     {"any-memory", place_memory_bound},
     {"any-wide", place_wide},
     {"any-mixed", place_mixed},
+    {"word_count", word_count_ways},
+    {"wc", against_wc},
+    {"sort", sort_ways},
+    {"fft", fft_ways},
+#ifdef BENCH_PI
+    {"pi", pi_ways},
+#endif
+    {"heat", heat_ways},
+#ifdef BENCH_CHOLESKY
+    {"cholesky", cholesky_ways},
+    {"cholesky-large", large_cholesky},
+#endif
     {"empty", empty_tasks, true},
     {"stencil", stencil, true},
     {"scaling", scaling, true},
@@ -85,6 +97,7 @@ Json run_apart(const Workload& workload, const Settings& settings, unsigned core
 bool run_all(const Options& options) {
     const TemporaryFolder folder;
     setenv("STARPU_HOME", folder.path().c_str(), 1);
+    setenv("OPENBLAS_NUM_THREADS", "1", 1); // Else its idle threads spin at the start of every workload.
     const unsigned all_cores = std::min(ceria::Config{}.cpu_workers, allowed_cores());
 
     Json rows = Json::array();

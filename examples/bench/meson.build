@@ -13,29 +13,35 @@ bench_sources = files(
   'problems/Arrays.cc',
   'problems/Graphs.cc',
   'problems/Hashes.cc',
+  'problems/Text.cc',
   'workloads/Budget.cc',
   'workloads/Cpu.cc',
+  'workloads/Fft.cc',
+  'workloads/Heat.cc',
   'workloads/Idle.cc',
   'workloads/Launches.cc',
   'workloads/Placement.cc',
   'workloads/Scale.cc',
+  'workloads/Sort.cc',
   'workloads/Streams.cc',
+  'workloads/Wc.cc',
   'workloads/Words.cc',
 )
-bench_dependencies = [word_count_chunks, cli11, json, opencl]
+bench_dependencies = [word_count_chunks, bitonic_sort_tasks, fft_filter_tasks, heat_tasks, cli11, json, opencl]
 bench_peers = []
+bench_optional = [] # The workloads that are built only where their example is.
 
 openmp = dependency('openmp', required: false)
 starpu = dependency('starpu-1.3', 'starpu-1.4', required: false, include_type: 'system')
 tbb = dependency('tbb', version: '>=2021', required: false, include_type: 'system')
 
 foreach name, peer : {
-  'OpenMP': {'library': openmp, 'source': 'peers/OpenMp.cc', 'macro': 'BENCH_OPENMP'},
-  'StarPU': {'library': starpu, 'source': 'peers/StarPu.cc', 'macro': 'BENCH_STARPU'},
-  'oneTBB': {'library': tbb, 'source': 'peers/OneTbb.cc', 'macro': 'BENCH_TBB'},
+  'OpenMP': {'library': openmp, 'sources': ['peers/OpenMp.cc'], 'macro': 'BENCH_OPENMP'},
+  'StarPU': {'library': starpu, 'sources': ['peers/StarPu.cc', 'peers/StarPuSession.cc'], 'macro': 'BENCH_STARPU'},
+  'oneTBB': {'library': tbb, 'sources': ['peers/OneTbb.cc'], 'macro': 'BENCH_TBB'},
 }
   if peer['library'].found()
-    bench_sources += files(peer['source'])
+    bench_sources += files(peer['sources'])
     bench_dependencies += declare_dependency(dependencies: peer['library'], compile_args: '-D' + peer['macro'])
     bench_peers += name
   else
@@ -43,10 +49,30 @@ foreach name, peer : {
   endif
 endforeach
 
+bench_helpers = [word_count] # The workload wc runs it.
+if is_variable('pi_tasks')
+  bench_sources += [files('workloads/Pi.cc'), fs.copyfile(kernels_dir / 'pi.cl')]
+  bench_helpers += custom_target(kwargs: random123_copy)
+  bench_dependencies += declare_dependency(dependencies: pi_tasks, compile_args: '-DBENCH_PI')
+  bench_optional += 'pi'
+endif
+if is_variable('cholesky_tasks')
+  bench_sources += files('workloads/Cholesky.cc')
+  if starpu.found()
+    bench_sources += files('peers/StarPuCholesky.cc')
+  endif
+  bench_dependencies += declare_dependency(dependencies: cholesky_tasks, compile_args: '-DBENCH_CHOLESKY')
+  bench_optional += ['cholesky', 'cholesky-large']
+endif
+
 bench = executable(
   'bench',
   bench_sources,
   fs.copyfile(kernels_dir / 'bench.cl'),
+  fs.copyfile(kernels_dir / 'bitonic_sort.cl'),
+  fs.copyfile(kernels_dir / 'fft_filter.cl'),
+  fs.copyfile(kernels_dir / 'heat.cl'),
   fs.copyfile(kernels_dir / 'word_count.cl'),
   dependencies: bench_dependencies,
+  link_depends: bench_helpers,
 )

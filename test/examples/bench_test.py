@@ -14,9 +14,12 @@ from program import NO_OPENCL, TestCase, run, take_path
 BENCH = take_path("BENCH")
 # The peers that the build found, separated by commas.
 PEERS = set(filter(None, os.environ.get("BENCH_PEERS", "").split(",")))
+# The workloads whose examples the build found the libraries for, in the same form.
+OPTIONAL = set(filter(None, os.environ.get("BENCH_OPTIONAL", "").split(",")))
 
 DEVICE_WORKLOADS = ["small", "chain", "latency", "stream", "pinned", "overlap", "budget", "words", "idle"]
 PLACEMENT_WORKLOADS = ["any-serial", "any-memory", "any-wide", "any-mixed"]
+EXAMPLE_WORKLOADS = ["word_count", "wc", "sort", "fft", "heat", *OPTIONAL]
 CPU_WORKLOADS = ["empty", "stencil", "scaling", "memory"]
 
 
@@ -39,6 +42,9 @@ class Bench(TestCase):
         if first["name"] == "Ceria, ANY":
             shares = re.search(r"CPU workers ran ([\d.]+)% of the tasks and devices ([\d.]+)%", row["notes"][0])
             self.assertAlmostEqual(float(shares[1]) + float(shares[2]), 100, delta=0.11)
+        if row["workload"] in ["word_count", "sort", "fft", "pi", "heat", "cholesky"]:
+            ways = [f"Ceria, {way}" for way in ["ANY", "GPU", "all cores", "one core"]]
+            self.assertEqual([one["name"] for one in row["contenders"]][:4], ways)
         if row["workload"] == "budget":
             self.assertRegex(row["notes"][0], "lent.* 8 MiB up and 8 MiB down")
             self.assertRegex(row["notes"][1], r"Buffer.* [23]\d MiB up and [23]\d MiB down, with [1-9]\d* evictions")
@@ -50,7 +56,8 @@ class Bench(TestCase):
     def test_every_workload_gets_right_results(self):
         report = json.loads(self.succeeded(run([BENCH, "--quick", "--json", "--repeat", "2"])))
         self.assertEqual(report["failed"], [])
-        self.assertEqual({row["workload"] for row in report["rows"]}, {*DEVICE_WORKLOADS, *PLACEMENT_WORKLOADS, *CPU_WORKLOADS})
+        workloads = {*DEVICE_WORKLOADS, *PLACEMENT_WORKLOADS, *EXAMPLE_WORKLOADS, *CPU_WORKLOADS}
+        self.assertEqual({row["workload"] for row in report["rows"]}, workloads)
         for row in report["rows"]:
             with self.subTest(row=row["title"]):
                 self.check_row(row)

@@ -28,7 +28,7 @@ if cli11.found()
     'bench',
     find_program('bench_test.py'),
     args: [bench],
-    env: {'BENCH_PEERS': ','.join(bench_peers)},
+    env: {'BENCH_PEERS': ','.join(bench_peers), 'BENCH_OPTIONAL': ','.join(bench_optional)},
     suite: 'examples',
     timeout: 300,
   )

@@ -18,20 +18,6 @@ bool same_name(const std::string& from_driver, const std::string& from_ceria) {
            from_driver.find_first_not_of(' ', at + from_ceria.size()) == std::string::npos;
 }
 
-cl::Device find_device(const ceria::DeviceInfo& info) {
-    std::vector<cl::Platform> platforms;
-    check(cl::Platform::get(&platforms), "clGetPlatformIDs");
-    for (const cl::Platform& platform : platforms) {
-        if (!same_name(platform.getInfo<CL_PLATFORM_NAME>(), info.platform)) continue;
-        std::vector<cl::Device> devices;
-        check(platform.getDevices(CL_DEVICE_TYPE_ALL, &devices), "clGetDeviceIDs");
-        for (const cl::Device& device : devices) {
-            if (same_name(device.getInfo<CL_DEVICE_NAME>(), info.name)) return device;
-        }
-    }
-    throw std::runtime_error(fmt::format(R"(OpenCL lists no device "{}" on "{}")", info.name, info.platform));
-}
-
 /// Makes an OpenCL object whose constructor takes a place for the status last.
 template <class Object, class... Arguments>
 Object make(const char* call, const Arguments&... arguments) {
@@ -45,6 +31,20 @@ Object make(const char* call, const Arguments&... arguments) {
 
 void check(cl_int status, const char* call) {
     if (status != CL_SUCCESS) throw std::runtime_error(fmt::format("{} failed with status {}", call, status));
+}
+
+cl::Device find_device(const ceria::DeviceInfo& info) {
+    std::vector<cl::Platform> platforms;
+    check(cl::Platform::get(&platforms), "clGetPlatformIDs");
+    for (const cl::Platform& platform : platforms) {
+        if (!same_name(platform.getInfo<CL_PLATFORM_NAME>(), info.platform)) continue;
+        std::vector<cl::Device> devices;
+        check(platform.getDevices(CL_DEVICE_TYPE_ALL, &devices), "clGetDeviceIDs");
+        for (const cl::Device& device : devices) {
+            if (same_name(device.getInfo<CL_DEVICE_NAME>(), info.name)) return device;
+        }
+    }
+    throw std::runtime_error(fmt::format(R"(OpenCL lists no device "{}" on "{}")", info.name, info.platform));
 }
 
 std::string kernel_text(const std::string& file) {

@@ -16,6 +16,9 @@ namespace bench {
 /// Throws for any status but success.
 void check(cl_int status, const char* call);
 
+/// OpenCL's own handle to one of Ceria's devices.
+cl::Device find_device(const ceria::DeviceInfo& info);
+
 /// The text of a kernel file beside the program.
 std::string kernel_text(const std::string& file);
 
@@ -24,8 +27,10 @@ class OpenCl final : public std::pmr::memory_resource {
 public:
     explicit OpenCl(const ceria::DeviceInfo& info, const std::string& file = "bench.cl",
                     const std::string& options = {});
+    /// Joins a context that another runtime made. It has no kernels.
+    OpenCl(const cl::Device& device, const cl::Context& context)
+        : device_(device), context_(context), mapping_queue_(queue()) {}
 
-    [[nodiscard]] const cl::Device& device() const { return device_; }
     [[nodiscard]] cl::CommandQueue queue() const;
     [[nodiscard]] cl::Buffer buffer(std::size_t bytes, cl_mem_flags flags = CL_MEM_READ_WRITE) const;
     [[nodiscard]] cl::Kernel kernel(const char* name) const;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "Harness.h"
-#include "peers/OpenCl.h"
 #include "problems/Arrays.h"
 
 #include <ceria/DeviceInfo.h>
@@ -10,11 +9,13 @@
 
 namespace bench {
 
+inline constexpr const char* no_starpu = "StarPU is left out: it is not installed, or cannot use this device";
+
 /// StarPU with one OpenCL worker. It and the problem outlive the contenders that it makes.
 class StarPuOnDevice {
 public:
     /// Null where StarPU was not found when the program was built, or cannot use that device.
-    static std::unique_ptr<StarPuOnDevice> open(const ceria::DeviceInfo& info, const OpenCl& opencl);
+    static std::unique_ptr<StarPuOnDevice> open(const ceria::DeviceInfo& info);
 
     StarPuOnDevice() = default;
     StarPuOnDevice(const StarPuOnDevice&) = delete;
@@ -26,7 +27,7 @@ public:
 };
 
 #ifndef BENCH_STARPU
-inline std::unique_ptr<StarPuOnDevice> StarPuOnDevice::open(const ceria::DeviceInfo&, const OpenCl&) {
+inline std::unique_ptr<StarPuOnDevice> StarPuOnDevice::open(const ceria::DeviceInfo&) {
     return nullptr;
 }
 #endif

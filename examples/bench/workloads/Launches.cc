@@ -11,8 +11,6 @@
 namespace bench {
 namespace {
 
-constexpr const char* no_starpu = "StarPU is left out: it is not installed, or cannot use this device";
-
 /// A kernel with no data leaves no result, so its launches are counted.
 class Launched final : public Problem {
 public:
@@ -61,7 +59,7 @@ Rows small_tasks(const Settings& settings) {
     no_fusion.fuse = false;
     CeriaOnDevice unfused("Ceria, fuse off", no_fusion);
     const OpenCl opencl(ceria.device());
-    const auto starpu = StarPuOnDevice::open(ceria.device(), opencl);
+    const auto starpu = StarPuOnDevice::open(ceria.device());
 
     std::vector contenders{ceria.pieces(problem), unfused.pieces(problem), ceriums_way(opencl, problem)};
     if (starpu) contenders.push_back(starpu->pieces(problem));
@@ -79,7 +77,7 @@ Rows kernel_chain(const Settings& settings) {
     Chain problem(settings.size(4096, 64));
     CeriaOnDevice ceria;
     const OpenCl opencl(ceria.device());
-    const auto starpu = StarPuOnDevice::open(ceria.device(), opencl);
+    const auto starpu = StarPuOnDevice::open(ceria.device());
     RawChain raw(opencl, problem);
 
     const auto raw_loop = [&] {

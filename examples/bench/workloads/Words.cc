@@ -1,14 +1,12 @@
 // The word_count example's kernel on text that is already in ordinary memory.
 
-#include "Chunks.h"
 #include "Workloads.h"
 #include "peers/CeriaOnDevice.h"
 #include "peers/OpenCl.h"
+#include "peers/Ways.h"
+#include "problems/Text.h"
 
 #include <fmt/core.h>
-
-#include <algorithm>
-#include <random>
 
 namespace bench {
 namespace {
@@ -16,49 +14,10 @@ namespace {
 using word_count::group_bytes;
 using word_count::GroupCount;
 
-/// Random words and lines, counted as they are made. Chunks of any multiple of `group_bytes` can count it.
-class Text final : public Problem {
-public:
-    explicit Text(std::size_t size) : bytes_(size), counts_(size / group_bytes) {
-        std::minstd_rand random(size);
-        for (std::size_t at = 0; at < size;) {
-            const std::size_t draw = random();
-            const std::size_t end = std::min(size, at + 1 + draw % 12);
-            for (; at < end; ++at) bytes_[at] = static_cast<std::uint8_t>('a' + at % 26);
-            ++expected_.words;
-            if (at == size) break;
-            const bool ends_line = draw / 12 % 10 == 0;
-            bytes_[at++] = ends_line ? '\n' : ' ';
-            if (ends_line) ++expected_.lines;
-        }
-    }
-
-    void reset() override {
-        std::fill(counts_.begin(), counts_.end(), GroupCount{});
-        total_ = {};
-    }
-    [[nodiscard]] bool solved() const override { return total_ == expected_; }
-
-    [[nodiscard]] std::span<const std::uint8_t> bytes() const { return bytes_; }
-    [[nodiscard]] std::span<GroupCount> counts() { return counts_; }
-
-    /// The host's last step, once every chunk is counted.
-    void add_up(std::size_t chunk) {
-        total_ = word_count::sum(counts_);
-        total_.words -= word_count::split_words(' ', bytes_, chunk);
-    }
-
-private:
-    std::vector<std::uint8_t> bytes_;
-    std::vector<GroupCount> counts_;
-    word_count::Counts expected_;
-    word_count::Counts total_;
-};
-
-Contender tasks(const char* name, ceria::TaskManager& manager, Text& text, std::size_t chunk) {
-    return {name, &text, 1, [&manager, &text, chunk] {
+Contender tasks(const char* name, ceria::TaskManager& manager, ceria::Where where, Text& text, std::size_t chunk) {
+    return {name, &text, 1, [&manager, where, &text, chunk] {
                 ceria::TaskGroup group(manager);
-                word_count::spawn_chunks(group, ceria::gpu(0), text.bytes(), chunk, text.counts());
+                word_count::spawn_chunks(group, where, text.bytes(), chunk, text.counts());
                 group.wait();
                 text.add_up(chunk);
             }};
@@ -90,14 +49,27 @@ Rows count_words(const Settings& settings) {
     word_count::register_command(ceria.manager());
     const OpenCl opencl(ceria.device(), "word_count.cl", word_count::kernel_options());
 
-    const Contender small = tasks("Ceria, 16 KiB tasks", ceria.manager(), text, group_bytes);
-    const Contender large = tasks("Ceria, 16 MiB tasks", ceria.manager(), text, 16 << 20);
+    const Contender small = tasks("Ceria, 16 KiB tasks", ceria.manager(), ceria::gpu(0), text, group_bytes);
+    const Contender large = tasks("Ceria, 16 MiB tasks", ceria.manager(), ceria::gpu(0), text, 16 << 20);
     const Contender plain = plain_loop(opencl, text);
     Row row{fmt::format("count the words of {} MiB in ordinary memory", text.bytes().size() >> 20), ceria.device().name,
             "ms", race({small, large, plain}, settings.repeats, milliseconds)};
     row.want_at_most(small.name, 1.5, large.name, ceria.on_gpu());
     row.want_as_fast(small.name, 5, plain.name, ceria.on_gpu());
     return {row};
+}
+
+Rows word_count_ways(const Settings& settings) {
+    Text text(settings.size(256 << 20, 1 << 20));
+    Ways ways;
+    std::vector<Contender> contenders;
+    for (Way& way : ways) {
+        word_count::register_command(way.manager);
+        way.warm_up();
+        contenders.push_back(tasks(way.name, way.manager, way.where, text, group_bytes));
+    }
+    return {ways.race(settings, fmt::format("{} MiB in ordinary memory, in 16 KiB tasks", text.bytes().size() >> 20),
+                      contenders)};
 }
 
 } // namespace bench

@@ -1,0 +1,57 @@
+// The cholesky example's tasks, from a matrix in host memory to its factor in host memory.
+
+#include "Workloads.h"
+#include "cholesky/HostBlas.h"
+#include "cholesky/Tasks.h"
+#include "peers/StarPu.h"
+#include "peers/StarPuCholesky.h"
+#include "peers/Ways.h"
+
+#include <fmt/core.h>
+
+namespace bench {
+namespace {
+
+Row cholesky_row(const Settings& settings, Ways& ways, const cholesky::Tiling& tiling) {
+    std::deque<Factoring> problems;
+    std::vector<Contender> contenders;
+    for (Way& way : ways) {
+        cholesky::register_commands(way.manager, way.where, tiling.tile);
+        Factoring& problem = problems.emplace_back(tiling.size, way.memory());
+        contenders.push_back(
+            {way.name, &problem, 1, [&] { cholesky::factor(way.manager, way.where, tiling, problem.matrix()); }});
+    }
+    const auto starpu = StarPuCholesky::open(ways.device(), settings.cores, tiling, problems.back());
+    if (starpu) contenders.insert(contenders.end(), {starpu->on_any(), starpu->on_device()});
+
+    Row row = ways.race(settings, fmt::format("{0} x {0} doubles in tiles of {1}", tiling.size, tiling.tile),
+                        std::move(contenders));
+    if (starpu) {
+        row.want_at_most(on_any, 1, starpu->on_any().name, ways.on_gpu());
+        row.want_at_most(on_device, 1, starpu->on_device().name, ways.on_gpu());
+    }
+    std::string& rates = row.notes.emplace_back("as GFLOP/s, in the order above:");
+    for (const Series& series : row.series) rates += fmt::format(" {:.1f}", tiling.flops() * 1e-6 / series.median());
+    row.notes.push_back(fmt::format("CPU workers always factor the diagonal tiles; OpenBLAS uses its routines for {}",
+                                    cholesky::host::routines()));
+    row.notes.push_back(starpu ? starpu->note() : no_starpu);
+    return row;
+}
+
+} // namespace
+
+// A device that is no GPU would take many minutes over the full sizes.
+
+Rows cholesky_ways(const Settings& settings) {
+    Ways ways;
+    const std::size_t tile = settings.size(ways.on_gpu() ? 512 : 128, 16);
+    return {cholesky_row(settings, ways, {settings.size(8, 4) * tile, tile})};
+}
+
+Rows large_cholesky(const Settings& settings) {
+    Ways ways(Ways::Set::with_a_device);
+    const std::size_t tile = settings.size(ways.on_gpu() ? 1024 : 128, 16);
+    return {cholesky_row(settings, ways, {settings.size(10, 5) * tile, tile})};
+}
+
+} // namespace bench
