@@ -47,6 +47,7 @@ Setup setup_of(std::uint64_t batch, Driver driver) {
     setup.device_memory = batch % 3 == 0   ? dice.one_of({1024, 2048, 4096})
                           : batch % 3 == 1 ? 0
                                            : budget_for_long_ranges;
+    setup.check = driver != Driver::core && batch % 5 == 2;
     setup.is_prompt = dice.one_in(4);
     setup.script_seed = unsigned(1 + dice.below(1000));
     return setup;
@@ -69,7 +70,12 @@ public:
           is_long_(seed % 50 == 49 && (setup.device_memory == 0 || setup.device_memory == budget_for_long_ranges)) {}
 
     Program program() && {
-        const std::size_t threads = !is_long_ && dice_.one_in(8) ? 2 + dice_.below(2) : 1;
+        program_.max_in_flight = dice_.one_of({1, 3, 8, 1000});
+        if (is_for_core()) {
+            has_buffers_ = false;
+            tags_ = groups_ = gates_ = stalls_ = new_threads_ = 0;
+        }
+        const std::size_t threads = !is_long_ && !is_for_core() && dice_.one_in(8) ? 2 + dice_.below(2) : 1;
         for (std::size_t thread = 0; thread < threads; ++thread) {
             Reach reach{{}, {}, 0, thread};
             for (std::size_t stores = 1 + dice_.below(3); stores != 0; --stores) add_store(reach, 0);
@@ -80,6 +86,8 @@ public:
     }
 
 private:
+    [[nodiscard]] bool is_for_core() const { return program_.setup.driver == Driver::core; }
+
     void add_store(Reach& reach, Id maker) {
         Store store{Home::lent, cell_ * (2 + dice_.below(maker == 0 && !is_long_ ? 24 : 12)), dice_.one_in(3), maker};
         if (has_buffers_) store.home = static_cast<Home>(dice_.below(4));
@@ -109,6 +117,8 @@ private:
             const std::size_t chosen = group(reach, !is_root);
             return WaitGroup{chosen, chosen != 0 && dice_.one_in(3)};
         }
+        if (!reach.handles.empty() && dice_.one_in(cancels_)) return Cancel{late(reach.handles)};
+        if (groups_ != 0 && dice_.one_in(4 * cancels_)) return CancelGroup{group(reach, true)};
         if (dice_.one_in(stalls_)) return Stall{};
         if (!is_root) return task(reach, id);
         if (dice_.one_in(4 * tags_)) return ReleaseTag{tag(reach)};
@@ -141,7 +151,10 @@ private:
         if (is_root && dice_.one_in(2 * tags_)) task.awaited_tag = tag(reach);
         if (has_priorities_) task.priority = int(dice_.below(5)) - 2;
         if (dice_.one_in(posts_)) task.post = dice_.one_of({Post::looks, Post::edits, Post::takes_error});
-        if (is_root && dice_.one_in(4 * posts_)) task.post = Post::spawns;
+        // What a post spawns has no id, so it must not be cancelled with its group.
+        if (is_root && cancels_ == 0 && dice_.one_in(2 * posts_)) task.post = Post::spawns;
+        task.has_timeout = dice_.one_in(timeouts_);
+        task.is_cancelled = dice_.one_in(8 * cancels_);
         if (dice_.one_in(2 * throws_)) task.post = Post::throws;
 
         if (dice_.one_in(3 * tags_)) {
@@ -313,6 +326,8 @@ private:
     std::size_t natives_ = dice_.odds(2);
     std::size_t parents_ = dice_.odds(1);
     std::size_t throws_ = dice_.odds(12);
+    std::size_t cancels_ = dice_.one_in(2) ? 0 : dice_.odds(6);
+    std::size_t timeouts_ = dice_.one_in(2) ? 0 : dice_.odds(4);
     std::size_t posts_ = dice_.odds(4);
     std::size_t edges_ = dice_.odds(5);
     std::size_t tags_ = dice_.odds(3);

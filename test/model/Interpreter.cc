@@ -36,6 +36,7 @@ struct Memory {
 struct Ending {
     const Task* task = nullptr;
     Fault error;
+    bool has_run = false;
     bool is_seen = false;
 };
 
@@ -57,7 +58,8 @@ struct World {
 /// Interprets one body: a thread's, or a parent's.
 class Scope {
 public:
-    Scope(World& world, Id parent) : world_(world), parent_(parent) {}
+    Scope(World& world, Id parent, bool is_parent_cancelled)
+        : world_(world), parent_(parent), is_parent_cancelled_(is_parent_cancelled) {}
 
     void run(const Body& body) {
         for (const Step& step : body) {
@@ -85,16 +87,21 @@ private:
         const Faults causes = causes_to_skip(task);
         Faults unrun = causes;
         if (may_not_fit(task)) unrun.push_back({out_of_memory, id_});
-        if (!causes.empty()) expect("its error", record().error, unrun);
+        if (may_be_cancelled()) unrun.push_back({cancelled, id_});
+        if (!causes.empty() || record().cancelling == Cancelling::before_spawn)
+            expect("its error", record().error, unrun);
+        const auto is_limited = [this](Id id) { return world_.endings[id].task->group == limited_group; };
 
         Ending& ending = world_.endings[id_];
         const bool runs = std::ranges::find(unrun, record().error) == unrun.end();
-        ending = {&task, runs ? execute(task) : record().error};
+        ending = {&task, runs ? execute(task) : record().error, runs};
         if (ending.error && (runs || ending.error == Fault{out_of_memory, id_})) spoil(task);
         run_post(task, ending);
         expect("its error", record().error, {ending.error});
         if (ending.error) for_each_output(task, [this](Cell& cell) { cell.mark = id_; });
 
+        require(std::size_t(std::ranges::count_if(record().unfinished, is_limited)) <= world_.program.max_in_flight,
+                "its group had too many tasks in flight");
         if (task.tag) tags_[*task.tag] = id_;
         spawned_.push_back(id_);
         groups_.at(task.group).unreported.push_back(id_);
@@ -129,6 +136,10 @@ private:
         return causes;
     }
 
+    [[nodiscard]] bool may_be_cancelled() const {
+        return is_parent_cancelled_ || record().cancelling != Cancelling::never;
+    }
+
     /// The promises leave open how ranges are padded, and whether a reduction needs room for its target too.
     bool may_not_fit(const Task& task) const {
         constexpr std::size_t padding = 128;
@@ -160,9 +171,16 @@ private:
     }
 
     Fault run_children(const Task& task) {
-        Scope children(world_, id_);
+        Scope children(world_, id_, may_be_cancelled());
         children.run(task.body);
-        return children.first_cause(children.spawned_);
+        const Fault first = children.first_cause(children.spawned_);
+        if (first.kind != cancelled) return first;
+        // Children that it cancelled itself fail it only if it is cancelled too, before it ends.
+        bool has_cancelled = false;
+        for_each_step(task.body, [&](const Step& step) {
+            has_cancelled |= world_.trace[step.id].cancelling != Cancelling::never;
+        });
+        return may_be_cancelled() && (!has_cancelled || record().error == first) ? first : Fault{};
     }
 
     void run_post(const Task& task, Ending& ending) {
@@ -237,14 +255,8 @@ private:
     void take(const Wait& wait) {
         Ending& ending = world_.endings[wait.task];
         expect("the wait", record().thrown, {ending.error});
-        for (const Id id : record().unfinished) {
-            const Task& other = *world_.endings[id].task;
-            const auto conflicts = [&](const Use& use) {
-                return id > world_.stores[use.region.store].renewed_at && other.conflicts_with(use.region, use.writes);
-            };
-            const bool is_before = id == ending.task->awaited || std::ranges::any_of(ending.task->uses(), conflicts);
-            require(id > wait.task || (id < wait.task && !is_before), fmt::format("#{} had not ended", id));
-        }
+        for (const Id id : record().unfinished)
+            require(id != wait.task && !follows(wait.task, id, true), fmt::format("#{} had not ended", id));
         ending.is_seen = true;
         if (ending.error) lift({wait.task});
     }
@@ -257,7 +269,8 @@ private:
             require(!is_covered, fmt::format("#{} had not ended", id));
         }
         require(record().unfinished_from_posts == 0, "a task that a post spawned had not ended");
-        expect("the wait", record().thrown, {first_cause(failures)});
+        const Fault first = first_cause(failures);
+        expect("the wait", record().thrown, {wait.ends && first.kind == cancelled ? Fault{} : first});
         std::erase_if(failures, [this](Id id) { return !world_.endings[id].error; });
         require(wait.ends || record().failures == failures,
                 fmt::format("failures() lists [{}] and not [{}]", fmt::join(record().failures, " "),
@@ -266,18 +279,43 @@ private:
         lift(wait.ends ? std::exchange(group.markers, {}) : failures);
     }
 
+    void take(const Cancel& cancel) { require_stopped(cancel.task); }
+
+    void take(const CancelGroup& cancel) {
+        for (const Id id : groups_.at(cancel.group).unreported) require_stopped(id);
+    }
+
+    /// A task cannot have started while a function before it stands still.
+    void require_stopped(Id id) const {
+        expect("the call", record().thrown, {{}});
+        for (const Id gate : record().gates) {
+            const bool stood_still = world_.endings[gate].has_run && world_.endings[gate].task->items != 0;
+            require(!stood_still || !follows(id, gate, false) || !world_.endings[id].has_run,
+                    fmt::format("#{} ran, though it was cancelled before #{} had ended", id, gate));
+        }
+    }
+
+    /// Whether there is an edge between two tasks. One to a reduction holds up only the end of its task.
+    [[nodiscard]] bool follows(Id later, Id earlier, bool counts_reductions) const {
+        const Task& task = *world_.endings[later].task;
+        const auto conflicts = [&](const Use& use) {
+            return (counts_reductions || !use.reduces) && earlier > world_.stores[use.region.store].renewed_at &&
+                   world_.endings[earlier].task->conflicts_with(use.region, use.writes);
+        };
+        return earlier < later && (earlier == task.awaited || std::ranges::any_of(task.uses(), conflicts));
+    }
+
     void take(const ReleaseTag& release) {
         expect("the call", record().thrown, {tags_.erase(release.tag) == 0 ? Fault{usage} : Fault{}});
     }
 
-    /// Among the errors that nobody has seen, the first of a task that was not skipped, or else the first.
+    /// The first error that nobody has seen. Cancellations come after failures, and skipped tasks after causes.
     [[nodiscard]] Fault first_cause(const std::vector<Id>& tasks) const {
+        const auto rank = [](const Fault& error) { return std::pair(error.kind == cancelled, error.is_skipped); };
         Fault first;
         for (const Id id : tasks) {
             const Ending& ending = world_.endings[id];
-            if (!ending.error || ending.is_seen) continue;
-            if (!ending.error.is_skipped) return ending.error;
-            if (!first) first = ending.error;
+            if (ending.error && !ending.is_seen && (!first || rank(ending.error) < rank(first))) first = ending.error;
         }
         return first;
     }
@@ -354,7 +392,8 @@ private:
 
     World& world_;
     Id parent_;
-    Id id_ = 0; ///< Of the present step.
+    bool is_parent_cancelled_; ///< Or may have been, or an elder.
+    Id id_ = 0;                ///< Of the present step.
     std::vector<Id> spawned_;
     std::array<Group, group_count> groups_;
     std::map<int, Id> tags_;
@@ -367,7 +406,7 @@ std::optional<std::string> first_difference(const Program& program, const Trace&
     World world{program, trace, std::vector<Memory>(program.stores.size()), std::vector<Ending>(trace.size())};
     for (std::size_t store = 0; store < program.stores.size(); ++store) world.make(store, program.stores[store].home);
     try {
-        for (const Body& thread : program.threads) Scope(world, 0).run(thread);
+        for (const Body& thread : program.threads) Scope(world, 0, false).run(thread);
         return std::nullopt;
     } catch (const Difference& difference) {
         return difference.what();

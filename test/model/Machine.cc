@@ -16,7 +16,8 @@ Machine::Machine(const Setup& setup) : devices_(setup.devices) {
     config.pipeline = setup.pipeline;
     config.fuse = setup.fuse;
     config.zero_copy = setup.devices_in_place != 0;
-    if (setup.driver == Driver::scripted) {
+    config.check = setup.check;
+    if (setup.driver != Driver::opencl) {
         config.devices.clear();
         config.cache_dir.clear();
         manager_ = std::make_unique<TaskManager>(config, scripted_backend(setup));

@@ -8,6 +8,8 @@
 
 #include <memory>
 #include <mutex>
+#include <thread>
+#include <vector>
 
 namespace ceria::model {
 
@@ -15,6 +17,16 @@ namespace ceria::model {
 class Machine {
 public:
     explicit Machine(const Setup& setup);
+    virtual ~Machine() = default;
+
+    // The manager's own calls, unless a subclass stands in for its threads.
+    virtual void spawn(HTask& task) { task.spawn(); }
+    virtual void wait(const HTask& task) { task.wait(); }
+    virtual bool is_done(const HTask& task) { return task.done(); }
+    virtual void wait_all() { manager_->wait_all(); }
+    virtual std::vector<TaskFailure> failures() { return manager_->failures(); }
+    virtual Stats stats() { return manager_->stats(); }
+    virtual void let_others_work() { std::this_thread::yield(); }
 
     TaskManager& manager() { return *manager_; }
     /// The same, on a device that this machine has.

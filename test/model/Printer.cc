@@ -52,6 +52,7 @@ std::string text(const Task& task) {
     if (task.tag) line += fmt::format(", tag {}", *task.tag);
     constexpr std::array posts{"", "post looks", "post edits", "post spawns", "post throws", "post takes the error"};
     return line + when(task.post != Post::none, name_of(task.post, posts)) + when(task.throws, "throws") +
+           when(task.has_timeout, "timeout") + when(task.is_cancelled, "cancelled first") +
            when(task.is_gate, "stands still until the spawner blocks") + when(task.is_forgotten, "handle dropped") +
            when(task.lends_addresses, "children use its addresses");
 }
@@ -83,6 +84,14 @@ std::string text(const Wait& wait) {
     return fmt::format("wait for #{}", wait.task);
 }
 
+std::string text(const Cancel& cancel) {
+    return fmt::format("cancel #{}", cancel.task);
+}
+
+std::string text(const CancelGroup& cancel) {
+    return fmt::format("cancel group {}", cancel.group);
+}
+
 std::string text(const ReleaseTag& release) {
     return fmt::format("release tag {}", release.tag);
 }
@@ -109,7 +118,8 @@ std::string text(const Setup& setup) {
     return fmt::format("{} CPU workers, {} {} devices, {} in place, device_memory {}", setup.cpu_workers, setup.devices,
                        setup.driver == Driver::opencl ? "OpenCL" : "scripted", setup.devices_in_place,
                        setup.device_memory) +
-           when(!setup.pipeline, "no pipeline") + when(!setup.fuse, "no fusion") + when(setup.is_prompt, "prompt");
+           when(!setup.pipeline, "no pipeline") + when(!setup.fuse, "no fusion") + when(setup.check, "check") +
+           when(setup.is_prompt, "prompt");
 }
 
 } // namespace
@@ -125,7 +135,8 @@ std::string to_string(const Program& program) {
                               when(store.is_pinned && has_array(store.home), "pinned"),
                               when(store.maker != 0, fmt::format("made by #{}", store.maker)));
     }
-    return text(program.setup) + '\n' + stores + steps;
+    return fmt::format("{}; group {} has max_in_flight {}\n{}{}", text(program.setup), limited_group,
+                       program.max_in_flight, stores, steps);
 }
 
 } // namespace ceria::model

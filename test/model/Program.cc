@@ -21,7 +21,8 @@ std::size_t Region::words_shared_with(const Region& other) const {
 std::vector<Use> Task::uses() const {
     std::vector<Use> all{{input, true, false}};
     if (salt) all.push_back({*salt, true, false});
-    for (const Output& output : outputs) all.push_back({output.region, output.mode < Mode::fill, true});
+    for (const Output& output : outputs)
+        all.push_back({output.region, output.mode < Mode::fill, true, reduces(output.mode)});
     return all;
 }
 

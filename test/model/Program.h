@@ -64,6 +64,7 @@ struct Use {
     Region region;
     bool reads = false;
     bool writes = false;
+    bool reduces = false;
 };
 
 enum class Code : std::uint8_t { sync, function, blocks, kernel, kernel_or_function, kernel_or_blocks, native };
@@ -75,6 +76,8 @@ using Body = std::vector<Step>;
 
 /// Group 0 stands for no group.
 inline constexpr std::size_t group_count = 3;
+/// The one that has `Program::max_in_flight`.
+inline constexpr std::size_t limited_group = 2;
 
 struct Task {
     Code code = Code::function;
@@ -90,6 +93,8 @@ struct Task {
     std::optional<int> tag;
     Post post = Post::none;
     bool throws = false;
+    bool has_timeout = false;     ///< One that never expires.
+    bool is_cancelled = false;    ///< Before it is spawned.
     bool is_gate = false;         ///< It stands still until its spawner is about to block, so that tasks pile up.
     bool is_forgotten = false;    ///< Its handle is dropped at once.
     bool lends_addresses = false; ///< Its children name Buffers by the addresses that it was given.
@@ -133,14 +138,20 @@ struct WaitGroup {
     std::size_t group = 0;
     bool ends = false; ///< By its destructor.
 };
+struct Cancel {
+    Id task = 0;
+};
+struct CancelGroup {
+    std::size_t group = 1;
+};
 struct ReleaseTag {
     int tag = 0;
 };
 /// Scripted devices complete nothing until the spawner is about to block.
 struct Stall {};
 
-using Action =
-    std::variant<Task, Access, CloseViews, Prefetch, WriteThrough, Renew, Wait, WaitGroup, ReleaseTag, Stall>;
+using Action = std::variant<Task, Access, CloseViews, Prefetch, WriteThrough, Renew, Wait, WaitGroup, Cancel,
+                            CancelGroup, ReleaseTag, Stall>;
 
 struct Step {
     Id id = 0;
@@ -148,7 +159,8 @@ struct Step {
     bool is_on_new_thread = false; ///< Which the spawner joins, so the serial order is the same.
 };
 
-enum class Driver : std::uint8_t { scripted, opencl };
+/// With `core` one thread drives Core on scripted devices. See CoreMachine.h.
+enum class Driver : std::uint8_t { scripted, core, opencl };
 
 /// The manager that a program runs on.
 struct Setup {
@@ -159,6 +171,7 @@ struct Setup {
     std::uint64_t device_memory = 0;
     bool pipeline = true;
     bool fuse = true;
+    bool check = false;
     bool is_prompt = false;
     unsigned script_seed = 1;
 };
@@ -168,6 +181,7 @@ struct Program {
     std::vector<Store> stores;
     /// They run side by side, each on stores and tags of its own. Only the first has tasks outside groups.
     std::vector<Body> threads;
+    std::size_t max_in_flight = 1;
 };
 
 /// Calls `visit` with each step, and then with those of its body.

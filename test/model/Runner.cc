@@ -67,6 +67,7 @@ private:
     struct Group {
         TaskGroup* group = nullptr; ///< Owned. No smart pointer lets a destructor throw.
         std::atomic<unsigned> unfinished_from_posts = 0;
+        bool is_cancelled = false;
     };
 
     bool take(const Task& task) {
@@ -80,16 +81,25 @@ private:
         } else if (task.post != Post::none) {
             handle.set_post([post = post_of(task)] { post(nullptr); });
         }
-        handle.spawn();
+        if (task.has_timeout) handle.set_timeout(std::chrono::hours(1));
+        if (task.is_cancelled) handle.cancel();
+        if (task.is_cancelled || groups_.at(task.group).is_cancelled) record().cancelling = Cancelling::before_spawn;
+        // Each earlier task, and one from its post, may be taking room in the group.
+        if (task.group == limited_group && 2 * in_flight_.size() >= run_.program.max_in_flight) open_gate();
+        run_.machine.spawn(handle);
+        if (task.is_gate) gated_.push_back(id_);
         if (task.tag) tags_.insert(*task.tag);
         if (!task.is_forgotten) run_.handles[id_] = std::move(handle);
         in_flight_.push_back({id_, &task});
+        if (task.group == limited_group) note_unfinished();
         return true;
     }
 
     HTask create(const Task& task) {
         TaskGroup*& group = groups_.at(task.group).group;
-        if (task.group != 0 && group == nullptr) group = new TaskGroup(manager_);
+        if (task.group != 0 && group == nullptr)
+            group =
+                new TaskGroup(manager_, task.group == limited_group ? run_.program.max_in_flight : TaskGroup::no_limit);
         if (task.code == Code::sync) {
             const int line = static_cast<int>(id_);
             return group ? group->create_sync_task(file_name, line) : manager_.create_sync_task(file_name, line);
@@ -176,7 +186,7 @@ private:
                 has_array(storage.home()) ? Route{storage.array().data(), {}} : route(output.region.store);
             targets.push_back({output.region, way, storage.home() == Home::lent});
         }
-        return [&record = record(), &manager = manager_, &unfinished = groups_.at(task.group).unfinished_from_posts,
+        return [&record = record(), &machine = run_.machine, &unfinished = groups_.at(task.group).unfinished_from_posts,
                 targets, post = task.post, id = id_](const std::exception_ptr& error) {
             ++record.posts;
             record.error_in_post = fault_of(error);
@@ -191,7 +201,8 @@ private:
             if (post == Post::throws) throw Planned(id);
             if (post != Post::spawns) return;
             ++unfinished;
-            manager.create_task([&unfinished] { --unfinished; }).spawn();
+            HTask spawned = machine.manager().create_task([&unfinished] { --unfinished; });
+            machine.spawn(spawned);
         };
     }
 
@@ -264,7 +275,7 @@ private:
 
     bool take(const Wait& wait) {
         if (!run_.handles[wait.task]) return false;
-        wait_through([&] { run_.handles[wait.task].wait(); }, [] {});
+        wait_through([&] { run_.machine.wait(run_.handles[wait.task]); }, [] {});
         return true;
     }
 
@@ -273,13 +284,14 @@ private:
         TaskGroup*& group = state.group;
         if (wait.group != 0 && !group) return false;
         const auto call = [&] {
-            if (!group) return manager_.wait_all();
+            if (!group) return run_.machine.wait_all();
             wait.ends ? delete std::exchange(group, nullptr) : group->wait();
         };
         wait_through(call, [&] {
             record().unfinished_from_posts = state.unfinished_from_posts;
-            if (!wait.ends) note(group ? group->failures() : manager_.failures());
+            if (!wait.ends) note(group ? group->failures() : run_.machine.failures());
             if (wait.group == 0) in_flight_.clear();
+            state.is_cancelled = false;
         });
         return true;
     }
@@ -301,12 +313,41 @@ private:
         } catch (...) {
             error = std::current_exception();
         }
-        for (const Spawned& spawned : in_flight_) {
-            const HTask& handle = run_.handles[spawned.id];
-            if (handle && !handle.done()) record().unfinished.push_back(spawned.id);
-        }
+        note_unfinished();
         then();
         if (error) std::rethrow_exception(error);
+    }
+
+    void note_unfinished() {
+        for (const Spawned& spawned : in_flight_) {
+            const HTask& handle = run_.handles[spawned.id];
+            if (handle && !run_.machine.is_done(handle)) record().unfinished.push_back(spawned.id);
+        }
+    }
+
+    bool take(const Cancel& cancel) {
+        if (!run_.handles[cancel.task]) return false;
+        note_cancel(cancel.task);
+        run_.handles[cancel.task].cancel();
+        return true;
+    }
+
+    bool take(const CancelGroup& cancel) {
+        Group& state = groups_.at(cancel.group);
+        if (state.group == nullptr) return false;
+        for (const Spawned& spawned : in_flight_) {
+            if (spawned.task->group == cancel.group) note_cancel(spawned.id);
+        }
+        state.is_cancelled = true;
+        state.group->cancel();
+        return true;
+    }
+
+    void note_cancel(Id id) {
+        record().gates = gated_;
+        Cancelling& cancelling = run_.trace[id].cancelling;
+        if (cancelling == Cancelling::never && !run_.machine.is_done(run_.handles[id]))
+            cancelling = Cancelling::after_spawn;
     }
 
     bool take(const ReleaseTag& release) {
@@ -326,8 +367,8 @@ private:
         for (const Spawned& spawned : in_flight_) {
             if (!is_wanted(*spawned.task)) continue;
             const HTask& handle = run_.handles[spawned.id];
-            if (!handle || (parent_ != 0 && !handle.done())) return false;
-            for (; !handle.done(); std::this_thread::yield()) open_gate();
+            if (!handle || (parent_ != 0 && !run_.machine.is_done(handle))) return false;
+            for (; !run_.machine.is_done(handle); run_.machine.let_others_work()) open_gate();
         }
         return true;
     }
@@ -348,6 +389,7 @@ private:
 
     void open_gate() {
         if (gate_) std::exchange(gate_, nullptr)->open();
+        gated_.clear();
     }
 
     Record& record() { return run_.trace[id_]; }
@@ -362,6 +404,7 @@ private:
     std::set<int> tags_;
     std::vector<KeptView> views_;
     std::shared_ptr<test::Gate> gate_;
+    std::vector<Id> gated_;
 };
 
 } // namespace
@@ -369,7 +412,7 @@ private:
 Trace run(Machine& machine, const Program& program) {
     Run run{machine, program, Trace(last_id(program) + 1)};
     for (const Store& store : program.stores) {
-        Storage& storage = run.stores.emplace_back(machine.manager(), store, run.stores.size());
+        Storage& storage = run.stores.emplace_back(machine, store, run.stores.size());
         if (store.maker == 0) storage.open(store.home);
     }
     {
@@ -379,7 +422,7 @@ Trace run(Machine& machine, const Program& program) {
         Scope(run, 0).run(program.threads.front());
     }
     for (std::size_t id = 0; id < run.handles.size(); ++id) {
-        if (run.handles[id]) run.trace[id].error = attempt([&] { run.handles[id].wait(); });
+        if (run.handles[id]) run.trace[id].error = attempt([&] { machine.wait(run.handles[id]); });
     }
     // A mark can outlast every wait, and the next program may get these addresses.
     const bool has_errors = std::ranges::any_of(run.trace, [](const Record& record) { return bool(record.error); });

@@ -15,17 +15,18 @@ bool reset(T& field, const T& plain = {}) {
     return std::exchange(field, plain) != plain;
 }
 
-constexpr std::array<bool (*)(Setup&), 6> simpler_setups{
+constexpr std::array<bool (*)(Setup&), 7> simpler_setups{
     [](Setup& setup) { return setup.devices_in_place < 2 && reset(setup.devices, 1U); },
     [](Setup& setup) { return reset(setup.devices_in_place); },
     [](Setup& setup) { return reset(setup.device_memory); },
     [](Setup& setup) { return reset(setup.pipeline, true); },
     [](Setup& setup) { return reset(setup.fuse, true); },
+    [](Setup& setup) { return reset(setup.check); },
     [](Setup& setup) { return reset(setup.is_prompt); },
 };
 
 // A parent keeps its arguments, since its children name parts of them.
-constexpr std::array<bool (*)(Task&), 15> simpler_tasks{
+constexpr std::array<bool (*)(Task&), 17> simpler_tasks{
     [](Task& task) { return reset(task.salt); },
     [](Task& task) { return reset(task.items, Task().items); },
     [](Task& task) { return reset(task.priority); },
@@ -34,6 +35,8 @@ constexpr std::array<bool (*)(Task&), 15> simpler_tasks{
     [](Task& task) { return reset(task.tag); },
     [](Task& task) { return reset(task.post); },
     [](Task& task) { return reset(task.throws); },
+    [](Task& task) { return reset(task.has_timeout); },
+    [](Task& task) { return reset(task.is_cancelled); },
     [](Task& task) { return reset(task.is_gate); },
     [](Task& task) { return reset(task.is_forgotten); },
     [](Task& task) { return reset(task.lends_addresses); },

@@ -6,25 +6,27 @@
 
 namespace ceria::model {
 
-Storage::Storage(TaskManager& manager, const Store& store, std::size_t index)
-    : manager_(manager), index_(index), size_(store.size), home_(store.home),
+Storage::Storage(Machine& machine, const Store& store, std::size_t index)
+    : machine_(machine), index_(index), size_(store.size), home_(store.home),
       array_(has_array(home_) ? size_ : 0,
-             store.is_pinned ? manager.pinned_memory() : std::pmr::new_delete_resource()) {
+             store.is_pinned ? machine.manager().pinned_memory() : std::pmr::new_delete_resource()) {
     fill(array_);
 }
 
 void Storage::open(Home home) {
     home_ = home;
-    if (home == Home::borrowed) buffer_ = manager_.adopt(array_);
-    if (home == Home::allocated) buffer_ = manager_.allocate<Word>(size_);
+    if (home == Home::borrowed) buffer_ = machine_.manager().adopt(array_);
+    if (home == Home::allocated) buffer_ = machine_.manager().allocate<Word>(size_);
     if (home != Home::moved) return;
     std::vector<Word> words(size_);
     fill(words);
-    buffer_ = manager_.adopt(std::move(words));
+    buffer_ = machine_.manager().adopt(std::move(words));
 }
 
 void Storage::refill_array() {
-    manager_.create_task([this](std::span<Word> words) { fill(words); }, overwrite(array_)).spawn().wait();
+    HTask task = machine_.manager().create_task([this](std::span<Word> words) { fill(words); }, overwrite(array_));
+    machine_.spawn(task);
+    machine_.wait(task);
 }
 
 void Storage::fill(std::span<Word> words) const {

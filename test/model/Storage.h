@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Machine.h"
 #include "Program.h"
 
 #include <ceria/ceria.h>
@@ -14,7 +15,7 @@ namespace ceria::model {
 /// The memory of one store.
 class Storage {
 public:
-    Storage(TaskManager& manager, const Store& store, std::size_t index);
+    Storage(Machine& machine, const Store& store, std::size_t index);
 
     /// Makes the Buffer that `home` asks for, if any. The old one must have been dropped.
     void open(Home home);
@@ -29,7 +30,7 @@ public:
 private:
     void fill(std::span<Word> words) const;
 
-    TaskManager& manager_;
+    Machine& machine_;
     std::size_t index_;
     std::size_t size_;
     Home home_;

@@ -29,6 +29,8 @@ Fault fault_of(const std::exception_ptr& error) {
         return {cause && !cause.is_skipped ? cause.kind : other, cause.origin, true, skipped.what()};
     } catch (const Planned& thrown) {
         return {planned, id_in(thrown.what())};
+    } catch (const Cancelled& thrown) {
+        return {cancelled, id_in(thrown.what())};
     } catch (const OutOfMemory& thrown) {
         return {out_of_memory, id_in(thrown.what()), false, thrown.what()};
     } catch (const UsageError& thrown) {
@@ -41,7 +43,7 @@ Fault fault_of(const std::exception_ptr& error) {
 }
 
 std::string to_string(const Fault& fault) {
-    constexpr std::array names{"no error",   "the throw",     "OutOfMemory",
+    constexpr std::array names{"no error",   "the throw",     "Cancelled",          "OutOfMemory",
                                "UsageError", "ArgumentError", "an unforeseen error"};
     std::string text = fault.is_skipped ? "Skipped for " : "";
     text += names.at(static_cast<std::size_t>(fault.kind));

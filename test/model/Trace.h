@@ -23,7 +23,7 @@ struct Planned : std::runtime_error {
 
 /// An error, cut down to what the promises say about it.
 struct Fault {
-    enum class Kind : std::uint8_t { none, planned, out_of_memory, usage, argument, other };
+    enum class Kind : std::uint8_t { none, planned, cancelled, out_of_memory, usage, argument, other };
 
     Kind kind = Kind::none;
     Id origin = 0;           ///< The task that first had it. A refused call has none.
@@ -52,16 +52,21 @@ Fault attempt(const Call& call) {
     }
 }
 
+/// When a task, or its group, was cancelled. Once it has been seen to be done, that no longer counts.
+enum class Cancelling : std::uint8_t { never, after_spawn, before_spawn };
+
 struct Record {
     bool was_taken = false;
     bool is_view = false;
     Fault thrown;                           ///< By the step's own call.
     std::optional<std::vector<Word>> words; ///< What the host or the post read.
-    std::vector<Id> unfinished;             ///< After a wait: the body's tasks that were not `done()`.
+    std::vector<Id> unfinished;             ///< After a call that may wait: the body's tasks that were not `done()`.
     std::vector<Id> failures;               ///< After a group's wait.
     unsigned unfinished_from_posts = 0;     ///< The same.
+    std::vector<Id> gates;                  ///< At a cancel: the tasks whose gate had yet to open.
 
     // Of a task.
+    Cancelling cancelling = Cancelling::never;
     Fault error;
     unsigned posts = 0;
     Fault error_in_post;

@@ -1,5 +1,6 @@
 #include "Trial.h"
 
+#include "CoreMachine.h"
 #include "Interpreter.h"
 #include "Machine.h"
 #include "Runner.h"
@@ -39,7 +40,7 @@ void count(const Trace& trace, Tally& tally) {
     for (const Record& record : trace) {
         if (record.error) ++tally.counts[record.error.is_skipped ? Tally::skipped : Tally::errors];
         if (record.thrown && record.thrown.origin == 0) ++tally.counts[Tally::refused];
-        if (record.is_view) ++tally.counts[Tally::views];
+        if (record.error.kind == Fault::Kind::cancelled && !record.error.is_skipped) ++tally.counts[Tally::cancelled];
         tally.counts[Tally::posts] += record.posts;
     }
 }
@@ -56,19 +57,20 @@ void count(const Stats& stats, Tally& tally) {
 
 void run_all(std::span<const Program> programs, unsigned seconds, Report& report) {
     alarm(seconds);
-    Machine machine(programs.front().setup);
+    const Setup& setup = programs.front().setup;
+    const auto machine = setup.driver == Driver::core ? make_core_machine(setup) : std::make_unique<Machine>(setup);
     for (std::size_t index = 0; index < programs.size(); ++index) {
         report.program = index;
         alarm(seconds);
         const Program program = completed(programs[index]);
-        const Trace trace = run(machine, program);
+        const Trace trace = run(*machine, program);
         if (const std::optional<std::string> difference = first_difference(program, trace)) {
             difference->copy(report.difference.data(), report.difference.size() - 1);
             std::_Exit(EXIT_FAILURE);
         }
         count(trace, report.tally);
     }
-    count(machine.manager().stats(), report.tally);
+    count(machine->stats(), report.tally);
 }
 
 } // namespace

@@ -13,11 +13,10 @@ namespace ceria::model {
 
 /// How often the programs met what the test is there to meet.
 struct Tally {
-    static constexpr std::array names{"tasks on a CPU", "tasks on a device", "launches saved by fusion",
-                                      "bytes uploaded", "evictions",         "errors",
-                                      "skipped tasks",  "refused calls",     "views",
-                                      "posts"};
-    enum Entry { on_cpu, on_device, fused, uploaded, evictions, errors, skipped, refused, views, posts };
+    static constexpr std::array names{
+        "tasks on a CPU", "tasks on a device", "launches saved by fusion", "bytes uploaded", "evictions", "errors",
+        "skipped tasks",  "refused calls",     "cancelled tasks",          "posts"};
+    enum Entry { on_cpu, on_device, fused, uploaded, evictions, errors, skipped, refused, cancelled, posts };
 
     std::array<std::uint64_t, names.size()> counts{};
 };

@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 
 namespace {
 
-constexpr std::string_view usage = "usage: [MODEL_SEED=first] [MODEL_PROGRAMS=count] model_test scripted|opencl";
+constexpr std::string_view usage = "usage: [MODEL_SEED=first] [MODEL_PROGRAMS=count] model_test scripted|core|opencl";
 
 struct Search {
     std::string_view name;
@@ -30,6 +30,7 @@ struct Search {
 };
 
 constexpr std::array searches{Search{"scripted", Driver::scripted, 10000, 30s, 1s},
+                              Search{"core", Driver::core, 10000, 30s, 1s},
                               Search{"opencl", Driver::opencl, 300, 120s, 10s}};
 
 std::uint64_t number_in(const char* variable, std::uint64_t otherwise) {
@@ -45,10 +46,10 @@ std::uint64_t number_in(const char* variable, std::uint64_t otherwise) {
 
 /// Timing differs from run to run, so a program gets several managers, and several turns on each.
 std::optional<Failure> try_hard(const Program& program, std::chrono::seconds limit, std::size_t managers) {
-    const std::vector<Program> turns(8, program);
+    std::vector<Program> turns(8, program);
     Tally unused;
     std::optional<Failure> failure;
-    while (!failure && managers-- != 0) failure = try_programs(turns, limit, unused);
+    for (; !failure && managers-- != 0; ++turns.front().setup.script_seed) failure = try_programs(turns, limit, unused);
     return failure;
 }
 

@@ -1,6 +1,7 @@
 model_test = executable(
   'model_test',
   'Commands.cc',
+  'CoreMachine.cc',
   'Generator.cc',
   'Interpreter.cc',
   'Machine.cc',
@@ -19,6 +20,6 @@ model_test = executable(
   override_options: ['optimization=1'],
 )
 
-foreach driver : ['scripted', 'opencl']
+foreach driver : ['scripted', 'core', 'opencl']
   test('model, ' + driver, model_test, args: driver, timeout: 900)
 endforeach
