@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 #include <stdexcept>
 #include <utility>
 
@@ -38,6 +39,7 @@ struct Ending {
     Fault error;
     bool has_run = false;
     bool is_seen = false;
+    Faults inner_causes = {}; ///< Of the marks that its children left under its own. A `Skipped` may quote either.
 };
 
 struct World {
@@ -98,6 +100,8 @@ private:
         if (ending.error && (runs || ending.error == Fault{out_of_memory, id_})) spoil(task);
         run_post(task, ending);
         expect("its error", record().error, {ending.error});
+        for (std::size_t i = 0; runs && !task.body.empty() && i < task.outputs.size(); ++i)
+            add_marks(task.outputs[i].region, ending.inner_causes);
         if (ending.error) for_each_output(task, [this](Cell& cell) { cell.mark = id_; });
 
         require(std::size_t(std::ranges::count_if(record().unfinished, is_limited)) <= world_.program.max_in_flight,
@@ -311,13 +315,15 @@ private:
 
     /// The first error that nobody has seen. Cancellations come after failures, and skipped tasks after causes.
     [[nodiscard]] Fault first_cause(const std::vector<Id>& tasks) const {
-        const auto rank = [](const Fault& error) { return std::pair(error.kind == cancelled, error.is_skipped); };
-        Fault first;
+        const auto rank = [](const Ending& ending) {
+            return std::pair(ending.error.kind == cancelled, ending.error.is_skipped && !ending.has_run);
+        };
+        const Ending* first = nullptr;
         for (const Id id : tasks) {
             const Ending& ending = world_.endings[id];
-            if (ending.error && !ending.is_seen && (!first || rank(ending.error) < rank(first))) first = ending.error;
+            if (ending.error && !ending.is_seen && (first == nullptr || rank(ending) < rank(*first))) first = &ending;
         }
-        return first;
+        return first == nullptr ? Fault{} : first->error;
     }
 
     /// Lifts those tasks' marks from lent memory. To children, all that they have from their parent is lent.
@@ -331,11 +337,14 @@ private:
     }
 
     void add_marks(const Region& region, Faults& causes) {
+        std::set<Id> marks;
         for (std::size_t i = 0; i < region.size(); ++i) {
-            const Id mark = world_.cell(region, i).mark;
-            if (mark == 0) continue;
-            const Fault cause = world_.endings[mark].error.as_cause();
-            if (std::ranges::find(causes, cause) == causes.end()) causes.push_back(cause);
+            if (const Id mark = world_.cell(region, i).mark; mark != 0) marks.insert(mark);
+        }
+        for (const Id mark : marks) {
+            const Ending& ending = world_.endings[mark];
+            causes.push_back(ending.error.as_cause());
+            causes.insert(causes.end(), ending.inner_causes.begin(), ending.inner_causes.end());
         }
     }
 
