@@ -120,7 +120,8 @@ public:
     void wait_all() override {
         core_.close_epoch();
         for (++epoch_; !core_.ledger().is_drained(epoch_);) let_others_work();
-        if (const auto error = core_.ledger().report(core_.ledger().ungrouped(), epoch_, true)) std::rethrow_exception(error);
+        if (const auto error = core_.ledger().report(core_.ledger().ungrouped(), epoch_, true))
+            std::rethrow_exception(error);
     }
 
     std::vector<TaskFailure> failures() override {

@@ -1,8 +1,8 @@
 #include "Generator.h"
 
 #include <algorithm>
-#include <array>
 #include <initializer_list>
+#include <iterator>
 #include <random>
 #include <utility>
 
@@ -71,6 +71,7 @@ public:
 
     Program program() && {
         program_.max_in_flight = dice_.one_of({1, 3, 8, 1000});
+        if (is_wide_) keep_tasks_apart();
         if (is_for_core()) {
             has_buffers_ = false;
             tags_ = groups_ = gates_ = stalls_ = new_threads_ = 0;
@@ -79,8 +80,12 @@ public:
         for (std::size_t thread = 0; thread < threads; ++thread) {
             Reach reach{{}, {}, 0, thread};
             for (std::size_t stores = 1 + dice_.below(3); stores != 0; --stores) add_store(reach, 0);
-            const std::size_t most = is_long_ ? 100 : dice_.one_in(30) ? 400 : 50;
-            program_.threads.push_back(body(reach, 2 + dice_.below(most)));
+            const std::size_t most = is_long_ || is_wide_ ? 80 : dice_.one_in(30) ? 400 : 50;
+            Body& steps = program_.threads.emplace_back();
+            if (is_wide_ && !is_for_core()) {
+                for (const Region& all : reach.writable) steps.push_back({++last_id_, gate_on(all, reach)});
+            }
+            std::ranges::move(body(reach, 2 + dice_.below(most)), std::back_inserter(steps));
         }
         return std::move(program_);
     }
@@ -88,13 +93,31 @@ public:
 private:
     [[nodiscard]] bool is_for_core() const { return program_.setup.driver == Driver::core; }
 
+    /// Few tasks meet and the spawner seldom blocks, so lists grow long, and tasks fuse and crowd the device.
+    void keep_tasks_apart() {
+        repeats_ = ragged_ = 12;
+        for (std::size_t* odds :
+             {&hosts_, &posts_, &throws_, &timeouts_, &accesses_, &waits_, &group_waits_, &renewals_})
+            *odds *= 6;
+    }
+
     void add_store(Reach& reach, Id maker) {
-        Store store{Home::lent, cell_ * (2 + dice_.below(maker == 0 && !is_long_ ? 24 : 12)), dice_.one_in(3), maker};
+        const std::size_t most_cells = maker != 0 || is_long_ ? 12 : is_wide_ ? 100 : 24;
+        Store store{Home::lent, cell_ * (2 + dice_.below(most_cells)), dice_.one_in(3), maker};
         if (has_buffers_) store.home = static_cast<Home>(dice_.below(4));
         const Region all{program_.stores.size(), 0, store.size};
         reach.readable.push_back(all);
         reach.writable.push_back(all);
         program_.stores.push_back(store);
+    }
+
+    Task gate_on(const Region& region, const Reach& reach) {
+        Task task;
+        task.input = emptied(region);
+        task.outputs.push_back({region});
+        task.group = group(reach, false);
+        task.is_gate = true;
+        return task;
     }
 
     Body body(Reach& reach, std::size_t steps) {
@@ -232,7 +255,9 @@ private:
         task.body = body(inner, 1 + dice_.below(6));
     }
 
-    Region input(Reach& reach) { return dice_.one_in(2) ? output(reach) : part_of(dice_.one_of(reach.readable)); }
+    Region input(Reach& reach) {
+        return !is_wide_ && dice_.one_in(2) ? output(reach) : part_of(dice_.one_of(reach.readable));
+    }
 
     Region output(Reach& reach) {
         if (!reach.recent.empty() && dice_.one_in(repeats_)) return late(reach.recent);
@@ -306,6 +331,7 @@ private:
     Id last_id_ = 0;
 
     bool is_long_; ///< Its ranges are long enough to be copied in pieces, and from pinned memory.
+    bool is_wide_ = !is_long_ && dice_.one_in(4);
     std::size_t cell_ = is_long_ ? 32768 : dice_.one_of({4, 16, 32});
     std::size_t ld_ = is_long_ ? 1024 : dice_.one_of({8, 16});
     bool has_buffers_ = !dice_.one_in(3);

@@ -17,6 +17,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <string_view>
 #include <system_error>
 
 namespace ceria::model {
@@ -55,6 +56,11 @@ void count(const Stats& stats, Tally& tally) {
     tally.counts[Tally::evictions] += stats.evictions;
 }
 
+[[noreturn]] void fail(std::string_view difference, Report& report) {
+    difference.copy(report.difference.data(), report.difference.size() - 1);
+    std::_Exit(EXIT_FAILURE);
+}
+
 void run_all(std::span<const Program> programs, unsigned seconds, Report& report) {
     alarm(seconds);
     const Setup& setup = programs.front().setup;
@@ -65,12 +71,13 @@ void run_all(std::span<const Program> programs, unsigned seconds, Report& report
         const Program program = completed(programs[index]);
         const Trace trace = run(*machine, program);
         if (const std::optional<std::string> difference = first_difference(program, trace)) {
-            difference->copy(report.difference.data(), report.difference.size() - 1);
-            std::_Exit(EXIT_FAILURE);
+            fail(*difference, report);
         }
         count(trace, report.tally);
     }
+    const std::uint64_t fused_before = report.tally.counts[Tally::fused];
     count(machine->stats(), report.tally);
+    if (!setup.fuse && report.tally.counts[Tally::fused] != fused_before) fail("tasks shared a launch", report);
 }
 
 } // namespace
