@@ -140,7 +140,7 @@ private:
             const std::size_t chosen = group(reach, !is_root);
             return WaitGroup{chosen, chosen != 0 && dice_.one_in(3)};
         }
-        if (!reach.handles.empty() && dice_.one_in(cancels_)) return Cancel{late(reach.handles)};
+        if (!reach.handles.empty() && dice_.one_in(cancels_)) return Cancel{late(reach.handles), dice_.one_in(2)};
         if (groups_ != 0 && dice_.one_in(4 * cancels_)) return CancelGroup{group(reach, true)};
         if (dice_.one_in(stalls_)) return Stall{};
         if (!is_root) return task(reach, id);
@@ -352,13 +352,13 @@ private:
     std::size_t natives_ = dice_.odds(2);
     std::size_t parents_ = dice_.odds(1);
     std::size_t throws_ = dice_.odds(12);
-    std::size_t cancels_ = dice_.one_in(2) ? 0 : dice_.odds(6);
+    std::size_t cancels_ = dice_.one_in(2) ? 0 : dice_.odds(4);
     std::size_t timeouts_ = dice_.one_in(2) ? 0 : dice_.odds(4);
     std::size_t posts_ = dice_.odds(4);
     std::size_t edges_ = dice_.odds(5);
     std::size_t tags_ = dice_.odds(3);
     std::size_t groups_ = dice_.odds(1);
-    std::size_t gates_ = dice_.odds(8);
+    std::size_t gates_ = dice_.odds(cancels_ == 0 ? 8 : 2);
     std::size_t stalls_ = dice_.odds(10);
     std::size_t forgotten_ = dice_.odds(1);
     std::size_t new_threads_ = dice_.odds(15);

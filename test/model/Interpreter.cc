@@ -69,7 +69,7 @@ public:
             if (record().was_taken) {
                 std::visit([this](const auto& action) { take(action); }, step.action);
             } else {
-                require(!std::holds_alternative<Task>(step.action), "it was never reached");
+                require(!std::holds_alternative<Task>(step.action), "its parent should have run, but did not");
             }
         }
     }

@@ -85,7 +85,7 @@ std::string text(const Wait& wait) {
 }
 
 std::string text(const Cancel& cancel) {
-    return fmt::format("cancel #{}", cancel.task);
+    return fmt::format("cancel #{}", cancel.task) + when(cancel.is_late, "once Core has caught up");
 }
 
 std::string text(const CancelGroup& cancel) {

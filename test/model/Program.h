@@ -140,6 +140,7 @@ struct WaitGroup {
 };
 struct Cancel {
     Id task = 0;
+    bool is_late = false; ///< Core has read the spawns so far, and handed on what it could.
 };
 struct CancelGroup {
     std::size_t group = 1;

@@ -327,6 +327,7 @@ private:
 
     bool take(const Cancel& cancel) {
         if (!run_.handles[cancel.task]) return false;
+        if (cancel.is_late) run_.machine.stats();
         note_cancel(cancel.task);
         run_.handles[cancel.task].cancel();
         return true;
