@@ -30,9 +30,9 @@ detail::Task& task_of(const HTask& handle) {
 class Pipeline {
 public:
     Pipeline(detail::Device& device, const detail::DeviceLimits& limits, const Setup& setup)
-        : depth_(setup.pipeline ? detail::slot_count : 1) {
+        : depth_(setup.pipeline ? detail::slot_count : 1), staging_(device) {
         for (std::size_t slot = 0; slot < depth_; ++slot)
-            slots_.emplace_back(slot, device, crew_, setup.fuse, limits.works_in_place);
+            slots_.emplace_back(slot, device, staging_, crew_, setup.fuse, limits.works_in_place);
     }
 
     void send(TaskList& list) { mailbox_.push_back(&list); }
@@ -69,6 +69,7 @@ private:
     }
 
     std::size_t depth_;
+    detail::StagingPool staging_;
     detail::CopyCrew crew_{[](std::size_t /*shares*/) {}};
     std::deque<detail::Slot> slots_;
     std::deque<TaskList*> mailbox_;

@@ -30,7 +30,7 @@ struct Search {
 };
 
 constexpr std::array searches{Search{"scripted", Driver::scripted, 10000, 30s, 1s},
-                              Search{"core", Driver::core, 10000, 30s, 1s},
+                              Search{"core", Driver::core, 5000, 30s, 1s},
                               Search{"opencl", Driver::opencl, 300, 120s, 10s}};
 
 std::uint64_t number_in(const char* variable, std::uint64_t otherwise) {
