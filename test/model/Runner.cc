@@ -72,6 +72,7 @@ private:
 
     bool take(const Task& task) {
         HTask handle = create(task);
+        if (task.is_gate) gated_.push_back(id_);
         if (task.priority != 0) handle.set_priority(task.priority);
         if (task.awaited && run_.handles[*task.awaited]) handle.wait_for(run_.handles[*task.awaited]);
         if (task.awaited_tag) handle.wait_for(Tag(*task.awaited_tag));
@@ -87,7 +88,6 @@ private:
         // Each earlier task, and one from its post, may be taking room in the group.
         if (task.group == limited_group && 2 * in_flight_.size() >= run_.program.max_in_flight) open_gate();
         run_.machine.spawn(handle);
-        if (task.is_gate) gated_.push_back(id_);
         if (task.tag) tags_.insert(*task.tag);
         if (!task.is_forgotten) run_.handles[id_] = std::move(handle);
         in_flight_.push_back({id_, &task});
