@@ -4,6 +4,7 @@ if catch2.found()
   test_sources = files(
     'main.cc',
     'ScriptedDevice.cc',
+    'api/BufferLifetimeTest.cc',
     'api/BufferTest.cc',
     'api/MisuseTest.cc',
     'api/TagTest.cc',

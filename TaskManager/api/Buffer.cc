@@ -68,9 +68,13 @@ public:
 
     ~Handles() { // NOLINT(bugprone-exception-escape): only exhausted memory can throw here
         Runtime& runtime = *buffer_->runtime;
-        if (runtime.is_closed()) return;
+        if (runtime.is_closed() || runtime.is_in_core()) return;
         const bool is_named = buffer_.use_count() != 1;
-        if (is_named && (buffer_->storage || !may_wait())) return;
+        if (is_named && buffer_->storage) return;
+        if (is_named && !may_wait()) {
+            release_bytes_if_done();
+            return;
+        }
         if (is_named) {
             OwnTask last = chore_on(*buffer_, buffer_->bytes, Chore::set_through);
             last.spawn();
@@ -84,6 +88,24 @@ public:
     }
 
 private:
+    /// A post may free the array along with the last handle, and its address may be in use again before the task ends.
+    void release_bytes_if_done() const {
+        const Frame* const frame = Frame::current(*buffer_->runtime);
+        if (frame == nullptr || !frame->in_post) return;
+        bool is_done = true;
+        const auto note = [&](const Task* user) {
+            is_done = is_done && (user == nullptr || user == &frame->task || user->state == Task::State::relayed);
+        };
+        buffer_->runtime->with_core([&](Core&) {
+            buffer_->space->memory.for_each([&](const Segment& segment) {
+                note(segment.writer);
+                for (const Segment::Reader& reader : segment.readers)
+                    note(reader.task->node.serial == reader.serial ? reader.task : nullptr);
+            });
+        });
+        if (is_done) buffer_->runtime->buffers().release_bytes(*buffer_);
+    }
+
     [[nodiscard]] bool may_wait() const {
         const Frame* const frame = Frame::current(*buffer_->runtime);
         if (NativeScope::is_active() || (frame != nullptr && frame->in_post)) return false;
@@ -93,14 +115,18 @@ private:
     std::shared_ptr<BufferState> buffer_;
 };
 
+enum class Origin : std::uint8_t { zeros, adopted, adopted_const };
+
 std::shared_ptr<BufferState> open_buffer(const std::shared_ptr<Runtime>& runtime, const Region& bytes,
-                                         std::shared_ptr<void> storage, bool is_zero) {
+                                         std::shared_ptr<void> storage, Origin origin) {
     Task* const maker = Frame::parent_in(Frame::current(*runtime));
     const Tenure tenure = storage ? Tenure::owned : Tenure::adopted;
     const auto buffer = std::make_shared<BufferState>(runtime, bytes, std::move(storage), maker);
-    runtime->buffers().add(*buffer);
+    // Tasks that run side by side may each adopt what they all only read.
+    runtime->buffers().add(*buffer, maker == nullptr || origin != Origin::adopted_const);
     Space* space = nullptr;
-    runtime->with_core([&](Core& core) { space = core.graph().open_space(bytes, tenure, is_zero, maker); });
+    runtime->with_core(
+        [&](Core& core) { space = core.graph().open_space(bytes, tenure, origin == Origin::zeros, maker); });
     if (space == nullptr)
         throw UsageError("adopt was given bytes that an unfinished task names: wait for that task first");
     if (runtime->snapshots() != nullptr && tenure == Tenure::adopted) runtime->snapshots()->keep(space, bytes);
@@ -176,6 +202,7 @@ Places places_in(Runtime& runtime, Where where, const char* call) {
 }
 
 Runtime& open_runtime_of(const BufferState& buffer, const char* call) {
+    if (NativeScope::is_active()) throw UsageError(fmt::format("{} was called inside a native function", call));
     if (buffer.runtime->is_closed()) throw UsageError(fmt::format("{} was called after the TaskManager ended", call));
     return *buffer.runtime;
 }
@@ -205,6 +232,7 @@ void check_slice(std::size_t size, std::size_t first, std::size_t count) {
 
 std::shared_ptr<void> open_view(const std::shared_ptr<BufferState>& handle, Bytes bytes, bool writes) {
     if (bytes.empty()) return nullptr;
+    if (NativeScope::is_active()) throw UsageError("a native function may not wait, so it cannot take a view");
     const Frame* const frame = Frame::current(*handle->runtime);
     if (frame != nullptr && frame->in_post) {
         check_view_in_post(frame->task, region_of(bytes), writes);
@@ -252,15 +280,17 @@ std::shared_ptr<detail::BufferState> TaskManager::allocate_bytes(std::size_t cou
     std::shared_ptr<void> storage = is_addressable ? detail::zeros(bytes, type.alignment) : nullptr;
     if (!storage) throw OutOfMemory(fmt::format("the process has no room for a Buffer of {} {}", count, type.name));
     data = storage.get();
-    return detail::open_buffer(runtime_, {detail::address_of(data), bytes}, std::move(storage), true);
+    return detail::open_buffer(runtime_, {detail::address_of(data), bytes}, std::move(storage), detail::Origin::zeros);
 }
 
-std::shared_ptr<detail::BufferState> TaskManager::adopt_bytes(detail::Bytes bytes, std::shared_ptr<void> owner) {
+std::shared_ptr<detail::BufferState> TaskManager::adopt_bytes(detail::Bytes bytes, std::shared_ptr<void> owner,
+                                                              bool is_const) {
     if (bytes.empty()) return nullptr;
     if (bytes.data() == nullptr || bytes.size() > detail::largest_range) {
         throw UsageError(fmt::format("adopt was given {} bytes at {}", bytes.size(), fmt::ptr(bytes.data())));
     }
-    return detail::open_buffer(runtime_, detail::region_of(bytes), std::move(owner), false);
+    return detail::open_buffer(runtime_, detail::region_of(bytes), std::move(owner),
+                               is_const ? detail::Origin::adopted_const : detail::Origin::adopted);
 }
 
 } // namespace ceria

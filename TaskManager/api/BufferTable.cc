@@ -43,27 +43,31 @@ std::string conflict_text(const BufferState::LiveView& view) {
 
 } // namespace
 
-void BufferTable::add(BufferState& buffer) {
+void BufferTable::add(BufferState& buffer, bool is_exclusive) {
     const std::lock_guard lock(lock_);
     const auto after = buffers_.lower_bound(buffer.bytes.end());
-    if (after != buffers_.begin() && std::prev(after)->second->bytes.end() > buffer.bytes.begin) {
+    if (is_exclusive && after != buffers_.begin() && std::prev(after)->second->bytes.end() > buffer.bytes.begin) {
         throw UsageError("adopt was given bytes that belong to a Buffer already: use that one, or a slice of it");
     }
-    buffers_.emplace_hint(after, buffer.bytes.begin, &buffer);
-    ++count_;
+    if (is_exclusive) buffers_.emplace_hint(after, buffer.bytes.begin, &buffer);
 }
 
 void BufferTable::set_space(BufferState& buffer, Space& space) {
     const std::lock_guard lock(lock_);
     buffer.space = &space;
+    ++count_;
+}
+
+void BufferTable::release_bytes(BufferState& buffer) {
+    const std::lock_guard lock(lock_);
+    const auto entry = buffers_.find(buffer.bytes.begin);
+    if (entry != buffers_.end() && entry->second == &buffer) buffers_.erase(entry);
 }
 
 Space* BufferTable::remove(BufferState& buffer) {
+    release_bytes(buffer);
     const std::lock_guard lock(lock_);
-    if (const auto entry = buffers_.find(buffer.bytes.begin); entry != buffers_.end() && entry->second == &buffer) {
-        buffers_.erase(entry);
-        --count_;
-    }
+    if (buffer.space != nullptr) --count_;
     return std::exchange(buffer.space, nullptr);
 }
 
@@ -80,7 +84,9 @@ void BufferTable::check(Task& task) {
         }
 
         const bool is_home = has_home_in(*buffer, task.parent);
-        const std::string_view name = chore == Chore::none ? "" : chore == Chore::prefetch ? "prefetch()" : "the range";
+        const std::string_view name = chore == Chore::none       ? ""
+                                      : chore == Chore::prefetch ? "the range of prefetch()"
+                                                                 : "the range";
         const auto refuse = [&](const std::string& cause) {
             if (chore != Chore::none) throw UsageError(fmt::format("{} {}", name, cause));
             throw error_in<UsageError>(task, fmt::format("argument {} {}", i + 1, cause));

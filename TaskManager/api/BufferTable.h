@@ -47,8 +47,10 @@ class BufferTable {
 public:
     [[nodiscard]] bool is_empty() const { return count_.load(std::memory_order_relaxed) == 0; }
 
-    /// Throws `UsageError` if another Buffer has some of its bytes.
-    void add(BufferState& buffer);
+    /// If `is_exclusive`, nothing else may name its bytes, and this throws `UsageError` if another Buffer has some.
+    void add(BufferState& buffer, bool is_exclusive);
+    /// Lets others name its bytes, which its tasks have done with.
+    void release_bytes(BufferState& buffer);
     void set_space(BufferState& buffer, Space& space);
     /// Returns its Space, or null if it has been removed already.
     Space* remove(BufferState& buffer);

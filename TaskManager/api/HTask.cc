@@ -173,6 +173,7 @@ HTask& HTask::set_timeout(std::chrono::duration<double> limit) {
     // No deadline within a century overflows the clock.
     constexpr std::chrono::duration<double> longest = std::chrono::years(100);
     own.more().timeout = std::chrono::ceil<detail::Clock::duration>(std::min(limit, longest));
+    own.runtime->stopper().arm();
     own.extras->deadline = detail::Clock::time_point::max();
     return *this;
 }
@@ -193,7 +194,8 @@ void HTask::wait() const {
 }
 
 void HTask::cancel() const {
-    task().set(Task::cancelled);
+    task().runtime->stopper().arm();
+    task_->set(Task::cancelled);
     task_->runtime->stopper().review();
 }
 

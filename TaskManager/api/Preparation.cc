@@ -271,6 +271,24 @@ void set_arguments(Task& task, std::span<const Argument> arguments) {
     if (has_big_values) store_big_values(task, arguments);
 }
 
+void check_devices(const Task& task, DeviceSet& devices, const Config& config) {
+    const bool is_numbered = task.where.index != Where::any_index;
+    if (!devices.has_found() && task.where.index > 0) devices.find();
+    if (!devices.has_found()) return;
+    const std::size_t first = is_numbered ? task.where.index : 0;
+    if (first >= devices.count()) throw no_device_error(task, devices.count());
+
+    std::uint64_t bytes = 0;
+    for (const Access& access : task.accesses) bytes += access.is_ordered() && !task.is_empty ? access.bytes : 0;
+    std::uint64_t budget = 0;
+    for (std::size_t device = first; device < (is_numbered ? first + 1 : devices.count()); ++device) {
+        const DeviceLimits* const limits = devices.limits(device);
+        if (limits == nullptr || limits->works_in_place) return;
+        budget = std::max(budget, Budget::bytes_for(limits->memory, config.device_memory));
+    }
+    if (bytes > budget) throw over_budget_error(task, bytes, budget);
+}
+
 void join_posts_group(Task& task, const Frame& frame) {
     if (!frame.in_post || task.group != nullptr) return;
     task.group = frame.task.group;

@@ -2,6 +2,7 @@
 
 #include "api/Registry.h"
 #include "cpu/Execution.h"
+#include "gpu/DeviceSet.h"
 #include "graph/Task.h"
 
 #include <span>
@@ -22,5 +23,9 @@ void join_posts_group(Task& task, const Frame& frame);
 ///
 /// `frame` is the function or post that spawns it, if any.
 void prepare(Task& task, Registry& registry, unsigned cpu_workers, const Frame* frame);
+
+/// For a task that only a device can run: throws `NoWorker` or `OutOfMemory` if what is known of the devices so far
+/// shows that none can. It looks for them first if the task is set to any but the first.
+void check_devices(const Task& task, DeviceSet& devices, const Config& config);
 
 } // namespace ceria::detail

@@ -45,8 +45,9 @@ void Runtime::close() {
     stopper_.stop();
     tags_.release_all();
     store_costs(config_.cache_dir, core_.costs());
-    pinned_memory_.reset();
-    devices_.reset();
+    // A Buffer that outlives the manager may still own pinned memory.
+    devices_->stop();
+    if (!pinned_memory_->is_in_use()) devices_.reset();
 }
 
 // Messages in.
@@ -54,7 +55,10 @@ void Runtime::close() {
 Task& Runtime::create(Job& job, std::span<const Argument> arguments) {
     if (is_closed()) throw UsageError("create_task was called after the TaskManager ended");
     Task& task = tasks_.take();
-    if (task.runtime == nullptr) task.runtime = this;
+    if (task.runtime == nullptr) {
+        task.runtime = this;
+        task.may_be_stopped = &stopper_.is_armed();
+    }
     task.file = job.file;
     task.line = job.line;
     task.command = job.command.value;
@@ -89,7 +93,7 @@ void Runtime::spawn(Task& task) {
     if (is_closed()) throw UsageError("spawn was called after the TaskManager ended");
     const Frame* const frame = Frame::current(*this);
     if (frame == nullptr && NativeScope::is_active()) {
-        throw error_in<UsageError>(task, "a native function may neither spawn nor take a view: give its task a post");
+        throw error_in<UsageError>(task, "a native function may not spawn it: give the function's own task a post");
     }
     if (frame != nullptr) join_posts_group(task, *frame);
     Group* const group = task.group;
@@ -130,9 +134,14 @@ std::uint64_t Runtime::submit(Task& task, const Frame* frame) {
         task.more().inspection = std::make_shared<Inspection>(task, snapshots_);
     }
 
+    const bool may_use_device = task.may_use_device();
+    if (may_use_device && task.function == nullptr) check_devices(task, *devices_, config_);
+
     const auto push = [&] { return inbox_.try_spawn(task); };
     const std::uint64_t number =
         push_when_room([&] { return buffers_.is_empty() ? push() : buffers_.admit(task, push); });
+    // A device need not wait for a worker to wake.
+    if (may_use_device && !cpu_.has_searcher()) try_pass();
     if (!cpu_.rouse() && !can_wait) ensure_reader();
     return number;
 }
@@ -166,8 +175,8 @@ void Runtime::enqueued(TaskList& list) {
     read_mail_now();
 }
 
-void Runtime::reply(TaskList& list) {
-    const bool is_long = list.tasks.size() > longest_list_ended_by_device;
+void Runtime::reply(TaskList& list, bool is_idle) {
+    const bool is_long = !is_idle && list.tasks.size() > longest_list_ended_by_device;
     inbox_.post([device = list.device](Core& core) { core.replied(device); });
     full_fence();
     if (is_long) {
@@ -215,6 +224,7 @@ void Runtime::with_core(const std::function<void(Core&)>& action) {
 
 /// Core cannot be left half-way, so running out of memory here ends the process.
 void Runtime::pass(bool reads_all) noexcept {
+    core_holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
     Task* const returned = inbox_.take_returned();
     // What a task has spawned must be admitted before Core hears that the task is done.
     for (const Task* task = returned; task != nullptr && !reads_all; task = task->next) {
@@ -255,6 +265,7 @@ void Runtime::admit_spawns(bool reads_all) {
 void Runtime::release_core() {
     throttle_.set_ended(core_.tasks_ended());
     const bool must_wake = std::exchange(must_wake_waiters_, false);
+    core_holder_.store({}, std::memory_order_relaxed);
     core_lock_.unlock();
     full_fence();
     cpu_.announce();

@@ -24,6 +24,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <thread>
 #include <vector>
 
 namespace ceria::detail {
@@ -62,6 +63,8 @@ public:
     Group& take_group();
     void give_group(Group& group);
 
+    /// Whether the calling thread is running Core, as it may be when it destroys an exception.
+    bool is_in_core() const { return core_holder_.load(std::memory_order_relaxed) == std::this_thread::get_id(); }
     /// Whether a driver is loading or a program is being built.
     bool is_preparing() const { return throttle_.preparations != 0; }
     bool is_closed() const { return is_closed_.load(std::memory_order_relaxed); }
@@ -94,7 +97,7 @@ private:
     void hand_back(Task& task) override { inbox_.hand_back(task); }
 
     void enqueued(TaskList& list) override;
-    void reply(TaskList& list) override;
+    void reply(TaskList& list, bool is_idle) override;
 
     void pass(bool reads_all) noexcept;
     void admit_spawns(bool reads_all);
@@ -124,6 +127,7 @@ private:
 
     alignas(cache_line) SpinLock core_lock_;
     std::atomic<int> core_wanted_{0}; ///< Threads in `with_core`, which go before those that only try.
+    std::atomic<std::thread::id> core_holder_;
     // The holder's.
     Core core_;
     std::vector<Inbox::Event> events_;

@@ -57,6 +57,7 @@ void TaskGroup::wait() {
 }
 
 void TaskGroup::cancel() {
+    runtime_->stopper().arm();
     group_.is_cancelled = true;
     runtime_->stopper().review();
 }

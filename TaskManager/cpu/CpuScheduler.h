@@ -52,6 +52,7 @@ public:
 
     /// Makes sure that some worker will look at the mail soon. False if all are busy.
     bool rouse() { return roster_.summon(1); }
+    [[nodiscard]] bool has_searcher() const { return roster_.searching() != 0; }
     [[nodiscard]] bool has_clerk() const { return duty_.is_held(); }
 
     /// A worker calls this before the task that it runs starts to wait.

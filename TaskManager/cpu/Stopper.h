@@ -2,6 +2,7 @@
 
 #include "graph/Task.h"
 
+#include <atomic>
 #include <condition_variable>
 #include <map>
 #include <mutex>
@@ -22,6 +23,10 @@ public:
     /// Call it before the end of a task that `has(Task::took_token)` is published.
     void forget(const Task& task);
 
+    /// Call it before anything is cancelled or given a timeout.
+    void arm() { is_armed_ = true; }
+    [[nodiscard]] const std::atomic<bool>& is_armed() const { return is_armed_; }
+
     /// Asks every function that is now cancelled or late to stop. Their callbacks run on this thread.
     void review();
 
@@ -31,6 +36,7 @@ public:
 private:
     void watch();
 
+    std::atomic<bool> is_armed_{false};
     std::mutex mutex_;
     std::condition_variable changed_;
     std::map<const Task*, std::stop_source> sources_;

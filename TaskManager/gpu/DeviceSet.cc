@@ -64,15 +64,20 @@ DeviceSet::DeviceSet(std::unique_ptr<Backend> backend, const Config& config, Cop
       listener_(listener) {}
 
 DeviceSet::~DeviceSet() {
+    stop();
     for (std::size_t device = 0; device < members_.size(); ++device) {
-        if (!is_retired(device)) continue;
-        members_[device]->scheduler->stop();
-        abandon(std::move(members_[device]));
+        if (is_retired(device)) abandon(std::move(members_[device]));
+    }
+}
+
+void DeviceSet::stop() {
+    for (const auto& member : members_) {
+        if (member->scheduler) member->scheduler->stop();
     }
 }
 
 bool DeviceSet::is_retired(std::size_t device) const {
-    return members_[device]->is_open && members_[device]->scheduler->is_retired();
+    return limits(device) != nullptr && members_[device]->scheduler->is_retired();
 }
 
 void abandon(std::shared_ptr<void> remains) {
@@ -87,7 +92,7 @@ void abandon(std::shared_ptr<void> remains) {
 }
 
 const std::vector<DeviceInfo>& DeviceSet::find() {
-    return found_.get([this] {
+    const std::vector<DeviceInfo>& found = found_.get([this] {
         std::vector<DeviceInfo> chosen;
         if (is_none(choice_)) return chosen;
         std::vector<std::unique_ptr<Device>> devices = backend_->find_devices();
@@ -101,16 +106,19 @@ const std::vector<DeviceInfo>& DeviceSet::find() {
         member_count_ = members_.size();
         return chosen;
     });
+    has_found_ = true;
+    return found;
 }
 
 const DeviceLimits& DeviceSet::open(std::size_t device) {
     Member& member = *members_[device];
-    return member.limits.get([&] {
+    const DeviceLimits& known = member.limits.get([&] {
         const DeviceLimits limits = member.device->open();
         member.scheduler = std::make_unique<GpuScheduler>(*member.device, limits, options_, crew_, listener_);
-        member.is_open = true;
         return limits;
     });
+    member.open_limits = &known;
+    return known;
 }
 
 const Program& DeviceSet::build(std::size_t device, const KernelSource& source) {

@@ -53,6 +53,9 @@ public:
     DeviceSet& operator=(const DeviceSet&) = delete;
     ~DeviceSet();
 
+    /// Joins the devices' threads.
+    void stop();
+
     /// Throws `UsageError` if `Config::devices` names a device that is not there.
     const std::vector<DeviceInfo>& find();
 
@@ -60,6 +63,11 @@ public:
     const DeviceLimits& open(std::size_t device);
     /// Sources are told apart by their address.
     const Program& build(std::size_t device, const KernelSource& source);
+    /// Whether `find` has returned, so that it will not block.
+    [[nodiscard]] bool has_found() const { return has_found_.load(std::memory_order_acquire); }
+    [[nodiscard]] std::size_t count() const { return member_count_.load(std::memory_order_relaxed); }
+    /// Null unless it is open.
+    [[nodiscard]] const DeviceLimits* limits(std::size_t device) const { return members_[device]->open_limits; }
     [[nodiscard]] bool is_retired(std::size_t device) const;
     // These need it open.
     /// Frees and makes arenas. If it throws, none of the new ones is left.
@@ -78,7 +86,7 @@ private:
         std::mutex programs_mutex;
         std::map<const KernelSource*, Once<Program>> programs;
         std::unique_ptr<GpuScheduler> scheduler;
-        std::atomic<bool> is_open{false};
+        std::atomic<const DeviceLimits*> open_limits{nullptr};
         std::atomic<std::uint64_t> programs_built{0};
         std::atomic<std::uint64_t> cache_hits{0};
     };
@@ -90,6 +98,7 @@ private:
     GpuScheduler::Listener& listener_;
     Once<std::vector<DeviceInfo>> found_;
     std::vector<std::unique_ptr<Member>> members_;
+    std::atomic<bool> has_found_{false};
     std::atomic<std::size_t> member_count_{0}; ///< Set once `members_` is final.
 };
 

@@ -15,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Waking a thread takes about 50 µs, so shorter waits are spun through.
-constexpr Clock::duration idle_spin = 200us;
+constexpr Clock::duration idle_spin = 400us;
 constexpr Clock::duration ticket_spin = 1ms;
 constexpr Clock::duration longest_nap = 2ms;
 /// How long a driver may take to start a kernel before that counts against its timeout.
@@ -69,7 +69,7 @@ void GpuScheduler::work() {
 void GpuScheduler::serve(TaskList& list) {
     if (failure_ && list.era == failed_era_) {
         list.error = failure_;
-        return listener_.reply(list);
+        return listener_.reply(list, false);
     }
     if (!enqueue(list)) return retire(slots_[current_]);
     if (pipeline_) current_ = 1 - current_;
@@ -114,7 +114,7 @@ void GpuScheduler::retire(Slot& slot) {
     list.has_expired = true;
     list.error = failure_ = std::make_exception_ptr(Timeout("a kernel ran past its timeout"));
     failed_era_ = list.era;
-    listener_.reply(list);
+    listener_.reply(list, false);
 }
 
 void GpuScheduler::complete(Slot& slot, bool yields) {
@@ -124,7 +124,8 @@ void GpuScheduler::complete(Slot& slot, bool yields) {
     }
     const Clock::time_point now = Clock::now();
     slot.list()->seconds = std::chrono::duration<float>(now - std::exchange(oldest_since_, now)).count();
-    listener_.reply(slot.unload());
+    TaskList& list = slot.unload();
+    listener_.reply(list, !has_mail() && slots_[0].list() == nullptr && slots_[1].list() == nullptr);
 }
 
 bool GpuScheduler::await(Ticket& ticket, bool yields) {
@@ -156,7 +157,7 @@ void GpuScheduler::fail(const std::exception_ptr& error) {
         TaskList& list = slot->unload();
         list.error = error;
         failed_era_ = list.era;
-        listener_.reply(list);
+        listener_.reply(list, false);
     }
 }
 

@@ -17,6 +17,12 @@ class PinnedMemory final : public std::pmr::memory_resource {
 public:
     explicit PinnedMemory(DeviceSet& devices) : devices_(devices) {}
 
+    /// Whether a block of the device's has yet to be freed. Without one, freeing needs no device.
+    [[nodiscard]] bool is_in_use() {
+        const std::lock_guard lock(mutex_);
+        return !blocks_.empty();
+    }
+
 private:
     void* do_allocate(std::size_t bytes, std::size_t alignment) override;
     void do_deallocate(void* pointer, std::size_t bytes, std::size_t alignment) override;

@@ -4,11 +4,12 @@
 
 namespace ceria::detail {
 
-bool is_cancelled_with_others(const Task& task) {
-    for (const Task* elder = &task; elder != nullptr; elder = elder->parent) {
+bool has_stopped_ancestor(const Task& task) {
+    if (!task.may_be_stopped->load(std::memory_order_relaxed)) return false;
+    for (const Task* elder = task.parent; elder != nullptr; elder = elder->parent) {
         if (elder->has(Task::cancelled)) return true;
         if (elder->group != nullptr && elder->group->is_cancelled.load(std::memory_order_relaxed)) return true;
-        if (elder != &task && elder->has_timeout() && Clock::now() >= deadline_of(*elder)) return true;
+        if (elder->has_timeout() && Clock::now() >= deadline_of(*elder)) return true;
     }
     return false;
 }

@@ -9,12 +9,13 @@ namespace ceria::detail {
 
 // Any thread may ask these of an unfinished task.
 
-/// Whether the program has cancelled it, its group or an ancestor, or an ancestor has run out of time.
-bool is_cancelled_with_others(const Task& task);
+bool has_stopped_ancestor(const Task& task);
 
+/// Whether the program has cancelled it, its group or an ancestor, or an ancestor has run out of time.
 inline bool is_cancelled(const Task& task) {
-    return task.has(Task::cancelled) ||
-           ((task.group != nullptr || task.parent != nullptr) && is_cancelled_with_others(task));
+    if (task.has(Task::cancelled)) return true;
+    if (task.group != nullptr && task.group->is_cancelled.load(std::memory_order_relaxed)) return true;
+    return task.parent != nullptr && has_stopped_ancestor(task);
 }
 
 /// When its CPU function should have returned. The end of time if it has no timeout or has not started.

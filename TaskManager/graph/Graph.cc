@@ -222,9 +222,12 @@ void Graph::unlink(Task& task) {
                 segment.readers.clear();
             }
             // Without this, tasks on a whole array would pay for ever for the slices that it was once cut into.
+            if (segment.users == 0 && segment.tenure != Tenure::lent) kept = segment.previous;
             if (kept != nullptr && kept->next == &segment && is_like_next(*kept)) return memory.join_next(*kept);
             kept = &segment;
         });
+        const bool is_idle = kept != nullptr && kept->users == 0 && kept->tenure != Tenure::lent;
+        if (is_idle && kept->next != nullptr && is_like_next(*kept)) memory.join_next(*kept);
     }
     task.node.serial = 0;
 }

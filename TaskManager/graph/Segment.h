@@ -13,6 +13,7 @@
 
 namespace ceria::detail {
 
+class SegmentMap;
 struct Copy;
 struct Failure;
 struct Task;
@@ -87,6 +88,7 @@ struct alignas(cache_line) Segment : SegmentHook {
     std::uint32_t rows = 1;
     std::uint32_t span_class = 0; ///< Its place in the index of rectangles.
     std::uint32_t tile_users = 0; ///< Users whose regions have gaps.
+    SegmentMap* map = nullptr;    ///< Set where a tile starts.
     Places through = 0;           ///< Of a Buffer's bytes: where each result is copied.
 
     [[nodiscard]] std::size_t bytes() const { return has_gaps ? (end - begin) * rows : end - begin; }
@@ -100,14 +102,18 @@ struct alignas(cache_line) Segment : SegmentHook {
     void prefetch() const { prefetch_for_write(this, &residence.is_zero); }
 };
 
+/// The first segment after this one that lies in a tile which has more.
+Segment* next_in_tile(SegmentMap& map, const Segment& segment, const Region& tile);
+
 /// Visits, in address order, segments that have that many bytes, from `first` on and within `tile` if that is given.
 /// `visit` may erase the one that it is given.
 template <class Visit>
 void for_each_segment(Segment& first, std::size_t bytes, const Region* tile, Visit visit) {
+    SegmentMap* const map = tile != nullptr && tile->has_gaps() ? first.map : nullptr;
     for (Segment* segment = &first; segment != nullptr;) {
         Segment* next = nullptr;
         if (segment->end - segment->begin != bytes && (bytes -= segment->bytes()) != 0) [[unlikely]] {
-            for (next = segment->next; tile != nullptr && !tile->contains(next->begin);) next = next->next;
+            next = map == nullptr ? segment->next : next_in_tile(*map, *segment, *tile);
         }
         visit(*std::exchange(segment, next));
     }

@@ -45,12 +45,18 @@ public:
     /// Calls with one `stream` number tend to follow each other in memory, and then skip the search. `column` is how
     /// far into its matrix's row a tile begins.
     Segment& cover(const Region& region, std::size_t stream = 0, std::size_t column = 0) {
-        if (region.has_gaps() || !rectangles_.empty()) return cover_among_rectangles(region, column);
-        return cover_among_runs(region.begin, region.begin + region.width, stream);
+        if (!region.has_gaps() && rectangles_.empty())
+            return cover_among_runs(region.begin, region.begin + region.width, stream);
+        Segment& first = cover_among_rectangles(region, column);
+        first.map = this;
+        return first;
     }
 
     /// The segments that share a byte with the region.
     [[nodiscard]] std::vector<Segment*> meeting(const Region& region);
+
+    /// The next segment whose first row may meet the region, or null. It skips most of those between a tile's rows.
+    [[nodiscard]] Segment* next_near(const Segment& segment, const Region& region);
 
     /// Extends a segment over the next one, which is adjacent, alike in all else and no access's first. Neither has
     /// gaps.

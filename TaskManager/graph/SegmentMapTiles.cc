@@ -89,6 +89,8 @@ Segment& SegmentMap::cover_among_rectangles(const Region& region, std::size_t co
 }
 
 std::vector<Segment*> SegmentMap::meeting(const Region& region) {
+    Segment* const nearest = from(region.begin);
+    if (nearest != nullptr && nearest->region().contains(region)) return {nearest};
     std::vector<Segment*> met;
     // The list leads to those whose first row is within the region's bounds. A rectangle may also reach in from before.
     for (auto entry = rectangles_.begin(); entry != rectangles_.end();) {
@@ -101,11 +103,35 @@ std::vector<Segment*> SegmentMap::meeting(const Region& region) {
         }
         entry = rectangles_.lower_bound({span_class + 1, 0});
     }
-    for (Segment* segment = from(region.begin); segment != nullptr && segment->begin < region.end();
-         segment = segment->next) {
+    for (Segment* segment = nearest; segment != nullptr && segment->begin < region.end();
+         segment = next_near(*segment, region)) {
         if (region.meets(segment->region())) met.push_back(segment);
     }
     return met;
+}
+
+/// A rectangle that starts beside a tile may still meet it further down, so it is not skipped.
+Segment* SegmentMap::next_near(const Segment& segment, const Region& region) {
+    Segment* const next = segment.next;
+    if (next == nullptr || !region.has_gaps() || region.contains(next->begin)) return next;
+    const std::uintptr_t resumes = region.edge_after(next->begin);
+    const auto starts_before = [&](const auto& entry) { return entry.second->begin < resumes; };
+    for (auto entry = rectangles_.begin(); entry != rectangles_.end();
+         entry = rectangles_.lower_bound({entry->first.first + 1, 0})) {
+        const auto later = rectangles_.lower_bound({entry->first.first, next->begin});
+        if (later != rectangles_.end() && later->first.first == entry->first.first && starts_before(*later))
+            return next;
+    }
+    return resumes == Region::none ? nullptr : from(resumes);
+}
+
+Segment* next_in_tile(SegmentMap& map, const Segment& segment, const Region& tile) {
+    constexpr int longest_walk = 8;
+    Segment* next = segment.next;
+    for (int steps = 1; !tile.contains(next->begin); ++steps) {
+        next = steps % longest_walk == 0 ? map.from(tile.edge_after(next->begin)) : next->next;
+    }
+    return next;
 }
 
 void SegmentMap::trim(Segment& segment, const Region& region, std::size_t column, std::vector<Segment*>& inside) {

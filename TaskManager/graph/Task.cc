@@ -53,6 +53,19 @@ std::exception_ptr timeout_error(const Task& task, std::string_view consequence)
         error_in<Timeout>(task, fmt::format("it ran for more than {:g} s{}", seconds, consequence)));
 }
 
+NoWorker no_device_error(const Task& task, std::size_t devices) {
+    if (task.where.index != Where::any_index)
+        return error_in<NoWorker>(
+            task, fmt::format("it is set to gpu({}), but the manager has {} devices", task.where.index, devices));
+    return error_in<NoWorker>(task, "it needs an OpenCL device, and the manager has none: install a driver, such as "
+                                    "PoCL, or let a CPU function run it");
+}
+
+OutOfMemory over_budget_error(const Task& task, std::uint64_t bytes, std::uint64_t budget) {
+    return error_in<OutOfMemory>(task,
+                                 fmt::format("its ranges need {} bytes, but the device's budget is {}", bytes, budget));
+}
+
 std::string describe(const Task& task) {
     std::string_view file = task.file;
     file.remove_prefix(file.rfind('/') + 1);

@@ -6,6 +6,7 @@
 #include "support/Bytes.h"
 #include "support/SpinLock.h"
 
+#include <ceria/Error.h>
 #include <ceria/Extent.h>
 #include <ceria/Tag.h>
 #include <ceria/Where.h>
@@ -57,7 +58,8 @@ struct Folding {
     std::uint32_t unfolded = 0;
     /// As `Node::chain`, for their folds. Once it has started, the device that folds its own, or `no_chain`.
     std::int16_t device = -1;
-    std::uint64_t after = 0; ///< The position of the last of their folds there.
+    std::uint64_t host_bytes = 0; ///< Of its private copies.
+    std::uint64_t after = 0;      ///< The position of the last of their folds there.
     /// For each `reduce` argument, the kernel that folds it. Empty if only the host can fold one of them.
     std::vector<const KernelEntry*> kernels;
 };
@@ -215,6 +217,9 @@ struct alignas(cache_line) Task {
     const char* file = "";
     int line = 0;
     std::uint32_t group_generation = 0;
+    /// Its manager's: false until anything has been cancelled or given a timeout, so that a child need not ask its
+    /// ancestors.
+    const std::atomic<bool>* may_be_stopped = nullptr;
 
     // Anyone, but seldom.
     alignas(cache_line) Runtime* runtime = nullptr;
@@ -304,6 +309,10 @@ inline void prefetch_for_core(const Task& task, const Task& model) {
 
 /// The error of a task that ran for too long. `consequence` ends its message.
 std::exception_ptr timeout_error(const Task& task, std::string_view consequence);
+
+// `spawn` throws these where it can tell, and Core where it could not.
+NoWorker no_device_error(const Task& task, std::size_t devices);
+OutOfMemory over_budget_error(const Task& task, std::uint64_t bytes, std::uint64_t budget);
 
 /// The task for a message: `task "saxpy" (main.cc:31)`.
 std::string describe(const Task& task);

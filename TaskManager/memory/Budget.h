@@ -2,6 +2,7 @@
 
 #include "memory/Arenas.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -20,6 +21,11 @@ struct Growth {
 class Budget {
 public:
     Budget(std::uint64_t bytes, std::uint64_t max_arena) : bytes_(bytes), max_arena_(max_arena), ceiling_(bytes) {}
+
+    /// The budget for a device with that much memory, given `Config::device_memory`.
+    static std::uint64_t bytes_for(std::uint64_t memory, std::uint64_t setting) {
+        return setting != 0 ? std::min(setting, memory) : memory - memory / 8;
+    }
 
     [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
     /// The most that the arenas can come to, as far as is known.

@@ -203,8 +203,7 @@ void measure_ranges(const Task& task, Binding& binding, const DeviceLimits& limi
         if (range.owns_copy) binding.device_bytes += round_up(access.bytes, binding.alignment);
     }
     if (binding.device_bytes > budget && !limits.works_in_place) {
-        throw error_in<OutOfMemory>(
-            task, fmt::format("its ranges need {} bytes, but the device's budget is {}", binding.device_bytes, budget));
+        throw over_budget_error(task, binding.device_bytes, budget);
     }
 }
 

@@ -125,6 +125,9 @@ std::uint64_t CopyWriter::supply(Segment& segment, Copy& copy, std::uint64_t pos
         pin(*source);
     }
     Directory::add_holder(segment, copy);
+    // Else a range that grows step by step would keep every one of its earlier copies.
+    if (source != nullptr && !source->has_gaps && !copy.has_gaps && copy.region().contains(source->region()))
+        directory_.remove_holder(segment, *source);
     return uploaded;
 }
 

@@ -18,6 +18,9 @@ using Stage = Node::Stage;
 
 namespace {
 
+/// Past this, a reduction waits for those before it to fold, and does not run ahead with another private copy.
+constexpr std::uint64_t most_unfolded_bytes = 128 * MiB;
+
 bool may_conclude(const Task& task) {
     const Node& node = task.node;
     return node.stage == Stage::done && node.unfinished == 0 && !task.awaits_folds() &&
@@ -155,6 +158,10 @@ void Core::start(Task& task) {
     if (task.chore() != Chore::none && task.chore() != Chore::visit) return start_chore(task);
     if (!task.error && is_cancelled(task)) task.error = cancelled_error(task);
     skip_if_marked(graph_, task);
+    if (task.awaits_folds() && unfolded_bytes_ > most_unfolded_bytes) {
+        task.node.stage = Stage::waiting;
+        return;
+    }
     if (!task.error && task.node.device != Node::on_host && task.may_use_device()) {
         try {
             if (start_on_device(task)) return;
@@ -201,10 +208,13 @@ void Core::start_chore(Task& task) {
 /// task's error and this returns false.
 bool Core::make_host_room(Task& task, std::size_t copies, bool is_for_device) {
     try {
+        unfolded_bytes_ -= std::exchange(task.extras->folding.host_bytes, 0);
         if (Inspection* inspection = task.inspection()) inspection->make_shadows(is_for_device);
         for (const Access& access : task.accesses) {
             if (access.mode != Mode::reduce) continue;
             task.extras->folding.is_pending = true;
+            task.extras->folding.host_bytes += copies * access.bytes;
+            unfolded_bytes_ += copies * access.bytes;
             access.particulars->copies =
                 std::make_unique<PrivateCopies>(*access.particulars->reducer, *access.type, access.bytes, copies);
         }
@@ -342,6 +352,7 @@ void Core::end(Task& task) {
     }
     const bool is_relayed = task.state.load(std::memory_order_relaxed) == Task::State::relayed;
     if (task.may_relay && task.node.is_listed && !is_relayed) release_followers(task);
+    if (task.has_reductions()) unfolded_bytes_ -= std::exchange(task.extras->folding.host_bytes, 0);
     graph_.unlink(task);
     for (const Edge& edge : task.node.successors) {
         --(edge.is_fold && edge.is_followed ? edge.task->extras->folding.unfolded : edge.task->node.unfinished);

@@ -70,7 +70,7 @@ private:
     void start(Task& task);
     void start_chore(Task& task);
     void start_on_host(Task& task);
-    static bool make_host_room(Task& task, std::size_t copies, bool is_for_device);
+    bool make_host_room(Task& task, std::size_t copies, bool is_for_device);
     void give_outputs_to_host(Task& task);
     void announce(Task& task);
     void release_followers(Task& task);
@@ -113,6 +113,8 @@ private:
     std::vector<Task*> agenda_in_hand_;
     const Task* newest_ = nullptr; ///< The last task admitted since `advance`. It is only compared.
     bool has_priorities_ = false;  ///< Some task has had one, so the agenda needs sorting.
+
+    std::uint64_t unfolded_bytes_ = 0; ///< Of private copies on the host.
 
     std::uint64_t tasks_ended_ = 0;
     std::uint64_t chores_ended_ = 0;       ///< Among those.

@@ -131,14 +131,8 @@ bool Core::awaits_devices(Task& task) {
 bool Core::has_device_for(const Task& task) const {
     if (discovery_error_) std::rethrow_exception(discovery_error_);
     const std::int32_t index = task.where.index;
-    if (index != Where::any_index && static_cast<std::size_t>(index) >= lanes_.size()) {
-        throw error_in<NoWorker>(
-            task, fmt::format("it is set to gpu({}), but the manager has {} devices", index, lanes_.size()));
-    }
-    if (lanes_.empty() && task.function == nullptr) {
-        throw error_in<NoWorker>(task, "it needs an OpenCL device, and the manager has none: install a driver, such as "
-                                       "PoCL, or let a CPU function run it");
-    }
+    if (task.function == nullptr && static_cast<std::size_t>(std::max(index, 0)) >= lanes_.size())
+        throw no_device_error(task, lanes_.size());
     const Places allowed =
         (index == Where::any_index ? working_ : working_ & device_place(index)) & ~task.booking.excluded;
     if (allowed == 0 && task.function == nullptr) {

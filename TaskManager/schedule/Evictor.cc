@@ -36,10 +36,15 @@ Evictor::Outcome Evictor::evict(std::uint64_t needed, std::uint64_t budget, cons
     };
     std::make_heap(copies_.begin(), copies_.end(), stays_longer);
 
+    // Ranking costs as much for one small copy as for many.
+    const std::uint64_t batch = copies_.size() > 1024 ? budget / 64 : 0;
+    const std::uint64_t most = leaving + writer_.full_list_bytes();
     Outcome outcome;
     for (; !copies_.empty(); copies_.pop_back()) {
         Copy& copy = *copies_.front();
-        if (leaving >= needed && (leaving >= wanted || copy.next_use < soon_)) break;
+        if (leaving >= needed && (leaving >= std::max(wanted, batch) || copy.next_use < soon_)) break;
+        outcome.is_partial = leaving >= needed && leaving >= most;
+        if (outcome.is_partial) break;
         std::pop_heap(copies_.begin(), copies_.end(), stays_longer);
         leaving += copy.allocation.bytes;
         drop(copy);

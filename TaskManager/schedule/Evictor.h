@@ -18,13 +18,15 @@ class Evictor {
 public:
     struct Outcome {
         std::uint64_t evicted = 0;
-        bool has_freed = false; ///< Some room is free now, and not only once a list completes.
+        bool has_freed = false;  ///< Some room is free now, and not only once a list completes.
+        bool is_partial = false; ///< It would have evicted more, but for the size of a list.
     };
 
     Evictor(Directory& directory, ListWriter& writer, std::uint16_t device)
         : directory_(directory), writer_(writer), device_(device) {}
 
     /// Sees to it that at least `needed` bytes are leaving, or all that there are.
+    /// Beyond those it writes back no more than a list should carry.
     Outcome evict(std::uint64_t needed, std::uint64_t budget, const RankedQueue<Task>& backlog, Lookahead& later);
 
 private:

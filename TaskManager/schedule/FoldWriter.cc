@@ -83,7 +83,7 @@ void FoldWriter::add(TaskList& list, const Reduction& reduction, std::uint64_t p
     const Signature& signature = reduction.kernel.signature;
     const std::uint64_t bytes = reduction.access.bytes;
     const std::size_t elements = bytes / reduction.access.type->size;
-    const std::size_t local = std::min({elements, group_size, signature.max_rewritten_group_size});
+    const std::size_t local = std::min(group_size, signature.max_rewritten_group_size);
     const TaskList::Entry& entry = list.entries.emplace_back(TaskList::Entry{
         .kernel = &reduction.kernel,
         .shape = {{(elements + local - 1) / local * local, 1, 1}, {static_cast<std::uint32_t>(local), 1, 1}},

@@ -44,9 +44,7 @@ std::vector<Task*> Lane::built(const Build& build) {
     if (build.limits && !budget_) {
         works_in_place_ = build.limits->works_in_place;
         if (works_in_place_) writer_.work_in_place();
-        const std::uint64_t memory = build.limits->memory;
-        budget_.emplace(options_.budget != 0 ? std::min(options_.budget, memory) : memory - memory / 8,
-                        build.limits->max_allocation);
+        budget_.emplace(Budget::bytes_for(build.limits->memory, options_.budget), build.limits->max_allocation);
         writer_.fit_to(budget_->bytes());
     }
     return programs.built(build, budget_ ? budget_->bytes() : 0);
@@ -95,9 +93,16 @@ std::vector<Task*> Lane::take_waiting() {
     return tasks;
 }
 
+/// A full list waits in the mailbox while the next one fills. Where memory is short it stays open a little longer, for
+/// the write-backs that the next task is likely to cause, so that each list uses the bus both ways.
+void Lane::send_if_full() {
+    writer_.close_full_stage();
+    if (writer_.is_full(has_evicted() ? 2 : 1) && sent_.size() < most_lists_sent) send();
+}
+
 bool Lane::add(Task& task, const Listing& listing) {
-    // A full list waits in the mailbox while the next one fills.
-    if (writer_.is_full()) send();
+    if (writer_.is_above(task.priority()) && sent_.size() < most_lists_sent) send();
+    send_if_full();
     if (!writer_.add(task, listing)) return starve(task);
     rounds_ = 0;
     is_reserved_ = task.has_timeout();
@@ -105,7 +110,7 @@ bool Lane::add(Task& task, const Listing& listing) {
 }
 
 bool Lane::stock(Task& task, const Demand& demand, const std::function<bool(const Segment&)>& is_wanted) {
-    if (writer_.is_full()) send();
+    send_if_full();
     if (!writer_.stock(demand, is_wanted)) return starve(task);
     rounds_ = 0;
     open_->waiters.push_back(&task);
@@ -139,8 +144,12 @@ void Lane::make_room(Lookahead& lookahead) {
     // What is freed may lie in scattered pieces, so each round that was not enough asks for twice as much.
     const std::uint64_t needed =
         growth_needed_ > budget_->usable() >> std::min(rounds_, 63U) ? UINT64_MAX / 4 : growth_needed_ << rounds_;
-    const Evictor::Outcome outcome = evictor_.evict(needed, budget_->usable(), backlog_, lookahead);
-    stats.evictions += outcome.evicted;
+    Evictor::Outcome outcome;
+    do {
+        if (outcome.is_partial) send();
+        outcome = evictor_.evict(needed, budget_->usable(), backlog_, lookahead);
+        stats.evictions += outcome.evicted;
+    } while (outcome.is_partial && !outcome.has_freed && !writer_.is_empty() && sent_.size() + 1 < options_.slots);
     if (outcome.has_freed) is_starved_ = false;
     if (outcome.has_freed || sent_.empty()) ++rounds_;
 }

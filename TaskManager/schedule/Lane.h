@@ -103,6 +103,7 @@ public:
 private:
     void open_list();
     void send(const Task* newest = nullptr);
+    void send_if_full();
     bool starve(Task& task);
     void grow(std::uint32_t dropped, std::vector<std::uint64_t> sizes);
     void lose_memory();

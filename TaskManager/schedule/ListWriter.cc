@@ -63,14 +63,16 @@ void ListWriter::fit_to_natives(float seconds_each) {
         static_cast<std::size_t>(std::clamp(native_list_seconds / seconds_each, 1.0F, float{full_list_tasks}));
 }
 
-bool ListWriter::is_full() const {
-    return list_bytes_ >= full_list_bytes_ ||
+void ListWriter::close_full_stage() {
+    if (stage_bytes_ >= full_stage_bytes) finish();
+}
+
+bool ListWriter::is_full(std::uint64_t slack) const {
+    return list_bytes_ >= slack * full_list_bytes_ ||
            list_->tasks.size() >= (list_->has_natives ? full_native_tasks_ : full_list_tasks);
 }
 
 bool ListWriter::add(Task& task, const Listing& listing) {
-    // Not before now, since this task may be due to write what the stage would otherwise download.
-    if (stage_bytes_ >= full_stage_bytes) finish();
     row_.resize(listing.binding.kernel->signature.row_size);
     write_values(task, listing.binding, row_.data());
     if (!in_place_ && !place_ranges(task, listing)) return false;
@@ -92,6 +94,7 @@ bool ListWriter::add(Task& task, const Listing& listing) {
         if (task.has_timeout()) list_->timeout = task.extras->timeout;
         if (task.inspection() != nullptr) list_->inspections.push_back(task.inspection());
     }
+    last_urgency_ = std::clamp(task.priority(), -1, 1);
     list_->tasks.push_back(&task);
     return true;
 }
@@ -167,7 +170,9 @@ void ListWriter::supply(const Access& access, Copy& copy, std::uint64_t position
 void ListWriter::write(const Task& task, const Access& access, Copy& copy) {
     for_each_segment(access, [&](Segment& segment) {
         directory_.write(segment, copy, task.node.serial);
-        if (segment.writer == &task && segment.is_written_back()) count(segment.bytes());
+        if (segment.writer != &task || !segment.is_written_back()) return;
+        count(segment.bytes());
+        expected_downloads_ += segment.bytes();
     });
 }
 
@@ -287,7 +292,6 @@ void ListWriter::add_folds(Task& task, const Listing& listing) {
 }
 
 bool ListWriter::stock(const Demand& demand, const std::function<bool(const Segment&)>& is_wanted) {
-    if (stage_bytes_ >= full_stage_bytes) finish();
     const std::span<Copy* const> placed = copies_.place({&demand, 1}, widest_alignment);
     if (placed.empty()) return false;
     Copy& copy = *placed.front();
@@ -299,6 +303,7 @@ bool ListWriter::stock(const Demand& demand, const std::function<bool(const Segm
 }
 
 void ListWriter::finish(const Task* newest) {
+    list_bytes_ -= std::exchange(expected_downloads_, 0);
     for (; !in_place_ && staged_tasks_ < list_->tasks.size(); ++staged_tasks_) {
         Task& task = *list_->tasks[staged_tasks_];
         for (const Access& access : task.accesses) {
@@ -312,6 +317,7 @@ void ListWriter::finish(const Task* newest) {
                     task.node.owes_later = true;
                 } else {
                     copies_.write_back(segment);
+                    list_bytes_ += segment.bytes();
                 }
             });
         }

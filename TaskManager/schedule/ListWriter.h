@@ -8,6 +8,7 @@
 #include "schedule/CopyWriter.h"
 #include "schedule/FoldWriter.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -51,11 +52,20 @@ public:
     /// Adds a download of a segment that is stale on the host and was written here.
     void fetch(Segment& segment) { copies_.fetch(segment); }
 
+    /// Call it before each `add` or `stock`, and not earlier: the next task may be due to write what the stage would
+    /// otherwise download.
+    void close_full_stage();
     /// Completes the list's last stage. `newest` is a task that has only just been spawned, or null.
     void finish(const Task* newest = nullptr);
 
     [[nodiscard]] bool is_empty() const { return list_->entries.empty() && list_->pins.empty(); }
-    [[nodiscard]] bool is_full() const;
+    /// `slack` multiplies the limit on its bytes.
+    [[nodiscard]] bool is_full(std::uint64_t slack = 1) const;
+    [[nodiscard]] std::uint64_t full_list_bytes() const { return full_list_bytes_; }
+    /// Whether a task of this priority would hold back the ends of more urgent ones.
+    [[nodiscard]] bool is_above(int priority) const {
+        return !list_->tasks.empty() && last_urgency_ > std::clamp(priority, -1, 1);
+    }
     /// Why the last `add` or `stock` returned false.
     [[nodiscard]] const Shortage& shortage() const { return copies_.shortage(); }
 
@@ -85,14 +95,16 @@ private:
     FoldWriter folds_;
     TaskList* list_ = nullptr;
     std::size_t staged_tasks_ = 0;
+    int last_urgency_ = 0;
     // Of the last entry that has tasks. The binding's address stands for its Binder.
     const Binding* last_binding_ = nullptr;
     std::uint64_t last_version_ = 0;
     std::uint64_t stage_ = 1;
     std::uint64_t stage_bytes_ = 0;
     std::uint64_t list_bytes_ = 0;
+    std::uint64_t expected_downloads_ = 0; ///< Among the open stage's bytes. Later tasks may take the debt over.
     std::size_t full_native_tasks_ = 1;
-    std::uint64_t full_list_bytes_ = UINT64_MAX;
+    std::uint64_t full_list_bytes_ = UINT32_MAX;
 
     // Of the task being added.
     std::vector<Demand> demands_; ///< Its ranges that own a copy, then the targets of its folds.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <vector>
 
 namespace cholesky::host {
 namespace {
@@ -17,18 +18,8 @@ void require_definite(lapack_int status) {
     if (status != 0) throw std::domain_error("the matrix is not positive definite");
 }
 
-} // namespace
-
-void use_one_thread() {
-    openblas_set_num_threads(1);
-}
-
-std::string routines() {
-    return openblas_get_corename();
-}
-
 // A row-major lower triangle is a column-major upper one, which LAPACKE takes without a transposed copy.
-void factor(ceria::Tile<double> diagonal, ceria::Tile<double> inverses) {
+void factor_in_place(ceria::Tile<double> diagonal, ceria::Tile<double> inverses) {
     const std::size_t size = diagonal.rows();
     require_definite(LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'U', blas(size), diagonal.data(), blas(diagonal.ld())));
     for (std::size_t first = 0; first < size; first += inverses.cols()) {
@@ -40,6 +31,30 @@ void factor(ceria::Tile<double> diagonal, ceria::Tile<double> inverses) {
         require_definite(
             LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'U', 'N', blas(side), &inverses(first, 0), blas(inverses.ld())));
     }
+}
+
+} // namespace
+
+void use_one_thread() {
+    openblas_set_num_threads(1);
+}
+
+std::string routines() {
+    return openblas_get_corename();
+}
+
+// Every other task waits for this one. Rows that lie a power of two apart crowd each other out of the cache, so it
+// works on a packed copy.
+void factor(ceria::Tile<double> diagonal, ceria::Tile<double> inverses) {
+    const std::size_t size = diagonal.rows();
+    thread_local std::vector<double> elements;
+    elements.resize(size * (size + 8));
+    const ceria::Tile<double> packed = ceria::tile(elements, size + 8, 0, 0, size, size);
+    for (std::size_t row = 0; row < size; ++row)
+        std::copy_n(diagonal.row(row).begin(), row + 1, packed.row(row).begin());
+    factor_in_place(packed, inverses);
+    for (std::size_t row = 0; row < size; ++row)
+        std::copy_n(packed.row(row).begin(), row + 1, diagonal.row(row).begin());
 }
 
 void solve(ceria::Tile<const double> diagonal, ceria::Tile<const double> /*inverses*/, ceria::Tile<double> tile) {

@@ -208,8 +208,10 @@ TEST_CASE_METHOD(Workshop, "bytes that an unfinished task names cannot be adopte
     Gate gate;
     manager->create_task([&](std::span<Word>) { gate.pass(); }, inout(array)).spawn();
     CHECK_HOLDS(message_of<UsageError>([&] { static_cast<void>(manager->adopt(array[3])); }), "unfinished task");
+    CHECK_THROWS_AS(manager->adopt(std::move(array)), UsageError);
     gate.open();
     manager->wait_all();
+    // NOLINTNEXTLINE(bugprone-use-after-move): a refusal gives the vector back
     CHECK(manager->adopt(array).size() == 4);
 }
 

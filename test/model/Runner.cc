@@ -130,7 +130,7 @@ private:
     }
 
     detail::Argument argument_of(const Region& input) {
-        return route(input.store).with(input, [](const auto& range) { return in(range); });
+        return route(input.store).with(input, [](const auto& range) -> detail::Argument { return in(range); });
     }
 
     /// With no reducer unless it reduces.
@@ -140,7 +140,8 @@ private:
             if (mode == Mode::min) return reduce(range, std::ranges::min, identity(mode));
             if (mode == Mode::max) return reduce(range, std::ranges::max, identity(mode));
             if (mode == Mode::compose) return reduce(range, compose, identity(mode));
-            return detail::Reduction{mode == Mode::fill ? overwrite(range) : inout(range), nullptr};
+            return detail::Reduction{detail::BufferArgument{mode == Mode::fill ? overwrite(range) : inout(range)},
+                                     nullptr};
         });
     }
 

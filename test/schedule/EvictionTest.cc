@@ -132,3 +132,31 @@ TEST_CASE_METHOD(Workshop, "a new Buffer or array at a freed one's address has i
         CHECK(result == Words(64, round));
     }
 }
+
+TEST_CASE_METHOD(Workshop, "a range that grows step by step keeps only its latest copy") {
+    start(Bench::scripted, with_room_for(8));
+    const Buffer<Word> log = manager->adopt(counting(2 * tile_words));
+    Word first = 1;
+    for (std::size_t size = 64; size <= log.size(); size += 64)
+        task(Assign, GPU_ANY, in(log.slice(0, size)), overwrite(first)).spawn().wait();
+    CHECK(first == 0);
+    CHECK(manager->stats().evictions == 0);
+}
+
+TEST_CASE_METHOD(Workshop, "a long write-back waits to see whether its chain goes on") {
+    Gate gate;
+    script.on_call = [&](const std::string& line) {
+        if (line == "launch increment x1") gate.pass();
+    };
+    start();
+    Words x(2U << 20U);
+    task(Number, GPU_ANY, overwrite(x)).spawn().wait();
+    for (int link = 0; link < 2; ++link) {
+        task(Increment, GPU_ANY, inout(x)).spawn();
+        static_cast<void>(manager->stats());
+    }
+    gate.open();
+    manager->wait_all();
+    CHECK(x == counting(x.size(), 2));
+    CHECK(downloaded() == 2 * x.size() * sizeof(Word));
+}

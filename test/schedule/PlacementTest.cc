@@ -208,6 +208,25 @@ TEST_CASE_METHOD(Workshop, "among ready tasks the higher priority goes first, on
     CHECK(order == std::vector{4, 2, 1, 0, -1, -3});
 }
 
+TEST_CASE_METHOD(Workshop, "an urgent kernel does not share a list with the others, and so ends before them") {
+    Gate gate;
+    script.on_call = [&](const std::string& line) {
+        if (line == "wait for increment") gate.pass();
+    };
+    start().warm_up();
+    Words x(9);
+    task(Number, GPU_ANY, overwrite(x[0])).spawn().wait();
+    Gate opening;
+    const HTask first = manager->create_task([&] { opening.pass(); }).spawn();
+    for (Word& word : std::span(x).subspan(1)) task(Increment, GPU_ANY, inout(word)).wait_for(first).spawn();
+    const HTask urgent = task(Number, GPU_ANY, overwrite(x[0])).set_priority(1).wait_for(first).spawn();
+    static_cast<void>(manager->stats());
+    opening.open();
+    CHECK(eventually([&] { return urgent.done(); }));
+    gate.open();
+    manager->wait_all();
+}
+
 TEST_CASE("the quota of the tightest control group limits the CPU workers") {
     const TempFolder root;
     CHECK(cpu_quota(root.path()) == std::nullopt);

@@ -2,6 +2,7 @@
 #include "Gate.h"
 #include "Workshop.h"
 
+#include <atomic>
 #include <cmath>
 #include <stdexcept>
 #include <string>
@@ -154,4 +155,23 @@ TEST_CASE_METHOD(Workshop, "a reduction that overlaps another argument, or whose
     CHECK_HOLDS(message_of<ArgumentError>([&] { task(Add, ANY, in(x), reduce(x, std::plus{}, 0)).spawn(); }),
                 "reduction");
     CHECK_HOLDS(message_of<ArgumentError>([&] { reduce(x, std::ranges::min, -1); }), "identity is -1");
+}
+
+TEST_CASE_METHOD(Workshop, "reductions do not run ahead of a slow one without bound") {
+    start();
+    Words histogram(8U << 20U);
+    std::atomic<int> started = 0;
+    Gate gate;
+    const auto count = [&](int index, std::span<Word> copy) {
+        ++started;
+        if (index == 0) gate.pass();
+        ++copy[7];
+    };
+    for (int i = 0; i < 8; ++i) manager->create_task(count, i, reduce(histogram, std::plus{}, 0)).spawn();
+    REQUIRE(eventually([&] { return started >= 5; }));
+    manager->create_task([] {}).spawn().wait();
+    CHECK(started == 5);
+    gate.open();
+    manager->wait_all();
+    CHECK(histogram[7] == 8);
 }

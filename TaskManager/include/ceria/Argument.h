@@ -29,8 +29,12 @@ struct Argument {
     Grid grid = {};
 };
 
+struct BufferArgument : Argument {
+    std::shared_ptr<BufferState> handle = nullptr;
+};
+
 struct Reduction {
-    Argument range;
+    BufferArgument range;
     std::shared_ptr<const Reducer> reducer;
 };
 
@@ -38,14 +42,21 @@ template <Mode mode, class T>
 Argument elements(const Range<T>& range) {
     static_assert(!std::is_void_v<T>, "A range needs an element type: cast the pointer, to std::byte* if need be.");
     static_assert(mode == Mode::in || !std::is_const_v<T>, "A task cannot write a range of const elements.");
-    return {range.data, range.count, &type_of<std::remove_cv_t<T>>, mode, !std::is_const_v<T>, range.buffer,
+    return {range.data, range.count, &type_of<std::remove_cv_t<T>>, mode, !std::is_const_v<T>, nullptr,
             nullptr,    range.grid};
+}
+
+template <Mode mode, class T>
+BufferArgument elements(BufferRange<T> range) {
+    BufferArgument argument{elements<mode>(static_cast<const Range<T>&>(range)), std::move(range.buffer)};
+    argument.buffer = argument.handle.get();
+    return argument;
 }
 
 /// The result points at `given`, so it lasts as long as the call of `create_task`.
 template <class T>
 Argument to_argument(const T& given) {
-    if constexpr (std::is_same_v<T, Argument>) {
+    if constexpr (std::is_base_of_v<Argument, T>) {
         return given;
     } else if constexpr (std::is_same_v<T, Reduction>) {
         Argument argument = given.range;
@@ -70,7 +81,7 @@ Argument to_argument(const T& given) {
 
 /// A range that the task reads.
 template <class R>
-detail::Argument in(R&& range) {
+auto in(R&& range) {
     return detail::elements<detail::Mode::in>(detail::range_of(std::forward<R>(range)));
 }
 template <class T>
@@ -80,7 +91,7 @@ detail::Argument in(T* data, std::size_t count) {
 
 /// A range that the task may read and write. Bytes that it leaves alone keep their value.
 template <class R>
-detail::Argument inout(R&& range) {
+auto inout(R&& range) {
     return detail::elements<detail::Mode::inout>(detail::range_of(std::forward<R>(range)));
 }
 template <class T>
@@ -90,7 +101,7 @@ detail::Argument inout(T* data, std::size_t count) {
 
 /// A range whose every byte the task promises to write. Its old contents are not uploaded.
 template <class R>
-detail::Argument overwrite(R&& range) {
+auto overwrite(R&& range) {
     return detail::elements<detail::Mode::overwrite>(detail::range_of(std::forward<R>(range)));
 }
 template <class T>

@@ -11,12 +11,13 @@ namespace ceria {
 
 namespace detail {
 
-template <class T, class Op, class Identity>
-Reduction reduction(const Range<T>& range, Op&& op, Identity&& identity) {
+template <class R, class Op, class Identity, class T = std::remove_pointer_t<decltype(R::data)>>
+Reduction reduction(const R& range, Op&& op, Identity&& identity) {
     static_assert(std::is_invocable_r_v<T, const std::decay_t<Op>&, T, T>,
                   "A reduction's operator takes two elements and returns one.");
-    return {elements<Mode::reduce>(range), std::make_shared<ReducerOf<T, std::decay_t<Op>>>(
-                                               std::forward<Op>(op), identity_as<T>(std::forward<Identity>(identity)))};
+    return {BufferArgument{elements<Mode::reduce>(range)},
+            std::make_shared<ReducerOf<T, std::decay_t<Op>>>(std::forward<Op>(op),
+                                                             identity_as<T>(std::forward<Identity>(identity)))};
 }
 
 } // namespace detail

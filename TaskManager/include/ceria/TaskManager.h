@@ -100,7 +100,8 @@ public:
     ///
     /// The program's own must outlive the handles. It is written back like lent memory, but keeps its device copies, so
     /// the program changes it only through `write()`, and tasks name it only through the Buffer. Dropping the last
-    /// handle waits for its tasks. Throws `UsageError` if an unfinished task or another Buffer has those bytes.
+    /// handle waits for its tasks, except in a post or a callable, so those should not own one. Throws `UsageError` if
+    /// an unfinished task or another Buffer has those bytes.
     template <class R>
     [[nodiscard]] auto adopt(R&& range) {
         if constexpr (std::is_lvalue_reference_v<R> || std::ranges::enable_borrowed_range<std::remove_cvref_t<R>>) {
@@ -108,7 +109,14 @@ public:
         } else {
             static_assert(detail::Contiguous<R>, "Only a contiguous container can be moved into a Buffer.");
             const auto owner = std::make_shared<std::remove_cvref_t<R>>(std::forward<R>(range));
-            return adopt_range(*owner, owner);
+            try {
+                return adopt_range(*owner, owner);
+            } catch (...) {
+                // A task may be using the elements, which is one reason to refuse them.
+                if constexpr (std::is_move_assignable_v<std::remove_reference_t<R>>)
+                    range = std::move(*owner); // NOLINT(bugprone-use-after-move)
+                throw;
+            }
         }
     }
     template <class T>
@@ -162,15 +170,16 @@ private:
     HTask create(detail::Job& job, std::span<const detail::Argument> arguments);
     void visit_workers(Where where, std::string_view backend, const std::function<void(Where, const void*)>& visit);
     std::shared_ptr<detail::BufferState> allocate_bytes(std::size_t count, const detail::Type& type, void*& data);
-    std::shared_ptr<detail::BufferState> adopt_bytes(detail::Bytes bytes, std::shared_ptr<void> owner);
+    std::shared_ptr<detail::BufferState> adopt_bytes(detail::Bytes bytes, std::shared_ptr<void> owner, bool is_const);
 
     template <class R>
     auto adopt_range(R& given, const std::shared_ptr<void>& owner) {
         static_assert(!detail::is_handle<std::remove_cv_t<R>>, "A tile or a Buffer cannot be adopted.");
         const auto range = detail::range_of(given);
         using T = std::remove_pointer_t<decltype(range.data)>;
-        return detail::Insider::make<Buffer<T>>(adopt_bytes(std::as_bytes(std::span(range.data, range.count)), owner),
-                                                range.data, range.count);
+        return detail::Insider::make<Buffer<T>>(
+            adopt_bytes(std::as_bytes(std::span(range.data, range.count)), owner, std::is_const_v<T>), range.data,
+            range.count);
     }
 
     std::shared_ptr<detail::Runtime> runtime_;

@@ -42,7 +42,7 @@ namespace detail {
 /// A tile of a Buffer. Only a task can reach its elements.
 template <class T>
 struct BufferTile {
-    Range<T> range;
+    BufferRange<T> range;
 };
 
 template <class T>
@@ -52,10 +52,10 @@ inline constexpr bool is_handle<BufferTile<T>> = true;
 
 template <class T>
 Range<T> range_of_handle(const Tile<T>& tile, Insider /*finds this overload*/) {
-    return {tile.data(), tile.rows() * tile.cols(), nullptr, Insider::grid_of(tile)};
+    return {tile.data(), tile.rows() * tile.cols(), Insider::grid_of(tile)};
 }
 template <class T>
-Range<T> range_of_handle(const BufferTile<T>& tile, Insider /*finds this overload*/) {
+BufferRange<T> range_of_handle(const BufferTile<T>& tile, Insider /*finds this overload*/) {
     return tile.range;
 }
 
@@ -77,7 +77,7 @@ auto tile(R&& matrix, std::size_t ld, std::size_t row, std::size_t col, std::siz
     if constexpr (detail::Contiguous<R>) {
         return detail::Insider::make<Tile<T>>(first, grid);
     } else {
-        return detail::BufferTile<T>{{first, rows * cols, whole.buffer, grid}};
+        return detail::BufferTile<T>{{{first, rows * cols, grid}, whole.buffer}};
     }
 }
 

@@ -24,8 +24,13 @@ template <class T>
 struct Range {
     T* data = nullptr;
     std::size_t count = 0;
-    BufferState* buffer = nullptr;
     Grid grid = {};
+};
+
+/// The same in a Buffer, which it keeps alive, so that it may be made of a temporary.
+template <class T>
+struct BufferRange : Range<T> {
+    std::shared_ptr<BufferState> buffer;
 };
 
 /// Lets the library's templates reach what the public types keep private.
@@ -40,7 +45,7 @@ struct Insider {
     }
     template <class Buffer>
     static auto range_of(const Buffer& buffer) {
-        return Range<typename Buffer::element_type>{buffer.data_, buffer.size_, buffer.handle_.get()};
+        return BufferRange<typename Buffer::element_type>{{buffer.data_, buffer.size_}, buffer.handle_};
     }
 };
 
