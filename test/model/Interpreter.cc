@@ -121,6 +121,8 @@ private:
         if (std::ranges::any_of(views_, blocks) || (task.awaited_tag && !tags_.contains(*task.awaited_tag)))
             permitted.push_back({usage});
         if (permitted.empty()) permitted.emplace_back();
+        // Once the devices are open, `spawn` can tell.
+        if (may_not_fit(task)) permitted.push_back({out_of_memory, id_});
         // The same words in another shape may or may not count as the same range.
         if (!task.outputs.empty() && task.input.overlaps(task.outputs[0].region) &&
             task.input != task.outputs[0].region)
