@@ -179,7 +179,7 @@ private:
     Fault run_children(const Task& task) {
         Scope children(world_, id_, may_be_cancelled());
         children.run(task.body);
-        const Fault first = children.first_cause(children.spawned_);
+        Fault first = children.first_cause(children.spawned_);
         if (first.kind != cancelled) return first;
         // Children that it cancelled itself fail it only if it is cancelled too, before it ends.
         bool has_cancelled = false;
