@@ -42,13 +42,13 @@ if catch2.found()
     # Catch2's macros take longer to optimise than the tests take to run.
     override_options: ['optimization=0'],
   )
-  test('library', tests, timeout: 600)
+  test('library', tests, suite: 'sanitized', timeout: 900)
 else
   message('Catch2 was not found, so the library\'s tests are left out')
 endif
 
 static_manager = executable('static_manager', 'api/StaticManager.cc', dependencies: ceria_dep)
-test('static manager', static_manager, timeout: 120)
+test('static manager', static_manager, suite: 'sanitized', timeout: 120)
 
 subdir('model')
 endless_kernel = executable('endless_kernel', 'gpu/EndlessKernel.cc', dependencies: ceria_dep)

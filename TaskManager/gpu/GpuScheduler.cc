@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 
 /// Waking a thread takes about 50 µs, so shorter waits are spun through.
 constexpr Clock::duration idle_spin = 400us;
-constexpr Clock::duration ticket_spin = 1ms;
+constexpr Clock::duration ticket_spin = 3ms;
 constexpr Clock::duration longest_nap = 2ms;
 /// How long a driver may take to start a kernel before that counts against its timeout.
 constexpr Clock::duration longest_preparation = 30s;

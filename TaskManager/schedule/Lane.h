@@ -47,8 +47,10 @@ public:
 
     /// Whether a task may be added now. If not, it must `wait_for_room`.
     [[nodiscard]] bool has_room() const {
-        return !is_starved_ && !fault_ && !(is_reserved_ && has_lists()) &&
-               (!writer_.is_full() || sent_.size() < (open_->has_natives ? options_.slots : most_lists_sent));
+        if (is_starved_ || fault_ || (is_reserved_ && has_lists())) return false;
+        // Whatever is written ahead cannot be overtaken by an urgent task that becomes ready.
+        if (writer_.keeps_to_priorities()) return sent_.size() + (open_->tasks.empty() ? 0 : 1) < options_.slots;
+        return !writer_.is_full() || sent_.size() < (open_->has_natives ? options_.slots : most_lists_sent);
     }
     void wait_for_room(Task& task);
     /// The next task that has waited, if there is room for it.

@@ -68,8 +68,9 @@ void ListWriter::close_full_stage() {
 }
 
 bool ListWriter::is_full(std::uint64_t slack) const {
-    return list_bytes_ >= slack * full_list_bytes_ ||
-           list_->tasks.size() >= (list_->has_natives ? full_native_tasks_ : full_list_tasks);
+    return list_bytes_ >= slack * full_list_bytes_ || list_->tasks.size() >= (keeps_to_priorities_ ? 1
+                                                                              : list_->has_natives ? full_native_tasks_
+                                                                                                   : full_list_tasks);
 }
 
 bool ListWriter::add(Task& task, const Listing& listing) {
@@ -94,6 +95,7 @@ bool ListWriter::add(Task& task, const Listing& listing) {
         if (task.has_timeout()) list_->timeout = task.extras->timeout;
         if (task.inspection() != nullptr) list_->inspections.push_back(task.inspection());
     }
+    keeps_to_priorities_ = task.kernel->native != nullptr && task.priority() != 0;
     last_urgency_ = std::clamp(task.priority(), -1, 1);
     list_->tasks.push_back(&task);
     return true;

@@ -66,6 +66,8 @@ public:
     [[nodiscard]] bool is_above(int priority) const {
         return !list_->tasks.empty() && last_urgency_ > std::clamp(priority, -1, 1);
     }
+    /// Whether the last task was a native function with a priority. Such tasks get a list each.
+    [[nodiscard]] bool keeps_to_priorities() const { return keeps_to_priorities_; }
     /// Why the last `add` or `stock` returned false.
     [[nodiscard]] const Shortage& shortage() const { return copies_.shortage(); }
 
@@ -96,6 +98,7 @@ private:
     TaskList* list_ = nullptr;
     std::size_t staged_tasks_ = 0;
     int last_urgency_ = 0;
+    bool keeps_to_priorities_ = false;
     // Of the last entry that has tasks. The binding's address stands for its Binder.
     const Binding* last_binding_ = nullptr;
     std::uint64_t last_version_ = 0;

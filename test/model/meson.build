@@ -21,5 +21,5 @@ model_test = executable(
 )
 
 foreach driver : ['scripted', 'core', 'opencl']
-  test('model, ' + driver, model_test, args: driver, timeout: 900)
+  test('model, ' + driver, model_test, args: driver, suite: 'sanitized', timeout: 900)
 endforeach
