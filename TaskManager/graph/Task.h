@@ -47,7 +47,7 @@ struct KernelEntry {
 };
 
 /// What a task of Ceria's own does. It takes its turn like any other, but marks nothing, is in no list of failures and
-/// counts in no statistic. Only `visit`, which is for `on_each_worker`, calls a function.
+/// is not counted among the tasks. Only `visit`, which is for `on_each_worker`, calls a function.
 enum class Chore : std::uint8_t { none, read_view, write_view, prefetch, set_through, visit };
 
 /// How far a task with `reduce` arguments has come.
