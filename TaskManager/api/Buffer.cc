@@ -245,7 +245,11 @@ std::shared_ptr<void> open_view(const std::shared_ptr<BufferState>& handle, Byte
     }
     OwnTask turn = chore_on(*handle, region_of(bytes), writes ? Chore::write_view : Chore::read_view);
     turn.spawn();
-    if (turn.wait()) refuse_marked(*turn->failure);
+    const bool has_failed = turn.wait() != nullptr;
+    if (has_failed && writes)
+        throw DeviceError(
+            fmt::format("write() found elements that were lost to the failure of {}", quote(*turn->failure)));
+    if (has_failed) refuse_marked(*turn->failure);
     Snapshots* const snapshots = handle->runtime->snapshots();
     if (snapshots != nullptr && turn->accesses.front().space() != nullptr) hold->inspect(*snapshots, writes);
     return hold;

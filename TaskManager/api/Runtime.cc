@@ -357,7 +357,7 @@ void Runtime::publish_end(Task& task) {
         task.extras->waits.clear();
         task.extras->buffers.clear();
     }
-    if (task.has(Task::took_token)) stopper_.forget(task);
+    if (task.has(Task::saw_stop)) stopper_.forget(task);
     task.state.store(Task::State::ended, std::memory_order_release);
     TaskPool::release(task, freed_);
 }

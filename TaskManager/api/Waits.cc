@@ -60,7 +60,8 @@ std::exception_ptr wait_for_task(Task& task) {
 }
 
 std::exception_ptr wait_for_group(Runtime& runtime, Group& group, bool counts_cancellations) {
-    if (const Frame* frame = Frame::current(runtime); !group.is_drained()) {
+    const Frame* const frame = Frame::current(runtime);
+    if (!group.is_drained()) {
         refuse_where_barred(frame);
         if (frame != nullptr && group.owner != &frame->task) {
             throw error_in<UsageError>(frame->task, "a task may wait only for a TaskGroup that it made itself");
@@ -68,6 +69,8 @@ std::exception_ptr wait_for_group(Runtime& runtime, Group& group, bool counts_ca
     }
     runtime.wait_until([&] { return group.is_drained(); });
     group.is_cancelled = false;
+    // The function will not hear that its children were cancelled with it.
+    if (frame != nullptr && !counts_cancellations && group.has_failures) frame->task.set(Task::saw_stop);
     return report(runtime, group, UINT64_MAX, counts_cancellations);
 }
 

@@ -26,13 +26,10 @@ std::span<std::byte> row_of(const Region& region, std::size_t row) {
     return {pointer_to(region.row(row).begin), region.width};
 }
 
-/// A kernel's twin does the same on a device's copies. So can a function that holds nothing and is given only numbers.
+/// A function that holds nothing and is given only numbers has no other name for its ranges, short of a global one.
 bool can_work_on_copies(const Task& task) {
-    const auto has_numbers = [](const Access& access) {
-        return !access.is_ordered() || access.type->scalar != Scalar::none;
-    };
-    return task.kernel != nullptr ||
-           (task.function->type().is_stateless && std::all_of(task.accesses.begin(), task.accesses.end(), has_numbers));
+    const auto has_numbers = [](const Access& access) { return access.type->scalar != Scalar::none; };
+    return task.function->type().is_stateless && std::all_of(task.accesses.begin(), task.accesses.end(), has_numbers);
 }
 
 } // namespace
@@ -61,14 +58,19 @@ Inspection::~Inspection() {
 }
 
 void Inspection::make_shadows(bool is_for_device) {
+    task_.extras->stand_ins.assign(is_for_device ? 0 : watches_.size(), 0);
+    is_for_device_ = is_for_device;
     const bool has_shadows = is_for_device || can_work_on_copies(task_);
     for (std::size_t i = 0; i < watches_.size(); ++i) {
         const Access& access = task_.accesses[i];
         watches_[i].shadow = nullptr;
-        if (!has_shadows || !is_watched(access) || (access.mode == Mode::reduce && !is_for_device)) continue;
+        if (!has_shadows || !is_watched(access) ||
+            (!is_for_device && (access.mode == Mode::reduce || access.has_gaps())))
+            continue;
         watches_[i].shadow.reset(
             static_cast<std::byte*>(boost::alignment::aligned_alloc(guard_bytes, access.bytes + 2 * guard_bytes)));
         if (!watches_[i].shadow) throw std::bad_alloc();
+        if (!is_for_device) task_.extras->stand_ins[i] = workplace_of(i).begin;
     }
 }
 
@@ -125,6 +127,8 @@ void Inspection::begin() noexcept {
                     std::ranges::copy(row_of(source, row), pointer_to(place.begin + row * source.width));
                 }
             }
+            if (!is_for_device_ && access.writes && watches_[i].shadow)
+                watches_[i].before.assign(access.data, access.data + access.bytes);
             for (std::size_t row = 0; is_overwritten(access) && row < place.rows; ++row)
                 poison_.spread(row_of(place, row), row * place.width);
         }
@@ -154,7 +158,14 @@ void Inspection::verify_shadow(std::size_t argument) {
     }
     if (poison_.first_written(shadow.first(guard_bytes)))
         report<ArgumentError>(argument, "and it wrote before the start");
-    if (access.mode != Mode::reduce) look_for_edit(argument, nullptr);
+    if (const std::vector<std::byte>& before = watches_[argument].before; !before.empty()) {
+        // The function or its children may have written the range itself, under a global name.
+        for (std::size_t i = 0; i < before.size(); ++i) {
+            if (access.data[i] != before[i]) shadow[guard_bytes + i] = access.data[i];
+        }
+    } else if (access.mode != Mode::reduce) {
+        look_for_edit(argument, nullptr);
+    }
 
     const Region source = source_of(access);
     for (std::size_t row = 0; row < source.rows; ++row) {

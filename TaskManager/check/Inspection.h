@@ -50,6 +50,7 @@ private:
         Snapshots::Owner owner = nullptr;
         bool is_lent = false; ///< It counts as a user of the snapshot.
         std::unique_ptr<std::byte, boost::alignment::aligned_delete> shadow;
+        std::vector<std::byte> before; ///< An output as it was when a CPU function started on its shadow.
     };
 
     [[nodiscard]] Region source_of(const Access& access) const;
@@ -65,6 +66,7 @@ private:
     Poison poison_;
     std::vector<Watch> watches_; ///< By argument.
     std::once_flag begun_;
+    bool is_for_device_ = false;
     bool has_begun_ = false;
     std::exception_ptr finding_; ///< The first.
 };

@@ -43,7 +43,7 @@ bool is_late(const Task& task) {
 void judge_stop(Task& task) {
     if (is_late(task) && (!task.error || is_a<Cancelled>(task.error))) {
         task.error = timeout_error(task, "");
-    } else if (!task.error && task.has(Task::took_token) && is_cancelled(task)) {
+    } else if (!task.error && task.has(Task::saw_stop) && is_cancelled(task)) {
         task.error = std::make_exception_ptr(Cancelled(describe(task) + " was cancelled as it ran"));
     }
 }
@@ -172,7 +172,7 @@ bool execute(Task& task, Where worker) noexcept {
             task.seconds.fetch_add(std::chrono::duration<float>(Clock::now() - start).count(),
                                    std::memory_order_relaxed);
         is_last = !is_shared || task.runners.fetch_sub(1, std::memory_order_acq_rel) == 1;
-        if (is_last && runs && (task.has_extras || task.has(Task::took_token))) judge_stop(task);
+        if (is_last && runs && (task.has_extras || task.has(Task::saw_stop))) judge_stop(task);
         if (is_last && runs) task.ran_on = worker.kind == Where::Kind::io ? Task::ran_on_io : worker.index;
         // Children may use what the callable owns, and the post comes after them and after the folds. Core sends
         // it back for that.

@@ -22,7 +22,7 @@ std::stop_token Stopper::token_for(Task& task) {
     const std::lock_guard lock(mutex_);
     const auto [entry, is_new] = sources_.try_emplace(&task);
     if (!is_new) return entry->second.get_token();
-    task.set(Task::took_token);
+    task.set(Task::saw_stop);
     // It has no callbacks yet, so this runs none under the lock.
     if (is_cancelled(task)) entry->second.request_stop();
     if (const Clock::time_point deadline = first_deadline_over(task); deadline < next_deadline_) {

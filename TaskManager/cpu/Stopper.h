@@ -20,7 +20,7 @@ public:
     ~Stopper() { stop(); }
 
     std::stop_token token_for(Task& task);
-    /// Call it before the end of a task that `has(Task::took_token)` is published.
+    /// Call it before the end of a task that `has(Task::saw_stop)` is published.
     void forget(const Task& task);
 
     /// Call it before anything is cancelled or given a timeout.

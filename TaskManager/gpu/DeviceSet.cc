@@ -128,6 +128,7 @@ const Program& DeviceSet::build(std::size_t device, const KernelSource& source) 
     Once<Program>& program = member.programs[&source];
     lock.unlock();
     return program.get([&] {
+        const auto held = member.scheduler->pass();
         Program built = member.device->build(source);
         ++(built.from_cache ? member.cache_hits : member.programs_built);
         return built;
@@ -135,6 +136,7 @@ const Program& DeviceSet::build(std::size_t device, const KernelSource& source) 
 }
 
 void DeviceSet::grow(const Growth& growth) {
+    const auto held = scheduler(growth.device).pass();
     Device& owner = device(growth.device);
     for (std::uint32_t i = 0; i < growth.dropped; ++i) owner.resize_arena(growth.first + i, 0);
     std::uint32_t made = 0;

@@ -28,7 +28,7 @@ GpuScheduler::GpuScheduler(Device& device, const DeviceLimits& limits, Options o
     : device_(device), waits_asleep_(limits.waits_asleep), pipeline_(options.pipeline), listener_(listener),
       staging_(device), slots_{Slot(0, device, staging_, crew, options.fuse, limits.works_in_place),
                                Slot(1, device, staging_, crew, options.fuse, limits.works_in_place)},
-      thread_([this] { work(); }) {}
+      thread_([this] { work(); }), thread_id_(thread_.get_id()) {}
 
 void GpuScheduler::stop() {
     stopping_ = true;
@@ -40,6 +40,13 @@ void GpuScheduler::send(TaskList& list) {
     [[maybe_unused]] const bool had_room = mailbox_.push(&list);
     assert(had_room);
     doorbell_.ring();
+}
+
+std::shared_lock<std::shared_mutex> GpuScheduler::pass() {
+    std::shared_lock held(gate_, std::defer_lock);
+    if (std::this_thread::get_id() != thread_id_) held.lock();
+    if (is_retired_) throw DeviceError("the device has been retired, after a kernel ran past its timeout");
+    return held;
 }
 
 void GpuScheduler::edit_pinned(const std::function<void(PinnedRanges&)>& edit) {
@@ -78,18 +85,24 @@ void GpuScheduler::serve(TaskList& list) {
 
 bool GpuScheduler::enqueue(TaskList& list) {
     Slot& slot = slots_[current_];
+    std::unique_lock gate(gate_, std::defer_lock);
     Slot& previous = slots_[1 - current_];
     if (previous.list() == nullptr) oldest_since_ = Clock::now();
     {
         const std::lock_guard lock(pinned_mutex_);
         slot.load(list, pinned_);
     }
+    if (list.timeout != Clock::duration::zero()) gate.lock();
     while (Ticket* awaited = slot.enqueue()) {
         // A list bigger than the staging memory must not hold back the answer to the one before it.
         complete(previous, false);
-        if (slot.awaits_guarded_launch() && !ends_within(*awaited, list.timeout)) return false;
+        if (slot.awaits_guarded_launch() && !ends_within(*awaited, list.timeout)) {
+            is_retired_ = true;
+            return false;
+        }
         await(*awaited, false);
     }
+    if (gate) gate.unlock();
     if (list.has_natives) listener_.enqueued(list);
     return true;
 }
@@ -109,7 +122,6 @@ bool GpuScheduler::ends_within(Ticket& ticket, Clock::duration limit) {
 }
 
 void GpuScheduler::retire(Slot& slot) {
-    is_retired_ = true;
     TaskList& list = slot.unload();
     list.has_expired = true;
     list.error = failure_ = std::make_exception_ptr(Timeout("a kernel ran past its timeout"));

@@ -13,6 +13,7 @@
 #include <atomic>
 #include <functional>
 #include <mutex>
+#include <shared_mutex>
 #include <thread>
 
 namespace ceria::detail {
@@ -50,8 +51,15 @@ public:
     /// One thread at a time may send.
     void send(TaskList& list);
 
+    /// Any other thread holds this while it calls the driver, which could otherwise wait for a kernel that never ends.
+    /// Throws `DeviceError` once the device is retired.
+    [[nodiscard]] std::shared_lock<std::shared_mutex> pass();
+
     /// Makes the staging memory that ordinary lists need. Any thread may call it.
-    void warm_up() { staging_.reserve(12); }
+    void warm_up() {
+        const auto held = pass();
+        staging_.reserve(12);
+    }
 
     /// Changes the host ranges that are copied with no staging. Any thread may call it.
     void edit_pinned(const std::function<void(PinnedRanges&)>& edit);
@@ -81,6 +89,7 @@ private:
     std::uint64_t failed_era_ = 0;
     std::exception_ptr failure_;
 
+    std::shared_mutex gate_; ///< Closed during a launch with a timeout.
     std::mutex pinned_mutex_;
     PinnedRanges pinned_;
 
@@ -89,6 +98,7 @@ private:
     std::atomic<bool> is_retired_{false};
     std::atomic<bool> stopping_{false};
     std::thread thread_;
+    const std::thread::id thread_id_;
 };
 
 } // namespace ceria::detail

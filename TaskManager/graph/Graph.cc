@@ -330,8 +330,7 @@ FailureLog::Failures Graph::close_children(Task& parent) {
     FailureLog::Failures inherited;
     Scope& children = *std::exchange(parent.node.children, nullptr);
     const FailureLog::Failures failures = children.failures.take();
-    if (parent.has_timeout() && !parent.error && Clock::now() >= deadline_of(parent))
-        parent.error = timeout_error(parent, ", with its children");
+    if (parent.has(Task::late_child) && !parent.error) parent.error = timeout_error(parent, ", with its children");
     if (const Failure* unseen = FailureLog::first_unseen(failures, is_cancelled(parent));
         unseen != nullptr && !parent.error) {
         parent.error = unseen->report.error;
@@ -350,12 +349,18 @@ FailureLog::Failures Graph::close_children(Task& parent) {
 bool Graph::inherit_mark(const Task& parent, const Segment& inner) {
     bool has_marked = false;
     const Region marked = inner.region();
-    for (const Access& access : parent.accesses) {
-        const Region output = access.region();
-        if (!access.writes || !output.meets(marked)) continue;
-        has_marked = true;
-        for_each_shared_run(marked, output,
-                            [&](const Region& run) { mark_run(memory_of(parent, access), run, inner.mark); });
+    for (std::size_t i = 0; i < parent.accesses.size(); ++i) {
+        const Access& access = parent.accesses[i];
+        const auto pass_from = [&](const Region& output) {
+            if (!access.writes || !output.meets(marked)) return;
+            has_marked = true;
+            for_each_shared_run(marked, output, [&](const Region& run) {
+                mark_run(memory_of(parent, access), {run.begin - output.begin + access.begin(), run.width}, inner.mark);
+            });
+        };
+        pass_from(access.region());
+        if (parent.has_extras && i < parent.extras->stand_ins.size())
+            pass_from({parent.extras->stand_ins[i], access.bytes});
     }
     return has_marked;
 }

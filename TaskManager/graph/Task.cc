@@ -18,6 +18,7 @@ void Extras::clear() {
     tags.clear();
     priority = 0;
     timeout = {};
+    stand_ins.clear();
     particulars.clear();
     buffers.clear();
     has_reductions = may_deliver = false;

@@ -76,7 +76,9 @@ struct Extras {
     int priority = 0;
     Clock::duration timeout{};               ///< Zero for none.
     std::atomic<Clock::time_point> deadline; ///< Set when its CPU function starts.
-    std::shared_ptr<Inspection> inspection;  ///< Under `Config::check`, until its epilogue.
+    std::vector<std::uintptr_t>
+        stand_ins; ///< Under `Config::check`, where its function got each range, or 0 for in place.
+    std::shared_ptr<Inspection> inspection; ///< Under `Config::check`, until its epilogue.
 
     std::vector<Particulars> particulars;              ///< Accesses point into it, so it is reserved before it fills.
     std::vector<std::shared_ptr<BufferState>> buffers; ///< Kept alive until it ends.
@@ -173,10 +175,11 @@ struct alignas(cache_line) Task {
     /// What different threads note of it.
     enum Flag : std::uint8_t {
         cancelled = 1,
-        committed = 2, ///< It is too late to cancel it.
-        refused = 4,   ///< It was cancelled in time, so none of its blocks may run.
-        thrown = 8,    ///< Elects the block whose error is kept.
-        took_token = 16,
+        committed = 2,   ///< It is too late to cancel it.
+        refused = 4,     ///< It was cancelled in time, so none of its blocks may run.
+        thrown = 8,      ///< Elects the block whose error is kept.
+        saw_stop = 16,   ///< Its function may leave work undone once it is cancelled.
+        late_child = 32, ///< A child has ended after its deadline.
     };
     /// What a host worker is to do with it.
     enum class Step : std::uint8_t {

@@ -195,9 +195,15 @@ void Core::start_chore(Task& task) {
         return chore != Chore::prefetch || task.extras->places == host_place;
     };
     if (!task.error && !courier_.gather(task, is_needed)) return;
+    for_each_segment(range, [&](const Segment& segment) {
+        // A fault that failed no task would otherwise go unseen, along with the values that it lost.
+        if (chore == Chore::write_view && segment.mark && segment.mark->is_loss && !segment.mark->is_known)
+            task.failure = segment.mark;
+    });
+    if (task.failure && !task.error) task.error = task.failure->report.error;
     for_each_segment(range, [&](Segment& segment) {
         if (chore == Chore::set_through) segment.through = task.extras->places;
-        if (chore != Chore::write_view) return;
+        if (chore != Chore::write_view || task.error) return;
         directory_.forget(segment.residence);
         segment.mark.reset();
     });
@@ -360,7 +366,10 @@ void Core::end(Task& task) {
         consider(*edge.task);
     }
     while (Task* linked = graph_.link_put_off(task)) consider(*linked);
-    if (task.parent != nullptr) consider(*task.parent);
+    if (Task* const parent = task.parent) {
+        if (parent->has_timeout() && Clock::now() >= deadline_of(*parent)) parent->set(Task::late_child);
+        consider(*parent);
+    }
     if (task.may_use_device()) lookahead_.end_one();
 
     ++tasks_ended_;

@@ -74,7 +74,11 @@ void Core::replied(std::uint16_t device) {
         for (const std::size_t end = next + entry.tasks; next < end; ++next) {
             prefetch_for_end(list.tasks, next);
             Task& task = *list.tasks[next];
-            if (std::exception_ptr error = lane.outcome_of(task, entry)) task.error = std::move(error);
+            if (std::exception_ptr error = lane.outcome_of(task, entry)) {
+                task.error = std::move(error);
+                // A follower that is still waiting for room must first see it end.
+                for (const Edge& edge : task.node.successors) edge.task->node.chain = Node::no_chain;
+            }
             finish_run(task);
         }
     }

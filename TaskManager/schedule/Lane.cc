@@ -239,6 +239,9 @@ TaskList& Lane::replied() {
 void Lane::lose_memory() {
     const auto loss = std::make_shared<Failure>();
     loss->is_loss = true;
+    // Those tasks fail with the same error.
+    const auto has_tasks = [](const auto& list) { return !list->tasks.empty(); };
+    loss->is_known = has_tasks(answered_) || std::any_of(sent_.begin(), sent_.end(), has_tasks);
     loss->report = {fmt::format("device \"{}\"", stats.name), message_of(fault_), fault_};
     graph_.for_every_segment([&](Segment& segment) {
         if (segment.residence.source == device_ && !directory_.is_home(segment)) {

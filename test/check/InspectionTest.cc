@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <random>
+#include <stdexcept>
 
 using namespace ceria;
 using namespace ceria::test;
@@ -124,4 +125,23 @@ TEST_CASE("random bytes are not taken for unwritten ones, and a few unwritten by
     CHECK(first_unwritten() == std::nullopt);
     poison.spread(std::span(bytes).subspan(5000, 6), 5000);
     CHECK(first_unwritten() == 5000U);
+}
+
+TEST_CASE("a function that works on copies keeps its children's results and marks") {
+    static TaskManager* global = nullptr;
+    static Words x;
+    TaskManager manager({.check = true});
+    global = &manager;
+    x = {0, 0, 0};
+    const auto parent = [](std::span<Word> own) {
+        own[0] = 4;
+        global->create_task([](Word& word) { word = 5; }, inout(x[1])).spawn();
+        global->create_task([](Word&) { throw std::domain_error("planned"); }, inout(own[2]))
+            .set_post([](const std::exception_ptr&) {})
+            .spawn();
+    };
+    manager.create_task(parent, inout(x)).spawn().wait();
+    CHECK(Words{x[0], x[1]} == Words{4, 5});
+    CHECK_NOTHROW(manager.create_task([](Word) {}, in(x[1])).spawn().wait());
+    CHECK_THROWS_AS(manager.create_task([](Word) {}, in(x[2])).spawn().wait(), Skipped);
 }

@@ -3,8 +3,10 @@
 
 #include <ceria/ceria.h>
 
+#include <array>
 #include <chrono>
 #include <cstdio>
+#include <memory>
 #include <thread>
 #include <vector>
 
@@ -13,7 +15,7 @@ using namespace std::chrono_literals;
 
 namespace {
 
-enum Command { Spin, Increment };
+enum Command { Spin, Increment, Unbuilt };
 
 constexpr int skipped = 77;
 
@@ -39,12 +41,19 @@ int main() { // NOLINT(bugprone-exception-escape)
     manager.gpu_register_source(Increment, source, "increment");
     manager.register_task(Increment, [](std::span<unsigned> x) { ++x[0]; });
 
+    manager.gpu_register_source(Unbuilt, "typedef struct { int a, b; } Pair; kernel void f(global Pair* x) {}", "f");
+    auto pinned = std::make_unique<std::pmr::vector<unsigned>>(1U << 20U, manager.pinned_memory());
     std::vector<unsigned> spun(2);
     const Buffer<unsigned> count = manager.allocate<unsigned>(1);
     manager.create_task(Increment, inout(count)).no_NDrange().set_cpu(gpu(0)).spawn().wait();
-    const HTask endless =
-        manager.create_task(Spin, inout(spun)).no_NDrange().set_cpu(gpu(0)).set_timeout(100ms).spawn();
+    const HTask endless = manager.create_task(Spin, inout(spun)).no_NDrange().set_cpu(gpu(0)).set_timeout(1s).spawn();
     for (int i = 0; i < 100; ++i) manager.create_task(Increment, inout(count)).no_NDrange().spawn();
+
+    // The driver would have both of these wait for the kernel.
+    std::this_thread::sleep_for(700ms);
+    std::array<int, 2> pair{};
+    manager.create_task(Unbuilt, inout(pair)).no_NDrange().spawn();
+    pinned = nullptr;
 
     std::string message;
     try {

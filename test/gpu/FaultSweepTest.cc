@@ -107,3 +107,14 @@ TEST_CASE(
     CHECK(right > 20);
     CHECK(reported > 20);
 }
+
+TEST_CASE_METHOD(Workshop, "write() throws a fault that lost the elements and failed no task") {
+    script.on_call = [](const std::string& line) {
+        if (line.starts_with("download")) throw DeviceError("planned");
+    };
+    const Buffer<Word> x = start().allocate<Word>(2);
+    task(Increment, GPU_ANY, inout(x)).spawn().wait();
+    CHECK_HOLDS(message_of<DeviceError>([&] { static_cast<void>(x.write()); }), "planned");
+    std::ranges::fill(x.write(), 5);
+    CHECK(contents(x) == Words{5, 5});
+}

@@ -101,3 +101,20 @@ TEST_CASE_METHOD(Workshop, "a late CPU function is asked to stop, and is waited 
     CHECK_THROWS_AS(manager->create_sync_task().set_timeout(0s), UsageError);
     CHECK_THROWS_AS(manager->create_sync_task().set_timeout(std::chrono::duration<double>(NAN)), UsageError);
 }
+
+TEST_CASE_METHOD(Workshop, "waiting for an earlier reduction to fold does not count against a timeout") {
+    start();
+    Word sum = 0;
+    manager
+        ->create_task(
+            [](Word& copy) {
+                std::this_thread::sleep_for(1500ms);
+                copy = 1;
+            },
+            reduce(sum, std::plus{}, 0))
+        .spawn();
+    const auto parent = [this](Word& copy) { task(Increment, CPU_ANY, inout(copy)).spawn(); };
+    manager->create_task(parent, reduce(sum, std::plus{}, 0)).set_timeout(1s).spawn();
+    manager->wait_all();
+    CHECK(sum == 2);
+}

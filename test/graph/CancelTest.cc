@@ -197,3 +197,23 @@ TEST_CASE_METHOD(Workshop, "max_in_flight holds back the spawner, also a task, a
     CHECK(ended == -1);
     CHECK_THROWS_AS(TaskGroup(*manager, 0), UsageError);
 }
+
+TEST_CASE_METHOD(Workshop, "a parent whose children were cancelled with it does not succeed") {
+    start();
+    Word x = 0;
+    Gate has_started;
+    Gate gate;
+    const auto parent = [&](Word& output) {
+        has_started.open();
+        gate.pass();
+        TaskGroup children(*manager);
+        children.create_task(Increment, inout(output)).no_NDrange().spawn();
+    };
+    const HTask running = manager->create_task(parent, inout(x)).spawn();
+    const HTask reader = task(Increment, ANY, inout(x)).spawn();
+    has_started.pass();
+    running.cancel();
+    gate.open();
+    CHECK_THROWS_AS(running.wait(), Cancelled);
+    CHECK_THROWS_AS(reader.wait(), Skipped);
+}

@@ -62,7 +62,7 @@ public:
     [[nodiscard]] View<const T> read() const { return view<const T>(); }
 
     /// Waits for every earlier task on the elements, and brings them to the host to be changed. Their device copies
-    /// and their marks are dropped.
+    /// and their marks are dropped. If a device has lost some and no error has said so yet, it throws that, once.
     [[nodiscard]] View<T> write() const {
         static_assert(!std::is_const_v<T>, "A Buffer of const elements has no write().");
         return view<T>();
