@@ -1,5 +1,7 @@
 #include "program/BuildOptions.h"
 
+#include "program/Tokens.h"
+
 #include <ceria/Error.h>
 
 #include <fmt/format.h>
@@ -42,8 +44,7 @@ std::optional<std::vector<std::string>> split_words(std::string_view options) {
 std::string definition_of(std::string_view option) {
     const std::size_t equals = option.find('=');
     const std::string_view value = equals == std::string_view::npos ? "1" : option.substr(equals + 1);
-    // A final backslash must not swallow the next line.
-    return fmt::format("#define {} {}\n{}", option.substr(0, equals), value, value.ends_with('\\') ? "\n" : "");
+    return fmt::format("#define {} {}", option.substr(0, equals), value);
 }
 
 } // namespace
@@ -54,6 +55,13 @@ BuildOptions parse_build_options(std::string_view options, std::string_view sour
 
     BuildOptions parsed;
     std::string includes;
+    // Neither an open comment nor a final backslash may swallow the lines that follow.
+    const auto line = [&](const std::string& directive) {
+        if (Tokens(directive).ends_in_comment()) {
+            throw BuildError(fmt::format("{}: a comment is not closed in the options `{}`", source_name, options));
+        }
+        return directive + (directive[directive.find_last_not_of(' ')] == '\\' ? "\n\n" : "\n");
+    };
     for (auto word = words->begin(); word != words->end(); ++word) {
         const std::string flag = *word == "-include" ? *word : word->substr(0, 2);
         if (flag != "-I" && flag != "-D" && flag != "-U" && flag != "-include") {
@@ -68,9 +76,9 @@ BuildOptions parse_build_options(std::string_view options, std::string_view sour
             value = *word;
         }
         if (flag == "-I") parsed.include_folders.emplace_back(value);
-        if (flag == "-D") parsed.definitions += definition_of(value);
-        if (flag == "-U") parsed.definitions += fmt::format("#undef {}\n", value);
-        if (flag == "-include") includes += fmt::format("#include \"{}\"\n", value);
+        if (flag == "-D") parsed.definitions += line(definition_of(value));
+        if (flag == "-U") parsed.definitions += line("#undef " + value);
+        if (flag == "-include") includes += line(fmt::format("#include \"{}\"", value));
     }
     parsed.definitions += includes;
     return parsed;

@@ -16,7 +16,7 @@ struct BuildOptions {
 };
 
 /// Double quotes group and are dropped, and `\"` is a quote that stays. Single quotes group and stay, since they make
-/// a character in C. Throws `BuildError`, naming `source_name`, for an unclosed quote or a missing value.
+/// a character in C. Throws `BuildError`, naming `source_name`, for an unclosed quote or comment, or a missing value.
 BuildOptions parse_build_options(std::string_view options, std::string_view source_name);
 
 } // namespace ceria::detail

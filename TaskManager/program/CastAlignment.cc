@@ -3,6 +3,7 @@
 #include "program/BuiltInTypes.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ceria::detail {
 namespace {
@@ -45,8 +46,10 @@ bool declares_wide_pointer(const Tokens& tokens, std::size_t index) {
 bool may_reinterpret(const Tokens& tokens) {
     bool in_kernel_header = false;
     bool in_typedef = false;
+    bool has_read_words = false; // Each run of words is read as a declaration once.
     for (std::size_t i = 0; i < tokens.size(); ++i) {
         const std::string_view text = bare(tokens[i].text);
+        has_read_words &= tokens[i].kind == Token::Kind::word;
         if (text == "kernel" && !tokens[i].in_directive) in_kernel_header = true;
         if (text == "typedef") in_typedef = true;
         if (text == ";" || text == "{") in_kernel_header = in_typedef = false;
@@ -65,7 +68,8 @@ bool may_reinterpret(const Tokens& tokens) {
             if (in_typedef || tokens[i].in_directive) return true;
             // The type may also stand before its address space.
             const std::size_t first = built_in_type(tokens[i - 1].text) ? i - 1 : i;
-            if (declares_wide_pointer(tokens, first) || tokens[i + 1].text == "*") return true;
+            if (!std::exchange(has_read_words, true) && declares_wide_pointer(tokens, first)) return true;
+            if (tokens[i + 1].text == "*") return true;
         }
     }
     return false;

@@ -5,10 +5,12 @@
 namespace ceria::detail {
 namespace {
 
-/// Whether another dimension follows the one that opens at `index`.
-bool has_rows(const Tokens& tokens, std::size_t index) {
-    while (index < tokens.size() && tokens[index].text != "]") ++index;
-    return tokens[index + 1].text == "[";
+/// The token after the dimension that opens at `index`, or a bracket within that dimension.
+Token after_dimension(const Tokens& tokens, std::size_t index) {
+    while (++index < tokens.size() && tokens[index].text != "]") {
+        if (tokens[index].text == "[") return tokens[index];
+    }
+    return tokens[index + 1];
 }
 
 } // namespace
@@ -23,11 +25,12 @@ std::vector<Token> movable_constant_pointers(const Tokens& tokens) {
             std::size_t name = i;
             while (tokens[name + 1].kind == Token::Kind::word) ++name;
             const std::string_view next = tokens[name + 1].text;
+            const Token after = next == "[" ? after_dimension(tokens, name + 1) : Token{};
             const bool is_array_parameter =
-                next == "[" && (tokens[name + 3].text == "," || tokens[name + 3].text == ")");
+                after.text == "," || after.text == ")" || after.kind == Token::Kind::directive;
             if (next == "*" || is_array_parameter) {
                 pointers.push_back(token);
-            } else if (next == "=" || (next == "[" && !has_rows(tokens, name + 1))) {
+            } else if (next == "=" || (next == "[" && after.text != "[")) {
                 (next == "[" ? arrays : variables).insert(tokens[name].text);
             } else {
                 return {}; // A row is an address too, and a macro or a typedef hides what is declared.

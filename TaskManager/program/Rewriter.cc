@@ -1,6 +1,7 @@
 #include "program/Rewriter.h"
 
 #include "program/ConstantPointers.h"
+#include "program/LineMap.h"
 #include "program/TypeProbe.h"
 
 #include <fmt/format.h>
@@ -10,6 +11,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 namespace ceria::detail {
 namespace {
@@ -18,6 +20,9 @@ namespace {
 constexpr std::string_view reserved_prefix = "ceria__";
 
 constexpr std::uint32_t offset_size = 8;
+
+/// Of one kernel, over all branches. Each may take a scan to the end of the text.
+constexpr std::size_t most_definitions = 64;
 
 // A fused work-group is one deep, so the local ids and sizes are right as they are.
 constexpr std::string_view prelude = R"(
@@ -132,14 +137,19 @@ std::optional<std::size_t> after_header(const Tokens& tokens, std::optional<std:
     return *close + 1;
 }
 
-/// The first offset after `{` where a declaration may stand: floating-point pragmas must open their block.
-std::size_t start_of_body(const Tokens& tokens, std::size_t brace) {
-    std::size_t offset = tokens[brace].end;
-    for (std::size_t i = brace + 1; tokens.directive_at(i) == "pragma"; i = tokens.directive_end(i) + 1) {
+/// The floating-point pragmas that open the block at `brace`, as operators, and the offset where they end. They must
+/// precede the prologue, and as operators they leave it room without a new line.
+std::pair<std::string, std::size_t> opening_pragmas(const Tokens& tokens, std::size_t brace) {
+    std::string pragmas;
+    std::size_t end = tokens[brace].end;
+    for (std::size_t i = brace + 1; tokens.directive_at(i) == "pragma"; ++i) {
         if (tokens[i + 3].text != "FP_CONTRACT" && tokens[i + 3].text != "fp") break;
-        offset = tokens[tokens.directive_end(i)].begin + 1;
+        std::string words;
+        for (i += 2; tokens[i].kind != Token::Kind::directive_end; ++i) words.append(tokens[i].text).append(" ");
+        pragmas += fmt::format(" _Pragma({})", string_literal(words));
+        end = tokens[i].begin;
     }
-    return offset;
+    return {pragmas, end};
 }
 
 /// Whether the body that opens at `brace` has a back door in plain sight. Catching those here spares the other kernels
@@ -246,17 +256,17 @@ std::vector<Rewriter::Definition> Rewriter::definitions_of(std::string_view name
         if (tokens_.directive_at(i - 2) == "define") return {};
         // A variable may share the name. A call that a macro hides has too few arguments, so it fails the build.
         if (tokens_[i + 1].text != "(") continue;
-        if (tokens_[i].in_directive) return {};
+        if (tokens_[i].in_directive || definitions.size() == most_definitions) return {};
+        if (!definitions.empty() && tokens_[i].begin < definitions.back().parameters_end) return {};
         const auto close = closing_parenthesis(tokens_, i + 1);
         const auto next = after_header(tokens_, close);
         if (!close || !next) return {};
         Definition& definition = definitions.emplace_back(Definition{tokens_[i + 1].end, tokens_[*close].begin, {}});
         if (tokens_[*next].text == ";" && tokens_[i - 1].text == "void") continue;
         if (tokens_[*next].text != "{" || body_has_back_door(tokens_, *next)) return {};
-        definition.body_begin = start_of_body(tokens_, *next);
+        definition.brace = next;
     }
-    if (std::ranges::none_of(definitions, [](const Definition& found) { return found.body_begin.has_value(); }))
-        return {};
+    if (std::ranges::none_of(definitions, [](const Definition& found) { return found.brace.has_value(); })) return {};
     return definitions;
 }
 
@@ -278,7 +288,9 @@ std::string Rewriter::rewrite(std::span<const Signature> kernels) const {
     for (const Signature& kernel : kernels) {
         for (const Definition& definition : definitions_of(kernel.name)) {
             edits.insert({definition.parameters_begin, {definition.parameters_end, parameter_list(kernel)}});
-            if (const auto body = definition.body_begin) edits.insert({*body, {*body, prologue(kernel)}});
+            if (!definition.brace) continue;
+            const auto [pragmas, end] = opening_pragmas(tokens_, *definition.brace);
+            edits.insert({tokens_[*definition.brace].end, {end, pragmas + prologue(kernel)}});
         }
     }
     if (std::ranges::any_of(kernels, [](const Signature& kernel) { return takes(kernel, AddressSpace::constant); })) {

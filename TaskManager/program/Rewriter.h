@@ -35,7 +35,7 @@ private:
     struct Definition {
         std::size_t parameters_begin;
         std::size_t parameters_end;
-        std::optional<std::size_t> body_begin; ///< Where declarations can go.
+        std::optional<std::size_t> brace; ///< The index of the token that opens its body.
     };
 
     /// Those of every branch. None if the source also calls the kernel.

@@ -21,6 +21,12 @@ namespace fs = std::filesystem;
 /// Clang's own limit.
 constexpr std::size_t max_include_depth = 200;
 
+bool is_header_name(const Token& token) {
+    const std::string_view text = token.text;
+    return text.size() > 2 &&
+           ((text.front() == '"' && text.back() == '"') || (text.front() == '<' && text.back() == '>'));
+}
+
 std::string_view header_name(std::string_view literal) {
     return literal.substr(1, literal.size() - 2);
 }
@@ -42,10 +48,30 @@ std::string_view opening_guard(const Tokens& tokens) {
     return is_guard && tokens[0].kind == Token::Kind::directive ? macro : std::string_view{};
 }
 
+/// Whether the file closes the comments and conditions that it opens, and no others. A compiler refuses it otherwise,
+/// but only where it is included, and once spliced it would change the meaning of the text around it.
+bool is_whole(const Tokens& tokens) {
+    std::vector<bool> has_else;
+    for (std::size_t i = 0; i < tokens.size(); ++i) {
+        const std::string_view name = tokens.directive_at(i);
+        if (opens_condition(name)) {
+            has_else.push_back(false);
+        } else if (continues_condition(name)) {
+            if (has_else.empty() || has_else.back()) return false;
+            has_else.back() = name == "else";
+        } else if (name == "endif") {
+            if (has_else.empty()) return false;
+            has_else.pop_back();
+        }
+    }
+    return has_else.empty() && !tokens.ends_in_comment();
+}
+
 /// A file, with what keeps it from being read twice.
 struct Header {
     explicit Header(SourceFile file) : source(std::move(file)), tokens(source.text), guard(opening_guard(tokens)) {
         int depth = 0;
+        bool has_included = false;
         for (std::size_t i = 0; i < tokens.size(); ++i) {
             const std::string_view name = tokens.directive_at(i);
             if (opens_condition(name)) ++depth;
@@ -54,7 +80,8 @@ struct Header {
                                       (depth == 0 && name == "endif" && tokens.directive_end(i) + 1 < tokens.size());
             if (leaves_guard) guard = {};
             has_pragma_once |= is_pragma_once(tokens, i);
-            is_always_once |= is_pragma_once(tokens, i) && depth == 0;
+            has_included |= name == "include";
+            is_always_once |= is_pragma_once(tokens, i) && depth == 0 && !has_included;
         }
     }
 
@@ -62,7 +89,7 @@ struct Header {
     Tokens tokens;
     std::string_view guard; ///< The macro of an include guard around the whole file.
     bool has_pragma_once = false;
-    bool is_always_once = false;       ///< Its `#pragma once` is under no condition.
+    bool is_always_once = false;       ///< Its `#pragma once` is under no condition, and before any include.
     std::size_t number = 0;            ///< Names the macro that stands in for `#pragma once`.
     std::set<std::size_t> in_branches; ///< Where it has been spliced.
 };
@@ -94,6 +121,7 @@ private:
     Header& remember(const SourceFile& file) {
         const auto [place, is_new] = headers_.try_emplace(file.name, file);
         if (is_new) place->second.number = headers_.size();
+        needs_driver_ |= !is_whole(place->second.tokens);
         return place->second;
     }
 
@@ -170,6 +198,7 @@ private:
             const Token end = tokens[tokens.directive_end(i)];
             if (name == "include") {
                 include(cursor, tokens[i], tokens[i + 2], end);
+                i = tokens.directive_end(i);
             } else if (name == "include_next" || name == "import" || name == "embed") {
                 needs_driver_ = true;
             } else if (name == "define") {
@@ -178,12 +207,13 @@ private:
                 undefined_.insert(tokens[i + 2].text);
             } else if (is_pragma_once(tokens, i)) {
                 replace(cursor, tokens[i], end, fmt::format("#define ceria_once_{}", header.number));
+                i = tokens.directive_end(i);
             } else if (opens_condition(name)) {
                 // What a guard holds is read now or was read before, so it makes no branch.
                 conditions.push_back({i == 0 && has_sound_guard(header), splices_});
                 if (!conditions.back().is_guard) branches_.push_back(++last_branch_);
-            } else if (!conditions.empty() && (name == "endif" || continues_condition(name))) {
-                for (; i < tokens.directive_end(i); ++i) {
+            } else if (name == "endif" || continues_condition(name)) {
+                for (; tokens[i].kind != Token::Kind::directive_end; ++i) {
                     if (tokens[i].text == "__has_include") answer_has_include(cursor, tokens, i);
                 }
                 leave_branch(cursor, conditions, name == "endif", end);
@@ -212,7 +242,7 @@ private:
 
     // NOLINTNEXTLINE(misc-no-recursion): bounded by max_include_depth
     void include(Cursor& cursor, const Token& start, const Token& name, const Token& end) {
-        if (name.kind != Token::Kind::literal) {
+        if (!is_header_name(name)) {
             needs_driver_ = true;
             return;
         }
@@ -254,8 +284,9 @@ private:
 
     /// The compiler is given no folders, so its own answer would be wrong.
     void answer_has_include(Cursor& cursor, const Tokens& tokens, std::size_t index) {
-        if (tokens[index + 1].text != "(" || tokens.directive_at(index - 2) == "define") return;
-        if (tokens[index + 2].kind != Token::Kind::literal || tokens[index + 3].text != ")") {
+        if (!tokens[index].in_directive || tokens[index + 1].text != "(") return;
+        if (tokens.directive_at(index - 2) == "define") return;
+        if (!is_header_name(tokens[index + 2]) || tokens[index + 3].text != ")") {
             needs_driver_ = true;
             return;
         }

@@ -13,8 +13,9 @@ namespace ceria::detail {
 /// then in `folders`. Only the compiler knows which branches are active, so includes are spliced in all of them, and
 /// one that cannot be had becomes an `#error`.
 ///
-/// Gives nothing where only a preprocessor can tell what is read: an include is named by a macro, or headers without
-/// guards include each other. Throws `BuildError` if the result is sure to be over `max_source_bytes`.
+/// Gives nothing where only a preprocessor can tell what is read: an include is named by a macro, headers without
+/// guards include each other, or a file leaves a comment or a condition open. Throws `BuildError` if the result is sure
+/// to be over `max_source_bytes`.
 std::optional<std::string> splice_includes(std::span<const SourceFile> files,
                                            std::span<const std::filesystem::path> folders);
 

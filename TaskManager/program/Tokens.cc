@@ -86,6 +86,7 @@ Tokens::Tokens(std::string_view text) {
             starts_line = true;
             rest.remove_prefix(1);
         } else if (const std::size_t gap = gap_length(rest); gap != 0) {
+            ends_in_comment_ = rest.starts_with("/*") && !rest.substr(2, gap - 2).ends_with("*/");
             rest.remove_prefix(gap);
         } else if (is_word_part(first)) {
             const auto length = static_cast<std::size_t>(std::ranges::find_if_not(rest, is_word_part) - rest.begin());

@@ -47,11 +47,15 @@ public:
     /// The index of the `directive_end` of the directive that holds `index`.
     [[nodiscard]] std::size_t directive_end(std::size_t index) const;
 
+    /// Whether the text ends inside a `/*` comment, which would swallow any text put after it.
+    [[nodiscard]] bool ends_in_comment() const { return ends_in_comment_; }
+
 private:
     [[nodiscard]] bool expects_header_name() const;
 
     std::string joined_; ///< The text without line continuations, which the tokens view.
     std::vector<Token> tokens_;
+    bool ends_in_comment_ = false;
 };
 
 [[nodiscard]] bool is_identifier(std::string_view text);

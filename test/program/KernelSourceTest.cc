@@ -121,6 +121,7 @@ TEST_CASE("malformed options are refused with the source's name") {
     const fs::path file = folder.write("k.cl", "");
     CHECK_HOLDS(error_of(file, "-DA=\"b"), "k.cl: a quote is not closed");
     CHECK_HOLDS(error_of(file, "-w -I"), "k.cl: -I lacks its value");
+    CHECK_HOLDS(error_of(file, "-DFILES=a/*"), "k.cl: a comment is not closed");
 }
 
 TEST_CASE("byte-order marks, CRLF and missing final newlines leave the lines as the files have them") {
@@ -192,11 +193,29 @@ TEST_CASE("__has_include is answered from the places that includes come from") {
     CHECK_HOLDS(load(file).text, "#if  0 \n#elif  1 \n");
 }
 
+TEST_CASE("what follows a header's name on its line goes with the include") {
+    const TempFolder folder;
+    folder.write("h.h", "int inner;");
+    const KernelSource source = load(folder.write("k.cl", "#include \"h.h\" __has_include(<h.h>)\nint outer;"));
+    CHECK(count(source, "int inner;") == 1);
+    CHECK(count(source, "int outer;") == 1);
+    CHECK(count(source, "#include") == 0);
+}
+
+TEST_CASE("a header that would change the text around it is left for the driver to refuse") {
+    const TempFolder folder;
+    folder.write("h.h", GENERATE("/* open", "/*/", "#if A", "#endif", "#else", "#if A\n#else\n#else\n#endif",
+                                 "#include \"k.clx"));
+    CHECK_FALSE(load(folder.write("k.cl", "#if B\n#include \"h.h\"\n#endif /* */")).is_complete);
+}
+
 TEST_CASE("includes that only a preprocessor can follow are left to the driver") {
     const TempFolder folder;
     write_diamonds(folder, "#ifdef A\n{next}#else\n{next}#endif");
     folder.write("self.h", "#ifndef AGAIN\n#include \"self.h\"\n#endif");
-    const std::string text = GENERATE("#include NAME", "#include \"self.h\"", "#include \"0.h\"");
+    folder.write("late.h", "#include \"late.h\"\n#pragma once");
+    const std::string text =
+        GENERATE("#include NAME", "#include \"self.h\"", "#include \"late.h\"", "#include \"0.h\"");
 
     const KernelSource source = load(folder.write("k.cl", text));
     CHECK_FALSE(source.is_complete);

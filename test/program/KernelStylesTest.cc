@@ -79,7 +79,18 @@ TEST_CASE_METHOD(test::ProgramBuilderRig, "common styles of kernel are rewritten
            kernel void scale(constant int* x, global int* y, int n) { y[ID] = n * x[ID] * at(ones, ID % 2); })",
         R"(constant int ones[2][1] = {{1}, {1}};
            int first(constant int* row) { return *row; }
-           kernel void scale(constant int* x, global int* y, int n) { y[ID] = n * x[ID] * first(ones[ID % 2]); })");
+           kernel void scale(constant int* x, global int* y, int n) { y[ID] = n * x[ID] * first(ones[ID % 2]); })",
+        R"(int at(constant int table[64], size_t i) { return table[i]; }
+           kernel void scale(
+           #ifdef __OPENCL_VERSION__
+               constant int x[]
+           #endif
+               , global int* y, int n) {
+           #pragma OPENCL FP_CONTRACT OFF // A directive follows.
+           #ifdef __OPENCL_VERSION__
+               y[ID] = n * at(x, ID);
+           #endif
+           })");
     CAPTURE(text);
     CHECK(signature(build_text("#define ID get_global_id(0)\n" + text), "scale").is_rewritten);
     check_scales(text);
