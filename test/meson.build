@@ -50,6 +50,7 @@ endif
 static_manager = executable('static_manager', 'api/StaticManager.cc', dependencies: ceria_dep)
 test('static manager', static_manager, suite: 'sanitized', timeout: 120)
 
+subdir('fuzz')
 subdir('model')
 endless_kernel = executable('endless_kernel', 'gpu/EndlessKernel.cc', dependencies: ceria_dep)
 foreach zero_copy : ['0', '1']
