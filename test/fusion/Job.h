@@ -1,0 +1,42 @@
+#pragma once
+
+#include "fusion/Generator.h"
+#include "opencl/ProgramBuilderRig.h"
+
+#include <ceria/ceria.h>
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+namespace ceria::test {
+
+/// A few independent tasks of one generated kernel. All their arguments lie in one array of random words, with gaps.
+class FusionJob {
+public:
+    static constexpr std::size_t tasks = 9;
+
+    using Words = std::vector<std::uint32_t>;
+
+    FusionJob(const GeneratedKernel& kernel, std::uint64_t seed);
+
+    [[nodiscard]] const Words& start() const { return start_; }
+
+    /// The array after the kernel as written has run for each task, with no code of Ceria's.
+    [[nodiscard]] Words run_plain(const ProgramBuilderRig& rig, const cl::Program& program) const;
+
+    /// The array after the tasks have run as `command`. They all become ready at the same moment.
+    [[nodiscard]] Words run(TaskManager& manager, int command) const;
+
+private:
+    /// The words between a tile's rows.
+    static constexpr std::size_t margin = 3;
+
+    [[nodiscard]] detail::Reduction argument(std::uint32_t* words, std::size_t task, std::size_t index) const;
+
+    const GeneratedKernel& kernel_;
+    std::array<std::vector<std::size_t>, tasks> places_; ///< Each argument's first word.
+    Words start_;
+};
+
+} // namespace ceria::test
