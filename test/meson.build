@@ -10,6 +10,7 @@ if catch2.found()
     'api/TagTest.cc',
     'check/InspectionTest.cc',
     'cpu/CpuTaskTest.cc',
+    'field/ChainTest.cc',
     'fusion/FusionTest.cc',
     'fusion/Generator.cc',
     'fusion/Job.cc',
@@ -53,6 +54,7 @@ endif
 static_manager = executable('static_manager', 'api/StaticManager.cc', dependencies: ceria_dep)
 test('static manager', static_manager, suite: 'sanitized', timeout: 120)
 
+subdir('field')
 subdir('fuzz')
 subdir('model')
 endless_kernel = executable('endless_kernel', 'gpu/EndlessKernel.cc', dependencies: ceria_dep)

@@ -1,0 +1,21 @@
+long_run = executable(
+  'long_run',
+  'Footprint.cc',
+  'LongRun.cc',
+  '../ScriptedDevice.cc',
+  include_directories: [internal_headers, include_directories('..')],
+  dependencies: [ceria_dep, library_dependencies],
+  override_options: ['optimization=1'],
+)
+
+is_fast = get_option('b_sanitize') == 'none' and get_option('optimization') not in ['0', 'g']
+foreach driver, tasks : {'scripted': is_fast ? 10000000 : 1000000, 'copied': 400000, 'in_place': 400000}
+  test('long run, ' + driver, long_run, args: [driver, tasks.to_string()], timeout: 600)
+endforeach
+
+field_client = executable('field_client', 'Client.cc', dependencies: ceria_dep)
+process_test = find_program('process_test.py')
+script_helpers = {'PYTHONPATH': meson.project_source_root() / 'test/examples'}
+foreach part : ['Cache', 'Locale', 'Exit']
+  test('processes, ' + part, process_test, args: [field_client, part], env: script_helpers, timeout: 300)
+endforeach
