@@ -43,6 +43,7 @@ library_sources = files(
   'memory/Arenas.cc',
   'memory/Budget.cc',
   'memory/Directory.cc',
+  'opencl/OclgrindDevice.cc',
   'opencl/OpenClBackend.cc',
   'opencl/OpenClCopies.cc',
   'opencl/OpenClDevice.cc',

@@ -63,3 +63,4 @@ foreach zero_copy : ['0', '1']
 endforeach
 
 subdir('examples')
+subdir('oclgrind')

@@ -14,7 +14,7 @@ algebra_packages=(libclblast-dev libopenblas-dev liblapacke-dev)
 peer_packages=(libstarpu-dev libtbb-dev)
 # `catch2` is version 2 on Debian 12 and version 3 on Ubuntu 24.04.
 test_packages=("${example_packages[@]}" "${picture_packages[@]}" "${decoder_packages[@]}" "${random_packages[@]}"
-    "${algebra_packages[@]}" catch2 pocl-opencl-icd)
+    "${algebra_packages[@]}" catch2 oclgrind pocl-opencl-icd)
 lint_packages=(clang-format clang-tidy)
 
 say() {

@@ -1,7 +1,9 @@
 #include "opencl/OpenClBackend.h"
 
+#include "opencl/OclgrindDevice.h"
 #include "opencl/OpenClDevice.h"
 
+#include <utility>
 #include <vector>
 
 namespace ceria::detail {
@@ -26,6 +28,8 @@ public:
                 if (device.getInfo<CL_DEVICE_AVAILABLE>() == CL_FALSE) continue;
                 if (device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() == CL_FALSE) continue;
                 found.push_back(std::make_unique<OpenClDevice>(platform, device, options_));
+                if (found.back()->info().platform == "Oclgrind")
+                    found.back() = confine_for_oclgrind(std::move(found.back()));
             }
         }
         return found;
