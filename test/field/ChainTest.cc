@@ -9,7 +9,6 @@ namespace {
 
 /// Just under what `spawn` lets pile up.
 constexpr Word links = 60'000;
-/// Fewer, since each child costs time in proportion to its depth.
 constexpr Word generations = 50'000;
 
 TEST_CASE_METHOD(Workshop, "a very long chain that is held back ends without recursion") {
