@@ -51,7 +51,12 @@ TaskManager::~TaskManager() { // NOLINT(bugprone-exception-escape): only exhaust
     runtime_->recall_buffers();
 
     detail::FailureLog::Failures failures;
-    runtime_->with_core([&](detail::Core& core) { failures = core.ledger().ungrouped().log.take(); });
+    runtime_->with_core([&](detail::Core& core) {
+        failures = core.ledger().ungrouped().log.take();
+        // An exception may hold a Buffer, which would keep all of this alive.
+        core.ledger().dissolve(core.ledger().ungrouped());
+        core.graph().root().memory.clear();
+    });
     runtime_->close();
     const detail::Failure* unseen = detail::FailureLog::first_unknown(failures);
     if (unseen != nullptr && std::uncaught_exceptions() <= exceptions_at_start_) {

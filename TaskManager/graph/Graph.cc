@@ -331,9 +331,10 @@ FailureLog::Failures Graph::close_children(Task& parent) {
     Scope& children = *std::exchange(parent.node.children, nullptr);
     const FailureLog::Failures failures = children.failures.take();
     if (parent.has(Task::late_child) && !parent.error) parent.error = timeout_error(parent, ", with its children");
-    if (const Failure* unseen = FailureLog::first_unseen(failures, is_cancelled(parent));
-        unseen != nullptr && !parent.error) {
-        parent.error = unseen->report.error;
+    if (Failure* unseen = FailureLog::first_unseen(failures, is_cancelled(parent))) {
+        // Nobody need ever look at a cancellation, so it must not hide a real failure.
+        if (!parent.error || (is_a<Cancelled>(parent.error) && !unseen->root().is_cancellation))
+            parent.error = unseen->report.error;
     }
 
     children.memory.for_each([&](const Segment& inner) {

@@ -95,7 +95,9 @@ private:
         const auto is_limited = [this](Id id) { return world_.endings[id].task->group == limited_group; };
 
         Ending& ending = world_.endings[id_];
-        const bool runs = std::ranges::find(unrun, record().error) == unrun.end();
+        const bool has_children =
+            std::ranges::any_of(task.body, [&](const Step& step) { return world_.trace[step.id].was_taken; });
+        const bool runs = has_children || std::ranges::find(unrun, record().error) == unrun.end();
         ending = {&task, runs ? execute(task) : record().error, runs};
         if (ending.error && (runs || ending.error == Fault{out_of_memory, id_})) spoil(task);
         run_post(task, ending);
@@ -180,6 +182,9 @@ private:
         Scope children(world_, id_, may_be_cancelled());
         children.run(task.body);
         Fault first = children.first_cause(children.spawned_);
+        // The end of a group of its own does not throw, so there the parent has to stand for its cancelled children.
+        const Fault own{cancelled, id_};
+        if ((!first || first.kind == cancelled) && may_be_cancelled() && record().error == own) return own;
         if (first.kind != cancelled) return first;
         // Children that it cancelled itself fail it only if it is cancelled too, before it ends.
         bool has_cancelled = false;
