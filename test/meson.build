@@ -46,7 +46,12 @@ if catch2.found()
     # Catch2's macros take longer to optimise than the tests take to run.
     override_options: ['optimization=0'],
   )
-  test('library', tests, suite: 'sanitized', timeout: 900)
+  # ThreadSanitizer would shadow the largest ranges with more memory than there is.
+  sizes = get_option('b_sanitize') == 'thread' ? '~[huge]' : ''
+  # A process may fork safely only while no driver's threads are in it.
+  foreach part, filter : {'devices': '[device]', 'forks': '[forks]', 'others': '~[device]~[forks]'}
+    test('library, ' + part, tests, args: filter + sizes, suite: 'sanitized', timeout: 900)
+  endforeach
 else
   message('Catch2 was not found, so the library\'s tests are left out')
 endif

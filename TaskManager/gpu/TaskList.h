@@ -117,7 +117,8 @@ struct TaskList {
     float seconds = 0; ///< For which it was the oldest list on the device.
 
     // For Core only.
-    std::vector<Task*> tasks; ///< In the order of the entries.
+    std::vector<Task*> tasks;  ///< In the order of the entries.
+    bool has_uncalled = false; ///< Some of its native functions.
     std::vector<Copy*> pins;
     std::vector<Task*> waiters; ///< Tasks that need its copies.
 

@@ -49,6 +49,7 @@ void Core::built(const Build& build) {
 
 /// What a native function throws is known long before its commands end, so its successors need not wait for that.
 void Core::enqueued(TaskList& list) {
+    list.has_uncalled = false;
     std::size_t next = 0;
     for (const TaskList::Entry& entry : list.entries) {
         if (entry.is_fold) continue;

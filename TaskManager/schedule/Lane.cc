@@ -205,6 +205,7 @@ void Lane::send(const Task* newest) {
     writer_.finish(newest);
     TaskList& list = *sent_.emplace_back(std::move(open_));
     list.era = era_;
+    list.has_uncalled = list.has_natives;
     open_list();
     dispatcher_.send(list);
 }

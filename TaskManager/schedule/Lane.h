@@ -49,7 +49,10 @@ public:
     [[nodiscard]] bool has_room() const {
         if (is_starved_ || fault_ || (is_reserved_ && has_lists())) return false;
         // Whatever is written ahead cannot be overtaken by an urgent task that becomes ready.
-        if (writer_.keeps_to_priorities()) return sent_.size() + (open_->tasks.empty() ? 0 : 1) < options_.slots;
+        if (writer_.keeps_to_priorities()) {
+            return open_->tasks.empty() && sent_.size() < options_.slots &&
+                   (sent_.empty() || !sent_.back()->has_uncalled);
+        }
         return !writer_.is_full() || sent_.size() < (open_->has_natives ? options_.slots : most_lists_sent);
     }
     void wait_for_room(Task& task);

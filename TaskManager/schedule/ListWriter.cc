@@ -314,8 +314,8 @@ void ListWriter::finish(const Task* newest) {
                 const Residence& residence = segment.residence;
                 if (!residence.is_stale || residence.written_by != task.node.serial || !owes(task, segment)) return;
                 // The next link of a chain may be microseconds away, and would make a long download pointless.
-                if (&task == newest && access.bytes >= full_stage_bytes && !task.has_post() &&
-                    !segment.goes_through(host_place)) {
+                if (&task == newest && list_->tasks.size() == 1 && access.bytes >= full_stage_bytes &&
+                    !task.has_post() && !segment.goes_through(host_place)) {
                     task.node.owes_later = true;
                 } else {
                     copies_.write_back(segment);

@@ -47,6 +47,8 @@ void factor(ceria::TaskManager& manager, ceria::Where where, const Tiling& tilin
         return ceria::tile(all_inverses, tiling.block(), k * tiling.tile, 0, tiling.extent(k), tiling.block());
     };
 
+    // Where the workers have nothing else to do, one of them keeps the routine's memory in its cache.
+    const ceria::Where factorer = where == ceria::GPU_ANY ? ceria::cpu(0) : ceria::CPU_ANY;
     ceria::TaskGroup tasks(manager);
     const auto task_for = [&](const Step& step) {
         const auto target = ceria::inout(at(step.row, step.col));
@@ -61,7 +63,7 @@ void factor(ceria::TaskManager& manager, ceria::Where where, const Tiling& tilin
     };
     for_each_step(tiling, [&](const Step& step) {
         task_for(step)
-            .set_cpu(step.kind == Step::factor ? ceria::CPU_ANY : where)
+            .set_cpu(step.kind == Step::factor ? factorer : where)
             .set_priority(step.priority(tiling))
             .spawn();
     });

@@ -144,4 +144,5 @@ TEST_CASE("a function that works on copies keeps its children's results and mark
     CHECK(Words{x[0], x[1]} == Words{4, 5});
     CHECK_NOTHROW(manager.create_task([](Word) {}, in(x[1])).spawn().wait());
     CHECK_THROWS_AS(manager.create_task([](Word) {}, in(x[2])).spawn().wait(), Skipped);
+    global = nullptr;
 }

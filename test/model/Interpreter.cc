@@ -183,7 +183,7 @@ private:
         children.run(task.body);
         Fault first = children.first_cause(children.spawned_);
         // The end of a group of its own does not throw, so there the parent has to stand for its cancelled children.
-        const Fault own{cancelled, id_};
+        Fault own{cancelled, id_};
         if ((!first || first.kind == cancelled) && may_be_cancelled() && record().error == own) return own;
         if (first.kind != cancelled) return first;
         // Children that it cancelled itself fail it only if it is cancelled too, before it ends.

@@ -92,7 +92,7 @@ TEST_CASE_METHOD(Workshop, "a task that one device cannot hold runs on one that 
     CHECK(x == Words(2 * tile_words, 20));
 }
 
-TEST_CASE_METHOD(Workshop, "a range over 4 GiB is right, or names the device's limit", "[device]") {
+TEST_CASE_METHOD(Workshop, "a range over 4 GiB is right, or names the device's limit", "[device][huge]") {
     start(GENERATE(Bench::opencl, Bench::opencl_in_place));
     constexpr std::uint64_t size = (std::uint64_t{1} << 30U) + 1024;
     manager->gpu_register_source(10, "kernel void last(ulong n, global uint* x) { x[n - 1] += 5; x[1023] += 1; }",
