@@ -24,6 +24,7 @@ constexpr std::size_t builder_count = 4;
 /// The tasks of a longer list are left to a worker, so that the device's thread can go on packing.
 constexpr std::size_t longest_list_ended_by_device = 32;
 constexpr Clock::duration wait_spin = std::chrono::microseconds(200);
+constexpr Clock::duration near_end_spin = std::chrono::milliseconds(2);
 
 } // namespace
 
@@ -173,6 +174,12 @@ void Runtime::enqueued(TaskList& list) {
     inbox_.post([&list](Core& core) { core.enqueued(list); });
     full_fence();
     read_mail_now();
+}
+
+/// Waiters wake now, so that the time which that takes passes during the download.
+void Runtime::nearly_done() {
+    ++near_ends_;
+    waiters_.ring();
 }
 
 void Runtime::reply(TaskList& list, bool is_idle) {
@@ -380,7 +387,10 @@ void Runtime::wait_until(const std::function<bool()>& is_over, const std::functi
     read_mail_now();
     if (spin_until(wait_spin, is_over)) return;
     if (before_sleep) before_sleep();
-    waiters_.wait(is_over);
+    do {
+        const std::uint64_t seen = near_ends_;
+        waiters_.wait([&] { return is_over() || near_ends_ != seen; });
+    } while (!spin_until(near_end_spin, is_over));
 }
 
 void Runtime::help_until(const Frame& frame, const std::function<bool()>& is_over,

@@ -97,6 +97,7 @@ private:
     void hand_back(Task& task) override { inbox_.hand_back(task); }
 
     void enqueued(TaskList& list) override;
+    void nearly_done() override;
     void reply(TaskList& list, bool is_idle) override;
 
     void pass(bool reads_all) noexcept;
@@ -124,6 +125,7 @@ private:
     Inbox inbox_;
     Throttle throttle_;
     Doorbell waiters_;
+    std::atomic<std::uint64_t> near_ends_{0}; ///< Counts the calls of `nearly_done`.
 
     alignas(cache_line) SpinLock core_lock_;
     std::atomic<int> core_wanted_{0}; ///< Threads in `with_core`, which go before those that only try.

@@ -131,7 +131,10 @@ void GpuScheduler::retire(Slot& slot) {
 
 void GpuScheduler::complete(Slot& slot, bool yields) {
     if (slot.list() == nullptr) return;
+    bool has_told = waits_asleep_ || !yields;
     while (Ticket* awaited = slot.complete()) {
+        const std::uint64_t left = has_told ? 0 : slot.bytes_of_last_download(*awaited);
+        if (left >= MiB && left <= 128 * MiB && !std::exchange(has_told, true)) listener_.nearly_done();
         if (!await(*awaited, yields)) return;
     }
     const Clock::time_point now = Clock::now();

@@ -31,6 +31,8 @@ public:
     public:
         /// Only for a list that `has_natives`. They have all been called.
         virtual void enqueued(TaskList& list) = 0;
+        /// The last list has only a download left, of a millisecond or two.
+        virtual void nearly_done() = 0;
         /// Gets each list back once. `is_idle` is whether the thread has no other to see to.
         virtual void reply(TaskList& list, bool is_idle) = 0;
 

@@ -215,6 +215,11 @@ Ticket* Slot::retire_oldest(std::deque<Staged>& copies) {
     return nullptr;
 }
 
+std::uint64_t Slot::bytes_of_last_download(const Ticket& ticket) const {
+    const Plan::Step& last = plan_->steps.back();
+    return last.kind == Kind::download && &ticket == tails_[at(Queue::download)].get() ? last.bytes : 0;
+}
+
 TaskList& Slot::unload() {
     packed_.clear();
     uploads_.clear();

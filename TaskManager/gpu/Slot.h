@@ -34,6 +34,9 @@ public:
     /// call again.
     Ticket* complete();
 
+    /// If the ticket is that of the plan's last step, and that is a download, its size. Else 0.
+    [[nodiscard]] std::uint64_t bytes_of_last_download(const Ticket& ticket) const;
+
     /// Gives up the list. Its commands must have ended.
     TaskList& unload();
 
