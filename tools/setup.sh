@@ -62,7 +62,7 @@ lock_build() {
 # configure [OPTION...]: sets the build folder up. Meson does not notice a new package, so it is asked to look again.
 configure() {
     if [[ ! -f $build/build.ninja ]]; then
-        meson setup --buildtype=release "$@" "$build" "$root"
+        meson setup "$@" "$build" "$root"
     elif (($#)) || [[ /var/lib/dpkg/status -nt $build/configured ]]; then
         meson setup --reconfigure "$@" "$build" "$root"
     fi
