@@ -121,9 +121,9 @@ std::shared_ptr<BufferState> open_buffer(const std::shared_ptr<Runtime>& runtime
                                          std::shared_ptr<void> storage, Origin origin) {
     Task* const maker = Frame::parent_in(Frame::current(*runtime));
     const Tenure tenure = storage ? Tenure::owned : Tenure::adopted;
-    const auto buffer = std::make_shared<BufferState>(runtime, bytes, std::move(storage), maker);
+    const auto buffer = std::make_shared<BufferState>(runtime, bytes, std::move(storage));
     // Tasks that run side by side may each adopt what they all only read.
-    runtime->buffers().add(*buffer, maker == nullptr || origin != Origin::adopted_const);
+    runtime->buffers().add(*buffer, maker, maker == nullptr || origin != Origin::adopted_const);
     Space* space = nullptr;
     runtime->with_core(
         [&](Core& core) { space = core.graph().open_space(bytes, tenure, origin == Origin::zeros, maker); });
@@ -209,11 +209,8 @@ Runtime& open_runtime_of(const BufferState& buffer, const char* call) {
 
 } // namespace
 
-BufferState::BufferState(std::shared_ptr<Runtime> runtime, const Region& bytes, std::shared_ptr<void> storage,
-                         Task* maker)
-    : runtime(std::move(runtime)), bytes(bytes), maker(maker), storage(std::move(storage)) {
-    if (maker != nullptr) maker->handles.fetch_add(1, std::memory_order_relaxed);
-}
+BufferState::BufferState(std::shared_ptr<Runtime> runtime, const Region& bytes, std::shared_ptr<void> storage)
+    : runtime(std::move(runtime)), bytes(bytes), storage(std::move(storage)) {}
 
 BufferState::~BufferState() {
     if (Space* const left = withdraw(*this); left != nullptr && !runtime->is_closed()) {
@@ -221,7 +218,6 @@ BufferState::~BufferState() {
             core.courier().retire(*left, std::move(memory));
         });
     }
-    if (maker != nullptr) runtime->tasks().release(*maker);
 }
 
 void check_slice(std::size_t size, std::size_t first, std::size_t count) {

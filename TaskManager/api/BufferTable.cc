@@ -43,13 +43,23 @@ std::string conflict_text(const BufferState::LiveView& view) {
 
 } // namespace
 
-void BufferTable::add(BufferState& buffer, bool is_exclusive) {
+void BufferTable::add(BufferState& buffer, Task* maker, bool is_exclusive) {
     const std::lock_guard lock(lock_);
     const auto after = buffers_.lower_bound(buffer.bytes.end());
     if (is_exclusive && after != buffers_.begin() && std::prev(after)->second->bytes.end() > buffer.bytes.begin) {
         throw UsageError("adopt was given bytes that belong to a Buffer already: use that one, or a slice of it");
     }
     if (is_exclusive) buffers_.emplace_hint(after, buffer.bytes.begin, &buffer);
+    if (maker == nullptr) return;
+    maker->set(Task::made_buffer);
+    made_by_[maker].insert(&buffer);
+    buffer.maker = maker;
+}
+
+void BufferTable::forget_maker(const Task& maker) {
+    const std::lock_guard lock(lock_);
+    for (BufferState* buffer : made_by_[&maker]) buffer->maker = nullptr;
+    made_by_.erase(&maker);
 }
 
 void BufferTable::set_space(BufferState& buffer, Space& space) {
@@ -67,6 +77,7 @@ void BufferTable::release_bytes(BufferState& buffer) {
 Space* BufferTable::remove(BufferState& buffer) {
     release_bytes(buffer);
     const std::lock_guard lock(lock_);
+    if (buffer.maker != nullptr) made_by_[std::exchange(buffer.maker, nullptr)].erase(&buffer);
     if (buffer.space != nullptr) --count_;
     return std::exchange(buffer.space, nullptr);
 }

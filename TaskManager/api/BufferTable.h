@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 namespace ceria::detail {
@@ -23,8 +24,8 @@ public:
         const Task* borrower; ///< The task to whose children the bytes are lent memory, or null.
     };
 
-    /// `maker` is the task among whose children it is made, or null. `storage` is null for the program's own memory.
-    BufferState(std::shared_ptr<Runtime> runtime, const Region& bytes, std::shared_ptr<void> storage, Task* maker);
+    /// `storage` is null for the program's own memory.
+    BufferState(std::shared_ptr<Runtime> runtime, const Region& bytes, std::shared_ptr<void> storage);
     BufferState(const BufferState&) = delete;
     BufferState& operator=(const BufferState&) = delete;
     /// Core may be the caller, so it leaves the work to a message.
@@ -32,10 +33,11 @@ public:
 
     const std::shared_ptr<Runtime> runtime;
     const Region bytes;
-    Task* const maker; ///< With one count.
     std::shared_ptr<void> storage;
 
     // Under the table's lock.
+    /// Null once that task is free. It has no count, since the task's exception may hold this Buffer.
+    const Task* maker = nullptr;
     Space* space = nullptr;      ///< Null once the last handle has gone and no task needs it.
     bool is_handed_over = false; ///< A task outside its maker has named it.
     bool has_device_through = false;
@@ -47,8 +49,11 @@ class BufferTable {
 public:
     [[nodiscard]] bool is_empty() const { return count_.load(std::memory_order_relaxed) == 0; }
 
-    /// If `is_exclusive`, nothing else may name its bytes, and this throws `UsageError` if another Buffer has some.
-    void add(BufferState& buffer, bool is_exclusive);
+    /// `maker` is the task among whose children it is made, or null. If `is_exclusive`, nothing else may name its
+    /// bytes, and this throws `UsageError` if another Buffer has some.
+    void add(BufferState& buffer, Task* maker, bool is_exclusive);
+    /// Call it before a task that has `made_buffer` is reused.
+    void forget_maker(const Task& maker);
     /// Lets others name its bytes, which its tasks have done with.
     void release_bytes(BufferState& buffer);
     void set_space(BufferState& buffer, Space& space);
@@ -78,6 +83,7 @@ private:
     std::atomic<std::size_t> count_{0};
     SpinLock lock_;
     std::map<std::uintptr_t, BufferState*> buffers_; ///< By first byte.
+    std::map<const Task*, std::set<BufferState*>> made_by_;
 };
 
 } // namespace ceria::detail

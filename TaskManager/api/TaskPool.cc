@@ -1,5 +1,7 @@
 #include "api/TaskPool.h"
 
+#include "api/Runtime.h"
+
 #include <mutex>
 #include <utility>
 
@@ -15,6 +17,7 @@ bool drop_count(Task& task) {
 
 /// Lets go of all that a free task owns, and adds the tasks that this frees in turn.
 void empty(Task& task, std::vector<Task*>& freed) {
+    if (task.has(Task::made_buffer)) task.runtime->buffers().forget_maker(task);
     if (task.error) task.error = nullptr;
     if (task.failure) task.failure = nullptr;
     if (task.owns_callable()) task.callable.reset();

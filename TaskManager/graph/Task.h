@@ -175,11 +175,12 @@ struct alignas(cache_line) Task {
     /// What different threads note of it.
     enum Flag : std::uint8_t {
         cancelled = 1,
-        committed = 2,   ///< It is too late to cancel it.
-        refused = 4,     ///< It was cancelled in time, so none of its blocks may run.
-        thrown = 8,      ///< Elects the block whose error is kept.
-        saw_stop = 16,   ///< Its function may leave work undone once it is cancelled.
-        late_child = 32, ///< A child has ended after its deadline.
+        committed = 2,    ///< It is too late to cancel it.
+        refused = 4,      ///< It was cancelled in time, so none of its blocks may run.
+        thrown = 8,       ///< Elects the block whose error is kept.
+        saw_stop = 16,    ///< Its function may leave work undone once it is cancelled.
+        late_child = 32,  ///< A child has ended after its deadline.
+        made_buffer = 64, ///< A Buffer may point at it as its maker.
     };
     /// What a host worker is to do with it.
     enum class Step : std::uint8_t {

@@ -53,9 +53,10 @@ void report_loss(Task& task) {
     task.failure = nullptr;
 }
 
+/// A skipped task looks again each time, since the predecessors that have ended meanwhile may have left other marks.
 void skip_if_marked(const Graph& graph, Task& task) {
-    if (task.error || !graph.has_had_failure()) return;
-    if (std::shared_ptr<Failure> cause = Graph::cause_to_skip(task)) {
+    if ((task.error && !task.failure) || !graph.has_had_failure()) return;
+    if (std::shared_ptr<Failure> cause = Graph::cause_to_skip(task); cause && cause != task.failure) {
         task.error = skipped_error(task, *cause);
         task.failure = std::move(cause);
     }

@@ -37,10 +37,14 @@ TEST_CASE_METHOD(Workshop, "an exception may hold the last handle to a Buffer") 
     start();
     struct Diverged {
         Buffer<Word> state;
+        std::shared_ptr<int> witness;
     };
-    manager->create_task([this] { throw Diverged{manager->allocate<Word>(4)}; }).spawn();
+    const auto witness = std::make_shared<int>();
+    manager->create_task([&] { throw Diverged{manager->allocate<Word>(4), witness}; }).spawn();
     CHECK_THROWS_AS(manager->wait_all(), Diverged);
     CHECK_NOTHROW(manager->wait_all());
+    manager.reset();
+    CHECK(witness.use_count() == 1);
 }
 
 TEST_CASE_METHOD(Workshop, "a Buffer of a pinned vector may outlive its manager") {

@@ -23,3 +23,12 @@ model_test = executable(
 foreach driver : ['scripted', 'core', 'opencl']
   test('model, ' + driver, model_test, args: driver, suite: 'sanitized', timeout: 900)
 endforeach
+
+# A task that is skipped while its predecessors are still ending must quote the failure that they end with.
+test(
+  'model, a cause that changes',
+  model_test,
+  args: 'core',
+  env: {'MODEL_SEED': '1326875', 'MODEL_PROGRAMS': '4'},
+  timeout: 120,
+)
