@@ -292,7 +292,9 @@ std::shared_ptr<Failure> Graph::fail(Task& task) {
     failure->cause = std::move(task.failure);
     failure->serial = task.node.serial;
     failure->epoch = task.epoch;
-    failure->is_cancellation = is_cancelled(task) && is_a<Cancelled>(task.error);
+    // A cancelled parent's error may be the `Skipped` of a child that followed a cancelled one.
+    const std::exception_ptr origin = is_cancelled(task) ? first_error(task.error) : nullptr;
+    failure->is_cancellation = origin && is_a<Cancelled>(origin);
     failure->is_seen = task.error_is_handled;
     if (task.error_is_handled) failure->root().is_known = true;
     for (const Access& access : task.accesses) {

@@ -24,11 +24,11 @@ foreach driver : ['scripted', 'core', 'opencl']
   test('model, ' + driver, model_test, args: driver, suite: 'sanitized', timeout: 900)
 endforeach
 
-# A task that is skipped while its predecessors are still ending must quote the failure that they end with.
-test(
-  'model, a cause that changes',
-  model_test,
-  args: 'core',
-  env: {'MODEL_SEED': '1326875', 'MODEL_PROGRAMS': '4'},
-  timeout: 120,
-)
+# Orders of events that very few programs reach: the first seed, and the count of programs.
+rare_orders = {
+  'a cause that changes while a task is being skipped': ['1326875', '4'],
+  'a cancelled parent of a skipped child': ['4038950', '23'],
+}
+foreach name, programs : rare_orders
+  test('model, ' + name, model_test, args: 'core', env: {'MODEL_SEED': programs[0], 'MODEL_PROGRAMS': programs[1]})
+endforeach
