@@ -25,6 +25,10 @@ if cpp.get_id() == 'gcc'
   # At -O3 these misfire inside fmt 9's `join`, Boost's `small_vector` and libstdc++ 12's string concatenation.
   add_project_arguments('-Wno-stringop-overflow', '-Wno-stringop-overread', '-Wno-restrict', language: 'cpp')
 endif
+if not get_option('debug') and get_option('b_sanitize') == 'none'
+  # Boost checks each use of a `small_vector`, of which a task makes dozens.
+  add_project_arguments('-DBOOST_DISABLE_ASSERTS', language: 'cpp')
+endif
 
 fmt = dependency('fmt', include_type: 'system')
 opencl = dependency('OpenCL', include_type: 'system')

@@ -59,6 +59,7 @@ void Runtime::close() {
 
 Task& Runtime::create(Job& job, std::span<const Argument> arguments) {
     if (is_closed()) throw UsageError("create_task was called after the TaskManager ended");
+    if (cpu_.is_asleep()) rouse_device_for(job);
     Task& task = tasks_.take();
     if (task.runtime == nullptr) {
         task.runtime = this;
@@ -76,6 +77,13 @@ Task& Runtime::create(Job& job, std::span<const Argument> arguments) {
         throw;
     }
     return task;
+}
+
+/// After a pause the caches are cold, and a task takes as long to reach a list as the device's thread does to wake.
+void Runtime::rouse_device_for(const Job& job) {
+    GpuScheduler* const scheduler = last_scheduler_.load(std::memory_order_acquire);
+    if (scheduler != nullptr && !job.function && registry_.find(job.command.value).kernel != nullptr)
+        scheduler->rouse();
 }
 
 template <class Push>
@@ -187,17 +195,18 @@ void Runtime::enqueued(TaskList& list) {
     read_mail_now();
 }
 
-/// Waiters wake now, so that the time which that takes passes during the download.
+/// Waiters wake now, so that the time which that takes passes during the download, or while Core ends the tasks.
 void Runtime::nearly_done() {
     ++near_ends_;
     waiters_.ring();
 }
 
 void Runtime::reply(TaskList& list, bool is_idle) {
-    const bool is_long = !is_idle && list.tasks.size() > longest_list_ended_by_device;
+    const bool is_long = list.tasks.size() > longest_list_ended_by_device;
+    if (is_long && is_idle) nearly_done();
     inbox_.post([device = list.device](Core& core) { core.replied(device); });
     full_fence();
-    if (is_long) {
+    if (is_long && !is_idle) {
         ensure_reader();
     } else {
         read_mail_now();
@@ -377,7 +386,11 @@ void Runtime::dispose(std::shared_ptr<void> storage) {
 }
 
 void Runtime::send(TaskList& list) {
-    devices_->scheduler(list.device).send(list);
+    GpuScheduler& scheduler = devices_->scheduler(list.device);
+    // Every spawner reads that cache line.
+    if (last_scheduler_.load(std::memory_order_relaxed) != &scheduler)
+        last_scheduler_.store(&scheduler, std::memory_order_release);
+    scheduler.send(list);
 }
 
 void Runtime::publish_end(Task& task) {
@@ -409,12 +422,13 @@ void Runtime::wait_until(const char* name, const std::function<bool()>& is_over,
     const Frame* const frame = Frame::current(*this);
     if (frame != nullptr && frame->worker.kind == Where::Kind::cpu) return help_until(*frame, is_over, before_sleep);
 
+    std::uint64_t seen = near_ends_;
     read_mail_now();
     if (spin_until(wait_spin, is_over)) return;
     if (before_sleep) before_sleep();
     do {
-        const std::uint64_t seen = near_ends_;
         waiters_.wait([&] { return is_over() || near_ends_ != seen; });
+        seen = near_ends_;
     } while (!spin_until(near_end_spin, is_over));
 }
 

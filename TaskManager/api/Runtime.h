@@ -108,6 +108,7 @@ private:
     void nearly_done() override;
     void reply(TaskList& list, bool is_idle) override;
 
+    void rouse_device_for(const Job& job);
     void pass(bool reads_all) noexcept;
     void admit_spawns(bool reads_all);
     void trace_levels();
@@ -124,6 +125,7 @@ private:
     Config config_;
     const std::unique_ptr<Tracer> tracer_; ///< Null unless `Config::trace` is set.
     std::atomic<bool> is_closed_{false};
+    std::atomic<GpuScheduler*> last_scheduler_{nullptr}; ///< Of the device that was last sent a list.
     Snapshots snapshots_;
     Stopper stopper_;
     Registry registry_;

@@ -12,6 +12,8 @@ namespace {
 
 /// Waking a worker takes about 50 µs, so it stays up a few times as long.
 constexpr Clock::duration idle_spin = std::chrono::microseconds(200);
+/// A device's thread has nothing to pack while it ends one list and plans the next, and would then wait for its crew.
+constexpr Clock::duration copier_spin = std::chrono::milliseconds(1);
 /// After this many tasks in a row, a worker looks at the queues and the mail again.
 constexpr std::size_t most_in_a_row = 256;
 /// While every worker is busy, how long one of them may leave the mail unread between short tasks.
@@ -104,7 +106,9 @@ void CpuScheduler::work(Worker& worker) {
     note_exit_from_task();
     const auto has_work = [&] { return stopping_ || needs_clerk() || queued() != 0 || worker.own.size() != 0; };
     while (!stopping_) {
-        if (spin_until(idle_spin, [&] { return take_turn(worker) || stopping_; })) continue;
+        const Clock::duration patience = worker.has_copied ? copier_spin : idle_spin;
+        if (spin_until(patience, [&] { return take_turn(worker) || stopping_; })) continue;
+        worker.has_copied = false;
         leave_duty(worker);
         roster_.sleep(worker.index, has_work);
     }
@@ -129,6 +133,7 @@ bool CpuScheduler::take_turn(Worker& worker) {
     }
     summon_copiers(shares);
     crew_.help();
+    worker.has_copied = true;
     return true;
 }
 
@@ -169,6 +174,7 @@ Task* CpuScheduler::take(Worker& worker) {
 }
 
 void CpuScheduler::run(Worker& worker, Task& first) {
+    worker.has_copied = false;
     leave_duty(worker);
     stop_searching();
     Task* task = &first;

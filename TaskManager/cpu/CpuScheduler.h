@@ -59,6 +59,7 @@ public:
         const std::size_t tasks = queued() + quick_.size();
         return tasks == 0 ? 0 : tasks - std::min(tasks, roster_.idle());
     }
+    [[nodiscard]] bool is_asleep() const { return roster_.all_sleep(); }
     [[nodiscard]] bool has_clerk() const { return duty_.is_held(); }
 
     /// A worker calls this before the task that it runs starts to wait.
@@ -76,6 +77,7 @@ private:
     struct alignas(cache_line) Worker {
         std::int32_t index = 0;
         bool is_clerk = false;     ///< It holds the duty.
+        bool has_copied = false;   ///< For a device, since its last task or sleep.
         std::uint64_t errand = 0;  ///< Its latest.
         std::uint32_t errands = 0; ///< Decides which are timed.
         Clock::time_point read_mail_at;

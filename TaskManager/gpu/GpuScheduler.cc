@@ -18,8 +18,6 @@ using namespace std::chrono_literals;
 constexpr Clock::duration list_spin = 400us;
 constexpr Clock::duration ticket_spin = 3ms;
 constexpr Clock::duration longest_nap = 2ms;
-/// The next native function may hold this thread for twice as long, and no list is answered meanwhile.
-constexpr Clock::duration head_start = 150us;
 /// How long a driver may take to start a kernel before that counts against its timeout.
 constexpr Clock::duration longest_preparation = 30s;
 
@@ -27,8 +25,8 @@ constexpr Clock::duration longest_preparation = 30s;
 
 GpuScheduler::GpuScheduler(Device& device, const DeviceLimits& limits, Options options, CopyCrew& crew,
                            AdoptedArrays& adopted, Listener& listener, std::unique_ptr<DeviceTrace> trace)
-    : device_(device), waits_asleep_(limits.waits_asleep), pipeline_(options.pipeline), adopted_(adopted),
-      listener_(listener), trace_(std::move(trace)),
+    : device_(device), waits_asleep_(limits.waits_asleep), options_(options), adopted_(adopted), listener_(listener),
+      trace_(std::move(trace)),
       staging_(device), slots_{Slot(0, device, staging_, crew, options.fuse, limits.works_in_place, trace_.get()),
                                Slot(1, device, staging_, crew, options.fuse, limits.works_in_place, trace_.get())},
       thread_([this] { work(); }), thread_id_(thread_.get_id()) {}
@@ -42,6 +40,11 @@ void GpuScheduler::stop() {
 void GpuScheduler::send(TaskList& list) {
     [[maybe_unused]] const bool had_room = mailbox_.push(&list);
     assert(had_room);
+    doorbell_.ring();
+}
+
+void GpuScheduler::rouse() {
+    is_roused_ = true;
     doorbell_.ring();
 }
 
@@ -68,7 +71,8 @@ void GpuScheduler::work() {
             } else if (Slot& previous = slots_[1 - current_]; previous.list() != nullptr) {
                 complete(previous, true);
             } else if (!spin_until(list_spin, is_called)) {
-                doorbell_.wait(is_called);
+                is_roused_ = false;
+                doorbell_.wait([&] { return is_called() || is_roused_; });
             }
         } catch (...) {
             fail(std::current_exception());
@@ -88,8 +92,8 @@ void GpuScheduler::serve(TaskList& list) {
     }
     if (!enqueue(list)) return retire(slots_[current_]);
     head_start_ends_.reset();
-    if (list.holds_up_host && !waits_asleep_) head_start_ends_ = Clock::now() + head_start;
-    if (pipeline_) current_ = 1 - current_;
+    if (list.holds_up_host && !waits_asleep_) head_start_ends_ = Clock::now() + options_.head_start;
+    if (options_.pipeline) current_ = 1 - current_;
     complete(slots_[current_], false);
 }
 

@@ -27,6 +27,9 @@ public:
     struct Options {
         bool pipeline = true;
         bool fuse = true;
+        /// What a list that `holds_up_host` gets to end in. The next native function may hold the thread for twice as
+        /// long, and no list is answered meanwhile.
+        Clock::duration head_start = std::chrono::microseconds(150);
     };
 
     /// Hears of lists, in order, on the scheduler's thread.
@@ -57,6 +60,8 @@ public:
 
     /// One thread at a time may send.
     void send(TaskList& list);
+    /// Wakes the thread for a list that is likely to come. Any thread may call it.
+    void rouse();
 
     /// Any other thread holds this while it calls the driver, which could otherwise wait for a kernel that never ends.
     /// Throws `DeviceError` once the device is retired.
@@ -87,7 +92,7 @@ private:
 
     Device& device_;
     bool waits_asleep_;
-    bool pipeline_;
+    Options options_;
     AdoptedArrays& adopted_;
     Listener& listener_;
 
@@ -106,6 +111,7 @@ private:
 
     boost::lockfree::spsc_queue<TaskList*, boost::lockfree::capacity<most_lists_sent>> mailbox_;
     Doorbell doorbell_;
+    std::atomic<bool> is_roused_{false};
     std::atomic<bool> is_retired_{false};
     std::atomic<bool> stopping_{false};
     std::thread thread_;

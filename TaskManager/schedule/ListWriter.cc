@@ -75,8 +75,12 @@ void ListWriter::fit_to_natives(float seconds_each) {
         static_cast<std::size_t>(std::clamp(native_list_seconds / seconds_each, 1.0F, float{full_list_tasks}));
 }
 
+/// The links of a chain take over each other's downloads, and then share a stage: its two crossings of queues would
+/// stall the device between them.
 void ListWriter::close_full_stage() {
-    if (stage_bytes_ >= full_stage_bytes) finish();
+    if (stage_bytes_ < full_stage_bytes) return;
+    add_owed_downloads(nullptr);
+    if (stage_bytes_ >= full_stage_bytes || list_->downloads.size() != copies_.stage_begin().downloads) close_stage();
 }
 
 bool ListWriter::is_full(std::uint64_t slack) const {
@@ -418,7 +422,13 @@ bool ListWriter::stock(const Demand& demand, const std::function<bool(const Segm
     return true;
 }
 
-[[gnu::flatten]] void ListWriter::finish(const Task* newest) {
+void ListWriter::finish(const Task* newest) {
+    add_owed_downloads(newest);
+    close_stage();
+}
+
+[[gnu::flatten]] void ListWriter::add_owed_downloads(const Task* newest) {
+    stage_bytes_ -= expected_downloads_;
     list_bytes_ -= std::exchange(expected_downloads_, 0);
     for (; !in_place_ && staged_tasks_ < list_->tasks.size(); ++staged_tasks_) {
         Task& task = *list_->tasks[staged_tasks_];
@@ -438,6 +448,9 @@ bool ListWriter::stock(const Demand& demand, const std::function<bool(const Segm
             });
         }
     }
+}
+
+void ListWriter::close_stage() {
     if (list_->end() == copies_.stage_begin()) return;
     list_->stages.push_back(list_->end());
     copies_.start_stage(*list_);

@@ -89,6 +89,8 @@ private:
     void add_launch(const Task& task, const Listing& listing);
     void add_entry(const Task& task, const Binding& binding, bool is_direct);
     void add_folds(Task& task, const Listing& listing);
+    void add_owed_downloads(const Task* newest);
+    void close_stage();
     [[nodiscard]] DeviceAddress address_of(const Task& task, const Binding::Range& range) const;
     [[nodiscard]] Operand operand_of(const Task& task, const Binding& binding, const Binding::Range& range) const;
     void count(std::uint64_t bytes) {
