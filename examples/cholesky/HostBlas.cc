@@ -4,11 +4,15 @@
 #include <lapacke.h>
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <stdexcept>
 #include <vector>
 
 namespace cholesky::host {
 namespace {
+
+std::atomic<double> seconds_in_factor{0};
 
 int blas(std::size_t size) {
     return static_cast<int>(size);
@@ -50,6 +54,7 @@ void factor_alone(ceria::Tile<double> diagonal) {
 // Every other task waits for this one. Rows that lie a power of two apart crowd each other out of the cache, so it
 // works on a packed copy.
 void factor(ceria::Tile<double> diagonal, ceria::Tile<double> inverses) {
+    const auto start = std::chrono::steady_clock::now();
     const std::size_t size = diagonal.rows();
     thread_local std::vector<double> elements;
     elements.resize(size * (size + 8));
@@ -60,6 +65,11 @@ void factor(ceria::Tile<double> diagonal, ceria::Tile<double> inverses) {
     invert_blocks(packed, inverses);
     for (std::size_t row = 0; row < size; ++row)
         std::copy_n(packed.row(row).begin(), row + 1, diagonal.row(row).begin());
+    seconds_in_factor += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+double factoring_seconds() {
+    return seconds_in_factor;
 }
 
 void solve(ceria::Tile<const double> diagonal, ceria::Tile<const double> /*inverses*/, ceria::Tile<double> tile) {

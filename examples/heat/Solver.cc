@@ -69,8 +69,8 @@ Outcome Solver::settle(const Limits& limits, const std::function<void(const Outc
         }
         outcome = {outcome.steps + steps, 0};
         spawn_test(tasks, outcome.change);
-        // The workers are busy with the first round meanwhile.
-        if (outcome.steps == steps_a_test && limits.steps >= 2 * steps_a_test &&
+        // The workers are busy with the first round meanwhile. A recording pays from its second replay on.
+        if (outcome.steps == steps_a_test && limits.steps >= 3 * steps_a_test &&
             strips_.size() <= most_recorded_strips) {
             round = manager_.record([&] { spawn_steps(tasks, steps_a_test); });
         }

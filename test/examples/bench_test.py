@@ -43,7 +43,10 @@ class Bench(TestCase):
         if first["name"] == "Ceria, ANY":
             shares = re.search(r"CPU workers ran ([\d.]+)% of the tasks and devices ([\d.]+)%", row["notes"][0])
             self.assertAlmostEqual(float(shares[1]) + float(shares[2]), 100, delta=0.11)
-        if row["workload"] in ["word_count", "sort", "fft", "pi", "heat", "cholesky"]:
+        if "less their diagonal factors" in row["title"]:
+            self.assertEqual(len(row["contenders"]), 4)
+            self.assertGreater(min(one["min"] for one in row["contenders"]), 0)
+        elif row["workload"] in ["word_count", "sort", "fft", "pi", "heat", "cholesky"]:
             ways = [f"Ceria, {way}" for way in ["ANY", "GPU", "all cores", "one core"]]
             self.assertEqual([one["name"] for one in row["contenders"]][:4], ways)
         if row["workload"] == "budget":

@@ -59,7 +59,7 @@ class Examples(TestCase):
         plate = ["--width", "96", "--height", "45", "--steps", "437"]
         self.on_card(*VERIFIED, *plate)
         self.on_card(*VERIFIED, "--width", "67", "--height", "45", "--strips", "3", "--tolerance", "0.01")
-        large = ["--width", "512", "--height", "512", "--steps", "211"]
+        large = ["--width", "512", "--height", "512", "--steps", "311"]
         self.assertGreater(total("evictions", self.on_card(*VERIFIED, *large, env={"CERIA_DEVICE_MEMORY": "256K"})), 0)
         self.check_noticed(("heat.cu", "0.25f *", "0.2499999f *"), "differs", *plate)
 

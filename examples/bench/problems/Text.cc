@@ -24,9 +24,13 @@ void Text::reset() {
     total_ = {};
 }
 
-void Text::add_up(std::size_t chunk) {
+std::uint64_t Text::split_words(std::size_t chunk) const {
+    return word_count::split_words(' ', bytes_, chunk);
+}
+
+void Text::add_up(std::uint64_t split_words) {
     total_ = word_count::sum(counts_);
-    total_.words -= word_count::split_words(' ', bytes_, chunk);
+    total_.words -= split_words;
 }
 
 } // namespace bench

@@ -23,8 +23,10 @@ public:
     /// Its lines and words.
     [[nodiscard]] const word_count::Counts& expected() const { return expected_; }
 
+    /// Counts the words that run across chunks. It needs none of their results, so the host need not wait for them.
+    [[nodiscard]] std::uint64_t split_words(std::size_t chunk) const;
     /// The host's last step, once every chunk is counted.
-    void add_up(std::size_t chunk);
+    void add_up(std::uint64_t split_words);
 
 private:
     std::vector<std::uint8_t> bytes_;

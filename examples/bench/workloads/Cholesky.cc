@@ -28,7 +28,23 @@ Contender packed_contender(Way& way, const cholesky::Tiling& tiling, Factoring& 
                               }});
 }
 
-Row cholesky_row(const Settings& settings, Ways& ways, const cholesky::Tiling& tiling) {
+/// Has each run also note its time outside the diagonal factors. Those are the same calls for every contender, and vary
+/// by more than the contenders differ.
+Contender noting_the_rest(Contender contender, std::deque<Series>& rests) {
+    contender.run = [run = contender.run, &rest = rests.emplace_back(Series{contender.name, {}})] {
+        const double before = cholesky::host::factoring_seconds();
+        const double whole = cost_of(run).wall;
+        rest.samples.push_back(milliseconds({.wall = whole - (cholesky::host::factoring_seconds() - before)}));
+    };
+    return contender;
+}
+
+void want_no_slower(Row& row, StarPuCholesky& starpu, bool applies) {
+    row.want_at_most(on_packed_tiles(on_any), 1, starpu.on_any().name, applies);
+    row.want_at_most(on_packed_tiles(on_device), 1, starpu.on_device().name, applies);
+}
+
+Rows cholesky_rows(const Settings& settings, Ways& ways, const cholesky::Tiling& tiling) {
     std::deque<Factoring> problems;
     std::deque<std::pmr::vector<double>> scratches;
     std::vector<Contender> contenders;
@@ -41,21 +57,24 @@ Row cholesky_row(const Settings& settings, Ways& ways, const cholesky::Tiling& t
                               [&] { cholesky::factor(way.manager, way.where, tiling, problem.matrix(), scratch); }});
         if (way.where != ceria::CPU_ANY) packed.push_back(packed_contender(way, tiling, problem, scratch));
     }
-    contenders.insert(contenders.end(), packed.begin(), packed.end());
     const auto starpu = StarPuCholesky::open(ways.device(), settings.cores, tiling, problems.back());
-    if (starpu) contenders.insert(contenders.end(), {starpu->on_any(), starpu->on_device()});
+    if (starpu) packed.insert(packed.end(), {starpu->on_any(), starpu->on_device()});
+    std::deque<Series> rests;
+    for (const Contender& contender : packed) contenders.push_back(noting_the_rest(contender, rests));
 
     Row row = ways.race(settings, fmt::format("{0} x {0} doubles in tiles of {1}", tiling.size, tiling.tile),
                         std::move(contenders));
-    if (starpu) {
-        row.want_at_most(on_packed_tiles(on_any), 1, starpu->on_any().name, ways.on_gpu());
-        row.want_at_most(on_packed_tiles(on_device), 1, starpu->on_device().name, ways.on_gpu());
-    }
     row.notes.push_back(rates_of(row, tiling));
     row.notes.push_back(fmt::format("CPU workers always factor the diagonal tiles; OpenBLAS uses its routines for {}",
                                     cholesky::host::routines()));
     row.notes.push_back(starpu ? starpu->note() : no_starpu);
-    return row;
+    if (!starpu) return {row};
+
+    for (Series& rest : rests) rest.samples.erase(rest.samples.begin()); // The warm-up.
+    Row rest{"the same runs, less their diagonal factors", row.place, row.unit, {rests.begin(), rests.end()}};
+    want_no_slower(row, *starpu, ways.on_gpu());
+    want_no_slower(rest, *starpu, ways.on_gpu());
+    return {row, rest};
 }
 
 } // namespace
@@ -65,13 +84,13 @@ Row cholesky_row(const Settings& settings, Ways& ways, const cholesky::Tiling& t
 Rows cholesky_ways(const Settings& settings) {
     Ways ways;
     const std::size_t tile = settings.size(ways.on_gpu() ? 512 : 128, 16);
-    return {cholesky_row(settings, ways, {settings.size(8, 4) * tile, tile})};
+    return cholesky_rows(settings, ways, {settings.size(8, 4) * tile, tile});
 }
 
 Rows large_cholesky(const Settings& settings) {
     Ways ways(Ways::Set::with_a_device);
     const std::size_t tile = settings.size(ways.on_gpu() ? 1024 : 128, 16);
-    return {cholesky_row(settings, ways, {settings.size(10, 5) * tile, tile})};
+    return cholesky_rows(settings, ways, {settings.size(10, 5) * tile, tile});
 }
 
 } // namespace bench

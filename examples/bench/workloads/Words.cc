@@ -18,8 +18,9 @@ Contender tasks(const char* name, ceria::TaskManager& manager, ceria::Where wher
     return {name, &text, 1, [&manager, where, &text, chunk] {
                 ceria::TaskGroup group(manager);
                 word_count::spawn_chunks(group, where, text.bytes(), chunk, text.counts());
+                const std::uint64_t split_words = text.split_words(chunk);
                 group.wait();
-                text.add_up(chunk);
+                text.add_up(split_words);
             }};
 }
 
@@ -35,8 +36,9 @@ Contender plain_loop(const OpenCl& opencl, Text& text) {
                     launch(queue, kernel, word_count::group_items, word_count::group_items);
                     read(queue, count, text.counts().subspan(i, 1));
                 }
+                const std::uint64_t split_words = text.split_words(group_bytes);
                 finish(queue);
-                text.add_up(group_bytes);
+                text.add_up(split_words);
             }};
 }
 
