@@ -80,10 +80,10 @@ Task& Runtime::create(Job& job, std::span<const Argument> arguments) {
 }
 
 /// After a pause the caches are cold, and a task takes as long to reach a list as the device's thread does to wake.
+/// The task may yet go to a CPU worker, so there is one try for each list that has been sent.
 void Runtime::rouse_device_for(const Job& job) {
-    GpuScheduler* const scheduler = last_scheduler_.load(std::memory_order_acquire);
-    if (scheduler != nullptr && !job.function && registry_.find(job.command.value).kernel != nullptr)
-        scheduler->rouse();
+    if (job.function || registry_.find(job.command.value).kernel == nullptr) return;
+    if (GpuScheduler* const scheduler = last_scheduler_.exchange(nullptr)) scheduler->rouse();
 }
 
 template <class Push>
@@ -422,14 +422,13 @@ void Runtime::wait_until(const char* name, const std::function<bool()>& is_over,
     const Frame* const frame = Frame::current(*this);
     if (frame != nullptr && frame->worker.kind == Where::Kind::cpu) return help_until(*frame, is_over, before_sleep);
 
-    std::uint64_t seen = near_ends_;
+    const std::uint64_t seen = near_ends_;
     read_mail_now();
     if (spin_until(wait_spin, is_over)) return;
     if (before_sleep) before_sleep();
-    do {
-        waiters_.wait([&] { return is_over() || near_ends_ != seen; });
-        seen = near_ends_;
-    } while (!spin_until(near_end_spin, is_over));
+    waiters_.wait([&] { return is_over() || near_ends_ != seen; });
+    // Only once, since the ends that are near may be those of another thread's tasks, and keep coming.
+    if (!spin_until(near_end_spin, is_over)) waiters_.wait(is_over);
 }
 
 void Runtime::help_until(const Frame& frame, const std::function<bool()>& is_over,

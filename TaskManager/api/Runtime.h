@@ -125,7 +125,7 @@ private:
     Config config_;
     const std::unique_ptr<Tracer> tracer_; ///< Null unless `Config::trace` is set.
     std::atomic<bool> is_closed_{false};
-    std::atomic<GpuScheduler*> last_scheduler_{nullptr}; ///< Of the device that was last sent a list.
+    std::atomic<GpuScheduler*> last_scheduler_{nullptr}; ///< The last to be sent a list, until it is roused.
     Snapshots snapshots_;
     Stopper stopper_;
     Registry registry_;
