@@ -58,9 +58,12 @@ Rows cholesky_rows(const Settings& settings, Ways& ways, const cholesky::Tiling&
         if (way.where != ceria::CPU_ANY) packed.push_back(packed_contender(way, tiling, problem, scratch));
     }
     const auto starpu = StarPuCholesky::open(ways.device(), settings.cores, tiling, problems.back());
-    if (starpu) packed.insert(packed.end(), {starpu->on_any(), starpu->on_device()});
     std::deque<Series> rests;
     for (const Contender& contender : packed) contenders.push_back(noting_the_rest(contender, rests));
+    if (starpu) {
+        for (const Contender& contender : {starpu->on_any(), starpu->on_device()})
+            contenders.push_back(noting_the_rest(contender, rests));
+    }
 
     Row row = ways.race(settings, fmt::format("{0} x {0} doubles in tiles of {1}", tiling.size, tiling.tile),
                         std::move(contenders));
