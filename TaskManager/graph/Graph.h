@@ -38,6 +38,7 @@ public:
     /// task waits for a later one of its scope, so the crowd clears without them.
     bool admit(Task& task);
 
+    [[nodiscard]] bool has_put_off() const { return waitlists_ != 0; }
     /// Links and returns the next task put off in the scope of one that has ended, if there is room for it now.
     Task* link_put_off(const Task& ended);
 

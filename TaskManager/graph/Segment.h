@@ -126,12 +126,16 @@ void for_each_segment(Segment& first, const Region& region, Visit visit) {
     for_each_segment(first, region.bytes(), &region, visit);
 }
 
-/// The same for an admitted task's argument.
+/// The same for an admitted task's argument, which is mostly one segment.
 template <class Visit>
 void for_each_segment(const Access& access, Visit visit) {
-    if (access.is_ordered())
-        for_each_segment(*access.first, access.bytes, access.has_particulars ? &access.particulars->region : nullptr,
-                         visit);
+    if (!access.is_ordered()) return;
+    Segment& first = *access.first;
+    if (first.end - first.begin == access.bytes) [[likely]] {
+        visit(first);
+    } else {
+        for_each_segment(first, access.bytes, access.has_particulars ? &access.particulars->region : nullptr, visit);
+    }
 }
 
 } // namespace ceria::detail

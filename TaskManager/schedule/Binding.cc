@@ -245,7 +245,10 @@ bool Binder::is_like_last(const Task& task) const {
 }
 
 const Binding& Binder::bind(const Task& task) {
-    if (is_like_last(task)) return last_;
+    return is_like_last(task) ? last_ : bind_anew(task);
+}
+
+[[gnu::noinline]] const Binding& Binder::bind_anew(const Task& task) {
     Kernel& kernel = task.has_locals ? kernel_.with_locals(indices_of_locals(task)) : kernel_;
     const Signature& signature = kernel.signature;
     check_arguments(task, kernel);

@@ -64,6 +64,7 @@ private:
     };
 
     [[nodiscard]] bool is_like_last(const Task& task) const;
+    const Binding& bind_anew(const Task& task);
 
     Kernel& kernel_;
     DeviceLimits limits_;

@@ -311,9 +311,14 @@ void Core::conclude_unrun(Task& task) {
 }
 
 void Core::finish_run(Task& task) {
+    Node& node = task.node;
     if (task.booking.cost != nullptr) placement_.unbook(task, agenda_);
-    task.node.stage = Stage::done;
-    if (may_conclude(task)) conclude(task);
+    node.stage = Stage::done;
+    if (!may_conclude(task)) return;
+    node.stage = Stage::concluding;
+    // Most tasks have nothing that `conclude` would look into.
+    if (!task.has_extras && !task.owns_callable() && node.children == nullptr && !node.owes_later) return end(task);
+    conclude(task);
 }
 
 /// A task passes here again after each thing that it has to wait for: the target of a fold, its epilogue, a delivery.
@@ -374,7 +379,7 @@ void Core::end(Task& task) {
         if (!edge.is_followed) --edge.task->node.unlisted;
         consider(*edge.task);
     }
-    while (Task* linked = graph_.link_put_off(task)) consider(*linked);
+    while (Task* linked = graph_.has_put_off() ? graph_.link_put_off(task) : nullptr) consider(*linked);
     if (Task* const parent = task.parent) {
         if (parent->has_timeout() && Clock::now() >= deadline_of(*parent)) parent->set(Task::late_child);
         consider(*parent);

@@ -218,7 +218,10 @@ std::optional<Places> Core::candidates_for(Task& task) {
 bool Core::add_to_list(Task& task, Lane& lane, Binder& binder) {
     const Binding& binding = binder.bind(task);
     if (task.is_empty) return false;
-    if (!find_folds(task, lane, binding) || !gather_for_device(task, lane, binding)) return true;
+    folds_.clear();
+    if (task.has_reductions() && !find_folds(task, lane, binding)) return true;
+    const bool is_at_hand = !binding.reads_values && lanes_.size() == 1 && !lane.has_evicted();
+    if (!is_at_hand && !gather_for_device(task, lane, binding)) return true;
     const bool folds_on_host = task.has_reductions() && folds_.empty();
     if (task.has_timeout() && !lane.clear_for(task)) return true;
     if ((folds_on_host || task.inspection() != nullptr) && !make_host_room(task, 1, true)) return false;
@@ -240,10 +243,8 @@ bool Core::add_to_list(Task& task, Lane& lane, Binder& binder) {
     return true;
 }
 
-/// Sets `folds_`, which stays empty if the host is to fold. Returns false if the task now waits for a build.
+/// Fills `folds_`, which stays empty if the host is to fold. Returns false if the task now waits for a build.
 bool Core::find_folds(Task& task, Lane& lane, const Binding& binding) {
-    folds_.clear();
-    if (!task.has_reductions()) return true;
     const Folding& folding = task.extras->folding;
     if (task.has_timeout() || task.inspection() != nullptr) return true;
     if (lane.works_in_place() || (folding.unfolded != 0 && folding.device != task.node.device)) return true;
@@ -270,7 +271,6 @@ bool Core::find_folds(Task& task, Lane& lane, const Binding& binding) {
 }
 
 bool Core::gather_for_device(Task& task, const Lane& lane, const Binding& binding) {
-    if (!binding.reads_values && lanes_.size() == 1 && !lane.has_evicted()) return true;
     const Signature& signature = binding.kernel->signature;
     const auto device = static_cast<std::uint16_t>(task.node.device);
     return courier_.gather(task, [&](std::size_t argument, const Segment& segment) {

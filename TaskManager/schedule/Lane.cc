@@ -222,7 +222,7 @@ void Lane::send(const Task* newest) {
 
 TaskList& Lane::replied() {
     answered_ = std::move(sent_.front());
-    sent_.pop_front();
+    sent_.erase(sent_.begin());
     TaskList& list = *answered_;
     is_starved_ = false;
     is_retired_ = is_retired_ || list.has_expired;
@@ -264,6 +264,15 @@ void Lane::lose_memory() {
 }
 
 std::exception_ptr Lane::outcome_of(const Task& task, const TaskList::Entry& entry) {
+    if (!is_retired_ && !fault_ && !entry.is_refused) {
+        if (entry.is_trial) programs.binder_for(*entry_of(task))->learn(entry.shape.group_size(), entry.form);
+        if (task.chore() == Chore::none) stats.tasks += entry.is_routine ? task.bundle()->members.size() : 1;
+        if (!entry.thrown) return nullptr;
+    }
+    return error_of(task, entry);
+}
+
+[[gnu::noinline]] std::exception_ptr Lane::error_of(const Task& task, const TaskList::Entry& entry) const {
     if (is_retired_) {
         const std::string code =
             entry.kernel->native != nullptr ? "its native function" : "kernel " + entry.kernel->signature.name;
@@ -271,9 +280,7 @@ std::exception_ptr Lane::outcome_of(const Task& task, const TaskList::Entry& ent
     }
     if (fault_) return in_context(task, fault_);
     if (!entry.is_refused) {
-        if (entry.is_trial) programs.binder_for(*entry_of(task))->learn(entry.shape.group_size(), entry.form);
-        if (task.chore() == Chore::none) stats.tasks += entry.is_routine ? task.bundle()->members.size() : 1;
-        const bool is_drivers = entry.thrown && (is_a<DeviceError>(entry.thrown) || is_a<OutOfMemory>(entry.thrown));
+        const bool is_drivers = is_a<DeviceError>(entry.thrown) || is_a<OutOfMemory>(entry.thrown);
         return is_drivers ? in_context(task, entry.thrown) : entry.thrown;
     }
     const auto sizes = [&](const auto& all) { return fmt::join(std::span(all).first(entry.shape.dimensions), ", "); };

@@ -16,7 +16,6 @@
 #include <ceria/Stats.h>
 
 #include <cstdint>
-#include <deque>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -123,6 +122,7 @@ private:
     bool starve(Task& task);
     void grow(std::uint32_t dropped, std::vector<std::uint64_t> sizes);
     void lose_memory();
+    [[nodiscard]] std::exception_ptr error_of(const Task& task, const TaskList::Entry& entry) const;
     [[nodiscard]] bool has_lists() const { return !sent_.empty() || !writer_.is_empty(); }
     [[nodiscard]] bool holds_all_of(const Task& task) const;
     [[nodiscard]] std::exception_ptr in_context(const Task& task, const std::exception_ptr& error) const;
@@ -137,7 +137,7 @@ private:
     ListWriter writer_;
     RankedQueue<Task> backlog_;
     std::unique_ptr<TaskList> open_;
-    std::deque<std::unique_ptr<TaskList>> sent_;
+    std::vector<std::unique_ptr<TaskList>> sent_; ///< At most `most_lists_sent`, the oldest first.
     std::unique_ptr<TaskList> answered_;
     std::vector<std::unique_ptr<TaskList>> spare_;
     std::uint64_t next_number_ = 1;

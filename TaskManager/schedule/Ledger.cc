@@ -29,7 +29,7 @@ bool Ledger::close_epoch() {
 
 bool Ledger::drop_drained_epochs() {
     const std::uint64_t before = first_epoch_;
-    for (; unfinished_.front() == 0 && unfinished_.size() > 1; unfinished_.pop_front()) ++first_epoch_;
+    for (; unfinished_.front() == 0 && unfinished_.size() > 1; unfinished_.erase(unfinished_.begin())) ++first_epoch_;
     if (first_epoch_ == before) return false;
     drained_.store(first_epoch_ - 1, std::memory_order_release);
     return true;

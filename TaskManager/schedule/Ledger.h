@@ -7,8 +7,8 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <exception>
+#include <vector>
 
 namespace ceria::detail {
 
@@ -50,7 +50,7 @@ private:
 
     Graph& graph_;
     Group ungrouped_;
-    std::deque<std::uint64_t> unfinished_{0}; ///< In each epoch from `first_epoch_` to the open one.
+    std::vector<std::uint64_t> unfinished_{0}; ///< In each epoch from `first_epoch_` to the open one.
     std::uint64_t first_epoch_ = 1;
     alignas(cache_line) std::atomic<std::uint64_t> drained_{0};
 };

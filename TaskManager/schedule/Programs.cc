@@ -40,9 +40,14 @@ bool Programs::is_ready(const KernelEntry& kernel) {
 }
 
 Binder* Programs::binder_for(const KernelEntry& kernel) {
+    return kernel.index < binders_.size() && binders_[kernel.index] ? binders_[kernel.index].get()
+                                                                    : make_binder(kernel);
+}
+
+[[gnu::noinline]] Binder* Programs::make_binder(const KernelEntry& kernel) {
+    if (!is_ready(kernel)) return nullptr;
     if (kernel.index >= binders_.size()) binders_.resize(kernel.index + 1);
     std::unique_ptr<Binder>& binder = binders_[kernel.index];
-    if (binder || !is_ready(kernel)) return binder.get();
 
     const State& state = states_[kernel.program];
     if (kernel.native == nullptr) {

@@ -53,6 +53,8 @@ private:
         std::vector<Task*> waiters;
     };
 
+    Binder* make_binder(const KernelEntry& kernel);
+
     std::uint16_t device_;
     Dispatcher& dispatcher_;
     std::uint64_t budget_ = 0;
