@@ -6,7 +6,16 @@ endif
 
 mpi_test = executable(
   'mpi_test',
-  ['Cases.cc', 'Endings.cc', 'Model.cc', 'main.cc', mpi_pacing],
+  'Cases.cc',
+  'Endings.cc',
+  'Failures.cc',
+  'Footprint.cc',
+  'Mismatches.cc',
+  'Model.cc',
+  'Transfers.cc',
+  'Usage.cc',
+  'main.cc',
+  mpi_pacing,
   include_directories: internal_headers,
   dependencies: ceria_mpi_dep,
   override_options: ['optimization=0'],
