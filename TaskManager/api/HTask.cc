@@ -9,6 +9,9 @@
 
 #include <fmt/core.h>
 
+#include <cstdio>
+#include <exception>
+
 namespace ceria {
 
 using detail::error_in;
@@ -54,6 +57,12 @@ void check_range(const Task& task, const Extent& global, const Extent& local) {
     }
 }
 
+/// For a handle that is going. It is no error, since a program may decide against a task that it has created.
+void warn_if_forgotten(const Task& task) {
+    if (task.handles != 1 || task.state != Task::State::created || std::uncaught_exceptions() != 0) return;
+    std::fputs(fmt::format("ceria: {} was created but never spawned\n", describe(task)).c_str(), stderr);
+}
+
 } // namespace
 
 HTask::HTask(const HTask& other) noexcept : task_(other.task_) {
@@ -61,7 +70,10 @@ HTask::HTask(const HTask& other) noexcept : task_(other.task_) {
 }
 
 HTask::~HTask() {
-    if (task_ != nullptr) task_->runtime->tasks().release(*task_);
+    if (task_ == nullptr) return;
+    if (task_->runtime->config().check) [[unlikely]]
+        warn_if_forgotten(*task_);
+    task_->runtime->tasks().release(*task_);
 }
 
 Task& HTask::task() const {

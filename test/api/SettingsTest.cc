@@ -1,13 +1,8 @@
 #include "Catch.h"
 #include "ScriptedDevice.h"
-#include "program/TempFolder.h"
-
-#include <fcntl.h>
-#include <unistd.h>
+#include "StandardError.h"
 
 #include <cstdlib>
-#include <fstream>
-#include <iterator>
 #include <optional>
 #include <vector>
 
@@ -68,18 +63,8 @@ TEST_CASE("a malformed setting is refused with its name and value") {
 }
 
 TEST_CASE("an unknown CERIA_ variable gets a warning with the nearest name") {
-    const TempFolder folder;
-    const std::filesystem::path file = folder.write("errors", "");
     const Variable variable("CERIA_ZEROCOPY", "0");
-    const int saved = dup(STDERR_FILENO);
-    const int capture = open(file.c_str(), O_WRONLY);
-    dup2(capture, STDERR_FILENO);
-    { const TaskManager manager; }
-    dup2(saved, STDERR_FILENO);
-    close(saved);
-    close(capture);
-    std::ifstream errors(file);
-    CHECK_HOLDS(std::string(std::istreambuf_iterator<char>(errors), {}),
+    CHECK_HOLDS(standard_error_of([] { const TaskManager manager; }),
                 "CERIA_ZEROCOPY is not a setting and is ignored; did you mean CERIA_ZERO_COPY?");
 }
 

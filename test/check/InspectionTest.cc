@@ -1,5 +1,6 @@
 #include "Catch.h"
 #include "Gate.h"
+#include "StandardError.h"
 #include "Workshop.h"
 
 #include "check/Poison.h"
@@ -146,6 +147,30 @@ TEST_CASE("a function that works on copies keeps its children's results and mark
     CHECK_NOTHROW(manager.create_task([](Word) {}, in(x[1])).spawn().wait());
     CHECK_THROWS_AS(manager.create_task([](Word) {}, in(x[2])).spawn().wait(), Skipped);
     global = nullptr;
+}
+
+TEST_CASE("the check warns once of a task that is dropped unspawned, and of no other") {
+    Config config = plain_config();
+    config.check = GENERATE(true, false);
+    TaskManager manager(config);
+    const auto create = [&](const char* name) { return manager.create_task([] {}).set_name(name); };
+
+    const std::string warning = standard_error_of([&] { const std::vector<HTask> handles(2, create("forgotten")); });
+    if (config.check) {
+        CHECK_HOLDS(warning, "ceria: task \"forgotten\" (InspectionTest.cc:");
+        CHECK(warning.substr(warning.find(')')) == ") was created but never spawned\n");
+    } else {
+        CHECK(warning.empty());
+    }
+
+    const std::string others = standard_error_of([&] {
+        create("spawned").spawn();
+        manager.record([&] { create("recorded").spawn(); }).spawn();
+        manager.wait_all();
+        message_of<UsageError>([&] { create("unwound").set_timeout(std::chrono::seconds(0)); });
+    });
+    CAPTURE(others);
+    CHECK(others.empty());
 }
 
 } // namespace inspection_test

@@ -21,7 +21,7 @@ namespace ceria {
 /// A counted handle to a task. Dropping it neither cancels nor waits, and it may outlive its manager.
 ///
 /// One thread sets a task up and spawns it; after that any thread may wait for it. A setter throws `UsageError` once
-/// the task is spawned.
+/// the task is spawned. A task that is never spawned does nothing, and `Config::check` warns of it.
 class CERIA_API HTask {
 public:
     /// A handle to no task.
