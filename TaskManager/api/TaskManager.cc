@@ -63,7 +63,10 @@ TaskManager::~TaskManager() { // NOLINT(bugprone-exception-escape): only exhaust
     thrown.clear();
     const detail::Failure* unseen = detail::FailureLog::first_unknown(failures);
     if (unseen != nullptr && std::uncaught_exceptions() <= exceptions_at_start_) {
-        die(fmt::format("nobody waited for {}, which failed: {}", unseen->report.task, unseen->report.message));
+        const TaskFailure& report = unseen->report;
+        std::string_view cause = report.message;
+        if (const std::string named = report.task + ": "; cause.starts_with(named)) cause.remove_prefix(named.size());
+        die(fmt::format("nobody waited for {}, which failed: {}", report.task, cause));
     }
     runtime_->tasks().keep_until_unused(runtime_);
 }

@@ -46,8 +46,13 @@ bool suits(const Access& access, const Parameter& parameter) {
     const std::string taken = parameter.is_span ? fmt::format("{}<{}{}{}>", parameter.is_tile ? "Tile" : "std::span",
                                                               parameter.writes ? "" : "const ", type.name, extent)
                                                 : fmt::format("{}{}", type.name, parameter.writes ? "&" : "");
-    const char* hint =
-        parameter.writes && task.accesses[argument].mode == Mode::in ? ", which could write an input" : "";
+    const Access& access = task.accesses[argument];
+    std::string hint = parameter.writes && access.mode == Mode::in ? ", which could write an input" : "";
+    if (!parameter.is_span && !type.is_plain && access.mode != Mode::value && !access.is_tile() &&
+        access.type->name != type.name) {
+        hint += fmt::format(": a range arrives as `std::span<{}{}>`", access.mode == Mode::in ? "const " : "",
+                            access.type->name);
+    }
     const std::string size = type.scalar == Scalar::none ? fmt::format(" (size {})", type.size) : "";
     throw error_in<ArgumentError>(task, fmt::format("{}, but the CPU function takes `{}`{}{}",
                                                     describe_argument(task, argument), taken, size, hint));

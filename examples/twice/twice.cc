@@ -2,8 +2,10 @@
 
 #include <ceria/ceria.h>
 
+#include <cerrno>
 #include <exception>
 #include <iostream>
+#include <system_error>
 #include <vector>
 
 enum Command { Twice, TwiceInPlace };
@@ -31,6 +33,7 @@ int main() try {
     const ceria::DeviceInfo device = manager.devices().front();
     std::cerr << "twice: ran on " << device.name << " through " << (device.has_backend("CUDA") ? "CUDA\n" : "OpenCL\n");
     for (std::size_t i = 0; i < x.size(); ++i) std::cout << x[i] << " -> " << y[i] << '\n';
+    if (!std::cout.flush()) throw std::system_error(errno, std::generic_category(), "standard output");
 } catch (const std::exception& error) {
     std::cerr << "twice: " << error.what() << '\n';
     return 1;

@@ -62,6 +62,10 @@ TEST_CASE_METHOD(MisuseRig, "a wrong argument for a CPU function is refused at s
     CHECK_HOLDS(wrong(2, inout(doubles)),
                 "argument 2 is a range of 4 double, but the CPU function takes `std::span<float>`");
     CHECK_HOLDS(wrong(2, in(x)), "could write an input");
+    CHECK_HOLDS(refusal<ArgumentError>(manager.create_task([](std::vector<double>&) {}, inout(doubles))),
+                "a range arrives as `std::span<double>`");
+    CHECK_HOLDS(refusal<ArgumentError>(manager.create_task([](const std::vector<double>&) {}, in(doubles))),
+                "a range arrives as `std::span<const double>`");
     CHECK_HOLDS(wrong(2, 1.0F), "argument 2 is a value of type float");
     CHECK_HOLDS(wrong(in(x), inout(x)), "argument 1 is a range of 4 float");
     CHECK_HOLDS(wrong(256, inout(x)), "argument 1 is 256, which does not fit");

@@ -23,5 +23,11 @@ class Twice(TestCase):
         self.assertEqual((result.returncode, result.stdout), (1, b""))
         self.assertRegex(result.stderr.decode(), r"^twice: .*twice\.cc:\d+")
 
+    def test_output_that_cannot_be_written_is_a_failure(self):
+        with open("/dev/full", "wb") as full:
+            result = run([TWICE], stdout=full)
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("twice: standard output: No space left on device\n", result.stderr.decode())
+
 
 unittest.main()

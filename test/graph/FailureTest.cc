@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <stdexcept>
+#include <thread>
 #include <vector>
 
 namespace failure_test {
@@ -251,6 +252,16 @@ TEST_CASE("a manager ends the process over an error that nobody saw", "[forks]")
     });
     CHECK_HOLDS(unseen, "\"forgotten\"");
     CHECK_HOLDS(unseen, "planned\naborted");
+
+    const std::string late = last_words_of([] {
+        TaskManager manager(plain_config());
+        const auto linger = [](SchedTask& task) {
+            while (!task.stop_token().stop_requested()) std::this_thread::yield();
+        };
+        manager.create_task(linger).set_name("late").set_timeout(std::chrono::milliseconds(1)).spawn();
+    });
+    CHECK_HOLDS(late, "nobody waited for task \"late\"");
+    CHECK(late.find("\"late\"") == late.rfind("\"late\""));
 
     const std::string words = last_words_of([] {
         int number = 0;
