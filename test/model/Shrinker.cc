@@ -15,6 +15,12 @@ bool reset(T& field, const T& plain = {}) {
     return std::exchange(field, plain) != plain;
 }
 
+/// With no comparison, of which g++ 12 warns falsely under AddressSanitizer.
+template <class T>
+bool reset(std::optional<T>& field) {
+    return std::exchange(field, std::nullopt).has_value();
+}
+
 constexpr std::array<bool (*)(Setup&), 7> simpler_setups{
     [](Setup& setup) { return setup.devices_in_place < 2 && reset(setup.devices, 1U); },
     [](Setup& setup) { return reset(setup.devices_in_place); },
