@@ -3,13 +3,13 @@
 #include "api/Preparation.h"
 #include "api/Runtime.h"
 #include "api/Waits.h"
+#include "support/Say.h"
 #include "support/Types.h"
 
 #include <ceria/Error.h>
 
 #include <fmt/core.h>
 
-#include <cstdio>
 #include <exception>
 
 namespace ceria {
@@ -60,7 +60,7 @@ void check_range(const Task& task, const Extent& global, const Extent& local) {
 /// For a handle that is going. It is no error, since a program may decide against a task that it has created.
 void warn_if_forgotten(const Task& task) {
     if (task.handles != 1 || task.state != Task::State::created || std::uncaught_exceptions() != 0) return;
-    std::fputs(fmt::format("ceria: {} was created but never spawned\n", describe(task)).c_str(), stderr);
+    detail::say(describe(task) + " was created but never spawned");
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "api/Settings.h"
 
 #include "api/CpuQuota.h"
+#include "support/Say.h"
 
 #include <ceria/Error.h>
 
@@ -13,7 +14,6 @@
 #include <array>
 #include <cctype>
 #include <charconv>
-#include <cstdio>
 #include <cstdlib>
 #include <numeric>
 #include <optional>
@@ -147,9 +147,7 @@ void check_settings(const Config& config) {
             return edit_distance(name, a) < edit_distance(name, b);
         };
         const std::string_view nearest = *std::min_element(variables.begin(), variables.end(), is_nearer);
-        std::fputs(fmt::format("ceria: warning: {} is not a setting and is ignored; did you mean {}?\n", name, nearest)
-                       .c_str(),
-                   stderr);
+        say(fmt::format("warning: {} is not a setting and is ignored; did you mean {}?", name, nearest));
     }
 }
 

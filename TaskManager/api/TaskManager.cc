@@ -7,6 +7,7 @@
 #include "api/Settings.h"
 #include "api/Waits.h"
 #include "program/KernelSource.h"
+#include "support/Say.h"
 
 #include <fmt/core.h>
 
@@ -20,7 +21,7 @@ namespace {
 
 [[noreturn]] void die(const std::string& message) {
     std::fflush(stdout);
-    std::fputs(fmt::format("ceria: {}\n", message).c_str(), stderr);
+    detail::say(message);
     std::abort();
 }
 

@@ -1,5 +1,6 @@
 #include "trace/TraceFile.h"
 
+#include "support/Say.h"
 #include "trace/FileFormat.h"
 
 #include <ceria/Error.h>
@@ -13,7 +14,6 @@
 
 #include <cerrno>
 #include <charconv>
-#include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <system_error>
@@ -131,8 +131,7 @@ void TraceFile::append(std::string_view events) {
     if (write(text, start)) return;
 
     has_failed_ = true;
-    std::fputs(fmt::format("ceria: warning: the trace {} ends here: {}\n", path_.string(), last_error()).c_str(),
-               stderr);
+    say(fmt::format("warning: the trace {} ends here: {}", path_.string(), last_error()));
     if (is_regular_ && ftruncate(descriptor_, start) == 0 && start != 0) write(closing, start);
 }
 
