@@ -4,13 +4,21 @@
 #include <lapacke.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
+#include <span>
 #include <stdexcept>
 #include <vector>
 
 namespace cholesky::host {
 namespace {
+
+using Block = ceria::Tile<double>;
+
+/// OpenBLAS's `potrf` and `trtri` run far below the rate of its products, so blocks are halved down to this side and
+/// products do the rest. A row-major lower triangle is a column-major upper one, which LAPACK takes with no copy.
+constexpr std::size_t leaf = 16;
 
 std::atomic<double> seconds_in_factor{0};
 
@@ -22,16 +30,68 @@ void require_definite(lapack_int status) {
     if (status != 0) throw std::domain_error("the matrix is not positive definite");
 }
 
-void invert_blocks(ceria::Tile<const double> diagonal, ceria::Tile<double> inverses) {
+Block part(Block whole, std::size_t row, std::size_t col, std::size_t rows, std::size_t cols) {
+    const std::span elements(whole.data(), (whole.rows() - 1) * whole.ld() + whole.cols());
+    return ceria::tile(elements, whole.ld(), row, col, rows, cols);
+}
+
+void copy_triangle(Block from, Block to) {
+    for (std::size_t row = 0; row < from.cols(); ++row) std::copy_n(&from(row, 0), row + 1, &to(row, 0));
+}
+
+void multiply(Block block, CBLAS_SIDE side, CBLAS_TRANSPOSE transpose, double scale, Block triangle) {
+    cblas_dtrmm(CblasRowMajor, side, CblasLower, transpose, CblasNonUnit, blas(block.rows()), blas(block.cols()), scale,
+                triangle.data(), blas(triangle.ld()), block.data(), blas(block.ld()));
+}
+
+void invert(Block triangle) {
+    const std::size_t size = triangle.rows();
+    if (size <= leaf) {
+        require_definite(
+            LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'U', 'N', blas(size), triangle.data(), blas(triangle.ld())));
+        return;
+    }
+    const std::size_t half = size / 2;
+    const Block top = part(triangle, 0, 0, half, half);
+    const Block corner = part(triangle, half, 0, size - half, half);
+    const Block bottom = part(triangle, half, half, size - half, size - half);
+    invert(top);
+    invert(bottom);
+    multiply(corner, CblasRight, CblasNoTrans, 1, top);
+    multiply(corner, CblasLeft, CblasNoTrans, -1, bottom);
+}
+
+/// Factors the square at the top of `panel`, and solves the rows below with it.
+void factor_panel(Block panel) {
+    const std::size_t width = panel.cols();
+    const std::size_t below = panel.rows() - width;
+    if (width <= leaf) {
+        require_definite(LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'U', blas(width), panel.data(), blas(panel.ld())));
+        if (below == 0) return;
+        std::array<double, leaf * leaf> elements{};
+        const Block inverse = ceria::tile(elements, leaf, 0, 0, width, width);
+        copy_triangle(panel, inverse);
+        invert(inverse);
+        multiply(part(panel, width, 0, below, width), CblasRight, CblasTrans, 1, inverse);
+        return;
+    }
+    const std::size_t half = width / 2;
+    const std::size_t rest = width - half;
+    factor_panel(part(panel, 0, 0, panel.rows(), half));
+    const Block solved = part(panel, half, 0, rest, half);
+    update_diagonal(solved, part(panel, half, half, rest, rest));
+    if (below > 0) update(part(panel, width, 0, below, half), solved, part(panel, width, half, below, rest));
+    factor_panel(part(panel, half, half, rest + below, rest));
+}
+
+void invert_blocks(Block diagonal, Block inverses) {
     const std::size_t size = diagonal.rows();
+    for (std::size_t row = 0; row < size; ++row) std::ranges::fill(inverses.row(row), 0);
     for (std::size_t first = 0; first < size; first += inverses.cols()) {
         const std::size_t side = std::min(inverses.cols(), size - first);
-        for (std::size_t row = first; row < first + side; ++row) {
-            std::ranges::fill(inverses.row(row), 0);
-            std::copy_n(&diagonal(row, first), row - first + 1, &inverses(row, 0));
-        }
-        require_definite(
-            LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'U', 'N', blas(side), &inverses(first, 0), blas(inverses.ld())));
+        const Block inverse = part(inverses, first, 0, side, side);
+        copy_triangle(part(diagonal, first, first, side, side), inverse);
+        invert(inverse);
     }
 }
 
@@ -45,10 +105,8 @@ std::string routines() {
     return openblas_get_corename();
 }
 
-// A row-major lower triangle is a column-major upper one, which LAPACKE takes without a transposed copy.
 void factor_alone(ceria::Tile<double> diagonal) {
-    require_definite(
-        LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'U', blas(diagonal.rows()), diagonal.data(), blas(diagonal.ld())));
+    factor_panel(diagonal);
 }
 
 // Every other task waits for this one. Rows that lie a power of two apart crowd each other out of the cache, so it
@@ -58,13 +116,11 @@ void factor(ceria::Tile<double> diagonal, ceria::Tile<double> inverses) {
     const std::size_t size = diagonal.rows();
     thread_local std::vector<double> elements;
     elements.resize(size * (size + 8));
-    const ceria::Tile<double> packed = ceria::tile(elements, size + 8, 0, 0, size, size);
-    for (std::size_t row = 0; row < size; ++row)
-        std::copy_n(diagonal.row(row).begin(), row + 1, packed.row(row).begin());
-    factor_alone(packed);
+    const Block packed = ceria::tile(elements, size + 8, 0, 0, size, size);
+    copy_triangle(diagonal, packed);
+    factor_panel(packed);
     invert_blocks(packed, inverses);
-    for (std::size_t row = 0; row < size; ++row)
-        std::copy_n(packed.row(row).begin(), row + 1, diagonal.row(row).begin());
+    copy_triangle(packed, diagonal);
     seconds_in_factor += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 

@@ -36,7 +36,7 @@ class Cpu(CholeskyCase):
         self.assertRegex(result.stderr.decode(), r"4096 x 4096 .* s on \d+ CPU worker")
 
     def test_whole_ragged_and_single_tiles(self):
-        for size, tile, tasks in [(1, 16, 1), (15, 16, 1), (17, 16, 4), (256, 64, 20), (301, 37, 165)]:
+        for size, tile, tasks in [(1, 16, 1), (15, 16, 1), (17, 16, 4), (256, 64, 20), (301, 37, 165), (301, 203, 4)]:
             with self.subTest(size=size, tile=tile):
                 self.assertEqual(tasks_run(self.factor(size, tile, "cpu"), "cpu"), tasks)
 
@@ -59,6 +59,9 @@ class Devices(CholeskyCase):
             with self.subTest(zero_copy=zero_copy):
                 result = self.factor(70, 19, "gpu", {"CERIA_ZERO_COPY": zero_copy})
                 self.assertEqual((tasks_run(result, "cpu"), tasks_run(result, "gpu")), (4, 16))
+
+    def test_a_device_solves_with_inverses_that_were_made_by_halves(self):
+        self.assertEqual(tasks_run(self.factor(150, 139, "gpu"), "gpu"), 2)
 
     def test_two_devices_with_room_for_a_few_tiles(self):
         env = {**TWO_DEVICES, "CERIA_ZERO_COPY": "0", "CERIA_DEVICE_MEMORY": "64K"}
