@@ -4,7 +4,6 @@
 #include <lapacke.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <span>
@@ -16,9 +15,11 @@ namespace {
 
 using Block = ceria::Tile<double>;
 
-/// OpenBLAS's `potrf` and `trtri` run far below the rate of its products, so blocks are halved down to this side and
-/// products do the rest. A row-major lower triangle is a column-major upper one, which LAPACK takes with no copy.
-constexpr std::size_t leaf = 16;
+/// OpenBLAS's products outrun its `potrf` and `trtri`, so blocks are halved down to this side and products do the rest.
+constexpr std::size_t leaf = 8;
+
+/// A row-major lower triangle is a column-major upper one, which LAPACK takes without a transposed copy.
+constexpr char lower = 'U';
 
 std::atomic<double> seconds_in_factor{0};
 
@@ -35,20 +36,21 @@ Block part(Block whole, std::size_t row, std::size_t col, std::size_t rows, std:
     return ceria::tile(elements, whole.ld(), row, col, rows, cols);
 }
 
-void copy_triangle(Block from, Block to) {
-    for (std::size_t row = 0; row < from.cols(); ++row) std::copy_n(&from(row, 0), row + 1, &to(row, 0));
+void copy_triangle(ceria::Tile<const double> from, Block to) {
+    for (std::size_t row = 0; row < from.rows(); ++row) std::copy_n(&from(row, 0), row + 1, &to(row, 0));
 }
 
-void multiply(Block block, CBLAS_SIDE side, CBLAS_TRANSPOSE transpose, double scale, Block triangle) {
-    cblas_dtrmm(CblasRowMajor, side, CblasLower, transpose, CblasNonUnit, blas(block.rows()), blas(block.cols()), scale,
-                triangle.data(), blas(triangle.ld()), block.data(), blas(block.ld()));
+/// Multiplies `block` in place by `scale` and, on that side, by a lower triangle.
+void multiply(Block block, double scale, CBLAS_SIDE side, ceria::Tile<const double> triangle) {
+    cblas_dtrmm(CblasRowMajor, side, CblasLower, CblasNoTrans, CblasNonUnit, blas(block.rows()), blas(block.cols()),
+                scale, triangle.data(), blas(triangle.ld()), block.data(), blas(block.ld()));
 }
 
 void invert(Block triangle) {
     const std::size_t size = triangle.rows();
     if (size <= leaf) {
         require_definite(
-            LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'U', 'N', blas(size), triangle.data(), blas(triangle.ld())));
+            LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, lower, 'N', blas(size), triangle.data(), blas(triangle.ld())));
         return;
     }
     const std::size_t half = size / 2;
@@ -57,8 +59,21 @@ void invert(Block triangle) {
     const Block bottom = part(triangle, half, half, size - half, size - half);
     invert(top);
     invert(bottom);
-    multiply(corner, CblasRight, CblasNoTrans, 1, top);
-    multiply(corner, CblasLeft, CblasNoTrans, -1, bottom);
+    multiply(corner, 1, CblasRight, top);
+    multiply(corner, -1, CblasLeft, bottom);
+}
+
+/// Solves a narrow panel's lower rows with the factor at its top. `trsm` is slower at this width, and a product with
+/// the inverse would lose digits on an ill-conditioned matrix.
+void substitute(Block panel) {
+    for (std::size_t col = 0; col < panel.cols(); ++col) {
+        const double reciprocal = 1 / panel(col, col);
+        for (std::size_t row = panel.cols(); row < panel.rows(); ++row) {
+            double rest = panel(row, col);
+            for (std::size_t k = 0; k < col; ++k) rest -= panel(row, k) * panel(col, k);
+            panel(row, col) = rest * reciprocal;
+        }
+    }
 }
 
 /// Factors the square at the top of `panel`, and solves the rows below with it.
@@ -66,13 +81,8 @@ void factor_panel(Block panel) {
     const std::size_t width = panel.cols();
     const std::size_t below = panel.rows() - width;
     if (width <= leaf) {
-        require_definite(LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'U', blas(width), panel.data(), blas(panel.ld())));
-        if (below == 0) return;
-        std::array<double, leaf * leaf> elements{};
-        const Block inverse = ceria::tile(elements, leaf, 0, 0, width, width);
-        copy_triangle(panel, inverse);
-        invert(inverse);
-        multiply(part(panel, width, 0, below, width), CblasRight, CblasTrans, 1, inverse);
+        require_definite(LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, lower, blas(width), panel.data(), blas(panel.ld())));
+        substitute(panel);
         return;
     }
     const std::size_t half = width / 2;

@@ -8,6 +8,19 @@ foreach name : ['bitonic_sort', 'cholesky', 'divergence', 'fft_filter', 'heat', 
   endif
 endforeach
 
+# The program factors only its built-in matrix, so harder ones go straight to the routines.
+if is_variable('cholesky') and catch2.found()
+  host_blas_test = executable(
+    'host_blas_test',
+    'HostBlasTest.cc',
+    include_directories: '..',
+    dependencies: [cholesky_tasks, catch2],
+    link_whole: test_main,
+    override_options: ['optimization=0'],
+  )
+  test('cholesky\'s diagonal factor', host_blas_test, suite: 'examples', timeout: 120)
+endif
+
 if cli11.found()
   word_count_test = find_program('word_count_test.py')
   foreach part : ['Counts', 'Inputs', 'BadInput', 'Devices', 'Large']
