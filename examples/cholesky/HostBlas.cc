@@ -31,7 +31,8 @@ void require_definite(lapack_int status) {
     if (status != 0) throw std::domain_error("the matrix is not positive definite");
 }
 
-Block part(Block whole, std::size_t row, std::size_t col, std::size_t rows, std::size_t cols) {
+template <class T>
+ceria::Tile<T> part(ceria::Tile<T> whole, std::size_t row, std::size_t col, std::size_t rows, std::size_t cols) {
     const std::span elements(whole.data(), (whole.rows() - 1) * whole.ld() + whole.cols());
     return ceria::tile(elements, whole.ld(), row, col, rows, cols);
 }
@@ -94,7 +95,7 @@ void factor_panel(Block panel) {
     factor_panel(part(panel, half, half, rest + below, rest));
 }
 
-void invert_blocks(Block diagonal, Block inverses) {
+void invert_blocks(ceria::Tile<const double> diagonal, Block inverses) {
     const std::size_t size = diagonal.rows();
     for (std::size_t row = 0; row < size; ++row) std::ranges::fill(inverses.row(row), 0);
     for (std::size_t first = 0; first < size; first += inverses.cols()) {

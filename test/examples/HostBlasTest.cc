@@ -1,6 +1,7 @@
 #include "Catch.h"
 
 #include "cholesky/HostBlas.h"
+#include "cholesky/Steps.h"
 
 #include <algorithm>
 #include <cmath>
@@ -74,7 +75,7 @@ TEST_CASE("an ill-conditioned tile is factored to working precision") {
 
 TEST_CASE("the inverses are whole, whatever their memory held") {
     const std::size_t size = GENERATE(1U, 9U, 64U, 139U);
-    const std::size_t block = (size + 3) / 4;
+    const std::size_t block = cholesky::Tiling{size, size}.block();
     CAPTURE(size);
     Elements matrix = covariance(size, 0.1);
     Elements factor = matrix;

@@ -18,9 +18,13 @@ std::size_t resident_bytes() {
     return pages * getpagesize();
 }
 
+std::size_t mib_grown_since(std::size_t before) {
+    return (std::max(before, resident_bytes()) - before) / MiB;
+}
+
 void a_rank_takes_memory_only_for_its_blocks_and_copies(Cluster& cluster) {
     const std::size_t before = resident_bytes();
-    const auto grown = [&] { return (std::max(before, resident_bytes()) - before) / MiB; };
+    const auto grown = [&] { return mib_grown_since(before); };
     const auto vast = cluster.allocate<std::uint8_t>(MiB * MiB);
     const auto data = cluster.allocate<std::uint8_t>(cluster.size() * 48 * MiB, mpi::cyclic(MiB / 2));
     for (std::size_t i = 0; i < data.blocks(); ++i) cluster.create_task(fill_bytes, overwrite(data.block(i))).spawn();
@@ -46,7 +50,7 @@ void reductions_that_wait_for_their_input_take_little_memory(Cluster& cluster) {
         cluster.create_task([](const int&, Bytes) {}, in(input), reduce(total, first, 1)).NDrange({0}).spawn();
     if (cluster.rank() == 1) {
         cluster.manager().create_task([] {}).set_priority(-1).spawn().wait();
-        const std::size_t grown = (std::max(before, resident_bytes()) - before) / MiB;
+        const std::size_t grown = mib_grown_since(before);
         check(grown < 200, std::to_string(grown));
         signal(1);
     }
