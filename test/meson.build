@@ -1,5 +1,6 @@
 # Each folder adds its Catch2 cases to these, and defines its own programs.
 test_sources = files('ScriptedDevice.cc')
+subdir('sanitizer')
 subdir('api')
 subdir('check')
 subdir('cpu')
@@ -21,7 +22,7 @@ if catch2.found()
   tests = executable(
     'ceria_test',
     test_sources,
-    dependencies: [ceria_internal_dep, catch2, clblast_for_tests],
+    dependencies: [ceria_internal_dep, catch2, clblast_for_tests, sanitizer_support],
     link_whole: test_main,
     # Catch2's macros take longer to optimise than the tests take to run.
     override_options: ['optimization=0'],

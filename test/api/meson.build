@@ -7,5 +7,10 @@ test_sources += files(
   'TagTest.cc',
 )
 
-static_manager = executable('static_manager', 'StaticManager.cc', include_directories: '..', dependencies: ceria_dep)
+static_manager = executable(
+  'static_manager',
+  'StaticManager.cc',
+  include_directories: '..',
+  dependencies: [ceria_dep, sanitizer_support],
+)
 test('static manager', static_manager, suite: 'sanitized', timeout: 120)

@@ -18,7 +18,7 @@ model_test = executable(
   cuda_headers.found() ? 'CudaNative.cc' : [],
   cpp_args: '-DHAS_CUDA=' + cuda_headers.found().to_string(),
   include_directories: '..',
-  dependencies: ceria_internal_dep,
+  dependencies: [ceria_internal_dep, sanitizer_support],
   override_options: ['optimization=1'],
 )
 
