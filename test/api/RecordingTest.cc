@@ -273,12 +273,13 @@ TEST_CASE_METHOD(Workshop, "members that cannot be bundled need no CPU worker, a
             group.create_task(Increment, inout(x)).NDrange({1, 70000}, {1, 1}).set_cpu(GPU_ANY).spawn();
     });
     Gate gate;
-    manager->create_task([&] { gate.pass(); }).spawn();
+    const HTask occupant = manager->create_task([&] { gate.pass(); }).spawn();
     for (int round = 0; round < 4; ++round) {
         recording.spawn();
         group.wait();
     }
     gate.open();
+    occupant.wait();
     CHECK(downloaded() == x.size() * sizeof(Word));
     CHECK((contents(x) == Words(70000, 8)));
 
