@@ -1,6 +1,7 @@
-// Usage: shared_error [race]
+// Usage: shared_error [race|unrelated]
 // One thread reads an exception and another destroys it, ordered by nothing but the exception's reference count.
-// ThreadSanitizer must accept that. With `race` both threads write to it, which must be reported.
+// ThreadSanitizer must accept that. It must report `race`, where both threads write to the exception, and `unrelated`,
+// where each has an exception of its own and they write to one variable.
 
 #include <ceria/Error.h>
 
@@ -28,16 +29,22 @@ void let_go(std::exception_ptr& error, Holder last, Use use) {
     error = nullptr;
 }
 
-/// Calls `first` on one thread, and when that thread has let go, `second` on this one.
+/// Calls `first` on another thread and then `second` on this one, in an order that the sanitizer cannot see.
+template <class First, class Second>
+void in_turn(First first, Second second) {
+    std::atomic<bool> is_done = false;
+    const std::jthread thread([&] {
+        first();
+        is_done.store(true, std::memory_order_relaxed);
+    });
+    while (!is_done.load(std::memory_order_relaxed)) std::this_thread::yield();
+    second();
+}
+
 template <class E, class First, class Second>
 void hand_over(std::exception_ptr error, Holder reader, Holder destroyer, First first, Second second) {
-    std::atomic<bool> is_read = false; // Relaxed, so that the sanitizer takes no order from it.
-    const std::jthread thread([&, copy = error]() mutable {
-        let_go<E>(copy, reader, first);
-        is_read.store(true, std::memory_order_relaxed);
-    });
-    while (!is_read.load(std::memory_order_relaxed)) std::this_thread::yield();
-    let_go<E>(error, destroyer, second);
+    std::exception_ptr copy = error;
+    in_turn([&] { let_go<E>(copy, reader, first); }, [&] { let_go<E>(error, destroyer, second); });
 }
 
 template <class E>
@@ -75,7 +82,21 @@ bool survives_every_hand_over(Argument argument) {
 } // namespace
 
 int main(int argc, char** argv) { // NOLINT(bugprone-exception-escape): one that escapes fails the test
-    if (argc > 1 && std::string_view(argv[1]) == "race") {
+    const std::string_view mode = argc > 1 ? argv[1] : "";
+    if (mode == "unrelated") {
+        int turns = 0;
+        const auto write_and_throw = [&] {
+            ++turns;
+            thrown(1L);
+        };
+        const auto throw_and_write = [&] {
+            thrown(1L);
+            ++turns;
+        };
+        in_turn(write_and_throw, throw_and_write);
+        return turns == 2 ? EXIT_SUCCESS : EXIT_FAILURE;
+    }
+    if (mode == "race") {
         const auto write = [](long& error) { ++error; };
         hand_over<long>(thrown(1L), Holder::pointer, Holder::pointer, write, write);
         return EXIT_SUCCESS;

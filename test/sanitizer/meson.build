@@ -12,5 +12,8 @@ shared_error = executable(
 )
 if watches_threads
   test('a shared error', shared_error, suite: 'sanitized')
-  test('a race on a shared error', shared_error, args: 'race', should_fail: true, suite: 'sanitized')
+  foreach mode : ['race', 'unrelated']
+    reports_race = ['-c', '"$@" 2>&1 | grep "SUMMARY: ThreadSanitizer: data race"', 'sh', shared_error, mode]
+    test('a shared error, ' + mode, find_program('sh'), args: reports_race, suite: 'sanitized')
+  endforeach
 endif
