@@ -41,12 +41,6 @@ void copy_triangle(ceria::Tile<const double> from, Block to) {
     for (std::size_t row = 0; row < from.rows(); ++row) std::copy_n(&from(row, 0), row + 1, &to(row, 0));
 }
 
-/// Multiplies `block` in place by `scale` and, on that side, by a lower triangle.
-void multiply(Block block, double scale, CBLAS_SIDE side, ceria::Tile<const double> triangle) {
-    cblas_dtrmm(CblasRowMajor, side, CblasLower, CblasNoTrans, CblasNonUnit, blas(block.rows()), blas(block.cols()),
-                scale, triangle.data(), blas(triangle.ld()), block.data(), blas(block.ld()));
-}
-
 void invert(Block triangle) {
     const std::size_t size = triangle.rows();
     if (size <= leaf) {
@@ -59,9 +53,12 @@ void invert(Block triangle) {
     const Block corner = part(triangle, half, 0, size - half, half);
     const Block bottom = part(triangle, half, half, size - half, size - half);
     invert(top);
+    cblas_dtrmm(CblasRowMajor, CblasRight, CblasLower, CblasNoTrans, CblasNonUnit, blas(corner.rows()), blas(half), -1,
+                top.data(), blas(top.ld()), corner.data(), blas(corner.ld()));
+    // A product with a second inverse would lose digits on an ill-conditioned matrix.
+    cblas_dtrsm(CblasRowMajor, CblasLeft, CblasLower, CblasNoTrans, CblasNonUnit, blas(corner.rows()), blas(half), 1,
+                bottom.data(), blas(bottom.ld()), corner.data(), blas(corner.ld()));
     invert(bottom);
-    multiply(corner, 1, CblasRight, top);
-    multiply(corner, -1, CblasLeft, bottom);
 }
 
 /// Solves a narrow panel's lower rows with the factor at its top. `trsm` is slower at this width, and a product with

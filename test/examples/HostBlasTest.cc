@@ -48,16 +48,18 @@ double backward_error(ceria::Tile<const double> matrix, ceria::Tile<const double
     return worst;
 }
 
-/// The largest element of X L − I over the diagonal blocks. It reads each X whole, as a device does.
+/// The largest element of L X − I over the diagonal blocks, which bounds a solve's residual. It reads each X whole, as
+/// a device does.
 double inverse_error(ceria::Tile<const double> factor, ceria::Tile<const double> inverses) {
     double worst = 0;
     for (std::size_t row = 0; row < factor.rows(); ++row) {
         const std::size_t first = row - row % inverses.cols();
         const std::size_t end = std::min(first + inverses.cols(), factor.rows());
         for (std::size_t col = first; col < end; ++col) {
-            double rest = row == col ? 1 : 0;
-            for (std::size_t k = col; k < end; ++k) rest -= inverses(row, k - first) * factor(k, col);
-            worst = worse(worst, std::abs(rest));
+            long double rest = row == col ? 1 : 0;
+            for (std::size_t k = first; k <= row; ++k)
+                rest -= static_cast<long double>(factor(row, k)) * inverses(k, col - first);
+            worst = worse(worst, std::abs(static_cast<double>(rest)));
         }
     }
     return worst;
@@ -83,6 +85,17 @@ TEST_CASE("the inverses are whole, whatever their memory held") {
     cholesky::host::factor(rows_of(factor, size), rows_of(inverses, block));
     CHECK(backward_error(rows_of(matrix, size), rows_of(factor, size)) < 2e-15);
     CHECK(inverse_error(rows_of(factor, size), rows_of(inverses, block)) < 1e-14);
+}
+
+TEST_CASE("an ill-conditioned block is inverted as accurately as its condition allows") {
+    constexpr std::size_t size = 128;
+    const double ridge = GENERATE(1e-8, 1e-12);
+    CAPTURE(ridge);
+    Elements factor = covariance(size, ridge);
+    Elements inverse(size * size, unset);
+    cholesky::host::factor(rows_of(factor, size), rows_of(inverse, size));
+    // The factor's condition number is the root of the matrix's.
+    CHECK(inverse_error(rows_of(factor, size), rows_of(inverse, size)) < 2e-16 * std::sqrt(25 / ridge));
 }
 
 TEST_CASE("a negative pivot is refused wherever it lies") {
