@@ -84,16 +84,17 @@ bool survives_every_hand_over(Argument argument) {
 int main(int argc, char** argv) { // NOLINT(bugprone-exception-escape): one that escapes fails the test
     const std::string_view mode = argc > 1 ? argv[1] : "";
     if (mode == "unrelated") {
+        // Nothing is thrown, since the unwinder sets itself up once and that orders the threads.
         int turns = 0;
-        const auto write_and_throw = [&] {
+        const auto write_and_drop = [&] {
             ++turns;
-            thrown(1L);
+            std::make_exception_ptr(1L);
         };
-        const auto throw_and_write = [&] {
-            thrown(1L);
+        const auto drop_and_write = [&] {
+            std::make_exception_ptr(1L);
             ++turns;
         };
-        in_turn(write_and_throw, throw_and_write);
+        in_turn(write_and_drop, drop_and_write);
         return turns == 2 ? EXIT_SUCCESS : EXIT_FAILURE;
     }
     if (mode == "race") {
