@@ -28,7 +28,7 @@ if catch2.found()
     override_options: ['optimization=0'],
   )
   # ThreadSanitizer would shadow the largest ranges with more memory than there is.
-  sizes = get_option('b_sanitize') == 'thread' ? '~[huge]' : ''
+  sizes = watches_threads ? '~[huge]' : ''
   # A process may fork safely only while no driver's threads are in it.
   foreach part, filter : {'devices': '[device]', 'forks': '[forks]', 'others': '~[device]~[forks]~[.]'}
     test('library, ' + part, tests, args: filter + sizes, suite: 'sanitized', timeout: 900)

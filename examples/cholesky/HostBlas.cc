@@ -15,7 +15,7 @@ namespace {
 
 using Block = ceria::Tile<double>;
 
-/// OpenBLAS's products outrun its `potrf` and `trtri`, so blocks are halved down to this side and products do the rest.
+/// OpenBLAS's `potrf` and `trtri` are slow beside its BLAS, so blocks are halved down to this side before they get one.
 constexpr std::size_t leaf = 8;
 
 /// A row-major lower triangle is a column-major upper one, which LAPACK takes without a transposed copy.
