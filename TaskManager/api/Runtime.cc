@@ -266,6 +266,8 @@ void Runtime::pass(bool reads_all) noexcept {
     core_.advance();
 
     cpu_.publish();
+    if (const bool has_work = core_.has_work_for_a_card(); has_work != has_work_for_a_card())
+        has_work_for_a_card_.store(has_work, std::memory_order_relaxed);
     if (!freed_.empty()) tasks_.give(freed_);
     if (tracer_) trace_levels();
 }

@@ -103,10 +103,12 @@ private:
     bool try_pass() override;
     void ensure_reader() override;
     void hand_back(Task& task) override { inbox_.hand_back(task); }
+    bool has_work_for_a_card() const override { return has_work_for_a_card_.load(std::memory_order_relaxed); }
 
     void enqueued(TaskList& list) override;
     void nearly_done() override;
     void reply(TaskList& list, bool is_idle) override;
+    bool expects_list() const override { return has_work_for_a_card() && cpu_.has_idler(); }
 
     void rouse_device_for(const Job& job);
     void pass(bool reads_all) noexcept;
@@ -126,6 +128,7 @@ private:
     const std::unique_ptr<Tracer> tracer_; ///< Null unless `Config::trace` is set.
     std::atomic<bool> is_closed_{false};
     std::atomic<GpuScheduler*> last_scheduler_{nullptr}; ///< The last to be sent a list, until it is roused.
+    std::atomic<bool> has_work_for_a_card_{false};       ///< Idle threads poll it, so only a change is written.
     Snapshots snapshots_;
     Stopper stopper_;
     Registry registry_;

@@ -16,6 +16,8 @@ using namespace std::chrono_literals;
 
 /// Waking a thread takes about 50 µs, so shorter waits are spun through.
 constexpr Clock::duration list_spin = 400us;
+/// The same while a list is expected, as when a host task stands between two kernels.
+constexpr Clock::duration expected_list_spin = 3ms;
 constexpr Clock::duration ticket_spin = 3ms;
 constexpr Clock::duration longest_nap = 2ms;
 /// How long a driver may take to start a kernel before that counts against its timeout.
@@ -63,21 +65,28 @@ void GpuScheduler::edit_pinned(const std::function<void(PinnedRanges&)>& edit) {
 void GpuScheduler::work() {
     // Linux would otherwise let each nap run 50 µs over.
     prctl(PR_SET_TIMERSLACK, 1000);
-    const auto is_called = [this] { return has_mail() || stopping_; };
     while (!stopping_) {
         try {
             if (TaskList* list = nullptr; is_next_due() && mailbox_.pop(list)) {
                 serve(*list);
             } else if (Slot& previous = slots_[1 - current_]; previous.list() != nullptr) {
                 complete(previous, true);
-            } else if (!spin_until(list_spin, is_called)) {
-                is_roused_ = false;
-                doorbell_.wait([&] { return is_called() || is_roused_; });
+            } else {
+                await_list();
             }
         } catch (...) {
             fail(std::current_exception());
         }
     }
+}
+
+void GpuScheduler::await_list() {
+    const auto is_called = [this] { return has_mail() || stopping_; };
+    if (spin_until(list_spin, is_called)) return;
+    if (!waits_asleep_)
+        spin_until(expected_list_spin - list_spin, [&] { return is_called() || !listener_.expects_list(); });
+    is_roused_ = false;
+    doorbell_.wait([&] { return is_called() || is_roused_; });
 }
 
 bool GpuScheduler::is_next_due() const {

@@ -41,6 +41,8 @@ public:
         virtual void nearly_done() = 0;
         /// Gets each list back once. `is_idle` is whether the thread has no other to see to.
         virtual void reply(TaskList& list, bool is_idle) = 0;
+        /// Whether another list is likely to come, and the thread has a core to wait for it on.
+        [[nodiscard]] virtual bool expects_list() const = 0;
 
     protected:
         ~Listener() = default;
@@ -78,6 +80,7 @@ public:
 
 private:
     void work();
+    void await_list();
     void serve(TaskList& list);
     /// Returns false if the list has expired.
     bool enqueue(TaskList& list);

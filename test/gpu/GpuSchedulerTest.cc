@@ -6,13 +6,10 @@
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <ctime>
-#include <future>
 #include <memory_resource>
 #include <numeric>
 #include <span>
 #include <string>
-#include <thread>
 #include <vector>
 
 namespace gpu_scheduler_test {
@@ -135,6 +132,7 @@ struct NextInLine final : detail::GpuScheduler::Listener {
         heard.push_back("ended " + std::to_string(list.number));
         if (list.number == 2) ended.open();
     }
+    [[nodiscard]] bool expects_list() const override { return false; }
 
     detail::GpuScheduler* scheduler = nullptr;
     detail::TaskList* second = nullptr;
@@ -171,30 +169,6 @@ TEST_CASE("a list that holds up the host is answered before the next is enqueued
     const Lines in_turn{"enqueued 1", "ended 1", "enqueued 2", "ended 2"};
     const Lines overlapped{"enqueued 1", "enqueued 2", "ended 1", "ended 2"};
     CHECK(listener.heard == (holds_up_host && head_start.count() != 0 ? in_turn : overlapped));
-}
-
-TEST_CASE("a waiter stays off its core while another thread's long lists keep ending") {
-    Words words(200);
-    Gate finished;
-    Rig rig;
-    TaskManager& manager = rig.start();
-    const HTask blocked = manager.create_task([&] { finished.pass(); }).set_cpu(IO_ANY).spawn();
-    auto waiters_time = std::async(std::launch::async, [&] {
-        blocked.wait();
-        timespec used{};
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-        return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
-    });
-    for (int batch = 0; batch < 200; ++batch) {
-        TaskGroup group(manager);
-        for (std::uint32_t& word : words) group.create_task(First, inout(&word, 1)).NDrange({1}).spawn();
-        group.wait();
-        std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    }
-    finished.open();
-    // Spinning through the pauses would take 400 ms.
-    CHECK(waiters_time.get() / std::chrono::milliseconds(1) < 100);
-    CHECK(words == Words(200, 200));
 }
 
 TEST_CASE("a build stalls neither other kernels nor CPU tasks, and runs once for a source") {

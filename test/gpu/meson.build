@@ -4,6 +4,7 @@ test_sources += files(
   'HazardTest.cc',
   'PlanTest.cc',
   'TimeoutTest.cc',
+  'WaitingTest.cc',
 )
 
 endless_kernel = executable('endless_kernel', 'EndlessKernel.cc', dependencies: ceria_dep)
