@@ -84,8 +84,8 @@ ScriptedKernel fold_kernel(const char* name, Op op) {
 class ScriptedDevice final : public Importer, public Exporter {
 public:
     ScriptedDevice(Script& script, std::size_t index, std::string backend, ScriptedDevice* exporter = nullptr)
-        : script_(script), info_{fmt::format("scripted {}", index), "script", DeviceInfo::Kind::gpu,
-                                 script.limits.memory, std::move(backend)},
+        : script_(script), info_{fmt::format("scripted {}", index), "script", script.kind, script.limits.memory,
+                                 std::move(backend)},
           index_(index), random_(script.seed + index), other_side_(exporter) {
         if (exporter != nullptr) exporter->other_side_ = this;
     }

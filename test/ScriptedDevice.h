@@ -44,6 +44,7 @@ struct ScriptedKernel {
 /// that starts as garbage. So a missing edge or copy gives wrong bytes.
 struct Script {
     std::size_t devices = 1;
+    DeviceInfo::Kind kind = DeviceInfo::Kind::gpu;
     detail::DeviceLimits limits{.memory = 1U << 30U,
                                 .max_allocation = 1U << 28U,
                                 .max_constant = 65536,

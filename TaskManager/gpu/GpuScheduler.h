@@ -41,7 +41,7 @@ public:
         virtual void nearly_done() = 0;
         /// Gets each list back once. `is_idle` is whether the thread has no other to see to.
         virtual void reply(TaskList& list, bool is_idle) = 0;
-        /// Whether another list is likely to come, and the thread has a core to wait for it on.
+        /// Whether another list is likely to come, and waiting awake for it would take no core from a task.
         [[nodiscard]] virtual bool expects_list() const = 0;
 
     protected:

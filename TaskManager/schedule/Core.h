@@ -58,8 +58,8 @@ public:
     [[nodiscard]] bool is_idle() { return graph_.root().unfinished == 0; }
     [[nodiscard]] bool has_busy_device() const;
     [[nodiscard]] bool has_device_tasks() const { return !lookahead_.is_empty(); }
-    /// Whether some unfinished task may use a device, and there is one that does not need the host's cores.
-    [[nodiscard]] bool has_work_for_a_card() const { return has_card_ && has_device_tasks(); }
+    /// Whether some unfinished task may use a device, and one of the devices is a working card.
+    [[nodiscard]] bool has_work_for_a_card() const { return (cards_ & working_) != 0 && has_device_tasks(); }
     /// From now on a task runs as its CPU function or fails. For when the drivers are about to be torn down.
     void close_devices() { are_devices_closed_ = true; }
 
@@ -113,6 +113,7 @@ private:
     Ledger ledger_{graph_};
     Lanes lanes_;
     Places working_ = 0;    ///< The devices that have not been retired.
+    Places cards_ = 0;      ///< Those that are not the host's processor.
     ByApi<Places> running_; ///< The devices that run each back end.
     Courier courier_{graph_, directory_, lanes_, dispatcher_};
     Placement placement_;
@@ -123,7 +124,6 @@ private:
     std::exception_ptr discovery_error_;
     std::vector<Task*> awaiting_devices_;
     bool are_devices_closed_ = false;
-    bool has_card_ = false;
 
     /// Tasks to start or conclude. A queue in place of recursion keeps the stack flat for any chain.
     std::vector<Task*> agenda_;

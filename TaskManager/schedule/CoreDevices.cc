@@ -38,7 +38,7 @@ void Core::devices_found(std::span<const DeviceInfo> devices, StoredCosts costs,
         const auto index = static_cast<std::uint16_t>(lanes_.size());
         lanes_.push_back(std::make_unique<Lane>(index, device, lane_options_, graph_, directory_, dispatcher_));
         for (const Api api : all_apis) running_[api] |= runs(device, api) ? device_place(index) : 0;
-        has_card_ = has_card_ || !lanes_.back()->shares_cores;
+        if (!lanes_.back()->shares_cores) cards_ |= device_place(index);
     }
     working_ = device_place(lanes_.size()) - 1;
     placement_.open(std::move(costs));

@@ -34,17 +34,27 @@ struct Usage {
     long sleeps = 0;
 };
 
+struct Rules {
+    std::chrono::milliseconds host_turn{};
+    std::chrono::milliseconds card_turn{};
+    unsigned workers = 2;
+    DeviceInfo::Kind kind = DeviceInfo::Kind::gpu;
+    bool waits_asleep = false;
+};
+
 /// A CPU worker and a scripted card that take turns on one word. Each turn is a sleep, so it needs no core.
 class Rally {
 public:
-    Rally(std::chrono::microseconds host_turn, std::chrono::microseconds card_turn) : host_turn_(host_turn) {
-        rig_.script.limits.waits_asleep = false;
+    explicit Rally(const Rules& rules) : rules_(rules) {
+        rig_.script.kind = rules.kind;
+        rig_.script.limits.waits_asleep = rules.waits_asleep;
         rig_.script.is_prompt = true;
-        rig_.script.kernels.front().run = [this, card_turn](const ScriptedCall& call) {
-            take_turn(card_, card_turn);
+        rig_.script.kernels.front().run = [this](const ScriptedCall& call) {
+            take_turn(card_, rules_.card_turn);
             increment(call);
         };
-        rig_.start().warm_up();
+        rig_.start(plain_config(rules.workers));
+        cards_wait();
     }
 
     /// What the worker used between two of its turns.
@@ -52,7 +62,7 @@ public:
         spawn_on_host();
         spawn_on_card();
         spawn_on_host();
-        finish();
+        finish(3);
         return host_.wait;
     }
 
@@ -61,8 +71,23 @@ public:
         spawn_on_card();
         spawn_on_host();
         spawn_on_card();
-        finish();
+        finish(3);
         return card_.wait;
+    }
+
+    /// The same two over a pause in which there is no task.
+    std::pair<Usage, Usage> waits_over(std::chrono::milliseconds pause) {
+        for (int round = 0; round < 2; ++round) {
+            std::this_thread::sleep_for(pause);
+            spawn_on_card();
+            finish(1);
+        }
+        for (int round = 0; round < 2; ++round) {
+            std::this_thread::sleep_for(pause);
+            spawn_on_host();
+            finish(1);
+        }
+        return {host_.wait, card_.wait};
     }
 
 private:
@@ -71,7 +96,7 @@ private:
         Usage wait;
     };
 
-    static void take_turn(Player& player, std::chrono::microseconds length) {
+    static void take_turn(Player& player, std::chrono::milliseconds length) {
         player.wait = Usage::of_this_thread() - player.at_end_of_turn;
         std::this_thread::sleep_for(length);
         player.at_end_of_turn = Usage::of_this_thread();
@@ -79,7 +104,7 @@ private:
 
     void spawn_on_host() {
         const auto turn = [this](std::span<std::uint32_t> word) {
-            take_turn(host_, host_turn_);
+            take_turn(host_, rules_.host_turn);
             ++word[0];
         };
         rig_.manager->create_task(turn, inout(word_)).set_cpu(cpu(0)).spawn();
@@ -87,45 +112,68 @@ private:
 
     void spawn_on_card() { rig_.task(First, word_).spawn(); }
 
-    void finish() {
+    void finish(std::uint32_t turns) {
         rig_.manager->wait_all();
-        REQUIRE(std::exchange(word_[0], 0) == 3);
+        REQUIRE(std::exchange(word_[0], 0) == turns);
     }
 
-    std::chrono::microseconds host_turn_;
+    Rules rules_;
     Player host_;
     Player card_;
     Words word_ = Words(1);
     Rig rig_;
 };
 
-/// Whether ten waits in a row ever pass without a sleep. A busy machine can stretch any turn past the limit, and a
-/// thread that is kept from its core can miss a single sleep.
-bool stays_awake(const std::function<Usage()>& wait) {
+/// Whether it ever holds ten times in a row. A busy machine can make any one try come out either way.
+bool steadily(const std::function<bool()>& holds) {
     int in_a_row = 0;
     return eventually([&] {
         while (in_a_row < 10) {
-            in_a_row = wait().sleeps == 0 ? in_a_row + 1 : 0;
+            in_a_row = holds() ? in_a_row + 1 : 0;
             if (in_a_row == 0) return false;
         }
         return true;
     });
 }
 
+/// Whether the thread went to sleep without first staying up for 3 ms.
+bool is_brief(const Usage& wait) {
+    return wait.on_core < 2500us;
+}
+
 TEST_CASE("a worker stays awake through a card's turn that is shorter than its own") {
-    Rally rally(4ms, 1ms);
-    CHECK(stays_awake([&] { return rally.workers_wait(); }));
+    Rally rally({.host_turn = 4ms, .card_turn = 1ms});
+    CHECK(steadily([&] { return rally.workers_wait().sleeps == 0; }));
 }
 
 TEST_CASE("a card's thread stays awake through a short host task between two kernels") {
-    Rally rally(2ms, 0ms);
-    CHECK(stays_awake([&] { return rally.cards_wait(); }));
+    Rally rally({.host_turn = 2ms});
+    CHECK(steadily([&] { return rally.cards_wait().sleeps == 0; }));
 }
 
 TEST_CASE("neither a worker nor a card's thread spins through the other's long turn") {
-    Rally rally(200ms, 200ms);
+    Rally rally({.host_turn = 200ms, .card_turn = 200ms});
     CHECK(rally.workers_wait().on_core / 1ms < 50);
     CHECK(rally.cards_wait().on_core / 1ms < 50);
+}
+
+TEST_CASE("a worker does not stay up after a short task, or for a device that needs its core") {
+    Rally rally(
+        GENERATE(Rules{.card_turn = 6ms}, Rules{.host_turn = 4ms, .card_turn = 6ms, .kind = DeviceInfo::Kind::cpu}));
+    CHECK(steadily([&] { return is_brief(rally.workers_wait()); }));
+}
+
+TEST_CASE("a device's thread does not stay up while every worker is busy, or if it never polls") {
+    Rally rally(GENERATE(Rules{.host_turn = 6ms, .workers = 1}, Rules{.host_turn = 6ms, .waits_asleep = true}));
+    CHECK(steadily([&] { return is_brief(rally.cards_wait()); }));
+}
+
+TEST_CASE("neither stays up when no task is left for the card") {
+    Rally rally({.host_turn = 4ms});
+    CHECK(steadily([&] {
+        const auto [workers, cards] = rally.waits_over(6ms);
+        return is_brief(workers) && is_brief(cards);
+    }));
 }
 
 TEST_CASE("a waiter stays off its core while another thread's long lists keep ending") {
