@@ -1,6 +1,7 @@
 #include "Files.h"
 
 #include "Console.h"
+#include "Interrupts.h"
 
 #include <fmt/core.h>
 
@@ -58,6 +59,7 @@ void write_all(const File& file, std::string_view bytes) {
 void replace(const fs::path& path, const fs::file_status& old, std::string_view bytes) {
     check(!fs::exists(old) || access(path.c_str(), W_OK) == 0); // A rename would not ask.
     const fs::path draft = path.parent_path() / fmt::format(".draft-{}-{:x}", getpid(), std::random_device{}());
+    const Uninterrupted until_the_draft_is_gone;
     const File file = open_file(draft, "wbx");
     try {
         if (fs::exists(old)) fs::permissions(draft, old.permissions());

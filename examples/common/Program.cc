@@ -1,6 +1,7 @@
 #include "Program.h"
 
 #include "Console.h"
+#include "Interrupts.h"
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
@@ -168,6 +169,7 @@ void Program::set_status_without_device(int status) {
 
 int Program::run(int argc, char** argv, const std::function<int(Session&)>& body) try {
     hold_closed_streams();
+    catch_interrupts();
     std::signal(SIGXFSZ, SIG_IGN); // A write past `ulimit -f` then fails like any other, and is cleaned up.
     try {
         parser_->read(argc, argv);

@@ -1,7 +1,7 @@
 example_common = declare_dependency(
   link_with: static_library(
     'common',
-    ['Console.cc', 'Files.cc', 'Program.cc', 'Progress.cc', 'Session.cc'],
+    ['Console.cc', 'Files.cc', 'Interrupts.cc', 'Program.cc', 'Progress.cc', 'Session.cc'],
     dependencies: [ceria_dep, cli11, fmt],
   ),
   include_directories: '..',

@@ -103,7 +103,7 @@ int main(int argc, char** argv) {
     program.add_real("--tolerance", options.tolerance, 0, 100, "Stop when a step changes no cell by more degrees");
     program.add_integer("--steps", options.steps, 1, 1'000'000'000, "Stop after so many steps, settled or not");
     program.add_integer("--strips", options.strips, 0, 32768, "The tasks of a step; 0 suits the devices' memory");
-    program.add_path("--output", options.output, "The PNG file to write");
+    program.add_path("-o,--output", options.output, "The PNG file to write");
     program.add_verify("a serial loop");
     return program.run(argc, argv, [&](example::Session& session) { return heat::run(session, options); });
 }

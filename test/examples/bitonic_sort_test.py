@@ -2,13 +2,17 @@
 """Tests the bitonic_sort example against sort -n, on generated inputs."""
 
 import itertools
+import os
 import random
 import resource
+import signal
+import subprocess
 import sys
 import unittest
 
 sys.dont_write_bytecode = True
 from program import DISTINCT_WAYS, SCRATCH, WAYS, TestCase, run, run_on, take_path, total, with_changed_kernel
+from program import TIME_LIMIT, environment
 
 SORT = take_path("BITONIC_SORT")
 CPU, COPYING = WAYS[:2]
@@ -122,6 +126,55 @@ class Files(TestCase):
         self.refused(result, 1, "cannot write", "sorted: File too large")
         self.assertEqual({path.name: path.read_text() for path in folder.iterdir()}, {"sorted": "old"})
         self.refused(run_on(CPU, SORT, "-o", "nowhere/sorted"), 1, "nowhere/sorted: No such file or directory")
+
+    def interrupted_write(self, output, count, number, disposition=signal.SIG_DFL):
+        """Sends a signal while the output's draft exists, and returns the exit status."""
+
+        def has_draft():
+            return any(path != output for path in output.parent.iterdir())
+
+        command = [SORT, "--on", "cpu", "--count", str(count), "-o", output]
+        for _ in range(50):
+            with subprocess.Popen(
+                command,
+                env=environment(),
+                stderr=subprocess.DEVNULL,
+                preexec_fn=lambda: signal.signal(number, disposition),
+            ) as process:
+                while process.poll() is None and not has_draft():
+                    pass
+                if process.returncode is not None:
+                    continue
+                os.kill(process.pid, signal.SIGSTOP)
+                os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+                in_time = has_draft()
+                if in_time:
+                    output.unlink(missing_ok=True)
+                    process.send_signal(number)
+                process.send_signal(signal.SIGCONT)
+                status = process.wait(TIME_LIMIT)
+                if in_time:
+                    return status
+        self.fail("no write was caught in the act")
+
+    def test_an_interrupt_leaves_no_draft(self):
+        output = SCRATCH / "interrupted" / "sorted"
+        output.parent.mkdir()
+        count = 1_000_000
+        cases = [(number, signal.SIG_DFL, -number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)]
+        for number, disposition, status in [*cases, (signal.SIGHUP, signal.SIG_IGN, 0)]:
+            with self.subTest(signal=number, disposition=disposition):
+                self.assertEqual(self.interrupted_write(output, count, number, disposition), status)
+                self.assertEqual(list(output.parent.iterdir()), [output])
+                self.assertEqual(output.read_text().count("\n"), count)
+
+    def test_an_interrupt_ends_a_wait_for_input(self):
+        with subprocess.Popen(
+            [SORT, "--on", "cpu", "-"], env=environment(), stdin=subprocess.PIPE, bufsize=0
+        ) as process:
+            process.stdin.write(b"1\n" * 100_000)  # More than a pipe holds, so the program is reading by now.
+            process.terminate()
+            self.assertEqual(process.wait(TIME_LIMIT), -signal.SIGTERM)
 
 
 unittest.main()

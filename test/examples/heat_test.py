@@ -84,7 +84,7 @@ class Cpu(HeatCase):
         for option, value in [("--width", "2"), ("--height", "32769"), ("--steps", "0"), ("--tolerance", "nan")]:
             self.refused(run([HEAT, option, value]), 2, option, value)
         self.refused(run([HEAT, "--output", "missing/heat.png"]), 1, "missing/heat.png: No such directory")
-        self.refused(run([HEAT, "--output", "."]), 1, "Is a directory")
+        self.refused(run([HEAT, "-o", "."]), 1, "Is a directory")
         self.assertFalse(PICTURE.exists())
 
 

@@ -82,7 +82,7 @@ int main(int argc, char** argv) {
     program.add_real("--tolerance", tolerance, 0, 100, "Stop when a step changes no cell by more degrees");
     program.add_integer("--steps", steps, 1, 1'000'000'000, "Stop after so many steps, settled or not");
     program.add_integer("--strips", strips, 1, 32768, "The tasks of a step for one rank's inner rows");
-    program.add_path("--output", output, "The PNG file that rank 0 writes");
+    program.add_path("-o,--output", output, "The PNG file that rank 0 writes");
     program.add_verify("a serial loop");
     return example::run_on_ranks(program, argc, argv, [&](example::Session& session, ceria::mpi::Cluster& cluster) {
         return heat::run(session, cluster, size, {static_cast<float>(tolerance), steps}, strips, output);
