@@ -33,6 +33,7 @@ if catch2.found()
   foreach part, filter : {'devices': '[device]', 'forks': '[forks]', 'others': '~[device]~[forks]~[.]'}
     test('library, ' + part, tests, args: filter + sizes, suite: 'sanitized', timeout: 900)
   endforeach
+  test('library, host process', tests, args: '[host]', timeout: 900)
   foreach kernels : ['cuda', 'mixed']
     cases = '[portable],[' + kernels + ']'
     test('library, ' + kernels, with_card, args: [tests, cases], env: {'TEST_KERNELS': kernels}, kwargs: on_card)

@@ -2,9 +2,11 @@
 
 #include "api/BufferTable.h"
 #include "api/Chores.h"
+#include "api/ExitGuard.h"
 #include "api/Recorder.h"
 #include "api/Runtime.h"
 #include "api/Waits.h"
+#include "support/Process.h"
 
 #include <ceria/Error.h>
 #include <ceria/TaskManager.h>
@@ -68,11 +70,18 @@ public:
     Handles(const Handles&) = delete;
     Handles& operator=(const Handles&) = delete;
 
-    ~Handles() { // NOLINT(bugprone-exception-escape): only exhausted memory can throw here
+    ~Handles() { // NOLINT(bugprone-exception-escape): its allocations persist
+        const OnShortage shortage(OnShortage::persist);
         Runtime& runtime = *buffer_->runtime;
-        if (runtime.is_closed() || runtime.is_in_core()) return;
         const bool is_named = buffer_.use_count() != 1;
+        if (runtime.is_inherited() || (is_named && !buffer_->storage && is_left_to_the_process(runtime))) {
+            abandon(std::move(buffer_));
+            abandon(std::move(pin_));
+            return;
+        }
         if (is_named && buffer_->storage) return;
+        const Closing::Delay is_open(runtime.closing());
+        if (!is_open) return;
         if (is_named && !may_wait()) {
             release_bytes_if_done();
             return;
@@ -122,6 +131,7 @@ enum class Origin : std::uint8_t { zeros, adopted, adopted_const };
 
 std::shared_ptr<BufferState> open_buffer(const std::shared_ptr<Runtime>& runtime, const Region& bytes,
                                          std::shared_ptr<void> storage, Origin origin) {
+    runtime->refuse_if_inherited();
     Task* const maker = Frame::parent_in(Frame::current(*runtime));
     const Tenure tenure = storage ? Tenure::owned : Tenure::adopted;
     std::shared_ptr<void> pin = origin == Origin::zeros ? nullptr : runtime->devices().adopted_arrays().offer(bytes);
@@ -152,6 +162,8 @@ public:
     Hold(const Hold&) = delete;
     Hold& operator=(const Hold&) = delete;
     ~Hold() {
+        if (handle_->runtime->is_inherited()) return;
+        const OnShortage shortage(OnShortage::persist);
         if (edited_ != nullptr) edited_->record(handle_->space, bytes_);
         handle_->runtime->buffers().remove_view(*handle_, this);
     }
@@ -175,7 +187,7 @@ private:
 
 [[noreturn]] void refuse_marked(const Failure& cause) {
     throw Skipped(fmt::format("read() found elements spoilt by the failure of {}", quote(cause)),
-                  first_error(cause.report.error));
+                  first_error(cause.error.get()));
 }
 
 /// With no tasks left, everything is on the host and only the marks are to be seen to.
@@ -196,7 +208,7 @@ void check_view_in_post(const Task& task, const Region& bytes, bool writes) {
     }
     if (task.error)
         throw Skipped(fmt::format("read() found elements spoilt by the failure of {}", describe(task)),
-                      first_error(task.error));
+                      first_error(task.error.get()));
 }
 
 Places places_in(Runtime& runtime, Where where, const char* call) {
@@ -209,10 +221,14 @@ Places places_in(Runtime& runtime, Where where, const char* call) {
     return device_place(devices) - 1;
 }
 
-Runtime& open_runtime_of(const BufferState& buffer, const char* call) {
+/// Calls `action` while the Buffer's manager is open, or throws `UsageError`.
+template <class Action>
+void while_open(const BufferState& buffer, const char* call, Action action) {
     if (NativeScope::is_active()) throw UsageError(fmt::format("{} was called inside a native function", call));
-    if (buffer.runtime->is_closed()) throw UsageError(fmt::format("{} was called after the TaskManager ended", call));
-    return *buffer.runtime;
+    buffer.runtime->refuse_if_inherited();
+    const Closing::Delay is_open(buffer.runtime->closing());
+    if (!is_open) throw UsageError(fmt::format("{} was called after the TaskManager ended", call));
+    action(*buffer.runtime);
 }
 
 } // namespace
@@ -221,6 +237,7 @@ BufferState::BufferState(std::shared_ptr<Runtime> runtime, const Region& bytes, 
     : runtime(std::move(runtime)), bytes(bytes), storage(std::move(storage)) {}
 
 BufferState::~BufferState() {
+    const OnShortage shortage(OnShortage::persist);
     if (Space* const left = withdraw(*this); left != nullptr && !runtime->is_closed()) {
         runtime->post([left, memory = std::move(storage)](Core& core) mutable {
             core.courier().retire(*left, std::move(memory));
@@ -237,6 +254,7 @@ void check_slice(std::size_t size, std::size_t first, std::size_t count) {
 std::shared_ptr<void> open_view(const std::shared_ptr<BufferState>& handle, Bytes bytes, bool writes) {
     if (bytes.empty()) return nullptr;
     if (NativeScope::is_active()) throw UsageError("a native function may not wait, so it cannot take a view");
+    handle->runtime->refuse_if_inherited();
     Recorder::refuse_wait(*handle->runtime, writes ? "write()" : "read()");
     const Frame* const frame = Frame::current(*handle->runtime);
     if (frame != nullptr && frame->in_post) {
@@ -244,7 +262,8 @@ std::shared_ptr<void> open_view(const std::shared_ptr<BufferState>& handle, Byte
         return handle;
     }
     auto hold = std::make_shared<Hold>(handle, region_of(bytes), writes, Frame::parent_in(frame));
-    if (handle->runtime->is_closed()) {
+    const Closing::Delay is_open(handle->runtime->closing());
+    if (!is_open) {
         view_after_close(*handle, region_of(bytes), writes);
         return hold;
     }
@@ -262,19 +281,21 @@ std::shared_ptr<void> open_view(const std::shared_ptr<BufferState>& handle, Byte
 
 void write_through(BufferState* handle, Bytes bytes, std::span<const Where> places) {
     if (handle == nullptr) return;
-    Runtime& runtime = open_runtime_of(*handle, "write_through");
-    Places all = 0;
-    for (const Where place : places) all |= places_in(runtime, place, "write_through");
-    if (!runtime.buffers().is_at_home(*handle, Frame::parent_in(Frame::current(runtime)))) {
-        throw UsageError("write_through was called inside a task that did not make the Buffer");
-    }
-    if (!bytes.empty()) chore_on(*handle, region_of(bytes), Chore::set_through, all).spawn();
+    while_open(*handle, "write_through", [&](Runtime& runtime) {
+        Places all = 0;
+        for (const Where place : places) all |= places_in(runtime, place, "write_through");
+        if (!runtime.buffers().is_at_home(*handle, Frame::parent_in(Frame::current(runtime))))
+            throw UsageError("write_through was called inside a task that did not make the Buffer");
+        if (!bytes.empty()) chore_on(*handle, region_of(bytes), Chore::set_through, all).spawn();
+    });
 }
 
 void prefetch(BufferState* handle, Bytes bytes, Where where) {
     if (handle == nullptr) return;
-    const Places places = places_in(open_runtime_of(*handle, "prefetch"), where, "prefetch");
-    if (!bytes.empty()) chore_on(*handle, region_of(bytes), Chore::prefetch, places).spawn();
+    while_open(*handle, "prefetch", [&](Runtime& runtime) {
+        const Places places = places_in(runtime, where, "prefetch");
+        if (!bytes.empty()) chore_on(*handle, region_of(bytes), Chore::prefetch, places).spawn();
+    });
 }
 
 } // namespace ceria::detail

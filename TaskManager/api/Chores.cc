@@ -70,8 +70,7 @@ OwnTask::OwnTask(Runtime& runtime, Chore chore, Job job, std::span<const Argumen
 }
 
 std::exception_ptr OwnTask::wait() const {
-    await_end(*task_);
-    return task_->error;
+    return wait_for_task(*task_);
 }
 
 void check_device(Runtime& runtime, Where where) {

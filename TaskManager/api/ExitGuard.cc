@@ -1,10 +1,11 @@
 #include "api/ExitGuard.h"
 
 #include "api/Runtime.h"
+#include "support/Process.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
+#include <mutex>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -21,6 +22,7 @@ constexpr Clock::duration time_for_host_tasks = 1s;
 constexpr Clock::duration time_for_kernels = 10s;
 
 void finish(Runtime& runtime) {
+    const OnShortage shortage(OnShortage::persist);
     Clock::time_point progress = Clock::now();
     for (bool is_over = false; !is_over;) {
         runtime.with_core([&](Core& core) {
@@ -45,6 +47,15 @@ bool is_on_this_stack(const void* object) {
     return address_of(object) - address_of(lowest) < size;
 }
 
+using Runtimes = std::vector<std::weak_ptr<Runtime>>;
+
+void add_once(Runtimes& runtimes, const std::shared_ptr<Runtime>& runtime) {
+    std::erase_if(runtimes, [&](const auto& known) {
+        return known.expired() || !(known.owner_before(runtime) || runtime.owner_before(known));
+    });
+    runtimes.emplace_back(runtime);
+}
+
 thread_local bool has_exit_begun = false;
 
 /// `exit` destroys the calling thread's objects before those with static storage.
@@ -54,24 +65,90 @@ struct ExitGuard {
     ExitGuard& operator=(const ExitGuard&) = delete;
     ~ExitGuard() { // NOLINT(bugprone-exception-escape): only exhausted memory can throw here
         has_exit_begun = true;
-        // A forked child has none of the workers.
-        if (getpid() != process) return;
         for (const std::weak_ptr<Runtime>& runtime : runtimes) {
-            if (const std::shared_ptr<Runtime> alive = runtime.lock()) finish(*alive);
+            if (const std::shared_ptr<Runtime> alive = runtime.lock(); alive && !alive->is_inherited()) finish(*alive);
         }
     }
 
-    pid_t process = getpid();
-    std::vector<std::weak_ptr<Runtime>> runtimes;
+    Runtimes runtimes;
 };
+
+/// The managers that have a kernel or a native function.
+class DeviceUsers {
+public:
+    /// It is never destroyed, since a manager may be a static object.
+    static DeviceUsers& get() {
+        static DeviceUsers& users = *new DeviceUsers;
+        return users;
+    }
+
+    void add(const std::shared_ptr<Runtime>& runtime) {
+        const std::lock_guard lock(mutex_);
+        add_once(runtimes_, runtime);
+    }
+    Runtimes take() {
+        const std::lock_guard lock(mutex_);
+        return std::exchange(runtimes_, {});
+    }
+
+private:
+    DeviceUsers() {
+        pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); }, [] { get().mutex_.unlock(); });
+    }
+
+    std::mutex mutex_;
+    Runtimes runtimes_;
+};
+
+/// A task may be waiting for this very thread, so it gives up when none ends.
+void wait_while_tasks_end(Runtime& runtime) {
+    if (Frame::current(runtime) != nullptr || NativeScope::is_active() || runtime.are_devices_halted()) return;
+    const std::uint64_t epoch = runtime.close_epoch();
+    std::uint64_t ended = 0;
+    for (Clock::time_point progress = Clock::now();
+         !runtime.ledger().is_drained(epoch) && Clock::now() - progress < time_for_host_tasks;) {
+        std::this_thread::sleep_for(1ms);
+        runtime.with_core([&](Core& core) {
+            if (std::exchange(ended, core.tasks_ended()) != core.tasks_ended()) progress = Clock::now();
+        });
+    }
+}
+
+/// The main thread may go on spawning, and must get no error that would end the process in another way. So its kernels
+/// simply never start.
+void halt_all_devices() {
+    const OnShortage shortage(OnShortage::persist);
+    for (const std::weak_ptr<Runtime>& known : DeviceUsers::get().take()) {
+        const std::shared_ptr<Runtime> runtime = known.lock();
+        if (!runtime || runtime->is_inherited() || runtime->is_closed()) continue;
+        wait_while_tasks_end(*runtime);
+        runtime->halt_devices();
+        // A native function's own list is never answered.
+        const Clock::time_point deadline =
+            Clock::now() + (NativeScope::is_active() ? time_for_host_tasks : time_for_kernels);
+        while (runtime->is_in_drivers() && Clock::now() < deadline) std::this_thread::sleep_for(1ms);
+    }
+}
 
 } // namespace
 
+bool is_left_to_the_process(Runtime& runtime) {
+    if (runtime.is_inherited()) return true;
+    if (!is_exiting_off_main_thread()) return false;
+    wait_while_tasks_end(runtime);
+    return true;
+}
+
+void renew_exit_guard() {
+    call_at_exit_off_main_thread(halt_all_devices);
+}
+
 void finish_before_exit(const std::shared_ptr<Runtime>& runtime, const void* manager) {
-    if (gettid() != getpid() || has_exit_begun || is_on_this_stack(manager)) return;
+    DeviceUsers::get().add(runtime);
+    [[maybe_unused]] static const bool is_armed = (renew_exit_guard(), true);
+    if (!is_main_thread() || has_exit_begun || is_on_this_stack(manager)) return;
     thread_local ExitGuard guard;
-    std::erase_if(guard.runtimes, [&](const auto& known) { return known.expired() || known.lock() == runtime; });
-    guard.runtimes.emplace_back(runtime);
+    add_once(guard.runtimes, runtime);
 }
 
 } // namespace ceria::detail

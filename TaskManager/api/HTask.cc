@@ -59,8 +59,11 @@ void check_range(const Task& task, const Extent& global, const Extent& local) {
 
 /// For a handle that is going. It is no error, since a program may decide against a task that it has created.
 void warn_if_forgotten(const Task& task) {
-    if (task.handles != 1 || task.state != Task::State::created || std::uncaught_exceptions() != 0) return;
-    detail::say(describe(task) + " was created but never spawned");
+    const bool is_meant = task.has(Task::cancelled) || (task.has_extras && task.extras->was_refused);
+    if (task.handles != 1 || is_meant || std::uncaught_exceptions() != 0 || task.runtime->is_inherited()) return;
+    const detail::OnShortage shortage(detail::OnShortage::persist);
+    if (task.runtime->forgotten_sites().add(task.file, task.line))
+        detail::say(describe(task) + " was created but never spawned: call spawn(), or cancel() if that is meant");
 }
 
 } // namespace
@@ -71,7 +74,7 @@ HTask::HTask(const HTask& other) noexcept : task_(other.task_) {
 
 HTask::~HTask() {
     if (task_ == nullptr) return;
-    if (task_->runtime->config().check) [[unlikely]]
+    if (task_->state.load(std::memory_order_relaxed) == Task::State::created) [[unlikely]]
         warn_if_forgotten(*task_);
     task_->runtime->tasks().release(*task_);
 }
@@ -116,18 +119,18 @@ HTask& HTask::set_integer(std::size_t index, const detail::Argument& value) {
     return *this;
 }
 
-HTask& HTask::flip() {
+HTask& HTask::flip() & {
     indexed_form(unspawned("flip"), "flip").flip = true;
     return *this;
 }
 
-HTask& HTask::no_flip() {
+HTask& HTask::no_flip() & {
     Task& own = unspawned("no_flip");
     if (own.has_extras) own.extras->flip = false;
     return *this;
 }
 
-HTask& HTask::NDrange(const Extent& global, const Extent& local) {
+HTask& HTask::NDrange(const Extent& global, const Extent& local) & {
     Task& own = unspawned("NDrange");
     check_range(own, global, local);
     own.global = global;
@@ -137,16 +140,16 @@ HTask& HTask::NDrange(const Extent& global, const Extent& local) {
     return *this;
 }
 
-HTask& HTask::no_NDrange() {
+HTask& HTask::no_NDrange() & {
     return NDrange({1});
 }
 
-HTask& HTask::set_cpu(Where where) {
+HTask& HTask::set_cpu(Where where) & {
     unspawned("set_cpu").where = where;
     return *this;
 }
 
-HTask& HTask::wait_for(const HTask& other) {
+HTask& HTask::wait_for(const HTask& other) & {
     Task& own = unspawned("wait_for");
     Task& awaited = other.task();
     if (&awaited == &own) throw error_in<UsageError>(own, "it cannot wait for itself");
@@ -156,29 +159,29 @@ HTask& HTask::wait_for(const HTask& other) {
     return *this;
 }
 
-HTask& HTask::wait_for(Tag tag) {
+HTask& HTask::wait_for(Tag tag) & {
     unspawned("wait_for").more().awaited_tags.push_back(tag);
     return *this;
 }
 
-HTask& HTask::set_tag(Tag tag) {
+HTask& HTask::set_tag(Tag tag) & {
     unspawned("set_tag").more().tags.push_back(tag);
     return *this;
 }
 
-HTask& HTask::set_priority(int priority) {
+HTask& HTask::set_priority(int priority) & {
     unspawned("set_priority").more().priority = priority;
     return *this;
 }
 
-HTask& HTask::set_post(detail::Function post, bool takes_error) {
+HTask& HTask::attach_post(detail::Function post, bool takes_error) {
     Extras& extras = unspawned("set_post").more();
     extras.post = std::move(post);
     extras.post_takes_error = takes_error;
     return *this;
 }
 
-HTask& HTask::set_timeout(std::chrono::duration<double> limit) {
+HTask& HTask::set_timeout(std::chrono::duration<double> limit) & {
     Task& own = unspawned("set_timeout");
     if (!(limit.count() > 0))
         throw error_in<UsageError>(own, fmt::format("its timeout is {} s, but must be above zero", limit.count()));
@@ -190,14 +193,19 @@ HTask& HTask::set_timeout(std::chrono::duration<double> limit) {
     return *this;
 }
 
-HTask& HTask::set_name(std::string_view name) {
+HTask& HTask::set_name(std::string_view name) & {
     unspawned("set_name").more().name = name;
     return *this;
 }
 
 HTask& HTask::spawn() {
     Task& own = unspawned("spawn");
-    own.runtime->spawn(own);
+    try {
+        own.runtime->spawn(own);
+    } catch (...) {
+        own.more().was_refused = true;
+        throw;
+    }
     return *this;
 }
 
@@ -209,17 +217,19 @@ void HTask::cancel() const {
     if (task().state == Task::State::recorded)
         throw error_in<UsageError>(*task_,
                                    "cancel() was called, but a recorded task runs only as copies: use a TaskGroup");
-    task().runtime->stopper().arm();
+    task_->runtime->refuse_if_inherited();
+    task_->runtime->stopper().arm();
     task_->set(Task::cancelled);
     task_->runtime->stopper().review();
 }
 
 std::stop_token SchedTask::stop_token() const {
+    task_.runtime->refuse_if_inherited();
     return task_.runtime->stopper().token_for(task_);
 }
 
 bool HTask::done() const {
-    return task().runtime->has_ended(task());
+    return detail::show_if_ended(task());
 }
 
 } // namespace ceria

@@ -18,16 +18,19 @@ namespace {
 
 class ScopedNative final : public NativeFunction {
 public:
-    explicit ScopedNative(std::unique_ptr<NativeFunction> function)
-        : NativeFunction(function->backend, function->parameters), function_(std::move(function)) {}
+    ScopedNative(std::unique_ptr<NativeFunction> function, const Surroundings& surroundings)
+        : NativeFunction(function->backend, function->parameters), function_(std::move(function)),
+          surroundings_(surroundings) {}
 
     void call(const void* queue, std::span<const NativeArgument> arguments) override {
         const NativeScope scope;
+        const ProgramCall program(surroundings_);
         function_->call(queue, arguments);
     }
 
 private:
     std::unique_ptr<NativeFunction> function_;
+    const Surroundings& surroundings_;
 };
 
 } // namespace
@@ -94,7 +97,7 @@ KernelEntry& Registry::add_entry(std::unique_ptr<NativeFunction> function) {
         kernel.api = api_named(function->backend);
         kernel.program = 1 + static_cast<std::uint32_t>(*kernel.api);
     }
-    kernel.native = natives_.emplace_back(std::make_unique<ScopedNative>(std::move(function))).get();
+    kernel.native = natives_.emplace_back(std::make_unique<ScopedNative>(std::move(function), surroundings_)).get();
     return kernel;
 }
 

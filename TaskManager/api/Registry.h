@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/ProgramCall.h"
 #include "graph/Task.h"
 #include "program/KernelSource.h"
 
@@ -23,6 +24,8 @@ public:
         std::atomic<Function*> function{nullptr};
         std::atomic<const KernelEntry*> kernel{nullptr};
     };
+
+    explicit Registry(const Surroundings& surroundings) : surroundings_(surroundings) {}
 
     /// All three throw `UsageError` if the command has one already, for that back end.
     void add_function(std::int64_t id, Function function);
@@ -53,6 +56,7 @@ private:
     Command& entry(std::int64_t id) { return is_small(id) ? small_[id] : large_[id]; }
 
     std::array<Command, small_count> small_; ///< The usual ids, which `spawn` finds with no lock.
+    const Surroundings& surroundings_;
     std::mutex mutex_;
     std::map<std::int64_t, Command> large_;
     Command unknown_;

@@ -1,12 +1,15 @@
 #include "api/Runtime.h"
 
 #include "api/CostCache.h"
+#include "api/ExitGuard.h"
 #include "api/Preparation.h"
 #include "api/Recorder.h"
 #include "api/Waits.h"
 #include "check/Inspection.h"
 
 #include <ceria/Error.h>
+
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -29,36 +32,98 @@ constexpr Clock::duration near_end_spin = std::chrono::milliseconds(2);
 
 } // namespace
 
+/// Holds Core, whose lock the caller has taken. Any thread may do so, in whatever state the program has left it.
+class Runtime::Hold {
+public:
+    explicit Hold(Runtime& runtime) : runtime_(runtime), float_mode_(runtime.surroundings.float_mode) {
+        collector_.emplace(runtime.dropped_.errors);
+    }
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+    ~Hold() { // NOLINT(bugprone-exception-escape): its allocations persist
+        collector_.reset();
+        runtime_.release_core();
+    }
+
+private:
+    Runtime& runtime_;
+    OnShortage shortage_{OnShortage::persist};
+    FloatMode::Scope float_mode_;
+    std::optional<HeldError::Collector> collector_;
+};
+
 Runtime::Runtime(const Config& config, std::unique_ptr<Backend> backend)
     : config_(config), tracer_(config.trace.empty() ? nullptr : std::make_unique<Tracer>(config)),
       core_(*this, config.cpu_workers,
             {config.pipeline ? slot_count : 1, config.device_memory, config.fuse, tracer_ != nullptr}),
-      cpu_(config.cpu_workers, *this), io_workers_(std::max<std::size_t>(config.cpu_workers, least_io_workers)),
+      cpu_(config.cpu_workers, *this),
+      io_workers_(std::max<std::size_t>(config.cpu_workers, least_io_workers), ThreadPool::Jobs::may_block_each_other),
       builders_(builder_count) {
     devices_.emplace(std::move(backend), config, cpu_.crew(), static_cast<Listener&>(*this), tracer_.get());
     pinned_memory_.emplace(*devices_);
     cpu_.start(tracer_.get());
 }
 
+std::optional<std::string> Runtime::settle() {
+    std::optional<std::string> unknown;
+    const auto drop_errors = [&](Core& core) {
+        const FailureLog::Failures failures = ledger().ungrouped().log.take();
+        if (const Failure* first = FailureLog::first_unknown(failures); first != nullptr && !unknown) {
+            std::string_view cause = first->error.message();
+            if (const std::string named = first->task + ": "; cause.starts_with(named))
+                cause.remove_prefix(named.size());
+            unknown = fmt::format("{}, which failed: {}", first->task, cause);
+        }
+        ledger().dissolve(ledger().ungrouped());
+        core.graph().strip_marks();
+    };
+    // An exception's destructor may spawn more tasks.
+    for (bool is_settled = false; !is_settled;) {
+        const std::uint64_t before = disposals_;
+        disposer_.drain();
+        wait_for_epoch();
+        with_core(drop_errors);
+        is_settled = disposals_ == before;
+    }
+    return unknown;
+}
+
 void Runtime::close() {
-    if (is_closed_.exchange(true)) return;
+    registry_.drop_functions();
+    closing_.close_after([this] {
+        wait_for_epoch();
+        recall_buffers();
+    });
+    stop_threads();
+    tags_.release_all();
+    StoredCosts costs;
+    with_core([&](const Core& core) { costs = core.costs(); });
+    store_costs(config_.cache_dir, costs);
+    if (tracer_) tracer_->close();
+    // A Buffer that outlives the manager may still own pinned memory.
+    if (!pinned_memory_->is_in_use()) devices_.reset();
+}
+
+void Runtime::stop_threads() {
     builders_.stop();
     io_workers_.stop();
     cpu_.stop();
     allocator_.stop();
+    disposer_.stop();
     stopper_.stop();
-    tags_.release_all();
-    store_costs(config_.cache_dir, core_.costs());
-    // A Buffer that outlives the manager may still own pinned memory.
-    devices_->stop();
-    if (tracer_) tracer_->close();
-    if (!pinned_memory_->is_in_use()) devices_.reset();
+    if (devices_) devices_->stop();
+}
+
+void Runtime::refuse_child() {
+    throw UsageError("the TaskManager was made before this process was forked, and its threads are not here: make a "
+                     "new one");
 }
 
 // Messages in.
 
 Task& Runtime::create(Job& job, std::span<const Argument> arguments) {
     if (is_closed()) throw UsageError("create_task was called after the TaskManager ended");
+    refuse_if_inherited();
     if (cpu_.is_asleep()) rouse_device_for(job);
     Task& task = tasks_.take();
     if (task.runtime == nullptr) {
@@ -104,6 +169,7 @@ std::uint64_t Runtime::push_when_room(Push push) {
 
 void Runtime::spawn(Task& task) {
     if (is_closed()) throw UsageError("spawn was called after the TaskManager ended");
+    refuse_if_inherited();
     const Frame* const frame = Frame::current(*this);
     if (frame == nullptr && NativeScope::is_active()) {
         throw error_in<UsageError>(task, "a native function may not spawn it: give the function's own task a post");
@@ -166,8 +232,13 @@ std::uint64_t Runtime::submit(Task& task, const Frame* frame) {
     return number;
 }
 
+std::uint64_t Runtime::close_epoch() {
+    refuse_if_inherited();
+    return push_when_room([&] { return inbox_.try_close_epoch(); });
+}
+
 std::uint64_t Runtime::wait_for_epoch() {
-    const std::uint64_t epoch = push_when_room([&] { return inbox_.try_close_epoch(); });
+    const std::uint64_t epoch = close_epoch();
     wait_until("wait_all", [&] { return ledger().is_drained(epoch); });
     return epoch;
 }
@@ -202,6 +273,9 @@ void Runtime::nearly_done() {
 }
 
 void Runtime::reply(TaskList& list, bool is_idle) {
+    // PoCL compiles again at a program's first launch.
+    if (has_new_program_ && has_new_program_.exchange(false)) renew_exit_guard();
+    --unanswered_lists_;
     const bool is_long = list.tasks.size() > longest_list_ended_by_device;
     if (is_long && is_idle) nearly_done();
     inbox_.post([device = list.device](Core& core) { core.replied(device); });
@@ -217,8 +291,8 @@ void Runtime::reply(TaskList& list, bool is_idle) {
 
 bool Runtime::try_pass() {
     if (core_wanted_.load(std::memory_order_relaxed) != 0 || !core_lock_.try_lock()) return false;
+    const Hold hold(*this);
     pass(false);
-    release_core();
     return true;
 }
 
@@ -234,24 +308,27 @@ void Runtime::read_mail_now() {
 }
 
 void Runtime::with_core(const std::function<void(Core&)>& action) {
+    refuse_if_inherited();
     ++core_wanted_;
     core_lock_.lock();
     --core_wanted_;
-    pass(true);
     std::exception_ptr error;
     try {
+        const Hold hold(*this);
+        pass(true);
         action(core_);
     } catch (...) {
         error = std::current_exception();
     }
-    release_core();
     ensure_reader();
     if (error) std::rethrow_exception(error);
 }
 
-/// Core cannot be left half-way, so running out of memory here ends the process.
+void Runtime::begin_post(Task& task) {
+    if (task.error || core_.awareness().has_trails()) with_core([&](Core& core) { core.awareness().begin_post(task); });
+}
+
 void Runtime::pass(bool reads_all) noexcept {
-    core_holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
     Task* const returned = inbox_.take_returned();
     // What a task has spawned must be admitted before Core hears that the task is done.
     for (const Task* task = returned; task != nullptr && !reads_all; task = task->next) {
@@ -300,10 +377,24 @@ void Runtime::admit_spawns(bool reads_all) {
     }
 }
 
+/// Returns them if there can be no thread for that. The caller then destroys them, once it has let go of Core.
+std::shared_ptr<void> Runtime::dispose_of_dropped() {
+    if (dropped_.errors.empty() && dropped_.storage.empty()) [[likely]]
+        return nullptr;
+    ++disposals_;
+    const auto all = std::make_shared<Dropped>(std::exchange(dropped_, {}));
+    try {
+        disposer_.submit([all] { *all = {}; });
+        return nullptr;
+    } catch (const OutOfMemory&) {
+        return all;
+    }
+}
+
 void Runtime::release_core() {
     throttle_.set_ended(core_.tasks_ended());
     const bool must_wake = std::exchange(must_wake_waiters_, false);
-    core_holder_.store({}, std::memory_order_relaxed);
+    const std::shared_ptr<void> undisposed = dispose_of_dropped();
     core_lock_.unlock();
     full_fence();
     cpu_.announce();
@@ -317,12 +408,22 @@ void Runtime::run_on_host(Task& task) {
     if (task.parent != nullptr) wake_waiters();
     // A bundle's members need no CPU worker, and must not wait for one.
     if (task.where.kind != Where::Kind::io && task.bundle() == nullptr) return cpu_.post(task);
+    try {
+        run_on_io_worker(task);
+    } catch (const OutOfMemory& error) {
+        // Its function may block until another task has run, so a CPU worker does only the rest.
+        if (task.step == Task::Step::function && task.bundle() == nullptr && !task.set(Task::thrown))
+            task.error = std::make_exception_ptr(error_in<OutOfMemory>(task, error.what()));
+        cpu_.post(task);
+    }
+}
+
+void Runtime::run_on_io_worker(Task& task) {
     task.share_among(1);
     std::size_t depth = 0;
     for (const Task* elder = task.parent; elder != nullptr; elder = elder->parent) ++depth;
     const auto job = [this, &task] {
-        note_exit_from_task();
-        execute(task, IO_ANY);
+        execute(task, IO_ANY, *this);
         hand_back(task);
         full_fence();
         read_mail_now();
@@ -331,63 +432,80 @@ void Runtime::run_on_host(Task& task) {
     if (depth != 0) ++io_children_;
 }
 
-void Runtime::prepare_off_thread(std::function<Inbox::Event()> step) {
-    ++throttle_.preparations;
-    builders_.submit([this, step = std::move(step)] {
-        inbox_.post(step());
+/// Has another thread take a step that calls a driver. `answer` then gives Core the step's error, or null.
+void Runtime::run_off_thread(ThreadPool& threads, std::function<void()> step, const Answer& answer) {
+    if (are_devices_halted()) return;
+    const auto reply = [this, answer](const std::exception_ptr& error) {
+        inbox_.post([answer, error](Core& core) { answer(core, error); });
         --throttle_.preparations;
-        full_fence();
-        read_mail_now();
-    });
+    };
+    ++throttle_.preparations;
+    try {
+        threads.submit([this, step = std::move(step), reply] {
+            std::exception_ptr error;
+            try {
+                const OnShortage shortage(OnShortage::fail);
+                step();
+            } catch (const std::bad_alloc&) {
+                error = std::make_exception_ptr(OutOfMemory("the process is out of memory"));
+            } catch (...) {
+                error = std::current_exception();
+            }
+            reply(error);
+            full_fence();
+            read_mail_now();
+        });
+    } catch (const OutOfMemory&) {
+        reply(std::current_exception());
+    }
 }
 
 void Runtime::find_devices() {
-    prepare_off_thread([this]() -> Inbox::Event {
-        try {
-            return [&found = devices_->find(), costs = load_costs(config_.cache_dir)](Core& core) {
-                core.devices_found(found, costs, nullptr);
-            };
-        } catch (...) {
-            return [error = std::current_exception()](Core& core) { core.devices_found({}, {}, error); };
-        }
-    });
+    struct Found {
+        std::span<const DeviceInfo> devices;
+        StoredCosts costs;
+    };
+    const auto found = std::make_shared<Found>();
+    run_off_thread(
+        builders_,
+        [this, found] {
+            *found = {devices_->find(), load_costs(config_.cache_dir)};
+        },
+        [found](Core& core, const std::exception_ptr& error) {
+            core.devices_found(found->devices, std::move(found->costs), error);
+        });
 }
 
 void Runtime::build(std::uint16_t device, const KernelEntry& kernel) {
-    prepare_off_thread([this, device, &kernel]() -> Inbox::Event {
-        Build build;
-        build.device = device;
-        build.program_index = kernel.program;
-        try {
-            build.limits = devices_->open(device, kernel.api);
-            build.first_limits = devices_->limits(device);
-            if (kernel.source != nullptr) build.program = &devices_->build(device, *kernel.source);
-        } catch (...) {
-            build.error = std::current_exception();
-        }
-        return [build](Core& core) { core.built(build); };
+    const auto build = std::make_shared<Build>();
+    build->device = device;
+    build->program_index = kernel.program;
+    const auto step = [this, build, &kernel] {
+        build->limits = devices_->open(build->device, kernel.api);
+        build->first_limits = devices_->limits(build->device);
+        if (kernel.source != nullptr) build->program = &devices_->build(build->device, *kernel.source);
+        has_new_program_ = true;
+        renew_exit_guard();
+    };
+    run_off_thread(builders_, step, [build](Core& core, const std::exception_ptr& error) {
+        build->error = error;
+        core.built(*build);
     });
 }
 
 void Runtime::grow(const Growth& growth) {
-    allocator_.submit([this, growth] {
-        std::exception_ptr error;
-        try {
-            devices_->grow(growth);
-        } catch (...) {
-            error = std::current_exception();
-        }
-        inbox_.post([device = growth.device, error](Core& core) { core.grown(device, error); });
-        full_fence();
-        read_mail_now();
-    });
+    run_off_thread(
+        allocator_, [this, growth] { devices_->grow(growth); },
+        [device = growth.device](Core& core, const std::exception_ptr& error) { core.grown(device, error); });
 }
 
 void Runtime::dispose(std::shared_ptr<void> storage) {
-    if (!is_closed()) allocator_.submit([storage = std::move(storage)]() mutable { storage = nullptr; });
+    dropped_.storage.push_back(std::move(storage));
 }
 
 void Runtime::send(TaskList& list) {
+    if (are_devices_halted()) return;
+    ++unanswered_lists_;
     GpuScheduler& scheduler = devices_->scheduler(list.device);
     // Every spawner reads that cache line.
     if (last_scheduler_.load(std::memory_order_relaxed) != &scheduler)
@@ -410,6 +528,7 @@ void Runtime::publish_end(Task& task) {
 // Waiting.
 
 bool Runtime::has_ended(const Task& task) {
+    refuse_if_inherited();
     for (Backoff backoff;; backoff.pause()) {
         const Task::State state = task.state.load(std::memory_order_acquire);
         if (state != Task::State::relayed) return state == Task::State::ended;
@@ -419,6 +538,7 @@ bool Runtime::has_ended(const Task& task) {
 
 void Runtime::wait_until(const char* name, const std::function<bool()>& is_over,
                          const std::function<void()>& before_sleep) {
+    refuse_if_inherited();
     if (is_over()) return;
     const TracedWait traced(tracer_.get(), name);
     const Frame* const frame = Frame::current(*this);
@@ -445,7 +565,7 @@ void Runtime::help_until(const Frame& frame, const std::function<bool()>& is_ove
         // The I/O workers may all be waiting for CPU tasks, while the CPU workers all wait here.
         if (child == nullptr && io_children_ != 0) child = static_cast<Task*>(io_workers_.withdraw(is_descendant));
         if (child != nullptr) {
-            if (execute(*child, frame.worker)) hand_back(*child);
+            if (execute(*child, frame.worker, *this)) hand_back(*child);
             full_fence();
             continue;
         }
@@ -457,6 +577,7 @@ void Runtime::help_until(const Frame& frame, const std::function<bool()>& is_ove
 }
 
 Group& Runtime::take_group() {
+    refuse_if_inherited();
     const std::lock_guard lock(groups_lock_);
     return groups_.take();
 }

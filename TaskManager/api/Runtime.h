@@ -1,7 +1,9 @@
 #pragma once
 
 #include "api/BufferTable.h"
+#include "api/Closing.h"
 #include "api/Registry.h"
+#include "api/SiteSet.h"
 #include "api/Tags.h"
 #include "api/TaskPool.h"
 #include "api/Throttle.h"
@@ -25,7 +27,7 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <thread>
+#include <string>
 #include <vector>
 
 namespace ceria::detail {
@@ -37,14 +39,27 @@ public:
     Runtime(const Config& config, std::unique_ptr<Backend> backend);
     Runtime(const Runtime&) = delete;
     Runtime& operator=(const Runtime&) = delete;
-    ~Runtime() { close(); }
+    ~Runtime() { stop_threads(); }
 
-    /// Stops the threads and lets go of the devices. Every task must have ended.
+    /// Waits for every task, and lets go of all errors, which may hold Buffers. Returns a description of the first
+    /// that the program has never heard of.
+    std::optional<std::string> settle();
+    /// Brings the Buffers to the host, stops the threads and lets go of the devices. Call it after `settle`.
     void close();
+
+    /// Whether this process is a forked child of the one whose threads run the manager.
+    bool is_inherited() const { return surroundings.process.is_inherited() && !is_closed(); }
+    /// Throws `UsageError` if so. Call it before any lock is taken.
+    void refuse_if_inherited() const {
+        if (is_inherited()) [[unlikely]]
+            refuse_child();
+    }
 
     Task& create(Job& job, std::span<const Argument> arguments);
     void spawn(Task& task);
-    /// Ends the epoch of the tasks spawned so far, waits for them, and returns its number.
+    /// Ends the epoch of the tasks spawned so far, and returns its number.
+    std::uint64_t close_epoch();
+    /// The same, and waits for them.
     std::uint64_t wait_for_epoch();
     /// Brings the Buffers to the host, and returns when the devices have nothing left to do.
     void recall_buffers();
@@ -65,11 +80,17 @@ public:
     Group& take_group();
     void give_group(Group& group);
 
-    /// Whether the calling thread is running Core, as it may be when it destroys an exception.
-    bool is_in_core() const { return core_holder_.load(std::memory_order_relaxed) == std::this_thread::get_id(); }
     /// Whether a driver is loading or a program is being built.
     bool is_preparing() const { return throttle_.preparations != 0; }
-    bool is_closed() const { return is_closed_.load(std::memory_order_relaxed); }
+    /// The same, or a device has a list.
+    bool is_in_drivers() const { return is_preparing() || unanswered_lists_ != 0; }
+    /// From now on no driver gets new work, and the tasks that need one never end.
+    void halt_devices() {
+        with_core([this](Core&) { are_devices_halted_ = true; });
+    }
+    bool are_devices_halted() const { return are_devices_halted_.load(std::memory_order_relaxed); }
+    bool is_closed() const { return closing_.is_over(); }
+    Closing& closing() { return closing_; }
     BufferTable& buffers() { return buffers_; }
     Stopper& stopper() { return stopper_; }
     /// Null unless `Config::check` is set.
@@ -78,6 +99,8 @@ public:
     void flush_trace() {
         if (tracer_) tracer_->journal().flush();
     }
+    /// Where tasks were created that the program dropped unspawned.
+    SiteSet& forgotten_sites() { return forgotten_sites_; }
     Tags& tags() { return tags_; }
     const Config& config() const { return config_; }
     Registry& registry() { return registry_; }
@@ -90,6 +113,14 @@ public:
     std::atomic<int> recorders{0}; ///< How many threads are inside `record`.
 
 private:
+    class Hold;
+    /// What Core has let go of during one hold.
+    struct Dropped {
+        std::vector<std::exception_ptr> errors;
+        std::vector<std::shared_ptr<void>> storage;
+    };
+    using Answer = std::function<void(Core&, const std::exception_ptr&)>;
+
     void run_on_host(Task& task) override;
     void find_devices() override;
     void build(std::uint16_t device, const KernelEntry& kernel) override;
@@ -102,6 +133,7 @@ private:
     bool has_mail() override { return inbox_.has_mail(); }
     bool try_pass() override;
     void ensure_reader() override;
+    void begin_post(Task& task) override;
     void hand_back(Task& task) override { inbox_.hand_back(task); }
     bool has_work_for_a_card() const override { return has_work_for_a_card_.load(std::memory_order_relaxed); }
 
@@ -110,15 +142,19 @@ private:
     void reply(TaskList& list, bool is_idle) override;
     bool expects_list() const override { return has_work_for_a_card() && cpu_.has_idler(); }
 
+    [[noreturn]] static void refuse_child();
+    void stop_threads();
+    void run_on_io_worker(Task& task);
     void rouse_device_for(const Job& job);
     void pass(bool reads_all) noexcept;
     void admit_spawns(bool reads_all);
     void trace_levels();
+    std::shared_ptr<void> dispose_of_dropped();
     void release_core();
     void read_mail_now();
     std::uint64_t submit_with_tags(Task& task, const Frame* frame);
     std::uint64_t submit(Task& task, const Frame* frame);
-    void prepare_off_thread(std::function<Inbox::Event()> step);
+    void run_off_thread(ThreadPool& threads, std::function<void()> step, const Answer& answer);
     template <class Push>
     std::uint64_t push_when_room(Push push);
     void help_until(const Frame& frame, const std::function<bool()>& is_over,
@@ -126,12 +162,14 @@ private:
 
     Config config_;
     const std::unique_ptr<Tracer> tracer_; ///< Null unless `Config::trace` is set.
-    std::atomic<bool> is_closed_{false};
+    Closing closing_;
     std::atomic<GpuScheduler*> last_scheduler_{nullptr}; ///< The last to be sent a list, until it is roused.
     std::atomic<bool> has_work_for_a_card_{false};       ///< Idle threads poll it, so only a change is written.
+    std::atomic<bool> are_devices_halted_{false};
     Snapshots snapshots_;
+    SiteSet forgotten_sites_;
     Stopper stopper_;
-    Registry registry_;
+    Registry registry_{surroundings};
     TaskPool tasks_;
     Tags tags_{tasks_};
     alignas(cache_line) BufferTable buffers_;
@@ -140,22 +178,27 @@ private:
     Inbox inbox_;
     Throttle throttle_;
     Doorbell waiters_;
-    std::atomic<std::uint64_t> near_ends_{0}; ///< Counts the calls of `nearly_done`.
+    std::atomic<std::size_t> unanswered_lists_{0};
+    std::atomic<bool> has_new_program_{false}; ///< One has been built since the last answer to a list.
+    std::atomic<std::uint64_t> near_ends_{0};  ///< Counts the calls of `nearly_done`.
 
     alignas(cache_line) SpinLock core_lock_;
     std::atomic<int> core_wanted_{0}; ///< Threads in `with_core`, which go before those that only try.
-    std::atomic<std::thread::id> core_holder_;
     // The holder's.
     Core core_;
     std::vector<Inbox::Event> events_;
     std::vector<Task*> freed_;
+    Dropped dropped_;
     bool must_wake_waiters_ = false;
 
     CpuScheduler cpu_;
     ThreadPool io_workers_;
     std::atomic<std::uint64_t> io_children_{0}; ///< How many have been submitted.
     ThreadPool builders_;
-    ThreadPool allocator_{1}; ///< Makes arenas and frees Buffers, which must not queue behind builds.
+    ThreadPool allocator_{1}; ///< Makes arenas, which must not queue behind builds.
+    /// Destroys what Core lets go of. That is the program's code, which may call the manager and wait for its tasks.
+    ThreadPool disposer_{1};
+    std::atomic<std::uint64_t> disposals_{0};
     std::optional<DeviceSet> devices_;
     std::optional<PinnedMemory> pinned_memory_;
 };

@@ -1,13 +1,13 @@
 #include "api/Settings.h"
 
 #include "api/CpuQuota.h"
+#include "support/Cores.h"
 #include "support/Say.h"
 
 #include <ceria/Error.h>
 
 #include <fmt/core.h>
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -69,9 +69,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 unsigned default_cpu_workers() {
     std::string_view text = value_of("CERIA_CPU_WORKERS");
     if (text.empty()) {
-        cpu_set_t cores;
-        const bool is_known = sched_getaffinity(0, sizeof cores, &cores) == 0;
-        const unsigned allowed = is_known ? CPU_COUNT(&cores) : std::thread::hardware_concurrency();
+        const Cores cores = usable_cores();
+        const unsigned allowed = cores ? CPU_COUNT(&*cores) : std::thread::hardware_concurrency();
         return std::clamp(std::min(allowed, cpu_quota().value_or(allowed)), 1U, most_cpu_workers);
     }
     const std::uint64_t workers = take_number(text).value_or(0);

@@ -1,5 +1,7 @@
 #include "api/Tags.h"
 
+#include "support/MemoryReserve.h"
+
 #include <ceria/Error.h>
 
 #include <fmt/core.h>
@@ -27,6 +29,7 @@ void Tags::spawn(Task& task, const std::function<void()>& submit) {
         for (; extras.waits.size() > own_waits; extras.waits.pop_back()) tasks_.release(*extras.waits.back());
         throw;
     }
+    const OnShortage shortage(OnShortage::persist);
     for (const Tag tag : extras.tags) {
         task.handles.fetch_add(1, std::memory_order_relaxed);
         if (Task* earlier = std::exchange(named_[tag], &task)) tasks_.release(*earlier);

@@ -1,5 +1,6 @@
 #include <ceria/TaskGroup.h>
 
+#include "api/ExitGuard.h"
 #include "api/Recorder.h"
 #include "api/Runtime.h"
 #include "api/Waits.h"
@@ -28,6 +29,10 @@ TaskGroup::TaskGroup(TaskManager& manager, std::size_t max_in_flight)
       exceptions_at_start_(std::uncaught_exceptions()) {}
 
 TaskGroup::~TaskGroup() noexcept(false) { // NOLINT(bugprone-exception-escape): throwing is its contract
+    const detail::OnShortage shortage(detail::OnShortage::persist);
+    // A task's own group is on its stack, where `exit` does not reach.
+    const bool may_be_static = group_.owner == nullptr && !group_.is_drained();
+    if (runtime_->is_inherited() || (may_be_static && detail::is_left_to_the_process(*runtime_))) return;
     std::exception_ptr error;
     try {
         error = detail::wait_for_group(*runtime_, group_, false);
@@ -59,6 +64,7 @@ void TaskGroup::wait() {
 }
 
 void TaskGroup::cancel() {
+    runtime_->refuse_if_inherited();
     runtime_->stopper().arm();
     group_.is_cancelled = true;
     runtime_->stopper().review();

@@ -7,13 +7,14 @@
 #include "api/Settings.h"
 #include "api/Waits.h"
 #include "program/KernelSource.h"
+#include "support/Process.h"
 #include "support/Say.h"
+#include "support/Thread.h"
 
 #include <fmt/core.h>
 
 #include <cstdio>
 #include <cstdlib>
-#include <future>
 
 namespace ceria {
 
@@ -38,41 +39,22 @@ TaskManager::TaskManager(const Config& config) : TaskManager(config, detail::mak
 TaskManager::TaskManager(const Config& config, std::unique_ptr<detail::Backend> backend)
     : runtime_(start(config, std::move(backend))), exceptions_at_start_(std::uncaught_exceptions()) {}
 
-TaskManager::~TaskManager() { // NOLINT(bugprone-exception-escape): only exhausted memory can throw here
-    if (const detail::Frame* frame = detail::Frame::current(*runtime_)) {
-        // That task will never end, and its count keeps the workers' state alive until the process is gone.
-        if (detail::is_exiting_from_task()) {
-            runtime_->tasks().keep_until_unused(runtime_);
-            return;
-        }
+TaskManager::~TaskManager() { // NOLINT(bugprone-exception-escape): its allocations persist
+    const detail::OnShortage shortage(detail::OnShortage::persist);
+    if (detail::is_left_to_the_process(*runtime_)) {
+        detail::abandon(runtime_);
+        return;
+    }
+    if (const detail::Frame* frame = detail::Frame::current(*runtime_))
         die(fmt::format("{} destroys its own TaskManager, which would wait for it for ever", describe(frame->task)));
-    }
-    runtime_->wait_for_epoch();
-    runtime_->registry().drop_functions();
-    runtime_->recall_buffers();
-
-    detail::FailureLog::Failures failures;
-    std::vector<std::exception_ptr> thrown;
-    runtime_->with_core([&](detail::Core& core) {
-        failures = core.ledger().ungrouped().log.take();
-        // An exception may hold a Buffer, which would keep all of this alive.
-        core.ledger().dissolve(core.ledger().ungrouped());
-        core.graph().root().memory.clear();
-        thrown = core.graph().strip_marks();
-    });
+    const std::optional<std::string> unknown = runtime_->settle();
     runtime_->close();
-    thrown.clear();
-    const detail::Failure* unseen = detail::FailureLog::first_unknown(failures);
-    if (unseen != nullptr && std::uncaught_exceptions() <= exceptions_at_start_) {
-        const TaskFailure& report = unseen->report;
-        std::string_view cause = report.message;
-        if (const std::string named = report.task + ": "; cause.starts_with(named)) cause.remove_prefix(named.size());
-        die(fmt::format("nobody waited for {}, which failed: {}", report.task, cause));
-    }
+    if (unknown && std::uncaught_exceptions() <= exceptions_at_start_) die("nobody waited for " + *unknown);
     runtime_->tasks().keep_until_unused(runtime_);
 }
 
 void TaskManager::register_function(detail::CommandId command, detail::Function function) {
+    runtime_->refuse_if_inherited();
     runtime_->registry().add_function(command.value, std::move(function));
 }
 
@@ -87,12 +69,14 @@ void TaskManager::gpu_register_source(detail::CommandId command, std::string_vie
 }
 
 void TaskManager::register_kernel(detail::CommandId command, detail::KernelSource source, std::string_view function) {
+    runtime_->refuse_if_inherited();
     runtime_->devices().prefer(source.api);
     runtime_->registry().add_kernel(command.value, std::move(source), function);
     detail::finish_before_exit(runtime_, this);
 }
 
 void TaskManager::register_native(detail::CommandId command, std::unique_ptr<detail::NativeFunction> function) {
+    runtime_->refuse_if_inherited();
     runtime_->devices().prefer(detail::api_named(function->backend));
     runtime_->registry().add_native(command.value, std::move(function));
     detail::finish_before_exit(runtime_, this);
@@ -103,11 +87,13 @@ HTask TaskManager::create_sync_task(const char* file, int line) {
 }
 
 void TaskManager::release_tag(Tag tag) {
+    runtime_->refuse_if_inherited();
     runtime_->tags().release(tag);
 }
 
 void TaskManager::visit_workers(Where where, std::string_view backend,
                                 const std::function<void(Where, const void*)>& visit) {
+    runtime_->refuse_if_inherited();
     detail::visit_workers(*runtime_, where, backend, visit);
 }
 
@@ -128,12 +114,13 @@ std::pmr::memory_resource* TaskManager::pinned_memory() {
 }
 
 void TaskManager::warm_up() {
+    runtime_->refuse_if_inherited();
     detail::DeviceSet& devices = runtime_->devices();
     const std::vector<const detail::KernelEntry*> kernels = runtime_->registry().kernels();
-    std::vector<std::future<void>> done;
+    std::vector<std::function<void()>> jobs;
     for (std::size_t device = 0; device < devices.find().size(); ++device) {
         if (devices.is_retired(device)) continue;
-        done.push_back(std::async(std::launch::async, [&, device] {
+        jobs.emplace_back([&, device] {
             try {
                 if (!devices.open(device).works_in_place) devices.scheduler(device).warm_up();
                 for (const detail::KernelEntry* latest : kernels) {
@@ -147,12 +134,13 @@ void TaskManager::warm_up() {
                 std::rethrow_exception(detail::with_context(fmt::format("device \"{}\"", devices.find()[device].name),
                                                             std::current_exception()));
             }
-        }));
+        });
     }
-    for (std::future<void>& device : done) device.get();
+    detail::run_side_by_side(jobs);
 }
 
 std::vector<DeviceInfo> TaskManager::devices() const {
+    runtime_->refuse_if_inherited();
     return runtime_->devices().find();
 }
 

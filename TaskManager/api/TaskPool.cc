@@ -9,6 +9,11 @@ namespace ceria::detail {
 
 namespace {
 
+/// What the tasks may need in order to end: their edges and segments, and the texts of their errors if all fail.
+std::size_t reserve_for(std::size_t tasks) {
+    return 8 * MiB + tasks * KiB;
+}
+
 bool drop_count(Task& task) {
     // The only holder needs no atomic step, since nobody is left who could add a count.
     return task.handles.load(std::memory_order_acquire) == 1 ||
@@ -35,8 +40,12 @@ void empty_from(std::size_t first, std::vector<Task*>& freed) {
 
 } // namespace
 
+TaskPool::TaskPool() : reserve_(reserve_for(0)) {}
+
 Task& TaskPool::take() {
     std::unique_lock lock(lock_);
+    if (pool_.is_exhausted() || MemoryReserve::is_depleted()) [[unlikely]]
+        reserve_.grow_to(reserve_for(pool_.size()));
     Task& task = pool_.take();
     const Task* const upcoming = pool_.upcoming(prefetch_distance - 1);
     lock.unlock();
@@ -51,7 +60,8 @@ Task& TaskPool::take() {
     task.step = Task::Step::function;
     if (task.has_range) task.global = task.local = {};
     task.has_extras = task.has_range = task.has_locals = task.omits_locals = false;
-    task.error_is_handled = task.is_empty = false;
+    task.is_empty = false;
+    task.has_trail.store(false, std::memory_order_relaxed);
     task.has_spawned.store(false, std::memory_order_relaxed);
     task.flags.store(0, std::memory_order_relaxed);
     task.where = ANY;
@@ -71,7 +81,8 @@ void TaskPool::release(Task& task, std::vector<Task*>& freed) {
 }
 
 void TaskPool::release(Task& task) {
-    if (!drop_count(task)) return;
+    if (!drop_count(task) || task.runtime->is_inherited()) return;
+    const OnShortage shortage(OnShortage::persist);
     std::vector<Task*> others;
     empty(task, others);
     empty_from(0, others);

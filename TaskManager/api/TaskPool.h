@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/Task.h"
+#include "support/MemoryReserve.h"
 #include "support/Pool.h"
 #include "support/SpinLock.h"
 
@@ -12,7 +13,9 @@ namespace ceria::detail {
 /// A manager's tasks, reused so that creating one allocates nothing. Thread-safe.
 class TaskPool {
 public:
-    /// A task in its first state, with one count.
+    TaskPool();
+
+    /// A task in its first state, with one count. Throws `OutOfMemory` unless there is room to see it to its end.
     Task& take();
 
     /// Drops one count. A task that this frees is added to `freed`, for `give`.
@@ -33,6 +36,7 @@ private:
 
     alignas(cache_line) SpinLock lock_;
     Pool<Task> pool_;
+    MemoryReserve reserve_;
     std::shared_ptr<void> owner_;
 };
 

@@ -43,16 +43,28 @@ void check_descendant(Runtime& runtime, const Task& task, const Frame& frame) {
 }
 
 std::exception_ptr report(Runtime& runtime, Group& group, std::uint64_t last_epoch, bool counts_cancellations = true) {
-    std::exception_ptr error;
+    HeldError error;
     if (group.has_failures)
         runtime.with_core([&](Core& core) { error = core.ledger().report(group, last_epoch, counts_cancellations); });
     if (error) runtime.flush_trace();
-    return error;
+    return error.get();
 }
 
 } // namespace
 
-void await_end(Task& task) {
+bool show_if_ended(Task& task) {
+    if (!task.runtime->has_ended(task)) return false;
+    if (task.has_trail) {
+        task.runtime->with_core([&](Core& core) {
+            core.awareness().show(task.live_trail());
+            task.set_trail(Trail::none);
+        });
+    }
+    return true;
+}
+
+std::exception_ptr wait_for_task(Task& task) {
+    const OnShortage shortage(OnShortage::persist);
     Runtime& runtime = *task.runtime;
     if (task.state.load(std::memory_order_acquire) == Task::State::created) {
         throw error_in<UsageError>(task, "wait() was called, but the task has not been spawned");
@@ -67,17 +79,19 @@ void await_end(Task& task) {
         runtime.wait_until(
             name_of_wait_for(task), [&] { return has_ended(task); }, ask_to_be_woken);
     }
+    if (task.failure) {
+        runtime.with_core([&](Core& core) {
+            if (task.chore() == Chore::none) return core.awareness().throw_from_wait(task.failure);
+            core.awareness().tell(task.failure);
+        });
+    }
+    show_if_ended(task);
     if (task.error) runtime.flush_trace();
-}
-
-std::exception_ptr wait_for_task(Task& task) {
-    await_end(task);
-    if (!task.failure) return nullptr;
-    task.runtime->with_core([&](Core& core) { core.ledger().see(*task.failure); });
-    return task.error;
+    return task.error.get();
 }
 
 std::exception_ptr wait_for_group(Runtime& runtime, Group& group, bool counts_cancellations) {
+    const OnShortage shortage(OnShortage::persist);
     const Frame* const frame = Frame::current(runtime);
     if (!group.is_drained()) {
         refuse_where_barred(frame);
@@ -93,6 +107,7 @@ std::exception_ptr wait_for_group(Runtime& runtime, Group& group, bool counts_ca
 }
 
 std::exception_ptr wait_for_all(Runtime& runtime) {
+    const OnShortage shortage(OnShortage::persist);
     Recorder::refuse_wait(runtime, "wait_all()");
     const Frame* const frame = Frame::current(runtime);
     refuse_where_barred(frame);
@@ -117,7 +132,7 @@ void take_room_in(Runtime& runtime, Group& group, const Frame* frame) {
 std::vector<TaskFailure> reported_failures(Runtime& runtime, const Group& group) {
     std::vector<TaskFailure> failures;
     runtime.with_core([&](Core&) {
-        for (const auto& failure : group.reported) failures.push_back(failure->report);
+        for (const auto& failure : group.reported) failures.push_back(failure->report());
     });
     return failures;
 }

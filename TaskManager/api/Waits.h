@@ -10,12 +10,14 @@
 namespace ceria::detail {
 
 // Each wait throws `UsageError` where it could never end, and returns the error that its caller should throw.
+// None throws for lack of memory, which would unwind past arrays that its tasks still use.
 
-/// Leaves the task's error unseen.
-void await_end(Task& task);
 std::exception_ptr wait_for_task(Task& task);
 std::exception_ptr wait_for_group(Runtime& runtime, Group& group, bool counts_cancellations);
 std::exception_ptr wait_for_all(Runtime& runtime);
+
+/// Whether the task has ended, for a caller that passes the answer on to the program.
+bool show_if_ended(Task& task);
 
 /// Counts one more task in a group that `is_limited`, once it has room or at once if the caller may not wait.
 void take_room_in(Runtime& runtime, Group& group, const Frame* frame);

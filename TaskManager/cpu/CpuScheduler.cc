@@ -1,6 +1,5 @@
 #include "cpu/CpuScheduler.h"
 
-#include "cpu/Execution.h"
 #include "graph/Blocks.h"
 #include "trace/Tracer.h"
 
@@ -35,7 +34,7 @@ void CpuScheduler::start(Tracer* tracer) {
     for (Worker& worker : workers_) {
         worker.index = static_cast<std::int32_t>(&worker - workers_.data());
         worker.errand = workers_.size() + 1 + worker.index;
-        worker.thread = std::thread([this, &worker, tracer] {
+        worker.thread = Thread([this, &worker, tracer] {
             if (tracer != nullptr) tracer->name_thread("CPU " + std::to_string(worker.index));
             work(worker);
         });
@@ -45,9 +44,7 @@ void CpuScheduler::start(Tracer* tracer) {
 void CpuScheduler::stop() {
     stopping_ = true;
     for (std::size_t worker = 0; worker < workers_.size(); ++worker) roster_.wake(worker);
-    for (Worker& worker : workers_) {
-        if (worker.thread.joinable()) worker.thread.join();
-    }
+    for (Worker& worker : workers_) worker.thread.join();
     duty_.stop();
 }
 
@@ -105,7 +102,6 @@ bool CpuScheduler::needs_clerk() {
 }
 
 void CpuScheduler::work(Worker& worker) {
-    note_exit_from_task();
     const auto has_work = [&] { return stopping_ || needs_clerk() || queued() != 0 || worker.own.size() != 0; };
     while (!stopping_) {
         const Clock::duration patience = worker.has_copied ? copier_spin : idle_spin;
@@ -156,7 +152,7 @@ bool CpuScheduler::run_quick_tasks(Worker& worker) {
         if (!pace_.is_quick(key)) break;
         const bool is_timed = ++worker.errands % timing_interval == 0;
         const Clock::time_point start = is_timed ? Clock::now() : Clock::time_point();
-        execute(*task, cpu(worker.index));
+        execute(*task, cpu(worker.index), core_);
         if (is_timed) pace_.note(key, Clock::now() - start);
         const bool goes_on = count < most_in_a_row && duty_.is_on(errand) && urgent_.size() == 0;
         Task* const follower = release_followers(worker, *task, goes_on);
@@ -189,7 +185,7 @@ void CpuScheduler::run(Worker& worker, Task& first) {
     for (std::size_t count = 1;; ++count) {
         const Pace::Key key = Pace::key_of(*task);
         const Clock::time_point start = Clock::now();
-        const bool is_last = execute(*task, cpu(worker.index));
+        const bool is_last = execute(*task, cpu(worker.index), core_);
         const Clock::time_point end = Clock::now();
         pace_.note(key, end - start);
         worker.lingers_until = end + std::min(end - start, longest_linger);

@@ -2,23 +2,24 @@
 
 #include "cpu/ChildQueue.h"
 #include "cpu/Duty.h"
+#include "cpu/Execution.h"
 #include "cpu/Pace.h"
 #include "cpu/Roster.h"
 #include "cpu/SharedQueue.h"
 #include "gpu/CopyCrew.h"
 #include "graph/Task.h"
+#include "support/Thread.h"
 #include "support/WorkQueue.h"
 
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
-#include <thread>
 #include <vector>
 
 namespace ceria::detail {
 
 /// Core, as the threads that take turns to run it see it.
-class CoreDriver {
+class CoreDriver : public Employer {
 public:
     [[nodiscard]] virtual bool has_mail() = 0;
     /// Runs Core once, unless another thread is doing so. The caller then owes any further mail a reader.
@@ -87,7 +88,7 @@ private:
         Clock::time_point lingers_until; ///< While there is work for a card.
         Batch released;
         SharedQueue own; ///< Tasks set to `cpu(index)`.
-        std::thread thread;
+        Thread thread;
     };
 
     void work(Worker& worker);

@@ -17,7 +17,7 @@ Duty::Duty(std::function<void()> on_revoked, std::function<void()> on_reminder)
 void Duty::stop() {
     stopping_ = true;
     doorbell_.ring();
-    if (watchdog_.joinable()) watchdog_.join();
+    watchdog_.join();
 }
 
 void Duty::revoke(std::uint64_t errand) {

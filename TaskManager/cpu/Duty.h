@@ -2,11 +2,11 @@
 
 #include "support/Doorbell.h"
 #include "support/SpinLock.h"
+#include "support/Thread.h"
 
 #include <atomic>
 #include <cstdint>
 #include <functional>
-#include <thread>
 
 namespace ceria::detail {
 
@@ -60,7 +60,7 @@ private:
     std::function<void()> on_revoked_;
     std::function<void()> on_reminder_;
     alignas(cache_line) Doorbell doorbell_;
-    std::thread watchdog_;
+    Thread watchdog_;
 };
 
 } // namespace ceria::detail

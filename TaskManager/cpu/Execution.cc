@@ -7,6 +7,7 @@
 #include "trace/Tracer.h"
 
 #include <ceria/Error.h>
+#include <ceria/detail/Exit.h>
 
 #include <chrono>
 #include <utility>
@@ -16,7 +17,6 @@ namespace ceria::detail {
 namespace {
 
 thread_local Frame* innermost = nullptr;
-thread_local bool is_exiting = false;
 thread_local bool is_in_native = false;
 
 void keep_error(Task& task, const std::exception_ptr& error) {
@@ -41,7 +41,7 @@ bool is_late(const Task& task) {
 
 /// A function that could see the request to stop may have left its work undone.
 void judge_stop(Task& task) {
-    if (is_late(task) && (!task.error || is_a<Cancelled>(task.error))) {
+    if (is_late(task) && (!task.error || is_a<Cancelled>(task.error.get()))) {
         task.error = timeout_error(task, "");
     } else if (!task.error && task.has(Task::saw_stop) && is_cancelled(task)) {
         task.error = std::make_exception_ptr(Cancelled(describe(task) + " was cancelled as it ran"));
@@ -56,12 +56,13 @@ void fill_private_copies(const Task& task, std::uint32_t block) {
 }
 
 /// Operators and elements are the program's code, so they are destroyed here too, and not by Core.
-void fold(Task& task) {
+void fold(Task& task, const Surroundings& surroundings) {
     for (std::size_t i = 0; i < task.accesses.size(); ++i) {
         if (task.accesses[i].mode != Mode::reduce) continue;
         Particulars& reduction = *task.accesses[i].particulars;
         if (Inspection* inspection = task.inspection()) inspection->before_fold(i);
         try {
+            const ProgramCall program(surroundings);
             if (!task.error && reduction.copies) reduction.copies->fold_into(reduction.region);
         } catch (...) {
             task.error = std::current_exception();
@@ -72,7 +73,7 @@ void fold(Task& task) {
     task.extras->folding.is_pending = false;
 }
 
-[[gnu::always_inline]] inline void run_function(Task& task, Where worker) {
+[[gnu::always_inline]] inline void run_function(Task& task, Where worker, const Surroundings& surroundings) {
     if (!commit(task)) return keep_error(task, cancelled_error(task));
     if (Inspection* inspection = task.inspection()) inspection->begin();
     if (Clock::time_point unset = Clock::time_point::max(); task.has_timeout())
@@ -81,10 +82,12 @@ void fold(Task& task) {
         Call call(task, worker);
         AlignedBytes scratch;
         if (task.has_locals && !task.omits_locals) {
+            const OnShortage shortage(OnShortage::fail);
             scratch.resize(scratch_offset(task, task.accesses.size()));
             call.scratch = scratch.data();
         }
         if (!is_split(task)) {
+            const ProgramCall program(surroundings);
             fill_private_copies(task, 0);
             return (*task.function)(call);
         }
@@ -93,6 +96,7 @@ void fold(Task& task) {
         for (std::uint32_t next = 0;
              !task.has(Task::thrown) && !is_late(task) && (next = task.next_block++) < blocks.count();) {
             call.set_block(next, blocks[next]);
+            const ProgramCall program(surroundings);
             fill_private_copies(task, next);
             (*task.function)(call);
         }
@@ -101,22 +105,24 @@ void fold(Task& task) {
     }
 }
 
-[[gnu::always_inline]] inline void run_epilogue(Task& task, Where worker) {
+[[gnu::always_inline]] inline void run_epilogue(Task& task, Where worker, Employer& employer) {
     Inspection* const inspection = task.inspection();
     if (inspection != nullptr) inspection->verify();
-    if (task.must_fold()) fold(task);
+    if (task.must_fold()) fold(task, employer.surroundings);
     if (inspection != nullptr) inspection->after_folds();
     if (task.has_post()) {
         Extras& extras = *task.extras;
+        if (extras.post_takes_error) employer.begin_post(task);
         try {
             if (!task.error || extras.post_takes_error) {
                 Call call(task, worker);
-                call.error = task.error;
+                call.error = task.error.get();
+                const ProgramCall program(employer.surroundings);
                 extras.post(call);
-                task.error_is_handled = true;
+                extras.error_is_handled = true;
             }
         } catch (...) {
-            if (task.error != std::current_exception()) task.failure = nullptr;
+            if (task.error.get() != std::current_exception()) task.failure = nullptr;
             task.error = std::current_exception();
         }
         extras.post.reset();
@@ -126,10 +132,10 @@ void fold(Task& task) {
 }
 
 /// Tracing stays out of line, so that a task with none pays only the test.
-[[gnu::noinline]] void run_traced(Task& task, Where worker, bool is_epilogue) {
+[[gnu::noinline]] void run_traced(Task& task, Where worker, Employer& employer, bool is_epilogue) {
     const bool is_shown = !is_epilogue || task.has_post() || task.must_fold();
     const Clock::time_point start = is_shown ? Clock::now() : Clock::time_point();
-    is_epilogue ? run_epilogue(task, worker) : run_function(task, worker);
+    is_epilogue ? run_epilogue(task, worker, employer) : run_function(task, worker, employer.surroundings);
     if (is_shown) task.trace.tracer->ran(task, worker, is_epilogue, {start, Clock::now()});
 }
 
@@ -151,19 +157,11 @@ bool NativeScope::is_active() {
     return is_in_native;
 }
 
-void note_exit_from_task() {
-    // `exit` destroys the calling thread's objects before those with static storage.
-    struct Sentinel {
-        ~Sentinel() { is_exiting = innermost != nullptr; }
-    };
-    thread_local const Sentinel sentinel;
-}
-
 bool is_exiting_from_task() {
-    return is_exiting;
+    return innermost != nullptr && is_exiting_off_main_thread();
 }
 
-bool execute(Task& task, Where worker) noexcept {
+bool execute(Task& task, Where worker, Employer& employer) noexcept {
     Frame frame{task, worker};
     Frame* const outer = std::exchange(innermost, &frame);
     bool is_last = true;
@@ -175,7 +173,9 @@ bool execute(Task& task, Where worker) noexcept {
         // Placement compares this with its kernel's time.
         const bool is_timed = task.kernel != nullptr && task.booking.cost != nullptr;
         const Clock::time_point start = is_timed ? Clock::now() : Clock::time_point();
-        if (runs) task.has(Task::traced) ? run_traced(task, worker, false) : run_function(task, worker);
+        if (runs)
+            task.has(Task::traced) ? run_traced(task, worker, employer, false)
+                                   : run_function(task, worker, employer.surroundings);
         if (is_timed)
             task.seconds.fetch_add(std::chrono::duration<float>(Clock::now() - start).count(),
                                    std::memory_order_relaxed);
@@ -188,7 +188,7 @@ bool execute(Task& task, Where worker) noexcept {
     }
     if (is_finished) {
         frame.in_post = true;
-        task.has(Task::traced) ? run_traced(task, worker, true) : run_epilogue(task, worker);
+        task.has(Task::traced) ? run_traced(task, worker, employer, true) : run_epilogue(task, worker, employer);
     }
     innermost = outer;
     return is_last;

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "cpu/ProgramCall.h"
 #include "graph/Task.h"
 
 #include <ceria/Where.h>
-#include <ceria/detail/Exit.h>
 
 namespace ceria::detail {
 
@@ -33,8 +33,17 @@ public:
     static bool is_active();
 };
 
-/// A thread that runs tasks calls this first, so that `is_exiting_from_task` can tell.
-void note_exit_from_task();
+/// The manager, as the thread that runs a task's step sees it.
+class Employer {
+public:
+    /// The task's post is about to run, and takes the error.
+    virtual void begin_post(Task& task) = 0;
+
+    const Surroundings surroundings;
+
+protected:
+    ~Employer() = default;
+};
 
 /// Whether several workers may share the task's step.
 inline bool is_split(const Task& task) {
@@ -43,6 +52,6 @@ inline bool is_split(const Task& task) {
 
 /// Does the task's step on this thread and keeps any error in the task. Returns whether the caller must hand it back,
 /// which among the workers that share a task falls to the last.
-bool execute(Task& task, Where worker) noexcept;
+bool execute(Task& task, Where worker, Employer& employer) noexcept;
 
 } // namespace ceria::detail

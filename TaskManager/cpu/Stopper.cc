@@ -20,14 +20,15 @@ Clock::time_point first_deadline_over(const Task& task) {
 
 std::stop_token Stopper::token_for(Task& task) {
     const std::lock_guard lock(mutex_);
+    const Clock::time_point deadline = first_deadline_over(task);
+    if (deadline != Clock::time_point::max() && !watcher_) watcher_ = Thread([this] { watch(); });
     const auto [entry, is_new] = sources_.try_emplace(&task);
     if (!is_new) return entry->second.get_token();
     task.set(Task::saw_stop);
     // It has no callbacks yet, so this runs none under the lock.
     if (is_cancelled(task)) entry->second.request_stop();
-    if (const Clock::time_point deadline = first_deadline_over(task); deadline < next_deadline_) {
+    if (deadline < next_deadline_) {
         next_deadline_ = deadline;
-        if (!watcher_.joinable()) watcher_ = std::thread([this] { watch(); });
         changed_.notify_one();
     }
     return entry->second.get_token();
@@ -72,7 +73,7 @@ void Stopper::stop() {
         is_stopping_ = true;
     }
     changed_.notify_one();
-    if (watcher_.joinable()) watcher_.join();
+    watcher_.join();
 }
 
 } // namespace ceria::detail

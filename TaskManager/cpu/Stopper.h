@@ -1,13 +1,13 @@
 #pragma once
 
 #include "graph/Task.h"
+#include "support/Thread.h"
 
 #include <atomic>
 #include <condition_variable>
 #include <map>
 #include <mutex>
 #include <stop_token>
-#include <thread>
 
 namespace ceria::detail {
 
@@ -19,6 +19,7 @@ public:
     Stopper& operator=(const Stopper&) = delete;
     ~Stopper() { stop(); }
 
+    /// Throws `OutOfMemory` if the task has a deadline and there can be no thread to watch it.
     std::stop_token token_for(Task& task);
     /// Call it before the end of a task that `has(Task::saw_stop)` is published.
     void forget(const Task& task);
@@ -42,7 +43,7 @@ private:
     std::map<const Task*, std::stop_source> sources_;
     Clock::time_point next_deadline_ = Clock::time_point::max();
     bool is_stopping_ = false;
-    std::thread watcher_;
+    Thread watcher_;
 };
 
 } // namespace ceria::detail

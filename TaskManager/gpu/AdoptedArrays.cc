@@ -1,7 +1,7 @@
 #include "gpu/AdoptedArrays.h"
 
-#include "gpu/DeviceSet.h"
 #include "gpu/GpuScheduler.h"
+#include "support/Process.h"
 
 #include <ceria/Error.h>
 

@@ -1,5 +1,6 @@
 #include "gpu/DeviceSet.h"
 
+#include "support/Process.h"
 #include "trace/Tracer.h"
 
 #include <fmt/core.h>
@@ -31,17 +32,6 @@ bool DeviceSet::is_retired(std::size_t device) const {
     return limits(device) != nullptr && members_[device]->scheduler->is_retired();
 }
 
-void abandon(std::shared_ptr<void> remains) {
-    struct Remains {
-        std::shared_ptr<void> held;
-        Remains* next;
-    };
-    // Reachable, so that leak checkers take it as meant.
-    static std::atomic<Remains*> all{nullptr};
-    auto* const last = new Remains{std::move(remains), nullptr};
-    last->next = all.exchange(last);
-}
-
 const std::vector<DeviceInfo>& DeviceSet::find() {
     const std::vector<DeviceInfo>& found = found_.get([this] {
         std::vector<DeviceInfo> chosen;
@@ -51,6 +41,7 @@ const std::vector<DeviceInfo>& DeviceSet::find() {
         std::vector<DeviceInfo> all;
         all.reserve(devices.size());
         for (const auto& device : devices) all.push_back(device->info());
+        members_.clear();
         for (const std::size_t index : choose_devices(all, choice_)) {
             members_.emplace_back(std::make_unique<Member>())->device = std::move(devices[index]);
             members_.back()->apis = apis_of(all[index]);
@@ -71,26 +62,25 @@ const DeviceLimits& DeviceSet::open(std::size_t device, std::optional<Api> api) 
     const Api chosen = api.value_or(takes_cuda ? Api::cuda : Api::opencl);
 
     const std::lock_guard lock(member.opening);
-    const DeviceLimits& known = member.limits[chosen].get([&] {
+    std::optional<DeviceLimits>& limits = member.limits[chosen];
+    if (!limits) {
         const TracedBuild traced(tracer_, fmt::format("open gpu {} for {}", device, name_of(chosen)));
-        if (member.scheduler) {
-            const auto held = member.scheduler->pass();
-            return member.device->open(chosen);
-        }
-        DeviceLimits limits = member.device->open(chosen);
-        for (std::size_t other = 0; other < members_.size(); ++other) {
-            Device* const peer = other == device ? nullptr : members_[other]->device->peer_side();
-            if (peer != nullptr && member.device->befriend(other, *peer)) limits.peers |= device_place(other);
-        }
-        auto trace = tracer_ == nullptr
-                         ? nullptr
-                         : std::make_unique<DeviceTrace>(*member.device, tracer_->stream_of(device), options_.fuse);
-        member.scheduler = std::make_unique<GpuScheduler>(*member.device, limits, options_, crew_, *adopted_, listener_,
-                                                          std::move(trace));
-        return limits;
-    });
-    if (member.open_limits == nullptr) member.open_limits = &known;
-    return known;
+        const auto held = member.scheduler ? member.scheduler->pass() : std::shared_lock<std::shared_mutex>();
+        limits = member.device->open(chosen);
+    }
+    if (member.scheduler) return *limits;
+
+    for (std::size_t other = 0; other < members_.size(); ++other) {
+        Device* const peer = other == device ? nullptr : members_[other]->device->peer_side();
+        if (peer != nullptr && member.device->befriend(other, *peer)) limits->peers |= device_place(other);
+    }
+    auto trace = tracer_ == nullptr
+                     ? nullptr
+                     : std::make_unique<DeviceTrace>(*member.device, tracer_->stream_of(device), options_.fuse);
+    member.scheduler = std::make_unique<GpuScheduler>(*member.device, *limits, options_, crew_, *adopted_, listener_,
+                                                      std::move(trace));
+    member.open_limits = &*limits;
+    return *limits;
 }
 
 const Program& DeviceSet::build(std::size_t device, const KernelSource& source) {

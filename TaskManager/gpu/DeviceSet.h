@@ -12,7 +12,6 @@
 #include <ceria/Stats.h>
 
 #include <atomic>
-#include <exception>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -23,28 +22,21 @@ namespace ceria::detail {
 
 class Tracer;
 
-/// The result of a slow step that runs once. Callers that come meanwhile wait for it, and all get its error.
+/// The result of a slow step that succeeds once. Callers that come meanwhile wait for it. If it throws, the cause may
+/// pass, so the next caller tries again.
 template <class T>
 class Once {
 public:
     template <class Make>
     T& get(Make make) {
         const std::lock_guard lock(mutex_);
-        if (!value_ && !error_) {
-            try {
-                value_.emplace(make());
-            } catch (...) {
-                error_ = std::current_exception();
-            }
-        }
-        if (error_) std::rethrow_exception(error_);
+        if (!value_) value_.emplace(make());
         return *value_;
     }
 
 private:
     std::mutex mutex_;
     std::optional<T> value_;
-    std::exception_ptr error_;
 };
 
 /// A manager's devices and their programs. Each is found, opened or built by the first call that needs it, which
@@ -99,7 +91,7 @@ private:
         std::unique_ptr<Device> device;
         ByApi<bool> apis;
         std::mutex opening;
-        ByApi<Once<DeviceLimits>> limits;
+        ByApi<std::optional<DeviceLimits>> limits; ///< Of each back end that is open. Under `opening`.
         std::mutex programs_mutex;
         std::map<const KernelSource*, Once<Program>> programs;
         std::unique_ptr<GpuScheduler> scheduler;
@@ -121,8 +113,5 @@ private:
     std::atomic<bool> has_found_{false};
     std::atomic<std::size_t> member_count_{0}; ///< Set once `members_` is final.
 };
-
-/// Keeps something of a retired device until the process ends, since the driver would wait for the kernel to free it.
-void abandon(std::shared_ptr<void> remains);
 
 } // namespace ceria::detail

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <thread>
 #include <utility>
 
 namespace ceria::detail {
@@ -31,12 +32,12 @@ GpuScheduler::GpuScheduler(Device& device, const DeviceLimits& limits, Options o
       trace_(std::move(trace)),
       staging_(device), slots_{Slot(0, device, staging_, crew, options.fuse, limits.works_in_place, trace_.get()),
                                Slot(1, device, staging_, crew, options.fuse, limits.works_in_place, trace_.get())},
-      thread_([this] { work(); }), thread_id_(thread_.get_id()) {}
+      thread_([this] { work(); }) {}
 
 void GpuScheduler::stop() {
     stopping_ = true;
     doorbell_.ring();
-    if (thread_.joinable()) thread_.join();
+    thread_.join();
 }
 
 void GpuScheduler::send(TaskList& list) {
@@ -52,7 +53,7 @@ void GpuScheduler::rouse() {
 
 std::shared_lock<std::shared_mutex> GpuScheduler::pass() {
     std::shared_lock held(gate_, std::defer_lock);
-    if (std::this_thread::get_id() != thread_id_) held.lock();
+    if (!thread_.is_this_thread()) held.lock();
     if (is_retired_) throw DeviceError("the device has been retired, after a kernel ran past its timeout");
     return held;
 }

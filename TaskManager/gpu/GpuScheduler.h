@@ -8,6 +8,7 @@
 #include "gpu/Slot.h"
 #include "gpu/TaskList.h"
 #include "support/Doorbell.h"
+#include "support/Thread.h"
 
 #include <boost/lockfree/spsc_queue.hpp>
 
@@ -17,7 +18,6 @@
 #include <mutex>
 #include <optional>
 #include <shared_mutex>
-#include <thread>
 
 namespace ceria::detail {
 
@@ -117,8 +117,7 @@ private:
     std::atomic<bool> is_roused_{false};
     std::atomic<bool> is_retired_{false};
     std::atomic<bool> stopping_{false};
-    std::thread thread_;
-    const std::thread::id thread_id_;
+    Thread thread_;
 };
 
 } // namespace ceria::detail

@@ -10,9 +10,18 @@
 
 namespace ceria::detail {
 
+namespace {
+
+void free_ordinary(void* pointer, std::size_t bytes, std::size_t alignment) {
+    std::pmr::new_delete_resource()->deallocate(pointer, bytes, std::max(alignment, widest_alignment));
+}
+
+} // namespace
+
 void* PinnedMemory::do_allocate(std::size_t bytes, std::size_t alignment) {
     alignment = std::max(alignment, widest_alignment);
-    if (bytes < smallest_direct_copy || devices_.find().empty() || devices_.open(0).works_in_place) {
+    if (bytes < smallest_direct_copy || process_.is_inherited() || devices_.find().empty() ||
+        devices_.open(0).works_in_place) {
         return std::pmr::new_delete_resource()->allocate(bytes, alignment);
     }
     if (bytes > devices_.open(0).max_allocation - alignment) throw std::bad_alloc();
@@ -33,12 +42,13 @@ void* PinnedMemory::do_allocate(std::size_t bytes, std::size_t alignment) {
 }
 
 void PinnedMemory::do_deallocate(void* pointer, std::size_t bytes, std::size_t alignment) {
+    // A forked child may call no driver, and cannot look up under the lock whose memory this is.
+    if (bytes >= smallest_direct_copy && process_.is_inherited()) return;
+    if (bytes < smallest_direct_copy) return free_ordinary(pointer, bytes, alignment);
     std::unique_lock lock(mutex_);
     auto block = blocks_.extract(pointer);
     lock.unlock();
-    if (!block) {
-        return std::pmr::new_delete_resource()->deallocate(pointer, bytes, std::max(alignment, widest_alignment));
-    }
+    if (!block) return free_ordinary(pointer, bytes, alignment);
     devices_.scheduler(0).edit_pinned([&](PinnedRanges& pinned) { pinned.remove(address_of(pointer)); });
     try {
         const auto held = devices_.scheduler(0).pass();

@@ -2,6 +2,7 @@
 
 #include "gpu/Device.h"
 #include "gpu/DeviceSet.h"
+#include "support/Process.h"
 
 #include <cstddef>
 #include <map>
@@ -29,6 +30,7 @@ private:
     [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
 
     DeviceSet& devices_;
+    Birthplace process_;
     std::mutex mutex_;
     std::map<void*, std::unique_ptr<PinnedBlock>> blocks_;
 };

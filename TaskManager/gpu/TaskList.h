@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gpu/Device.h"
+#include "graph/HeldError.h"
 #include "memory/Copy.h"
 #include "support/SpinLock.h"
 
@@ -80,7 +81,7 @@ struct TaskList {
         std::uint32_t timed_from = untimed;
         std::uint32_t timed_tasks = 0;
         float seconds = 0;
-        std::exception_ptr thrown = nullptr; ///< By its native function.
+        HeldError thrown = nullptr; ///< By its native function.
     };
 
     /// Why some bytes are uploaded.

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <iterator>
+#include <new>
+#include <tuple>
 #include <typeinfo>
 
 namespace ceria::detail {
@@ -15,7 +17,7 @@ namespace {
 template <class Wanted>
 Failure* first_cause(const FailureLog::Failures& failures, Wanted wanted) {
     const auto rank = [](Failure& failure) {
-        return std::pair(failure.root().is_cancellation, failure.cause != nullptr);
+        return std::tuple(failure.root().is_cancellation, failure.cause != nullptr, failure.serial);
     };
     Failure* first = nullptr;
     for (const std::shared_ptr<Failure>& failure : failures) {
@@ -31,16 +33,6 @@ bool is_one_of(const std::type_info& type) {
 
 } // namespace
 
-std::string message_of(const std::exception_ptr& error) {
-    try {
-        std::rethrow_exception(error);
-    } catch (const std::exception& exception) {
-        return exception.what();
-    } catch (...) {
-        return "an exception that is no std::exception";
-    }
-}
-
 bool is_cerias_own(const std::exception_ptr& error) {
     try {
         std::rethrow_exception(error);
@@ -52,14 +44,16 @@ bool is_cerias_own(const std::exception_ptr& error) {
     }
 }
 
-std::exception_ptr with_context(const std::string& context, const std::exception_ptr& error) {
-    const std::string message = fmt::format("{}: {}", context, message_of(error));
+std::exception_ptr with_context(const std::string& context, const HeldError& error) {
+    const std::string message = fmt::format("{}: {}", context, error.message());
     try {
-        std::rethrow_exception(error);
+        std::rethrow_exception(error.get());
     } catch (const BuildError&) {
         return std::make_exception_ptr(BuildError(message));
     } catch (const OutOfMemory&) {
         return std::make_exception_ptr(OutOfMemory(message));
+    } catch (const std::bad_alloc&) {
+        return std::make_exception_ptr(OutOfMemory(context + ": the process is out of memory"));
     } catch (...) {
         return std::make_exception_ptr(DeviceError(message));
     }
@@ -76,23 +70,25 @@ std::exception_ptr first_error(const std::exception_ptr& error) {
 }
 
 std::string quote(const Failure& failure) {
-    const TaskFailure& report = failure.report;
+    const std::string& message = failure.error.message();
     // Ceria's own messages already start with the task.
-    return report.message.starts_with(report.task) ? report.message
-                                                   : fmt::format("{}: {}", report.task, report.message);
+    return message.starts_with(failure.task) ? message : fmt::format("{}: {}", failure.task, message);
 }
 
 std::exception_ptr skipped_error(const Task& task, const Failure& cause) {
     return std::make_exception_ptr(
         Skipped(fmt::format("{} was skipped after the failure of {}", describe(task), quote(cause)),
-                first_error(cause.report.error)));
+                first_error(cause.error.get())));
 }
 
 void FailureLog::add(std::shared_ptr<Failure> failure) {
     if (failures_.size() >= prune_at_) {
-        std::erase_if(failures_,
-                      [](const auto& old) { return old->is_seen && (old->is_cleared() || old.use_count() == 1); });
-        prune_at_ = std::max(kept_when_seen, 2 * failures_.size());
+        // The next wait still has this one to throw.
+        const Failure* const first = first_unseen(failures_);
+        std::erase_if(failures_, [&](const std::shared_ptr<Failure>& old) {
+            return old->is_seen || (old->is_lifted() && old.get() != first);
+        });
+        prune_at_ = std::max(kept_when_known, 2 * failures_.size());
     }
     failures_.push_back(std::move(failure));
 }

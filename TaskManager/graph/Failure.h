@@ -1,5 +1,7 @@
 #pragma once
 
+#include "graph/HeldError.h"
+
 #include <ceria/Error.h>
 
 #include <cstdint>
@@ -11,6 +13,7 @@
 
 namespace ceria::detail {
 
+struct Group;
 struct Task;
 
 /// The record of a task that failed or was skipped. The bytes that it was due to write point at it as their mark.
@@ -18,25 +21,40 @@ struct Failure {
     using Range = std::pair<std::uintptr_t, std::uintptr_t>;
     static constexpr std::uint64_t never = UINT64_MAX;
 
-    TaskFailure report;
+    std::string task; ///< As `describe` gives it.
+    HeldError error;
     std::shared_ptr<Failure> cause; ///< For a skipped task, the failure at the start of the chain.
+    /// For a skipped task, the others of its chain whose marks it met or that it waited for.
+    std::vector<std::weak_ptr<Failure>> skipped_before;
     std::uint64_t serial = 0;
     std::uint64_t epoch = 0;
-    std::vector<Range> marked;
-    /// Its marks do not apply to tasks from this serial on.
-    std::uint64_t cleared_from = never;
-    bool is_loss = false; ///< It is no task's: a device lost the bytes, and the next task due to write them reports it.
-    bool is_cancellation = false; ///< On a cause: the program asked for it.
-    bool is_seen = false;
-    /// On a cause: a wait has thrown it or a `Skipped` that quotes it, so neither is worth ending the process for.
-    bool is_known = false;
 
+    // Its marks on lent memory.
+    std::vector<Range> marked;
+    std::uint64_t lifted_from = never;  ///< From this serial on, they hold only for the tasks of `keeper`.
+    std::uint64_t cleared_from = never; ///< From this one on, they hold for no task.
+    Group* keeper = nullptr;
+
+    bool is_loss = false; ///< It is no task's: a device lost the bytes, and the next task due to write them reports it.
+    bool is_seen = false; ///< No wait but its own task's need throw it.
+
+    // These count on a cause.
+    bool is_cancellation = false; ///< The program asked for it.
+    /// A wait has thrown it or a `Skipped` that quotes it, so neither is worth ending the process for.
+    bool is_known = false;
+    bool is_told = false; ///< A wait or a post has been given either, or it is a cancellation.
+    /// Until then, the failures of its chain whose end the program has been shown.
+    std::vector<std::weak_ptr<Failure>> shown;
+
+    [[nodiscard]] bool is_lifted() const { return lifted_from != never; }
     [[nodiscard]] bool is_cleared() const { return cleared_from != never; }
     [[nodiscard]] Failure& root() { return cause ? *cause : *this; }
+    [[nodiscard]] TaskFailure report() const { return {task, error.message(), error.get()}; }
 };
 
-/// The text of any exception.
-std::string message_of(const std::exception_ptr& error);
+inline const std::shared_ptr<Failure>& root_of(const std::shared_ptr<Failure>& failure) {
+    return failure->cause ? failure->cause : failure;
+}
 
 template <class E>
 bool is_a(const std::exception_ptr& error) {
@@ -53,7 +71,7 @@ bool is_a(const std::exception_ptr& error) {
 bool is_cerias_own(const std::exception_ptr& error);
 
 /// A device's error with `context` before its message. Any but a `BuildError` or `OutOfMemory` becomes a `DeviceError`.
-std::exception_ptr with_context(const std::string& context, const std::exception_ptr& error);
+std::exception_ptr with_context(const std::string& context, const HeldError& error);
 
 /// The error itself, or the cause of a `Skipped`, which a task can fail with if a child or a view threw it.
 std::exception_ptr first_error(const std::exception_ptr& error);
@@ -82,11 +100,11 @@ public:
     static Failure* first_unknown(const Failures& failures);
 
 private:
-    /// A program that waits only on handles never empties the log, so past this size it drops what has been seen.
-    static constexpr std::size_t kept_when_seen = 4096;
+    /// A program that waits only on handles never empties the log, so past this size it drops what the program knows.
+    static constexpr std::size_t kept_when_known = 4096;
 
     Failures failures_;
-    std::size_t prune_at_ = kept_when_seen;
+    std::size_t prune_at_ = kept_when_known;
 };
 
 } // namespace ceria::detail

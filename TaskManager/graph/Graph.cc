@@ -2,6 +2,7 @@
 
 #include "graph/Bundle.h"
 #include "graph/Cancellation.h"
+#include "support/Pruning.h"
 
 #include <algorithm>
 #include <functional>
@@ -13,16 +14,6 @@ namespace {
 
 bool is_current(const Segment::Reader& reader) {
     return reader.task->node.serial == reader.serial;
-}
-
-void add_reader(Segment& segment, Task& task) {
-    auto& readers = segment.readers;
-    if (readers.size() == readers.capacity()) {
-        readers.erase(std::remove_if(readers.begin(), readers.end(), std::not_fn(is_current)), readers.end());
-        // With half the room free, the next sweep is as far off as this one was long.
-        readers.reserve(2 * readers.size());
-    }
-    readers.push_back({&task, task.node.serial});
 }
 
 bool awaits_put_off(const Task& task) {
@@ -48,7 +39,26 @@ std::int16_t chain_with(std::int16_t chain, std::int16_t device) {
 }
 
 bool is_marked_for(const Task& task, const Segment& segment) {
-    return segment.mark && (segment.tenure != Tenure::lent || task.node.serial < segment.mark->cleared_from);
+    if (!segment.mark || segment.tenure != Tenure::lent) return segment.mark != nullptr;
+    const Failure& mark = *segment.mark;
+    return task.node.serial < (task.group == mark.keeper ? mark.cleared_from : mark.lifted_from);
+}
+
+/// Visits the failures for which a task cannot run: the marks that it would read, and those of tasks that it waits for.
+template <class Visit>
+void for_each_obstacle(const Task& task, Visit visit) {
+    for (const Access& access : task.accesses) {
+        if (!access.reads) continue;
+        for_each_segment(access, [&](const Segment& segment) {
+            // A reduction starts before those ahead of it have ended, so no task's mark can stop it.
+            if (is_marked_for(task, segment) && (access.mode != Mode::reduce || segment.mark->is_loss))
+                visit(segment.mark);
+        });
+    }
+    if (!task.has_extras) return;
+    for (const Task* awaited : task.extras->waits) {
+        if (awaited->failure) visit(awaited->failure);
+    }
 }
 
 template <class Visit>
@@ -65,13 +75,9 @@ void mark_run(SegmentMap& memory, const Region& run, const std::shared_ptr<Failu
 }
 
 /// A cancelled parent's error may be the `Skipped` of a child that followed a cancelled one.
-bool stems_from_cancel(const std::exception_ptr& error) {
-    const std::exception_ptr origin = first_error(error);
+bool stems_from_cancel(const HeldError& error) {
+    const std::exception_ptr origin = first_error(error.get());
     return origin && is_a<Cancelled>(origin);
-}
-
-std::shared_ptr<Failure> root_of(const std::shared_ptr<Failure>& failure) {
-    return failure->cause ? failure->cause : failure;
 }
 
 } // namespace
@@ -163,7 +169,7 @@ Task* Graph::link_put_off(const Task& ended) {
             // Starting an `overwrite` lifts the marks on its bytes, so the writer before it must have left its own.
             if (segment.writer != nullptr)
                 add_edge(*segment.writer, task, !access.reads, reduces && segment.is_reduced);
-            if (!access.writes) return add_reader(segment, task);
+            if (!access.writes) return push_pruning(segment.readers, {&task, node.serial}, std::not_fn(is_current));
             for (const Segment::Reader& reader : segment.readers) {
                 if (is_current(reader)) add_edge(*reader.task, task, false);
             }
@@ -256,7 +262,8 @@ void Graph::follow(Task& listed, Edge& edge) {
     } else if (!listed.node.is_listed) {
         return;
     } else if (listed.may_relay) {
-        if (!task.may_relay || edge.is_strict) return;
+        // A post that takes the error shows the program that all before it have ended, so Core must know that first.
+        if (!task.may_relay || edge.is_strict || task.post_takes_error()) return;
         listed.relay.add_follower(task, task.relay);
     } else {
         if (!task.may_use_device()) return;
@@ -269,22 +276,9 @@ void Graph::follow(Task& listed, Edge& edge) {
 
 std::shared_ptr<Failure> Graph::cause_to_skip(const Task& task) {
     const std::shared_ptr<Failure>* first = nullptr;
-    const auto note = [&](const std::shared_ptr<Failure>& failure) {
+    for_each_obstacle(task, [&](const std::shared_ptr<Failure>& failure) {
         if (first == nullptr || failure->root().serial < (*first)->root().serial) first = &failure;
-    };
-    for (const Access& access : task.accesses) {
-        if (!access.reads) continue;
-        for_each_segment(access, [&](const Segment& segment) {
-            // A reduction starts before those ahead of it have ended, so no task's mark can stop it.
-            if (is_marked_for(task, segment) && (access.mode != Mode::reduce || segment.mark->is_loss))
-                note(segment.mark);
-        });
-    }
-    if (task.has_extras) {
-        for (const Task* awaited : task.extras->waits) {
-            if (awaited->failure) note(awaited->failure);
-        }
-    }
+    });
     return first == nullptr ? nullptr : root_of(*first);
 }
 
@@ -297,14 +291,16 @@ void Graph::clear_overwritten(const Task& task) {
 std::shared_ptr<Failure> Graph::fail(Task& task) {
     has_had_failure_ = true;
     auto failure = std::make_shared<Failure>();
-    failure->report = {describe(task), message_of(task.error), task.error};
+    failure->task = describe(task);
+    failure->error = task.error;
     failure->cause = std::move(task.failure);
+    for_each_obstacle(task, [&](const std::shared_ptr<Failure>& earlier) {
+        if (failure->cause && earlier->cause == failure->cause) failure->skipped_before.push_back(earlier);
+    });
     const bool is_member = task.is_of_bundle();
     failure->serial = is_member ? task.parent->node.serial + task.extras->place_in_bundle : task.node.serial;
     failure->epoch = is_member ? task.parent->epoch : task.epoch;
-    failure->is_cancellation = is_cancelled(task) && stems_from_cancel(task.error);
-    failure->is_seen = task.error_is_handled;
-    if (task.error_is_handled) failure->root().is_known = true;
+    failure->is_told = failure->is_cancellation = is_cancelled(task) && stems_from_cancel(task.error);
     for (const Access& access : task.accesses) {
         if (!access.writes) continue;
         if (access.space() == nullptr) failure->marked.emplace_back(access.begin(), access.end());
@@ -318,9 +314,10 @@ bool Graph::is_marked(const Segment& segment) const {
     return segment.mark && (!segment.mark->is_cleared() || waitlists_ != 0);
 }
 
-void Graph::clear_marks(Failure& failure) {
+void Graph::clear_marks(Failure& failure, std::uint64_t from) {
     if (failure.is_cleared()) return;
-    failure.cleared_from = next_serial_;
+    failure.cleared_from = from;
+    failure.lifted_from = std::min(failure.lifted_from, from);
     if (waitlists_ == 0) return sweep(failure.marked);
     unswept_.insert(unswept_.end(), failure.marked.begin(), failure.marked.end());
 }
@@ -336,15 +333,14 @@ void Graph::sweep(const std::vector<Failure::Range>& ranges) {
     }
 }
 
-FailureLog::Failures Graph::close_children(Task& parent) {
-    FailureLog::Failures inherited;
+void Graph::close_children(Task& parent) {
     Scope& children = *std::exchange(parent.node.children, nullptr);
     const FailureLog::Failures failures = children.failures.take();
     if (parent.has(Task::late_child) && !parent.error) parent.error = timeout_error(parent, ", with its children");
     if (Failure* unseen = FailureLog::first_unseen(failures, is_cancelled(parent))) {
         // Nobody need ever look at a cancellation, so it must not hide a real failure.
         if (!parent.error || (stems_from_cancel(parent.error) && !unseen->root().is_cancellation))
-            parent.error = unseen->report.error;
+            parent.error = unseen->error;
     }
 
     for (const Access& access : parent.accesses) {
@@ -353,23 +349,21 @@ FailureLog::Failures Graph::close_children(Task& parent) {
             for_each_segment(access, [](Segment& segment) { segment.mark.reset(); });
     }
     children.memory.for_each([&](const Segment& inner) {
-        if (!inner.mark || inner.mark->is_cleared() || !inherit_mark(parent, inner)) return;
-        if (inherited.empty() || inherited.back() != inner.mark) inherited.push_back(inner.mark);
+        if (inner.mark && !inner.mark->is_lifted()) inherit_mark(parent, inner);
     });
+    parent.set_trail(trails_.join(parent.live_trail(), children.trails.take(trails_)));
+    trails_.forget(children.memory);
     children.memory.clear();
     scopes_.erase(children.self);
-    return inherited;
 }
 
-/// Marks the bytes of a child's segment that the parent writes, and returns whether there are any.
-bool Graph::inherit_mark(const Task& parent, const Segment& inner) {
-    bool has_marked = false;
+/// Marks the bytes of a child's segment that the parent writes.
+void Graph::inherit_mark(const Task& parent, const Segment& inner) {
     const Region marked = inner.region();
     for (std::size_t i = 0; i < parent.accesses.size(); ++i) {
         const Access& access = parent.accesses[i];
         const auto pass_from = [&](const Region& output) {
             if (!access.writes || !output.meets(marked)) return;
-            has_marked = true;
             for_each_shared_run(marked, output, [&](const Region& run) {
                 mark_run(memory_of(parent, access), {run.begin - output.begin + access.begin(), run.width}, inner.mark);
             });
@@ -378,7 +372,6 @@ bool Graph::inherit_mark(const Task& parent, const Segment& inner) {
         if (parent.has_extras && i < parent.extras->stand_ins.size())
             pass_from({parent.extras->stand_ins[i], access.bytes});
     }
-    return has_marked;
 }
 
 /// The members get stand-ins, since a wait may lift the marks themselves before those are spawned.
@@ -388,7 +381,8 @@ void Graph::lend_marks(Task& task) {
         for_each_segment(access, [&](const Segment& segment) {
             if (!is_marked_for(task, segment)) return;
             const auto stand_in = std::make_shared<Failure>();
-            stand_in->report = segment.mark->report;
+            stand_in->task = segment.mark->task;
+            stand_in->error = segment.mark->error;
             stand_in->cause = root_of(segment.mark);
             stand_in->is_loss = segment.mark->is_loss;
             const Region region = segment.region();
@@ -413,19 +407,20 @@ Space* Graph::open_space(const Region& bytes, Tenure tenure, bool is_zero, const
     whole.residence.is_zero = is_zero;
     whole.through = 0;
     for (const Segment* marked : lent) {
-        if (!marked->mark || marked->mark->is_cleared()) continue;
+        if (!marked->mark || marked->mark->is_lifted()) continue;
         for_each_shared_run(marked->region(), bytes,
                             [&](const Region& run) { mark_run(space.memory, run, marked->mark); });
     }
     return &space;
 }
 
-std::vector<std::exception_ptr> Graph::strip_marks() {
-    std::vector<std::exception_ptr> thrown;
-    const auto strip = [&](Failure& failure) {
-        if (const std::exception_ptr origin = first_error(failure.report.error); origin && !is_cerias_own(origin))
-            thrown.push_back(
-                std::exchange(failure.report.error, std::make_exception_ptr(Error(failure.report.message))));
+void Graph::strip_marks() {
+    for (Segment* next = root().memory.first(); next != nullptr;) {
+        if (Segment& segment = *std::exchange(next, next->next); segment.users == 0) root().memory.erase(segment);
+    }
+    const auto strip = [](Failure& failure) {
+        if (const std::exception_ptr origin = first_error(failure.error.get()); origin && !is_cerias_own(origin))
+            failure.error = std::make_exception_ptr(Error(failure.error.message()));
     };
     for (Space& space : spaces_) {
         space.memory.for_each([&](const Segment& segment) {
@@ -434,10 +429,10 @@ std::vector<std::exception_ptr> Graph::strip_marks() {
             strip(segment.mark->root());
         });
     }
-    return thrown;
 }
 
 void Graph::close_space(Space& space) {
+    trails_.forget(space.memory);
     space.memory.clear();
     spaces_.erase(space.self);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/Failure.h"
+#include "graph/FailureTrails.h"
 #include "graph/SegmentMap.h"
 #include "graph/Space.h"
 #include "graph/Task.h"
@@ -23,6 +24,7 @@ struct Scope {
     std::size_t weight = 0;             ///< The edges and reader entries of its linked tasks.
     std::unique_ptr<Waitlist> waitlist; ///< Null while no task is put off.
     FailureLog failures;                ///< Kept for children only.
+    TrailSet trails;                    ///< The same.
     std::list<Scope>::iterator self;
 };
 
@@ -69,13 +71,16 @@ public:
     /// Until then nothing is marked, and nobody need look.
     [[nodiscard]] bool has_had_failure() const { return has_had_failure_; }
 
-    /// Lifts a failure's marks for tasks admitted from now on.
-    void clear_marks(Failure& failure);
+    /// The serial that the next task to be admitted will get.
+    [[nodiscard]] std::uint64_t next_serial() const { return next_serial_; }
+    /// Lifts a failure's marks from lent memory, for the tasks from that serial on.
+    void clear_marks(Failure& failure, std::uint64_t from);
+    FailureTrails& trails() { return trails_; }
 
     /// Drops the scope of a task whose children have all ended. An error of theirs that nobody saw becomes its own,
-    /// and marks that still hold pass to its outputs. Returns the failures of those. A bundle takes no error, and its
+    /// it takes over their trails, and marks that still hold pass to its outputs. A bundle takes no error, and its
     /// outputs have just the marks that its members left.
-    FailureLog::Failures close_children(Task& parent);
+    void close_children(Task& parent);
 
     /// Shows the members that a bundle is about to spawn the marks that hold for it.
     void lend_marks(Task& task);
@@ -85,9 +90,9 @@ public:
     Space* open_space(const Region& bytes, Tenure tenure, bool is_zero, const Task* parent);
     /// No task may name it.
     void close_space(Space& space);
-    /// Leaves the Buffers' marks only the text of what the program threw, which may hold the very Buffer. Returns what
-    /// they held, for the caller to drop.
-    std::vector<std::exception_ptr> strip_marks();
+    /// For the manager's end, since an exception may hold a Buffer and so the manager's remains. It drops the marks on
+    /// lent memory, and leaves those on Buffers only the text of what the program threw.
+    void strip_marks();
     std::list<Space>& spaces() { return spaces_; }
 
     Scope& root() { return scopes_.front(); }
@@ -110,12 +115,13 @@ private:
     void sweep(const std::vector<Failure::Range>& ranges);
     void add_edge(Task& from, Task& to, bool is_strict, bool is_fold = false);
     bool would_overcrowd(const Task& task);
-    bool inherit_mark(const Task& parent, const Segment& inner);
+    void inherit_mark(const Task& parent, const Segment& inner);
 
     CopyCounter& copies_;
     Pool<Segment> segments_;
     std::list<Scope> scopes_;
     std::list<Space> spaces_;
+    FailureTrails trails_;
     std::uint64_t next_serial_ = 1;
     std::size_t waitlists_ = 0;
     std::vector<Failure::Range> unswept_; ///< Bytes whose lifted marks are kept for tasks that are put off.

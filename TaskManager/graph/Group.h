@@ -1,10 +1,13 @@
 #pragma once
 
 #include "graph/Failure.h"
+#include "graph/FailureTrails.h"
 #include "support/SpinLock.h"
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
+#include <vector>
 
 namespace ceria::detail {
 
@@ -23,13 +26,14 @@ struct Group {
     alignas(cache_line) std::uint64_t admitted = 0;
     std::uint64_t ended = 0;
     FailureLog log;
-    FailureLog::Failures reported; ///< By the latest wait.
-    FailureLog::Failures marking;  ///< Reported but never thrown, so their marks last until the group ends.
+    FailureLog::Failures reported;                  ///< By the latest wait.
+    TrailSet trails;                                ///< Of the tasks that have ended since.
+    std::vector<std::weak_ptr<Failure>> kept_marks; ///< Those whose `keeper` it is.
 
     /// The value of `ended` when it last equalled `admitted`.
     alignas(cache_line) std::atomic<std::uint64_t> drained_at{0};
     std::atomic<std::size_t> in_flight{0}; ///< Counted only if it `is_limited`.
-    /// False while the three lists of failures are empty, so that a wait need not take Core's lock to look.
+    /// False while the four members about failures are empty, so that a wait need not take Core's lock to look.
     std::atomic<bool> has_failures{false};
 
     [[nodiscard]] bool is_limited() const { return max_in_flight != SIZE_MAX; }

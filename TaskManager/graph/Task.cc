@@ -1,6 +1,7 @@
 #include "graph/Task.h"
 
 #include "graph/Bundle.h"
+#include "graph/Group.h"
 #include "support/Counted.h"
 
 #include <ceria/Error.h>
@@ -14,7 +15,7 @@ namespace ceria::detail {
 void Extras::clear() {
     name.clear();
     post.reset();
-    post_takes_error = false;
+    post_takes_error = error_is_handled = was_refused = false;
     waits.clear();
     values.clear();
     awaited_tags.clear();
@@ -60,6 +61,10 @@ Extras& Task::more() {
     if (!extras) extras = std::make_unique<Extras>();
     has_extras = true;
     return *extras;
+}
+
+Group* Task::living_group() const {
+    return group != nullptr && group->generation == group_generation ? group : nullptr;
 }
 
 bool Task::descends_from(const Task& ancestor) const {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include "graph/Access.h"
+#include "graph/HeldError.h"
 #include "graph/KernelEntry.h"
 #include "graph/Relay.h"
 #include "graph/Segment.h"
+#include "graph/Trail.h"
 #include "support/Bytes.h"
 #include "support/SpinLock.h"
 
@@ -58,8 +60,11 @@ struct Extras {
     std::string name;
     Function post;
     bool post_takes_error = false;
-    std::vector<Task*> waits; ///< The tasks of `wait_for`, each with one count, until this one ends.
-    AlignedBytes values;      ///< Values too big for an Access.
+    bool error_is_handled = false;      ///< Its post took the error, and returned.
+    bool was_refused = false;           ///< Its `spawn` has thrown.
+    std::uint64_t first_after_post = 0; ///< The serial of the first task spawned after such a post began.
+    std::vector<Task*> waits;           ///< The tasks of `wait_for`, each with one count, until this one ends.
+    AlignedBytes values;                ///< Values too big for an Access.
     std::vector<Tag> awaited_tags;
     std::vector<Tag> tags;
     int priority = 0;
@@ -204,7 +209,7 @@ struct alignas(cache_line) Task {
     bool has_locals = false;
     bool omits_locals = false;            ///< Its CPU function has no parameters for the `local` arguments.
     bool may_relay = false;               ///< Any one CPU worker can run it, so it takes part in relays.
-    bool error_is_handled = false;        ///< Its post took the error.
+    std::atomic<bool> has_trail{false};   ///< Its `trail` counts. Only Core's holder changes it.
     std::atomic<bool> has_spawned{false}; ///< Its function or post has put tasks in the inbox.
     std::atomic<std::uint8_t> flags{0};
     bool has_command = false; ///< Else it has a `callable`.
@@ -217,6 +222,7 @@ struct alignas(cache_line) Task {
     std::uint64_t epoch = 0;
     alignas(cache_line) Function callable;
     boost::container::small_vector<Access, inline_accesses> accesses;
+    Trail trail = Trail::none; ///< What the program learns from its end. Core writes it, and only after a failure.
     alignas(cache_line) Extent global; ///< One work item unless `has_range`.
     Extent local;
 
@@ -233,7 +239,7 @@ struct alignas(cache_line) Task {
     // Anyone, but seldom.
     alignas(cache_line) Runtime* runtime = nullptr;
     std::unique_ptr<Extras> extras; ///< Kept for reuse, and meaningful only under `has_extras`.
-    std::exception_ptr error;
+    HeldError error;
     /// Once it has ended, its own failure. Before that, the cause for which it is being skipped.
     std::shared_ptr<Failure> failure;
     std::atomic<std::uint32_t> next_block{0};
@@ -256,6 +262,15 @@ struct alignas(cache_line) Task {
     /// Returns whether it was set already.
     bool set(Flag flag) { return (flags.fetch_or(flag) & flag) != 0; }
 
+    [[nodiscard]] Trail live_trail() const { return has_trail ? trail : Trail::none; }
+    void set_trail(Trail value) {
+        if (value == Trail::none && !has_trail.load(std::memory_order_relaxed)) return;
+        trail = value;
+        has_trail = value != Trail::none;
+    }
+    /// Its group, unless the TaskGroup has ended.
+    [[nodiscard]] Group* living_group() const;
+
     Extras& more();
     /// Readies a task that is split into blocks for that many workers.
     void share_among(std::uint32_t workers) {
@@ -273,6 +288,7 @@ struct alignas(cache_line) Task {
         return where.kind == Where::Kind::cpu && where.index != Where::any_index;
     }
     [[nodiscard]] bool has_post() const { return has_extras && extras->post; }
+    [[nodiscard]] bool post_takes_error() const { return has_extras && extras->post_takes_error; }
     /// Whether some of the program's code must still run on a host worker before it can end.
     [[nodiscard]] bool needs_epilogue() const {
         return has_post() || owns_callable() || must_fold() || inspection() != nullptr;

@@ -4,6 +4,7 @@
 #include "graph/Blocks.h"
 #include "graph/Bundle.h"
 #include "graph/Cancellation.h"
+#include "support/MemoryReserve.h"
 
 #include <ceria/Error.h>
 
@@ -49,7 +50,7 @@ void report_loss(Task& task) {
     const Failure* const loss = loss_among_outputs(task);
     if (loss == nullptr) return;
     const std::string cause =
-        fmt::format("{} lost what earlier tasks wrote to its output: {}", loss->report.task, loss->report.message);
+        fmt::format("{} lost what earlier tasks wrote to its output: {}", loss->task, loss->error.message());
     task.error = std::make_exception_ptr(error_in<DeviceError>(task, cause));
     task.failure = nullptr;
 }
@@ -171,6 +172,7 @@ void Core::start(Task& task) {
         try {
             if (start_on_device(task)) return;
         } catch (const Error&) {
+            if (retry_builds(task)) return;
             task.error = std::current_exception();
         }
     }
@@ -205,7 +207,7 @@ void Core::start_chore(Task& task) {
         if (chore == Chore::write_view && segment.mark && segment.mark->is_loss && !segment.mark->is_known)
             task.failure = segment.mark;
     });
-    if (task.failure && !task.error) task.error = task.failure->report.error;
+    if (task.failure && !task.error) task.error = task.failure->error;
     for_each_segment(range, [&](Segment& segment) {
         if (chore == Chore::set_through) segment.through = task.extras->places;
         if (chore != Chore::write_view || task.error) return;
@@ -219,6 +221,7 @@ void Core::start_chore(Task& task) {
 /// task's error and this returns false.
 bool Core::make_host_room(Task& task, std::size_t copies, bool is_for_device) {
     try {
+        const OnShortage shortage(OnShortage::fail);
         unfolded_bytes_ -= std::exchange(task.extras->folding.host_bytes, 0);
         if (Inspection* inspection = task.inspection()) inspection->make_shadows(is_for_device);
         for (const Access& access : task.accesses) {
@@ -325,7 +328,7 @@ void Core::finish_run(Task& task) {
 void Core::conclude(Task& task) {
     assert(task.node.unfinished == 0);
     task.node.stage = Stage::concluding;
-    if (task.node.children != nullptr) Ledger::inherit(task, graph_.close_children(task));
+    if (task.node.children != nullptr) graph_.close_children(task);
     if (task.node.owes_later) {
         const auto is_owed = [&](std::size_t argument, const Segment& segment) {
             return task.accesses[argument].writes && is_owed_by(task, segment);
@@ -368,7 +371,10 @@ void Core::end(Task& task) {
         if (task.failure) task.failure->is_known = true;
     } else if (task.error) {
         task.failure = graph_.fail(task);
-        ledger_.log(task);
+    }
+    if (graph_.has_had_failure()) {
+        awareness_.end(task);
+        if (task.chore() == Chore::none) ledger_.log(task);
     }
     const bool is_relayed = task.state.load(std::memory_order_relaxed) == Task::State::relayed;
     if (task.may_relay && task.node.is_listed && !is_relayed) release_followers(task);

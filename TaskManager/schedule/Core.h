@@ -3,12 +3,14 @@
 #include "graph/Graph.h"
 #include "graph/Task.h"
 #include "memory/Directory.h"
+#include "schedule/Awareness.h"
 #include "schedule/Courier.h"
 #include "schedule/Dispatcher.h"
 #include "schedule/Lane.h"
 #include "schedule/Ledger.h"
 #include "schedule/Lookahead.h"
 #include "schedule/Placement.h"
+#include "schedule/Setback.h"
 
 #include <ceria/DeviceInfo.h>
 #include <ceria/Stats.h>
@@ -47,6 +49,7 @@ public:
     /// The same, and then sends the lists that devices have room for.
     void advance();
 
+    Awareness& awareness() { return awareness_; }
     Ledger& ledger() { return ledger_; }
     Graph& graph() { return graph_; }
     [[nodiscard]] const Lanes& lanes() const { return lanes_; }
@@ -86,6 +89,7 @@ private:
     // In CoreDevices.cc.
     bool start_on_device(Task& task);
     bool awaits_devices(Task& task);
+    bool retry_builds(Task& task);
     [[nodiscard]] Places able_to_run(const Task& task) const;
     [[nodiscard]] Places allowed_for(const Task& task) const {
         return able_to_run(task) & working_ & ~task.booking.excluded;
@@ -110,7 +114,8 @@ private:
     Lane::Options lane_options_;
     Directory directory_;
     Graph graph_{directory_};
-    Ledger ledger_{graph_};
+    Awareness awareness_{graph_};
+    Ledger ledger_{graph_, awareness_};
     Lanes lanes_;
     Places working_ = 0;    ///< The devices that have not been retired.
     Places cards_ = 0;      ///< Those that are not the host's processor.
@@ -121,7 +126,7 @@ private:
     std::vector<Kernel*> folds_; ///< Of the task being added to a list.
 
     Discovery discovery_ = Discovery::not_started;
-    std::exception_ptr discovery_error_;
+    Setback discovery_setback_;
     std::vector<Task*> awaiting_devices_;
     bool are_devices_closed_ = false;
 

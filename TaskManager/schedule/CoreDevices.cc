@@ -32,7 +32,7 @@ bool may_be_followed(const Task& task) {
 
 void Core::devices_found(std::span<const DeviceInfo> devices, StoredCosts costs, std::exception_ptr error) {
     discovery_ = Discovery::done;
-    discovery_error_ = std::move(error);
+    discovery_setback_ = {std::move(error), graph_.next_serial()};
     directory_.set_device_count(devices.size());
     for (const DeviceInfo& device : devices) {
         const auto index = static_cast<std::uint16_t>(lanes_.size());
@@ -78,7 +78,7 @@ void Core::replied(std::uint16_t device) {
         for (const std::size_t end = next + entry.tasks; next < end; ++next) {
             prefetch_for_end(list.tasks, next);
             Task& task = *list.tasks[next];
-            if (std::exception_ptr error = lane.outcome_of(task, entry)) {
+            if (HeldError error = lane.outcome_of(task, entry)) {
                 task.error = std::move(error);
                 // A follower that is still waiting for room must first see it end.
                 for (const Edge& edge : task.node.successors) edge.task->node.chain = Node::no_chain;
@@ -129,10 +129,26 @@ bool Core::start_on_device(Task& task) {
 }
 
 bool Core::awaits_devices(Task& task) {
-    if (discovery_ == Discovery::done) return false;
+    if (discovery_ == Discovery::done) [[likely]] {
+        const auto need = task.function == nullptr ? Setback::Need::vital : Setback::Need::optional;
+        if (!discovery_setback_.is_worth_a_retry(task.node.serial, need)) return false;
+        discovery_ = Discovery::not_started;
+    }
     if (std::exchange(discovery_, Discovery::running) == Discovery::not_started) dispatcher_.find_devices();
     awaiting_devices_.push_back(&task);
     return true;
+}
+
+/// For a task that is about to fail. Returns whether it starts afresh, since a failed build may succeed now.
+bool Core::retry_builds(Task& task) {
+    bool has_hope = false;
+    for (std::size_t device = 0; device < lanes_.size(); ++device) {
+        Lane& lane = *lanes_[device];
+        if ((allowed_for(task) & device_place(device)) != 0)
+            has_hope = lane.programs.retry(*lane.entry_of(task), task, Setback::Need::vital) || has_hope;
+    }
+    if (has_hope) agenda_.push_back(&task);
+    return has_hope;
 }
 
 /// The devices that a task is set to and has a kernel for.
@@ -144,7 +160,10 @@ Places Core::able_to_run(const Task& task) const {
 }
 
 bool Core::has_device_for(const Task& task) const {
-    if (discovery_error_) std::rethrow_exception(discovery_error_);
+    if (const std::exception_ptr& error = discovery_setback_.error) {
+        if (task.function != nullptr && is_a<OutOfMemory>(error)) return false;
+        std::rethrow_exception(error);
+    }
     const Places allowed = allowed_for(task);
     if (allowed == 0 && task.function == nullptr) {
         if (able_to_run(task) == 0) throw no_device_error(task, lanes_.size());
@@ -193,6 +212,7 @@ std::optional<Places> Core::candidates_for(Task& task) {
     const Places allowed = allowed_for(task);
     for (std::size_t device = 0; device < lanes_.size(); ++device) {
         if ((allowed & device_place(device)) == 0) continue;
+        lanes_[device]->programs.retry(*lanes_[device]->entry_of(task), task, Setback::Need::optional);
         try {
             if (Binder* binder = lanes_[device]->binder_for(task)) {
                 binder->bind(task);
@@ -257,6 +277,7 @@ bool Core::find_folds(Task& task, Lane& lane, const Binding& binding) {
     try {
         for (const KernelEntry* folds : folding.kernels) {
             const KernelEntry* const fold = folds->for_api(binding.kernel->api.value_or(Api::opencl));
+            lane.programs.retry(*fold, task, Setback::Need::optional);
             const Binder* const binder = lane.programs.binder_for(*fold);
             if (binder == nullptr) {
                 lane.programs.await(*fold, task);

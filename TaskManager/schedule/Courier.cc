@@ -41,6 +41,7 @@ bool Courier::deliver(Task& task, std::size_t argument, std::uint16_t device) {
     }
 
     Lane& lane = *lanes_[device];
+    lane.programs.retry(no_kernel_, task, Setback::Need::optional);
     if (!lane.programs.is_ready(no_kernel_)) {
         lane.programs.await(no_kernel_, task);
         return false;

@@ -49,7 +49,7 @@ std::vector<Task*> Lane::built(const Build& build) {
         budget_.emplace(Budget::bytes_for(limits.memory, options_.budget), limits.max_allocation);
         writer_.fit_to(budget_->bytes());
     }
-    return programs.built(build, budget_ ? budget_->bytes() : 0);
+    return programs.built(build, budget_ ? budget_->bytes() : 0, graph_.next_serial());
 }
 
 /// Where memory is short, a task whose data is all here goes first, before that is evicted.
@@ -253,7 +253,8 @@ void Lane::lose_memory() {
     // Those tasks fail with the same error.
     const auto has_tasks = [](const auto& list) { return !list->tasks.empty(); };
     loss->is_known = has_tasks(answered_) || std::any_of(sent_.begin(), sent_.end(), has_tasks);
-    loss->report = {fmt::format("device \"{}\"", stats.name), message_of(fault_), fault_};
+    loss->task = fmt::format("device \"{}\"", stats.name);
+    loss->error = fault_;
     graph_.for_every_segment([&](Segment& segment) {
         if (segment.residence.source == device_ && !directory_.is_home(segment)) {
             graph_.mark(segment, loss);
@@ -263,7 +264,7 @@ void Lane::lose_memory() {
     });
 }
 
-std::exception_ptr Lane::outcome_of(const Task& task, const TaskList::Entry& entry) {
+HeldError Lane::outcome_of(const Task& task, const TaskList::Entry& entry) {
     if (!is_retired_ && !fault_ && !entry.is_refused) {
         if (entry.is_trial) programs.binder_for(*entry_of(task))->learn(entry.shape.group_size(), entry.form);
         if (task.chore() == Chore::none) stats.tasks += entry.is_routine ? task.bundle()->members.size() : 1;
@@ -272,7 +273,7 @@ std::exception_ptr Lane::outcome_of(const Task& task, const TaskList::Entry& ent
     return error_of(task, entry);
 }
 
-[[gnu::noinline]] std::exception_ptr Lane::error_of(const Task& task, const TaskList::Entry& entry) const {
+[[gnu::noinline]] HeldError Lane::error_of(const Task& task, const TaskList::Entry& entry) const {
     if (is_retired_) {
         const std::string code =
             entry.kernel->native != nullptr ? "its native function" : "kernel " + entry.kernel->signature.name;
@@ -280,8 +281,8 @@ std::exception_ptr Lane::outcome_of(const Task& task, const TaskList::Entry& ent
     }
     if (fault_) return in_context(task, fault_);
     if (!entry.is_refused) {
-        const bool is_drivers = is_a<DeviceError>(entry.thrown) || is_a<OutOfMemory>(entry.thrown);
-        return is_drivers ? in_context(task, entry.thrown) : entry.thrown;
+        const bool is_drivers = is_a<DeviceError>(entry.thrown.get()) || is_a<OutOfMemory>(entry.thrown.get());
+        return is_drivers ? HeldError(in_context(task, entry.thrown)) : entry.thrown;
     }
     const auto sizes = [&](const auto& all) { return fmt::join(std::span(all).first(entry.shape.dimensions), ", "); };
     return std::make_exception_ptr(error_in<ArgumentError>(
@@ -301,7 +302,7 @@ void Lane::recycle() {
     }
 }
 
-std::exception_ptr Lane::in_context(const Task& task, const std::exception_ptr& error) const {
+std::exception_ptr Lane::in_context(const Task& task, const HeldError& error) const {
     return with_context(fmt::format("{} on device \"{}\"", describe(task), stats.name), error);
 }
 

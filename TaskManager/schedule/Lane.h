@@ -98,7 +98,7 @@ public:
     /// Takes in the answer to the oldest list. After a fault, bytes that only this device held are marked.
     TaskList& replied();
     /// The error of a task in the list just answered, or null.
-    std::exception_ptr outcome_of(const Task& task, const TaskList::Entry& entry);
+    HeldError outcome_of(const Task& task, const TaskList::Entry& entry);
     /// Reuses the list just answered, once its tasks have been dealt with.
     void recycle();
     [[nodiscard]] bool has_fault() const { return fault_ != nullptr; }
@@ -122,10 +122,10 @@ private:
     bool starve(Task& task);
     void grow(std::uint32_t dropped, std::vector<std::uint64_t> sizes);
     void lose_memory();
-    [[nodiscard]] std::exception_ptr error_of(const Task& task, const TaskList::Entry& entry) const;
+    [[nodiscard]] HeldError error_of(const Task& task, const TaskList::Entry& entry) const;
     [[nodiscard]] bool has_lists() const { return !sent_.empty() || !writer_.is_empty(); }
     [[nodiscard]] bool holds_all_of(const Task& task) const;
-    [[nodiscard]] std::exception_ptr in_context(const Task& task, const std::exception_ptr& error) const;
+    [[nodiscard]] std::exception_ptr in_context(const Task& task, const HeldError& error) const;
 
     std::uint16_t device_;
     Options options_;

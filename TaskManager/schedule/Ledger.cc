@@ -2,14 +2,6 @@
 
 namespace ceria::detail {
 
-namespace {
-
-Group* living_group_of(const Task& task) {
-    return task.group != nullptr && task.group->generation == task.group_generation ? task.group : nullptr;
-}
-
-} // namespace
-
 void Ledger::admit(Task& task) {
     if (task.group != nullptr) ++task.group->admitted;
     // A child needs no epoch: its parent ends after it.
@@ -36,20 +28,22 @@ bool Ledger::drop_drained_epochs() {
 }
 
 void Ledger::log(const Task& task) {
+    Group* const own = task.living_group();
+    if (const Trail trail = task.live_trail(); trail != Trail::none) {
+        if (task.parent != nullptr) graph_.scope_of(task).trails.add(graph_.trails(), trail, 0);
+        for (Group* group : {own, task.parent == nullptr ? &ungrouped_ : nullptr}) {
+            if (group == nullptr) continue;
+            group->trails.add(graph_.trails(), trail, task.epoch);
+            group->has_failures = true;
+        }
+    }
+    if (!task.error) return;
     const bool is_child = task.parent != nullptr && !task.is_of_bundle();
     if (is_child) graph_.scope_of(task).failures.add(task.failure);
-    Group* const own = living_group_of(task);
     if (own == nullptr && is_child) return;
     Group& group = own != nullptr ? *own : ungrouped_;
     group.log.add(task.failure);
     group.has_failures = true;
-}
-
-void Ledger::inherit(const Task& parent, const FailureLog::Failures& failures) {
-    Group* const group = living_group_of(parent);
-    if (group == nullptr || failures.empty()) return;
-    group->marking.insert(group->marking.end(), failures.begin(), failures.end());
-    group->has_failures = true;
 }
 
 bool Ledger::count_end(Group* group, std::uint64_t epoch) {
@@ -66,27 +60,22 @@ bool Ledger::count_end(Group* group, std::uint64_t epoch) {
     return finishes_wait;
 }
 
-void Ledger::see(Failure& failure) {
-    failure.is_seen = true;
-    failure.root().is_known = true;
-    graph_.clear_marks(failure);
-}
-
-std::exception_ptr Ledger::report(Group& group, std::uint64_t last_epoch, bool counts_cancellations) {
+HeldError Ledger::report(Group& group, std::uint64_t last_epoch, bool counts_cancellations) {
     group.reported = group.log.take(last_epoch);
     const Failure* first = FailureLog::first_unseen(group.reported, counts_cancellations);
-    std::erase_if(group.marking, [](const auto& failure) { return failure.use_count() == 1; });
     for (const std::shared_ptr<Failure>& failure : group.reported) {
-        if (!failure->is_seen) see(*failure);
-        if (!failure->is_cleared() && &group != &ungrouped_) group.marking.push_back(failure);
+        if (!failure->is_seen) awareness_.throw_from_wait(failure);
     }
-    group.has_failures = !group.log.is_empty() || !group.reported.empty() || !group.marking.empty();
-    return first == nullptr ? nullptr : first->report.error;
+    awareness_.show(group.trails.take(graph_.trails(), last_epoch));
+    group.has_failures =
+        !group.log.is_empty() || !group.reported.empty() || !group.trails.is_empty() || !group.kept_marks.empty();
+    return first == nullptr ? nullptr : first->error;
 }
 
 void Ledger::dissolve(Group& group) {
-    for (const std::shared_ptr<Failure>& failure : group.marking) graph_.clear_marks(*failure);
-    group.marking.clear();
+    for (const std::weak_ptr<Failure>& kept : std::exchange(group.kept_marks, {})) {
+        if (const std::shared_ptr<Failure> failure = kept.lock()) graph_.clear_marks(*failure, graph_.next_serial());
+    }
     group.reported.clear();
     group.has_failures = false;
 }

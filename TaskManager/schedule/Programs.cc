@@ -34,7 +34,7 @@ Signature signature_of(const NativeFunction& function) {
 bool Programs::is_ready(const KernelEntry& kernel) {
     if (kernel.program >= states_.size()) states_.resize(kernel.program + 1);
     State& state = states_[kernel.program];
-    if (state.error) std::rethrow_exception(state.error);
+    if (state.setback.error) std::rethrow_exception(state.setback.error);
     if (!std::exchange(state.is_requested, true)) dispatcher_.build(device_, kernel);
     return state.is_ready;
 }
@@ -64,13 +64,20 @@ Binder* Programs::binder_for(const KernelEntry& kernel) {
     return binder.get();
 }
 
-std::vector<Task*> Programs::built(const Build& build, std::uint64_t budget) {
+bool Programs::retry(const KernelEntry& kernel, const Task& task, Setback::Need need) {
+    if (kernel.program >= states_.size() || !states_[kernel.program].setback.is_worth_a_retry(task.node.serial, need))
+        return false;
+    states_[kernel.program] = {};
+    return true;
+}
+
+std::vector<Task*> Programs::built(const Build& build, std::uint64_t budget, std::uint64_t next_serial) {
     budget_ = budget;
     State& state = states_[build.program_index];
     state.is_ready = true;
     if (build.limits) state.limits = *build.limits;
     state.program = build.program;
-    state.error = build.error;
+    state.setback = {build.error, next_serial};
     return std::exchange(state.waiters, {});
 }
 

@@ -4,6 +4,7 @@
 #include "graph/Task.h"
 #include "schedule/Binding.h"
 #include "schedule/Dispatcher.h"
+#include "schedule/Setback.h"
 
 #include <cstdint>
 #include <deque>
@@ -37,8 +38,11 @@ public:
     /// Keeps a task until the program that is not ready has been built.
     void await(const KernelEntry& kernel, Task& task) { states_[kernel.program].waiters.push_back(&task); }
 
+    /// Forgets that the program's build has failed, if that `is_worth_a_retry`. Returns whether it did.
+    bool retry(const KernelEntry& kernel, const Task& task, Setback::Need need);
+
     /// Returns the tasks that waited for this build. `budget` is for the binders.
-    std::vector<Task*> built(const Build& build, std::uint64_t budget);
+    std::vector<Task*> built(const Build& build, std::uint64_t budget, std::uint64_t next_serial);
 
     [[nodiscard]] std::size_t waiting() const;
     std::vector<Task*> take_waiting();
@@ -49,7 +53,7 @@ private:
         bool is_ready = false;
         DeviceLimits limits;
         const Program* program = nullptr;
-        std::exception_ptr error;
+        Setback setback;
         std::vector<Task*> waiters;
     };
 

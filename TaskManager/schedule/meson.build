@@ -1,4 +1,5 @@
 library_sources += files(
+  'Awareness.cc',
   'Binding.cc',
   'CopyWriter.cc',
   'Core.cc',

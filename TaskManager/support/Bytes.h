@@ -1,9 +1,8 @@
 #pragma once
 
-#include <boost/align/aligned_allocator.hpp>
-
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <vector>
 
 namespace ceria::detail {
@@ -17,8 +16,20 @@ inline constexpr std::size_t largest_range = std::size_t{1} << 48;
 /// The alignment of OpenCL C's widest types, `long16` and `double16`.
 inline constexpr std::size_t widest_alignment = 128;
 
+/// It goes through `operator new`, so that `OnShortage` holds for it.
+template <class T>
+struct WidelyAligned {
+    using value_type = T;
+
+    T* allocate(std::size_t count) {
+        return static_cast<T*>(::operator new (count * sizeof(T), std::align_val_t{widest_alignment}));
+    }
+    void deallocate(T* block, std::size_t /*count*/) { ::operator delete (block, std::align_val_t{widest_alignment}); }
+    friend bool operator==(WidelyAligned, WidelyAligned) = default;
+};
+
 /// Storage in which any value of a task or a kernel can be placed.
-using AlignedBytes = std::vector<std::byte, boost::alignment::aligned_allocator<std::byte, widest_alignment>>;
+using AlignedBytes = std::vector<std::byte, WidelyAligned<std::byte>>;
 
 /// `alignment` is a power of two.
 constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t alignment) {

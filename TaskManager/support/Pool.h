@@ -40,6 +40,9 @@ public:
         }
     }
 
+    [[nodiscard]] std::size_t size() const { return size_; }
+    /// Whether the next `take` will allocate.
+    [[nodiscard]] bool is_exhausted() const { return free_.empty(); }
     [[nodiscard]] bool all_free() const { return free_.size() == size_; }
 
 private:
@@ -61,6 +64,8 @@ private:
         const bool is_flood = size_ >= 4 * small_chunk;
         const std::size_t bytes = is_flood ? huge_page : small_chunk * sizeof(T);
         const Destroy destroy{bytes / sizeof(T), std::align_val_t{is_flood ? huge_page : alignof(T)}};
+        // So that `give` never allocates.
+        if (free_.capacity() < size_ + destroy.count) free_.reserve(2 * (size_ + destroy.count));
         T* const objects = static_cast<T*>(::operator new(bytes, destroy.alignment));
         if (is_flood) madvise(objects, bytes, MADV_HUGEPAGE);
         std::uninitialized_default_construct_n(objects, destroy.count);

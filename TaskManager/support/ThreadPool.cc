@@ -1,5 +1,7 @@
 #include "support/ThreadPool.h"
 
+#include <ceria/Error.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -7,13 +9,19 @@ namespace ceria::detail {
 
 void ThreadPool::submit(std::function<void()> job, std::size_t depth, void* tag, int priority) {
     const std::lock_guard lock(mutex_);
+    if (stopping_) throw OutOfMemory("the manager's threads have ended");
     if (depth >= tiers_.size()) tiers_.resize(depth + 1);
     std::deque<Job>& jobs = tiers_[depth].jobs;
+    std::size_t wanted = 0;
+    for (const Tier& tier : tiers_)
+        wanted += std::min(width_, tier.running + tier.jobs.size() + (&tier.jobs == &jobs ? 1 : 0));
+    try {
+        if (threads_.size() < wanted) threads_.emplace_back([this] { work(); }, cores_);
+    } catch (const OutOfMemory&) {
+        if (threads_.empty() || kind_ == Jobs::may_block_each_other) throw;
+    }
     const auto is_before = [&](const Job& queued) { return queued.priority >= priority; };
     jobs.insert(std::partition_point(jobs.begin(), jobs.end(), is_before), {std::move(job), tag, priority});
-    std::size_t wanted = 0;
-    for (const Tier& tier : tiers_) wanted += std::min(width_, tier.running + tier.jobs.size());
-    if (threads_.size() < wanted) threads_.emplace_back([this] { work(); });
     changed_.notify_one();
 }
 
@@ -31,13 +39,18 @@ void* ThreadPool::withdraw(const std::function<bool(void*)>& is_wanted) {
     return nullptr;
 }
 
+void ThreadPool::drain() {
+    const auto is_idle = [](const Tier& tier) { return tier.running == 0 && tier.jobs.empty(); };
+    std::unique_lock lock(mutex_);
+    job_ended_.wait(lock, [&] { return std::ranges::all_of(tiers_, is_idle); });
+}
+
 void ThreadPool::stop() {
     {
         const std::lock_guard lock(mutex_);
         stopping_ = true;
     }
     changed_.notify_all();
-    for (std::thread& thread : threads_) thread.join();
     threads_.clear();
 }
 
@@ -53,15 +66,17 @@ void ThreadPool::work() {
         Tier* tier = nullptr;
         changed_.wait(lock, [&] { return (tier = deepest_with_work()) != nullptr || stopping_; });
         if (tier == nullptr) return;
-        const std::function<void()> job = std::move(tier->jobs.front().run);
+        std::function<void()> job = std::move(tier->jobs.front().run);
         tier->jobs.pop_front();
         ++tier->running;
         // This thread may have left room in one tier and taken its next job from another.
         if (deepest_with_work() != nullptr) changed_.notify_one();
         lock.unlock();
-        job();
+        // What the job holds goes before the lock is taken again, since its destructor may submit another.
+        std::exchange(job, nullptr)();
         lock.lock();
         --tier->running;
+        job_ended_.notify_all();
     }
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include "support/Thread.h"
+
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 namespace ceria::detail {
@@ -16,19 +18,25 @@ namespace ceria::detail {
 /// can never fill the pool.
 class ThreadPool {
 public:
+    /// Whether a job may wait for another of its depth. If not, fewer threads than `width` only make them slower.
+    enum class Jobs : std::uint8_t { independent, may_block_each_other };
+
     /// At most `width` jobs of one depth run at a time.
-    explicit ThreadPool(std::size_t width) : width_(width) {}
+    explicit ThreadPool(std::size_t width, Jobs jobs = Jobs::independent) : width_(width), kind_(jobs) {}
     ThreadPool(const ThreadPool&) = delete;
     ThreadPool& operator=(const ThreadPool&) = delete;
     ~ThreadPool() { stop(); }
 
     /// `job` must not throw. `tag` stands for it in `withdraw`. A higher priority starts first.
+    /// Throws `OutOfMemory`, and takes no job, if that needs a thread which it cannot have, as after `stop`.
     void submit(std::function<void()> job, std::size_t depth = 0, void* tag = nullptr, int priority = 0);
 
     /// Takes back a job of depth 1 or more that has to queue for a thread and whose tag `is_wanted`. Returns the tag,
     /// or null.
     void* withdraw(const std::function<bool(void*)>& is_wanted);
 
+    /// Returns when no job is queued or running.
+    void drain();
     /// Runs the jobs submitted so far and joins the threads.
     void stop();
 
@@ -49,9 +57,12 @@ private:
 
     std::mutex mutex_;
     std::condition_variable changed_;
+    std::condition_variable job_ended_;
     std::deque<Tier> tiers_;
-    std::vector<std::thread> threads_;
+    std::vector<Thread> threads_;
+    const Cores cores_ = usable_cores(); ///< Its maker's, since any thread may submit.
     std::size_t width_;
+    Jobs kind_;
     bool stopping_ = false;
 };
 

@@ -89,7 +89,7 @@ Track this_track() {
 
 Journal::Journal(const std::filesystem::path& path, std::size_t own_streams) : writer_(std::in_place, path) {
     while (own_.size() < own_streams) own_.emplace_back(doorbell_);
-    thread_ = std::thread([this] { work(); });
+    thread_ = Thread([this] { work(); });
     Roll::get().add(*this);
 }
 

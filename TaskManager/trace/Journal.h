@@ -1,6 +1,7 @@
 #pragma once
 
 #include "support/Doorbell.h"
+#include "support/Thread.h"
 #include "trace/Batch.h"
 #include "trace/EventWriter.h"
 #include "trace/Stream.h"
@@ -12,7 +13,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <thread>
 
 namespace ceria::detail::trace {
 
@@ -57,7 +57,7 @@ private:
     std::atomic<std::uint64_t> flushes_done_{0};
     Doorbell flushed_;
     std::atomic<bool> stopping_{false};
-    std::thread thread_;
+    Thread thread_;
 };
 
 } // namespace ceria::detail::trace

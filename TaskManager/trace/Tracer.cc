@@ -88,16 +88,16 @@ void Tracer::ran(const Task& task, Where worker, bool is_epilogue, Interval time
 }
 
 void Tracer::failed(const Task& task) {
-    const char* const outcome = is_a<Skipped>(task.error)     ? "skipped"
-                                : is_a<Cancelled>(task.error) ? "cancelled"
-                                                              : "failed";
+    const char* const outcome = is_a<Skipped>(task.error.get())     ? "skipped"
+                                : is_a<Cancelled>(task.error.get()) ? "cancelled"
+                                                                    : "failed";
     const Clock::time_point now = Clock::now();
     journal_.note({{now, now},
                    spawn_track,
                    "failure",
                    fmt::format("{}: {}", outcome, describe(task)),
                    fmt::format(R"({{"task":{},"outcome":"{}","error":{}}})", task.trace.id, outcome,
-                               json_string(message_of(task.error)))});
+                               json_string(task.error.message()))});
 }
 
 void Tracer::waited(const char* name, Interval time) {

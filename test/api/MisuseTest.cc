@@ -101,15 +101,16 @@ TEST_CASE_METHOD(MisuseRig, "mistakes in the indexed form are named") {
     CHECK_HOLDS(refusal<ArgumentError>(task().set_inData(0, x)),
                 "range of 4 float, but the CPU function takes `std::span<const int>`");
     CHECK_HOLDS(refusal<ArgumentError>(task()), "asks for input 0, but it has 0");
-    CHECK_HOLDS(message_of<ArgumentError>([&] { task().set_param(0, UINT64_MAX); }), "does not fit a long");
-    CHECK_HOLDS(message_of<ArgumentError>([&] { task().set_inData(-1, x); }), "got index -1");
-    CHECK_HOLDS(message_of<UsageError>([&] { manager.create_task(OnHost, 2).set_inData(0, x); }),
+    CHECK_HOLDS(message_of<ArgumentError>([&] { task().set_param(0, UINT64_MAX).spawn(); }), "does not fit a long");
+    CHECK_HOLDS(message_of<ArgumentError>([&] { task().set_inData(-1, x).spawn(); }), "got index -1");
+    CHECK_HOLDS(message_of<UsageError>([&] { manager.create_task(OnHost, 2).set_inData(0, x).spawn(); }),
                 "created with no arguments");
 }
 
 TEST_CASE_METHOD(MisuseRig, "an impossible ND-range is refused") {
     const auto wrong = [&](const Extent& global, const Extent& group) {
-        return message_of<ArgumentError>([&] { manager.create_task(Both).set_name("grid").NDrange(global, group); });
+        return message_of<ArgumentError>(
+            [&] { manager.create_task(Both).set_name("grid").NDrange(global, group).spawn(); });
     };
     CHECK_HOLDS(wrong({10}, {4}), "task \"grid\"");
     CHECK_HOLDS(wrong({8, 10}, {4, 4}), "local size 4 does not divide its global size 10 in dimension 1");

@@ -1,7 +1,9 @@
 test_sources += files(
   'BufferLifetimeTest.cc',
   'BufferTest.cc',
+  'HostProcessTest.cc',
   'MisuseTest.cc',
+  'ProgramCodeTest.cc',
   'RecordingTest.cc',
   'SettingsTest.cc',
   'TagTest.cc',
@@ -14,3 +16,9 @@ static_manager = executable(
   dependencies: [ceria_dep, sanitizer_support],
 )
 test('static manager', static_manager, suite: 'sanitized', timeout: 120)
+
+openmp = dependency('openmp', required: false)
+if openmp.found()
+  openmp_binding = executable('openmp_binding', 'OpenMpBinding.cc', dependencies: [ceria_dep, openmp])
+  test('OpenMP binding', openmp_binding, env: {'OMP_PROC_BIND': 'true', 'OMP_PLACES': 'threads'}, timeout: 120)
+endif

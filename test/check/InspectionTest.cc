@@ -1,6 +1,5 @@
 #include "Catch.h"
 #include "Gate.h"
-#include "StandardError.h"
 #include "Workshop.h"
 
 #include "check/Poison.h"
@@ -138,39 +137,16 @@ TEST_CASE("a function that works on copies keeps its children's results and mark
     const auto parent = [](std::span<Word> own) {
         own[0] = 4;
         global->create_task([](Word& word) { word = 5; }, inout(x[1])).spawn();
-        global->create_task([](Word&) { throw std::domain_error("planned"); }, inout(own[2]))
-            .set_post([](const std::exception_ptr&) {})
-            .spawn();
+        HTask unwanted = global->create_task([](Word&) {}, inout(own[2]));
+        unwanted.cancel();
+        unwanted.spawn();
     };
-    manager.create_task(parent, inout(x)).spawn().wait();
-    CHECK(Words{x[0], x[1]} == Words{4, 5});
-    CHECK_NOTHROW(manager.create_task([](Word) {}, in(x[1])).spawn().wait());
+    manager.create_task(parent, inout(x)).spawn();
+    const HTask sound = manager.create_task([](Word) {}, in(x[1])).spawn();
     CHECK_THROWS_AS(manager.create_task([](Word) {}, in(x[2])).spawn().wait(), Skipped);
+    CHECK_NOTHROW(sound.wait());
+    CHECK(Words{x[0], x[1]} == Words{4, 5});
     global = nullptr;
-}
-
-TEST_CASE("the check warns once of a task that is dropped unspawned, and of no other") {
-    Config config = plain_config();
-    config.check = GENERATE(true, false);
-    TaskManager manager(config);
-    const auto create = [&](const char* name) { return manager.create_task([] {}).set_name(name); };
-
-    const std::string warning = standard_error_of([&] { const std::vector<HTask> handles(2, create("forgotten")); });
-    if (config.check) {
-        CHECK_HOLDS(warning, "ceria: task \"forgotten\" (InspectionTest.cc:");
-        CHECK(warning.substr(warning.find(')')) == ") was created but never spawned\n");
-    } else {
-        CHECK(warning.empty());
-    }
-
-    const std::string others = standard_error_of([&] {
-        create("spawned").spawn();
-        manager.record([&] { create("recorded").spawn(); }).spawn();
-        manager.wait_all();
-        message_of<UsageError>([&] { create("unwound").set_timeout(std::chrono::seconds(0)); });
-    });
-    CAPTURE(others);
-    CHECK(others.empty());
 }
 
 } // namespace inspection_test

@@ -1,12 +1,11 @@
 #include "Catch.h"
+#include "ChildProcess.h"
 #include "Gate.h"
 #include "ScriptedDevice.h"
 
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
 #include <cstdlib>
 #include <stdexcept>
 #include <thread>
@@ -33,26 +32,6 @@ void increment(int& number) {
 
 void assign(int from, int& to) {
     to = from;
-}
-
-/// Runs `program` in a child process. Returns what it wrote to standard error, and "aborted" if it was.
-std::string last_words_of(void (*program)()) {
-    std::array<int, 2> ends{};
-    REQUIRE(pipe(ends.data()) == 0);
-    const pid_t child = fork();
-    if (child == 0) {
-        std::signal(SIGABRT, SIG_DFL);
-        dup2(ends[1], STDERR_FILENO);
-        program();
-        _exit(0);
-    }
-    close(ends[1]);
-    std::string text;
-    for (char letter = 0; read(ends[0], &letter, 1) == 1;) text += letter;
-    close(ends[0]);
-    int status = 0;
-    waitpid(child, &status, 0);
-    return text + (WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT ? "aborted" : "");
 }
 
 } // namespace
@@ -205,8 +184,8 @@ TEST_CASE("an error in a post, a block or a child fails the task") {
     CHECK_THROWS_AS(task.wait(), Planned);
 }
 
-TEST_CASE("a parent that catches its child's error succeeds, and marks that stay pass to its outputs") {
-    std::array<int, 2> numbers{};
+TEST_CASE("a parent that handles its children's errors succeeds, and marks that stay pass to its outputs") {
+    std::array<int, 3> numbers{};
     TaskManager manager(plain_config());
     const auto parent = [&](std::span<int> lent) {
         try {
@@ -215,18 +194,24 @@ TEST_CASE("a parent that catches its child's error succeeds, and marks that stay
             lent[0] = 4;
         }
         manager.create_task(fail, inout(lent[1])).set_post([](const std::exception_ptr&) {}).spawn();
+        HTask unwanted = manager.create_task(increment, inout(lent[2]));
+        unwanted.cancel();
+        unwanted.spawn();
     };
-    manager.create_task(parent, inout(numbers)).spawn().wait();
-    manager.create_task(increment, inout(numbers[0])).spawn().wait();
-    CHECK(numbers[0] == 5);
-    CHECK_THROWS_AS(manager.create_task(increment, inout(numbers[1])).spawn().wait(), Skipped);
+    const HTask task = manager.create_task(parent, inout(numbers)).spawn();
+    for (int& number : numbers) manager.create_task(increment, inout(number)).spawn();
+    task.wait();
+    CHECK_THROWS_AS(manager.wait_all(), Skipped);
+    CHECK(numbers == std::array{5, 1, 0});
 }
 
 TEST_CASE("marks that a parent took over from its children go when its group ends") {
     int number = 0;
     TaskManager manager(plain_config());
     const auto parent = [&](int& lent) {
-        manager.create_task(fail, inout(lent)).set_post([](const std::exception_ptr&) {}).spawn();
+        HTask unwanted = manager.create_task(increment, inout(lent));
+        unwanted.cancel();
+        unwanted.spawn();
     };
     TaskGroup(manager).create_task(parent, inout(number)).spawn();
     manager.create_task(increment, inout(number)).spawn().wait();
@@ -242,7 +227,7 @@ TEST_CASE("a very long chain is skipped without recursion") {
     gate.open();
     CHECK_THROWS_AS(manager.wait_all(), Planned);
     CHECK(manager.failures().size() == 60'001);
-    for (int i = 0; i < 200'000; ++i) last = manager.create_task([] {}).wait_for(last);
+    for (int i = 0; i < 200'000; ++i) (last = manager.create_task([] {}).wait_for(last)).cancel();
 }
 
 TEST_CASE("a manager ends the process over an error that nobody saw", "[forks]") {

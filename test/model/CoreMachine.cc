@@ -10,7 +10,6 @@
 #include <functional>
 #include <map>
 #include <random>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -20,11 +19,6 @@ namespace {
 
 using detail::TaskList;
 using State = detail::Task::State;
-
-detail::Task& task_of(const HTask& handle) {
-    static_assert(std::is_standard_layout_v<HTask> && sizeof(HTask) == sizeof(void*));
-    return **reinterpret_cast<detail::Task* const*>(&handle);
-}
 
 /// One device's lists on their way through its slots.
 class Pipeline {
@@ -79,11 +73,16 @@ private:
     std::size_t answered_ = 0;
 };
 
-class CoreMachine final : public Machine, detail::Dispatcher {
+detail::Runtime& runtime_of(TaskManager& manager) {
+    const HTask unused = manager.create_sync_task();
+    unused.cancel();
+    return *task_of(unused).runtime;
+}
+
+class CoreMachine final : public Machine, detail::Dispatcher, detail::Employer {
 public:
     explicit CoreMachine(const Setup& setup)
-        : Machine(setup), setup_(setup), runtime_(*task_of(manager().create_sync_task()).runtime),
-          random_(setup.script_seed),
+        : Machine(setup), setup_(setup), runtime_(runtime_of(manager())), random_(setup.script_seed),
           core_(*this, setup.cpu_workers, {setup.pipeline ? detail::slot_count : 1, setup.device_memory}) {}
 
     ~CoreMachine() override {
@@ -106,14 +105,20 @@ public:
     }
 
     void wait(const HTask& handle) override {
-        while (!is_done(handle)) let_others_work();
+        while (!has_ended(handle)) let_others_work();
         const detail::Task& task = task_of(handle);
-        if (!task.failure) return;
-        core_.ledger().see(*task.failure);
-        std::rethrow_exception(task.error);
+        if (task.failure) core_.awareness().throw_from_wait(task.failure);
+        done(handle);
+        if (task.error) std::rethrow_exception(task.error.get());
     }
 
-    bool is_done(const HTask& handle) override {
+    bool done(const HTask& handle) override {
+        if (!has_ended(handle)) return false;
+        core_.awareness().show(task_of(handle).live_trail());
+        return true;
+    }
+
+    bool has_ended(const HTask& handle) override {
         while (task_of(handle).state == State::relayed) let_others_work();
         return task_of(handle).state == State::ended;
     }
@@ -122,12 +127,12 @@ public:
         core_.close_epoch();
         for (++epoch_; !core_.ledger().is_drained(epoch_);) let_others_work();
         if (const auto error = core_.ledger().report(core_.ledger().ungrouped(), epoch_, true))
-            std::rethrow_exception(error);
+            std::rethrow_exception(error.get());
     }
 
     std::vector<TaskFailure> failures() override {
         std::vector<TaskFailure> all;
-        for (const auto& failure : core_.ledger().ungrouped().reported) all.push_back(failure->report);
+        for (const auto& failure : core_.ledger().ungrouped().reported) all.push_back(failure->report());
         return all;
     }
 
@@ -159,7 +164,7 @@ private:
 
     void run(detail::Task& task) {
         if (detail::is_split(task)) task.share_among(1);
-        detail::execute(task, task.where == IO_ANY ? IO_ANY : cpu(0));
+        detail::execute(task, task.where == IO_ANY ? IO_ANY : cpu(0), *this);
         task.seconds = some_time();
         if (task.may_relay && task.step == detail::Task::Step::function && !task.error && !task.has_spawned) {
             task.state = State::relayed;
@@ -220,6 +225,7 @@ private:
         detail::TaskPool::release(task, freed_);
     }
 
+    void begin_post(detail::Task& task) override { core_.awareness().begin_post(task); }
     void dispose(std::shared_ptr<void> /*storage*/) override {}
     void wake_waiters() override {}
 

@@ -1,11 +1,13 @@
 #include "Interpreter.h"
 
 #include "Arithmetic.h"
+#include "Errors.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <map>
 #include <set>
 #include <stdexcept>
@@ -15,57 +17,22 @@ namespace ceria::model {
 
 namespace {
 
-using Faults = std::vector<Fault>;
 using enum Fault::Kind;
 
 struct Difference : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
-struct Cell {
-    Word value = 0;
-    bool is_known = true; ///< Not so in a failed task's outputs, and in all that is computed from them.
-    Id mark = 0;
-};
-
-struct Memory {
-    Home home = Home::lent;
-    std::vector<Cell> cells;
-    Id renewed_at = 0; ///< Earlier tasks named another Buffer.
-};
-
-struct Ending {
-    const Task* task = nullptr;
-    Fault error;
-    bool has_run = false;
-    bool is_seen = false;
-    Faults inner_causes = {}; ///< Of the marks that its children left under its own. A `Skipped` may quote either.
-};
-
-struct World {
-    const Program& program;
-    const Trace& trace;
-    std::vector<Memory> stores;
-    std::vector<Ending> endings;
-
-    void make(std::size_t store, Home home) {
-        stores[store].home = home;
-        stores[store].cells.assign(program.stores[store].size, {});
-        for (std::size_t i = 0; home != Home::allocated && i < program.stores[store].size; ++i)
-            stores[store].cells[i].value = initial(store, i);
-    }
-    Cell& cell(const Region& region, std::size_t index) { return stores[region.store].cells[region.at(index)]; }
-};
-
 /// Interprets one body: a thread's, or a parent's.
 class Scope {
 public:
-    Scope(World& world, Id parent, bool is_parent_cancelled)
-        : world_(world), parent_(parent), is_parent_cancelled_(is_parent_cancelled) {}
+    Scope(World& world, Id parent, bool is_parent_cancelled, bool is_overlooked = false)
+        : world_(world), parent_(parent), is_parent_cancelled_(is_parent_cancelled), errors_(world, is_overlooked) {}
 
     void run(const Body& body) {
         for (const Step& step : body) {
             id_ = step.id;
+            errors_.learn({errors_.trail_of(record().seen_done)});
             if (record().was_taken) {
                 std::visit([this](const auto& action) { take(action); }, step.action);
             } else {
@@ -75,10 +42,6 @@ public:
     }
 
 private:
-    struct Group {
-        std::vector<Id> unreported;
-        std::vector<Id> markers; ///< Its tasks and their descendants.
-    };
     struct View {
         Region region;
         bool writes;
@@ -86,11 +49,11 @@ private:
 
     void take(const Task& task) {
         if (is_refused(task)) return;
-        const Faults causes = causes_to_skip(task);
-        Faults unrun = causes;
+        const Obstacles obstacles = obstacles_to(task);
+        Faults unrun = errors_.causes_of(obstacles);
         if (may_not_fit(task)) unrun.push_back({out_of_memory, id_});
         if (may_be_cancelled()) unrun.push_back({cancelled, id_});
-        if (!causes.empty() || record().cancelling == Cancelling::before_spawn)
+        if (has_certain(obstacles) || record().cancelling == Cancelling::before_spawn)
             expect("its error", record().error, unrun);
         const auto is_limited = [this](Id id) { return world_.endings[id].task->group == limited_group; };
 
@@ -98,22 +61,57 @@ private:
         const bool has_children =
             std::ranges::any_of(task.body, [&](const Step& step) { return world_.trace[step.id].was_taken; });
         const bool runs = has_children || std::ranges::find(unrun, record().error) == unrun.end();
+        const std::set<Id> before = trail_before(task);
         ending = {&task, runs ? execute(task) : record().error, runs};
         if (ending.error && (runs || ending.error == Fault{out_of_memory, id_})) spoil(task);
         run_post(task, ending);
         expect("its error", record().error, {ending.error});
         for (std::size_t i = 0; runs && !task.body.empty() && i < task.outputs.size(); ++i)
-            add_marks(task.outputs[i].region, ending.inner_causes);
-        if (ending.error) for_each_output(task, [this](Cell& cell) { cell.mark = id_; });
+            std::ranges::copy(errors_.causes_of(marks_on(task.outputs[i].region, 0)),
+                              std::back_inserter(ending.inner_causes));
+        ending.trail = before;
+        for_each_step(task.body, [&](const Step& step) { ending.trail.insert(step.id); });
+        if (ending.error) fail(ending, obstacles);
+        if (ending.error || task.post == Post::takes_error) ending.trail.insert(id_);
 
         require(std::size_t(std::ranges::count_if(record().unfinished, is_limited)) <= world_.program.max_in_flight,
                 "its group had too many tasks in flight");
         if (task.tag) tags_[*task.tag] = id_;
-        spawned_.push_back(id_);
-        groups_.at(task.group).unreported.push_back(id_);
-        std::vector<Id>& markers = groups_.at(task.group).markers;
-        markers.push_back(id_);
-        for_each_step(task.body, [&](const Step& step) { markers.push_back(step.id); });
+        errors_.add_task(id_);
+        unreported_.at(task.group).push_back(id_);
+    }
+
+    void fail(Ending& ending, const Obstacles& obstacles) {
+        for_each_output(*ending.task, [this](Cell& cell) { cell = {cell.value, cell.is_known, id_}; });
+        Id cause = id_;
+        for (const auto& [id, holds] : ending.has_run ? Obstacles() : obstacles) {
+            if (errors_.is_quoted(id, ending.error)) cause = std::min(cause, errors_.knowledge().cause_of(id));
+        }
+        for (const auto& [id, holds] : obstacles) {
+            if (errors_.knowledge().cause_of(id) == cause) ending.skipped_after.emplace(id, holds);
+        }
+        errors_.knowledge().add_failure(id_, cause, cause == id_ && ending.error.kind == cancelled);
+    }
+
+    /// What the end of a use of the region shows.
+    [[nodiscard]] std::set<Id> trail_before(const Region& region, bool writes) const {
+        std::vector<Id> earlier;
+        std::ranges::copy_if(errors_.spawned(), std::back_inserter(earlier), [&](Id id) {
+            const Ending& ending = world_.endings[id];
+            return !ending.trail.empty() && id > world_.stores[region.store].renewed_at &&
+                   ending.task->conflicts_with(region, writes);
+        });
+        return errors_.trail_of(earlier);
+    }
+
+    [[nodiscard]] std::set<Id> trail_before(const Task& task) const {
+        std::set<Id> trail = errors_.trail_of(awaited_by(task));
+        for (const Use& use : task.uses()) trail.merge(trail_before(use.region, use.writes));
+        return trail;
+    }
+
+    [[nodiscard]] std::vector<Id> awaited_by(const Task& task) const {
+        return {task.awaited.value_or(0), task.awaited_tag ? tags_.at(*task.awaited_tag) : 0};
     }
 
     bool is_refused(const Task& task) {
@@ -133,15 +131,16 @@ private:
         return bool(record().thrown);
     }
 
-    Faults causes_to_skip(const Task& task) {
-        Faults causes;
+    Obstacles obstacles_to(const Task& task) {
+        Obstacles obstacles;
         for (const Use& use : task.uses()) {
-            if (use.reads) add_marks(use.region, causes);
+            for (const auto& [id, holds] : use.reads ? marks_on(use.region, task.group) : Obstacles())
+                obstacles[id] = std::max(obstacles[id], holds);
         }
-        for (const Id awaited : {task.awaited.value_or(0), task.awaited_tag ? tags_.at(*task.awaited_tag) : 0}) {
-            if (const Fault& error = world_.endings[awaited].error) causes.push_back(error.as_cause());
+        for (const Id awaited : awaited_by(task)) {
+            if (world_.endings[awaited].error) obstacles[awaited] = Truth::yes;
         }
-        return causes;
+        return obstacles;
     }
 
     [[nodiscard]] bool may_be_cancelled() const {
@@ -180,8 +179,28 @@ private:
 
     Fault run_children(const Task& task) {
         Scope children(world_, id_, may_be_cancelled());
+        // Children borrow the parent's words afresh.
+        std::map<Cell*, Cell> outer;
+        for (const Use& use : task.uses()) {
+            for (std::size_t i = 0; i < use.region.size(); ++i) {
+                Cell& cell = world_.cell(use.region, i);
+                outer.emplace(&cell, cell);
+                cell.mark = 0;
+            }
+        }
         children.run(task.body);
-        Fault first = children.first_cause(children.spawned_);
+        children.errors_.run_posts(children.errors_.trail_of(children.errors_.spawned()));
+        errors_.knowledge().inherit(children.errors_.knowledge());
+        for (const auto& [cell, before] : outer) {
+            const Truth passes = cell->mark == 0 ? Truth::no : errors_.knowledge().holds(cell->mark, 0);
+            cell->is_mark_certain =
+                passes == Truth::no ? before.is_mark_certain : cell->is_mark_certain && passes == Truth::yes;
+            if (passes == Truth::no) cell->mark = before.mark;
+        }
+
+        const Faults permitted = children.errors_.first_causes(children.errors_.spawned());
+        const Fault& outcome = record().posts != 0 ? record().error_in_post : record().error;
+        const Fault first = std::ranges::find(permitted, outcome) != permitted.end() ? outcome : permitted.back();
         // The end of a group of its own does not throw, so there the parent has to stand for its cancelled children.
         Fault own{cancelled, id_};
         if ((!first || first.kind == cancelled) && may_be_cancelled() && record().error == own) return own;
@@ -202,11 +221,10 @@ private:
         }
         if (!runs) return;
         expect("the error that its post got", record().error_in_post, {ending.error});
-        ending.is_seen = task.post == Post::takes_error;
 
-        Faults marks;
+        Obstacles marks;
         std::vector<Region> outputs;
-        for (const Output& output : task.outputs) add_marks(outputs.emplace_back(output.region), marks);
+        for (const Output& output : task.outputs) marks.merge(marks_on(outputs.emplace_back(output.region), 0));
         // A view may have refused to show marked words.
         if (record().words || (!ending.error && marks.empty())) compare(outputs);
         for (const Region& output : outputs) {
@@ -219,13 +237,18 @@ private:
 
     void take(const Access& access) {
         const bool is_view = record().is_view;
-        Faults permitted;
-        if (is_view && is_viewed(access.region, access.writes)) {
-            permitted.push_back({usage});
-        } else if (is_view && !access.writes) {
-            add_marks(access.region, permitted);
+        const bool is_refused = is_view && is_viewed(access.region, access.writes);
+        Lesson lesson;
+        if (is_view && !is_refused) lesson.ended = trail_before(access.region, access.writes);
+        const Obstacles marks = is_view && !access.writes ? marks_on(access.region, 0) : Obstacles();
+        Faults permitted = errors_.causes_of(marks);
+        if (!has_certain(marks)) permitted.emplace_back();
+        expect("its view", record().thrown, is_refused ? Faults{{usage}} : permitted);
+        for (const auto& [id, holds] : marks) {
+            if (lesson.cause == 0 && errors_.is_quoted(id, record().thrown))
+                lesson.cause = errors_.knowledge().cause_of(id);
         }
-        expect("its view", record().thrown, permitted.empty() ? Faults{{}} : permitted);
+        errors_.learn(lesson);
         if (record().thrown) return;
         compare({access.region});
         if (access.writes) edit(access.region);
@@ -254,9 +277,12 @@ private:
         expect("the call", record().thrown, {{}});
         std::erase_if(views_, [&](const View& view) { return view.region.store == renew.store; });
         Memory& memory = world_.stores[renew.store];
+        const Region all{renew.store, 0, memory.cells.size()};
+        // An array is refilled by a task. Dropping one that was adopted waits only if a task still names it.
+        if (has_array(memory.home))
+            errors_.learn({trail_before(all, true), 0, 0, memory.home == Home::lent ? Truth::yes : Truth::maybe});
         memory.renewed_at = id_;
         if (memory.home != Home::borrowed) return world_.make(renew.store, renew.home);
-        const Region all{renew.store, 0, memory.cells.size()};
         compare({all});
         edit(all);
         for (Cell& cell : memory.cells) cell.mark = 0;
@@ -268,32 +294,39 @@ private:
         expect("the wait", record().thrown, {ending.error});
         for (const Id id : record().unfinished)
             require(id != wait.task && !follows(wait.task, id, true), fmt::format("#{} had not ended", id));
-        ending.is_seen = true;
-        if (ending.error) lift({wait.task});
+        errors_.run_posts(ending.trail);
+        if (ending.error) errors_.throw_error(wait.task, Truth::yes);
+        errors_.learn({ending.trail});
     }
 
     void take(const WaitGroup& wait) {
-        Group& group = groups_.at(wait.group);
-        std::vector<Id> failures = std::exchange(group.unreported, {});
+        std::vector<Id> failures = std::exchange(unreported_.at(wait.group), {});
+        const std::set<Id> ended = errors_.trail_of(wait.group == 0 ? errors_.spawned() : failures);
+        errors_.run_posts(ended);
         for (const Id id : record().unfinished) {
             const bool is_covered = wait.group == 0 || world_.endings[id].task->group == wait.group;
             require(!is_covered, fmt::format("#{} had not ended", id));
         }
         require(record().unfinished_from_posts == 0, "a task that a post spawned had not ended");
-        const Fault first = first_cause(failures);
-        expect("the wait", record().thrown, {wait.ends && first.kind == cancelled ? Fault{} : first});
+        Faults permitted = errors_.first_causes(failures);
+        for (Fault& first : permitted) first = wait.ends && first.kind == cancelled ? Fault{} : first;
+        expect("the wait", record().thrown, permitted);
         std::erase_if(failures, [this](Id id) { return !world_.endings[id].error; });
         require(wait.ends || record().failures == failures,
                 fmt::format("failures() lists [{}] and not [{}]", fmt::join(record().failures, " "),
                             fmt::join(failures, " ")));
-        std::erase_if(failures, [this](Id id) { return std::exchange(world_.endings[id].is_seen, true); });
-        lift(wait.ends ? std::exchange(group.markers, {}) : failures);
+        for (const Id id : failures) {
+            const Truth is_seen = world_.endings[id].is_seen;
+            if (is_seen != Truth::yes) errors_.throw_error(id, is_seen == Truth::no ? Truth::yes : Truth::maybe);
+        }
+        errors_.learn({ended});
+        if (wait.ends) errors_.knowledge().end_group(wait.group);
     }
 
     void take(const Cancel& cancel) { require_stopped(cancel.task); }
 
     void take(const CancelGroup& cancel) {
-        for (const Id id : groups_.at(cancel.group).unreported) require_stopped(id);
+        for (const Id id : unreported_.at(cancel.group)) require_stopped(id);
     }
 
     /// A task cannot have started while a function before it stands still.
@@ -320,39 +353,19 @@ private:
         expect("the call", record().thrown, {tags_.erase(release.tag) == 0 ? Fault{usage} : Fault{}});
     }
 
-    /// The first error that nobody has seen. Cancellations come after failures, and skipped tasks after causes.
-    [[nodiscard]] Fault first_cause(const std::vector<Id>& tasks) const {
-        const auto rank = [](const Ending& ending) {
-            return std::pair(ending.error.kind == cancelled, ending.error.is_skipped && !ending.has_run);
-        };
-        const Ending* first = nullptr;
-        for (const Id id : tasks) {
-            const Ending& ending = world_.endings[id];
-            if (ending.error && !ending.is_seen && (first == nullptr || rank(ending) < rank(*first))) first = &ending;
-        }
-        return first == nullptr ? Fault{} : first->error;
-    }
-
-    /// Lifts those tasks' marks from lent memory. To children, all that they have from their parent is lent.
-    void lift(const std::vector<Id>& tasks) {
-        for (std::size_t store = 0; store < world_.stores.size() && !tasks.empty(); ++store) {
-            if (world_.stores[store].home != Home::lent && world_.program.stores[store].maker == parent_) continue;
-            for (Cell& cell : world_.stores[store].cells) {
-                if (cell.mark != 0 && std::ranges::find(tasks, cell.mark) != tasks.end()) cell.mark = 0;
-            }
-        }
-    }
-
-    void add_marks(const Region& region, Faults& causes) {
-        std::set<Id> marks;
+    /// For a task of that group. To children, all that they have from their parent is lent.
+    Obstacles marks_on(const Region& region, std::size_t group) {
+        const bool is_lent =
+            world_.stores[region.store].home == Home::lent || world_.program.stores[region.store].maker != parent_;
+        Obstacles marks;
         for (std::size_t i = 0; i < region.size(); ++i) {
-            if (const Id mark = world_.cell(region, i).mark; mark != 0) marks.insert(mark);
+            const Cell& cell = world_.cell(region, i);
+            if (cell.mark == 0) continue;
+            const Truth holds = std::min(is_lent ? errors_.knowledge().holds(cell.mark, group) : Truth::yes,
+                                         cell.is_mark_certain ? Truth::yes : Truth::maybe);
+            if (holds != Truth::no) marks[cell.mark] = std::max(marks[cell.mark], holds);
         }
-        for (const Id mark : marks) {
-            const Ending& ending = world_.endings[mark];
-            causes.push_back(ending.error.as_cause());
-            causes.insert(causes.end(), ending.inner_causes.begin(), ending.inner_causes.end());
-        }
+        return marks;
     }
 
     [[nodiscard]] bool is_viewed(const Region& region, bool writes) const {
@@ -409,9 +422,9 @@ private:
     World& world_;
     Id parent_;
     bool is_parent_cancelled_; ///< Or may have been, or an elder.
-    Id id_ = 0;                ///< Of the present step.
-    std::vector<Id> spawned_;
-    std::array<Group, group_count> groups_;
+    Errors errors_;
+    Id id_ = 0; ///< Of the present step.
+    std::array<std::vector<Id>, group_count> unreported_;
     std::map<int, Id> tags_;
     std::vector<View> views_;
 };
@@ -422,7 +435,8 @@ std::optional<std::string> first_difference(const Program& program, const Trace&
     World world{program, trace, std::vector<Memory>(program.stores.size()), std::vector<Ending>(trace.size())};
     for (std::size_t store = 0; store < program.stores.size(); ++store) world.make(store, program.stores[store].home);
     try {
-        for (const Body& thread : program.threads) Scope(world, 0, false).run(thread);
+        for (const Body& thread : program.threads)
+            Scope(world, 0, false, &thread != &program.threads.front()).run(thread);
         return std::nullopt;
     } catch (const Difference& difference) {
         return difference.what();

@@ -3,10 +3,12 @@
 #include "Commands.h"
 #include "Languages.h"
 #include "Native.h"
+#include "api/Runtime.h"
 #include "cuda/TwinBackend.h"
 
 #include <cstdlib>
 #include <stdexcept>
+#include <type_traits>
 #include <utility>
 
 namespace ceria::model {
@@ -19,6 +21,15 @@ bool is_one_shared_card(const Setup& setup) {
 }
 
 } // namespace
+
+detail::Task& task_of(const HTask& handle) {
+    static_assert(std::is_standard_layout_v<HTask> && sizeof(HTask) == sizeof(void*));
+    return **reinterpret_cast<detail::Task* const*>(&handle);
+}
+
+bool Machine::has_ended(const HTask& task) {
+    return task_of(task).runtime->has_ended(task_of(task));
+}
 
 Machine::Machine(const Setup& setup) : devices_(setup.devices) {
     Config config;

@@ -13,6 +13,8 @@
 
 namespace ceria::model {
 
+detail::Task& task_of(const HTask& handle);
+
 /// A manager as a `Setup` describes it, with the commands registered.
 class Machine {
 public:
@@ -22,7 +24,9 @@ public:
     // The manager's own calls, unless a subclass stands in for its threads.
     virtual void spawn(HTask& task) { task.spawn(); }
     virtual void wait(const HTask& task) { task.wait(); }
-    virtual bool is_done(const HTask& task) { return task.done(); }
+    virtual bool done(const HTask& task) { return task.done(); }
+    /// Unlike `done`, it shows the program nothing, and so lifts no mark.
+    virtual bool has_ended(const HTask& task);
     virtual void wait_all() { manager_->wait_all(); }
     virtual std::vector<TaskFailure> failures() { return manager_->failures(); }
     virtual Stats stats() { return manager_->stats(); }

@@ -322,7 +322,7 @@ private:
     void note_unfinished() {
         for (const Spawned& spawned : in_flight_) {
             const HTask& handle = run_.handles[spawned.id];
-            if (handle && !run_.machine.is_done(handle)) record().unfinished.push_back(spawned.id);
+            if (handle && !run_.machine.has_ended(handle)) record().unfinished.push_back(spawned.id);
         }
     }
 
@@ -348,7 +348,7 @@ private:
     void note_cancel(Id id) {
         record().gates = gated_;
         Cancelling& cancelling = run_.trace[id].cancelling;
-        if (cancelling == Cancelling::never && !run_.machine.is_done(run_.handles[id]))
+        if (cancelling == Cancelling::never && !run_.machine.has_ended(run_.handles[id]))
             cancelling = Cancelling::after_spawn;
     }
 
@@ -363,14 +363,15 @@ private:
         return true;
     }
 
-    /// Lets some tasks end without a wait, which would lift their marks. A parent cannot, as they may need its worker.
+    /// Lets some tasks end without a wait, which would show their errors. A parent cannot, as they may need its worker.
     template <class IsWanted>
     bool settle(const IsWanted& is_wanted) {
         for (const Spawned& spawned : in_flight_) {
             if (!is_wanted(*spawned.task)) continue;
             const HTask& handle = run_.handles[spawned.id];
-            if (!handle || (parent_ != 0 && !run_.machine.is_done(handle))) return false;
-            for (; !run_.machine.is_done(handle); run_.machine.let_others_work()) open_gate();
+            if (!handle || (parent_ != 0 && !run_.machine.has_ended(handle))) return false;
+            for (; !run_.machine.has_ended(handle); run_.machine.let_others_work()) open_gate();
+            if (run_.machine.done(handle)) record().seen_done.push_back(spawned.id);
         }
         return true;
     }

@@ -60,7 +60,8 @@ struct Record {
     bool is_view = false;
     Fault thrown;                           ///< By the step's own call.
     std::optional<std::vector<Word>> words; ///< What the host or the post read.
-    std::vector<Id> unfinished;             ///< After a call that may wait: the body's tasks that were not `done()`.
+    std::vector<Id> unfinished;             ///< After a call that may wait: the body's tasks that had not ended.
+    std::vector<Id> seen_done;              ///< Before the step's own call: the tasks whose `done()` it found true.
     std::vector<Id> failures;               ///< After a group's wait.
     unsigned unfinished_from_posts = 0;     ///< The same.
     std::vector<Id> gates;                  ///< At a cancel: the tasks whose gate had yet to open.

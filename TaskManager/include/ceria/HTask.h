@@ -16,12 +16,17 @@
 #include <type_traits>
 #include <utility>
 
+/// @cond
+#define CERIA_UNSPAWNED [[nodiscard("the task does nothing until spawn() is called")]]
+/// @endcond
+
 namespace ceria {
 
 /// A counted handle to a task. Dropping it neither cancels nor waits, and it may outlive its manager.
 ///
 /// One thread sets a task up and spawns it; after that any thread may wait for it. A setter throws `UsageError` once
-/// the task is spawned. A task that is never spawned does nothing, and `Config::check` warns of it.
+/// the task is spawned. A task that is never spawned does nothing. The compiler warns of a chain of setters that ends
+/// with no `spawn`, and else a line on standard error does, unless the task was cancelled.
 class CERIA_API HTask {
 public:
     /// A handle to no task.
@@ -45,29 +50,29 @@ public:
     /// This is Cerium's indexed form, for a task created with no arguments. The arguments are the params if any was
     /// set, the inputs, then the outputs. Indices start at 0, leave no gap and stay below 1,024.
     template <class R>
-    HTask& set_inData(std::size_t index, R&& range) {
+    HTask& set_inData(std::size_t index, R&& range) & {
         return set_input(index, in(std::forward<R>(range)));
     }
     /// Sets an input of `count` elements, not bytes.
     template <class T>
-    HTask& set_inData(std::size_t index, T* data, std::size_t count) {
+    HTask& set_inData(std::size_t index, T* data, std::size_t count) & {
         return set_input(index, in(data, count));
     }
 
     /// Sets an output, as `inout` would: bytes that the task leaves alone keep their value.
     template <class R>
-    HTask& set_outData(std::size_t index, R&& range) {
+    HTask& set_outData(std::size_t index, R&& range) & {
         return set_output(index, inout(std::forward<R>(range)));
     }
     /// Sets an output of `count` elements, not bytes.
     template <class T>
-    HTask& set_outData(std::size_t index, T* data, std::size_t count) {
+    HTask& set_outData(std::size_t index, T* data, std::size_t count) & {
         return set_output(index, inout(data, count));
     }
 
     /// Sets a param. A kernel gets all the params through one `global` or `constant long*`.
     template <class T>
-    HTask& set_param(std::size_t index, T value) {
+    HTask& set_param(std::size_t index, T value) & {
         if constexpr (detail::type_of<T>.is_number && !std::is_floating_point_v<T>) {
             set_integer(index, detail::to_argument(value));
         } else {
@@ -77,38 +82,38 @@ public:
     }
 
     /// Makes the inputs the outputs too. They are passed once.
-    HTask& flip();
+    HTask& flip() &;
     /// Undoes `flip`.
-    HTask& no_flip();
+    HTask& no_flip() &;
 
     /// Sets the work items. Each local size divides its global size; with none, Ceria chooses. A global size of zero
     /// runs nothing. Throws `ArgumentError` for a range that no device could run.
-    HTask& NDrange(const Extent& global, const Extent& local = {});
+    HTask& NDrange(const Extent& global, const Extent& local = {}) &;
     /// Runs one work item.
-    HTask& no_NDrange();
+    HTask& no_NDrange() &;
 
     /// Limits the workers that may run the task. The default is `ANY`.
-    HTask& set_cpu(Where where);
+    HTask& set_cpu(Where where) &;
 
     /// Orders the task after `other`, which is spawned first. If `other` fails, this task is skipped.
-    HTask& wait_for(const HTask& other);
+    HTask& wait_for(const HTask& other) &;
     /// The same for the task that the tag names when this one is spawned. `spawn` throws `UsageError` if it names none.
-    HTask& wait_for(Tag tag);
+    HTask& wait_for(Tag tag) &;
 
     /// Has the tag name this task from its `spawn` on. A task may carry several.
-    HTask& set_tag(Tag tag);
+    HTask& set_tag(Tag tag) &;
 
     /// Among the tasks that are ready for a worker, a higher priority goes first. The default is 0. It changes no
     /// result.
-    HTask& set_priority(int priority);
+    HTask& set_priority(int priority) &;
 
     /// Sets the task's last step, which runs on a host thread with the outputs in host memory and may not wait.
     /// `post()` runs on success. `post(std::exception_ptr)` always runs, and the error then counts as seen.
     template <class F>
-    HTask& set_post(F&& post) {
+    HTask& set_post(F&& post) & {
         constexpr bool plain = std::is_invocable_v<std::decay_t<F>&>;
         if constexpr (plain || std::is_invocable_v<std::decay_t<F>&, std::exception_ptr>) {
-            set_post(detail::Function(std::forward<F>(post), detail::PostShape{}), !plain);
+            attach_post(detail::Function(std::forward<F>(post), detail::PostShape{}), !plain);
         } else {
             static_assert(detail::always_false<F>, "A post takes nothing, or a std::exception_ptr.");
         }
@@ -119,10 +124,10 @@ public:
     ///
     /// A kernel then runs alone, and if it is late its device is retired for good. A CPU function is only asked to
     /// stop, through `SchedTask::stop_token`. Throws `UsageError` unless the duration is above zero.
-    HTask& set_timeout(std::chrono::duration<double> limit);
+    HTask& set_timeout(std::chrono::duration<double> limit) &;
 
     /// Names the task in errors and traces. By default it has its kernel's name or its command's number.
-    HTask& set_name(std::string_view name);
+    HTask& set_name(std::string_view name) &;
 
     /// Hands the task to the manager, once. Mistakes that show without a device are thrown here and leave the task
     /// unspawned; the others reach whoever waits.
@@ -139,6 +144,49 @@ public:
     /// Whether the task has ended, in any way.
     [[nodiscard]] bool done() const;
 
+    /// @cond
+    // The setters again, for a handle that has no name: nothing could spawn its task afterwards.
+    template <class R>
+    CERIA_UNSPAWNED HTask&& set_inData(std::size_t index, R&& range) && {
+        return std::move(set_inData(index, std::forward<R>(range)));
+    }
+    template <class T>
+    CERIA_UNSPAWNED HTask&& set_inData(std::size_t index, T* data, std::size_t count) && {
+        return std::move(set_inData(index, data, count));
+    }
+    template <class R>
+    CERIA_UNSPAWNED HTask&& set_outData(std::size_t index, R&& range) && {
+        return std::move(set_outData(index, std::forward<R>(range)));
+    }
+    template <class T>
+    CERIA_UNSPAWNED HTask&& set_outData(std::size_t index, T* data, std::size_t count) && {
+        return std::move(set_outData(index, data, count));
+    }
+    template <class T>
+    CERIA_UNSPAWNED HTask&& set_param(std::size_t index, T value) && {
+        return std::move(set_param(index, value));
+    }
+    CERIA_UNSPAWNED HTask&& flip() && { return std::move(flip()); }
+    CERIA_UNSPAWNED HTask&& no_flip() && { return std::move(no_flip()); }
+    CERIA_UNSPAWNED HTask&& NDrange(const Extent& global, const Extent& local = {}) && {
+        return std::move(NDrange(global, local));
+    }
+    CERIA_UNSPAWNED HTask&& no_NDrange() && { return std::move(no_NDrange()); }
+    CERIA_UNSPAWNED HTask&& set_cpu(Where where) && { return std::move(set_cpu(where)); }
+    CERIA_UNSPAWNED HTask&& wait_for(const HTask& other) && { return std::move(wait_for(other)); }
+    CERIA_UNSPAWNED HTask&& wait_for(Tag tag) && { return std::move(wait_for(tag)); }
+    CERIA_UNSPAWNED HTask&& set_tag(Tag tag) && { return std::move(set_tag(tag)); }
+    CERIA_UNSPAWNED HTask&& set_priority(int priority) && { return std::move(set_priority(priority)); }
+    template <class F>
+    CERIA_UNSPAWNED HTask&& set_post(F&& post) && {
+        return std::move(set_post(std::forward<F>(post)));
+    }
+    CERIA_UNSPAWNED HTask&& set_timeout(std::chrono::duration<double> limit) && {
+        return std::move(set_timeout(limit));
+    }
+    CERIA_UNSPAWNED HTask&& set_name(std::string_view name) && { return std::move(set_name(name)); }
+    /// @endcond
+
 private:
     friend class TaskManager;
     friend class TaskGroup;
@@ -151,7 +199,7 @@ private:
     HTask& set_input(std::size_t index, const detail::Argument& range);
     HTask& set_output(std::size_t index, const detail::Argument& range);
     HTask& set_integer(std::size_t index, const detail::Argument& value);
-    HTask& set_post(detail::Function post, bool takes_error);
+    HTask& attach_post(detail::Function post, bool takes_error);
 
     detail::Task* task_ = nullptr;
 };

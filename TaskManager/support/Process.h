@@ -1,0 +1,40 @@
+#pragma once
+
+// What `fork` and `exit` have done to the process.
+
+#include <atomic>
+#include <memory>
+
+namespace ceria::detail {
+
+/// Tells the process that made it from the children that inherit a copy through `fork`. A child has none of the other
+/// threads, and has their locks as they were at that moment, so it must leave alone all that they share.
+class Birthplace {
+public:
+    Birthplace();
+
+    [[nodiscard]] bool is_inherited() const { return forks_.load(std::memory_order_relaxed) != forks_at_birth_; }
+
+private:
+    static inline constinit std::atomic<unsigned> forks_{0}; ///< Between the first process and this one.
+
+    unsigned forks_at_birth_;
+};
+
+bool is_main_thread();
+
+/// Whether the calling thread is inside `exit`, and is not the main thread. It takes a few microseconds.
+bool is_exiting_off_main_thread();
+
+/// Has `handler` called if a thread other than the main one calls `exit`. A process has one handler, which may be
+/// called several times. It runs before the static objects that exist by now are destroyed, so call this again when a
+/// driver may have made more.
+void call_at_exit_off_main_thread(void (*handler)());
+
+/// Has that handler run before any static object is destroyed, should the calling thread call `exit`.
+void watch_this_thread_for_exit();
+
+/// Keeps something until the process ends, because freeing it would wait for ever.
+void abandon(std::shared_ptr<void> remains);
+
+} // namespace ceria::detail
