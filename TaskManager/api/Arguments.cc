@@ -1,4 +1,4 @@
-// The checks that `tile` and `reduce` make before there is a task.
+// The checks that the modes, `tile` and `reduce` make before there is a task.
 
 #include "support/Types.h"
 
@@ -12,6 +12,12 @@
 #include <string>
 
 namespace ceria::detail {
+
+void refuse_gaps(std::string_view type) {
+    throw UsageError(fmt::format("the elements of this {} are not adjacent in memory, so it is no range: name them as "
+                                 "a tile() of the whole array, or copy them into a contiguous container",
+                                 type));
+}
 
 std::size_t locate_tile(std::size_t count, std::size_t row, const Grid& grid) {
     const bool is_empty = grid.rows == 0 || grid.cols == 0;

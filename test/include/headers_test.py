@@ -59,6 +59,12 @@ class Misuses(unittest.TestCase):
         lines = misuses.USES + (misuses.USES_WITH_MPI if HAS_MPI else [])
         self.assertEqual(compile_text(program_of(lines), "-Wall", "-Wextra", "-Wpedantic"), (0, ""))
 
+    def test_eigens_matrices_compile_with_no_warning(self):
+        if not any("eigen3" in flag for flag in THEIR_FLAGS):
+            self.skipTest("there is no Eigen")
+        text = "#include <Eigen/Core>\n" + program_of(misuses.USES_WITH_EIGEN)
+        self.assertEqual(compile_text(text, "-Wall", "-Wextra", "-Wpedantic"), (0, ""))
+
     def test_an_older_standard_gives_one_error(self):
         _, messages = compile_text("#include <ceria/ceria.h>", "-std=c++17")
         (error,) = re.findall(r": error: (.*)", messages)

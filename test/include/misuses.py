@@ -8,6 +8,12 @@ a compiler reports each instantiation only once.
 COMMON = """
 template <class T> struct Linked { typename std::list<T>::iterator begin() const, end() const; };
 template <class T> inline constexpr bool std::ranges::enable_borrowed_range<Linked<T>> = true;
+template <class T> struct Copying {
+    struct Iterator { T operator*() const; };
+    Iterator begin() const, end() const;
+    T* data() const;
+    int size() const;
+};
 """
 
 GIVEN = """
@@ -26,6 +32,7 @@ extern const std::vector<Item> const_items;
 extern std::list<Item> list;
 extern Buffer<Item> buffer;
 extern Text text;
+extern Copying<Item> copying;
 std::vector<Item> temporary();
 const std::vector<Item> const_temporary();
 """
@@ -79,6 +86,7 @@ MISUSES = {
         naming("temporary()") + naming("const_temporary()") + naming("Item()") + naming("buffer.read()") +
         naming("std::move(items)") + tiling("temporary()") + tiling("const_temporary()") +
         passing("in(Linked<Item>())"),
+    "A view whose iterator gives copies": naming("copying") + tiling("copying") + adopting("copying"),
     "A pointer needs a count":
         naming("pointer") + naming("const_pointer") + naming("items.data()") + naming("&item") +
         adopting("pointer", "items.data()"),
@@ -162,6 +170,11 @@ USES = (
      "manager.create_task([](auto...) {}).set_post([] {}).spawn();",
      "manager.on_each_worker(ANY, [](const CudaStream&) {});",
      "manager.allocate<Item>(4).write()[0] = manager.adopt(const_items).read()[0];"])
+
+USES_WITH_EIGEN = [
+    f"Eigen::MatrixXf whole; Eigen::Vector4f fixed; auto column = whole.col(0); in(fixed); in(column); {use}"
+    .replace("Item()", "0")
+    for use in naming("whole") + tiling("whole") + adopting("whole", "std::move(whole)")]
 
 USES_WITH_MPI = (
     passing("in(items)", "inout(spread)", "overwrite(matrix.tile(0, 0))", "in(tile(spread, 2, 0, 0, 1, 1))",

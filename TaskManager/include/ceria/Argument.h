@@ -85,7 +85,8 @@ Argument to_argument(const T& given) {
 ///
 /// A range is a contiguous container, a span, one object, or a pointer and a count. It is lent to Ceria from `spawn`
 /// until the last task that names it has ended: until then the program neither frees nor changes it, and reads it
-/// only if no task writes it. A range may also be a `tile`, a `Buffer` or a slice of one.
+/// only if no task writes it. A range may also be a `tile`, a `Buffer` or a slice of one. Throws `UsageError` for a
+/// view with gaps, such as most blocks of a matrix: name those with `tile`.
 template <class R>
 auto in(R&& range) {
     return detail::elements<detail::Mode::in>(detail::range_of(std::forward<R>(range)));

@@ -77,6 +77,8 @@ CERIA_API std::size_t locate_tile(std::size_t count, std::size_t row, const Grid
 
 /// The `rows` by `cols` elements from (`row`, `col`) of `matrix`, a contiguous range or a Buffer whose rows start `ld`
 /// elements apart. Tiles side by side are independent. Throws `UsageError` if the tile leaves the matrix.
+///
+/// For a column-major matrix, swap rows and columns: `tile(matrix, ld, col, row, cols, rows)`.
 template <class R>
 auto tile(R&& matrix, std::size_t ld, std::size_t row, std::size_t col, std::size_t rows, std::size_t cols) {
     if constexpr (!detail::Contiguous<R> && !detail::is_buffer<std::remove_cvref_t<R>>) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ceria/detail/Contiguous.h>
 #include <ceria/detail/Refusal.h>
 
 #include <cstddef>
@@ -60,18 +61,6 @@ inline constexpr bool is_buffer = false;
 template <class T>
 inline constexpr bool is_of_cluster = false;
 
-template <class R>
-concept Contiguous = requires(R& range) {
-    std::data(range);
-    std::size(range);
-};
-
-template <class R>
-concept Container = requires(R& range) {
-    std::begin(range);
-    std::end(range);
-};
-
 /// Whether what it names outlives the call. A view that is not contiguous would be named itself, as one object.
 template <class R>
 concept Lasting = std::is_lvalue_reference_v<R> ||
@@ -84,7 +73,8 @@ auto range_in(R& given) {
     } else if constexpr (is_handle<std::remove_cv_t<R>>) {
         return range_of_handle(given, Insider{});
     } else if constexpr (Contiguous<R>) {
-        return Range<std::remove_pointer_t<decltype(std::data(given))>>{std::data(given), std::size(given)};
+        const auto run = run_of(given);
+        return Range<typename decltype(run)::element_type>{run.data(), run.size()};
     } else {
         return Range<R>{std::addressof(given), 1};
     }
