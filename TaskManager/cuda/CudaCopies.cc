@@ -9,6 +9,13 @@
 
 namespace ceria::detail {
 
+namespace {
+
+/// These take about as long as three copies' launches. It is a multiple of every pattern's size.
+constexpr std::uint64_t most_set_by_columns = 64 << 10;
+
+} // namespace
+
 void CudaDevice::transfer(Queue queue, End to, End from, const Rect& rect) {
     const auto copy_run = [&](std::uint64_t row, std::uint64_t bytes) {
         const std::uint64_t target = row * rect.to_pitch;
@@ -97,10 +104,15 @@ void CudaDevice::fill(DeviceAddress to, std::uint64_t bytes, std::span<const std
         case 2: return CERIA_CU(cuMemsetD16Async, pointer(to), unit(std::uint16_t{}, 0), count, run);
         case 4: return CERIA_CU(cuMemsetD32Async, pointer(to), unit(std::uint32_t{}, 0), count, run);
         default:
-            // The driver repeats four bytes at most, so each word of the pattern is set as a column.
-            for (std::size_t at = 0; at < pattern.size(); at += 4)
-                CERIA_CU(cuMemsetD2D32Async, pointer(to + at), pattern.size(), unit(std::uint32_t{}, at), 1, count,
-                         run);
+            // The driver repeats four bytes at most, so each word of the pattern is set as a column. That is hundreds
+            // of times slower than a copy, so only the start is set so, and then doubled until the range is full.
+            const std::uint64_t start = std::min(bytes, most_set_by_columns);
+            for (std::size_t at = 0; at < pattern.size(); at += 4) {
+                CERIA_CU(cuMemsetD2D32Async, pointer(to + at), pattern.size(), unit(std::uint32_t{}, at), 1,
+                         start / pattern.size(), run);
+            }
+            for (std::uint64_t done = start; done < bytes; done *= 2)
+                CERIA_CU(cuMemcpyDtoDAsync, pointer(to) + done, pointer(to), std::min(done, bytes - done), run);
         }
     });
 }

@@ -64,12 +64,23 @@ std::unique_ptr<CudaDriver> load_driver() {
     return calls;
 }
 
-std::vector<fs::path> include_folders_for(const void* in_nvrtc) {
-    Dl_info nvrtc{};
-    dladdr(in_nvrtc, &nvrtc);
+/// The folder of the library that has this function.
+fs::path folder_of(const void* function) {
+    Dl_info library{};
+    dladdr(function, &library);
     std::error_code ignored;
-    const fs::path beside = fs::canonical(nvrtc.dli_fname, ignored).parent_path().parent_path();
-    for (const fs::path& root : {beside, fs::path(CERIA_CUDA_ROOT)}) {
+    return fs::canonical(library.dli_fname, ignored).parent_path();
+}
+
+/// NVRTC asks the loader for this library by name, and some releases do not have it look in their own folder. Once it
+/// is loaded it is found. If it is not there, NVRTC may still find it, and else says so in the log of a build.
+void load_builtins(const fs::path& nvrtc_folder, const std::string& version) {
+    dlopen((nvrtc_folder / ("libnvrtc-builtins.so." + version)).c_str(), RTLD_LAZY);
+}
+
+std::vector<fs::path> include_folders_for(const fs::path& nvrtc_folder) {
+    std::error_code ignored;
+    for (const fs::path& root : {nvrtc_folder.parent_path(), fs::path(CERIA_CUDA_ROOT)}) {
         if (fs::exists(root / "include/cuda_fp16.h", ignored)) return {root / "include", root / "include/cccl"};
     }
     return {};
@@ -95,7 +106,9 @@ std::unique_ptr<CudaToolkit> load_toolkit() {
     calls->nvrtcGetNumSupportedArchs(&count);
     calls->architectures.resize(count);
     calls->nvrtcGetSupportedArchs(calls->architectures.data());
-    calls->include_folders = include_folders_for(reinterpret_cast<const void*>(calls->nvrtcVersion));
+    const fs::path folder = folder_of(reinterpret_cast<const void*>(calls->nvrtcVersion));
+    load_builtins(folder, calls->version);
+    calls->include_folders = include_folders_for(folder);
     return calls;
 }
 

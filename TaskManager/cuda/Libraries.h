@@ -10,6 +10,11 @@
 #include <string>
 #include <vector>
 
+// Only the second version tells a card's MIG parts apart, and cuda.h chooses that one from CUDA 13 on.
+#ifndef cuDeviceGetUuid
+#define cuDeviceGetUuid cuDeviceGetUuid_v2
+#endif
+
 // cuda.h defines many of these names as macros for their latest versions, which are then the ones loaded.
 // clang-format off
 #define CERIA_DRIVER_CALLS(X)                                                                                          \

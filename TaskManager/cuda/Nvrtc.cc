@@ -31,7 +31,15 @@ constexpr std::array standard_headers{
     StandIn{"cstdint", "#pragma once\n#include <stdint.h>\n#include <cstddef>\n"
                        "namespace std { using ::int8_t, ::int16_t, ::int32_t, ::int64_t, ::uint8_t, ::uint16_t,"
                        "::uint32_t, ::uint64_t, ::intptr_t, ::uintptr_t; }\n"},
-    StandIn{"cstddef", "#pragma once\n#include <stddef.h>\nnamespace std { using ::size_t, ::ptrdiff_t; }\n"},
+    // In CUDA 12.0, <cuda/std/...> includes its own "cstddef" by that name, and NVRTC gives it this one.
+    StandIn{"cstddef", R"(#pragma once
+#if __CUDACC_VER_MAJOR__ < 13
+#include <cuda/std/cstddef>
+#undef offsetof // Its own is no constant expression.
+#endif
+#include <stddef.h>
+namespace std { using ::size_t, ::ptrdiff_t; }
+)"},
     StandIn{"float.h", R"(#pragma once
 #include <cuda/std/cfloat>
 #ifndef FLT_MAX
@@ -44,16 +52,17 @@ constexpr std::array standard_headers{
 #endif
 )"},
     StandIn{"cfloat", "#include <float.h>\n"},
+    // These constants are built into NVRTC's front end. `__builtin_bit_cast` is missing from 12.0 and 12.2.
     StandIn{"math.h", R"(#pragma once
 #ifndef INFINITY
-#define INFINITY __builtin_bit_cast(float, 0x7f800000U)
+#define INFINITY __INFINITY__
 #endif
 #ifndef NAN
-#define NAN __builtin_bit_cast(float, 0x7fc00000U)
+#define NAN __NAN__
 #endif
 #ifndef HUGE_VAL
-#define HUGE_VAL __builtin_bit_cast(double, 0x7ff0000000000000ULL)
-#define HUGE_VALF __builtin_bit_cast(float, 0x7f800000U)
+#define HUGE_VAL ((double)__INFINITY__)
+#define HUGE_VALF __INFINITY__
 #endif
 #ifndef M_PI
 #define M_PI 3.14159265358979323846
