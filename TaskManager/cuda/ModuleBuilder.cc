@@ -4,6 +4,8 @@
 #include "cuda/Nvrtc.h"
 #include "cuda/Probe.h"
 #include "cuda/Ptx.h"
+#include "cuda/Unfed.h"
+#include "program/HeldPointers.h"
 #include "program/Rewriter.h"
 #include "support/Bytes.h"
 
@@ -74,6 +76,8 @@ Signature describe(const PtxModule& module, const Found& found, std::span<const 
     kernel.name = found.name;
     kernel.symbol = symbol;
     std::ranges::transform(probes, std::back_inserter(kernel.parameters), read_probe);
+    if (const auto nested = std::ranges::find_if(probes, probes_pointer_to_pointers); nested != probes.end())
+        kernel.why_not_run = holds_pointers(kernel, {static_cast<std::size_t>(nested - probes.begin())});
     kernel.required_local = module.required_block(symbol);
     const std::uint32_t widest = module.widest_access(symbol);
     for (KernelParameter& parameter : kernel.parameters) {
@@ -106,6 +110,7 @@ StoredProgram compile_cuda(const KernelSource& source, int architecture) {
         fused_entries += entry.value_or("");
         if (module.uses_dynamic_shared_memory(kernel.symbol)) kernel.parameters.push_back(dynamic_shared_memory());
     }
+    refuse_unfed(program.kernels, module, source.text);
     // Both forms are in one module, so that they share its `__device__` variables.
     try {
         program.original = assemble(source, translation.ptx + fused_entries);

@@ -6,6 +6,7 @@
 #include <boost/core/demangle.hpp>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 
@@ -35,19 +36,33 @@ constexpr std::array numbers{Number{"bool", nullptr, Scalar::boolean},
                              Number{"float", "float", Scalar::f32},
                              Number{"double", "double", Scalar::f64}};
 
+/// From CUDA 13 on, their vectors of four also come with a stated alignment, as `double4_32a`.
+constexpr std::array wide_scalars{Scalar::i64, Scalar::u64, Scalar::f64};
+
 constexpr std::string_view templates = R"(
-template <int, int, int, int, int, int, class, class> struct ceria__parameter;
+template <int, int, int, int, int, int, int, class, class> struct ceria__parameter;
 struct ceria__end;
 template <class T, class = void> struct ceria__layout { enum { size = 0, alignment = 1 }; };
 template <class T> struct ceria__layout<T, decltype(void(sizeof(T)))> {
     enum { size = sizeof(T), alignment = alignof(T) };
 };
-template <class T, bool = __is_enum(T)> struct ceria__kind { enum { scalar = 0, is_number = 0 }; };
+template <class T, bool = __is_enum(T)> struct ceria__kind;
+template <class T> struct ceria__many { enum { scalar = ceria__kind<T>::scalar, is_number = 0 }; };
+// Complex numbers and arrays in the style of the standard library are made of their `value_type`.
+template <class T> auto ceria__parts(T* x, int) -> decltype(void(x->imag()), ceria__many<typename T::value_type>());
+template <class T> auto ceria__parts(T* x, long) -> decltype(void(x->fill((*x)[x->max_size()])), ceria__many<typename T::value_type>());
+struct ceria__opaque { enum { scalar = 0, is_number = 0 }; };
+ceria__opaque ceria__parts(...);
+template <class T, bool> struct ceria__kind : decltype(::ceria__parts((T*)0, 0)) {};
+template <class T> struct ceria__is_pointer { enum { value = 0 }; };
+template <class T> struct ceria__is_pointer<T*> { enum { value = 1 }; };
+template <class T> struct ceria__is_pointer<T* __restrict__> { enum { value = 1 }; };
 template <class T> struct ceria__kind<T, true> : ceria__kind<__underlying_type(T)> {};
-template <class T, size_t N> struct ceria__kind<T[N], false> { enum { scalar = ceria__kind<T>::scalar, is_number = 0 }; };
+template <class T, size_t N> struct ceria__kind<T[N], false> : ceria__many<T> {};
 template <class Whole, class T, int is_pointer, int is_const> struct ceria__describe {
-    using type = ceria__parameter<is_pointer, is_const, ceria__kind<T>::scalar, ceria__kind<T>::is_number,
-                                  ceria__layout<T>::size, ceria__layout<T>::alignment, Whole, ceria__end>;
+    using type = ceria__parameter<ceria__is_pointer<T>::value, is_pointer, is_const, ceria__kind<T>::scalar,
+                                  ceria__kind<T>::is_number, ceria__layout<T>::size, ceria__layout<T>::alignment,
+                                  Whole, ceria__end>;
 };
 template <class T> struct ceria__of : ceria__describe<T, T, 0, 0> {};
 template <class T> struct ceria__of<T*> : ceria__describe<T*, T, 1, 0> {};
@@ -71,6 +86,14 @@ std::uint32_t take_field(std::string_view& text) {
     return number;
 }
 
+/// The template arguments in a probe's symbol, and whatever follows them.
+std::string fields_of(const std::string& symbol) {
+    constexpr std::string_view opening = "ceria__parameter<";
+    const std::string name = boost::core::demangle(symbol.c_str());
+    const std::size_t start = name.find(opening);
+    return start == std::string::npos ? "" : name.substr(start + opening.size());
+}
+
 } // namespace
 
 std::string probe_prelude() {
@@ -83,6 +106,9 @@ std::string probe_prelude() {
         specialise(number.name, number.scalar, 1);
         for (int width = 1; number.vector != nullptr && width <= 4; ++width)
             specialise(fmt::format("struct {}{}", number.vector, width), number.scalar, 0);
+        if (number.vector == nullptr || std::ranges::count(wide_scalars, number.scalar) == 0) continue;
+        for (const char* alignment : {"16a", "32a"})
+            specialise(fmt::format("struct {}4_{}", number.vector, alignment), number.scalar, 0);
     }
     return text;
 }
@@ -92,10 +118,9 @@ std::string probe_of(std::string_view kernel, std::size_t parameter) {
 }
 
 KernelParameter read_probe(const std::string& symbol) {
-    constexpr std::string_view opening = "ceria__parameter<";
-    const std::string name = boost::core::demangle(symbol.c_str());
-    std::string_view rest = std::string_view(name).substr(std::min(name.find(opening), name.size()));
-    rest.remove_prefix(std::min(opening.size(), rest.size()));
+    const std::string fields = fields_of(symbol);
+    std::string_view rest = fields;
+    take_field(rest); // That of `probes_pointer_to_pointers`.
     KernelParameter parameter;
     parameter.space = take_field(rest) != 0 ? AddressSpace::global : AddressSpace::value;
     parameter.is_const = take_field(rest) != 0;
@@ -105,6 +130,10 @@ KernelParameter read_probe(const std::string& symbol) {
     parameter.type.alignment = take_field(rest);
     parameter.declaration = rest.substr(0, rest.find(", ceria__end"));
     return parameter;
+}
+
+bool probes_pointer_to_pointers(const std::string& symbol) {
+    return fields_of(symbol).starts_with('1');
 }
 
 std::string kernel_name_of(const std::string& symbol) {

@@ -27,16 +27,6 @@ bool is_word_letter(char letter) {
     return std::isalnum(static_cast<unsigned char>(letter)) != 0 || has("_$%.:", {&letter, 1});
 }
 
-/// Names, numbers, directives and instructions with their suffixes.
-std::vector<std::string_view> words_of(std::string_view text) {
-    std::vector<std::string_view> words;
-    for (const auto* at = text.begin(); (at = std::find_if(at, text.end(), is_word_letter)) != text.end();) {
-        const auto* const end = std::find_if_not(at, text.end(), is_word_letter);
-        words.emplace_back(std::exchange(at, end), end);
-    }
-    return words;
-}
-
 std::size_t number_in(std::string_view word) {
     std::size_t number = 0;
     std::from_chars(word.data(), word.data() + word.size(), number);
@@ -71,7 +61,7 @@ std::size_t closing_brace(std::string_view text, std::size_t open) {
 
 /// Whether code can learn its block's place in the grid by some way other than the two registers that fusion hides.
 bool has_back_door(std::string_view code) {
-    return std::ranges::any_of(words_of(code), [](std::string_view word) {
+    return std::ranges::any_of(ptx_words(code), [](std::string_view word) {
         // Unlike a register, an instruction or a directive, a name of the program's has no `%` or dot.
         const bool is_of_ptx = word.starts_with('%') || has(word, ".");
         return (is_of_ptx && has(word, "cluster")) || word.starts_with("%envreg") ||
@@ -81,7 +71,7 @@ bool has_back_door(std::string_view code) {
 
 /// Such as `mov.v4.u32 {a, b, c, d}, %ctaid`, and any use of the third dimension that is not a plain `mov.u32`.
 bool reads_depth(std::string_view code) {
-    return std::ranges::any_of(words_of(code), [](std::string_view word) {
+    return std::ranges::any_of(ptx_words(code), [](std::string_view word) {
         return (word.starts_with("%ctaid") || word.starts_with("%nctaid")) && !word.ends_with(".x") &&
                !word.ends_with(".y");
     });
@@ -94,7 +84,7 @@ struct Declared {
 
 std::vector<Declared> parameters_of(std::string_view header) {
     std::vector<Declared> parameters;
-    const std::vector<std::string_view> words = words_of(header.substr(0, header.find(')')));
+    const std::vector<std::string_view> words = ptx_words(header.substr(0, header.find(')')));
     for (std::size_t i = 0; i < words.size(); ++i) {
         if (words[i] == ".param") parameters.emplace_back();
         if (parameters.empty()) continue;
@@ -102,6 +92,31 @@ std::vector<Declared> parameters_of(std::string_view header) {
         if (has(words[i], "_param_")) parameters.back().name = words[i];
     }
     return parameters;
+}
+
+/// `head` is a function's text up to its body.
+PtxModule::Function helper_of(std::string_view head, std::string_view body) {
+    head.remove_prefix(head.find(".func") + std::string_view(".func").size());
+    std::string_view result;
+    if (const std::size_t open = head.find_first_not_of(" \t\n"); open != none && head[open] == '(') {
+        result = ptx_words(head.substr(0, head.find_first_of("[)"))).back();
+        head.remove_prefix(head.find(')'));
+    }
+    const std::string_view symbol = ptx_words(head).at(0);
+    return {symbol, head.substr(symbol.end() - head.begin()), body, false, result};
+}
+
+/// The variable that a statement outside all functions defines, if any.
+std::optional<PtxModule::Variable> variable_of(std::string_view statement) {
+    using enum PtxModule::Space;
+    const std::vector<std::string_view> words = ptx_words(statement.substr(0, statement.find_first_of("[=")));
+    const auto says = [&](std::string_view word) { return std::ranges::count(words, word) != 0; };
+    if (says(".func") || says(".entry") || !(says(".const") || says(".global") || says(".shared"))) return std::nullopt;
+    return PtxModule::Variable{words.back(),
+                               says(".const")    ? constant
+                               : says(".global") ? global
+                                                 : shared,
+                               statement.substr(std::min(statement.find('='), statement.size()))};
 }
 
 /// Rewrites the statements of one kernel, or finds the cause for which it cannot.
@@ -124,7 +139,7 @@ public:
 
 private:
     std::string rewrite_statement(std::string_view statement) {
-        const std::vector<std::string_view> words = words_of(statement);
+        const std::vector<std::string_view> words = ptx_words(statement);
         for (std::size_t i = 0; i < words.size(); ++i) {
             const auto named = std::ranges::find(declared_, words[i], &Declared::name);
             if (named != declared_.end()) return load_from_row(statement, words, i, named - declared_.begin());
@@ -166,29 +181,47 @@ private:
 
 } // namespace
 
+std::vector<std::string_view> ptx_words(std::string_view text) {
+    std::vector<std::string_view> words;
+    for (const auto* at = text.begin(); (at = std::find_if(at, text.end(), is_word_letter)) != text.end();) {
+        const auto* const end = std::find_if_not(at, text.end(), is_word_letter);
+        words.emplace_back(std::exchange(at, end), end);
+    }
+    return words;
+}
+
 std::string target_of(std::string_view ptx) {
     const std::size_t at = ptx.find("\n.target ");
     if (at == none) throw BuildError("the compiler's PTX names no target");
-    return std::string(words_of(ptx.substr(at, 64)).at(1));
+    return std::string(ptx_words(ptx.substr(at, 64)).at(1));
 }
 
 std::string fused_symbol(std::string_view symbol) {
     return fmt::format("ceria__fused_{}", symbol);
 }
 
+std::vector<std::string_view> PtxModule::Function::parameter_names() const {
+    std::vector<std::string_view> names;
+    for (const Declared& parameter : parameters_of(header)) names.push_back(parameter.name);
+    return names;
+}
+
 PtxModule::PtxModule(std::string_view ptx) : text_(without_comments(ptx)) {
     const std::string_view text = text_;
     for (std::size_t at = 0, end = 0; (end = text.find_first_of(";{", at)) != none; at = end + 1) {
         const std::string_view head = text.substr(at, end - at);
-        const std::vector<std::string_view> words = words_of(head);
+        const std::vector<std::string_view> words = ptx_words(head);
         const auto says = [&](std::string_view word) { return std::ranges::count(words, word) != 0; };
         if (text[end] == ';') {
             if (says(".extern") && says(".shared")) dynamic_arrays_.push_back(words.back());
+            if (const auto variable = variable_of(head)) variables_.push_back(*variable);
             continue;
         }
         const std::size_t open = std::exchange(end, closing_brace(text, end));
         const std::string_view body = text.substr(open + 1, end - open - 1);
-        if (says(".func")) functions_.push_back({{}, {}, body, false});
+        if (const auto variable = variable_of(text.substr(at, end - at)); variable && head.find('=') != none)
+            variables_.push_back(*variable);
+        if (says(".func")) functions_.push_back(helper_of(head, body));
         if (!says(".entry")) continue;
         const std::string_view symbol = *(std::ranges::find(words, ".entry") + 1);
         functions_.push_back({symbol, head.substr(symbol.end() - head.begin()), body, true});
@@ -214,12 +247,12 @@ std::size_t PtxModule::parameter_count(std::string_view symbol) const {
 }
 
 bool PtxModule::uses_dynamic_shared_memory(std::string_view symbol) const {
-    const std::vector<std::string_view> words = words_of(find(symbol).body);
+    const std::vector<std::string_view> words = ptx_words(find(symbol).body);
     return std::ranges::find_first_of(words, dynamic_arrays_) != words.end();
 }
 
 std::array<std::size_t, 3> PtxModule::required_block(std::string_view symbol) const {
-    const std::vector<std::string_view> words = words_of(find(symbol).header);
+    const std::vector<std::string_view> words = ptx_words(find(symbol).header);
     auto word = std::ranges::find(words, ".reqntid");
     if (word == words.end()) return {};
     std::array<std::size_t, 3> sizes{1, 1, 1};
@@ -231,7 +264,7 @@ std::array<std::size_t, 3> PtxModule::required_block(std::string_view symbol) co
 std::uint32_t PtxModule::widest_access(std::string_view symbol) const {
     const auto is_wide = [&](const Function& function) {
         return (!function.is_kernel || function.symbol == symbol) &&
-               std::ranges::any_of(words_of(function.body), [](std::string_view word) {
+               std::ranges::any_of(ptx_words(function.body), [](std::string_view word) {
                    return word.starts_with("wmma.") || has(word, ".v8.") || (has(word, ".v4.") && word.ends_with("64"));
                });
     };
@@ -252,7 +285,7 @@ std::optional<std::string> PtxModule::fuse_entry(Signature& kernel) const {
         fuser.obstacle = "its parameters leave no room for one more";
     } else if (has_back_door(entry.header) || has_back_door(entry.body)) {
         fuser.obstacle = "it uses clusters, the grid's group or launches of its own";
-    } else if (std::ranges::any_of(words_of(entry.body), is_call) && std::ranges::any_of(functions_, sees_grid)) {
+    } else if (std::ranges::any_of(ptx_words(entry.body), is_call) && std::ranges::any_of(functions_, sees_grid)) {
         fuser.obstacle = "a function that is not inlined reads the grid's third dimension";
     } else {
         body = fuser.rewrite(entry.body);

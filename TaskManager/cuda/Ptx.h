@@ -15,6 +15,9 @@
 
 namespace ceria::detail {
 
+/// Names, numbers, directives and instructions with their suffixes.
+std::vector<std::string_view> ptx_words(std::string_view text);
+
 /// The architecture that a module is for, such as `sm_90a`.
 std::string target_of(std::string_view ptx);
 
@@ -29,6 +32,18 @@ public:
         std::string_view header; ///< From the bracket before its parameters up to its body.
         std::string_view body;   ///< Without its braces.
         bool is_kernel = false;
+        std::string_view result = {}; ///< The name of the parameter that it returns through, if any.
+
+        [[nodiscard]] std::vector<std::string_view> parameter_names() const;
+    };
+
+    enum class Space : std::uint8_t { constant, global, shared };
+
+    /// A variable outside all functions.
+    struct Variable {
+        std::string_view symbol;
+        Space space;
+        std::string_view initialiser; ///< Empty if it has none, or one of zeros alone.
     };
 
     explicit PtxModule(std::string_view ptx);
@@ -36,6 +51,10 @@ public:
     PtxModule& operator=(const PtxModule&) = delete;
 
     [[nodiscard]] std::vector<std::string> kernel_symbols() const;
+    [[nodiscard]] const std::vector<Function>& functions() const { return functions_; }
+    [[nodiscard]] const std::vector<Variable>& variables() const { return variables_; }
+    /// Throws `BuildError` if the module does not define it.
+    [[nodiscard]] const Function& find(std::string_view symbol) const;
 
     // These take the symbol of one of its kernels.
 
@@ -53,10 +72,9 @@ public:
     [[nodiscard]] std::optional<std::string> fuse_entry(Signature& kernel) const;
 
 private:
-    [[nodiscard]] const Function& find(std::string_view symbol) const;
-
     std::string text_; ///< Without comments.
     std::vector<Function> functions_;
+    std::vector<Variable> variables_;
     std::vector<std::string_view> dynamic_arrays_;
 };
 

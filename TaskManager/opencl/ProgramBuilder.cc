@@ -5,6 +5,7 @@
 #include "opencl/ProgramCache.h"
 #include "program/BuiltInTypes.h"
 #include "program/CastAlignment.h"
+#include "program/HeldPointers.h"
 #include "program/ProgramVariables.h"
 #include "program/Rewriter.h"
 #include "program/Tokens.h"
@@ -88,6 +89,7 @@ public:
             if (kernel.why_not_fused.empty()) kernel.why_not_fused = rewritten ? verify(kernel, *rewritten) : unbuilt;
             kernel.row_alignment = std::min<std::uint32_t>(kernel.row_alignment, widest_alignment);
         }
+        refuse_held_pointers(built_.kernels, tokens_);
         return std::move(built_);
     }
 

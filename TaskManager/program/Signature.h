@@ -66,6 +66,8 @@ struct Signature {
     /// On CUDA it is a second entry that serves fused launches only: see `fuse_entry`.
     bool is_rewritten = false;
     std::string why_not_fused; ///< The cause, for the user, if it is not rewritten.
+    /// The cause and the cure, for the user, if the kernel needs something that no task can give it.
+    std::string why_not_run;
 
     std::array<std::size_t, 3> required_local{}; ///< From `reqd_work_group_size`, else zeros.
     std::size_t max_group_size = 0;              ///< Of the original form, as the driver reports it.

@@ -4,11 +4,12 @@
 
 namespace ceria::detail {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Type, scalar, is_number, is_plain, alignment, size)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Type, scalar, is_number, is_plain, may_be_padded, alignment, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelParameter, name, type_name, declaration, space, is_const, is_volatile,
                                    is_restrict, type, data_alignment, row_offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, name, symbol, parameters, row_size, row_alignment, is_rewritten,
-                                   why_not_fused, required_local, max_group_size, max_rewritten_group_size, local_bytes)
+                                   why_not_fused, why_not_run, required_local, max_group_size, max_rewritten_group_size,
+                                   local_bytes)
 
 std::string program_key(const KernelSource& source, const std::vector<std::string>& target) {
     std::string key;

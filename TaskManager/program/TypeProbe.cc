@@ -16,6 +16,7 @@ constexpr std::size_t answers_per_type = 3;
 // A kind is a `Scalar` and these flags.
 constexpr std::uint32_t many_flag = 0x100;
 constexpr std::uint32_t sampler_flag = 0x200;
+constexpr std::uint32_t padded_flag = 0x400;
 
 /// A line of a sum that is the type's kind. It adds `kind` if the type is `candidate`.
 std::string term(std::string_view type, std::string_view candidate, std::uint32_t kind) {
@@ -26,7 +27,8 @@ std::string terms_for(std::string_view type, const BuiltInScalar& element) {
     const auto kind = static_cast<std::uint32_t>(element.scalar);
     std::string vectors;
     for (const std::uint32_t width : vector_widths) {
-        vectors += term(type, fmt::format("{}{}", element.name, width), kind | many_flag);
+        vectors +=
+            term(type, fmt::format("{}{}", element.name, width), kind | many_flag | (width == 3 ? padded_flag : 0));
     }
     const std::string scalar = term(type, element.name, kind);
     const std::string array = term(type, fmt::format("{}[]", element.name), kind | many_flag);
@@ -95,7 +97,7 @@ TypeTable TypeProbe::read(std::span<const std::uint32_t> answers) const {
         if ((kind & sampler_flag) != 0) continue;
         const auto scalar = static_cast<Scalar>(kind % many_flag);
         const bool is_number = scalar != Scalar::none && (kind & many_flag) == 0;
-        types[names_[i]] = {scalar, is_number, true, std::max(answer[1], 1U), answer[0], {}};
+        types[names_[i]] = {scalar, is_number, true, (kind & padded_flag) != 0, std::max(answer[1], 1U), answer[0], {}};
     }
     return types;
 }

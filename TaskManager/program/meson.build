@@ -6,6 +6,7 @@ library_sources += files(
   'DiskCache.cc',
   'EmbeddedKernel.cc',
   'HeaderSearch.cc',
+  'HeldPointers.cc',
   'KernelSource.cc',
   'LineMap.cc',
   'ProgramVariables.cc',

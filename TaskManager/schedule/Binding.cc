@@ -52,8 +52,21 @@ bool suits(const Access& access, const KernelParameter& parameter, bool is_nativ
     }
 }
 
+/// Ends the message for an argument that does not suit, where the two types do not speak for themselves.
+std::string_view reason_against(const Type& given, const KernelParameter& parameter) {
+    if (parameter.space == AddressSpace::unsupported) return ", which Ceria cannot pass";
+    if (!given.is_plain) return ", and a kernel takes only trivially copyable types";
+    if (parameter.space != AddressSpace::value && given.is_number && mixes_flat_and_padded(given, parameter.type)) {
+        return ", and a vector of three has the size of four: pass elements of that size, such as cl_float3, or take "
+               "scalars and use vload3";
+    }
+    return "";
+}
+
 void check_arguments(const Task& task, const Kernel& kernel) {
     const Signature& signature = kernel.signature;
+    if (!signature.why_not_run.empty())
+        refuse(task, fmt::format("`{}` of {} cannot run: {}", signature.name, kernel.origin, signature.why_not_run));
     if (task.accesses.size() != signature.parameters.size()) {
         std::vector<std::string_view> declarations;
         for (const KernelParameter& parameter : signature.parameters) declarations.push_back(parameter.declaration);
@@ -63,9 +76,7 @@ void check_arguments(const Task& task, const Kernel& kernel) {
     for (std::size_t i = 0; i < task.accesses.size(); ++i) {
         const KernelParameter& parameter = signature.parameters[i];
         if (suits(task.accesses[i], parameter, kernel.native != nullptr)) continue;
-        const char* reason = parameter.space == AddressSpace::unsupported ? ", which Ceria cannot pass"
-                             : !task.accesses[i].type->is_plain ? ", and a kernel takes only trivially copyable types"
-                                                                : "";
+        const std::string_view reason = reason_against(*task.accesses[i].type, parameter);
         refuse(task, fmt::format("{}, but {}{}", describe_argument(task, i), declared(kernel, parameter), reason));
     }
 }

@@ -59,9 +59,8 @@ bool store(From number, void* to) {
     return true;
 }
 
-} // namespace
-
-bool holds_elements(const Type& given, std::size_t bytes, const Type& wanted) {
+/// Whether the scalars agree where both are known, and the sizes where they are not.
+bool is_same_kind(const Type& given, std::size_t bytes, const Type& wanted) {
     if (!given.is_plain || !wanted.is_plain) return given.name == wanted.name;
     if (wanted.size == 0) return true;
     if (given.scalar == Scalar::none) return !is_convertible(wanted) && given.size == wanted.size;
@@ -71,11 +70,23 @@ bool holds_elements(const Type& given, std::size_t bytes, const Type& wanted) {
     return given.is_number ? bytes % wanted.size == 0 : given.size == wanted.size;
 }
 
+} // namespace
+
+bool mixes_flat_and_padded(const Type& given, const Type& wanted) {
+    return stands_for(given.scalar, wanted.scalar) &&
+           ((given.is_number && wanted.may_be_padded) || (given.may_be_padded && wanted.is_number));
+}
+
+bool holds_elements(const Type& given, std::size_t bytes, const Type& wanted) {
+    return is_same_kind(given, bytes, wanted) && !mixes_flat_and_padded(given, wanted);
+}
+
 bool feeds_value(const Type& given, std::size_t bytes, const Type& wanted) {
     if (is_convertible(wanted)) return given.is_number && bytes == given.size;
     // The bits of a `half` may come in a struct, but an integer would be taken for a number.
     if (wanted.is_number && given.is_number) return false;
-    return bytes == wanted.size && holds_elements(given, bytes, wanted);
+    // One vector's worth of scalars cannot be mistaken for packed triples.
+    return bytes == wanted.size && is_same_kind(given, bytes, wanted);
 }
 
 bool copy_value(const Type& given, const void* from, const Type& wanted, void* to) {

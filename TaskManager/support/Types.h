@@ -7,6 +7,10 @@
 
 namespace ceria::detail {
 
+/// Whether one is a single number and the other may be a padded vector of those. Nothing then says whether the numbers
+/// lie in threes or in fours.
+bool mixes_flat_and_padded(const Type& given, const Type& wanted);
+
 /// Whether `bytes` of `given` elements can be used as whole elements of `wanted` without reinterpreting a number.
 bool holds_elements(const Type& given, std::size_t bytes, const Type& wanted);
 

@@ -5,10 +5,15 @@
 #include "cuda/CudaBackend.h"
 #include "program/TempFolder.h"
 #include "schedule/FoldWriter.h"
+#include "support/Types.h"
 
 #include <ceria/Error.h>
 
+#include <vector_types.h>
+
 #include <algorithm>
+#include <array>
+#include <complex>
 #include <cstdlib>
 #include <filesystem>
 #include <map>
@@ -47,6 +52,7 @@ TEST_CASE("every .cu file of the project builds, and its kernels fuse", "[.nvrtc
         for (const auto& [name, kernel] : kernels_of(read_kernel_file(file, {}, {}))) {
             CAPTURE(file.path(), name);
             CHECK(kernel.why_not_fused.empty());
+            CHECK(kernel.why_not_run.empty());
             ++kernels;
         }
     }
@@ -80,6 +86,7 @@ TEST_CASE("a CUDA kernel's parameters are resolved through typedefs, enums, vect
         static_assert(FLT_MAX > 3e38f && DBL_EPSILON < 3e-16 && INFINITY > FLT_MAX && M_PI > 3.14 && INT_MAX > 0);
         static_assert(offsetof(Motion, step) == 16);
         __global__ void norm(float* x) { *x = NAN; }
+        __constant__ double extremes[] = {INFINITY, -HUGE_VAL, HUGE_VALF, NAN};
         #define T 1'000
         #define type float
         namespace space { namespace { __global__ void k(real a, const real* __restrict__ x, Side, Motion, std::uint64_t*,
@@ -107,6 +114,24 @@ TEST_CASE("a CUDA kernel's parameters are resolved through typedefs, enums, vect
     CHECK(all[1].is_const);
     CHECK(all[1].declaration == "float const*");
     CHECK(all[3].row_offset % 16 == 0);
+}
+
+TEST_CASE("a CUDA kernel's complex numbers and arrays have known scalars, and its float3 is packed", "[.nvrtc]") {
+    const auto kernels = kernels_of(R"(
+        #include <cuda/std/array>
+        #include <cuda/std/complex>
+        struct Named { using value_type = float; int other; };
+        __global__ void k(cuda::std::complex<float>*, cuda::std::array<int2, 3>, float3*, Named) {})");
+    const std::vector<KernelParameter>& all = kernels.at("k").parameters;
+    CHECK(holds_elements(type_of<std::complex<float>>, 8, all.at(0).type));
+    CHECK_FALSE(holds_elements(type_of<int2>, 8, all.at(0).type));
+    CHECK(feeds_value(type_of<std::array<int, 6>>, 24, all.at(1).type));
+    CHECK_FALSE(feeds_value(type_of<std::array<float, 6>>, 24, all.at(1).type));
+    CHECK(holds_elements(type_of<float>, 24, all.at(2).type));
+    CHECK(holds_elements(type_of<float3>, 24, all.at(2).type));
+    CHECK_FALSE(holds_elements(type_of<uint3>, 24, all.at(2).type));
+    CHECK_FALSE(holds_elements(type_of<float4>, 48, all.at(2).type));
+    CHECK(all.at(3).type.scalar == Scalar::none);
 }
 
 TEST_CASE("a CUDA kernel is left unfused, with the cause, wherever it could see the fused grid", "[.nvrtc]") {

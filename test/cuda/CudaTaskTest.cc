@@ -144,6 +144,31 @@ TEST_CASE_METHOD(Card, "fused and lone launches share a module's variables", "[.
     CHECK(before == counting(33));
 }
 
+TEST_CASE_METHOD(Card, "a CUDA kernel that reads an unset constant is refused, and its neighbour runs", "[.cuda]") {
+    const char* const source = R"(
+        __constant__ unsigned unset[2], zeros[2] = {0, 0}, odd[2] = {1, 3};
+        __global__ void reads_unset(unsigned* x) { x[threadIdx.x] = unset[threadIdx.x]; }
+        __global__ void reads_set(unsigned* x) { x[threadIdx.x] = zeros[threadIdx.x] + odd[threadIdx.x]; })";
+    manager.gpu_register_source(Native, source, "reads_unset");
+    manager.gpu_register_source(Other, source, "reads_set");
+    Words refused(2, 7);
+    Words x(2);
+    HTask task = manager.create_task(Native, inout(refused)).NDrange({2}, {2});
+    CHECK_HOLDS(message_of<ArgumentError>([&] { task.spawn().wait(); }), "__constant__ variable `unset`");
+    manager.create_task(Other, overwrite(x)).NDrange({2}, {2}).spawn().wait();
+    CHECK(refused == Words(2, 7));
+    CHECK(x == Words{1, 3});
+}
+
+TEST_CASE_METHOD(Card, "an identity of eight bytes fills a private copy of any length", "[.cuda]") {
+    const std::size_t size = GENERATE(1, 8191, 8192, 8193, 16'384, 1'000'003);
+    manager.gpu_register_source(Other, "__global__ void touch(double* x) { *x = -1; }", "touch");
+    std::vector<double> least(size, 5);
+    manager.create_task(Other, reduce(least, std::ranges::min, 0.1)).no_NDrange().spawn().wait();
+    CHECK(least.front() == -1);
+    CHECK(static_cast<std::size_t>(std::ranges::count(least, 0.1)) == size - 1);
+}
+
 TEST_CASE_METHOD(Card, "a block or a grid that a CUDA kernel cannot have fails that task alone", "[.cuda]") {
     Words x(256);
     CHECK_THROWS_AS(manager.create_task(Bounded, inout(x)).NDrange({256}, {128}).spawn().wait(), ArgumentError);

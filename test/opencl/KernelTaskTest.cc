@@ -2,9 +2,11 @@
 #include "program/TempFolder.h"
 
 #include <ceria/ceria.h>
+#include <ceria/opencl.h>
 
 #include <algorithm>
 #include <array>
+#include <complex>
 #include <cstdint>
 #include <memory>
 #include <numeric>
@@ -248,6 +250,95 @@ TEST_CASE("a kernel's result reaches the host when the task due to write it next
     rig.manager.create_task(Saxpy, 1, in(x), overwrite(y)).NDrange({4}).wait_for(cause).spawn();
     CHECK_THROWS_AS(rig.manager.wait_all(), std::domain_error);
     CHECK(y == std::vector<float>(4, 5));
+}
+
+TEST_CASE("vectors, arrays and complex numbers of the right size must have the right scalars", "[device]") {
+    enum : int { Kernel, Native, Function };
+    TaskManager manager;
+    manager.gpu_register_source(Kernel, "kernel void add(float2 a, global float2* x) { *x += a; }", "add");
+    manager.gpu_register_native(Native, [](const OpenClQueue&, cl_float2, OpenClRange<cl_float2>) {});
+    manager.register_task(Function, [](cl_float2, std::span<cl_float2>) {});
+    const int command = GENERATE(as<int>(), Kernel, Native, Function);
+    const auto task = [&](const auto& value, auto& element) {
+        return manager.create_task(command, value, inout(&element, 1)).no_NDrange();
+    };
+
+    cl_float2 floats{{1, 2}};
+    alignas(8) std::complex<float> complex(10, 20);
+    task(floats, complex).spawn();
+    task(std::complex<float>(3, 4), floats).spawn();
+    manager.wait_all();
+    if (command == Kernel) CHECK(complex == std::complex<float>(11, 22));
+    if (command == Kernel) CHECK(floats.s[1] == 6);
+
+    cl_int2 ints{};
+    cl_short4 shorts{};
+    alignas(8) std::array<cl_ushort2, 2> nested{};
+    CHECK_HOLDS(refusal(task(ints, floats)), "argument 1 is a value of type cl_int2");
+    CHECK_HOLDS(refusal(task(floats, ints)), "argument 2 is a range of 1 cl_int2");
+    CHECK_HOLDS(refusal(task(floats, shorts)), "argument 2");
+    CHECK_HOLDS(refusal(task(floats, nested)), "argument 2");
+
+    manager.gpu_register_source(Extra, "kernel void wide(global float4* x) {}", "wide");
+    std::complex<double> doubles;
+    CHECK_HOLDS(refusal(manager.create_task(Extra, inout(doubles)).no_NDrange()), "std::complex<double>");
+}
+
+TEST_CASE("flat scalars do not stand for vectors of three, which are padded", "[device]") {
+    enum : int { Move, Renamed, Scratch, Flat, Function };
+    const char* const source = R"(
+        typedef float3 point;
+        kernel void move(float3 by, global float3* p) { p[get_global_id(0)] += by; }
+        kernel void renamed(float3 by, global point* p) {}
+        kernel void scratch(local float3* p) {}
+        kernel void flat(global float* p) {})";
+    TaskManager manager;
+    int command = Move;
+    for (const char* name : {"move", "renamed", "scratch", "flat"})
+        manager.gpu_register_source(command++, source, name);
+    manager.register_task(Function, [](std::span<cl_float3>) {});
+
+    const std::array<float, 4> by{1, 2, 3};
+    std::vector<cl_float3> points(2);
+    manager.create_task(Move, in(by), inout(points)).NDrange({2}).spawn().wait();
+    CHECK(points[1].s[2] == 3);
+
+    alignas(16) std::array<float, 24> packed{};
+    CHECK_HOLDS(refusal(manager.create_task(Move, in(by), inout(packed)).NDrange({6})), "has the size of four");
+    CHECK_HOLDS(refusal(manager.create_task(Renamed, in(by), inout(packed)).NDrange({6})), "has the size of four");
+    CHECK_HOLDS(refusal(manager.create_task(Scratch, local<float>(24)).NDrange({6})), "has the size of four");
+    CHECK_HOLDS(refusal(manager.create_task(Function, inout(packed))), "a range of 24 float");
+    CHECK_HOLDS(refusal(manager.create_task(Flat, inout(points)).NDrange({2})), "global float* p");
+}
+
+TEST_CASE("a kernel that would follow a pointer in a struct is refused, and those beside it run", "[device]") {
+    enum : int { Follows, Nested, Counts, Sets };
+    const char* const source = R"(
+        typedef struct { global int* data; int size; } Row;
+        struct Table { Row rows[1]; };
+        int first(global const Row* row) { return row->data ? *row->data : 0; }
+        kernel void follows(global int* x, global Row* row) { *x = first(row); }
+        kernel void nested(global int* x, global struct Table* t) { if (t->rows[0].size == 0) *t->rows[0].data = 1; }
+        kernel void counts(global int* x, global Row* row) { *x = row->size; }
+        kernel void sets(global int* x, global Row* row) { row->data = x; *x += first(row); })";
+    TaskManager manager;
+    int command = Follows;
+    for (const char* name : {"follows", "nested", "counts", "sets"})
+        manager.gpu_register_source(command++, source, name);
+
+    struct Row {
+        int* data;
+        int size;
+    };
+    int x = 0;
+    Row row{nullptr, 4};
+    const auto task = [&](int which) { return manager.create_task(which, inout(x), inout(row)).no_NDrange(); };
+    task(Counts).spawn();
+    task(Sets).spawn().wait();
+    CHECK(x == 8);
+    row.data = nullptr;
+    CHECK_HOLDS(refusal(task(Follows)), "parameter 2, `global Row* row`, holds pointers");
+    CHECK_HOLDS(refusal(task(Nested)), "`global struct Table* t`, holds pointers");
 }
 
 TEST_CASE("arguments are checked against the kernel's signature", "[device]") {

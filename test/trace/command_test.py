@@ -106,8 +106,27 @@ class Check(TraceTest):
         self.assertRegex(self.succeeded(result), r"scale\(float.*, float\*.*\)\n +fuses")
         self.assertRegex(self.succeeded(run([CERIA, "check", good, "--instance", "fill<int>", "--arch", "90"])),
                          r"sm_90.*\n +fill<int>\(int\*")
+        unfed = file_with(".cu", """
+            __constant__ float gain;
+            struct Row { float* first; };
+            __global__ void amplify(float* x) { *x *= gain; }
+            __global__ void sample(cudaTextureObject_t t, float* x) { *x = tex1Dfetch<float>(t, 0); }
+            __global__ void jagged(float** x) { **x = 1; }
+            __global__ void clear(Row row) { *row.first = 0; }""")
+        text = self.succeeded(run([CERIA, "check", unfed]))
+        self.assertNotIn("fuses", text)
+        for name, cause in [("amplify", "`gain`"), ("sample", "texture"), ("jagged", "pointers"), ("clear", "`Row`")]:
+            self.assertRegex(text, rf"{name}\(.*\n +cannot run: .*{cause}")
         bad = file_with(".cu", "\n__global__ void k(int* x) { x[0] = absent; }")
         self.assertRegex(run([CERIA, "check", bad]).stderr.decode(), rf"(?m)^(\S*/)?{bad.name}:2: error: .*absent")
+
+    def test_nvrtc_finds_its_builtins_where_the_loader_knows_of_neither(self):
+        loader = re.search(r"/\S*/ld-linux\S*", Path("/proc/self/maps").read_text())
+        source = file_with(".cu", "__global__ void root(float* x) { *x = sqrtf(*x); }")
+        result = loader and run([loader[0], "--inhibit-cache", CERIA, "check", source], {"LD_LIBRARY_PATH": ""})
+        if not result or re.search(b"built without CUDA|install the CUDA|while loading shared", result.stderr):
+            self.skipTest("it needs the CUDA toolkit, and glibc's loader")
+        self.assertIn("fuses", self.succeeded(result))
 
 
 class Cache(TraceTest):

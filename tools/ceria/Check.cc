@@ -51,7 +51,9 @@ void print_kernel(Output& output, const Signature& kernel) {
     for (const KernelParameter& parameter : kernel.parameters) declarations.push_back(parameter.declaration);
     output.print("  {}({})\n", kernel.name, fmt::join(declarations, ", "));
     const auto unsupported = std::ranges::find(kernel.parameters, AddressSpace::unsupported, &KernelParameter::space);
-    if (unsupported != kernel.parameters.end()) {
+    if (!kernel.why_not_run.empty()) {
+        output.print("    cannot run: {}\n", kernel.why_not_run);
+    } else if (unsupported != kernel.parameters.end()) {
         output.print("    cannot run: Ceria cannot pass `{}`\n", unsupported->declaration);
     } else {
         output.write(kernel.is_rewritten ? "    fuses\n" : "    does not fuse: " + kernel.why_not_fused + '\n');
