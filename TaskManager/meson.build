@@ -49,7 +49,7 @@ ceria_internal_dep = declare_dependency(
 
 libceria = library(
   'ceria',
-  objects: internals.extract_all_objects(recursive: false),
+  link_whole: internals,
   link_args: export_args,
   link_depends: exports,
   dependencies: [fmt, opencl, threads], # What the pkg-config file asks of a user. The others are only headers.
