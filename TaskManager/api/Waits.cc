@@ -85,7 +85,8 @@ std::exception_ptr wait_for_task(Task& task) {
             core.awareness().tell(task.failure);
         });
     }
-    show_if_ended(task);
+    // Dropping a Buffer waits only if a task is still unfinished, and what lifts must not depend on that.
+    if (task.chore() != Chore::set_through) show_if_ended(task);
     if (task.error) runtime.flush_trace();
     return task.error.get();
 }

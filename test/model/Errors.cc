@@ -15,7 +15,7 @@ void Errors::add_task(Id id) {
 }
 
 void Errors::learn(const Lesson& lesson) {
-    std::vector<Lesson> lessons = run_posts(lesson.has_happened == Truth::yes ? lesson.ended : std::set<Id>());
+    std::vector<Lesson> lessons = run_posts(lesson.ended);
     lessons.push_back(lesson);
     knowledge_.learn(lessons);
 }

@@ -278,9 +278,8 @@ private:
         std::erase_if(views_, [&](const View& view) { return view.region.store == renew.store; });
         Memory& memory = world_.stores[renew.store];
         const Region all{renew.store, 0, memory.cells.size()};
-        // An array is refilled by a task. Dropping one that was adopted waits only if a task still names it.
-        if (has_array(memory.home))
-            errors_.learn({trail_before(all, true), 0, 0, memory.home == Home::lent ? Truth::yes : Truth::maybe});
+        // A lent array is refilled by a task, which is waited for.
+        if (memory.home == Home::lent) errors_.learn({trail_before(all, true)});
         memory.renewed_at = id_;
         if (memory.home != Home::borrowed) return world_.make(renew.store, renew.home);
         compare({all});
