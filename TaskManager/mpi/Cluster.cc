@@ -38,6 +38,12 @@ Cluster::Cluster(TaskManager& manager, MPI_Comm comm) : exceptions_at_start_(std
 }
 
 Cluster::~Cluster() noexcept(false) { // NOLINT(bugprone-exception-escape): throwing is its contract
+    if (detail::is_forked_child()) {
+        // Their threads are the parent's, so destroying them would wait for ever.
+        static_cast<void>(rank_.release());
+        static_cast<void>(own_manager_.release());
+        return;
+    }
     rank_->close(std::uncaught_exceptions() > exceptions_at_start_);
 }
 
@@ -54,6 +60,7 @@ TaskManager& Cluster::manager() const {
 }
 
 Traffic Cluster::traffic() const {
+    detail::refuse_forked_child();
     return rank_->traffic();
 }
 

@@ -16,11 +16,12 @@ namespace ceria::mpi::detail {
 
 namespace {
 
-constexpr std::uint64_t nobody = UINT64_MAX;
+constexpr std::uint64_t nobody = INT64_MAX;
 
+/// Of values up to `nobody`. They travel as signed ones, since MPICH 4.0.2 compares unsigned types as if they were.
 std::uint64_t least(Exchange& exchange, std::uint64_t own) {
     exchange.complete([&](MPI_Comm comm, MPI_Request* request) {
-        MPI_Iallreduce(MPI_IN_PLACE, &own, 1, MPI_UINT64_T, MPI_MIN, comm, request);
+        MPI_Iallreduce(MPI_IN_PLACE, &own, 1, MPI_INT64_T, MPI_MIN, comm, request);
     });
     return own;
 }

@@ -3,6 +3,10 @@
 #include "mpi/Pacing.h"
 #include "mpi/Process.h"
 
+#include <ceria/Error.h>
+
+#include <fmt/core.h>
+
 #include <pthread.h>
 
 #include <algorithm>
@@ -24,7 +28,7 @@ Exchange::Storage copy_of(std::span<const std::byte> bytes) {
 } // namespace
 
 Exchange::Exchange(MPI_Comm comm, const Journal& journal) : mutex_(mutex_for_calls(own_mutex_)), lookout_(journal) {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     MPI_Comm_dup(comm, &comm_);
     MPI_Comm_set_errhandler(comm_, MPI_ERRORS_ARE_FATAL);
     MPI_Comm_rank(comm_, &rank_);
@@ -33,16 +37,39 @@ Exchange::Exchange(MPI_Comm comm, const Journal& journal) : mutex_(mutex_for_cal
     int is_set = 0;
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &bound, &is_set);
     note_tag_ = *bound;
-    thread_ = std::thread([this] { run(); });
+
+    // The ranks fail together, since the others would wait for one that failed alone.
+    int lacking = size_;
+    try {
+        thread_ = std::thread([this] {
+            try {
+                run();
+            } catch (const std::exception& error) {
+                abort_job(std::string("its transfers cannot go on: ") + error.what());
+            }
+        });
+    } catch (const std::exception&) {
+        lacking = rank_;
+    }
+    MPI_Allreduce(MPI_IN_PLACE, &lacking, 1, MPI_INT, MPI_MIN, comm_);
+    if (lacking == size_) return;
+    lock.unlock();
+    stop();
+    throw Error(fmt::format("rank {} cannot start a thread for its transfers: it is at its limit of threads or memory",
+                            lacking));
 }
 
 Exchange::~Exchange() {
+    stop();
+}
+
+void Exchange::stop() {
     std::unique_lock lock(mutex_);
     is_stopping_ = true;
     stir();
     if (comm_ != MPI_COMM_NULL) MPI_Comm_free(&comm_);
     lock.unlock();
-    thread_.join();
+    if (thread_.joinable()) thread_.join();
 }
 
 void Exchange::send(Address to, std::size_t batch, Storage message, std::size_t bytes) {

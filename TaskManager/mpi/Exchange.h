@@ -36,7 +36,7 @@ public:
     };
 
     /// All the ranks of `comm` make theirs together. It gives up its transfers once it finds that their journals
-    /// differ.
+    /// differ. Throws `Error` on every rank if one of them cannot start the thread.
     Exchange(MPI_Comm comm, const Journal& journal);
     Exchange(const Exchange&) = delete;
     Exchange& operator=(const Exchange&) = delete;
@@ -102,6 +102,7 @@ private:
     void stop_transfers();
     void stir();
     void run();
+    void stop();
 
     std::mutex own_mutex_;
     std::mutex& mutex_; ///< For the calls of MPI, and for all below.

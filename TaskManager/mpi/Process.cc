@@ -4,6 +4,9 @@
 
 #include <fmt/core.h>
 
+#include <pthread.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,7 +29,7 @@ struct Process {
     bool has_started_mpi = false;
     int level = MPI_THREAD_SINGLE;
     int world_rank = 0;
-    pid_t id = getpid();
+    bool is_forked = false;
     std::atomic<bool> has_deserted = false;
     std::mutex calls;
 };
@@ -48,6 +51,15 @@ std::vector<const Membership*> members() {
     return process().members;
 }
 
+/// Gives the launcher a second to read what this rank has written to a pipe. MPICH 4.0.2's drops the rest at an abort.
+void await_reader(int descriptor) {
+    struct stat file {};
+    if (fstat(descriptor, &file) != 0 || !S_ISFIFO(file.st_mode)) return;
+    int unread = 0;
+    for (int naps = 0; naps < 1000 && ioctl(descriptor, FIONREAD, &unread) == 0 && unread != 0; ++naps)
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
 void abort_if_deserted(int status = 1) {
     if (process().has_deserted)
         abort_job("it left its Cluster with an exception, and the others did not follow", status);
@@ -66,8 +78,7 @@ int before_finalize(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*sta
 }
 
 bool is_in_job() {
-    const bool is_forked = getpid() != process().id;
-    return !is_forked && !has_mpi_ended();
+    return !is_forked_child() && !has_mpi_ended();
 }
 
 void check_exit(int status, void* /*argument*/) {
@@ -95,10 +106,15 @@ void at_exit(int status, void* argument) {
         // Finalising waits for every rank, which lets them all say why they failed. But they may be waiting for this
         // one.
         std::fflush(nullptr);
-        std::thread([status] {
-            std::this_thread::sleep_for(patience);
-            std::_Exit(status);
-        }).detach();
+        try {
+            std::thread([status] {
+                std::this_thread::sleep_for(patience);
+                std::_Exit(status);
+            }).detach();
+        } catch (const std::exception&) {
+            abort_job(fmt::format("it exits with {}, and has no thread to limit its wait for the others", status),
+                      status);
+        }
     }
     MPI_Finalize();
 }
@@ -115,6 +131,7 @@ void start_and_watch(Process& state) {
     MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
     MPI_Comm_free_keyval(&key);
     on_exit(at_exit, nullptr);
+    pthread_atfork(nullptr, nullptr, [] { process().is_forked = true; });
 }
 
 /// A barrier that lets other Clusters call MPI meanwhile. A rank may need their messages in order to come.
@@ -130,7 +147,16 @@ void meet(MPI_Comm comm, std::unique_lock<std::mutex>& calls) {
 
 } // namespace
 
+bool is_forked_child() {
+    return process().is_forked;
+}
+
+void refuse_forked_child() {
+    if (is_forked_child()) throw UsageError("a process that was forked from a rank cannot use a Cluster");
+}
+
 void require_mpi(MPI_Comm comm) {
+    refuse_forked_child();
     if (has_mpi_ended()) throw UsageError("MPI has been finalised, and cannot start again");
     abort_if_deserted();
     Process& state = process();
@@ -155,6 +181,8 @@ std::mutex& mutex_for_calls(std::mutex& own) {
 void abort_job(std::string_view reason, int status) {
     std::fflush(nullptr);
     std::fputs(fmt::format("ceria: rank {} ends the job: {}\n", process().world_rank, reason).c_str(), stderr);
+    await_reader(STDOUT_FILENO);
+    await_reader(STDERR_FILENO);
     const int failure = status % 256 == 0 ? 1 : status;
     MPI_Abort(MPI_COMM_WORLD, failure);
     std::_Exit(failure);

@@ -23,6 +23,11 @@ inline constexpr std::chrono::seconds patience(10);
 /// collective.
 void require_mpi(MPI_Comm comm);
 
+/// Whether this process was forked from a rank. It has none of the rank's threads, and must not call MPI.
+bool is_forked_child();
+/// Throws `UsageError` in such a process.
+void refuse_forked_child();
+
 /// The mutex to hold for each call of MPI: `own`, or under `MPI_THREAD_SERIALIZED` the process's.
 std::mutex& mutex_for_calls(std::mutex& own);
 

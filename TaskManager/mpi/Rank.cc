@@ -42,6 +42,7 @@ Rank::Rank(TaskManager& manager, MPI_Comm comm)
       number_(exchange_->rank()), ranks_(exchange_->size()), transfers_(manager, *exchange_) {}
 
 void Rank::check_call(std::span<const Operand> operands) {
+    refuse_forked_child();
     if (!membership_.is_own_thread())
         throw UsageError("a Cluster takes calls only on the thread that made it, so not from a task: use manager()");
     if (mismatch_) std::rethrow_exception(mismatch_);

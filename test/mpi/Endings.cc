@@ -1,5 +1,7 @@
 #include "Check.h"
 
+#include <pthread.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -50,9 +52,58 @@ void run_in_own_mpi(int level) {
     check_throws<UsageError>("cannot start again", [] { const mpi::Cluster late; });
 }
 
+void fork_beside_cluster() {
+    static mpi::Cluster lasting;
+    relay(lasting);
+    lasting.wait_all();
+    std::fflush(nullptr);
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(20);
+        try {
+            lasting.wait_all();
+        } catch (const UsageError&) {
+            std::exit(5);
+        }
+        std::_Exit(1);
+    }
+    int status = 0;
+    waitpid(child, &status, 0);
+    check(WIFEXITED(status) && WEXITSTATUS(status) == 5, "the child's status is " + std::to_string(status));
+    relay(lasting);
+}
+
+/// No thread can be made with a stack that is larger than the address space.
+void allow_threads(bool are_allowed) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, std::size_t{1} << (are_allowed ? 23 : 60));
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+}
+
+void start_without_a_thread() {
+    const int rank = mpi::Cluster().rank();
+    TaskManager manager;
+    allow_threads(rank != 1);
+    check_throws<Error>("rank 1 cannot start a thread", [&] { const mpi::Cluster cluster(manager); });
+    allow_threads(true);
+    mpi::Cluster cluster(manager);
+    relay(cluster);
+}
+
 } // namespace
 
 int end_in(std::string_view way) {
+    if (way == "fork" || way == "no-thread") {
+        way == "fork" ? fork_beside_cluster() : start_without_a_thread();
+        return 0;
+    }
+    if (way == "no-thread-at-exit") {
+        if (mpi::Cluster().rank() != 1) sleep(200);
+        allow_threads(false);
+        return 3;
+    }
     if (way == "serialized" || way == "multiple") {
         run_in_own_mpi(way == "multiple" ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED);
         return 0;

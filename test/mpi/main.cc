@@ -34,7 +34,8 @@ int main(int argc, char** argv) try {
     } else if (const int status = test::end_in(part); status != 0) {
         return status;
     }
-    std::puts("passed");
+    // In one write, since MPICH leaves the stream unbuffered and the ranks' output would mix.
+    std::fputs("passed\n", stdout);
     return 0;
 } catch (const std::exception& error) {
     std::fprintf(stderr, "caught: %s: %s\n", test::subject.c_str(), error.what());
