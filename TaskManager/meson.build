@@ -29,6 +29,8 @@ if cpp.get_id() == 'gcc'
 endif
 exports = files('exports.map')
 export_args = ['-Wl,-Bsymbolic-functions', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map']
+# The libraries leave handlers for signals and for exit, so `dlclose` must not unload them.
+export_args += '-Wl,-z,nodelete'
 
 # The tests and the ceria command link this, since they use names that the library does not export.
 internals = static_library(

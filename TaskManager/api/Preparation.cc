@@ -290,7 +290,7 @@ void check_devices(const Task& task, DeviceSet& devices, const Config& config) {
         if (entry_for(*task.kernel, devices.apis(device)) == nullptr) continue;
         const DeviceLimits* const limits = devices.limits(device);
         if (limits == nullptr || limits->works_in_place) return;
-        budget = std::max(budget, Budget::bytes_for(limits->memory, config.device_memory));
+        budget = std::max(budget, Budget::bytes_for(limits->memory, limits->host_memory, config.device_memory));
     }
     if (budget == 0) throw no_device_error(task, devices.count());
     if (bytes > budget) throw over_budget_error(task, bytes, budget);

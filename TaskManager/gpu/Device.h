@@ -28,6 +28,7 @@ inline constexpr std::size_t slot_count = 2;
 /// What Core must know to make lists that an open device can run.
 struct DeviceLimits {
     std::uint64_t memory = 0;
+    std::uint64_t host_memory = 0; ///< As in `DeviceInfo`.
     std::uint64_t max_allocation = 0;
     std::uint64_t max_constant = 0;
     std::uint64_t local_memory = 0;

@@ -2,6 +2,8 @@
 
 #include "memory/Arenas.h"
 
+#include <ceria/detail/DefaultBudget.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <span>
@@ -22,9 +24,9 @@ class Budget {
 public:
     Budget(std::uint64_t bytes, std::uint64_t max_arena) : bytes_(bytes), max_arena_(max_arena), ceiling_(bytes) {}
 
-    /// The budget for a device with that much memory, given `Config::device_memory`.
-    static std::uint64_t bytes_for(std::uint64_t memory, std::uint64_t setting) {
-        return setting != 0 ? std::min(setting, memory) : memory - memory / 8;
+    /// The budget for a device with these fields of `DeviceInfo`, given `Config::device_memory`.
+    static std::uint64_t bytes_for(std::uint64_t memory, std::uint64_t host_memory, std::uint64_t setting) {
+        return setting != 0 ? std::min(setting, memory) : default_budget(memory, host_memory);
     }
 
     [[nodiscard]] std::uint64_t bytes() const { return bytes_; }

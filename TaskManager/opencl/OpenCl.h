@@ -15,6 +15,12 @@ std::string status_name(cl_int status);
 /// Throws `OutOfMemory` for a failed allocation and `DeviceError` for anything else, naming the call and the status.
 [[noreturn]] void throw_status(cl_int status, const char* call);
 
+/// Whether the device's memory is the host's RAM, as for a CPU or an integrated GPU.
+inline bool is_in_host_memory(const cl::Device& device) {
+    return (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0 ||
+           device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() != CL_FALSE;
+}
+
 inline void check(cl_int status, const char* call) {
     if (status != CL_SUCCESS) throw_status(status, call);
 }

@@ -2,6 +2,8 @@
 
 #include "opencl/OclgrindDevice.h"
 #include "opencl/OpenClDevice.h"
+#include "opencl/Quirks.h"
+#include "opencl/SignalGuard.h"
 
 #include <utility>
 #include <vector>
@@ -9,6 +11,7 @@
 namespace ceria::detail {
 
 std::vector<std::unique_ptr<Device>> find_opencl_devices(const Config& config) {
+    const SignalGuard signals;
     const OpenClDevice::Options options{config.cache_dir, config.zero_copy, !config.trace.empty()};
     std::vector<cl::Platform> platforms;
     const cl_int status = cl::Platform::get(&platforms);
@@ -23,8 +26,7 @@ std::vector<std::unique_ptr<Device>> find_opencl_devices(const Config& config) {
             if (device.getInfo<CL_DEVICE_AVAILABLE>() == CL_FALSE) continue;
             if (device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() == CL_FALSE) continue;
             found.push_back(std::make_unique<OpenClDevice>(platform, device, options));
-            if (found.back()->info().platform == "Oclgrind")
-                found.back() = confine_for_oclgrind(std::move(found.back()));
+            if (quirks_of(device).needs_one_thread) found.back() = confine_for_oclgrind(std::move(found.back()));
         }
     }
     return found;

@@ -1,6 +1,7 @@
 #include "opencl/OpenClDevice.h"
 
 #include "memory/Arenas.h"
+#include "memory/HostMemory.h"
 #include "opencl/ProgramBuilder.h"
 #include "support/Bytes.h"
 
@@ -46,12 +47,16 @@ DeviceInfo::Kind kind_of(cl_device_type type) {
 
 OpenClDevice::OpenClDevice(const cl::Platform& platform, cl::Device device, Options options)
     : device_(std::move(device)),
-      options_(std::move(options)), info_{device_.getInfo<CL_DEVICE_NAME>(), platform.getInfo<CL_PLATFORM_NAME>(),
+      options_(std::move(options)), info_{device_.getInfo<CL_DEVICE_NAME>(),
+                                          platform.getInfo<CL_PLATFORM_NAME>(),
                                           kind_of(device_.getInfo<CL_DEVICE_TYPE>()),
                                           device_.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(),
-                                          std::string(OpenClQueue::backend)} {}
+                                          std::string(OpenClQueue::backend),
+                                          is_in_host_memory(device_) ? usable_host_memory() : 0},
+      quirks_(quirks_of(device_)) {}
 
 DeviceLimits OpenClDevice::open(Api /*api*/) {
+    const SignalGuard signals;
     cl_int status = CL_SUCCESS;
     context_ = cl::Context(device_, nullptr, nullptr, nullptr, &status);
     check(status, "clCreateContext");
@@ -60,14 +65,16 @@ DeviceLimits OpenClDevice::open(Api /*api*/) {
         check(status, "clCreateCommandQueue");
     }
 
-    if (info_.platform == "Portable Computing Language") pocl_instance_.emplace();
+    if (quirks_.mixes_up_devices) pocl_instance_.emplace();
+    if (quirks_.waits_at_exit) ExitShortcut::prepare();
 
     DeviceLimits limits;
     limits.memory = info_.memory;
+    limits.host_memory = info_.host_memory;
     limits.max_allocation = device_.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
     limits.max_constant = device_.getInfo<CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE>();
     limits.local_memory = device_.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>();
-    limits.max_group_size = device_.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>();
+    limits.max_group_size = largest_group(device_);
     std::vector<std::size_t> max_local = device_.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>();
     max_local.resize(limits.max_local.size(), 1);
     std::copy(max_local.begin(), max_local.end(), limits.max_local.begin());
@@ -78,17 +85,24 @@ DeviceLimits OpenClDevice::open(Api /*api*/) {
     return limits;
 }
 
+/// Even for a range that is only read. Intel's CPU runtime 2026.2 copies a large, misaligned `CL_MEM_READ_ONLY` one at
+/// once, before the earlier kernels have written it.
+cl::Buffer OpenClDevice::wrap_host_memory(void* host, std::size_t bytes) const {
+    return make_buffer(CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes, host);
+}
+
 /// A driver may keep a copy of a `CL_MEM_USE_HOST_PTR` buffer. One that does not, even at an odd address, shows a
 /// write in host memory with no map.
 bool OpenClDevice::shares_host_memory() const {
     alignas(2) std::array<cl_uchar, 2> host{};
-    const cl::Buffer buffer = make_buffer(CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, 1, &host[1]);
+    const cl::Buffer buffer = wrap_host_memory(&host[1], 1);
     check(mapping_queue_.enqueueFillBuffer(buffer, cl_uchar{1}, 0, 1), "clEnqueueFillBuffer");
     check(mapping_queue_.finish(), "clFinish");
     return host[1] == 1;
 }
 
 Program OpenClDevice::build(const KernelSource& source) {
+    const SignalGuard signals;
     KernelSource own = source;
     if (pocl_instance_ && pocl_instance_->number() != 0)
         own.options += " -DCERIA__INSTANCE=" + std::to_string(pocl_instance_->number());
@@ -154,6 +168,7 @@ void OpenClDevice::drain() noexcept {
         queue.holds.clear();
         queue.queue.finish();
     }
+    compiling_ = nullptr;
     release_loans();
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "gpu/SharedCard.h"
+#include "opencl/ExitShortcut.h"
 #include "opencl/OpenCl.h"
 #include "opencl/OpenClKernel.h"
 #include "opencl/OpenClStopwatch.h"
 #include "opencl/OpenClTicket.h"
 #include "opencl/PoclInstance.h"
+#include "opencl/Quirks.h"
 #include "support/Bytes.h"
 
 #include <array>
@@ -84,6 +86,7 @@ private:
     cl_int enqueue(Queue queue, TicketOut ticket, Command command, Purpose purpose = Purpose::work);
 
     cl::Buffer make_buffer(cl_mem_flags flags, std::size_t bytes, void* host = nullptr) const;
+    [[nodiscard]] cl::Buffer wrap_host_memory(void* host, std::size_t bytes) const;
     cl_mem lend(const Operand& operand);
     void read_loans(TicketOut ticket);
     void prepare_guard(const Launch& launch);
@@ -96,11 +99,11 @@ private:
     [[nodiscard]] Spot spot(DeviceAddress address) const { return {arena(address), address.offset()}; }
     [[nodiscard]] cl_mem arena(DeviceAddress address) const;
     [[nodiscard]] bool shares_host_memory() const;
-    [[nodiscard]] bool has_extension(const std::string& name) const;
 
     cl::Device device_;
     Options options_;
     DeviceInfo info_;
+    Quirks quirks_;
     std::optional<PoclInstance> pocl_instance_;
     cl::Context context_;
     cl::CommandQueue mapping_queue_; ///< Pinned memory is mapped here, so that it never waits for a kernel.
@@ -109,6 +112,8 @@ private:
     std::array<bool, DeviceAddress::most_arenas> is_imported_{};
     cl::Buffer bounce_;
     std::vector<Loan> loans_;
+    std::optional<ExitShortcut> exit_shortcut_; ///< While a guarded launch may be running.
+    CompileGuard compiling_;                    ///< Of the last launch that the driver may have compiled for.
     Stopwatches* stopwatches_ = nullptr;
     OpenClStopwatch::Offset clock_offset_;
     std::atomic<std::uint64_t> releases_{
@@ -132,7 +137,8 @@ cl_int OpenClDevice::enqueue(Queue queue, TicketOut ticket, Command command, Pur
     }
     target.holds.clear();
     if (ticket != nullptr) {
-        *ticket = std::make_shared<OpenClTicket>(std::move(event), purpose == Purpose::shown_work);
+        *ticket = std::make_shared<OpenClTicket>(std::move(event), purpose == Purpose::shown_work,
+                                                 queue == Queue::run ? compiling_ : nullptr);
         check(target.queue.flush(), "clFlush");
     }
     return status;

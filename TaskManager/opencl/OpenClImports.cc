@@ -14,20 +14,16 @@ extern "C" [[gnu::weak]] cl_mem clCreateBufferWithProperties(cl_context, const c
 
 namespace ceria::detail {
 
-bool OpenClDevice::has_extension(const std::string& name) const {
-    return (" " + device_.getInfo<CL_DEVICE_EXTENSIONS>() + " ").find(" " + name + " ") != std::string::npos;
-}
-
 std::optional<CardId> OpenClDevice::card() const {
     CardId id{};
-    if (!has_extension("cl_khr_device_uuid")) return std::nullopt;
+    if (!has_extension(device_, "cl_khr_device_uuid")) return std::nullopt;
     if (clGetDeviceInfo(device_(), CL_DEVICE_UUID_KHR, id.size(), id.data(), nullptr) != CL_SUCCESS)
         return std::nullopt;
     return id;
 }
 
 bool OpenClDevice::can_import() const {
-    return clCreateBufferWithProperties != nullptr && has_extension("cl_khr_external_memory_opaque_fd");
+    return clCreateBufferWithProperties != nullptr && has_extension(device_, "cl_khr_external_memory_opaque_fd");
 }
 
 /// The extension has a program acquire such a buffer before its commands and release it after. NVIDIA 580 gives the

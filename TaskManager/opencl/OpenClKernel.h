@@ -3,10 +3,13 @@
 #include "gpu/Device.h"
 #include "opencl/OpenCl.h"
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <set>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -35,6 +38,13 @@ public:
     /// Call it once a buffer that was set may have been released, since a new one can get the same handle.
     void forget_arguments() { arguments_.clear(); }
 
+    /// Notes a launch, and returns whether PoCL may compile the kernel for it. PoCL has a build for each local size,
+    /// with and without a global offset, for small grids and for large ones.
+    bool note_shape(const Launch& launch) {
+        const std::size_t widest = std::max<std::size_t>(std::ranges::max(launch.shape.global), launch.tasks);
+        return shapes_.insert({launch.shape.local, launch.tasks > 1, widest >= UINT16_MAX}).second;
+    }
+
     /// The device's count of released buffers when the arguments were set.
     std::uint64_t releases_seen = 0;
 
@@ -48,6 +58,7 @@ private:
 
     cl::Kernel kernel_;
     std::vector<Argument> arguments_;
+    std::set<std::tuple<std::array<std::uint32_t, 3>, bool, bool>> shapes_;
 };
 
 /// A kernel of a built program, with a kernel object for each slot and form. They are made when first launched.

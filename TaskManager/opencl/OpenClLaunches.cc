@@ -31,30 +31,32 @@ cl_mem OpenClDevice::lend(const Operand& operand) {
     }
 
     cl::Buffer buffer;
-    const bool is_imported = is_imported_[operand.address.arena()];
-    if (is_imported) {
-        // NVIDIA 580 makes no sub-buffer of imported memory.
+    const std::uint32_t home = operand.address.arena();
+    // NVIDIA 580 makes no sub-buffer of imported memory.
+    const bool lacks_sub_buffer = is_imported_[home] || (home != 0 && quirks_.has_unsafe_sub_buffers);
+    if (lacks_sub_buffer) {
         buffer = make_buffer(CL_MEM_READ_WRITE, operand.bytes);
         move({buffer(), 0}, spot(operand.address), {operand.bytes});
     } else if (operand.is_repacked) {
         buffer = make_buffer(CL_MEM_READ_WRITE, operand.bytes);
         write(Queue::run, {buffer(), 0}, pointer_to(operand.address.offset()),
               {operand.width, operand.rows, operand.width, operand.pitch}, nullptr);
-    } else if (operand.address.arena() == 0) {
-        const cl_mem_flags access = operand.writes ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY;
-        buffer = make_buffer(access | CL_MEM_USE_HOST_PTR, operand.bytes, pointer_to(operand.address.offset()));
+    } else if (home == 0) {
+        buffer = wrap_host_memory(pointer_to(operand.address.offset()), operand.bytes);
     } else {
         const cl_buffer_region region{operand.address.offset(), operand.bytes};
         cl_int status = CL_SUCCESS;
-        buffer = arenas_[operand.address.arena()].createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status);
+        buffer = arenas_[home].createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status);
         check(status, "clCreateSubBuffer");
     }
-    return loans_.emplace_back(Loan{operand, std::move(buffer), is_imported || operand.is_repacked}).buffer();
+    return loans_.emplace_back(Loan{operand, std::move(buffer), lacks_sub_buffer || operand.is_repacked}).buffer();
 }
 
 /// If it is given up, the program's memory must not still be on its way in.
 void OpenClDevice::prepare_guard(const Launch& launch) {
-    if (launch.is_guarded) mark()->wait();
+    if (!launch.is_guarded) return;
+    mark()->wait();
+    if (quirks_.waits_at_exit) exit_shortcut_.emplace();
 }
 
 void OpenClDevice::return_loans() {
@@ -78,6 +80,7 @@ void OpenClDevice::read_loans(TicketOut ticket) {
 void OpenClDevice::release_loans() {
     if (!loans_.empty()) ++releases_;
     loans_.clear();
+    exit_shortcut_.reset();
 }
 
 void OpenClDevice::set_arguments(KernelObject& kernel, const Launch& launch) {
@@ -114,6 +117,9 @@ bool OpenClDevice::launch(std::size_t slot, const Launch& launch, TicketOut tick
     KernelObject& kernel = static_cast<OpenClKernel*>(launch.kernel)->object(slot, launch.form);
     set_arguments(kernel, launch);
     prepare_guard(launch);
+    if (quirks_.traps_division) shield_kernel_division();
+    if (quirks_.compiles_at_launch && kernel.note_shape(launch))
+        compiling_ = std::make_shared<std::optional<SignalGuard>>(std::in_place);
 
     const LaunchShape& shape = launch.shape;
     const bool is_fused = launch.tasks > 1;
@@ -130,7 +136,7 @@ bool OpenClDevice::launch(std::size_t slot, const Launch& launch, TicketOut tick
             return clEnqueueNDRangeKernel(queue, kernel.get(), is_fused ? 3 : shape.dimensions,
                                           is_fused ? offset.data() : nullptr, global.data(), local.data(), events...);
         },
-        pocl_instance_ ? Purpose::shown_work : Purpose::work);
+        quirks_.compiles_at_launch ? Purpose::shown_work : Purpose::work);
     if (status == CL_SUCCESS && returns_loans) read_loans(ticket);
     if (status != CL_SUCCESS || !launch.is_guarded) release_loans();
     if (is_refusal(status)) return false;
@@ -149,6 +155,7 @@ std::exception_ptr OpenClDevice::call(const Launch& launch) {
               "clEnqueueBarrierWithWaitList");
 
     prepare_guard(launch);
+    if (quirks_.traps_division) shield_kernel_division();
 
     const OpenClQueue queue{run.queue(), context_(), device_()};
     const auto note_time = [&] {

@@ -2,7 +2,9 @@
 
 #include "opencl/Compiler.h"
 #include "opencl/KernelInfo.h"
+#include "opencl/PackedTypes.h"
 #include "opencl/ProgramCache.h"
+#include "opencl/Quirks.h"
 #include "program/BuiltInTypes.h"
 #include "program/CastAlignment.h"
 #include "program/HeldPointers.h"
@@ -26,11 +28,6 @@ constexpr const char* stays_constant =
     "a `constant` parameter is cast or passed on as `constant`: make it `global const`";
 constexpr const char* unbuilt = "the source's fused form does not build, as when a helper has assembly or a vendor's "
                                 "built-in, a macro calls a kernel, or a `constant` parameter is passed on";
-
-bool may_share_host_memory(const cl::Device& device) {
-    return (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0 ||
-           device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() != CL_FALSE;
-}
 
 /// OpenCL 2.0 allows variables at program scope. The original and the rewritten program would each have their own.
 bool has_global_variables(const cl::Program& program, const cl::Device& device, const Tokens& tokens) {
@@ -73,13 +70,14 @@ public:
     SourceBuild(const cl::Context& context, const cl::Device& device, const KernelSource& source)
         : context_(context), device_(device), is_complete_(source.is_complete), compiler_(context, device, source),
           original_(build_original(compiler_, source)), tokens_(original_.text),
-          rewriter_(original_.text, tokens_, may_share_host_memory(device)) {}
+          rewriter_(original_.text, tokens_, is_in_host_memory(device)) {}
 
     BuiltProgram run() && {
         built_.original = original_.program;
         for (const std::string& name : kernel_names(built_.original)) {
             built_.kernels.push_back(query_signature(built_.original, device_, name));
         }
+        if (quirks_of(device_).misreads_packed_values) refuse_packed_values();
         const std::optional<cl::Program> rewritten = rewrite_and_probe();
 
         const std::uint32_t casts = is_complete_ ? cast_alignment(tokens_) : widest_alignment;
@@ -94,6 +92,19 @@ public:
     }
 
 private:
+    void refuse_packed_values() {
+        const std::set<std::string_view> packed = packed_types(tokens_);
+        for (Signature& kernel : built_.kernels) {
+            for (KernelParameter& parameter : kernel.parameters) {
+                const std::string_view type = parameter.type_name;
+                if (parameter.space != AddressSpace::value || !packed.contains(type.substr(type.rfind(' ') + 1)))
+                    continue;
+                parameter.space = AddressSpace::unsupported;
+                parameter.declaration += " /* this driver misreads a packed struct by value: pass a pointer */";
+            }
+        }
+    }
+
     [[nodiscard]] bool fits_device(const Signature& kernel) const {
         return rewritten_parameter_bytes(kernel) <= device_.getInfo<CL_DEVICE_MAX_PARAMETER_SIZE>();
     }

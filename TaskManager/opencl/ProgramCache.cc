@@ -1,25 +1,21 @@
 #include "opencl/ProgramCache.h"
 
+#include "opencl/Quirks.h"
 #include "program/StoredProgram.h"
 
-#include <cstdlib>
 #include <utility>
 
 namespace ceria::detail {
 namespace {
 
-std::string environment(const char* name) {
-    const char* value = std::getenv(name); // NOLINT(concurrency-mt-unsafe): the library never sets a variable
-    return value != nullptr ? value : "";
-}
-
 std::vector<std::string> describe(const cl::Device& device) {
     const cl::Platform platform(device.getInfo<CL_DEVICE_PLATFORM>());
-    return {platform.getInfo<CL_PLATFORM_NAME>(), platform.getInfo<CL_PLATFORM_VERSION>(),
-            device.getInfo<CL_DEVICE_NAME>(), device.getInfo<CL_DEVICE_VERSION>(), device.getInfo<CL_DRIVER_VERSION>(),
-            device.getInfo<CL_DEVICE_EXTENSIONS>(), std::to_string(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>()),
-            // These two drivers take further options from the environment.
-            environment("POCL_EXTRA_BUILD_FLAGS"), environment("OCLGRIND_BUILD_OPTIONS")};
+    std::vector<std::string> target = compiler_variables();
+    target.insert(target.end(), {platform.getInfo<CL_PLATFORM_NAME>(), platform.getInfo<CL_PLATFORM_VERSION>(),
+                                 device.getInfo<CL_DEVICE_NAME>(), device.getInfo<CL_DEVICE_VERSION>(),
+                                 device.getInfo<CL_DRIVER_VERSION>(), device.getInfo<CL_DEVICE_EXTENSIONS>(),
+                                 std::to_string(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>())});
+    return target;
 }
 
 } // namespace

@@ -1,5 +1,7 @@
 library_sources += files(
   'Compiler.cc',
+  'DivisionFilter.cc',
+  'ExitShortcut.cc',
   'KernelInfo.cc',
   'OclgrindDevice.cc',
   'OpenCl.cc',
@@ -8,6 +10,9 @@ library_sources += files(
   'OpenClDevice.cc',
   'OpenClImports.cc',
   'OpenClLaunches.cc',
+  'PackedTypes.cc',
   'ProgramBuilder.cc',
   'ProgramCache.cc',
+  'Quirks.cc',
+  'SignalGuard.cc',
 )

@@ -46,7 +46,7 @@ std::vector<Task*> Lane::built(const Build& build) {
         works_in_place_ = limits.works_in_place;
         directory_.set_peers(device_, limits.peers);
         if (works_in_place_) writer_.work_in_place();
-        budget_.emplace(Budget::bytes_for(limits.memory, options_.budget), limits.max_allocation);
+        budget_.emplace(Budget::bytes_for(limits.memory, limits.host_memory, options_.budget), limits.max_allocation);
         writer_.fit_to(budget_->bytes());
     }
     return programs.built(build, budget_ ? budget_->bytes() : 0, graph_.next_serial());

@@ -16,8 +16,19 @@ foreach driver, tasks : {'scripted': is_fast ? 10000000 : 1000000, 'copied': 400
 endforeach
 
 field_client = executable('field_client', 'Client.cc', dependencies: ceria_dep)
+field_programs = [
+  executable('field_late_kernel', 'LateKernel.cc', dependencies: ceria_dep),
+  executable('field_signals', 'Signals.cc', dependencies: ceria_dep),
+]
 process_test = find_program('process_test.py')
 script_helpers = {'PYTHONPATH': meson.project_source_root() / 'test/examples'}
-foreach part : ['Cache', 'Locale', 'Exit']
-  test('processes, ' + part, process_test, args: [field_client, part], env: script_helpers, timeout: 300)
+foreach part : ['Cache', 'Locale', 'Exit', 'Signals']
+  test(
+    'processes, ' + part,
+    process_test,
+    args: [field_client, part],
+    depends: field_programs,
+    env: script_helpers,
+    timeout: 300,
+  )
 endforeach

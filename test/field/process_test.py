@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
-"""The cache, locales and exits, over whole processes that share the driver's own cache."""
+"""The cache, locales, exits and signals, over whole processes that share the driver's own cache."""
 
 import os
+import platform
 import shutil
+import signal
 import subprocess
 import tempfile
 import unittest
@@ -66,6 +68,13 @@ class Cache(Case):
                 self.assertEqual(self.output(POCL_DEVICES=driver, CERIA_DEVICES="portable"), f"42 {counts}")
         self.assertEqual(len(self.entries()), 2)
 
+    def test_options_that_a_driver_takes_from_the_environment_have_their_own_entries(self):
+        self.output()
+        for name in "AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND", "CL_CONFIG_USE_FAST_RELAXED_MATH":
+            self.assertEqual(self.output(**{name: "0"}), "42 built=1 hits=0", name)
+        self.assertEqual(self.output(AMD_OCL_BUILD_OPTIONS="1"), "42 built=1 hits=0")
+        self.assertEqual(self.output(AMD_OCL_BUILD_OPTIONS="0", UNRELATED="1"), "42 built=0 hits=1")
+
     def test_a_damaged_entry_is_rebuilt(self):
         self.output()
         (entry,) = self.entries()
@@ -124,6 +133,49 @@ class Exit(Case):
             for zero_copy in "01":
                 with self.subTest(habit=habit, zero_copy=zero_copy):
                     self.assertEqual(self.output(habit, CERIA_ZERO_COPY=zero_copy), "at exit: done 21000 21000")
+
+    def test_a_kernel_that_has_timed_out_does_not_hold_the_process(self):
+        for way in "return", "exit", "thread":
+            with self.subTest(way=way):
+                file = self.folder / way
+                result = program.run([CLIENT.with_name("field_late_kernel"), way, file])
+                self.assertEqual(result.returncode, 7, result.stderr)
+                self.assertEqual((sorted(result.stdout.split()), file.read_text()), ([b"stdio", b"stream"], "file\n"))
+
+    def test_the_driver_does_not_hold_a_forked_child(self):
+        result = program.run([CLIENT.with_name("field_late_kernel"), "fork", self.folder / "unused"])
+        self.assertEqual(result.returncode, 7, result.stderr)
+
+
+class Signals(Case):
+    def run_habit(self, habit, **env):
+        return program.run([CLIENT.with_name("field_signals"), habit], env)
+
+    def test_handlers_defaults_and_the_signal_stack_stay(self):
+        for habit in "keep", "keep-stack":
+            self.assertEqual(self.succeeded(self.run_habit(habit)), "heard 2\n")
+
+    def test_they_stay_when_the_first_compiling_is_for_a_launch(self):
+        # Without its own handler, PoCL 3.1 does not start LLVM's until it compiles. Cached programs put that off.
+        self.succeeded(self.run_habit("keep-no-zero"))
+        late = {"POCL_SIGFPE_HANDLER": "0", "POCL_CACHE_DIR": self.folder / "pocl"}
+        self.assertEqual(self.succeeded(self.run_habit("keep-no-zero", **late)), "heard 2\n")
+
+    def test_a_handler_that_is_installed_while_the_driver_loads_stays(self):
+        self.assertEqual(self.succeeded(self.run_habit("while-loading")), "kept\n")
+
+    @unittest.skipUnless(platform.machine() == "x86_64", "other processors raise no signal for a division by zero")
+    def test_a_division_by_zero_is_harmless_in_a_kernel_and_raises_sigfpe_in_a_task(self):
+        for habit, status, ending in [
+            ("default", -signal.SIGFPE, ""),
+            ("sent", -signal.SIGFPE, ""),
+            ("early-handler", 0, "handled\n"),
+            ("late-handler", 0, "handled\n"),
+            ("chain", 0, "passed on\nhandled another cause\n"),
+        ]:
+            with self.subTest(habit=habit):
+                result = self.run_habit(habit)
+                self.assertEqual((result.returncode, result.stdout.decode()), (status, "kernels survived\n" + ending))
 
 
 if __name__ == "__main__":

@@ -113,7 +113,7 @@ TEST_CASE("a device that shares the host's memory copies nothing", "[device]") {
     manager.gpu_register_source(Ids, kernels, "ids");
     std::vector<std::uint32_t> out(64);
     manager.create_task(Ids, overwrite(out)).NDrange({64}).spawn().wait();
-    const bool in_place = zero_copy && manager.devices().at(0).platform == "Portable Computing Language";
+    const bool in_place = zero_copy && manager.devices().at(0).kind == DeviceInfo::Kind::cpu;
     CHECK(out.back() == 1063);
     CHECK(manager.stats().bytes_uploaded == 0);
     CHECK(manager.stats().bytes_downloaded == (in_place ? 0 : 256));

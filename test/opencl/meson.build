@@ -1,4 +1,8 @@
 test_sources += files('KernelTaskTest.cc', 'ProgramBuilderFusionTest.cc', 'ProgramBuilderTest.cc')
+test_sources += files('QuirksTest.cc')
+
+disguised = executable('disguised', 'Disguised.cc', dependencies: [ceria_dep, opencl], export_dynamic: true)
+test('drivers in disguise', disguised, timeout: 120)
 
 clblast_for_tests = dependency('clblast', required: false, include_type: 'system')
 if clblast_for_tests.found()

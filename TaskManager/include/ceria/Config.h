@@ -28,7 +28,8 @@ struct Config {
     /// The devices to use, separated by commas: an index, `gpu`, `cpu`, `all`, `none`, a back end, or a part of a
     /// device's or platform's name. Empty means the machine's GPUs, and its other devices if no GPU has OpenCL.
     std::string devices = detail::default_devices();
-    /// The most bytes to allocate on each device. 0 means seven eighths of its memory.
+    /// The most bytes to allocate on each device. 0 means seven eighths of its memory, and at most half of its
+    /// `DeviceInfo::host_memory` if it has that.
     std::uint64_t device_memory = detail::default_device_memory();
     /// The folder that keeps built programs and measured costs between runs. Empty keeps none. By default, `ceria` in
     /// the XDG cache folder.

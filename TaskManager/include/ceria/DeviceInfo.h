@@ -16,6 +16,8 @@ struct DeviceInfo {
     Kind kind = Kind::other;  ///< PoCL is a `cpu`.
     std::uint64_t memory = 0; ///< In bytes.
     std::string backend = {}; ///< The API that drives it: "OpenCL", "CUDA", or "OpenCL+CUDA" for a card that both see.
+    /// For a CPU or an integrated GPU, whose memory is the host's: the bytes of RAM that the process may use. Else 0.
+    std::uint64_t host_memory = 0;
 
     /// Whether it runs the kernels and native functions of "OpenCL", or of "CUDA".
     [[nodiscard]] bool has_backend(std::string_view api) const {

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "opencl/OpenCl.h"
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ceria::detail {
+
+/// Where one device's driver departs from the specification, or from what Ceria would otherwise assume. Each names the
+/// versions that it was seen in. An oddity whose remedy is harmless on every driver is noted at that remedy.
+struct Quirks {
+    /// Oclgrind 21.10: see `confine_for_oclgrind`.
+    bool needs_one_thread = false;
+    /// PoCL 3.1 and 5.0: see `PoclInstance`.
+    bool mixes_up_devices = false;
+    /// PoCL 3.1 to 7.1 compile a kernel at its first launch in each shape, and report it as running only after that.
+    bool compiles_at_launch = false;
+    /// PoCL 3.1 to 7.1 survive a kernel's integer division by zero only through their handler for SIGFPE.
+    bool traps_division = false;
+    /// PoCL 7.0 and 7.1 walk a buffer's sub-buffers without a lock for each command on it, and crash when one of their
+    /// threads frees a sub-buffer meanwhile.
+    bool has_unsafe_sub_buffers = false;
+    /// Intel's CPU runtime 2026.2 finishes every queue when its library is unloaded, at the end of `exit`.
+    bool waits_at_exit = false;
+    /// Rusticl in Mesa 22.3 and 25 gives a kernel wrong members of a packed struct that is passed by value.
+    bool misreads_packed_values = false;
+};
+
+Quirks quirks_of(const cl::Device& device);
+
+bool has_extension(const cl::Device& device, const std::string& name);
+
+/// The most work-items that the device can run in a group, which on AMD's driver is more than it reports.
+std::size_t largest_group(const cl::Device& device);
+
+/// The environment variables that are set and may change the code that some driver builds, as sorted `NAME=value`.
+std::vector<std::string> compiler_variables();
+
+/// Whether the shared library at this path is part of a driver that installs signal handlers.
+bool installs_signal_handlers(std::string_view library);
+
+} // namespace ceria::detail
