@@ -1,6 +1,9 @@
 #include <ceria/mpi/Cluster.h>
 
+#include "mpi/Binding.h"
 #include "mpi/Process.h"
+
+#include <ceria/detail/DefaultBudget.h>
 
 #include <boost/container_hash/hash.hpp>
 #include <fmt/format.h>
@@ -10,7 +13,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <string>
 #include <string_view>
@@ -41,19 +43,11 @@ bool is_set(const char* name) {
     return variable(name).find_first_not_of(" \t\r\n") != std::string_view::npos;
 }
 
-/// Open MPI 4 binds each rank unless told otherwise, and to one core if there are two ranks. It passes what it was told
-/// on in the environment, with the command that it started.
-bool has_default_binding() {
-    constexpr std::array<std::string_view, 4> binders{"taskset", "numactl", "hwloc-bind", "likwid-pin"};
-    if (std::ranges::count(binders, variable("OMPI_COMMAND")) != 0) return false;
-    for (char** entry = environ; *entry != nullptr; ++entry) {
-        const std::string_view setting = *entry;
-        const bool places_ranks = setting.starts_with("OMPI_MCA_hwloc_base_") ||
-                                  setting.starts_with("OMPI_MCA_rmaps_") ||
-                                  setting.starts_with("OMPI_MCA_orte_rankfile");
-        if (places_ranks && !setting.starts_with("OMPI_MCA_rmaps_base_oversubscribe")) return false;
-    }
-    return is_set("OMPI_MCA_orte_bound_at_launch");
+/// All the ranks call this, since only some may see the launcher.
+bool has_default_binding(MPI_Comm comm) {
+    auto cause = static_cast<int>(detail::cause_of_jobs_binding());
+    MPI_Allreduce(MPI_IN_PLACE, &cause, 1, MPI_INT, MPI_MAX, comm);
+    return cause == static_cast<int>(detail::BindingCause::launchers_default) && !detail::has_own_binding();
 }
 
 /// A scheduler gives a rank cards of its own through a variable, or by denying it the others' files.
@@ -73,13 +67,13 @@ std::size_t view_of_devices() {
 }
 
 Machine survey(MPI_Comm comm) {
-    Resident own{{}, {}, view_of_devices()};
-    sched_getaffinity(0, sizeof own.cores, &own.cores);
-    if (has_default_binding()) sched_getaffinity(getppid(), sizeof own.unbound, &own.unbound);
-    CPU_OR(&own.unbound, &own.unbound, &own.cores);
-
     std::mutex unshared;
     const std::lock_guard lock(detail::mutex_for_calls(unshared));
+    Resident own{{}, {}, view_of_devices()};
+    sched_getaffinity(0, sizeof own.cores, &own.cores);
+    if (has_default_binding(comm)) sched_getaffinity(getppid(), sizeof own.unbound, &own.unbound);
+    CPU_OR(&own.unbound, &own.unbound, &own.cores);
+
     MPI_Comm local = MPI_COMM_NULL;
     MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &local);
     int size = 0;
@@ -163,8 +157,10 @@ void share_devices(const Machine& machine, Config& config) {
 
     const std::size_t users = config.devices.empty() ? deal_devices(turn, sharers, config.devices) : sharers;
     if (users == 1 || config.device_memory != 0) return;
-    const std::vector<DeviceInfo> own = devices_named(config.devices);
-    if (!own.empty()) config.device_memory = std::ranges::min(own, {}, &DeviceInfo::memory).memory / 8 * 7 / users;
+    for (const DeviceInfo& device : devices_named(config.devices)) {
+        const std::uint64_t share = ceria::detail::default_budget(device.memory, device.host_memory) / users;
+        config.device_memory = config.device_memory == 0 ? share : std::min(config.device_memory, share);
+    }
 }
 
 } // namespace

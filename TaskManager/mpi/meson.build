@@ -14,6 +14,7 @@ mpi_pacing = files('Pacing.cc')
 
 libceria_mpi = library(
   'ceria-mpi',
+  'Binding.cc',
   'Cluster.cc',
   'Collectives.cc',
   'Directory.cc',

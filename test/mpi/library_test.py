@@ -2,11 +2,12 @@
 """Runs mpi_test on several ranks. MODEL_SEED and MODEL_PROGRAMS choose the random programs."""
 
 import os
+import shutil
 import sys
 import unittest
 
 sys.dont_write_bytecode = True
-from ranks import BUILD, NO_OPENCL, TWO_DEVICES, TestCase, mpirun
+from ranks import BUILD, IS_OPEN_MPI, NO_OPENCL, SCRATCH, TWO_DEVICES, TestCase, mpirun
 
 PROGRAM = BUILD / "test/mpi/mpi_test"
 SEED = int(os.environ.get("MODEL_SEED", 0))
@@ -47,7 +48,8 @@ class Endings(LibraryCase):
     def fails(self, way, *causes):
         result = mpirun(3, [PROGRAM, way])
         self.assertNotIn(result.returncode, [0, 70], result.stderr)
-        self.assertEqual(result.stdout, b"")
+        # MPICH's launcher adds a report of its own, under a rule.
+        self.assertEqual(result.stdout.partition(b"\n" + b"=" * 80)[0], b"")
         for cause in causes:
             self.assertIn(cause, result.stderr.decode())
         return result.returncode
@@ -63,6 +65,13 @@ class Endings(LibraryCase):
         self.assertIn("got 42\n", self.passes(2, "static"))
         self.assertEqual(self.succeeded(mpirun(2, [PROGRAM, "exit-together"])), "got 42\n")
 
+    def test_a_forked_child_is_refused_the_cluster_and_exits_cleanly(self):
+        self.assertEqual(self.passes(2, "fork").count("got 42\n"), 2)
+
+    def test_a_thread_that_one_rank_cannot_start_is_an_error_on_all(self):
+        self.assertIn("got 42\n", self.passes(2, "no-thread"))
+        self.assertEqual(self.fails("no-thread-at-exit", "rank 1 ends the job: it exits with 3"), 3)
+
     def test_a_rank_that_dies_ends_the_job(self):
         self.fails("killed")
         for kind in ["", "static-"]:
@@ -76,9 +85,9 @@ class Endings(LibraryCase):
 
 
 class Machine(LibraryCase):
-    def shares(self, ranks, *options, env=NO_OPENCL):
+    def shares(self, ranks, *options, arguments=(), env=NO_OPENCL):
         env = {"CERIA_CPU_WORKERS": None, "CERIA_DEVICE_MEMORY": None, **env}
-        lines = self.succeeded(mpirun(ranks, [*options, PROGRAM, "share"], env)).splitlines()
+        lines = self.succeeded(mpirun(ranks, [*options, PROGRAM, "share", *arguments], env)).splitlines()
         found = [dict(field.split("=") for field in line.split()) for line in sorted(lines) if line != "passed"]
         return {name: [share[name] for share in found] for name in found[0]}
 
@@ -90,10 +99,28 @@ class Machine(LibraryCase):
             self.assertLessEqual(max(workers) - min(workers), 1)
 
     def test_a_binding_or_a_count_that_was_asked_for_is_kept(self):
-        for binder in [["--bind-to", "hwthread"], ["taskset", "-c", min(os.sched_getaffinity(0))]]:
+        core = min(os.sched_getaffinity(0))
+        for binder in [["--bind-to", "hwthread"], ["taskset", "-c", core], [shutil.which("taskset"), "-c", core]]:
             share = self.shares(1, *binder)
             self.assertEqual((share["workers"], share["cores"]), (["1"], ["1"]))
         self.assertEqual(self.shares(2, env={**NO_OPENCL, "CERIA_CPU_WORKERS": "5"})["workers"], ["5", "5"])
+
+    @unittest.skipUnless(IS_OPEN_MPI, "only Open MPI binds by default")
+    def test_open_mpis_binding_is_lifted_unless_it_was_asked_for_in_some_way(self):
+        everything = self.shares(1, "--bind-to", "none")["cores"]
+        self.assertEqual(self.shares(1, arguments=["--map-by", "the program's own option"])["cores"], everything)
+
+        one_core = self.shares(1, "--bind-to", "core")["cores"]
+        for options in [["--map-by", "core"], ["--map-by", "slot:PE=1"], ["--bind-to", "core:if-supported"]]:
+            self.assertEqual(self.shares(1, *options)["cores"], one_core, options)
+        policy = {"OMPI_MCA_hwloc_base_binding_policy": "core", "PRTE_MCA_hwloc_default_binding_policy": "core"}
+        self.assertEqual(self.shares(1, env={**NO_OPENCL, **policy})["cores"], one_core)
+
+    @unittest.skipUnless(shutil.which("prterun"), "only Open MPI 5 tells its ranks the policy")
+    def test_a_binding_from_a_file_of_parameters_is_kept(self):
+        (SCRATCH / ".prte").mkdir()
+        (SCRATCH / ".prte/mca-params.conf").write_text("hwloc_default_binding_policy = hwthread\n")
+        self.assertEqual(self.shares(1, env={**NO_OPENCL, "HOME": SCRATCH})["cores"], ["1"])
 
     def test_the_ranks_share_out_the_devices(self):
         two = {**TWO_DEVICES, "CERIA_DEVICES": None, "OCL_ICD_VENDORS": "pocl.icd", "CUDA_VISIBLE_DEVICES": ""}
@@ -101,7 +128,7 @@ class Machine(LibraryCase):
         self.assertEqual(share["devices"], ["0", "1", "0"])
         self.assertEqual(share["device_memory"], [str(7 * 2**26), "0", str(7 * 2**26)])
 
-        own_cards = ["sh", "-c", 'CUDA_VISIBLE_DEVICES=$OMPI_COMM_WORLD_RANK exec "$0" "$1"']
+        own_cards = ["sh", "-c", 'CUDA_VISIBLE_DEVICES=$OMPI_COMM_WORLD_RANK$PMI_RANK exec "$0" "$1"']
         share = self.shares(2, *own_cards, env=two)
         self.assertEqual((share["devices"], share["device_memory"]), (["", ""], ["0", "0"]))
 

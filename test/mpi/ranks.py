@@ -1,5 +1,7 @@
 """Starts a program on several ranks of this machine, whatever its cores and whoever the user."""
 
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -7,7 +9,7 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "examples"))
 from program import NO_OPENCL, SCRATCH, TWO_DEVICES, TestCase, run, take_path
 
-__all__ = ["BUILD", "NO_OPENCL", "SCRATCH", "TWO_DEVICES", "TestCase", "mpirun", "run"]
+__all__ = ["BUILD", "IS_OPEN_MPI", "NO_OPENCL", "SCRATCH", "TWO_DEVICES", "TestCase", "mpirun", "run"]
 
 BUILD = take_path("BUILD_FOLDER")
 
@@ -25,6 +27,13 @@ OPEN_MPI = {
     "OMPI_MCA_orte_tmpdir_base": str(SCRATCH),
 }
 
+IS_OPEN_MPI = b"open-mpi" in subprocess.run(["mpirun", "--version"], capture_output=True, check=True).stdout
+CORES = len(
+    {Path(f"/sys/devices/system/cpu/cpu{i}/topology/thread_siblings_list").read_text() for i in os.sched_getaffinity(0)}
+)
+
 
 def mpirun(ranks, command, env=NO_OPENCL, **streams):
-    return run(["mpirun", "-n", str(ranks), *map(str, command)], {**OPEN_MPI, **env}, **streams)
+    # Once Open MPI 5 may oversubscribe it binds no rank, which would hide its default from the tests.
+    crowded = {"PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"} if ranks > CORES else {}
+    return run(["mpirun", "-n", str(ranks), *map(str, command)], {**OPEN_MPI, **crowded, **env}, **streams)
