@@ -16,7 +16,7 @@ mpi_packages=(libopenmpi-dev openmpi-bin)
 peer_packages=(libstarpu-dev libtbb-dev)
 # `catch2` is version 2 on Debian 12 and version 3 on Ubuntu 24.04.
 test_packages=("${example_packages[@]}" "${picture_packages[@]}" "${decoder_packages[@]}" "${random_packages[@]}"
-    "${algebra_packages[@]}" "${mpi_packages[@]}" catch2 oclgrind pocl-opencl-icd clang cmake git make)
+    "${algebra_packages[@]}" "${mpi_packages[@]}" catch2 libeigen3-dev oclgrind pocl-opencl-icd clang cmake git make)
 lint_packages=(clang-format clang-tidy)
 
 say() {
@@ -27,6 +27,10 @@ has_opencl_driver() {
     [[ -n ${OCL_ICD_VENDORS:-}${OCL_ICD_FILENAMES:-} ]] || compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null
 }
 
+is_installed() {
+    dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+}
+
 # install_packages PACKAGE...: installs those that are missing.
 install_packages() {
     if ! command -v dpkg-query >/dev/null || ! command -v apt-get >/dev/null; then
@@ -35,8 +39,7 @@ install_packages() {
     fi
     local package missing=() as_root=()
     for package; do
-        dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
-            missing+=("$package")
+        is_installed "$package" || missing+=("$package")
     done
     ((${#missing[@]})) || return 0
 
