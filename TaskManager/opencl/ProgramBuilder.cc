@@ -26,8 +26,16 @@ constexpr const char* too_many_parameters = "its parameters leave no room under 
 constexpr const char* hidden_header = "a macro or a condition hides the header that is compiled";
 constexpr const char* stays_constant =
     "a `constant` parameter is cast or passed on as `constant`: make it `global const`";
+constexpr const char* old_mesa = "it takes a value that may be a struct, and this version of Mesa would crash";
 constexpr const char* unbuilt = "the source's fused form does not build, as when a helper has assembly or a vendor's "
                                 "built-in, a macro calls a kernel, or a `constant` parameter is passed on";
+
+/// Until the probe has run, any type of the source's own may be a struct.
+bool may_take_struct(const Signature& kernel) {
+    return std::ranges::any_of(kernel.parameters, [](const KernelParameter& parameter) {
+        return parameter.space == AddressSpace::value && !built_in_type(parameter.type_name);
+    });
+}
 
 /// OpenCL 2.0 allows variables at program scope. The original and the rewritten program would each have their own.
 bool has_global_variables(const cl::Program& program, const cl::Device& device, const Tokens& tokens) {
@@ -68,8 +76,8 @@ Original build_original(const Compiler& compiler, const KernelSource& source) {
 class SourceBuild {
 public:
     SourceBuild(const cl::Context& context, const cl::Device& device, const KernelSource& source)
-        : context_(context), device_(device), is_complete_(source.is_complete), compiler_(context, device, source),
-          original_(build_original(compiler_, source)), tokens_(original_.text),
+        : context_(context), device_(device), quirks_(quirks_of(device)), is_complete_(source.is_complete),
+          compiler_(context, device, source), original_(build_original(compiler_, source)), tokens_(original_.text),
           rewriter_(original_.text, tokens_, is_in_host_memory(device)) {}
 
     BuiltProgram run() && {
@@ -77,7 +85,7 @@ public:
         for (const std::string& name : kernel_names(built_.original)) {
             built_.kernels.push_back(query_signature(built_.original, device_, name));
         }
-        if (quirks_of(device_).misreads_packed_values) refuse_packed_values();
+        if (quirks_.misreads_packed_values) refuse_packed_values();
         const std::optional<cl::Program> rewritten = rewrite_and_probe();
 
         const std::uint32_t casts = is_complete_ ? cast_alignment(tokens_) : widest_alignment;
@@ -123,6 +131,7 @@ private:
         for (Signature& kernel : built_.kernels) {
             kernel.why_not_fused = shared.empty() ? rewriter_.obstacle(kernel) : shared;
             if (kernel.why_not_fused.empty() && !fits_device(kernel)) kernel.why_not_fused = too_many_parameters;
+            if (quirks_.cannot_fuse_structs && may_take_struct(kernel)) kernel.why_not_fused = old_mesa;
             if (kernel.why_not_fused.empty()) kernels.push_back(kernel);
         }
         return kernels;
@@ -239,6 +248,7 @@ private:
 
     const cl::Context& context_;
     const cl::Device& device_;
+    Quirks quirks_;
     bool is_complete_;
     Compiler compiler_;
     Original original_;

@@ -22,13 +22,15 @@ Quirks quirks_of(const cl::Device& device) {
     const long major_version = std::strtol(device.getInfo<CL_DRIVER_VERSION>().c_str(), nullptr, 10);
     const bool is_cpu = (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0;
     const bool is_pocl = platform == "Portable Computing Language";
+    const bool is_rusticl = platform == "rusticl";
     return {.needs_one_thread = platform == "Oclgrind",
             .mixes_up_devices = is_pocl,
             .compiles_at_launch = is_pocl,
             .traps_division = is_pocl && is_cpu,
             .has_unsafe_sub_buffers = is_pocl && major_version >= 7,
             .waits_at_exit = platform.starts_with("Intel") && is_cpu,
-            .misreads_packed_values = platform == "rusticl"};
+            .misreads_packed_values = is_rusticl,
+            .cannot_fuse_structs = is_rusticl && major_version < 25};
 }
 
 bool has_extension(const cl::Device& device, const std::string& name) {

@@ -27,6 +27,9 @@ struct Quirks {
     bool waits_at_exit = false;
     /// Rusticl in Mesa 22.3 and 25 gives a kernel wrong members of a packed struct that is passed by value.
     bool misreads_packed_values = false;
+    /// Rusticl in Mesa 22.3 crashes in compiling the fused form of a kernel that takes a struct by value. Mesa 25 does
+    /// not.
+    bool cannot_fuse_structs = false;
 };
 
 Quirks quirks_of(const cl::Device& device);

@@ -10,6 +10,7 @@
 #include <exception>
 #include <map>
 #include <string>
+#include <vector>
 
 using namespace ceria;
 
@@ -82,13 +83,15 @@ void run_as_integrated_gpu(const std::string& device, std::uint64_t ram) {
 }
 
 void run_as_rusticl(const std::string& device) {
-    answers = {{CL_PLATFORM_NAME, bytes_of("rusticl")}};
+    answers = {{CL_PLATFORM_NAME, bytes_of("rusticl")}, {CL_DRIVER_VERSION, bytes_of("22.3.6")}};
     TaskManager manager({.devices = device, .cache_dir = {}});
     constexpr const char* source = R"(
         typedef struct __attribute__((packed)) { char tag; int weight; } Tight;
         typedef struct { char tag; int weight; } Loose;
         kernel void tight(Tight value, global int* x) { *x = value.weight; }
-        kernel void others(Loose value, global const Tight* pointer, global int* x) { *x = value.weight + pointer->weight; })";
+        kernel void others(Loose value, global const Tight* pointer, global int* x) {
+            *x = value.weight + pointer->weight;
+        })";
     manager.gpu_register_source(0, source, "tight");
     manager.gpu_register_source(1, source, "others");
     struct [[gnu::packed]] Tight {
@@ -106,6 +109,13 @@ void run_as_rusticl(const std::string& device) {
     int sum = 0;
     outcome = outcome_of(manager.create_task(1, Loose{1, 3}, in(tight), inout(sum)).no_NDrange());
     expect(sum == 23, "Rusticl gets other structs, and pointers", outcome);
+
+    std::vector<int> sums(200);
+    const std::uint64_t before = manager.stats().launches;
+    for (int& each : sums) manager.create_task(1, Loose{1, 3}, in(tight), inout(each)).NDrange({1}).spawn();
+    manager.wait_all();
+    const std::uint64_t launches = manager.stats().launches - before;
+    expect(launches == sums.size(), "Mesa 22 fuses no kernel that takes a struct", std::to_string(launches));
 }
 
 } // namespace
