@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -57,6 +58,7 @@ void add_once(Runtimes& runtimes, const std::shared_ptr<Runtime>& runtime) {
 }
 
 thread_local bool has_exit_begun = false;
+constinit std::atomic<bool> are_tasks_stranded = false;
 
 /// `exit` destroys the calling thread's objects before those with static storage.
 struct ExitGuard {
@@ -100,9 +102,9 @@ private:
     Runtimes runtimes_;
 };
 
-/// A task may be waiting for this very thread, so it gives up when none ends.
-void wait_while_tasks_end(Runtime& runtime) {
-    if (Frame::current(runtime) != nullptr || NativeScope::is_active() || runtime.are_devices_halted()) return;
+/// A task may be waiting for this very thread, so it gives up when none ends. Returns whether all have ended.
+bool wait_while_tasks_end(Runtime& runtime) {
+    if (Frame::current(runtime) != nullptr || NativeScope::is_active() || runtime.are_devices_halted()) return false;
     const std::uint64_t epoch = runtime.close_epoch();
     std::uint64_t ended = 0;
     for (Clock::time_point progress = Clock::now();
@@ -112,6 +114,7 @@ void wait_while_tasks_end(Runtime& runtime) {
             if (std::exchange(ended, core.tasks_ended()) != core.tasks_ended()) progress = Clock::now();
         });
     }
+    return runtime.ledger().is_drained(epoch);
 }
 
 /// The main thread may go on spawning, and must get no error that would end the process in another way. So its kernels
@@ -121,7 +124,7 @@ void halt_all_devices() {
     for (const std::weak_ptr<Runtime>& known : DeviceUsers::get().take()) {
         const std::shared_ptr<Runtime> runtime = known.lock();
         if (!runtime || runtime->is_inherited() || runtime->is_closed()) continue;
-        wait_while_tasks_end(*runtime);
+        if (!wait_while_tasks_end(*runtime)) are_tasks_stranded = true;
         runtime->halt_devices();
         // A native function's own list is never answered.
         const Clock::time_point deadline =
@@ -137,6 +140,10 @@ bool is_left_to_the_process(Runtime& runtime) {
     if (!is_exiting_off_main_thread()) return false;
     wait_while_tasks_end(runtime);
     return true;
+}
+
+bool has_exit_stranded_tasks() {
+    return are_tasks_stranded;
 }
 
 void renew_exit_guard() {

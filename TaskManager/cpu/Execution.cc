@@ -7,7 +7,6 @@
 #include "trace/Tracer.h"
 
 #include <ceria/Error.h>
-#include <ceria/detail/Exit.h>
 
 #include <chrono>
 #include <utility>
@@ -155,10 +154,6 @@ NativeScope::~NativeScope() {
 
 bool NativeScope::is_active() {
     return is_in_native;
-}
-
-bool is_exiting_from_task() {
-    return innermost != nullptr && is_exiting_off_main_thread();
 }
 
 bool execute(Task& task, Where worker, Employer& employer) noexcept {

@@ -107,8 +107,11 @@ bool CudaDevice::can_export() const {
 }
 
 DeviceLimits CudaDevice::open(Api /*api*/) {
-    const Context::Scope scope(context_.emplace(card_));
+    // After a call that threw, the context and some streams may be there already.
+    if (!context_) context_.emplace(card_);
+    const Context::Scope scope(*context_);
     for (Owned<CUstream>& stream : streams_) {
+        if (stream) continue;
         CUstream made = nullptr;
         CERIA_CU(cuStreamCreate, &made, CU_STREAM_NON_BLOCKING);
         stream = {made, {&*context_, cu().cuStreamDestroy}};

@@ -6,7 +6,10 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
+#include <map>
 #include <memory>
+#include <mutex>
 
 #define CERIA_TEXT_OF(name) #name
 #define CERIA_LOAD(name) library.load(calls->name, CERIA_TEXT_OF(name));
@@ -112,18 +115,35 @@ std::unique_ptr<CudaToolkit> load_toolkit() {
     return calls;
 }
 
+/// Keeps the first result of `load` that has no problem. Until then every call tries again, since the cause may pass,
+/// as a lack of memory or of file descriptors does. No result is destroyed, since a static manager may outlive it.
+template <class Calls>
+const Calls& load_until_success(std::unique_ptr<Calls> (*load)()) {
+    static constinit std::atomic<const Calls*> loaded = nullptr;
+    if (const Calls* const calls = loaded.load(std::memory_order_acquire)) return *calls;
+
+    struct Attempts {
+        std::mutex mutex;
+        std::map<std::string, std::unique_ptr<Calls>> by_problem;
+    };
+    static auto* const attempts = new Attempts;
+    const std::lock_guard lock(attempts->mutex);
+    if (const Calls* const calls = loaded) return *calls;
+    std::unique_ptr<Calls> attempt = load();
+    std::unique_ptr<Calls>& kept = attempts->by_problem[attempt->problem];
+    if (!kept) kept = std::move(attempt);
+    if (kept->problem.empty()) loaded = kept.get();
+    return *kept;
+}
+
 } // namespace
 
-// Never destroyed, since a static manager may outlive them.
-
 const CudaDriver& cu() {
-    static const CudaDriver* const driver = load_driver().release();
-    return *driver;
+    return load_until_success(load_driver);
 }
 
 const CudaToolkit& toolkit() {
-    static const CudaToolkit* const loaded = load_toolkit().release();
-    return *loaded;
+    return load_until_success(load_toolkit);
 }
 
 void throw_result(CUresult result, const char* call) {

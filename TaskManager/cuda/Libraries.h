@@ -62,7 +62,8 @@ struct CudaToolkit {
     std::vector<std::filesystem::path> include_folders;
 };
 
-// Each is loaded once and never unloaded, since its threads and its work at exit outlive any manager.
+// Each is loaded once and never unloaded, since its threads and its work at exit outlive any manager. If the result
+// has a `problem`, the next call tries again.
 const CudaDriver& cu();
 const CudaToolkit& toolkit();
 

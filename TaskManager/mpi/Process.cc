@@ -14,6 +14,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -32,6 +34,7 @@ struct Process {
     bool is_forked = false;
     std::atomic<bool> has_deserted = false;
     std::mutex calls;
+    std::set<std::pair<std::string, int>> warned_places;
 };
 
 /// Never destroyed, since a static Cluster and the exit handler use it late.
@@ -186,6 +189,12 @@ void abort_job(std::string_view reason, int status) {
     const int failure = status % 256 == 0 ? 1 : status;
     MPI_Abort(MPI_COMM_WORLD, failure);
     std::_Exit(failure);
+}
+
+void warn_once(const char* file, int line, std::string_view warning) {
+    const std::lock_guard lock(process().mutex);
+    if (process().warned_places.emplace(file, line).second)
+        std::fputs(fmt::format("ceria: rank {}: {}\n", process().world_rank, warning).c_str(), stderr);
 }
 
 void note_desertion() {

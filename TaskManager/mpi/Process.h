@@ -34,6 +34,9 @@ std::mutex& mutex_for_calls(std::mutex& own);
 /// Prints the reason, and ends every rank.
 [[noreturn]] void abort_job(std::string_view reason, int status = 1);
 
+/// Writes a line to standard error, unless one has been written about that place in the program.
+void warn_once(const char* file, int line, std::string_view warning);
+
 /// Notes that this process has left a Cluster on its own, so that the job can only be aborted.
 void note_desertion();
 

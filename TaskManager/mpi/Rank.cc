@@ -264,7 +264,9 @@ void Rank::settle(Exchange::Clock::time_point deadline) {
 
 void Rank::close(bool is_failing) {
     if (!exchange_) return;
-    if (is_exiting_from_task()) abort_job("exit was called in a task while its Cluster was running");
+    // The last wait might never end: the Cluster's thread may be in a wait of its own, or a task may be the caller.
+    if (is_exiting_off_main_thread() && (!membership_.is_own_thread() || has_exit_stranded_tasks()))
+        abort_job("exit was called off the main thread while its Cluster was running");
     std::exception_ptr error;
     try {
         journal_.finish(Call::end, Place::here());

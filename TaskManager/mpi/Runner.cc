@@ -14,10 +14,7 @@ namespace ceria::mpi::detail {
 namespace {
 
 [[noreturn]] void refuse(const Draft& draft, std::size_t index, const std::string& cause) {
-    const std::string name = name_of(draft);
-    throw UsageError(fmt::format("task {}({}:{}): argument {} {}", name.empty() ? "" : fmt::format("\"{}\" ", name),
-                                 std::filesystem::path(draft.job.file).filename().string(), draft.job.line, index + 1,
-                                 cause));
+    throw UsageError(fmt::format("{}: argument {} {}", describe(draft), index + 1, cause));
 }
 
 int owner_of_output(const Draft& draft, std::size_t index) {
@@ -37,6 +34,12 @@ int owner_of_output(const Draft& draft, std::size_t index) {
 
 std::string name_of(const Draft& draft) {
     return draft.name.empty() && !draft.job.function ? fmt::format("command {}", draft.job.command.value) : draft.name;
+}
+
+std::string describe(const Draft& draft) {
+    const std::string name = name_of(draft);
+    return fmt::format("task {}({}:{})", name.empty() ? "" : fmt::format("\"{}\" ", name),
+                       std::filesystem::path(draft.job.file).filename().string(), draft.job.line);
 }
 
 int choose_rank(const Draft& draft) {

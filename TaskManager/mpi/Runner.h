@@ -17,6 +17,8 @@ inline bool is_output(const Argument& argument) {
 
 /// Empty for a callable that was given none.
 std::string name_of(const Draft& draft);
+/// The task's name and place, for messages.
+std::string describe(const Draft& draft);
 
 /// The rank that runs a task, as `Task::spawn` describes. Throws `UsageError` if there is none.
 int choose_rank(const Draft& draft);

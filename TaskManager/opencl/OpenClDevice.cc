@@ -58,14 +58,16 @@ OpenClDevice::OpenClDevice(const cl::Platform& platform, cl::Device device, Opti
 DeviceLimits OpenClDevice::open(Api /*api*/) {
     const SignalGuard signals;
     cl_int status = CL_SUCCESS;
-    context_ = cl::Context(device_, nullptr, nullptr, nullptr, &status);
+    // After a call that threw, the context and some queues may be there already.
+    if (context_() == nullptr) context_ = cl::Context(device_, nullptr, nullptr, nullptr, &status);
     check(status, "clCreateContext");
     for (cl::CommandQueue* queue : {&mapping_queue_, &queues_[0].queue, &queues_[1].queue, &queues_[2].queue}) {
+        if ((*queue)() != nullptr) continue;
         *queue = cl::CommandQueue(context_, device_, options_.profiles ? CL_QUEUE_PROFILING_ENABLE : 0, &status);
         check(status, "clCreateCommandQueue");
     }
 
-    if (quirks_.mixes_up_devices) pocl_instance_.emplace();
+    if (quirks_.mixes_up_devices && !pocl_instance_) pocl_instance_.emplace();
     if (quirks_.waits_at_exit) ExitShortcut::prepare();
 
     DeviceLimits limits;

@@ -2,6 +2,8 @@
 
 // What `fork` and `exit` have done to the process.
 
+#include <ceria/detail/Exit.h>
+
 #include <atomic>
 #include <memory>
 
@@ -22,9 +24,6 @@ private:
 };
 
 bool is_main_thread();
-
-/// Whether the calling thread is inside `exit`, and is not the main thread. It takes a few microseconds.
-bool is_exiting_off_main_thread();
 
 /// Has `handler` called if a thread other than the main one calls `exit`. A process has one handler, which may be
 /// called several times. It runs before the static objects that exist by now are destroyed, so call this again when a

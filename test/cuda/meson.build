@@ -14,3 +14,8 @@ on_card = {'suite': 'card', 'timeout': 1800, 'is_parallel': false}
 foreach kernels : ['cuda', 'mixed']
   test('model, ' + kernels, with_card, args: [model_test, 'devices'], env: {'TEST_KERNELS': kernels}, kwargs: on_card)
 endforeach
+
+if cuda_headers.found()
+  late_libraries = executable('late_libraries', 'LateLibraries.cc', dependencies: ceria_internal_dep)
+  test('CUDA libraries, loaded late', late_libraries, timeout: 120)
+endif

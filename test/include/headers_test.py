@@ -65,6 +65,23 @@ class Misuses(unittest.TestCase):
         text = "#include <Eigen/Core>\n" + program_of(misuses.USES_WITH_EIGEN)
         self.assertEqual(compile_text(text, "-Wall", "-Wextra", "-Wpedantic"), (0, ""))
 
+    def chains(self):
+        """Each setter of each kind of task, alone and after another."""
+        owners = ["manager", "cluster"] if HAS_MPI else ["manager"]
+        return [(f"{owner}.create_task(Run)", f"{before}.{setter}")
+                for owner in owners for setter in misuses.SETTERS_OF[owner] for before in ("", ".set_priority(2)")]
+
+    def test_an_unnamed_chain_of_setters_with_no_spawn_is_warned_of(self):
+        lines = [f"{task}{setters};" for task, setters in self.chains()]
+        status, messages = compile_text(program_of(lines))
+        warned = re.findall(r"^case(\d+):\d+:\d+: warning: .*until spawn\(\) is called", messages, re.MULTILINE)
+        self.assertEqual((status, [lines[int(case)] for case in warned]), (0, lines), messages)
+
+    def test_setters_are_silent_on_a_named_handle_or_before_spawn(self):
+        lines = [f"auto named = {task}{setters}; named{setters}; {task}{setters}.spawn();"
+                 for task, setters in self.chains()]
+        self.assertEqual(compile_text(program_of(lines), "-Wall", "-Wextra"), (0, ""))
+
     def test_an_older_standard_gives_one_error(self):
         _, messages = compile_text("#include <ceria/ceria.h>", "-std=c++17")
         (error,) = re.findall(r": error: (.*)", messages)

@@ -171,6 +171,16 @@ USES = (
      "manager.on_each_worker(ANY, [](const CudaStream&) {});",
      "manager.allocate<Item>(4).write()[0] = manager.adopt(const_items).read()[0];"])
 
+# One call of each setter: those that both kinds of task have, and those of each kind alone.
+SETTERS = ["NDrange({4})", "no_NDrange()", "set_cpu(ANY)", "set_priority(1)", "set_timeout(std::chrono::seconds(1))",
+           'set_name("name")']
+SETTERS_OF = {
+    "manager": SETTERS + ["set_inData(0, items)", "set_inData(0, pointer, 4)", "set_outData(0, items)",
+                          "set_outData(0, pointer, 4)", "set_param(0, 1)", "flip()", "no_flip()", "wait_for(task)",
+                          "wait_for(Tag(1))", "set_tag(Tag(1))", "set_post([] {})"],
+    "cluster": SETTERS + ["set_rank(0)"],
+}
+
 USES_WITH_EIGEN = [
     f"Eigen::MatrixXf whole; Eigen::Vector4f fixed; auto column = whole.col(0); in(fixed); in(column); {use}"
     .replace("Item()", "0")

@@ -9,6 +9,7 @@
 #include <functional>
 #include <optional>
 #include <stdexcept>
+#include <thread>
 
 namespace test {
 namespace {
@@ -92,6 +93,18 @@ void start_without_a_thread() {
     relay(cluster);
 }
 
+/// Only the task named "forgotten" deserves a warning, and only one.
+void forget_to_spawn() {
+    mpi::Cluster cluster;
+    for (int turn = 0; turn < 3; ++turn) const mpi::Task task = cluster.create_task([] {}).set_name("forgotten");
+    mpi::Task moved = cluster.create_task([] {});
+    mpi::Task(std::move(moved)).spawn();
+    int own = 0;
+    mpi::Task refused = cluster.create_task([](int&) {}, inout(own));
+    check_throws<UsageError>("call set_rank", [&] { refused.spawn(); });
+    check_throws<UsageError>("given rank 9", [&] { cluster.create_task([] {}).set_rank(9).spawn(); });
+}
+
 } // namespace
 
 int end_in(std::string_view way) {
@@ -119,8 +132,21 @@ int end_in(std::string_view way) {
         return 0;
     }
 
-    if (way == "static-exit-3" || way == "static-exit-in-task") {
+    if (way == "exit-on-own-thread") {
+        std::thread([] {
+            static mpi::Cluster lasting;
+            relay(lasting);
+            std::exit(0);
+        }).join();
+    }
+    if (way == "forgotten") {
+        forget_to_spawn();
+        return 0;
+    }
+
+    if (way.starts_with("static-exit-")) {
         static mpi::Cluster lasting;
+        if (way == "static-exit-in-thread" && lasting.rank() == 1) std::thread([] { std::exit(0); }).join();
         if (way == "static-exit-in-task") relay(lasting, [] { std::exit(0); });
         if (way == "static-exit-3" && lasting.rank() == 1) std::exit(3);
         sleep(200);

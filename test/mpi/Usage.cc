@@ -71,7 +71,7 @@ void mistakes_are_refused_on_every_rank(Cluster& cluster) {
     refused("no block 9", [&] { std::ignore = data.block(9); });
     refused("no element 12", [&] { std::ignore = data.owner(12); });
     refused("given rank -1", [&] { std::ignore = cluster.gather(data, -1); });
-    refused("given rank 9", [&] { cluster.create_task([] {}).set_rank(9); });
+    refused("given rank 9", [&] { cluster.create_task([] {}).set_rank(9).spawn(); });
     refused("already been spawned", [&] {
         mpi::Task task = cluster.create_task([] {});
         task.spawn();

@@ -64,6 +64,13 @@ class Endings(LibraryCase):
     def test_tasks_end_before_the_process_does(self):
         self.assertIn("got 42\n", self.passes(2, "static"))
         self.assertEqual(self.succeeded(mpirun(2, [PROGRAM, "exit-together"])), "got 42\n")
+        self.assertEqual(self.succeeded(mpirun(2, [PROGRAM, "exit-on-own-thread"])), "got 42\n")
+
+    def test_a_task_that_is_never_spawned_gets_one_warning(self):
+        result = mpirun(1, [PROGRAM, "forgotten"], NO_OPENCL)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        (warning,) = [line for line in result.stderr.decode().splitlines() if "never spawned" in line]
+        self.assertIn('rank 0: task "forgotten" (Endings.cc:', warning)
 
     def test_a_forked_child_is_refused_the_cluster_and_exits_cleanly(self):
         self.assertEqual(self.passes(2, "fork").count("got 42\n"), 2)
@@ -77,6 +84,7 @@ class Endings(LibraryCase):
         for kind in ["", "static-"]:
             self.fails(kind + "exit-in-task", "rank 1 ends the job: exit", "was called")
             self.assertEqual(self.fails(kind + "exit-3", "rank 1 ends the job: exit(3) was called"), 3)
+        self.fails("static-exit-in-thread", "rank 1 ends the job: exit was called off the main thread")
         self.fails("exit-0", "the end of its Cluster on rank 1")
 
     def test_an_exception_on_one_rank_is_heard_and_ends_the_job(self):

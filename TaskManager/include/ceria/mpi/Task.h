@@ -37,6 +37,7 @@ struct Draft {
     int priority = 0;
     std::optional<std::chrono::duration<double>> timeout = {};
     std::string name = {};
+    bool was_refused = false; ///< `spawn` has thrown, so the program did not forget it.
 };
 
 template <std::size_t... index>
@@ -67,29 +68,30 @@ Operand to_operand(const T& given) {
 
 /// A task of a Cluster that has yet to be spawned. The setters chain.
 ///
-/// It must not outlive its Cluster. Once it is spawned, any call throws `UsageError`.
+/// It must not outlive its Cluster. Once it is spawned, any call throws `UsageError`. The compiler warns of a chain of
+/// setters that ends with no `spawn`, and else a line on standard error does.
 class CERIA_API Task {
 public:
     /// After it, any call of `other` throws `UsageError`.
     Task(Task&& other) noexcept : rank_(std::exchange(other.rank_, nullptr)), draft_(std::move(other.draft_)) {}
     Task& operator=(Task&&) = delete;
-    ~Task() = default;
+    ~Task();
 
     /// As `HTask::NDrange`.
-    Task& NDrange(const Extent& global, const Extent& local = {});
+    Task& NDrange(const Extent& global, const Extent& local = {}) &;
     /// As `HTask::no_NDrange`.
-    Task& no_NDrange();
+    Task& no_NDrange() &;
     /// As `HTask::set_cpu`, among the workers of the task's rank.
-    Task& set_cpu(Where where);
+    Task& set_cpu(Where where) &;
     /// As `HTask::set_priority`.
-    Task& set_priority(int priority);
+    Task& set_priority(int priority) &;
     /// As `HTask::set_timeout`.
-    Task& set_timeout(std::chrono::duration<double> limit);
+    Task& set_timeout(std::chrono::duration<double> limit) &;
     /// As `HTask::set_name`.
-    Task& set_name(std::string_view name);
+    Task& set_name(std::string_view name) &;
 
     /// Has the task run on that rank, which must own whatever it names with `inout` or `overwrite`.
-    Task& set_rank(int rank);
+    Task& set_rank(int rank) &;
 
     /// Spawns the task on its rank, and on each rank the transfers that it needs from there. It returns that rank.
     ///
@@ -99,6 +101,19 @@ public:
     /// It throws `UsageError`, on every rank, if the task has no such rank. A mistake that only its own rank can see,
     /// such as an argument of the wrong type, is the task's failure.
     int spawn();
+
+    /// @cond
+    // The setters again, for a task that has no name: nothing could spawn it afterwards.
+    CERIA_UNSPAWNED Task&& NDrange(const Extent& global, const Extent& local = {}) && {
+        return std::move(NDrange(global, local));
+    }
+    CERIA_UNSPAWNED Task&& no_NDrange() && { return std::move(no_NDrange()); }
+    CERIA_UNSPAWNED Task&& set_cpu(Where where) && { return std::move(set_cpu(where)); }
+    CERIA_UNSPAWNED Task&& set_priority(int priority) && { return std::move(set_priority(priority)); }
+    CERIA_UNSPAWNED Task&& set_timeout(std::chrono::duration<double> limit) && { return std::move(set_timeout(limit)); }
+    CERIA_UNSPAWNED Task&& set_name(std::string_view name) && { return std::move(set_name(name)); }
+    CERIA_UNSPAWNED Task&& set_rank(int rank) && { return std::move(set_rank(rank)); }
+    /// @endcond
 
 private:
     friend Cluster;
