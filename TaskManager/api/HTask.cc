@@ -130,23 +130,18 @@ HTask& HTask::no_flip() & {
     return *this;
 }
 
-HTask& HTask::NDrange(const Extent& global, const Extent& local) & {
+void HTask::apply(const detail::WorkItems& items) {
     Task& own = unspawned("NDrange");
+    const auto& [global, local] = items;
     check_range(own, global, local);
     own.global = global;
     own.local = local;
     own.has_range = true;
     own.is_empty = global.sizes[0] == 0 || global.sizes[1] == 0 || global.sizes[2] == 0;
-    return *this;
 }
 
-HTask& HTask::no_NDrange() & {
-    return NDrange({1});
-}
-
-HTask& HTask::set_cpu(Where where) & {
+void HTask::apply(Where where) {
     unspawned("set_cpu").where = where;
-    return *this;
 }
 
 HTask& HTask::wait_for(const HTask& other) & {
@@ -169,9 +164,8 @@ HTask& HTask::set_tag(Tag tag) & {
     return *this;
 }
 
-HTask& HTask::set_priority(int priority) & {
-    unspawned("set_priority").more().priority = priority;
-    return *this;
+void HTask::apply(detail::Priority priority) {
+    unspawned("set_priority").more().priority = priority.value;
 }
 
 HTask& HTask::attach_post(detail::Function post, bool takes_error) {
@@ -181,7 +175,7 @@ HTask& HTask::attach_post(detail::Function post, bool takes_error) {
     return *this;
 }
 
-HTask& HTask::set_timeout(std::chrono::duration<double> limit) & {
+void HTask::apply(detail::TimeLimit limit) {
     Task& own = unspawned("set_timeout");
     if (!(limit.count() > 0))
         throw error_in<UsageError>(own, fmt::format("its timeout is {} s, but must be above zero", limit.count()));
@@ -190,12 +184,10 @@ HTask& HTask::set_timeout(std::chrono::duration<double> limit) & {
     own.more().timeout = std::chrono::ceil<detail::Clock::duration>(std::min(limit, longest));
     own.runtime->stopper().arm();
     own.extras->deadline = detail::Clock::time_point::max();
-    return *this;
 }
 
-HTask& HTask::set_name(std::string_view name) & {
+void HTask::apply(std::string_view name) {
     unspawned("set_name").more().name = name;
-    return *this;
 }
 
 HTask& HTask::spawn() {

@@ -1,5 +1,6 @@
 #include <ceria/TaskGroup.h>
 
+#include "api/ArgumentViews.h"
 #include "api/ExitGuard.h"
 #include "api/Recorder.h"
 #include "api/Runtime.h"
@@ -52,6 +53,10 @@ HTask TaskGroup::create(detail::Job& job, std::span<const detail::Argument> argu
     task.group = &group_;
     task.group_generation = group_.generation.load(std::memory_order_relaxed);
     return HTask(task);
+}
+
+HTask TaskGroup::create_task(detail::Job job, const Arguments& arguments) {
+    return create(job, detail::ArgumentViews(arguments).all());
 }
 
 HTask TaskGroup::create_sync_task(const char* file, int line) {

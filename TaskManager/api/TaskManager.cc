@@ -1,5 +1,6 @@
 #include <ceria/TaskManager.h>
 
+#include "api/ArgumentViews.h"
 #include "api/Chores.h"
 #include "api/ExitGuard.h"
 #include "api/MachineBackend.h"
@@ -80,6 +81,10 @@ void TaskManager::register_native(detail::CommandId command, std::unique_ptr<det
     runtime_->devices().prefer(detail::api_named(function->backend));
     runtime_->registry().add_native(command.value, std::move(function));
     detail::finish_before_exit(runtime_, this);
+}
+
+HTask TaskManager::create_task(detail::Job job, const Arguments& arguments) {
+    return create(job, detail::ArgumentViews(arguments).all());
 }
 
 HTask TaskManager::create_sync_task(const char* file, int line) {

@@ -87,7 +87,7 @@ void Cluster::gather_bytes(const detail::Load& source, std::span<std::byte> targ
     rank_->gather(source, target, root, place);
 }
 
-void Cluster::drop(const detail::Operand& range, detail::Place place) {
+void Cluster::drop(const detail::HeldArgument& range, detail::Place place) {
     rank_->drop_copies(range, place);
 }
 

@@ -31,8 +31,9 @@ std::size_t stagger(std::uint64_t call) {
     return call % 16 * 45 * 128;
 }
 
-bool runs_nothing(const Draft& draft) {
-    return draft.range && std::ranges::count(draft.range->first.sizes, 0) != 0;
+bool runs_nothing(const PendingTask& pending) {
+    const std::optional<WorkItems>& items = pending.setting<WorkItems>();
+    return items && std::ranges::count(items->global.sizes, 0) != 0;
 }
 
 } // namespace
@@ -41,7 +42,7 @@ Rank::Rank(TaskManager& manager, MPI_Comm comm)
     : manager_(manager), membership_(manager, [this] { close(false); }), exchange_(std::in_place, comm, journal_),
       number_(exchange_->rank()), ranks_(exchange_->size()), transfers_(manager, *exchange_) {}
 
-void Rank::check_call(std::span<const Operand> operands) {
+void Rank::check_call(std::span<const HeldArgument> arguments) {
     refuse_forked_child();
     if (!membership_.is_own_thread())
         throw UsageError("a Cluster takes calls only on the thread that made it, so not from a task: use manager()");
@@ -52,18 +53,17 @@ void Rank::check_call(std::span<const Operand> operands) {
     } catch (const UsageError&) {
         throw UsageError("a Cluster's calls cannot be recorded, since each needs other transfers each time");
     }
-    for (const Operand& operand : operands) {
-        if (operand.array && operand.array->cluster != membership_.number())
+    for (const HeldArgument& held : arguments) {
+        if (held.array && held.array->cluster != membership_.number())
             throw UsageError("a Cluster was given a Buffer of another Cluster");
     }
 }
 
-void Rank::note(const Operand& operand) {
-    const Argument& argument = operand.argument;
+void Rank::note(const HeldArgument& held) {
+    const Argument argument = held.view();
     journal_.note(argument.mode);
-    if (operand.array) {
-        journal_.note(operand.array->call, operand.array->offset_of(argument.data), argument.count,
-                      argument.type->scalar);
+    if (held.array) {
+        journal_.note(held.array->call, held.array->offset_of(argument.data), argument.count, argument.type->scalar);
         if (argument.grid.ld != 0) journal_.note(argument.grid.cols, argument.grid.ld);
     } else if (argument.mode == Mode::value && argument.type->is_number) {
         // Any other value may have padding, which differs.
@@ -90,35 +90,35 @@ Allocation Rank::allocate(const Layout& layout, std::size_t element, Place place
     return {std::make_shared<Array>(Array{layout, element, membership_.number(), journal_.calls(), local}), local.data};
 }
 
-int Rank::spawn(Draft& draft) {
-    check_call(draft.operands);
-    const int runner = choose_rank(draft);
+int Rank::spawn(PendingTask& pending) {
+    check_call(arguments_of(pending));
+    const int runner = choose_rank(pending);
 
-    journal_.note(runner, draft.job.command.value, draft.job.function ? draft.job.line : 0);
-    if (draft.range) std::apply([&](auto... sizes) { journal_.note(sizes...); }, draft.range->first.sizes);
-    for (Operand& operand : draft.operands) {
-        note(operand);
-        if (operand.array) operand.argument.buffer = operand.array->local.buffer.get();
-        if (operand.reducer) operand.argument.reducer = &operand.reducer;
+    journal_.note(runner, pending.job.command.value, pending.job.function ? pending.job.line : 0);
+    if (const std::optional<WorkItems>& items = pending.setting<WorkItems>())
+        std::apply([&](auto... sizes) { journal_.note(sizes...); }, items->global.sizes);
+    for (HeldArgument& held : arguments_of(pending)) {
+        note(held);
+        if (held.array) held.argument.buffer = held.array->local.buffer.get();
     }
-    journal_.finish(Call::spawn, {draft.job.file, draft.job.line});
+    journal_.finish(Call::spawn, {pending.job.file, pending.job.line});
 
     spawn_or_abort([&] {
-        for (const Operand& operand : draft.operands) {
-            if (is_distributed(operand, Mode::in)) fetch(*operand.array, Patch::of(operand.argument), runner);
+        for (const HeldArgument& held : arguments_of(pending)) {
+            if (is_distributed(held, Mode::in)) fetch(*held.array, Patch::of(held.argument), runner);
         }
-        for (const Operand& operand : draft.operands) {
-            if (!operand.array || !is_output(operand.argument)) continue;
-            Directory& directory = operand.array->directory;
-            const Patch output = Patch::of(operand.argument);
-            const bool keeps_marks = operand.reducer || runs_nothing(draft);
-            operand.array->for_each_run(output, [&](std::size_t begin, std::size_t end, int) {
+        for (const HeldArgument& held : arguments_of(pending)) {
+            if (!held.array || !is_output(held.argument)) continue;
+            Directory& directory = held.array->directory;
+            const Patch output = Patch::of(held.argument);
+            const bool keeps_marks = held.reducer || runs_nothing(pending);
+            held.array->for_each_run(output, [&](std::size_t begin, std::size_t end, int) {
                 keeps_marks ? directory.amend(begin, end, now()) : directory.write(begin, end, now());
             });
-            if (operand.reducer && runner != number_ && operand.array->owner_at(output.data) == number_)
-                transfers_.move(route(*operand.array, runner, number_), {}, output, operand.reducer);
+            if (held.reducer && runner != number_ && held.array->owner_at(output.data) == number_)
+                transfers_.move(route(*held.array, runner, number_), {}, output, held.reducer);
         }
-        if (runner == number_) run_here(draft);
+        if (runner == number_) run_here(pending);
     });
     return runner;
 }
@@ -158,59 +158,58 @@ void Rank::fetch(Array& array, const Patch& patch, int reader) {
         transfers_.move(route(array, parcel.owner, reader), parcel.bytes, parcel.bytes);
 }
 
-void Rank::run_here(Draft& draft) {
+void Rank::run_here(PendingTask& pending) {
     // What the task reduces for another rank goes to a Buffer of its own, and is then sent.
     struct Share {
         Transfers::Route route;
         Patch bytes;
     };
     std::vector<Share> shares;
-    for (Operand& operand : draft.operands) {
-        Argument& argument = operand.argument;
-        if (!is_distributed(operand, Mode::reduce)) continue;
-        const int owner = operand.array->owner_at(argument.data);
+    for (HeldArgument& held : arguments_of(pending)) {
+        Argument& argument = held.argument;
+        if (!is_distributed(held, Mode::reduce)) continue;
+        const int owner = held.array->owner_at(argument.data);
         if (owner == number_) continue;
-        const auto room = transfers_.make_identity(operand.reducer, argument.count, argument.type->size);
+        const auto room = transfers_.make_identity(held.reducer, argument.count, argument.type->size);
         shares.push_back(
-            {route(*operand.array, number_, owner), Patch::of(argument).packed_at(room.data, room.buffer.get())});
-        operand.handle = room.buffer;
+            {route(*held.array, number_, owner), Patch::of(argument).packed_at(room.data, room.buffer.get())});
+        held.handle = room.buffer;
         argument.data = room.data;
         argument.buffer = room.buffer.get();
         if (argument.grid.ld != 0) argument.grid = {argument.grid.rows, argument.grid.cols, argument.grid.cols};
     }
 
-    const std::string name = name_of(draft);
+    const std::string name = name_of(pending);
     try {
-        HTask task = draft.create(manager_, draft.job, draft.operands);
-        if (draft.range) task.NDrange(draft.range->first, draft.range->second);
-        if (draft.priority != 0) task.set_priority(draft.priority);
-        if (draft.timeout) task.set_timeout(*draft.timeout);
-        if (!draft.name.empty()) task.set_name(draft.name);
-        task.set_cpu(draft.where).spawn();
+        HTask task = manager_.create_task(std::move(pending.job), pending.arguments);
+        const auto pass_on = [&](const auto& setting) {
+            if (setting) task.set(*setting);
+        };
+        std::apply([&](const auto&... settings) { (pass_on(settings), ...); }, pending.settings);
+        task.spawn();
     } catch (...) {
         // The other ranks have not seen this, and go on. So it must reach them as a failure does.
-        fail_in_place_of(draft, name, std::current_exception());
+        fail_in_place_of(pending, name, std::current_exception());
     }
     for (const Share& share : shares) transfers_.move(share.route, share.bytes, {});
 }
 
-void Rank::fail_in_place_of(const Draft& draft, const std::string& name, const std::exception_ptr& error) {
-    transfers_.fail(draft.job, name, error, Patch{}.as(Mode::overwrite));
-    for (const Operand& operand : draft.operands) {
-        if (!is_output(operand.argument)) continue;
-        Argument output = operand.argument;
+void Rank::fail_in_place_of(const PendingTask& pending, const std::string& name, const std::exception_ptr& error) {
+    transfers_.fail(pending.job, name, error, Patch{}.as(Mode::overwrite));
+    for (const HeldArgument& held : arguments_of(pending)) {
+        if (!is_output(held.argument)) continue;
+        Argument output = held.argument;
         output.mode = Mode::inout;
-        output.reducer = nullptr;
         try {
-            transfers_.fail(draft.job, name, error, output);
+            transfers_.fail(pending.job, name, error, output);
         } catch (const Error&) {
             // The rank's own memory may be what the manager has refused, as under a live view.
-            if (operand.array) throw;
+            if (held.array) throw;
         }
     }
 }
 
-void Rank::drop_copies(const Operand& range, Place place) {
+void Rank::drop_copies(const HeldArgument& range, Place place) {
     check_call({&range, 1});
     note(range);
     journal_.finish(Call::drop_copies, place);

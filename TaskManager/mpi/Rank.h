@@ -29,8 +29,8 @@ public:
     [[nodiscard]] Traffic traffic() const { return exchange_ ? exchange_->traffic() : last_traffic_; }
 
     Allocation allocate(const Layout& layout, std::size_t element, Place place);
-    int spawn(Draft& draft);
-    void drop_copies(const Operand& range, Place place);
+    int spawn(PendingTask& pending);
+    void drop_copies(const HeldArgument& range, Place place);
     void scatter(Bytes source, const Load& target, int root, Place place);
     void gather(const Load& source, std::span<std::byte> target, std::optional<int> root, Place place);
     void wait_all(Place place);
@@ -38,8 +38,8 @@ public:
     void close(bool is_failing);
 
 private:
-    void check_call(std::span<const Operand> operands = {});
-    void note(const Operand& operand);
+    void check_call(std::span<const HeldArgument> arguments = {});
+    void note(const HeldArgument& held);
     void note(const Load& load);
     [[nodiscard]] Directory::Moment now() const { return {journal_.calls(), sound_}; }
     [[nodiscard]] Transfers::Route route(const Array& array, int from, int to) const {
@@ -49,9 +49,9 @@ private:
     void fetch(Array& array, const Patch& patch, int reader);
     /// Why the root cannot scatter `source`, or null.
     [[nodiscard]] std::exception_ptr fault_in(Bytes source, std::size_t count, std::size_t element, Place place);
-    void run_here(Draft& draft);
+    void run_here(PendingTask& pending);
     /// Marks the outputs of a task that the manager has refused, and leaves them as they are.
-    void fail_in_place_of(const Draft& draft, const std::string& name, const std::exception_ptr& error);
+    void fail_in_place_of(const PendingTask& pending, const std::string& name, const std::exception_ptr& error);
 
     /// Once a call is in the journal, the other ranks count on this one's transfers.
     template <class Spawn>

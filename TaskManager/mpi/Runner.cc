@@ -13,16 +13,16 @@ namespace ceria::mpi::detail {
 
 namespace {
 
-[[noreturn]] void refuse(const Draft& draft, std::size_t index, const std::string& cause) {
-    throw UsageError(fmt::format("{}: argument {} {}", describe(draft), index + 1, cause));
+[[noreturn]] void refuse(const PendingTask& pending, std::size_t index, const std::string& cause) {
+    throw UsageError(fmt::format("{}: argument {} {}", describe(pending), index + 1, cause));
 }
 
-int owner_of_output(const Draft& draft, std::size_t index) {
-    const Operand& operand = draft.operands[index];
+int owner_of_output(const PendingTask& pending, std::size_t index) {
+    const HeldArgument& held = arguments_of(pending)[index];
     std::optional<int> only;
-    operand.array->for_each_run(Patch::of(operand.argument), [&](std::size_t, std::size_t, int owner) {
+    held.array->for_each_run(Patch::of(held.argument), [&](std::size_t, std::size_t, int owner) {
         if (only.value_or(owner) != owner) {
-            refuse(draft, index,
+            refuse(pending, index,
                    fmt::format("writes elements of ranks {} and {}: spawn a task for each block", *only, owner));
         }
         only = owner;
@@ -32,38 +32,38 @@ int owner_of_output(const Draft& draft, std::size_t index) {
 
 } // namespace
 
-std::string name_of(const Draft& draft) {
-    return draft.name.empty() && !draft.job.function ? fmt::format("command {}", draft.job.command.value) : draft.name;
+std::string name_of(const PendingTask& pending) {
+    const std::string name = pending.setting<std::string>().value_or("");
+    return name.empty() && !pending.job.function ? fmt::format("command {}", pending.job.command.value) : name;
 }
 
-std::string describe(const Draft& draft) {
-    const std::string name = name_of(draft);
+std::string describe(const PendingTask& pending) {
+    const std::string name = name_of(pending);
     return fmt::format("task {}({}:{})", name.empty() ? "" : fmt::format("\"{}\" ", name),
-                       std::filesystem::path(draft.job.file).filename().string(), draft.job.line);
+                       std::filesystem::path(pending.job.file).filename().string(), pending.job.line);
 }
 
-int choose_rank(const Draft& draft) {
-    std::optional<int> chosen = draft.rank;
+int choose_rank(const PendingTask& pending) {
+    std::optional<int> chosen = pending.rank;
     std::optional<int> first_read;
     std::optional<int> first_reduced;
-    for (std::size_t i = 0; i < draft.operands.size(); ++i) {
-        const Operand& operand = draft.operands[i];
-        if (is_distributed(operand, Mode::in) && !first_read)
-            first_read = operand.array->owner_at(operand.argument.data);
-        if (!is_output(operand.argument)) continue;
-        if (!operand.array) {
-            if (draft.rank) continue;
-            refuse(draft, i, "writes memory that only one rank has: use a Buffer of the Cluster, or call set_rank");
+    for (std::size_t i = 0; i < arguments_of(pending).size(); ++i) {
+        const HeldArgument& held = arguments_of(pending)[i];
+        if (is_distributed(held, Mode::in) && !first_read) first_read = held.array->owner_at(held.argument.data);
+        if (!is_output(held.argument)) continue;
+        if (!held.array) {
+            if (pending.rank) continue;
+            refuse(pending, i, "writes memory that only one rank has: use a Buffer of the Cluster, or call set_rank");
         }
-        const int owner = owner_of_output(draft, i);
-        if (operand.argument.mode == Mode::reduce) {
+        const int owner = owner_of_output(pending, i);
+        if (held.argument.mode == Mode::reduce) {
             first_reduced = first_reduced.value_or(owner);
         } else if (chosen.value_or(owner) == owner) {
             chosen = owner;
         } else {
-            refuse(draft, i,
+            refuse(pending, i,
                    fmt::format("writes elements of rank {}, but {} puts the task on rank {}", owner,
-                               draft.rank ? "set_rank" : "an earlier one", *chosen));
+                               pending.rank ? "set_rank" : "an earlier one", *chosen));
         }
     }
     return chosen.value_or(first_read.value_or(first_reduced.value_or(0)));

@@ -6,8 +6,13 @@
 
 namespace ceria::mpi::detail {
 
-inline bool is_distributed(const Operand& operand, Mode mode) {
-    return operand.array && operand.argument.count != 0 && operand.argument.mode == mode;
+/// A task's arguments, to be read or changed.
+auto& arguments_of(auto& pending) {
+    return ArgumentsInside::of(pending.arguments);
+}
+
+inline bool is_distributed(const HeldArgument& held, Mode mode) {
+    return held.array && held.argument.count != 0 && held.argument.mode == mode;
 }
 
 inline bool is_output(const Argument& argument) {
@@ -16,11 +21,11 @@ inline bool is_output(const Argument& argument) {
 }
 
 /// Empty for a callable that was given none.
-std::string name_of(const Draft& draft);
+std::string name_of(const PendingTask& pending);
 /// The task's name and place, for messages.
-std::string describe(const Draft& draft);
+std::string describe(const PendingTask& pending);
 
 /// The rank that runs a task, as `Task::spawn` describes. Throws `UsageError` if there is none.
-int choose_rank(const Draft& draft);
+int choose_rank(const PendingTask& pending);
 
 } // namespace ceria::mpi::detail

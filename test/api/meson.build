@@ -1,4 +1,5 @@
 test_sources += files(
+  'ArgumentsTest.cc',
   'BufferLifetimeTest.cc',
   'BufferTest.cc',
   'HostProcessTest.cc',

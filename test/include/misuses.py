@@ -90,7 +90,8 @@ MISUSES = {
     "A pointer needs a count":
         naming("pointer") + naming("const_pointer") + naming("items.data()") + naming("&item") +
         adopting("pointer", "items.data()"),
-    "A pointer needs a mode and a count": passing("pointer", "items.data()", "const_pointer"),
+    "A pointer needs a mode and a count":
+        passing("pointer", "items.data()", "const_pointer") + ["Arguments(1, pointer);"],
     "A container needs a mode":
         passing("items", "temporary()", "array", "list", "std::span(items)", "std::array<Item, 2>()", "buffer",
                 "buffer.read()", "tile(items, 2, 0, 0, 1, 1)", "tile(buffer, 2, 0, 0, 1, 1)", "std::vector<Wide>()",
@@ -103,7 +104,7 @@ MISUSES = {
          "task.set_outData(0, static_cast<const void*>(pointer), 4).spawn();",
          "manager.create_task(Run, reduce(static_cast<volatile void*>(pointer), 4, std::plus<>(), 0)).spawn();",
          "auto bytes = manager.adopt(static_cast<const volatile void*>(pointer), 4);"],
-    "A value must be trivially copyable": passing("text"),
+    "A value must be trivially copyable": passing("text") + ["Arguments().add(text);"],
     "A value may be aligned": passing("Wide()"),
     "Local memory holds": passing("local<Text>(4)", "local<Wide>(4)"),
     "A reduction's operator": passing("reduce(items, [](Item) {}, Item())", "reduce(buffer, std::minus<>(), Item())"),
@@ -167,6 +168,7 @@ USES = (
     functions("Item, const Text&, std::span<Item>, Tile<const Item>") +
     natives("const CudaStream&, Item, CudaRange<Item>") +
     ["task.set_param(0, Run).NDrange({1, 2, 3}).set_post([](std::exception_ptr) {}).spawn();",
+     "Arguments some(item, in(items)), copy(some); group.create_task(Run, copy.add(inout(buffer))).spawn();",
      "manager.create_task([](auto...) {}).set_post([] {}).spawn();",
      "manager.on_each_worker(ANY, [](const CudaStream&) {});",
      "manager.allocate<Item>(4).write()[0] = manager.adopt(const_items).read()[0];"])

@@ -115,6 +115,18 @@ void a_ranks_own_memory_is_used_in_place(Cluster& cluster) {
     check(sum == (cluster.rank() + 1 == cluster.size() ? 3 * (cluster.size() + 1) : 0) && kept.read()[0] == sum);
 }
 
+void a_list_of_arguments_serves_a_clusters_tasks_only(Cluster& cluster) {
+    const auto data = cluster.allocate<int>(6);
+    const auto sum = cluster.allocate<int>(1);
+    for (int rank = 0; rank < cluster.size(); ++rank)
+        cluster.create_task(set, Arguments(2).add(overwrite(data.block(rank)))).spawn();
+    const Arguments arguments(in(data), reduce(sum, std::plus{}, 0));
+    for (int rank = 0; rank < cluster.size(); ++rank) cluster.create_task(add_up, arguments).set_rank(rank).spawn();
+    check(cluster.all_gather(sum)[0] == 12 * cluster.size());
+    check_throws<UsageError>("only a Cluster's tasks",
+                             [&] { cluster.manager().create_task(add_up, arguments).spawn(); });
+}
+
 void a_cluster_keeps_to_its_communicator(Cluster& world) {
     MPI_Comm half = MPI_COMM_NULL;
     MPI_Comm_split(MPI_COMM_WORLD, world.rank() % 2, -world.rank(), &half);
@@ -145,6 +157,7 @@ std::vector<Case> usage_cases() {
         CASE(a_matrix_goes_out_and_comes_back_by_rows, 1),
         CASE(mistakes_are_refused_on_every_rank, 1),
         CASE(a_ranks_own_memory_is_used_in_place, 1),
+        CASE(a_list_of_arguments_serves_a_clusters_tasks_only, 1),
         CASE(a_cluster_keeps_to_its_communicator, 1),
     };
 }

@@ -1,24 +1,19 @@
 #pragma once
 
 #include <ceria/Argument.h>
-#include <ceria/Extent.h>
 #include <ceria/Tag.h>
+#include <ceria/TaskSetters.h>
 #include <ceria/Where.h>
 #include <ceria/detail/Export.h>
 #include <ceria/detail/Function.h>
 #include <ceria/detail/Refusal.h>
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <string_view>
 #include <type_traits>
 #include <utility>
-
-/// @cond
-#define CERIA_UNSPAWNED [[nodiscard("the task does nothing until spawn() is called")]]
-/// @endcond
 
 namespace ceria {
 
@@ -27,7 +22,7 @@ namespace ceria {
 /// One thread sets a task up and spawns it; after that any thread may wait for it. A setter throws `UsageError` once
 /// the task is spawned. A task that is never spawned does nothing. The compiler warns of a chain of setters that ends
 /// with no `spawn`, and else a line on standard error does, unless the task was cancelled.
-class CERIA_API HTask {
+class CERIA_API HTask : public TaskSetters<HTask> {
 public:
     /// A handle to no task.
     HTask() = default;
@@ -86,15 +81,6 @@ public:
     /// Undoes `flip`.
     HTask& no_flip() &;
 
-    /// Sets the work items. Each local size divides its global size; with none, Ceria chooses. A global size of zero
-    /// runs nothing. Throws `ArgumentError` for a range that no device could run.
-    HTask& NDrange(const Extent& global, const Extent& local = {}) &;
-    /// Runs one work item.
-    HTask& no_NDrange() &;
-
-    /// Limits the workers that may run the task. The default is `ANY`.
-    HTask& set_cpu(Where where) &;
-
     /// Orders the task after `other`, which is spawned first. If `other` fails, this task is skipped.
     HTask& wait_for(const HTask& other) &;
     /// The same for the task that the tag names when this one is spawned. `spawn` throws `UsageError` if it names none.
@@ -102,10 +88,6 @@ public:
 
     /// Has the tag name this task from its `spawn` on. A task may carry several.
     HTask& set_tag(Tag tag) &;
-
-    /// Among the tasks that are ready for a worker, a higher priority goes first. The default is 0. It changes no
-    /// result.
-    HTask& set_priority(int priority) &;
 
     /// Sets the task's last step, which runs on a host thread with the outputs in host memory and may not wait.
     /// `post()` runs on success. `post(std::exception_ptr)` always runs, and the error then counts as seen.
@@ -119,15 +101,6 @@ public:
         }
         return *this;
     }
-
-    /// Limits how long the task may run, from its start. Past that its error is `Timeout`.
-    ///
-    /// A kernel then runs alone, and if it is late its device is retired for good. A CPU function is only asked to
-    /// stop, through `SchedTask::stop_token`. Throws `UsageError` unless the duration is above zero.
-    HTask& set_timeout(std::chrono::duration<double> limit) &;
-
-    /// Names the task in errors and traces. By default it has its kernel's name or its command's number.
-    HTask& set_name(std::string_view name) &;
 
     /// Hands the task to the manager, once. Mistakes that show without a device are thrown here and leave the task
     /// unspawned; the others reach whoever waits.
@@ -168,34 +141,30 @@ public:
     }
     CERIA_UNSPAWNED HTask&& flip() && { return std::move(flip()); }
     CERIA_UNSPAWNED HTask&& no_flip() && { return std::move(no_flip()); }
-    CERIA_UNSPAWNED HTask&& NDrange(const Extent& global, const Extent& local = {}) && {
-        return std::move(NDrange(global, local));
-    }
-    CERIA_UNSPAWNED HTask&& no_NDrange() && { return std::move(no_NDrange()); }
-    CERIA_UNSPAWNED HTask&& set_cpu(Where where) && { return std::move(set_cpu(where)); }
     CERIA_UNSPAWNED HTask&& wait_for(const HTask& other) && { return std::move(wait_for(other)); }
     CERIA_UNSPAWNED HTask&& wait_for(Tag tag) && { return std::move(wait_for(tag)); }
     CERIA_UNSPAWNED HTask&& set_tag(Tag tag) && { return std::move(set_tag(tag)); }
-    CERIA_UNSPAWNED HTask&& set_priority(int priority) && { return std::move(set_priority(priority)); }
     template <class F>
     CERIA_UNSPAWNED HTask&& set_post(F&& post) && {
         return std::move(set_post(std::forward<F>(post)));
     }
-    CERIA_UNSPAWNED HTask&& set_timeout(std::chrono::duration<double> limit) && {
-        return std::move(set_timeout(limit));
-    }
-    CERIA_UNSPAWNED HTask&& set_name(std::string_view name) && { return std::move(set_name(name)); }
     /// @endcond
 
 private:
     friend class TaskManager;
     friend class TaskGroup;
+    friend TaskSetters;
 
     /// Takes over one count.
     explicit HTask(detail::Task& task) : task_(&task) {}
 
     [[nodiscard]] detail::Task& task() const;
     [[nodiscard]] detail::Task& unspawned(const char* call) const;
+    void apply(const detail::WorkItems& items);
+    void apply(Where where);
+    void apply(detail::Priority priority);
+    void apply(detail::TimeLimit limit);
+    void apply(std::string_view name);
     HTask& set_input(std::size_t index, const detail::Argument& range);
     HTask& set_output(std::size_t index, const detail::Argument& range);
     HTask& set_integer(std::size_t index, const detail::Argument& value);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ceria/Argument.h>
+#include <ceria/Arguments.h>
 #include <ceria/Error.h>
 #include <ceria/HTask.h>
 #include <ceria/TaskManager.h>
@@ -39,10 +39,12 @@ public:
     ~TaskGroup() noexcept(false);
 
     /// As `TaskManager::create_task`. The task must be spawned while the group lives.
-    template <class... Arguments>
-    [[nodiscard]] HTask create_task(detail::Job job, const Arguments&... arguments) {
-        return create(job, std::array<detail::Argument, sizeof...(Arguments)>{detail::to_argument(arguments)...});
+    template <class... Given>
+    [[nodiscard]] HTask create_task(detail::Job job, const Given&... arguments) {
+        return create(job, std::array<detail::Argument, sizeof...(Given)>{detail::to_argument(arguments)...});
     }
+    /// The same, with a list of arguments that was made at run time.
+    [[nodiscard]] HTask create_task(detail::Job job, const Arguments& arguments);
 
     /// As `TaskManager::create_sync_task`.
     [[nodiscard]] HTask create_sync_task(const char* file = __builtin_FILE(), int line = __builtin_LINE());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ceria/Argument.h>
+#include <ceria/Arguments.h>
 #include <ceria/Buffer.h>
 #include <ceria/Config.h>
 #include <ceria/DeviceInfo.h>
@@ -82,10 +82,12 @@ public:
 
     /// Makes a task of `job`, which is a command or a callable. Arguments stand in the function's or kernel's order:
     /// values, which are copied now, and `in`, `inout`, `overwrite`, `reduce` or `local`. Nothing runs until `spawn`.
-    template <class... Arguments>
-    [[nodiscard]] HTask create_task(detail::Job job, const Arguments&... arguments) {
-        return create(job, std::array<detail::Argument, sizeof...(Arguments)>{detail::to_argument(arguments)...});
+    template <class... Given>
+    [[nodiscard]] HTask create_task(detail::Job job, const Given&... arguments) {
+        return create(job, std::array<detail::Argument, sizeof...(Given)>{detail::to_argument(arguments)...});
     }
+    /// The same, with a list of arguments that was made at run time.
+    [[nodiscard]] HTask create_task(detail::Job job, const Arguments& arguments);
 
     /// Makes a task that does nothing. It is there to wait for tasks or tags, to carry a tag and to run a post.
     [[nodiscard]] HTask create_sync_task(const char* file = __builtin_FILE(), int line = __builtin_LINE());

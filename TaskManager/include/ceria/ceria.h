@@ -6,6 +6,7 @@
 #error "Ceria needs C++20: compile with -std=c++20."
 #else
 #include <ceria/Argument.h>
+#include <ceria/Arguments.h>
 #include <ceria/Block.h>
 #include <ceria/Buffer.h>
 #include <ceria/Config.h>
@@ -20,6 +21,7 @@
 #include <ceria/Tag.h>
 #include <ceria/TaskGroup.h>
 #include <ceria/TaskManager.h>
+#include <ceria/TaskSetters.h>
 #include <ceria/Tile.h>
 #include <ceria/View.h>
 #include <ceria/Where.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ceria/Argument.h>
+#include <ceria/Arguments.h>
 #include <ceria/Buffer.h>
 #include <ceria/Reduce.h>
 #include <ceria/Tile.h>
@@ -17,8 +17,6 @@ namespace detail {
 
 using namespace ceria::detail;
 
-struct Array;
-
 /// A run of an Array's elements.
 struct Stretch {
     std::size_t first = 0;
@@ -32,13 +30,8 @@ struct Elements {
     Range<T> range;
 };
 
-/// An argument of a Cluster's task. Only one on distributed elements has an `array`.
-struct Operand {
-    Argument argument;
-    std::shared_ptr<Array> array = nullptr;
-    std::shared_ptr<const Reducer> reducer = nullptr;
-    std::shared_ptr<BufferState> handle = nullptr; ///< Keeps a rank's own Buffer until the task is spawned.
-};
+/// What a mode makes of distributed elements. It is a type of its own so that a manager's `create_task` can refuse it.
+struct DistributedArgument : HeldArgument {};
 
 // The work behind Buffer's members. A null array is an empty Buffer.
 CERIA_API std::size_t count_blocks(const Array* array);
@@ -117,9 +110,9 @@ concept Distributed = requires(const R& range) {
 };
 
 template <Mode mode, class R>
-Operand operand(R&& range) {
+DistributedArgument distributed(R&& range) {
     auto found = elements_of(std::forward<R>(range), Insider{});
-    return {elements<mode>(found.range), std::move(found.array)};
+    return {{.argument = elements<mode>(found.range), .array = std::move(found.array)}};
 }
 
 } // namespace detail
@@ -140,7 +133,7 @@ inline constexpr bool is_of_cluster<mpi::Buffer<T>> = true;
 template <class T>
 inline constexpr bool is_of_cluster<mpi::detail::Elements<T>> = true;
 template <>
-inline constexpr bool is_of_cluster<mpi::detail::Operand> = true;
+inline constexpr bool is_of_cluster<mpi::detail::DistributedArgument> = true;
 } // namespace detail
 /// @endcond
 
@@ -149,28 +142,29 @@ inline constexpr bool is_of_cluster<mpi::detail::Operand> = true;
 /// Only a Cluster's `create_task` takes a mode of distributed elements.
 template <mpi::detail::Distributed R>
 auto in(R&& range) {
-    return mpi::detail::operand<detail::Mode::in>(std::forward<R>(range));
+    return mpi::detail::distributed<detail::Mode::in>(std::forward<R>(range));
 }
 
 /// Distributed elements that the task may read and write. They have one owner, which runs the task.
 template <mpi::detail::Distributed R>
 auto inout(R&& range) {
-    return mpi::detail::operand<detail::Mode::inout>(std::forward<R>(range));
+    return mpi::detail::distributed<detail::Mode::inout>(std::forward<R>(range));
 }
 
 /// Distributed elements whose every byte the task promises to write. They have one owner, which runs the task.
 template <mpi::detail::Distributed R>
 auto overwrite(R&& range) {
-    return mpi::detail::operand<detail::Mode::overwrite>(std::forward<R>(range));
+    return mpi::detail::distributed<detail::Mode::overwrite>(std::forward<R>(range));
 }
 
 /// Distributed elements, of one owner, to which the task contributes. It may run on any rank. Its result goes to the
 /// owner, and is folded there in spawn order.
 template <mpi::detail::Distributed R, class Op, class Identity>
-mpi::detail::Operand reduce(R&& range, Op&& op, Identity&& identity) {
+mpi::detail::DistributedArgument reduce(R&& range, Op&& op, Identity&& identity) {
     auto found = elements_of(std::forward<R>(range), detail::Insider{});
     detail::Reduction made = detail::reduction(found.range, std::forward<Op>(op), std::forward<Identity>(identity));
-    return {static_cast<const detail::Argument&>(made.range), std::move(found.array), std::move(made.reducer)};
+    return {
+        {static_cast<const detail::Argument&>(made.range), nullptr, std::move(made.reducer), std::move(found.array)}};
 }
 
 /// A rectangle of a distributed Buffer whose rows start `ld` elements apart. Throws `UsageError` if it leaves that.

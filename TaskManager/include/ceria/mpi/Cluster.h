@@ -34,7 +34,7 @@ struct Place {
 
 /// What `scatter` or `gather` moves: a run of an Array's elements, or a whole matrix.
 struct Load {
-    Operand elements;
+    HeldArgument elements;
     std::optional<Tiling> tiling = {};
 };
 
@@ -104,12 +104,13 @@ public:
     ///
     /// Any other range is the memory of the rank that runs the task, and is never sent. A task that writes such a range
     /// must have `set_rank`. Numbers are the same on every rank; what a callable captures need not be.
-    template <class... Arguments>
-    [[nodiscard]] Task create_task(detail::Job job, const Arguments&... arguments) {
-        detail::Draft draft{std::move(job), detail::creator(std::index_sequence_for<Arguments...>{})};
-        draft.operands.reserve(sizeof...(Arguments));
-        (draft.operands.push_back(detail::to_operand(arguments)), ...);
-        return {*rank_, std::move(draft)};
+    template <class... Given>
+    [[nodiscard]] Task create_task(detail::Job job, const Given&... arguments) {
+        return create_task(std::move(job), Arguments(arguments...));
+    }
+    /// The same, with a list of arguments that was made at run time.
+    [[nodiscard]] Task create_task(detail::Job job, Arguments arguments) {
+        return {*rank_, {std::move(job), std::move(arguments)}};
     }
 
     /// Waits for the tasks of every rank's manager, outside groups. Then it throws on all of them or on none:
@@ -190,7 +191,7 @@ private:
     void scatter_bytes(detail::Bytes source, const detail::Load& target, int root, detail::Place place);
     void gather_bytes(const detail::Load& source, std::span<std::byte> target, std::optional<int> root,
                       detail::Place place);
-    void drop(const detail::Operand& range, detail::Place place);
+    void drop(const detail::HeldArgument& range, detail::Place place);
 
     std::unique_ptr<TaskManager> own_manager_;
     std::unique_ptr<detail::Rank> rank_;

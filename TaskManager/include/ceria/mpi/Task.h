@@ -1,20 +1,16 @@
 #pragma once
 
-#include <ceria/Extent.h>
-#include <ceria/TaskManager.h>
-#include <ceria/Where.h>
+#include <ceria/Arguments.h>
+#include <ceria/TaskSetters.h>
 #include <ceria/detail/Export.h>
+#include <ceria/detail/Job.h>
 #include <ceria/mpi/Buffer.h>
 
-#include <chrono>
-#include <cstddef>
-#include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
-#include <vector>
 
 namespace ceria::mpi {
 
@@ -24,71 +20,36 @@ namespace detail {
 
 class Rank;
 
-/// All that is known of a task before its rank is.
-struct Draft {
+/// What the program has said of a task. It becomes an HTask only at `spawn`, and only on the rank that runs it.
+struct PendingTask {
+    template <class... Settings>
+    using OneOfEach = std::tuple<std::optional<Settings>...>;
+
     Job job;
-    /// Calls `TaskManager::create_task` with that many arguments.
-    HTask (*create)(TaskManager&, Job&, std::span<const Operand>);
-    std::vector<Operand> operands = {};
-    std::vector<std::byte> values = {}; ///< What the operands that are values point at.
+    Arguments arguments;
+    OneOfEach<std::string, WorkItems, Where, Priority, TimeLimit> settings = {};
     std::optional<int> rank = {};
-    std::optional<std::pair<Extent, Extent>> range = {};
-    Where where = ANY;
-    int priority = 0;
-    std::optional<std::chrono::duration<double>> timeout = {};
-    std::string name = {};
     bool was_refused = false; ///< `spawn` has thrown, so the program did not forget it.
-};
 
-template <std::size_t... index>
-HTask create_from(TaskManager& manager, Job& job, [[maybe_unused]] std::span<const Operand> operands) {
-    return manager.create_task(std::move(job), operands[index].argument...);
-}
-
-template <std::size_t... index>
-constexpr auto creator(std::index_sequence<index...> /*indices*/) {
-    return &create_from<index...>;
-}
-
-/// The result points at `given`, like that of `to_argument`.
-template <class T>
-Operand to_operand(const T& given) {
-    if constexpr (std::is_same_v<T, Operand>) {
-        return given;
-    } else if constexpr (std::is_same_v<T, Reduction>) {
-        return {static_cast<const Argument&>(given.range), nullptr, given.reducer, given.range.handle};
-    } else if constexpr (std::is_same_v<T, BufferArgument>) {
-        return {static_cast<const Argument&>(given), nullptr, nullptr, given.handle};
-    } else {
-        return {to_argument(given)};
+    template <class Setting>
+    [[nodiscard]] const std::optional<Setting>& setting() const {
+        return std::get<std::optional<Setting>>(settings);
     }
-}
+};
 
 } // namespace detail
 
-/// A task of a Cluster that has yet to be spawned. The setters chain.
+/// A task of a Cluster that has yet to be spawned. Its setters chain. `set_cpu` chooses among the workers of its rank,
+/// and only that rank checks a setting, so a wrong one is the task's failure.
 ///
 /// It must not outlive its Cluster. Once it is spawned, any call throws `UsageError`. The compiler warns of a chain of
 /// setters that ends with no `spawn`, and else a line on standard error does.
-class CERIA_API Task {
+class CERIA_API Task : public TaskSetters<Task> {
 public:
     /// After it, any call of `other` throws `UsageError`.
-    Task(Task&& other) noexcept : rank_(std::exchange(other.rank_, nullptr)), draft_(std::move(other.draft_)) {}
+    Task(Task&& other) noexcept : rank_(std::exchange(other.rank_, nullptr)), pending_(std::move(other.pending_)) {}
     Task& operator=(Task&&) = delete;
     ~Task();
-
-    /// As `HTask::NDrange`.
-    Task& NDrange(const Extent& global, const Extent& local = {}) &;
-    /// As `HTask::no_NDrange`.
-    Task& no_NDrange() &;
-    /// As `HTask::set_cpu`, among the workers of the task's rank.
-    Task& set_cpu(Where where) &;
-    /// As `HTask::set_priority`.
-    Task& set_priority(int priority) &;
-    /// As `HTask::set_timeout`.
-    Task& set_timeout(std::chrono::duration<double> limit) &;
-    /// As `HTask::set_name`.
-    Task& set_name(std::string_view name) &;
 
     /// Has the task run on that rank, which must own whatever it names with `inout` or `overwrite`.
     Task& set_rank(int rank) &;
@@ -103,27 +64,24 @@ public:
     int spawn();
 
     /// @cond
-    // The setters again, for a task that has no name: nothing could spawn it afterwards.
-    CERIA_UNSPAWNED Task&& NDrange(const Extent& global, const Extent& local = {}) && {
-        return std::move(NDrange(global, local));
-    }
-    CERIA_UNSPAWNED Task&& no_NDrange() && { return std::move(no_NDrange()); }
-    CERIA_UNSPAWNED Task&& set_cpu(Where where) && { return std::move(set_cpu(where)); }
-    CERIA_UNSPAWNED Task&& set_priority(int priority) && { return std::move(set_priority(priority)); }
-    CERIA_UNSPAWNED Task&& set_timeout(std::chrono::duration<double> limit) && { return std::move(set_timeout(limit)); }
-    CERIA_UNSPAWNED Task&& set_name(std::string_view name) && { return std::move(set_name(name)); }
     CERIA_UNSPAWNED Task&& set_rank(int rank) && { return std::move(set_rank(rank)); }
     /// @endcond
 
 private:
     friend Cluster;
+    friend TaskSetters;
 
-    Task(detail::Rank& rank, detail::Draft draft);
+    Task(detail::Rank& rank, detail::PendingTask pending) : rank_(&rank), pending_(std::move(pending)) {}
 
-    detail::Draft& unspawned();
+    detail::PendingTask& unspawned();
+    template <class Setting>
+    void apply(const Setting& setting) {
+        std::get<std::optional<Setting>>(unspawned().settings) = setting;
+    }
+    void apply(std::string_view name) { apply(std::string(name)); }
 
     detail::Rank* rank_;
-    detail::Draft draft_;
+    detail::PendingTask pending_;
 };
 
 } // namespace ceria::mpi
