@@ -12,11 +12,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <functional>
-#include <iterator>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -25,6 +23,20 @@
 namespace ceria::detail {
 
 namespace {
+
+using Devices = std::vector<std::unique_ptr<Device>>;
+
+struct DeviceFinder {
+    Devices (*find)(const Config& config);
+    std::string (*explain_absence)(); ///< Null if the back end cannot say.
+};
+
+/// A row for each row of `api_table`, in the same order.
+constexpr std::array device_finders{
+    DeviceFinder{find_opencl_devices, nullptr},
+    DeviceFinder{find_cuda_devices, why_no_cuda},
+};
+static_assert(device_finders.size() == api_table.size());
 
 /// A driver that cannot start its threads ends the process, and a loader that cannot open a file stays without that
 /// driver for good. So this throws `OutOfMemory` unless there is room for both.
@@ -60,35 +72,46 @@ void prepare_to_load_drivers() {
     }
 }
 
+/// If `later` is another back end's side of a card among `devices`, gives that card the side or sides that `choice`
+/// asks for, and returns true.
+bool join_sides(Devices& devices, std::unique_ptr<Device>& later, const std::string& choice) {
+    auto* const exporter = dynamic_cast<Exporter*>(later.get());
+    if (exporter == nullptr) return false;
+    for (std::unique_ptr<Device>& device : devices) {
+        auto* const importer = dynamic_cast<Importer*>(device.get());
+        if (importer == nullptr || importer->card() != exporter->uuid()) continue;
+        const bool names_importer = names_api(choice, api_named(importer->info().backend));
+        const bool names_exporter = names_api(choice, api_named(exporter->info().backend));
+        if (importer->can_import() && exporter->can_export() && names_importer == names_exporter) {
+            device = share_card(std::unique_ptr<Importer>(dynamic_cast<Importer*>(device.release())),
+                                std::unique_ptr<Exporter>(dynamic_cast<Exporter*>(later.release())));
+        } else if (names_exporter) {
+            device = std::move(later);
+        }
+        return true;
+    }
+    return false;
+}
+
 class MachineBackend final : public Backend {
 public:
     explicit MachineBackend(Config config) : config_(std::move(config)) {}
 
-    std::vector<std::unique_ptr<Device>> find_devices() override {
+    Devices find_devices() override {
         prepare_to_load_drivers();
-        std::vector<std::unique_ptr<Device>> devices;
-        std::vector<std::unique_ptr<Exporter>> cards;
         // Each driver takes a few tenths of a second to load. Its threads inherit the cores of the one that loads it.
-        run_side_by_side(std::array<std::function<void()>, 2>{[&] { devices = find_opencl_devices(config_); },
-                                                              [&] { cards = find_cuda_devices(config_); }});
+        std::array<Devices, device_finders.size()> found;
+        std::array<std::function<void()>, device_finders.size()> searches;
+        for (std::size_t row = 0; row < found.size(); ++row)
+            searches[row] = [&, row] { found[row] = device_finders[row].find(config_); };
+        run_side_by_side(searches);
 
-        for (std::unique_ptr<Device>& device : devices) {
-            auto* const opencl = dynamic_cast<Importer*>(device.get());
-            const auto twin = std::ranges::find_if(
-                cards, [&](const auto& card) { return opencl != nullptr && opencl->card() == card->uuid(); });
-            if (twin == cards.end()) continue;
-            std::unique_ptr<Exporter> cuda = std::move(*twin);
-            cards.erase(twin);
-            const bool names_cuda = names_api(config_.devices, Api::cuda);
-            const bool can_share = opencl->can_import() && cuda->can_export();
-            if (can_share && names_cuda == names_api(config_.devices, Api::opencl)) {
-                device =
-                    share_card(std::unique_ptr<Importer>(dynamic_cast<Importer*>(device.release())), std::move(cuda));
-            } else if (names_cuda) {
-                device = std::move(cuda);
+        Devices devices;
+        for (Devices& of_one_api : found) {
+            for (std::unique_ptr<Device>& device : of_one_api) {
+                if (!join_sides(devices, device, config_.devices)) devices.push_back(std::move(device));
             }
         }
-        std::ranges::move(cards, std::back_inserter(devices));
         return devices;
     }
 
@@ -97,6 +120,11 @@ private:
 };
 
 } // namespace
+
+std::string why_no_device(Api api) {
+    const auto explain = device_finders[static_cast<std::size_t>(api)].explain_absence;
+    return explain == nullptr ? "" : explain();
+}
 
 std::unique_ptr<Backend> make_machine_backend(const Config& config) {
     return std::make_unique<MachineBackend>(config);

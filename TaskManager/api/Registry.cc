@@ -1,7 +1,7 @@
 #include "api/Registry.h"
 
 #include "cpu/Execution.h"
-#include "schedule/FoldWriter.h"
+#include "program/FoldSource.h"
 
 #include <ceria/Error.h>
 
@@ -78,7 +78,7 @@ Registry::Command& Registry::entry_without_kernel(std::int64_t id, Api api, std:
 }
 
 KernelEntry& Registry::add_entry(KernelSource source, std::string_view function) {
-    if (source.api == Api::cuda && function.find('<') != std::string_view::npos) source.instance = function;
+    if (facts_of(source.api).is_cpp && function.find('<') != std::string_view::npos) source.instance = function;
     const auto known =
         static_cast<std::uint32_t>(std::find(sources_.begin(), sources_.end(), source) - sources_.begin());
     if (known == sources_.size()) sources_.push_back(std::move(source));
@@ -106,8 +106,9 @@ const KernelEntry& Registry::fold(Fold fold, Scalar scalar) {
     const KernelEntry*& kernel = folds_[{fold, scalar}];
     if (kernel != nullptr) return *kernel;
     for (const Api api : all_apis) {
-        const FoldSource source(fold, scalar, api);
-        KernelEntry& next = add_entry(read_kernel_text(source.text, {}, {}), source.name);
+        const std::string options = fmt::format("-x {}", facts_of(api).language);
+        KernelEntry& next =
+            add_entry(read_kernel_text(fold_source(fold, scalar, api), options, {}), fold_name(fold, scalar));
         next.other = std::exchange(kernel, &next);
     }
     return *kernel;

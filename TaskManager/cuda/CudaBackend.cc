@@ -13,8 +13,8 @@ namespace ceria::detail {
 namespace {
 
 /// Sets `problem` to the cause for which a card, or every card, is left out.
-std::vector<std::unique_ptr<Exporter>> find_cards(const std::filesystem::path& cache_dir, std::string& problem) {
-    std::vector<std::unique_ptr<Exporter>> cards;
+std::vector<std::unique_ptr<Device>> find_cards(const std::filesystem::path& cache_dir, std::string& problem) {
+    std::vector<std::unique_ptr<Device>> cards;
     if (!(problem = cu().problem).empty() || !(problem = toolkit().problem).empty()) return cards;
     problem = "NVIDIA's driver shows no card";
     int count = 0;
@@ -42,7 +42,7 @@ std::vector<std::unique_ptr<Exporter>> find_cards(const std::filesystem::path& c
 
 } // namespace
 
-std::vector<std::unique_ptr<Exporter>> find_cuda_devices(const Config& config) {
+std::vector<std::unique_ptr<Device>> find_cuda_devices(const Config& config) {
     std::string problem;
     return find_cards(config.cache_dir, problem);
 }

@@ -2,7 +2,7 @@
 
 // All that the rest of the library knows of CUDA. It is the same in a library that was built without it.
 
-#include "gpu/SharedCard.h"
+#include "gpu/Device.h"
 #include "program/KernelSource.h"
 #include "program/StoredProgram.h"
 
@@ -15,7 +15,7 @@
 namespace ceria::detail {
 
 /// The cards that the driver has and NVRTC compiles for, not yet opened. None where either is missing.
-std::vector<std::unique_ptr<Exporter>> find_cuda_devices(const Config& config);
+std::vector<std::unique_ptr<Device>> find_cuda_devices(const Config& config);
 
 /// Why `find_cuda_devices` finds none, with the cure. Empty if it finds some.
 std::string why_no_cuda();

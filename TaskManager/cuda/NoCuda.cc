@@ -6,7 +6,7 @@
 
 namespace ceria::detail {
 
-std::vector<std::unique_ptr<Exporter>> find_cuda_devices(const Config& /*config*/) {
+std::vector<std::unique_ptr<Device>> find_cuda_devices(const Config& /*config*/) {
     return {};
 }
 

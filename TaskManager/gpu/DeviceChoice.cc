@@ -42,6 +42,12 @@ std::vector<std::string> words_of(const std::string& choice) {
     return words;
 }
 
+std::string names_of_apis() {
+    std::string names;
+    for (const Api api : all_apis) names += fmt::format("{}{}", names.empty() ? "" : " or ", name_of(api));
+    return names;
+}
+
 /// The GPUs. Where none of those has OpenCL, the other devices follow, so that OpenCL kernels still have one.
 std::string default_choice(const std::vector<DeviceInfo>& all) {
     const auto is_gpu = [](const DeviceInfo& device) { return device.kind == DeviceInfo::Kind::gpu; };
@@ -76,7 +82,7 @@ std::vector<std::size_t> choose_devices(const std::vector<DeviceInfo>& all, cons
         for (std::size_t i = 0; i < all.size(); ++i)
             listed += fmt::format("{} [{}] {}", i == 0 ? "" : ",", i, all[i].name);
         throw UsageError(fmt::format("the devices setting (CERIA_DEVICES) names \"{}\", but the machine has{}", word,
-                                     all.empty() ? " no OpenCL or CUDA device" : " only" + listed));
+                                     all.empty() ? " no " + names_of_apis() + " device" : " only" + listed));
     }
     if (chosen.size() > most_devices) chosen.resize(most_devices);
     return chosen;

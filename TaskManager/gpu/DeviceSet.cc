@@ -58,8 +58,8 @@ const std::vector<DeviceInfo>& DeviceSet::find() {
 const DeviceLimits& DeviceSet::open(std::size_t device, std::optional<Api> api) {
     Member& member = *members_[device];
     if (const DeviceLimits* const known = member.open_limits; known != nullptr && !api) return *known;
-    const bool takes_cuda = member.apis[Api::cuda] && (preferred_ == Api::cuda || !member.apis[Api::opencl]);
-    const Api chosen = api.value_or(takes_cuda ? Api::cuda : Api::opencl);
+    const Api liked = preferred_;
+    const Api chosen = api.value_or(member.apis[liked] ? liked : first_api([&](Api own) { return member.apis[own]; }));
 
     const std::lock_guard lock(member.opening);
     std::optional<DeviceLimits>& limits = member.limits[chosen];

@@ -65,7 +65,7 @@ public:
     const Program& build(std::size_t device, const KernelSource& source);
     /// Notes a back end that the program has a command for.
     void prefer(Api api) {
-        if (api == Api::cuda) preferred_ = api;
+        if (is_preferred(api, preferred_)) preferred_ = api;
     }
     AdoptedArrays& adopted_arrays() { return *adopted_; }
 

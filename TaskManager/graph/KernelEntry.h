@@ -24,22 +24,34 @@ struct KernelEntry {
     NativeFunction* native = nullptr;
     std::uint64_t fingerprint = 0; ///< The same in every run of the same code. Measured costs are kept under it.
     std::optional<Api> api = std::nullopt; ///< Nothing if any device can call it.
-    const KernelEntry* other = nullptr; ///< The command's entry for the other back end, if that was registered first.
+    const KernelEntry* other = nullptr;    ///< The command's entry that was registered before, for another back end.
 
     [[nodiscard]] bool suits(Api wanted) const { return api.value_or(wanted) == wanted; }
-    /// This entry or the other, or null.
-    [[nodiscard]] const KernelEntry* for_api(Api wanted) const { return suits(wanted) ? this : other; }
-    /// One of the two that is no native function, or null.
+    /// The command's entry for that back end, among this one and those before it, or null.
+    [[nodiscard]] const KernelEntry* for_api(Api wanted) const {
+        const KernelEntry* entry = this;
+        while (entry != nullptr && !entry->suits(wanted)) entry = entry->other;
+        return entry;
+    }
+    /// One of those entries that is no native function, or null.
     [[nodiscard]] const KernelEntry* with_source() const {
-        return source != nullptr ? this : other != nullptr && other->source != nullptr ? other : nullptr;
+        const KernelEntry* entry = this;
+        while (entry != nullptr && entry->source == nullptr) entry = entry->other;
+        return entry;
     }
 };
 
-/// The one of a command's entries that a device with these back ends runs, or null. Given both it is CUDA's, which
-/// launches and replays faster.
+/// The one of a command's entries that a device with these back ends runs, or null.
 inline const KernelEntry* entry_for(const KernelEntry& latest, const ByApi<bool>& apis) {
-    const KernelEntry* const cuda = apis[Api::cuda] ? latest.for_api(Api::cuda) : nullptr;
-    return cuda != nullptr || !apis[Api::opencl] ? cuda : latest.for_api(Api::opencl);
+    const KernelEntry* best = nullptr;
+    Api best_api{};
+    for (const Api api : all_apis) {
+        const KernelEntry* const entry = apis[api] ? latest.for_api(api) : nullptr;
+        if (entry == nullptr || (best != nullptr && !is_preferred(api, best_api))) continue;
+        best = entry;
+        best_api = api;
+    }
+    return best;
 }
 
 } // namespace ceria::detail

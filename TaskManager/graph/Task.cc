@@ -85,16 +85,16 @@ NoWorker no_device_error(const Task& task, std::size_t devices) {
     if (index != Where::any_index && static_cast<std::size_t>(index) >= devices)
         return error_in<NoWorker>(
             task, fmt::format("it is set to gpu({}), but the manager has {}", index, counted(devices, "device")));
-    const bool needs_cuda = task.kernel->for_api(Api::opencl) == nullptr;
+    const ApiFacts& needed = facts_of(first_api([&](Api api) { return task.kernel->for_api(api) != nullptr; }));
     if (index != Where::any_index) {
         return error_in<NoWorker>(
             task, fmt::format("it is set to gpu({}), which does not run {}, and its command has no other kernel", index,
-                              name_of(needs_cuda ? Api::cuda : Api::opencl)));
+                              needed.name));
     }
     return error_in<NoWorker>(task,
-                              fmt::format("it needs {} device, and the manager has none. No driver offers one, or "
+                              fmt::format("it needs {} {} device, and the manager has none. No driver offers one, or "
                                           "the devices setting leaves it out: `ceria info` says which",
-                                          needs_cuda ? "a CUDA" : "an OpenCL"));
+                                          needed.article, needed.name));
 }
 
 OutOfMemory over_budget_error(const Task& task, std::uint64_t bytes, std::uint64_t budget) {

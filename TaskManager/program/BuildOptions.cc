@@ -47,6 +47,16 @@ std::string definition_of(std::string_view option) {
     return fmt::format("#define {} {}", option.substr(0, equals), value);
 }
 
+Api api_of_language(std::string_view language, std::string_view options, std::string_view source_name) {
+    std::vector<std::string_view> known;
+    for (const Api api : all_apis) {
+        if (facts_of(api).language == language) return api;
+        known.push_back(facts_of(api).language);
+    }
+    throw BuildError(
+        fmt::format("{}: -x takes {}, in the options `{}`", source_name, fmt::join(known, " or "), options));
+}
+
 } // namespace
 
 BuildOptions parse_build_options(std::string_view options, std::string_view source_name) {
@@ -75,9 +85,7 @@ BuildOptions parse_build_options(std::string_view options, std::string_view sour
             }
             value = *word;
         }
-        if (flag == "-x" && value != "cl" && value != "cuda")
-            throw BuildError(fmt::format("{}: -x takes cl or cuda, in the options `{}`", source_name, options));
-        if (flag == "-x") parsed.api = value == "cl" ? Api::opencl : Api::cuda;
+        if (flag == "-x") parsed.api = api_of_language(value, options, source_name);
         if (flag == "-I") parsed.include_folders.emplace_back(value);
         if (flag == "-D") parsed.definitions += line(definition_of(value));
         if (flag == "-U") parsed.definitions += line("#undef " + value);

@@ -53,17 +53,16 @@ fs::path locate(const fs::path& file, std::span<const fs::path> places) {
                                  file.string(), fmt::join(tried, ", ")));
 }
 
-/// Portable text has both words, under conditions or as macros, and OpenCL is the older reading of it.
+/// Portable text marks its kernels for several back ends, under conditions or as macros. The table's order decides.
 Api api_of_text(std::string_view text) {
     const Tokens tokens(text);
-    bool has_global = false;
-    for (std::size_t i = 0; i < tokens.size(); ++i) {
-        const std::string_view word = tokens[i].text;
-        const bool is_qualifier = tokens[i + 1].text == "void" || tokens[i + 1].kind == Token::Kind::directive_end;
-        if (word == "__kernel" || (word == "kernel" && is_qualifier)) return Api::opencl;
-        has_global = has_global || word == "__global__";
-    }
-    return has_global ? Api::cuda : Api::opencl;
+    return first_api([&](Api api) {
+        for (std::size_t i = 0; i < tokens.size(); ++i) {
+            const bool is_qualifier = tokens[i + 1].text == "void" || tokens[i + 1].kind == Token::Kind::directive_end;
+            if (facts_of(api).marks_kernel(tokens[i].text, is_qualifier)) return true;
+        }
+        return false;
+    });
 }
 
 /// `api` holds unless the options name another.
@@ -79,7 +78,7 @@ KernelSource assemble(std::string name, const SourceFile& file, std::string_view
     files.push_back(file);
 
     KernelSource source{std::move(name), {}, parsed.rest, {}, true, parsed.api.value_or(api)};
-    if (Splice splice = splice_includes(files, folders, source.api == Api::cuda); splice.obstacle.empty()) {
+    if (Splice splice = splice_includes(files, folders, facts_of(source.api).is_cpp); splice.obstacle.empty()) {
         source.text = std::move(splice.text);
         return source;
     }
@@ -101,16 +100,17 @@ KernelSource read_kernel_file(const fs::path& file, std::string_view options, st
     const auto embedded = find_embedded(file);
     const SourceFile source = embedded ? source_from_embedded(embedded) : source_from_disk(locate(file, places));
     return assemble(fs::path(source.name).filename().string(), source, options, places,
-                    file.extension() == ".cu" ? Api::cuda : Api::opencl);
+                    first_api([&](Api api) { return file.extension() == facts_of(api).extension; }));
 }
 
 KernelSource read_kernel_text(std::string_view text, std::string_view options, std::span<const fs::path> kernel_path) {
     const SourceFile file = source_from_memory("<source>", text);
     const std::vector<fs::path> places = search_places(kernel_path);
-    KernelSource source = assemble(file.name, file, options, places, Api::opencl);
+    KernelSource source = assemble(file.name, file, options, places, all_apis.front());
     // With its includes and macros in place, since either may be what says `kernel`.
-    if (api_of_text(source.text) == Api::opencl) return source;
-    return assemble(file.name, file, options, places, Api::cuda);
+    const Api api = api_of_text(source.text);
+    if (api == all_apis.front()) return source;
+    return assemble(file.name, file, options, places, api);
 }
 
 } // namespace ceria::detail

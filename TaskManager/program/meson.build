@@ -5,6 +5,7 @@ library_sources += files(
   'ConstantPointers.cc',
   'DiskCache.cc',
   'EmbeddedKernel.cc',
+  'FoldSource.cc',
   'HeaderSearch.cc',
   'HeldPointers.cc',
   'KernelSource.cc',

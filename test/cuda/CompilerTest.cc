@@ -3,8 +3,8 @@
 #include "Catch.h"
 #include "Languages.h"
 #include "cuda/CudaBackend.h"
+#include "program/FoldSource.h"
 #include "program/TempFolder.h"
-#include "schedule/FoldWriter.h"
 #include "support/Types.h"
 
 #include <ceria/Error.h>
@@ -61,8 +61,7 @@ TEST_CASE("every .cu file of the project builds, and its kernels fuse", "[.nvrtc
 
 TEST_CASE("the library's folds and the tests' own OpenCL C build as CUDA", "[.nvrtc]") {
     for (const Scalar scalar : {Scalar::i8, Scalar::u8, Scalar::u16, Scalar::i32, Scalar::u64, Scalar::f64}) {
-        const FoldSource fold(Fold::min, scalar, Api::cuda);
-        const Signature kernel = kernels_of(fold.text).at(fold.name);
+        const Signature kernel = kernels_of(fold_source(Fold::min, scalar, Api::cuda)).at(fold_name(Fold::min, scalar));
         CHECK(kernel.is_rewritten);
         CHECK(kernel.parameters.at(0).type.scalar == scalar);
     }

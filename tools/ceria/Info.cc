@@ -3,11 +3,12 @@
 #include "Cache.h"
 #include "Format.h"
 #include "Machine.h"
+#include "api/MachineBackend.h"
 #include "api/Settings.h"
-#include "cuda/CudaBackend.h"
 
 #include <ceria/Error.h>
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -67,9 +68,11 @@ Json backends_of(const Machine& machine) {
         if (api == Api::opencl) {
             notes = why_no_opencl_gpu(machine);
         } else if (devices == 0) {
-            const std::string cause = why_no_cuda();
-            notes.push_back(cause.empty() ? "A card is there. CERIA_DEVICES=cuda gives it to CUDA in place of OpenCL."
-                                          : cause + '.');
+            const std::string cause = why_no_device(api);
+            notes.push_back(cause.empty()
+                                ? fmt::format("A card is there. CERIA_DEVICES={} gives it to {} in place of OpenCL.",
+                                              boost::to_lower_copy(std::string(name_of(api))), name_of(api))
+                                : cause + '.');
         }
         backends[name_of(api)] = {{"devices", devices}, {"notes", notes}};
     }

@@ -2,11 +2,13 @@
 
 #include "Collector.h"
 #include "Outputs.h"
+#include "program/Api.h"
 
 #include <fmt/core.h>
 
 #include <getopt.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <fstream>
@@ -72,7 +74,7 @@ void check(const Request& request) {
     if (!request.symbol.empty() && !detail::is_identifier(request.symbol))
         throw BadUsage(fmt::format("the symbol {} is not an identifier", request.symbol));
     for (const fs::path& file : {request.output, request.depfile}) {
-        if (file.extension() == ".cl" || file.extension() == ".cu")
+        if (std::ranges::count(detail::api_table, file.extension().string(), &detail::ApiFacts::extension) != 0)
             throw BadUsage(fmt::format("{} is named as a kernel file is, so it is not written", file.string()));
     }
 }
