@@ -10,10 +10,22 @@ namespace ceria::detail {
 /// A hold on a card's primary context, which is the one that the runtime API and its libraries use.
 class Context {
 public:
-    explicit Context(CUdevice card) : card_(card) { CERIA_CU(cuDevicePrimaryCtxRetain, &context_, card); }
+    explicit Context(CUdevice card) : card_(card) {}
     Context(const Context&) = delete;
     Context& operator=(const Context&) = delete;
-    ~Context() { cu().cuDevicePrimaryCtxRelease(card_); }
+    ~Context() {
+        if (is_open()) cu().cuDevicePrimaryCtxRelease(card_);
+    }
+
+    /// Takes the hold, unless it has it already.
+    void open() {
+        if (is_open()) return;
+        CUcontext retained = nullptr;
+        CERIA_CU(cuDevicePrimaryCtxRetain, &retained, card_);
+        context_ = retained;
+    }
+    [[nodiscard]] bool is_open() const { return context_ != nullptr; }
+    [[nodiscard]] CUdevice card() const { return card_; }
 
     /// Has the context current on this thread while it lives, and leaves the program's own as it was. If that fails,
     /// so does the next call.

@@ -2,13 +2,15 @@ library_sources += files('AddressFlow.cc', 'Initialisers.cc', 'Probe.cc', 'Ptx.c
 cuda_args = []
 if cuda_headers.found()
   library_sources += files(
+    'CudaArenas.cc',
     'CudaBackend.cc',
     'CudaClock.cc',
-    'CudaCopies.cc',
+    'CudaCopier.cc',
     'CudaDevice.cc',
     'CudaKernel.cc',
-    'CudaLaunches.cc',
+    'CudaLauncher.cc',
     'CudaMemory.cc',
+    'CudaQueues.cc',
     'Libraries.cc',
     'ModuleBuilder.cc',
     'Nvrtc.cc',

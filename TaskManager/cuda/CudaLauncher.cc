@@ -1,6 +1,5 @@
-// The part of CudaDevice that runs kernels, graphs and native functions.
+#include "cuda/CudaLauncher.h"
 
-#include "cuda/CudaDevice.h"
 #include "cuda/CudaKernel.h"
 
 #include <ceria/Error.h>
@@ -13,16 +12,23 @@ namespace ceria::detail {
 
 namespace {
 
-/// That of the widest type, so that a kernel has room to align each part of its shared memory.
+/// The alignment of the widest type, so that a kernel has room to align each part of its shared memory.
 constexpr std::uint64_t shared_alignment = 16;
 
 } // namespace
 
-std::optional<CUDA_KERNEL_NODE_PARAMS> CudaDevice::describe(const Launch& launch) {
+CudaLauncher::~CudaLauncher() {
+    if (!context_->is_open()) return;
+    const Context::Scope scope(*context_);
+    kept_.clear();
+}
+
+std::optional<CUDA_KERNEL_NODE_PARAMS> CudaLauncher::describe(const Launch& launch) {
     const auto& kernel = static_cast<const CudaKernel&>(*launch.kernel);
     const LaunchShape& shape = launch.shape;
     const bool is_fused = launch.tasks > 1;
-    // A task alone always runs the kernel as it was written, but its trial answers for the fused form.
+    // A lone task runs the kernel as it was written. Its shape is still checked against the fused form, since later
+    // tasks of that shape are fused once this launch has succeeded.
     if (launch.form == Form::rewritten && shape.group_size() > kernel.signature.max_rewritten_group_size)
         return std::nullopt;
     std::array<unsigned, 3> grid{};
@@ -62,7 +68,7 @@ std::optional<CUDA_KERNEL_NODE_PARAMS> CudaDevice::describe(const Launch& launch
     return node;
 }
 
-bool CudaDevice::launch(std::size_t /*slot*/, const Launch& launch, TicketOut ticket) {
+bool CudaLauncher::launch(const Launch& launch, Device::TicketOut ticket) {
     const Context::Scope scope(*context_);
     const std::optional<CUDA_KERNEL_NODE_PARAMS> node = describe(launch);
     if (!node) return false;
@@ -74,12 +80,12 @@ bool CudaDevice::launch(std::size_t /*slot*/, const Launch& launch, TicketOut ti
     });
     if (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) return false;
     check(result, "cuLaunchKernel");
-    issue(Queue::run, ticket);
+    queues_.issue(Queue::run, ticket);
     return true;
 }
 
 /// Node by node, since a capture would break if another thread synchronised the context meanwhile.
-Owned<CUgraphExec> CudaDevice::instantiate(const Routine& routine) {
+Owned<CUgraphExec> CudaLauncher::instantiate(const Routine& routine) {
     CUgraph made = nullptr;
     CERIA_CU(cuGraphCreate, &made, 0);
     const Owned<CUgraph> graph(made, {&*context_, cu().cuGraphDestroy});
@@ -97,7 +103,7 @@ Owned<CUgraphExec> CudaDevice::instantiate(const Routine& routine) {
 }
 
 /// A graph takes longer to make than its launches do, so a routine gets one only when it comes again.
-bool CudaDevice::replay(const std::shared_ptr<const Routine>& routine) {
+bool CudaLauncher::replay(const std::shared_ptr<const Routine>& routine) {
     const Context::Scope scope(*context_);
     if (has_freed_arena_.exchange(false)) graphs_.clear();
     const auto known = graphs_.find(routine.get());
@@ -116,9 +122,9 @@ bool CudaDevice::replay(const std::shared_ptr<const Routine>& routine) {
     return true;
 }
 
-std::exception_ptr CudaDevice::call(const Launch& launch) {
+std::exception_ptr CudaLauncher::call(const Launch& launch) {
     const Context::Scope scope(*context_);
-    const CudaStream worker{stream(Queue::run), card_, &kept_};
+    const CudaStream worker{stream(Queue::run), context_->card(), &kept_};
     const std::vector<NativeArgument> arguments = native_arguments(
         launch, [&](const Operand& range) { return static_cast<void*>(pointer_to(pointer(range.address))); });
     std::exception_ptr thrown;

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "cuda/Context.h"
+#include "cuda/CudaMemory.h"
+#include "memory/Copy.h"
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace ceria::detail {
+
+/// The memory of a card's arenas. `Device` and `Exporter` have the contracts.
+class CudaArenas {
+public:
+    explicit CudaArenas(const Context& context) : context_(context) {}
+    CudaArenas(const CudaArenas&) = delete;
+    CudaArenas& operator=(const CudaArenas&) = delete;
+    ~CudaArenas();
+
+    /// `card_bytes` is all the memory that the card has.
+    void resize(std::uint32_t arena, std::uint64_t bytes, std::uint64_t card_bytes, bool may_export);
+    void replace(std::uint32_t arena, std::uint64_t bytes);
+
+    /// The arena must have memory.
+    [[nodiscard]] CudaMemory& memory(std::uint32_t arena) const { return *arenas_[arena]; }
+    [[nodiscard]] CUdeviceptr pointer(DeviceAddress address) const {
+        return address.arena() == 0 ? 0 : arenas_[address.arena()]->address() + address.offset();
+    }
+    /// Set whenever an arena for tasks' ranges is freed. Whoever keeps addresses in those clears it, and drops them.
+    std::atomic<bool>& has_freed_arena() { return has_freed_arena_; }
+
+private:
+    const Context& context_;
+    /// Never resized, since threads share it.
+    std::vector<std::unique_ptr<CudaMemory>> arenas_{DeviceAddress::most_arenas};
+    std::atomic<bool> has_freed_arena_{false};
+};
+
+} // namespace ceria::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "cuda/Context.h"
+#include "cuda/CudaClock.h"
+#include "gpu/Device.h"
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace ceria::detail {
+
+/// A card's three streams, with the events that order and time their commands. `Device` has the contracts.
+class CudaQueues {
+public:
+    explicit CudaQueues(const Context& context) : context_(context) {}
+
+    /// Makes the streams that it lacks, so it may be called again after it threw.
+    void open();
+    [[nodiscard]] CUstream stream(Queue queue) const { return streams_[static_cast<std::size_t>(queue)].get(); }
+
+    void hold(Queue queue, const std::shared_ptr<Ticket>& until);
+    std::shared_ptr<Ticket> mark();
+    void time_into(Stopwatches* stopwatches) { stopwatches_ = stopwatches; }
+    void drain() noexcept;
+
+    // These need the context current.
+    /// Calls `command`, which enqueues on that queue, and times it if a trace asks for that.
+    template <class Command>
+    void timed(Queue queue, Command command) {
+        if (stopwatches_ == nullptr) return command();
+        if (!clock_) clock_.emplace(context_);
+        stopwatches_->push_back(clock_->time(stream(queue), command));
+    }
+    /// Gives a ticket for the queue's last command, if one is asked for.
+    void issue(Queue queue, Device::TicketOut ticket);
+
+private:
+    class Event;
+
+    const Context& context_;
+    std::array<Owned<CUstream>, 3> streams_;
+    std::vector<Owned<CUevent>> spare_events_;
+    Stopwatches* stopwatches_ = nullptr;
+    std::optional<CudaClock> clock_;
+};
+
+} // namespace ceria::detail
