@@ -1,6 +1,4 @@
-// The part of OpenClDevice that moves bytes.
-
-#include "opencl/OpenClDevice.h"
+#include "opencl/OpenClCopier.h"
 
 #include <algorithm>
 #include <array>
@@ -23,27 +21,29 @@ Triple region_of(const Rect& rect) {
 
 } // namespace
 
-void OpenClDevice::write(Queue queue, Spot to, const std::byte* from, const Rect& rect, TicketOut ticket) {
+void OpenClCopier::write(Queue queue, Spot to, const std::byte* from, const Rect& rect, Device::TicketOut ticket) {
     const auto command = [&](cl_command_queue target, auto... events) {
         if (rect.is_contiguous())
             return clEnqueueWriteBuffer(target, to.buffer, CL_FALSE, to.offset, rect.bytes(), from, events...);
         return clEnqueueWriteBufferRect(target, to.buffer, CL_FALSE, origin_of(to.offset).data(), no_offset.data(),
                                         region_of(rect).data(), rect.to_pitch, 0, rect.from_pitch, 0, from, events...);
     };
-    check(enqueue(queue, ticket, command), rect.is_contiguous() ? "clEnqueueWriteBuffer" : "clEnqueueWriteBufferRect");
+    check(queues_.enqueue(queue, ticket, command),
+          rect.is_contiguous() ? "clEnqueueWriteBuffer" : "clEnqueueWriteBufferRect");
 }
 
-void OpenClDevice::read(Queue queue, std::byte* to, Spot from, const Rect& rect, TicketOut ticket) {
+void OpenClCopier::read(Queue queue, std::byte* to, Spot from, const Rect& rect, Device::TicketOut ticket) {
     const auto command = [&](cl_command_queue target, auto... events) {
         if (rect.is_contiguous())
             return clEnqueueReadBuffer(target, from.buffer, CL_FALSE, from.offset, rect.bytes(), to, events...);
         return clEnqueueReadBufferRect(target, from.buffer, CL_FALSE, origin_of(from.offset).data(), no_offset.data(),
                                        region_of(rect).data(), rect.from_pitch, 0, rect.to_pitch, 0, to, events...);
     };
-    check(enqueue(queue, ticket, command), rect.is_contiguous() ? "clEnqueueReadBuffer" : "clEnqueueReadBufferRect");
+    check(queues_.enqueue(queue, ticket, command),
+          rect.is_contiguous() ? "clEnqueueReadBuffer" : "clEnqueueReadBufferRect");
 }
 
-void OpenClDevice::move(Spot to, Spot from, const Rect& rect, TicketOut ticket) {
+void OpenClCopier::move(Spot to, Spot from, const Rect& rect, Device::TicketOut ticket) {
     const auto command = [&](cl_command_queue target, auto... events) {
         if (rect.is_contiguous())
             return clEnqueueCopyBuffer(target, from.buffer, to.buffer, from.offset, to.offset, rect.bytes(), events...);
@@ -51,26 +51,18 @@ void OpenClDevice::move(Spot to, Spot from, const Rect& rect, TicketOut ticket) 
                                        origin_of(to.offset).data(), region_of(rect).data(), rect.from_pitch, 0,
                                        rect.to_pitch, 0, events...);
     };
-    check(enqueue(Queue::run, ticket, command),
+    check(queues_.enqueue(Queue::run, ticket, command),
           rect.is_contiguous() ? "clEnqueueCopyBuffer" : "clEnqueueCopyBufferRect");
 }
 
-void OpenClDevice::upload(Queue queue, DeviceAddress to, const std::byte* from, const Rect& rect, TicketOut ticket) {
-    write(queue, spot(to), from, rect, ticket);
-}
-
-void OpenClDevice::download(Queue queue, std::byte* to, DeviceAddress from, const Rect& rect, TicketOut ticket) {
-    read(queue, to, spot(from), rect, ticket);
-}
-
 /// OpenCL refuses a rectangular copy within one buffer unless the pitches are equal, so that goes through another.
-void OpenClDevice::copy(DeviceAddress to, DeviceAddress from, const Rect& rect) {
-    if (rect.is_contiguous() || to.arena() != from.arena()) return move(spot(to), spot(from), rect);
+void OpenClCopier::copy(DeviceAddress to, DeviceAddress from, const Rect& rect) {
+    if (rect.is_contiguous() || to.arena() != from.arena()) return move(memory_.spot(to), memory_.spot(from), rect);
     const std::uint64_t most_rows = std::max<std::uint64_t>(bounce_bytes / rect.width, 1);
     for (std::uint64_t row = 0; row < rect.rows; row += most_rows) {
         const std::uint64_t rows = std::min(most_rows, rect.rows - row);
-        const Spot target = spot(to + row * rect.to_pitch);
-        const Spot source = spot(from + row * rect.from_pitch);
+        const Spot target = memory_.spot(to + row * rect.to_pitch);
+        const Spot source = memory_.spot(from + row * rect.from_pitch);
         if (rows == 1) {
             move(target, source, {rect.width});
         } else {
@@ -80,11 +72,12 @@ void OpenClDevice::copy(DeviceAddress to, DeviceAddress from, const Rect& rect) 
     }
 }
 
-void OpenClDevice::fill(DeviceAddress to, std::uint64_t bytes, std::span<const std::byte> pattern) {
+void OpenClCopier::fill(DeviceAddress to, std::uint64_t bytes, std::span<const std::byte> pattern) {
     const auto command = [&](cl_command_queue target, auto... events) {
-        return clEnqueueFillBuffer(target, arena(to), pattern.data(), pattern.size(), to.offset(), bytes, events...);
+        return clEnqueueFillBuffer(target, memory_.arena(to), pattern.data(), pattern.size(), to.offset(), bytes,
+                                   events...);
     };
-    check(enqueue(Queue::run, nullptr, command), "clEnqueueFillBuffer");
+    check(queues_.enqueue(Queue::run, nullptr, command), "clEnqueueFillBuffer");
 }
 
 } // namespace ceria::detail

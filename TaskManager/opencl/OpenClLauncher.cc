@@ -1,6 +1,4 @@
-// The part of OpenClDevice that runs kernels and native functions.
-
-#include "opencl/OpenClDevice.h"
+#include "opencl/OpenClLauncher.h"
 
 #include <ceria/opencl.h>
 
@@ -21,7 +19,7 @@ bool is_refusal(cl_int status) {
 
 } // namespace
 
-cl_mem OpenClDevice::lend(const Operand& operand) {
+cl_mem OpenClLauncher::lend(const Operand& operand) {
     if (operand.bytes == 0) return nullptr;
     for (const Loan& loan : loans_) {
         if (loan.operand.address == operand.address && loan.operand.bytes == operand.bytes &&
@@ -33,59 +31,57 @@ cl_mem OpenClDevice::lend(const Operand& operand) {
     cl::Buffer buffer;
     const std::uint32_t home = operand.address.arena();
     // NVIDIA 580 makes no sub-buffer of imported memory.
-    const bool lacks_sub_buffer = is_imported_[home] || (home != 0 && quirks_.has_unsafe_sub_buffers);
+    const bool lacks_sub_buffer = memory_.is_imported(home) || (home != 0 && quirks_.has_unsafe_sub_buffers);
     if (lacks_sub_buffer) {
-        buffer = make_buffer(CL_MEM_READ_WRITE, operand.bytes);
-        move({buffer(), 0}, spot(operand.address), {operand.bytes});
+        buffer = memory_.make_buffer(CL_MEM_READ_WRITE, operand.bytes);
+        copier_.move({buffer(), 0}, memory_.spot(operand.address), {operand.bytes});
     } else if (operand.is_repacked) {
-        buffer = make_buffer(CL_MEM_READ_WRITE, operand.bytes);
-        write(Queue::run, {buffer(), 0}, pointer_to(operand.address.offset()),
-              {operand.width, operand.rows, operand.width, operand.pitch}, nullptr);
+        buffer = memory_.make_buffer(CL_MEM_READ_WRITE, operand.bytes);
+        copier_.write(Queue::run, {buffer(), 0}, pointer_to(operand.address.offset()),
+                      {operand.width, operand.rows, operand.width, operand.pitch}, nullptr);
     } else if (home == 0) {
-        buffer = wrap_host_memory(pointer_to(operand.address.offset()), operand.bytes);
+        buffer = memory_.wrap_host_memory(pointer_to(operand.address.offset()), operand.bytes);
     } else {
-        const cl_buffer_region region{operand.address.offset(), operand.bytes};
-        cl_int status = CL_SUCCESS;
-        buffer = arenas_[home].createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status);
-        check(status, "clCreateSubBuffer");
+        buffer = memory_.make_sub_buffer(operand.address, operand.bytes);
     }
     return loans_.emplace_back(Loan{operand, std::move(buffer), lacks_sub_buffer || operand.is_repacked}).buffer();
 }
 
-/// If it is given up, the program's memory must not still be on its way in.
-void OpenClDevice::prepare_guard(const Launch& launch) {
+/// A guarded launch may be abandoned, and the program may then free its arrays. So their uploads must end before it
+/// starts.
+void OpenClLauncher::prepare_guard(const Launch& launch) {
     if (!launch.is_guarded) return;
-    mark()->wait();
+    queues_.mark()->wait();
     if (quirks_.waits_at_exit) exit_shortcut_.emplace();
 }
 
-void OpenClDevice::return_loans() {
+void OpenClLauncher::return_loans() {
     read_loans(nullptr);
     release_loans();
 }
 
-void OpenClDevice::read_loans(TicketOut ticket) {
+void OpenClLauncher::read_loans(Device::TicketOut ticket) {
     for (const Loan& loan : loans_) {
         if (!loan.is_returned()) continue;
         const Operand& range = loan.operand;
         if (!range.is_repacked) {
-            move(spot(range.address), {loan.buffer(), 0}, {range.bytes}, ticket);
+            copier_.move(memory_.spot(range.address), {loan.buffer(), 0}, {range.bytes}, ticket);
             continue;
         }
-        read(Queue::run, pointer_to(range.address.offset()), {loan.buffer(), 0},
-             {range.width, range.rows, range.pitch, range.width}, ticket);
+        copier_.read(Queue::run, pointer_to(range.address.offset()), {loan.buffer(), 0},
+                     {range.width, range.rows, range.pitch, range.width}, ticket);
     }
 }
 
-void OpenClDevice::release_loans() {
-    if (!loans_.empty()) ++releases_;
+void OpenClLauncher::release_loans() {
+    if (!loans_.empty()) memory_.note_release();
     loans_.clear();
     exit_shortcut_.reset();
 }
 
-void OpenClDevice::set_arguments(KernelObject& kernel, const Launch& launch) {
+void OpenClLauncher::set_arguments(KernelObject& kernel, const Launch& launch) {
     const auto set_buffer = [&](std::size_t index, cl_mem buffer) { kernel.set(index, sizeof(cl_mem), &buffer); };
-    if (const std::uint64_t releases = releases_; std::exchange(kernel.releases_seen, releases) != releases)
+    if (const std::uint64_t releases = memory_.releases(); std::exchange(kernel.releases_seen, releases) != releases)
         kernel.forget_arguments();
 
     const std::vector<KernelParameter>& parameters = launch.kernel->signature.parameters;
@@ -100,26 +96,25 @@ void OpenClDevice::set_arguments(KernelObject& kernel, const Launch& launch) {
         } else if (launch.form == Form::original) {
             set_buffer(i, lend(operand));
         } else {
-            set_buffer(i, operand.is_repacked ? lend(operand) : arena(operand.address));
+            set_buffer(i, operand.is_repacked ? lend(operand) : memory_.arena(operand.address));
             constexpr cl_ulong start = 0;
             kernel.set(extra++, sizeof start,
                        operand.is_repacked ? static_cast<const void*>(&start) : launch.row + parameter.row_offset);
         }
     }
     if (launch.form == Form::rewritten) {
-        set_buffer(extra, arena(launch.table));
+        set_buffer(extra, memory_.arena(launch.table));
         const cl_ulong first_row = launch.table.offset();
         kernel.set(extra + 1, sizeof first_row, &first_row);
     }
 }
 
-bool OpenClDevice::launch(std::size_t slot, const Launch& launch, TicketOut ticket) {
+bool OpenClLauncher::launch(std::size_t slot, const Launch& launch, Device::TicketOut ticket) {
     KernelObject& kernel = static_cast<OpenClKernel*>(launch.kernel)->object(slot, launch.form);
     set_arguments(kernel, launch);
     prepare_guard(launch);
     if (quirks_.traps_division) shield_kernel_division();
-    if (quirks_.compiles_at_launch && kernel.note_shape(launch))
-        compiling_ = std::make_shared<std::optional<SignalGuard>>(std::in_place);
+    if (quirks_.compiles_at_launch && kernel.note_shape(launch)) queues_.expect_compiling();
 
     const LaunchShape& shape = launch.shape;
     const bool is_fused = launch.tasks > 1;
@@ -130,13 +125,13 @@ bool OpenClDevice::launch(std::size_t slot, const Launch& launch, TicketOut tick
     const bool returns_loans =
         !launch.is_guarded && std::any_of(loans_.begin(), loans_.end(), std::mem_fn(&Loan::is_returned));
 
-    const cl_int status = enqueue(
+    const cl_int status = queues_.enqueue(
         Queue::run, returns_loans ? nullptr : ticket,
         [&](auto queue, auto... events) {
             return clEnqueueNDRangeKernel(queue, kernel.get(), is_fused ? 3 : shape.dimensions,
                                           is_fused ? offset.data() : nullptr, global.data(), local.data(), events...);
         },
-        quirks_.compiles_at_launch ? Purpose::shown_work : Purpose::work);
+        quirks_.compiles_at_launch ? OpenClQueues::Purpose::shown_work : OpenClQueues::Purpose::work);
     if (status == CL_SUCCESS && returns_loans) read_loans(ticket);
     if (status != CL_SUCCESS || !launch.is_guarded) release_loans();
     if (is_refusal(status)) return false;
@@ -146,26 +141,17 @@ bool OpenClDevice::launch(std::size_t slot, const Launch& launch, TicketOut tick
 
 /// Each range gets a buffer of its own, since a library may take the whole buffer to be its argument: CLBlast 1.5's
 /// `Trsm` rewrites it from the start, and its offsets are 32 bits wide.
-std::exception_ptr OpenClDevice::call(const Launch& launch) {
+std::exception_ptr OpenClLauncher::call(const Launch& launch, cl_context context, cl_device_id device) {
     const std::vector<NativeArgument> arguments =
         native_arguments(launch, [&](const Operand& range) { return lend(range); });
-    const CommandQueue& run = queues_[static_cast<std::size_t>(Queue::run)];
-    if (!run.holds.empty())
-        check(enqueue(Queue::run, nullptr, clEnqueueBarrierWithWaitList, Purpose::order),
-              "clEnqueueBarrierWithWaitList");
+    const OpenClQueue queue{queues_.lend_run_queue(), context, device};
 
     prepare_guard(launch);
     if (quirks_.traps_division) shield_kernel_division();
 
-    const OpenClQueue queue{run.queue(), context_(), device_()};
-    const auto note_time = [&] {
-        if (stopwatches_ != nullptr)
-            check(enqueue(Queue::run, nullptr, clEnqueueMarkerWithWaitList, Purpose::time),
-                  "clEnqueueMarkerWithWaitList");
-    };
-    note_time();
+    queues_.note_time();
     std::exception_ptr thrown = call_native(launch, &queue, arguments);
-    note_time();
+    queues_.note_time();
     if (!launch.is_guarded) return_loans();
     return thrown;
 }

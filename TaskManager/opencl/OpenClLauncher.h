@@ -1,0 +1,52 @@
+#pragma once
+
+#include "gpu/Device.h"
+#include "opencl/ExitShortcut.h"
+#include "opencl/OpenClCopier.h"
+#include "opencl/OpenClKernel.h"
+#include "opencl/OpenClMemory.h"
+#include "opencl/OpenClQueues.h"
+#include "opencl/Quirks.h"
+
+#include <exception>
+#include <optional>
+#include <vector>
+
+namespace ceria::detail {
+
+/// Runs kernels and native functions on a device, and lends them buffers for their ranges. `Device` has the contracts.
+class OpenClLauncher {
+public:
+    OpenClLauncher(const Quirks& quirks, OpenClQueues& queues, OpenClMemory& memory, OpenClCopier& copier)
+        : quirks_(quirks), queues_(queues), memory_(memory), copier_(copier) {}
+
+    bool launch(std::size_t slot, const Launch& launch, Device::TicketOut ticket);
+    std::exception_ptr call(const Launch& launch, cl_context context, cl_device_id device);
+    void return_loans();
+    /// Drops the lent buffers, and copies nothing back from them.
+    void release_loans();
+
+private:
+    /// A buffer made for one launch. The driver keeps it until the commands that use it have ended.
+    struct Loan {
+        Operand operand;
+        cl::Buffer buffer;
+        bool is_copy;
+
+        [[nodiscard]] bool is_returned() const { return is_copy && operand.writes; }
+    };
+
+    cl_mem lend(const Operand& operand);
+    void read_loans(Device::TicketOut ticket);
+    void prepare_guard(const Launch& launch);
+    void set_arguments(KernelObject& kernel, const Launch& launch);
+
+    const Quirks& quirks_;
+    OpenClQueues& queues_;
+    OpenClMemory& memory_;
+    OpenClCopier& copier_;
+    std::vector<Loan> loans_;
+    std::optional<ExitShortcut> exit_shortcut_; ///< While a guarded launch may be running.
+};
+
+} // namespace ceria::detail
