@@ -32,3 +32,14 @@ kernel void scramble(global uint* data, uint rounds) {
     for (uint round = 0; round < rounds; ++round) value = next(value ^ value >> 15, 1);
     data[i] = value;
 }
+
+// Adds two inputs to a multiple of the output. The two kernels differ only in that multiple.
+kernel void blend3(uint count, global uint* output, global const uint* left, global const uint* right) {
+    const uint i = get_global_id(0);
+    if (i < count) output[i] = 3u * output[i] + left[i] + right[i];
+}
+
+kernel void blend5(uint count, global uint* output, global const uint* left, global const uint* right) {
+    const uint i = get_global_id(0);
+    if (i < count) output[i] = 5u * output[i] + left[i] + right[i];
+}

@@ -13,3 +13,13 @@ __global__ void transform(const unsigned* input, unsigned* output) {
     const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
     output[i] = next(input[i], 1);
 }
+
+__global__ void blend3(unsigned count, unsigned* output, const unsigned* left, const unsigned* right) {
+    const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < count) output[i] = 3u * output[i] + left[i] + right[i];
+}
+
+__global__ void blend5(unsigned count, unsigned* output, const unsigned* left, const unsigned* right) {
+    const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < count) output[i] = 5u * output[i] + left[i] + right[i];
+}

@@ -17,6 +17,7 @@ struct LeftOut : std::runtime_error {
 // On the first of Ceria's devices, through OpenCL.
 
 Rows small_tasks(const Settings& settings);
+Rows uniform_tasks(const Settings& settings);
 Rows kernel_chain(const Settings& settings);
 Rows round_trip(const Settings& settings);
 Rows ordinary_stream(const Settings& settings);
@@ -54,6 +55,7 @@ Rows large_cholesky(const Settings& settings);
 // On the CPU cores.
 
 Rows empty_tasks(const Settings& settings);
+Rows chain_by_waits(const Settings& settings);
 Rows stencil(const Settings& settings);
 Rows scaling(const Settings& settings);
 Rows long_run(const Settings& settings);

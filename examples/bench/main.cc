@@ -17,6 +17,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
+#include <span>
 
 namespace bench {
 namespace {
@@ -26,11 +27,15 @@ using Json = nlohmann::ordered_json;
 struct Workload {
     std::string_view name;
     Rows (*run)(const Settings&);
-    bool also_on_two_cores = false;
+    std::span<const unsigned> fewer_cores = {}; ///< It also runs on each of these counts that is below the machine's.
 };
+
+constexpr std::array two_cores{2U};
+constexpr std::array many_to_two_cores{16U, 4U, 2U};
 
 constexpr auto workloads = std::to_array<Workload>({
     {"small", small_tasks},
+    {"uniform", uniform_tasks},
     {"chain", kernel_chain},
     {"latency", round_trip},
     {"stream", ordinary_stream},
@@ -41,6 +46,7 @@ constexpr auto workloads = std::to_array<Workload>({
     {"idle", idle},
     {"cuda-small", [](const Settings& settings) { return on_card("cuda_small", settings); }},
     {"cuda-chain", [](const Settings& settings) { return on_card("cuda_chain", settings); }},
+    {"cuda-uniform", [](const Settings& settings) { return on_card("cuda_uniform", settings); }},
 #ifdef BENCH_CHOLESKY
     {"cuda-cholesky", [](const Settings& settings) { return on_card("cuda_cholesky", settings); }},
 #endif
@@ -60,9 +66,10 @@ constexpr auto workloads = std::to_array<Workload>({
     {"cholesky", cholesky_ways},
     {"cholesky-large", large_cholesky},
 #endif
-    {"empty", empty_tasks, true},
-    {"stencil", stencil, true},
-    {"scaling", scaling, true},
+    {"empty", empty_tasks, many_to_two_cores},
+    {"wait-for", chain_by_waits},
+    {"stencil", stencil, two_cores},
+    {"scaling", scaling, two_cores},
     {"memory", long_run},
 });
 
@@ -129,8 +136,11 @@ bool run_all(const Options& options) {
     for (const Workload& workload : workloads) {
         if (options.selects(workload)) run(workload, all_cores);
     }
-    for (const Workload& workload : workloads) {
-        if (options.selects(workload) && workload.also_on_two_cores && all_cores > 2) run(workload, 2);
+    for (const unsigned cores : many_to_two_cores) {
+        for (const Workload& workload : workloads) {
+            if (options.selects(workload) && cores < all_cores && std::ranges::count(workload.fewer_cores, cores) != 0)
+                run(workload, cores);
+        }
     }
 
     if (options.json) {

@@ -15,6 +15,7 @@ bench_sources = files(
   'problems/Arrays.cc',
   'problems/Graphs.cc',
   'problems/Hashes.cc',
+  'problems/Slices.cc',
   'problems/Text.cc',
   'workloads/Budget.cc',
   'workloads/Cpu.cc',
@@ -27,6 +28,7 @@ bench_sources = files(
   'workloads/Scale.cc',
   'workloads/Sort.cc',
   'workloads/Streams.cc',
+  'workloads/Uniform.cc',
   'workloads/Wc.cc',
   'workloads/Words.cc',
 )
@@ -84,10 +86,11 @@ if has_cuda_libraries
   )
 endif
 
+bench_kernels = fs.copyfile(kernels_dir / 'bench.cl', kwargs: installed)
 bench = executable(
   'bench',
   bench_sources,
-  fs.copyfile(kernels_dir / 'bench.cl', kwargs: installed),
+  bench_kernels,
   fs.copyfile(kernels_dir / 'bitonic_sort.cl', kwargs: installed),
   fs.copyfile(kernels_dir / 'fft_filter.cl', kwargs: installed),
   fs.copyfile(kernels_dir / 'heat.cl', kwargs: installed),
@@ -97,4 +100,17 @@ bench = executable(
   export_dynamic: true, # The module calls the harness.
   install_rpath: examples_rpath,
   kwargs: installed,
+)
+
+# For tools/instructions.
+uniform_alone = executable(
+  'uniform_alone',
+  'Process.cc',
+  'UniformAlone.cc',
+  'peers/CeriaOnDevice.cc',
+  'problems/Arrays.cc',
+  'problems/Slices.cc',
+  bench_kernels,
+  dependencies: [ceria_dep, fmt],
+  build_by_default: false,
 )

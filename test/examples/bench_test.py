@@ -17,11 +17,11 @@ PEERS = set(filter(None, os.environ.get("BENCH_PEERS", "").split(",")))
 # The workloads whose examples the build found the libraries for, in the same form.
 OPTIONAL = set(filter(None, os.environ.get("BENCH_OPTIONAL", "").split(",")))
 
-DEVICE_WORKLOADS = ["small", "chain", "latency", "stream", "pinned", "overlap", "budget", "words", "idle"]
+DEVICE_WORKLOADS = ["small", "uniform", "chain", "latency", "stream", "pinned", "overlap", "budget", "words", "idle"]
 PLACEMENT_WORKLOADS = ["any-serial", "any-memory", "any-wide", "any-mixed"]
 EXAMPLE_WORKLOADS = ["word_count", "wc", "sort", "fft", "heat", *OPTIONAL]
-CUDA_WORKLOADS = ["cuda-small", "cuda-chain", *(["cuda-cholesky"] if "cholesky" in OPTIONAL else [])]
-CPU_WORKLOADS = ["empty", "stencil", "scaling", "memory"]
+CUDA_WORKLOADS = ["cuda-small", "cuda-chain", "cuda-uniform", *(["cuda-cholesky"] if "cholesky" in OPTIONAL else [])]
+CPU_WORKLOADS = ["empty", "wait-for", "stencil", "scaling", "memory"]
 
 
 class Bench(TestCase):
@@ -49,6 +49,8 @@ class Bench(TestCase):
         elif row["workload"] in ["word_count", "sort", "fft", "pi", "heat", "cholesky"]:
             ways = [f"Ceria, {way}" for way in ["ANY", "GPU", "all cores", "one core"]]
             self.assertEqual([one["name"] for one in row["contenders"]][:4], ways)
+        if row["workload"] == "empty" and "chained" in row["title"] and "oneTBB" in PEERS:
+            self.assertIn("[oneTBB, task_group]", row["targets"][-1]["text"])
         if row["workload"] == "budget":
             self.assertRegex(row["notes"][0], "lent.* 8 MiB up and 8 MiB down")
             self.assertRegex(row["notes"][1], r"Buffer.* [23]\d MiB up and [23]\d MiB down, with [1-9]\d* evictions")

@@ -4,6 +4,7 @@
 #include "common/CardArray.h"
 #include "cuda/Card.h"
 #include "peers/CeriaOnDevice.h"
+#include "workloads/Uniform.h"
 
 #include <fmt/core.h>
 
@@ -72,6 +73,39 @@ extern "C" void cuda_chain(const Settings& settings, Rows& rows) {
     };
     add_row("", ceria.chain(problem), raw.stream());
     add_row(", replayed", ceria.replayed_chain(problem), raw.graph());
+}
+
+extern "C" void cuda_uniform(const Settings& settings, Rows& rows) {
+    CeriaOnDevice cuda("Ceria", {}, Api::cuda);
+    const Card card(cuda.manager());
+    Slices problem(Slices::Shape::uniform, uniform_task_count(settings));
+    const Words array(problem.expected().size());
+    card.upload(array.data(), problem.expected());
+    card.wait();
+
+    const auto raw_loop = [&, kernel = card.kernel("blend3")] {
+        std::uint32_t* const words = array.data();
+        for (const Slices::Task& task : problem.tasks())
+            card.launch(kernel, task.words, task.words, words + task.output, words + Slices::left,
+                        words + Slices::right);
+        card.wait();
+    };
+    Contender raw{"raw stream", &problem, static_cast<double>(problem.tasks().size()), raw_loop};
+    raw.after = [&] {
+        card.download(problem.result(), array.data());
+        card.wait();
+    };
+
+    const auto add_row = [&](CeriaOnDevice& ceria, std::string_view language) {
+        Row& row = rows.emplace_back(race_on_slices(settings, ceria, language, {raw}));
+        row.want_as_fast("Ceria", 10, raw.name);
+        row.notes.emplace_back("the raw stream makes one CUDA launch a task");
+    };
+    add_row(cuda, "CUDA");
+    if (!cuda.device().has_backend("OpenCL")) return;
+    // A manager that has used both back ends works otherwise than one that uses only OpenCL.
+    CeriaOnDevice opencl;
+    add_row(opencl, "OpenCL");
 }
 
 extern "C" void cuda_small(const Settings& settings, Rows& rows) {

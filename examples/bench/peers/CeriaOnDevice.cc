@@ -19,6 +19,8 @@ CeriaOnDevice::CeriaOnDevice(std::string name, const ceria::Config& config, Api 
     const std::filesystem::path file = own_executable().replace_filename(api == Api::cuda ? "bench.cu" : "bench.cl");
     manager_.gpu_register_task(Kernel::advance, file, "advance");
     manager_.gpu_register_task(Kernel::transform, file, "transform");
+    manager_.gpu_register_task(Kernel::blend3, file, "blend3");
+    manager_.gpu_register_task(Kernel::blend5, file, "blend5");
     if (api == Api::cuda) return;
     manager_.gpu_register_task(Kernel::nothing, file, "nothing");
     manager_.gpu_register_task(Kernel::churn, file, "churn");
@@ -55,6 +57,30 @@ Contender CeriaOnDevice::replayed_chain(Chain& problem) {
     // A lent array goes round a few places on the device, and the second replay at each makes a graph.
     for (int replay = 0; replay < 16; ++replay) run();
     return {name_ + ", replayed", &problem, static_cast<double>(problem.steps()), run};
+}
+
+Contender CeriaOnDevice::slices(Slices& problem, const char* suffix) {
+    const auto array = manager_.adopt(std::vector(problem.expected().begin(), problem.expected().end()));
+    const auto run = [this, &problem, array] {
+        for (const Slices::Task& task : problem.tasks()) {
+            manager_
+                .create_task(task.is_blend5 ? Kernel::blend5 : Kernel::blend3, task.words,
+                             ceria::inout(array.slice(task.output, task.words)),
+                             ceria::in(array.slice(Slices::left, task.words)),
+                             ceria::in(array.slice(Slices::right, task.words)))
+                .NDrange({task.words}, {task.words})
+                .set_cpu(ceria::gpu(0))
+                .spawn();
+        }
+        manager_.wait_all();
+    };
+    Contender contender{name_ + suffix, &problem, static_cast<double>(problem.tasks().size()), run};
+    // Reading leaves the device's copy valid, so only the run that warms up uploads anything.
+    contender.after = [&problem, array] {
+        const auto view = array.read();
+        std::copy(view.begin(), view.end(), problem.result().begin());
+    };
+    return contender;
 }
 
 void CeriaOnDevice::spawn_chain(Chain& problem) {

@@ -2,6 +2,7 @@
 
 #include "Harness.h"
 #include "problems/Arrays.h"
+#include "problems/Slices.h"
 
 #include <ceria/ceria.h>
 
@@ -10,9 +11,9 @@
 namespace bench {
 
 /// The commands of bench.cl, numbered apart from that of the word count.
-enum class Kernel : std::uint8_t { nothing = 100, advance, transform, churn };
+enum class Kernel : std::uint8_t { nothing = 100, advance, transform, churn, blend3, blend5 };
 
-/// Whose kernels run: those of bench.cl, or the two of bench.cu.
+/// Whose kernels run: those of bench.cl, or those of bench.cu.
 enum class Api : std::uint8_t { opencl, cuda };
 
 /// Throws if the manager has no device.
@@ -34,6 +35,8 @@ public:
     Contender chain(Chain& problem);
     /// The same tasks, recorded and replayed a few times beforehand.
     Contender replayed_chain(Chain& problem);
+    /// The problem's tasks, on slices of one Buffer. Its name is the manager's, followed by `suffix`.
+    Contender slices(Slices& problem, const char* suffix = "");
     /// Spawns one step of a chain.
     ceria::HTask advance(Chain& problem, std::uint32_t step);
 

@@ -35,6 +35,20 @@ void run_chain(Updates& problem) {
     graph.wait_for_all();
 }
 
+/// A task_group has no edges, so each task adds the next.
+void add_link(oneapi::tbb::task_group& group, Updates& problem, std::size_t task) {
+    group.run([&group, &problem, task] {
+        update(problem.cells()[problem.target(task)], task);
+        if (task + 1 < problem.tasks()) add_link(group, problem, task + 1);
+    });
+}
+
+void run_chain_in_group(Updates& problem) {
+    oneapi::tbb::task_group group;
+    add_link(group, problem, 0);
+    group.wait();
+}
+
 void run_stencil(Stencil& problem) {
     const std::size_t width = problem.width();
     flow::graph graph;
@@ -59,6 +73,13 @@ public:
 
     Contender updates(Updates& problem) override {
         return contender(problem, problem.shape() == Updates::Shape::chained ? run_chain : run_independent);
+    }
+
+    std::optional<Contender> other_updates(Updates& problem) override {
+        if (problem.shape() != Updates::Shape::chained) return std::nullopt;
+        Contender in_group = contender(problem, run_chain_in_group);
+        in_group.name = onetbb_group_chain;
+        return in_group;
     }
 
     Contender stencil(Stencil& problem) override { return contender(problem, run_stencil); }

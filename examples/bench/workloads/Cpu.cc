@@ -4,6 +4,7 @@
 #include "Workloads.h"
 #include "peers/CpuRuntime.h"
 
+#include <ceria/ceria.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -101,17 +102,52 @@ Rows empty_tasks(const Settings& settings) {
         Updates problem(shape, settings.size(50'000, 500));
         std::vector<Contender> contenders;
         contenders.reserve(runtimes.all.size());
-        for (const auto& runtime : runtimes.all) contenders.push_back(runtime->updates(problem));
+        for (const auto& runtime : runtimes.all) {
+            contenders.push_back(runtime->updates(problem));
+            if (const std::optional<Contender> other = runtime->other_updates(problem)) contenders.push_back(*other);
+        }
 
         Row row{fmt::format("{} empty tasks on a range each, {}", problem.tasks(), what), cpu_name(settings.cores),
                 "us a task", race(contenders, settings.repeats, microseconds)};
         row.want_as_fast("Ceria", 1, "OpenMP");
         row.want_as_fast("Ceria", 10, "StarPU");
+        if (shape != Updates::Shape::shuffled) row.want_as_fast("Ceria", 1, "oneTBB");
+        row.want_as_fast("Ceria", 1, onetbb_group_chain);
         row.notes = runtimes.notes;
         return row;
     };
     return {row_of(Updates::Shape::independent, "independent"),
             row_of(Updates::Shape::shuffled, "at shuffled addresses"), row_of(Updates::Shape::chained, "chained")};
+}
+
+Rows chain_by_waits(const Settings& settings) {
+    Updates problem(Updates::Shape::chained, settings.size(50'000, 500));
+    Cell& cell = problem.cells().front();
+    ceria::Config config;
+    config.cpu_workers = settings.cores;
+    ceria::TaskManager manager(config);
+
+    const auto by_waits = [&] {
+        ceria::HTask last;
+        for (std::size_t task = 0; task < problem.tasks(); ++task) {
+            ceria::HTask next = manager.create_task([&cell, task] { update(cell, task); });
+            if (last) next.wait_for(last);
+            last = std::move(next.spawn());
+        }
+        manager.wait_all();
+    };
+    const auto by_ranges = [&] {
+        for (std::size_t task = 0; task < problem.tasks(); ++task)
+            manager.create_task([task](Cell& own) { update(own, task); }, ceria::inout(cell)).spawn();
+        manager.wait_all();
+    };
+    const auto tasks = static_cast<double>(problem.tasks());
+    const Contender waits{"Ceria, by wait_for", &problem, tasks, by_waits};
+    const Contender ranges{"Ceria, by a range", &problem, tasks, by_ranges};
+    Row row{fmt::format("a chain of {} empty tasks", problem.tasks()), cpu_name(settings.cores), "us a task",
+            race({waits, ranges}, settings.repeats, microseconds)};
+    row.want_at_most(waits.name, 1.5, ranges.name);
+    return {row};
 }
 
 Rows stencil(const Settings& settings) {

@@ -56,7 +56,7 @@ Rows count_words(const Settings& settings) {
     const Contender plain = plain_loop(opencl, text);
     Row row{fmt::format("count the words of {} MiB in ordinary memory", text.bytes().size() >> 20), ceria.device().name,
             "ms", race({small, large, plain}, settings.repeats, milliseconds)};
-    row.want_at_most(small.name, 1.5, large.name, ceria.on_gpu());
+    row.want_at_most(small.name, 1.15, large.name, ceria.on_gpu());
     row.want_as_fast(small.name, 5, plain.name, ceria.on_gpu());
     return {row};
 }
