@@ -275,7 +275,7 @@ private:
             if (!is_texture && !std::ranges::all_of(value, is_data)) continue;
             std::set<std::size_t> holders;
             for (const Cell* cell : value) {
-                // A kernel that casts an integer to a pointer asks for just that.
+                // A kernel that casts an integer to a pointer does so on purpose, so that is not reported.
                 if (is_data(cell) && (is_texture || parameters_[cell->parameter].type.scalar == Scalar::none))
                     holders.insert(cell->parameter);
             }

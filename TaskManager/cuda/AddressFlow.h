@@ -25,7 +25,7 @@ struct MemoryUse {
     std::set<std::size_t> texture_holders;
 };
 
-/// With no `parameters`, only the use of variables is told. The result points into the module.
+/// With no `parameters`, it reports only the use of variables. The result points into the module.
 MemoryUse memory_use_of(const PtxModule& module, std::string_view kernel, std::span<const KernelParameter> parameters);
 
 } // namespace ceria::detail

@@ -21,7 +21,7 @@ public:
     ~CudaDevice() override = default;
 
     [[nodiscard]] int attribute(CUdevice_attribute attribute) const;
-    /// Such as 90.
+    /// The compute capability as one number, such as 90.
     [[nodiscard]] int architecture() const;
 
     [[nodiscard]] const DeviceInfo& info() const override { return info_; }

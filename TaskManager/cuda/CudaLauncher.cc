@@ -84,7 +84,7 @@ bool CudaLauncher::launch(const Launch& launch, Device::TicketOut ticket) {
     return true;
 }
 
-/// Node by node, since a capture would break if another thread synchronised the context meanwhile.
+/// Builds the graph node by node. Capturing the stream would fail if another thread synchronised the context meanwhile.
 Owned<CUgraphExec> CudaLauncher::instantiate(const Routine& routine) {
     CUgraph made = nullptr;
     CERIA_CU(cuGraphCreate, &made, 0);

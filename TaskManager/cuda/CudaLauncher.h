@@ -51,7 +51,7 @@ private:
     CudaQueues& queues_;
     const CudaArenas& arenas_;
     std::map<const Routine*, Graph> graphs_;
-    std::atomic<bool>& has_freed_arena_; ///< Since the last replay. A graph has the addresses of old arenas.
+    std::atomic<bool>& has_freed_arena_; ///< Since the last replay. The graphs then hold stale addresses.
     CudaStream::Kept kept_;
 
     // Of the launch being described.

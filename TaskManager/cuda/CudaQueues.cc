@@ -4,7 +4,7 @@
 
 namespace ceria::detail {
 
-/// It gives its event back for reuse, so only the scheduler's thread may have one.
+/// Only the scheduler's thread may hold such a ticket, since its destructor returns the event to a list with no lock.
 class CudaQueues::Event final : public Ticket {
 public:
     Event(CudaQueues& queues, Queue queue) : Ticket(Api::cuda), queues_(queues) {
@@ -28,7 +28,7 @@ public:
         if (result_ == CUDA_ERROR_NOT_READY) result_ = cu().cuEventQuery(get());
         return result_ != CUDA_ERROR_NOT_READY;
     }
-    /// Even after a query, since only this flushes the kernels' `printf`.
+    /// Synchronises even if a query has shown the end, since only that flushes the kernels' `printf`.
     void wait() override {
         if (!std::exchange(has_waited_, true)) result_ = cu().cuEventSynchronize(get());
         check(result_, "a kernel or a copy");

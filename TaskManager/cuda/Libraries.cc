@@ -32,7 +32,7 @@ public:
         if (handle_ == nullptr) throw DeviceError(file + " is not found");
     }
 
-    /// nvJitLink's names carry a version, and each release keeps those of the first.
+    /// nvJitLink's symbols end in a version. Every 12.x still has those of 12.0, and so on, so this tries that one.
     template <class Function>
     void load(Function*& function, const char* name) const {
         void* symbol = dlsym(handle_, name);

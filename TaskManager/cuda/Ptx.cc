@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t none = std::string_view::npos;
 
-/// What a kernel may take in parameters on every card.
+/// The bytes of parameters that every card allows a kernel.
 constexpr std::size_t most_parameter_bytes = 4096;
 
 bool has(std::string_view text, std::string_view part) {

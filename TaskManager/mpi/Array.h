@@ -19,7 +19,7 @@ struct Array {
     Layout layout;
     std::size_t element;
     std::uint64_t cluster; ///< Tells its Cluster from the process's others.
-    std::uint64_t call;    ///< The one that made it, which names it on every rank.
+    std::uint64_t call;    ///< The number of the call that made it, which is the same on every rank.
     BufferRange<std::byte> local;
     Directory directory = {};
 

@@ -44,7 +44,7 @@ std::string describe(const Journal::Entry& entry) {
                        std::filesystem::path(entry.place.file).filename().string(), entry.place.line);
 }
 
-/// Lower for what says more of the cause.
+/// The more an error says about the cause, the lower its number.
 std::uint64_t remoteness(const TaskFailure& failure) {
     try {
         std::rethrow_exception(failure.error);

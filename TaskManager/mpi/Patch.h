@@ -13,7 +13,7 @@ struct Patch {
     BufferState* buffer = nullptr;
     std::size_t width = 0;
     std::size_t rows = 1;
-    std::size_t pitch = 0;  ///< Of no meaning for one row.
+    std::size_t pitch = 0;  ///< From one row's start to the next. Unused for one row.
     std::size_t column = 0; ///< In its matrix. It helps the manager to keep rectangles whole.
 
     static Patch of(const Argument& range) {

@@ -203,12 +203,12 @@ void note_desertion() {
 
 Membership::Membership(const TaskManager& manager, std::function<void()> close)
     : manager_(manager), close_(std::move(close)) {
-    // Any other thread's objects also go when just that thread ends.
+    // Only on the main thread: another thread's objects are also destroyed when it ends with no `exit`.
     if (gettid() == getpid()) {
         thread_local const ExitWatch watch;
     }
     const std::lock_guard lock(process().mutex);
-    // Together, their receives could take all of its I/O threads.
+    // The receives of two Clusters together could take all of the manager's I/O threads.
     if (std::ranges::any_of(process().members, [&](const Membership* other) { return &other->manager_ == &manager; }))
         throw UsageError("the TaskManager already serves a Cluster: give each its own");
     number_ = ++process().joined;

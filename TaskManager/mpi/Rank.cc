@@ -21,7 +21,7 @@ namespace {
 
 using Call = Journal::Call;
 
-/// Where ranks take turns by smaller blocks, huge pages would give each of them memory for the others' too.
+/// Cyclic blocks below this size get no huge pages, which would make a rank pay for its neighbours' blocks too.
 constexpr std::size_t least_block_for_huge_pages = std::size_t{32} << 20;
 constexpr std::size_t least_staggered_bytes = std::size_t{64} << 10;
 
@@ -66,7 +66,7 @@ void Rank::note(const HeldArgument& held) {
         journal_.note(held.array->call, held.array->offset_of(argument.data), argument.count, argument.type->scalar);
         if (argument.grid.ld != 0) journal_.note(argument.grid.cols, argument.grid.ld);
     } else if (argument.mode == Mode::value && argument.type->is_number) {
-        // Any other value may have padding, which differs.
+        // Only numbers go into the digest: a struct's padding may differ between ranks.
         std::uint64_t bits = 0;
         std::memcpy(&bits, argument.data, argument.type->size);
         journal_.note(bits);
@@ -130,7 +130,7 @@ void Rank::fetch(Array& array, const Patch& patch, int reader) {
         Patch bytes;
     };
     std::vector<Parcel> parcels;
-    // Like runs in rows that follow each other go together. The key has the place where the next of them would start.
+    // Equal runs in consecutive rows share a parcel. The key starts with the offset where its next row would be.
     std::map<std::tuple<std::size_t, std::size_t, int, std::uint64_t, std::uint64_t>, std::size_t> growing;
     const std::size_t first = array.offset_of(patch.data);
 

@@ -67,14 +67,14 @@ private:
     [[nodiscard]] std::vector<TaskFailure> wait_here();
 
     TaskManager& manager_;
-    TaskGroup empty_group_{manager_}; ///< Its wait is refused just where the manager is recording.
+    TaskGroup empty_group_{manager_}; ///< Waiting for it throws only if the manager is recording.
     Membership membership_;
     Journal journal_;
     std::optional<Exchange> exchange_; ///< Until it is closed.
     int number_;
     int ranks_;
     Transfers transfers_;
-    std::uint64_t sound_ = 0; ///< The calls before the last wait that no failure came before.
+    std::uint64_t sound_ = 0; ///< The number of calls up to the last wait before any failure.
     bool has_failed_ = false;
     std::exception_ptr mismatch_;
     Traffic last_traffic_;

@@ -183,7 +183,7 @@ BufferRange<std::byte> Transfers::make_identity(const std::shared_ptr<const Redu
     const auto fill = [reducer, count](std::span<std::byte> bytes, const int& /*batch*/) {
         reducer->fill(bytes.data(), count);
     };
-    // It takes its memory no sooner than a message of its batch may, or every task spawned ahead would hold its own.
+    // The fill waits for its batch's turn. Otherwise every task spawned ahead would take its memory at once.
     open_batch();
     manager_.create_task(fill, overwrite(room), in(batches_[batch_])).set_name("mpi identity").spawn();
     return range_of(room);

@@ -27,7 +27,7 @@ Compiler::Compiler(cl::Context context, cl::Device device, const KernelSource& s
         options_ += " -I " + name;
     }
     if (!source.is_complete) {
-        // A declaration, since a driver may key its cache on preprocessed text.
+        // The salt is a declaration and no comment, since a driver may key its cache on preprocessed text.
         std::random_device random;
         salt_ = fmt::format("\ntypedef int ceria__salt_{:08x}{:08x};\n", random(), random());
     }
@@ -60,7 +60,7 @@ cl::Program Compiler::build_source() const {
 
 std::optional<cl::Program> Compiler::try_build(const std::string& text) const {
     cl::Program program = create(text);
-    // Warnings about generated code would help nobody, and under -Werror they would cost the rewrite.
+    // Warnings about generated code would help nobody, and under -Werror they would keep the kernel from fusing.
     const cl_int status = clBuildProgram(program(), 1, &device_(), (options_ + " -w").c_str(), nullptr, nullptr);
     if (status == CL_OUT_OF_HOST_MEMORY) throw_status(status, "clBuildProgram");
     if (status != CL_SUCCESS) return std::nullopt;

@@ -28,7 +28,7 @@ private:
         void operator()(DIR* folder) const { closedir(folder); }
     };
 
-    /// A folder that the driver is given under another name, which holds while it is open.
+    /// A second name for a folder, to give to the driver. The name is valid only while `handle` is open.
     struct Alias {
         std::unique_ptr<DIR, CloseFolder> handle;
         std::string name;

@@ -46,7 +46,7 @@ void act_as(const struct sigaction& action, siginfo_t* info, void* context) {
     const bool was_sent = info->si_code <= 0;
     if (action.sa_handler == SIG_IGN && was_sent) return;
     if (action.sa_handler == SIG_IGN || action.sa_handler == SIG_DFL) {
-        // A fault comes again when this returns, and then ends the process.
+        // When this handler returns, the instruction faults again, and the default action then ends the process.
         std::signal(SIGFPE, SIG_DFL);
         if (was_sent) std::raise(SIGFPE);
         return;

@@ -8,10 +8,10 @@
 
 namespace ceria::detail {
 
-/// Takes PoCL's action for SIGFPE. Until then there is no filter.
+/// Remembers PoCL's action for SIGFPE. No filter is installed before this call.
 void set_kernel_division_handler(const struct sigaction& action);
 
-/// Whether a filter is needed, and this action for SIGFPE is none.
+/// Whether a filter is needed, and this action for SIGFPE is not a filter.
 bool lacks_division_filter(const struct sigaction& present);
 
 /// If it lacks one, puts a filter in front of the present action. Only one thread may call this at a time.

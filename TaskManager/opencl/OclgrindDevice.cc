@@ -64,7 +64,7 @@ public:
     void drain() noexcept override { forward(&Device::drain); }
 
 private:
-    /// Freeing one takes a command.
+    /// Freeing a pinned block enqueues a command, so that too must happen on the device's one thread.
     class Block final : public PinnedBlock {
     public:
         Block(OclgrindDevice& owner, std::unique_ptr<PinnedBlock> block) : owner_(owner), block_(std::move(block)) {}

@@ -44,7 +44,7 @@ public:
 private:
     struct CommandQueue {
         cl::CommandQueue queue;
-        std::vector<cl::Event> holds; ///< For its next command.
+        std::vector<cl::Event> holds; ///< The events that its next command must wait for.
     };
 
     std::array<CommandQueue, 3> queues_;

@@ -13,7 +13,7 @@ namespace ceria::detail {
 /// Reads the profile of a command on a profiling queue.
 class OpenClStopwatch final : public Stopwatch {
 public:
-    /// What the host's clock is ahead of the device's, once that is known.
+    /// How far the host's clock is ahead of the device's, once that is known.
     using Offset = std::optional<Clock::duration>;
 
     /// `enqueued` is the time that the call took. Of a marker only the end counts, since it starts by waiting.

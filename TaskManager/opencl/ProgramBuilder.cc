@@ -124,7 +124,7 @@ private:
         return {};
     }
 
-    /// Tells the others why they do not fuse.
+    /// Records, for each kernel that it leaves out, why that does not fuse.
     std::vector<Signature> kernels_to_rewrite() {
         std::vector<Signature> kernels;
         const std::string shared = obstacle_in_source();

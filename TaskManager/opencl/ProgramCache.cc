@@ -54,7 +54,7 @@ cl::Program ProgramCache::from_binary(const std::vector<unsigned char>& binary) 
 std::vector<unsigned char> ProgramCache::binary_of(const cl::Program& program) {
     cl::Program::Binaries binaries;
     if (program() == nullptr || program.getInfo(CL_PROGRAM_BINARIES, &binaries) != CL_SUCCESS) return {};
-    // There is a place for each device of the context, and the program was built for one.
+    // The driver gives a binary for each device of the context, and only one of them has been built.
     for (std::vector<unsigned char>& binary : binaries) {
         if (!binary.empty()) return std::move(binary);
     }

@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Adds a folder under its one true spelling, unless it is there already.
+/// Adds a folder under its canonical path, unless it is there already.
 void add_folder(std::vector<fs::path>& folders, const fs::path& folder) {
     std::error_code error;
     fs::path canonical = fs::weakly_canonical(fs::absolute(folder, error), error);

@@ -54,7 +54,7 @@ constexpr std::array<std::string_view, 7> replaced_functions{"get_work_dim",    
                                                              "get_global_offset",   "get_group_id",  "get_num_groups",
                                                              "get_global_linear_id"};
 
-/// Whether a word may learn a work item's place behind the prelude's back, or launch a kernel.
+/// Whether a word is a back door: it may learn a work item's place without the prelude's macros, or launch a kernel.
 bool is_back_door(std::string_view word) {
     constexpr std::array<std::string_view, 3> names{"asm", "__asm", "__asm__"};
     constexpr std::array<std::string_view, 15> prefixes{

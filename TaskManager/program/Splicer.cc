@@ -195,7 +195,7 @@ private:
                 replace(cursor, tokens[i], end, fmt::format("#define ceria_once_{}", header.number));
                 i = tokens.directive_end(i);
             } else if (opens_condition(name)) {
-                // What a guard holds is read now or was read before, so it makes no branch.
+                // An include guard is not counted as a condition: its text is either read now, or was read before.
                 conditions.push_back({i == 0 && has_sound_guard(header), splices_});
                 if (!conditions.back().is_guard) branches_.push_back(++last_branch_);
             } else if (name == "endif" || continues_condition(name)) {
