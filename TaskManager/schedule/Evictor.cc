@@ -72,9 +72,7 @@ std::uint64_t Evictor::rank_copies(std::uint64_t wanted, const RankedQueue<Task>
         }
         return ++turn < horizon;
     };
-    for (std::size_t i = 0; i < backlog.size(); ++i) {
-        if (!look_at(backlog[i])) return std::min(lacking, wanted);
-    }
+    if (!backlog.all_of(look_at)) return std::min(lacking, wanted);
     later.for_each_waiting([&](const Task& task) {
         const bool is_elsewhere = task.where.index != Where::any_index && task.where.index != device_;
         const bool is_in_backlog = task.node.device == device_ && task.node.stage == Node::Stage::queued;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <algorithm>
+#include "support/PriorityQueue.h"
+
 #include <cstddef>
-#include <deque>
 
 namespace ceria::detail {
 
@@ -10,37 +10,23 @@ namespace ceria::detail {
 template <class T>
 class RankedQueue {
 public:
-    void push(T& item) {
-        const int rank = item.priority();
-        if (entries_.empty() || entries_.back().rank >= rank) return entries_.push_back({&item, rank});
-        const auto is_before = [&](const Entry& entry) { return entry.rank >= rank; };
-        entries_.insert(std::partition_point(entries_.begin(), entries_.end(), is_before), {&item, rank});
-    }
+    void push(T& item) { items_.push(&item, item.priority()); }
     /// Ahead of its equals.
-    void push_first(T& item) {
-        const int rank = item.priority();
-        const auto is_before = [&](const Entry& entry) { return entry.rank > rank; };
-        entries_.insert(std::partition_point(entries_.begin(), entries_.end(), is_before), {&item, rank});
+    void push_first(T& item) { items_.push_first(&item, item.priority()); }
+    T& pop() { return *items_.pop(); }
+
+    /// Visits the items in order until `holds` returns false. Returns whether it never did.
+    template <class Holds>
+    [[nodiscard]] bool all_of(Holds holds) const {
+        return items_.all_of([&](T* item) { return holds(*item); });
     }
 
-    T& pop() {
-        T& item = front();
-        entries_.pop_front();
-        return item;
-    }
-
-    [[nodiscard]] T& front() const { return *entries_.front().item; }
-    [[nodiscard]] T& operator[](std::size_t index) const { return *entries_[index].item; }
-    [[nodiscard]] std::size_t size() const { return entries_.size(); }
-    [[nodiscard]] bool empty() const { return entries_.empty(); }
+    [[nodiscard]] T& front() const { return *items_.front(); }
+    [[nodiscard]] std::size_t size() const { return items_.size(); }
+    [[nodiscard]] bool empty() const { return items_.empty(); }
 
 private:
-    struct Entry {
-        T* item;
-        int rank;
-    };
-
-    std::deque<Entry> entries_;
+    PriorityQueue<T*> items_;
 };
 
 } // namespace ceria::detail

@@ -11,7 +11,7 @@ void ThreadPool::submit(std::function<void()> job, std::size_t depth, void* tag,
     const std::lock_guard lock(mutex_);
     if (stopping_) throw OutOfMemory("the manager's threads have ended");
     if (depth >= tiers_.size()) tiers_.resize(depth + 1);
-    std::deque<Job>& jobs = tiers_[depth].jobs;
+    PriorityQueue<Job>& jobs = tiers_[depth].jobs;
     std::size_t wanted = 0;
     for (const Tier& tier : tiers_)
         wanted += std::min(width_, tier.running + tier.jobs.size() + (&tier.jobs == &jobs ? 1 : 0));
@@ -20,21 +20,18 @@ void ThreadPool::submit(std::function<void()> job, std::size_t depth, void* tag,
     } catch (const OutOfMemory&) {
         if (threads_.empty() || kind_ == Jobs::may_block_each_other) throw;
     }
-    const auto is_before = [&](const Job& queued) { return queued.priority >= priority; };
-    jobs.insert(std::partition_point(jobs.begin(), jobs.end(), is_before), {std::move(job), tag, priority});
+    jobs.push({std::move(job), tag}, priority);
     changed_.notify_one();
 }
 
 void* ThreadPool::withdraw(const std::function<bool(void*)>& is_wanted) {
     const std::lock_guard lock(mutex_);
     for (std::size_t depth = 1; depth < tiers_.size(); ++depth) {
-        std::deque<Job>& jobs = tiers_[depth].jobs;
-        for (std::size_t i = width_ - tiers_[depth].running; i < jobs.size(); ++i) {
-            void* const tag = jobs[i].tag;
-            if (!is_wanted(tag)) continue;
-            jobs.erase(jobs.begin() + static_cast<std::ptrdiff_t>(i));
-            return tag;
-        }
+        // The first jobs have a free thread each, which is about to take them.
+        const std::size_t free_threads = width_ - tiers_[depth].running;
+        std::size_t seen = 0;
+        const auto may_take = [&](const Job& job) { return ++seen > free_threads && is_wanted(job.tag); };
+        if (const std::optional<Job> job = tiers_[depth].jobs.take_first(may_take)) return job->tag;
     }
     return nullptr;
 }
@@ -66,8 +63,7 @@ void ThreadPool::work() {
         Tier* tier = nullptr;
         changed_.wait(lock, [&] { return (tier = deepest_with_work()) != nullptr || stopping_; });
         if (tier == nullptr) return;
-        std::function<void()> job = std::move(tier->jobs.front().run);
-        tier->jobs.pop_front();
+        std::function<void()> job = tier->jobs.pop().run;
         ++tier->running;
         // This thread may have left room in one tier and taken its next job from another.
         if (deepest_with_work() != nullptr) changed_.notify_one();

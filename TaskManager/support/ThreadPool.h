@@ -1,5 +1,6 @@
 #pragma once
 
+#include "support/PriorityQueue.h"
 #include "support/Thread.h"
 
 #include <condition_variable>
@@ -44,11 +45,10 @@ private:
     struct Job {
         std::function<void()> run;
         void* tag;
-        int priority;
     };
 
     struct Tier {
-        std::deque<Job> jobs;
+        PriorityQueue<Job> jobs;
         std::size_t running = 0;
     };
 

@@ -1,1 +1,1 @@
-test_sources += files('CpuTaskTest.cc')
+test_sources += files('CpuTaskTest.cc', 'PriorityQueueTest.cc')
