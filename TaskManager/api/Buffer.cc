@@ -165,7 +165,7 @@ public:
         if (handle_->runtime->is_inherited()) return;
         const OnShortage shortage(OnShortage::persist);
         if (edited_ != nullptr) edited_->record(handle_->space, bytes_);
-        handle_->runtime->buffers().remove_view(*handle_, this);
+        handle_->runtime->buffers().remove_view(*handle_, bytes_, this);
     }
 
     /// For `Config::check`, once the tasks before it have ended.

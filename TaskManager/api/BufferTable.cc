@@ -17,7 +17,7 @@ bool has_home_in(const BufferState& buffer, const Task* parent) {
 }
 
 bool lends(const Task& parent, const Region& region, bool writes) {
-    // It names all that its members do, though in other ranges.
+    // A bundle names all its members' bytes, but cut into other ranges, so no one range need contain the region.
     if (parent.bundle() != nullptr) return true;
     return std::any_of(parent.accesses.begin(), parent.accesses.end(), [&](const Access& access) {
         return access.is_ordered() && access.mode != Mode::reduce && (access.writes || !writes) &&
@@ -31,11 +31,9 @@ std::string not_lent(const Task& parent, bool writes) {
 
 const BufferState::LiveView* conflict_with(const BufferState& buffer, const Region& region, bool writes,
                                            const Task* borrower) {
-    const auto conflicts = [&](const BufferState::LiveView& view) {
-        return view.borrower == borrower && (view.writes || writes) && view.region.meets(region);
-    };
-    const auto view = std::find_if(buffer.views.begin(), buffer.views.end(), conflicts);
-    return view == buffer.views.end() ? nullptr : &*view;
+    const auto is_in_scope = [&](const BufferState::LiveView& view) { return view.borrower == borrower; };
+    const BufferState::LiveView* const view = buffer.write_views.find(region, is_in_scope);
+    return view == nullptr && writes ? buffer.read_views.find(region, is_in_scope) : view;
 }
 
 std::string conflict_text(const BufferState::LiveView& view) {
@@ -148,12 +146,13 @@ void BufferTable::add_view(BufferState& buffer, BufferState::LiveView view, cons
     if (const BufferState::LiveView* live = conflict_with(buffer, view.region, view.writes, view.borrower)) {
         throw UsageError(fmt::format("{} {}", call, conflict_text(*live)));
     }
-    buffer.views.push_back(view);
+    (view.writes ? buffer.write_views : buffer.read_views).insert(view.region, address_of(view.identity), view);
 }
 
-void BufferTable::remove_view(BufferState& buffer, const void* identity) {
+void BufferTable::remove_view(BufferState& buffer, const Region& region, const void* identity) {
     const std::lock_guard lock(lock_);
-    std::erase_if(buffer.views, [&](const BufferState::LiveView& view) { return view.identity == identity; });
+    buffer.read_views.erase(region, address_of(identity));
+    buffer.write_views.erase(region, address_of(identity));
 }
 
 bool BufferTable::is_at_home(const BufferState& buffer, const Task* parent) {

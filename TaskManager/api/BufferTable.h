@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/Region.h"
+#include "graph/RegionIndex.h"
 #include "graph/Task.h"
 #include "support/SpinLock.h"
 
@@ -10,7 +11,6 @@
 #include <memory>
 #include <mutex>
 #include <set>
-#include <vector>
 
 namespace ceria::detail {
 
@@ -41,7 +41,8 @@ public:
     Space* space = nullptr;      ///< Null once the last handle has gone and no task needs it.
     bool is_handed_over = false; ///< A task outside its maker has named it.
     bool has_device_through = false;
-    std::vector<LiveView> views;
+    RegionIndex<LiveView> read_views; ///< Numbered by their identities.
+    RegionIndex<LiveView> write_views;
 };
 
 /// A manager's Buffers, and the rules for who may name their bytes. Thread-safe.
@@ -54,7 +55,7 @@ public:
     void add(BufferState& buffer, Task* maker, bool is_exclusive);
     /// Call it before a task that has `made_buffer` is reused.
     void forget_maker(const Task& maker);
-    /// Lets others name its bytes, which its tasks have done with.
+    /// Lets other tasks name its bytes directly. Call it once its own tasks are done with them.
     void release_bytes(BufferState& buffer);
     void set_space(BufferState& buffer, Space& space);
     /// Returns its Space, or null if it has been removed already.
@@ -71,7 +72,7 @@ public:
 
     /// Throws `UsageError` if it conflicts with a live view, or `parent` may not use the bytes so.
     void add_view(BufferState& buffer, BufferState::LiveView view, const Task* parent);
-    void remove_view(BufferState& buffer, const void* identity);
+    void remove_view(BufferState& buffer, const Region& region, const void* identity);
 
     /// Whether the children of `parent`, or the program if that is null, use the Buffer itself and not borrowed bytes.
     bool is_at_home(const BufferState& buffer, const Task* parent);

@@ -300,4 +300,23 @@ TEST_CASE_METHOD(Workshop, "a post reads its task's output, and the Buffer stays
                     UsageError);
 }
 
+TEST_CASE_METHOD(Workshop, "among many live views, only those on the same elements conflict") {
+    start();
+    const Buffer<Word> x = manager->allocate<Word>(600);
+    std::vector<View<Word>> written;
+    std::vector<View<const Word>> read;
+    for (std::size_t i = 0; i < 600; i += 3) {
+        written.push_back(x.slice(i, 1).write());
+        for (int twice = 0; twice < 2; ++twice) read.push_back(x.slice(i + 1, 1).read());
+    }
+    CHECK_NOTHROW(task(Increment, GPU_ANY, inout(tile(x, 3, 0, 2, 200, 1))).spawn().wait());
+    CHECK_THROWS_AS(x.slice(300, 1).read(), UsageError);
+    written.clear();
+    CHECK_NOTHROW(x.read());
+    read.pop_back();
+    CHECK_THROWS_AS(x.slice(598, 1).write(), UsageError);
+    read.pop_back();
+    CHECK_NOTHROW(x.slice(598, 1).write());
+}
+
 } // namespace buffer_test
