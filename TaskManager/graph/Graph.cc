@@ -2,33 +2,15 @@
 
 #include "graph/Bundle.h"
 #include "graph/Cancellation.h"
+#include "graph/SegmentJoiner.h"
 #include "support/Pruning.h"
 
 #include <algorithm>
-#include <functional>
 #include <iterator>
 
 namespace ceria::detail {
 
 namespace {
-
-bool is_current(const Segment::Reader& reader) {
-    return reader.task->node.serial == reader.serial;
-}
-
-bool awaits_put_off(const Task& task) {
-    const auto is_put_off = [](const Task* awaited) { return awaited->node.is_put_off; };
-    return task.has_extras && std::any_of(task.extras->waits.begin(), task.extras->waits.end(), is_put_off);
-}
-
-/// Whether a segment can absorb the one after it. Equal counts with no run of bytes starting there mean the same
-/// users.
-bool is_like_next(const Segment& left) {
-    const Segment& right = *left.next;
-    return left.end == right.begin && right.starts == 0 && left.users == right.users && left.writer == right.writer &&
-           left.mark == right.mark && left.residence == right.residence && !left.has_gaps && !right.has_gaps &&
-           right.tile_users == 0 && (left.tenure == Tenure::lent || left.through == right.through);
-}
 
 bool is_chore_for_devices(const Task& task) {
     return task.chore() == Chore::set_through || (task.chore() == Chore::prefetch && task.extras->places != host_place);
@@ -57,7 +39,8 @@ void for_each_obstacle(const Task& task, Visit visit) {
     }
     if (!task.has_extras) return;
     for (const Task* awaited : task.extras->waits) {
-        if (awaited->failure) visit(awaited->failure);
+        // One that is still running belongs to its worker. If it fails, its end has this task looked at again.
+        if (awaited->node.stage != Node::Stage::running && awaited->failure) visit(awaited->failure);
     }
 }
 
@@ -92,22 +75,6 @@ Scope& Graph::open_scope() {
     return scope;
 }
 
-/// Whether linking the task would add many entries to a scope that has a great many.
-bool Graph::would_overcrowd(const Task& task) {
-    constexpr std::size_t crowd = std::size_t{1} << 20U;
-    constexpr std::size_t many = 64;
-    if (scope_of(task).weight <= crowd) return false;
-    std::size_t entries = 0;
-    for (const Access& access : task.accesses) {
-        const Segment* segment = access.is_ordered() ? memory_of(task, access).from(access.begin()) : nullptr;
-        for (; segment != nullptr && segment->begin < access.end() && entries <= many; segment = segment->next) {
-            const bool is_cut = segment->begin < access.begin() || access.end() < segment->end;
-            entries += 1 + (access.writes || is_cut ? segment->readers.size() : 0);
-        }
-    }
-    return entries > many;
-}
-
 bool Graph::admit(Task& task) {
     task.node.serial = next_serial_++;
     // If its members fail, they take these places in the order of failures.
@@ -115,31 +82,19 @@ bool Graph::admit(Task& task) {
     if (task.parent != nullptr && task.parent->node.children == nullptr) task.parent->node.children = &open_scope();
     Scope& scope = scope_of(task);
     ++scope.unfinished;
-
-    const bool must_follow = scope.waitlist && (scope.waitlist->overlaps(task) || awaits_put_off(task));
-    if (!must_follow && !would_overcrowd(task)) {
-        link(task, scope);
-        return true;
-    }
-    if (!scope.waitlist) {
-        scope.waitlist = std::make_unique<Waitlist>();
-        ++waitlists_;
-    }
-    scope.waitlist->push(task);
-    return false;
+    if (!waitlist_.lets_through(task, scope)) return false;
+    link(task, scope);
+    return true;
 }
 
 Task* Graph::link_put_off(const Task& ended) {
-    Scope& scope = scope_of(ended);
-    if (!scope.waitlist || would_overcrowd(scope.waitlist->front())) return nullptr;
-    Task& task = scope.waitlist->front();
-    scope.waitlist->pop();
-    link(task, scope);
-    if (scope.waitlist->is_empty()) {
-        scope.waitlist = nullptr;
-        if (--waitlists_ == 0) sweep(std::exchange(unswept_, {}));
+    while (Task* const task = waitlist_.next_woken(scope_of(ended))) {
+        if (!waitlist_.lets_through(*task, scope_of(*task))) continue;
+        link(*task, scope_of(*task));
+        if (waitlist_.is_empty()) sweep(std::exchange(unswept_, {}));
+        return task;
     }
-    return &task;
+    return nullptr;
 }
 
 [[gnu::flatten]] void Graph::link(Task& task, Scope& scope) {
@@ -150,7 +105,7 @@ Task* Graph::link_put_off(const Task& ended) {
     std::size_t stream = 0;
     for (Access& access : task.accesses) {
         if (!access.is_ordered()) continue;
-        SegmentMap& memory = memory_of(task, access);
+        SegmentMap& memory = scope.memory_of(access);
         const std::size_t readers_copied = memory.readers_copied();
         const bool has_gaps = access.has_gaps();
         const bool reduces = access.mode == Mode::reduce;
@@ -169,9 +124,9 @@ Task* Graph::link_put_off(const Task& ended) {
             // Starting an `overwrite` lifts the marks on its bytes, so the writer before it must have left its own.
             if (segment.writer != nullptr)
                 add_edge(*segment.writer, task, !access.reads, reduces && segment.is_reduced);
-            if (!access.writes) return push_pruning(segment.readers, {&task, node.serial}, std::not_fn(is_current));
+            if (!access.writes) return push_pruning(segment.readers, {&task, node.serial}, has_ended);
             for (const Segment::Reader& reader : segment.readers) {
-                if (is_current(reader)) add_edge(*reader.task, task, false);
+                if (!has_ended(reader)) add_edge(*reader.task, task, false);
             }
             segment.readers.clear();
             segment.writer = &task;
@@ -180,14 +135,16 @@ Task* Graph::link_put_off(const Task& ended) {
     }
     if (task.has_extras) {
         for (Task* awaited : task.extras->waits) {
-            if (awaited->node.serial != 0) add_edge(*awaited, task, true);
+            // A post may adopt the arrays of the tasks that it waited for, so those must have left their segments.
+            if (awaited->node.serial != 0) add_edge(*awaited, task, task.has_post());
         }
     }
 
     for (Task* listed : listed_predecessors_) follow(*listed, listed->node.successors.back());
     listed_predecessors_.clear();
     node.weight += node.unfinished;
-    scope.weight += node.weight;
+    scope.crowd.entries += node.weight;
+    if (node.is_extra) scope.crowd.extra_entries += node.weight;
 }
 
 void Graph::leave_devices(Task& task) {
@@ -219,32 +176,48 @@ void Graph::add_edge(Task& from, Task& to, bool is_strict, bool is_fold) {
 [[gnu::flatten]] void Graph::unlink(Task& task) {
     Scope& scope = scope_of(task);
     --scope.unfinished;
-    scope.weight -= task.node.weight;
+    scope.crowd.entries -= task.node.weight;
+    if (task.node.is_extra) scope.crowd.extra_entries -= task.node.weight;
     for (const Access& access : task.accesses) {
-        if (!access.is_ordered()) continue;
-        --access.first->starts;
-        SegmentMap& memory = memory_of(task, access);
-        const bool has_gaps = access.has_gaps();
-        Segment* kept = nullptr;
-        for_each_segment(access, [&](Segment& segment) {
-            if (segment.writer == &task) segment.writer = nullptr;
-            if (task.node.uses_copies) --segment.device_users;
-            if (has_gaps) --segment.tile_users;
-            if (--segment.users == 0 && segment.tenure == Tenure::lent) {
-                if (!is_marked(segment)) return memory.erase(segment);
-                if (segment.mark->is_cleared()) unswept_.emplace_back(segment.begin, segment.end);
-                copies_.forget(segment.residence);
-                segment.readers.clear();
-            }
-            // Without this, tasks on a whole array would pay for ever for the slices that it was once cut into.
-            if (segment.users == 0 && segment.tenure != Tenure::lent) kept = segment.previous;
-            if (kept != nullptr && kept->next == &segment && is_like_next(*kept)) return memory.join_next(*kept);
-            kept = &segment;
-        });
-        const bool is_idle = kept != nullptr && kept->users == 0 && kept->tenure != Tenure::lent;
-        if (is_idle && kept->next != nullptr && is_like_next(*kept)) memory.join_next(*kept);
+        if (access.is_ordered()) leave_segments(task, access, scope.memory_of(access));
     }
+    if (!waitlist_.is_empty()) waitlist_.wake_behind(task);
     task.node.serial = 0;
+}
+
+void Graph::leave_segments(const Task& task, const Access& access, SegmentMap& memory) {
+    --access.first->starts;
+    const bool has_gaps = access.has_gaps();
+    // Neighbours in the list are joined on the way, which is all that runs need. Rectangles are joined afterwards.
+    const bool is_among_rectangles = memory.has_rectangles();
+    SegmentJoiner joiner(memory, copies_);
+    Segment* kept = nullptr;
+    std::size_t visited = 0;
+    bool is_whole = true;
+    for_each_segment(access, [&](Segment& segment) {
+        ++visited;
+        if (segment.writer == &task) segment.writer = nullptr;
+        if (task.node.uses_copies) --segment.device_users;
+        if (has_gaps) --segment.tile_users;
+        if (--segment.users == 0 && segment.tenure == Tenure::lent) {
+            is_whole = false;
+            if (!is_marked(segment)) return memory.erase(segment);
+            if (segment.mark->is_cleared()) unswept_.emplace_back(segment.begin, segment.end);
+            copies_.forget(segment.residence);
+            segment.readers.clear();
+        }
+        if (kept == nullptr || kept->next != &segment || !joiner.join_next(*kept)) kept = &segment;
+    });
+    if (kept == nullptr) return;
+
+    Segment& first = *access.first;
+    if (is_among_rectangles && visited > 1) {
+        if (is_whole && joiner.join_region(first, access.region())) kept = &first;
+        if (access.space() != nullptr && memory.is_due_for_joining(visited - 1)) return joiner.join_idle();
+    }
+    if (access.space() == nullptr) return;
+    if (kept->users == 0) joiner.join_next(*kept);
+    if (first.users == 0 && first.previous != nullptr) joiner.join_next(*first.previous);
 }
 
 void Graph::follow(Task& listed, Edge& edge) {
@@ -311,14 +284,14 @@ std::shared_ptr<Failure> Graph::fail(Task& task) {
 
 /// A task that is put off may be older than the wait that lifted a mark, and has yet to find it.
 bool Graph::is_marked(const Segment& segment) const {
-    return segment.mark && (!segment.mark->is_cleared() || waitlists_ != 0);
+    return segment.mark && (!segment.mark->is_cleared() || !waitlist_.is_empty());
 }
 
 void Graph::clear_marks(Failure& failure, std::uint64_t from) {
     if (failure.is_cleared()) return;
     failure.cleared_from = from;
     failure.lifted_from = std::min(failure.lifted_from, from);
-    if (waitlists_ == 0) return sweep(failure.marked);
+    if (waitlist_.is_empty()) return sweep(failure.marked);
     unswept_.insert(unswept_.end(), failure.marked.begin(), failure.marked.end());
 }
 
@@ -338,13 +311,13 @@ void Graph::close_children(Task& parent) {
     const FailureLog::Failures failures = children.failures.take();
     if (parent.has(Task::late_child) && !parent.error) parent.error = timeout_error(parent, ", with its children");
     if (Failure* unseen = FailureLog::first_unseen(failures, is_cancelled(parent))) {
-        // Nobody need ever look at a cancellation, so it must not hide a real failure.
+        // The program may ignore a cancellation, so a child's real failure takes its place.
         if (!parent.error || (stems_from_cancel(parent.error) && !unseen->root().is_cancellation))
             parent.error = unseen->error;
     }
 
     for (const Access& access : parent.accesses) {
-        // Some member has written each such byte, or has marked it.
+        // A bundle's members have written or marked all its outputs, so its older marks no longer hold.
         if (parent.bundle() != nullptr && access.writes)
             for_each_segment(access, [](Segment& segment) { segment.mark.reset(); });
     }
@@ -374,7 +347,7 @@ void Graph::inherit_mark(const Task& parent, const Segment& inner) {
     }
 }
 
-/// The members get stand-ins, since a wait may lift the marks themselves before those are spawned.
+/// The members get copies of the marks, since a wait may lift the originals before the members are spawned.
 void Graph::lend_marks(Task& task) {
     if (task.node.children == nullptr) task.node.children = &open_scope();
     for (const Access& access : task.accesses) {
@@ -398,7 +371,7 @@ Space* Graph::open_space(const Region& bytes, Tenure tenure, bool is_zero, const
     const std::vector<Segment*> lent = scope == nullptr ? std::vector<Segment*>() : scope->memory.meeting(bytes);
     if (std::any_of(lent.begin(), lent.end(), [](const Segment* segment) { return segment->users != 0; }))
         return nullptr;
-    if (scope != nullptr && scope->waitlist && scope->waitlist->overlaps(bytes.begin, bytes.end())) return nullptr;
+    if (scope != nullptr && Waitlist::names(*scope, bytes)) return nullptr;
 
     Space& space = spaces_.emplace_back(segments_, copies_);
     space.self = std::prev(spaces_.end());

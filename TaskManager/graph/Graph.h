@@ -2,6 +2,7 @@
 
 #include "graph/Failure.h"
 #include "graph/FailureTrails.h"
+#include "graph/Scope.h"
 #include "graph/SegmentMap.h"
 #include "graph/Space.h"
 #include "graph/Task.h"
@@ -15,33 +16,17 @@
 
 namespace ceria::detail {
 
-/// Tasks that are ordered among themselves: those of the program, or the children of one task.
-struct Scope {
-    Scope(Pool<Segment>& pool, CopyCounter& copies) : memory(pool, copies) {}
-
-    SegmentMap memory;
-    std::uint64_t unfinished = 0;
-    std::size_t weight = 0;             ///< The edges and reader entries of its linked tasks.
-    std::unique_ptr<Waitlist> waitlist; ///< Null while no task is put off.
-    FailureLog failures;                ///< Kept for children only.
-    TrailSet trails;                    ///< The same.
-    std::list<Scope>::iterator self;
-};
-
 /// Order by byte range, and the marks that failures leave.
 class Graph {
 public:
     explicit Graph(CopyCounter& copies);
 
     /// Gives a task the next serial, and an edge from each unfinished task that it must follow.
-    ///
-    /// Many tasks on slices and many on the whole array need an edge for every pair. So while a scope is crowded with
-    /// edges, a task that would add many is put off, as is one that might have to follow it, and this returns false. No
-    /// task waits for a later one of its scope, so the crowd clears without them.
+    /// Returns false if the Waitlist puts that off.
     bool admit(Task& task);
 
-    [[nodiscard]] bool has_put_off() const { return waitlists_ != 0; }
-    /// Links and returns the next task put off in the scope of one that has ended, if there is room for it now.
+    [[nodiscard]] bool has_put_off() const { return !waitlist_.is_empty(); }
+    /// Links and returns a task that was put off and may go on now, or null. Call it after each end until it is null.
     Task* link_put_off(const Task& ended);
 
     /// Notes that a task will run no kernel from now on, and that its post, if it has one, may change its outputs.
@@ -63,12 +48,12 @@ public:
 
     /// Records an ending task's error, and marks its outputs.
     std::shared_ptr<Failure> fail(Task& task);
-    /// Marks bytes whose value no failed task but a device has lost.
+    /// Marks bytes whose value a device has lost, though no task failed.
     void mark(Segment& segment, std::shared_ptr<Failure> failure) {
         has_had_failure_ = true;
         segment.mark = std::move(failure);
     }
-    /// Until then nothing is marked, and nobody need look.
+    /// While this is false nothing is marked, so callers can skip looking for marks.
     [[nodiscard]] bool has_had_failure() const { return has_had_failure_; }
 
     /// The serial that the next task to be admitted will get.
@@ -82,7 +67,7 @@ public:
     /// outputs have just the marks that its members left.
     void close_children(Task& parent);
 
-    /// Shows the members that a bundle is about to spawn the marks that hold for it.
+    /// Copies the marks that hold for a bundle into the scope of the members that it is about to spawn.
     void lend_marks(Task& task);
 
     /// Starts to track a Buffer's bytes, which are all zero if `is_zero`. They take over the marks of the lent memory
@@ -90,8 +75,8 @@ public:
     Space* open_space(const Region& bytes, Tenure tenure, bool is_zero, const Task* parent);
     /// No task may name it.
     void close_space(Space& space);
-    /// For the manager's end, since an exception may hold a Buffer and so the manager's remains. It drops the marks on
-    /// lent memory, and leaves those on Buffers only the text of what the program threw.
+    /// Drops the marks on lent memory, and replaces the program's exceptions in those on Buffers by their text. Call it
+    /// at the manager's end: an exception may hold a Buffer, which would keep the manager's state alive for ever.
     void strip_marks();
     std::list<Space>& spaces() { return spaces_; }
 
@@ -114,7 +99,7 @@ private:
     [[nodiscard]] bool is_marked(const Segment& segment) const;
     void sweep(const std::vector<Failure::Range>& ranges);
     void add_edge(Task& from, Task& to, bool is_strict, bool is_fold = false);
-    bool would_overcrowd(const Task& task);
+    void leave_segments(const Task& task, const Access& access, SegmentMap& memory);
     void inherit_mark(const Task& parent, const Segment& inner);
 
     CopyCounter& copies_;
@@ -123,7 +108,7 @@ private:
     std::list<Space> spaces_;
     FailureTrails trails_;
     std::uint64_t next_serial_ = 1;
-    std::size_t waitlists_ = 0;
+    Waitlist waitlist_;
     std::vector<Failure::Range> unswept_; ///< Bytes whose lifted marks are kept for tasks that are put off.
     bool has_had_failure_ = false;
     std::vector<Task*> listed_predecessors_; ///< Of the task being linked.

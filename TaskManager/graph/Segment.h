@@ -39,14 +39,9 @@ struct Residence {
     bool is_stale = false; ///< The host lacks the value, and no download of it is on its way.
     bool is_zero = false;  ///< It has never been written, so a device can make the value itself.
 
-    // Placement's, and they outlast the copies.
-    std::uint16_t age = 0; ///< The choices of a worker that have left it where it is.
+    // Placement keeps these, also while there is no copy.
+    std::uint16_t age = 0; ///< How often a worker has been chosen without moving the value.
     bool has_moved = false;
-
-    friend bool operator==(const Residence& a, const Residence& b) {
-        return a.holders == b.holders && a.home_after == b.home_after && a.written_by == b.written_by &&
-               a.source == b.source && a.is_stale == b.is_stale && a.is_zero == b.is_zero;
-    }
 };
 
 /// How long bytes may stay on a device, and whether the host is owed them.
@@ -87,9 +82,8 @@ struct alignas(cache_line) Segment : SegmentHook {
     // Plain lent ranges never touch this cache line.
     alignas(cache_line) std::size_t pitch = 0; ///< This and the next two count only if it `has_gaps`.
     std::uint32_t rows = 1;
-    std::uint32_t span_class = 0; ///< Its place in the index of rectangles.
-    std::uint32_t tile_users = 0; ///< Users whose regions have gaps.
-    SegmentMap* map = nullptr;    ///< Set where a tile starts.
+    std::uint32_t tile_users = 0; ///< Those among the users whose regions have gaps.
+    SegmentMap* map = nullptr;    ///< Set in the first segment of a tile, for finding the others.
     Places through = 0;           ///< Of a Buffer's bytes: where each result is copied.
 
     [[nodiscard]] std::size_t bytes() const { return has_gaps ? (end - begin) * rows : end - begin; }
@@ -103,11 +97,11 @@ struct alignas(cache_line) Segment : SegmentHook {
     void prefetch() const { prefetch_for_write(this, &residence.is_zero); }
 };
 
-/// The first segment after this one that lies in a tile which has more.
+/// A tile's next segment after this one, which must not be its last.
 Segment* next_in_tile(SegmentMap& map, const Segment& segment, const Region& tile);
 
-/// Visits, in address order, segments that have that many bytes, from `first` on and within `tile` if that is given.
-/// `visit` may erase the one that it is given.
+/// Visits segments in address order from `first` on, until they add up to `bytes`. With a `tile`, it skips those
+/// outside it. `visit` may erase the one that it is given.
 template <class Visit>
 void for_each_segment(Segment& first, std::size_t bytes, const Region* tile, Visit visit) {
     SegmentMap* const map = tile != nullptr && tile->has_gaps() ? first.map : nullptr;

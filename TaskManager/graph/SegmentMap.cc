@@ -1,5 +1,8 @@
 #include "graph/SegmentMap.h"
 
+#include "graph/Task.h"
+#include "graph/TileCutter.h"
+
 #include <algorithm>
 #include <iterator>
 #include <utility>
@@ -8,7 +11,14 @@ namespace ceria::detail {
 
 namespace {
 
+/// Past this many steps along the list, a search of the tree is cheaper.
 constexpr std::size_t longest_walk = 4;
+
+/// So that a cut does not copy them.
+void drop_ended_readers(Segment& segment) {
+    auto& readers = segment.readers;
+    readers.erase(std::remove_if(readers.begin(), readers.end(), has_ended), readers.end());
+}
 
 } // namespace
 
@@ -33,6 +43,38 @@ Segment& SegmentMap::cover_among_runs(std::uintptr_t begin, std::uintptr_t end, 
         at = segment->end;
         next = segment->next;
     }
+}
+
+Segment& SegmentMap::cover_among_rectangles(const Region& region, std::size_t column) {
+    Segment* first = from(region.begin);
+    if (first == nullptr || first->region() != region) first = &TileCutter(*this, region, column).cover();
+    first->map = this;
+    return *first;
+}
+
+std::vector<Segment*> SegmentMap::meeting(const Region& region) {
+    Segment* segment = from(region.begin);
+    if (segment != nullptr && segment->region().contains(region)) return {segment};
+    std::vector<Segment*> met;
+    rectangles_.for_each_meeting(region, [&](Segment* rectangle) { met.push_back(rectangle); });
+    while (segment != nullptr && segment->begin < region.end()) {
+        if (region.meets({segment->begin, segment->end - segment->begin})) {
+            if (!segment->has_gaps) met.push_back(segment);
+            segment = segment->next;
+        } else {
+            // It lies between two of the region's rows, and so may many more.
+            segment = from(region.edge_after(segment->begin), segment);
+        }
+    }
+    return met;
+}
+
+Segment* next_in_tile(SegmentMap& map, const Segment& segment, const Region& tile) {
+    Segment* next = segment.next;
+    for (std::size_t steps = 1; !tile.contains(next->begin); ++steps) {
+        next = steps % (2 * longest_walk) == 0 ? map.from(tile.edge_after(next->begin)) : next->next;
+    }
+    return next;
 }
 
 Segment* SegmentMap::from(std::uintptr_t address, Segment* near) {
@@ -65,18 +107,76 @@ Segment& SegmentMap::insert_before(Segment* next, std::uintptr_t begin, std::uin
     Segment& segment = pool_.take();
     segment.begin = begin;
     segment.end = end;
+    link_before(next, segment);
+    return segment;
+}
+
+void SegmentMap::link_before(Segment* next, Segment& segment) {
+    ++rows_;
     segment.next = next;
     segment.previous = std::exchange(next == nullptr ? last_ : next->previous, &segment);
     (segment.previous == nullptr ? first_ : segment.previous->next) = &segment;
+}
+
+Segment& SegmentMap::insert(const Region& region) {
+    Segment& segment = insert_before(from(region.begin), region.begin, region.begin + region.width);
+    reshape(segment, region);
     return segment;
 }
 
 Segment& SegmentMap::cut(Segment& segment, std::uintptr_t at) {
     Segment& right = insert_before(segment.next, at, segment.end);
+    if (segment.has_gaps) {
+        reshape(right, {at, segment.end - at, segment.rows, segment.pitch});
+        reshape(segment, {segment.begin, at - segment.begin, segment.rows, segment.pitch});
+    }
     segment.end = at;
+    drop_ended_readers(segment);
     duplicate(segment, right);
-    if (segment.has_gaps) set_rows(right, segment.rows, segment.pitch);
     return right;
+}
+
+Segment& SegmentMap::cut_rows(Segment& segment, std::size_t rows) {
+    const Region whole = segment.region();
+    reshape(segment, {whole.begin, whole.width, rows, whole.pitch});
+    Segment& below = insert({whole.row(rows).begin, whole.width, whole.rows - rows, whole.pitch});
+    drop_ended_readers(segment);
+    duplicate(segment, below);
+    return below;
+}
+
+void SegmentMap::reshape(Segment& segment, const Region& region) {
+    if (segment.has_gaps) {
+        rectangles_.erase(segment.region(), 0);
+        rows_ -= segment.rows - 1;
+    }
+    segment.end = segment.begin + region.width;
+    segment.has_gaps = region.has_gaps();
+    if (!segment.has_gaps) return;
+    segment.rows = static_cast<std::uint32_t>(region.rows);
+    segment.pitch = region.pitch;
+    rows_ += segment.rows - 1;
+    rectangles_.insert(region, 0, &segment);
+}
+
+void SegmentMap::replace(std::span<Segment* const> segments, std::span<const Part> parts) {
+    // The new segments take their share of the device copies first, or erasing the old ones would free those.
+    std::vector<Segment*> fresh;
+    fresh.reserve(parts.size());
+    for (const Part& part : parts) duplicate(*part.model, *fresh.emplace_back(&pool_.take()));
+    for (Segment* segment : segments) erase(*segment);
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+        fresh[i]->begin = parts[i].region.begin;
+        link_before(from(fresh[i]->begin), *fresh[i]);
+        reshape(*fresh[i], parts[i].region);
+    }
+}
+
+bool SegmentMap::is_due_for_joining(std::size_t extra_steps) {
+    extra_steps_ += extra_steps;
+    if (extra_steps_ < rows_) return false;
+    extra_steps_ = 0;
+    return true;
 }
 
 void SegmentMap::duplicate(const Segment& from, Segment& to) {
@@ -94,11 +194,6 @@ void SegmentMap::duplicate(const Segment& from, Segment& to) {
     copies_.share(to.residence);
 }
 
-void SegmentMap::join_next(Segment& segment) {
-    segment.end = segment.next->end;
-    erase(*segment.next);
-}
-
 void SegmentMap::erase(Segment& segment) {
     if (std::exchange(segment.is_indexed, false)) index_.erase(index_.iterator_to(segment));
     (segment.next == nullptr ? last_ : segment.next->previous) = segment.previous;
@@ -107,7 +202,8 @@ void SegmentMap::erase(Segment& segment) {
         if (finger == &segment) finger = segment.previous == nullptr ? segment.next : segment.previous;
     }
 
-    if (segment.has_gaps) set_rows(segment, 1, 0);
+    if (segment.has_gaps) reshape(segment, segment.region().row(0));
+    --rows_;
     if (!segment.residence.holders.empty()) copies_.forget(segment.residence);
     segment.residence.home_after = 0;
     segment.residence.age = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/RegionIndex.h"
 #include "graph/Segment.h"
 #include "support/Pool.h"
 
@@ -8,8 +9,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <map>
-#include <utility>
+#include <span>
 #include <vector>
 
 namespace ceria::detail {
@@ -23,6 +23,8 @@ public:
     virtual void forget(Residence& residence) = 0;
     /// The same for lent bytes, unless the host lacks the value.
     virtual void forget_if_home(Segment& segment) = 0;
+    /// Whether a list that has not completed writes the segment's bytes in host memory.
+    [[nodiscard]] virtual bool is_arriving(const Segment& segment) const = 0;
 
 protected:
     ~CopyCounter() = default;
@@ -34,6 +36,12 @@ protected:
 /// entries only where a search has had to walk, so a program that goes through its arrays in order never pays for it.
 class SegmentMap {
 public:
+    /// Bytes that are to have the state of `model`.
+    struct Part {
+        Region region;
+        const Segment* model = nullptr;
+    };
+
     SegmentMap(Pool<Segment>& pool, CopyCounter& copies) : pool_(pool), copies_(copies) {}
     SegmentMap(const SegmentMap&) = delete;
     SegmentMap& operator=(const SegmentMap&) = delete;
@@ -42,30 +50,36 @@ public:
     /// Cuts and adds segments until some make up exactly the region, and returns the first. A cut leaves the first byte
     /// in the old node, so `Access::first` stays true.
     ///
-    /// Calls with one `stream` number tend to follow each other in memory, and then skip the search. `column` is how
-    /// far into its matrix's row a tile begins.
+    /// The search starts where the last call with that `stream` number ended, so give an argument's index. `column` is
+    /// how far into its matrix's row a tile begins.
     Segment& cover(const Region& region, std::size_t stream = 0, std::size_t column = 0) {
-        if (!region.has_gaps() && rectangles_.empty())
+        if (!region.has_gaps() && !has_rectangles())
             return cover_among_runs(region.begin, region.begin + region.width, stream);
-        Segment& first = cover_among_rectangles(region, column);
-        first.map = this;
-        return first;
+        return cover_among_rectangles(region, column);
     }
 
     /// The segments that share a byte with the region.
     [[nodiscard]] std::vector<Segment*> meeting(const Region& region);
 
-    /// The next segment whose first row may meet the region, or null. It skips most of those between a tile's rows.
-    [[nodiscard]] Segment* next_near(const Segment& segment, const Region& region);
-
-    /// Extends a segment over the next one, which is adjacent, alike in all else and no access's first. Neither has
-    /// gaps.
-    void join_next(Segment& segment);
+    /// Adds a segment for bytes that have none.
+    Segment& insert(const Region& region);
+    /// Cuts every row where `at` cuts the first, and returns the right part.
+    Segment& cut(Segment& segment, std::uintptr_t at);
+    /// Keeps that many rows, and returns the rest.
+    Segment& cut_rows(Segment& segment, std::size_t rows);
+    /// Gives a segment another region with the same first byte. No other segment may have any of its bytes.
+    void reshape(Segment& segment, const Region& region);
+    /// Puts `parts` in the place of idle segments that have the same bytes, and that may be their models.
+    void replace(std::span<Segment* const> segments, std::span<const Part> parts);
     void erase(Segment& segment);
     void clear();
 
     /// The first segment whose first row ends after `address`, or null.
     [[nodiscard]] Segment* from(std::uintptr_t address);
+    [[nodiscard]] bool has_rectangles() const { return !rectangles_.is_empty(); }
+    /// Notes that a task has had to step over that many segments more than one. Returns true each time that such steps
+    /// have added up to the rows of all segments, which is what `SegmentJoiner::join_idle` costs.
+    bool is_due_for_joining(std::size_t extra_steps);
     /// A running count of the reader entries that cuts have duplicated.
     [[nodiscard]] std::size_t readers_copied() const { return readers_copied_; }
     [[nodiscard]] Segment* first() const { return first_; }
@@ -83,28 +97,20 @@ private:
     Segment* from(std::uintptr_t address, Segment* near);
     Segment& insert_before(Segment* next, std::uintptr_t begin, std::uintptr_t end);
     Segment& cover_among_runs(std::uintptr_t begin, std::uintptr_t end, std::size_t stream);
-    /// Cuts every row where `at` cuts the first, and returns the right part.
-    Segment& cut(Segment& segment, std::uintptr_t at);
-    void duplicate(const Segment& from, Segment& to);
-
     Segment& cover_among_rectangles(const Region& region, std::size_t column);
-    /// Cuts a segment into parts that the region has wholly or not at all, and adds those that it has to `inside`.
-    void trim(Segment& segment, const Region& region, std::size_t column, std::vector<Segment*>& inside);
-    /// The same, where the region cuts all its rows alike.
-    void cut_columns(Segment& segment, const Region& region, std::vector<Segment*>& inside);
-    /// Keeps that many rows, and returns the rest.
-    Segment& cut_rows(Segment& segment, std::size_t rows);
-    void set_rows(Segment& segment, std::size_t rows, std::size_t pitch);
+    void link_before(Segment* next, Segment& segment);
+    void duplicate(const Segment& from, Segment& to);
 
     Pool<Segment>& pool_;
     CopyCounter& copies_;
     boost::intrusive::set<Segment, boost::intrusive::key_of_value<BeginOf>> index_;
-    /// The segments with gaps, by the power of two that bounds their span and then by first byte.
-    std::map<std::pair<std::uint32_t, std::uintptr_t>, Segment*> rectangles_;
+    RegionIndex<Segment*> rectangles_; ///< The segments with gaps.
     Segment* first_ = nullptr;
     Segment* last_ = nullptr;
     std::size_t readers_copied_ = 0;
-    std::array<Segment*, 4> fingers_{};
+    std::size_t rows_ = 0; ///< Of all segments together.
+    std::size_t extra_steps_ = 0;
+    std::array<Segment*, 4> fingers_{}; ///< Where each stream's last range ended.
 };
 
 } // namespace ceria::detail

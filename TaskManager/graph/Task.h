@@ -135,7 +135,8 @@ struct Node {
     std::int16_t device = no_device; ///< Where it was placed, which may be `on_host`.
     Stage stage = Stage::waiting;
     bool is_listed = false;  ///< With a device or a relay, where successors may follow without waiting for its end.
-    bool is_put_off = false; ///< On its scope's waitlist.
+    bool is_put_off = false; ///< On the waitlist.
+    bool is_extra = false;   ///< The waitlist let it into a crowded scope, since it follows no task.
     bool feeds_host = false;
     bool owes_later = false;  ///< Its list does not write its outputs back, so it sees to that when it comes to end.
     bool uses_copies = false; ///< It counts among its segments' `device_users`.
@@ -147,7 +148,7 @@ struct Node {
         weight = position = unfinished = unlisted = 0;
         chain = device = no_device;
         stage = Stage::waiting;
-        is_listed = feeds_host = owes_later = is_awaited = false;
+        is_listed = is_extra = feeds_host = owes_later = is_awaited = false;
         successors.clear();
         // A pooled task would otherwise keep the largest list that it ever had.
         if (successors.capacity() > 16) successors.shrink_to_fit();
@@ -310,6 +311,10 @@ struct alignas(cache_line) Task {
     /// Every ancestor of an unfinished task is unfinished too, so call it on such a task only.
     [[nodiscard]] bool descends_from(const Task& ancestor) const;
 };
+
+inline bool has_ended(const Segment::Reader& reader) {
+    return reader.task->node.serial != reader.serial;
+}
 
 /// Whether no later task is due to write the segment. A chore is ordered as a writer, but is no task of the program's.
 inline bool is_last_to_write(const Task& task, const Segment& segment) {

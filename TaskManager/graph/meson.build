@@ -7,7 +7,9 @@ library_sources += files(
   'HeldError.cc',
   'PrivateCopies.cc',
   'Region.cc',
+  'SegmentJoiner.cc',
   'SegmentMap.cc',
-  'SegmentMapTiles.cc',
   'Task.cc',
+  'TileCutter.cc',
+  'Waitlist.cc',
 )

@@ -38,7 +38,7 @@ public:
         return !segment.residence.is_stale && !is_arriving(segment);
     }
     /// Whether a list that has not completed writes its bytes in host memory, with this value or an older one.
-    [[nodiscard]] bool is_arriving(const Segment& segment) const {
+    [[nodiscard]] bool is_arriving(const Segment& segment) const override {
         const Residence& residence = segment.residence;
         return residence.home_after != 0 && residence.home_after > devices_[residence.source].completed;
     }

@@ -331,6 +331,29 @@ TEST_CASE("wait_for orders tasks that share no data, whether or not the earlier 
     CHECK(order == std::vector{1, 2, 3});
 }
 
+TEST_CASE("a failure or a cancel midway skips the rest of a chain by wait_for that is with the workers already") {
+    TaskManager manager({.cpu_workers = 2, .devices = "none"});
+    const bool cancels = GENERATE(false, true);
+    Gate gate;
+    std::atomic<int> ran = 0;
+    std::vector<HTask> chain{manager.create_task([&] { gate.pass(); }).spawn()};
+    for (int i = 1; i <= 100; ++i) {
+        const auto step = [&ran, i] {
+            if (i == 50) throw std::runtime_error("planned");
+            ++ran;
+        };
+        chain.push_back(manager.create_task(step).wait_for(chain.back()).spawn());
+    }
+    manager.create_task([] {}).spawn().wait();
+    if (cancels) chain[50].cancel();
+    gate.open();
+    CHECK_THROWS_AS(chain[100].wait(), Skipped);
+    CHECK_THROWS_AS(chain[51].wait(), Skipped);
+    CHECK_THROWS(chain[50].wait());
+    CHECK_NOTHROW(chain[49].wait());
+    CHECK(ran == 49);
+}
+
 TEST_CASE("what a post spawns joins its group and counts toward the wait in progress") {
     int count = 0;
     TaskManager manager(plain_config());
