@@ -254,6 +254,32 @@ void Runtime::recall_buffers() {
     }
 }
 
+void Runtime::trim() {
+    std::vector<std::uint16_t> open;
+    for (bool is_growing = true; is_growing;) {
+        with_core([&](Core& core) {
+            open.clear();
+            is_growing = false;
+            for (std::size_t index = 0; index < core.lanes().size(); ++index) {
+                const auto device = static_cast<std::uint16_t>(index);
+                if (devices_->limits(device) != nullptr && core.trim(device)) open.push_back(device);
+                is_growing = is_growing || core.lanes()[device]->is_growing();
+            }
+        });
+        if (is_growing) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+    for (const std::uint16_t device : open) devices_->scheduler(device).trim(false);
+}
+
+void Runtime::idle(std::uint16_t device) {
+    post([this, device](Core& core) {
+        if (!core.trim(device)) return;
+        run_off_thread(
+            allocator_, [this, device] { devices_->scheduler(device).trim(true); },
+            [](Core& /*core*/, const std::exception_ptr& /*error*/) {});
+    });
+}
+
 void Runtime::post(Inbox::Event event) {
     inbox_.post(std::move(event));
     full_fence();
@@ -276,7 +302,7 @@ void Runtime::reply(TaskList& list, bool is_idle) {
     // PoCL compiles again at a program's first launch.
     if (has_new_program_ && has_new_program_.exchange(false)) renew_exit_guard();
     --unanswered_lists_;
-    const bool is_long = list.tasks.size() > longest_list_ended_by_device;
+    const bool is_long = list.members.size() > longest_list_ended_by_device;
     if (is_long && is_idle) nearly_done();
     inbox_.post([device = list.device](Core& core) { core.replied(device); });
     full_fence();
@@ -343,8 +369,6 @@ void Runtime::pass(bool reads_all) noexcept {
     core_.advance();
 
     cpu_.publish();
-    if (const bool has_work = core_.has_work_for_a_card(); has_work != has_work_for_a_card())
-        has_work_for_a_card_.store(has_work, std::memory_order_relaxed);
     if (!freed_.empty()) tasks_.give(freed_);
     if (tracer_) trace_levels();
 }

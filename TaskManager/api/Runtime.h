@@ -63,6 +63,8 @@ public:
     std::uint64_t wait_for_epoch();
     /// Brings the Buffers to the host, and returns when the devices have nothing left to do.
     void recall_buffers();
+    /// Gives back the device and pinned memory that holds nothing.
+    void trim();
     /// Has Core call `event` soon. Core itself may be the caller.
     void post(Inbox::Event event);
 
@@ -125,6 +127,7 @@ private:
     void find_devices() override;
     void build(std::uint16_t device, const KernelEntry& kernel) override;
     void grow(const Growth& growth) override;
+    void watch_for_idleness(std::uint16_t device) override { devices_->scheduler(device).watch_for_idleness(); }
     void dispose(std::shared_ptr<void> storage) override;
     void send(TaskList& list) override;
     void publish_end(Task& task) override;
@@ -135,12 +138,11 @@ private:
     void ensure_reader() override;
     void begin_post(Task& task) override;
     void hand_back(Task& task) override { inbox_.hand_back(task); }
-    bool has_work_for_a_card() const override { return has_work_for_a_card_.load(std::memory_order_relaxed); }
 
     void enqueued(TaskList& list) override;
     void nearly_done() override;
     void reply(TaskList& list, bool is_idle) override;
-    bool expects_list() const override { return has_work_for_a_card() && cpu_.has_idler(); }
+    void idle(std::uint16_t device) override;
 
     [[noreturn]] static void refuse_child();
     void stop_threads();
@@ -164,7 +166,6 @@ private:
     const std::unique_ptr<Tracer> tracer_; ///< Null unless `Config::trace` is set.
     Closing closing_;
     std::atomic<GpuScheduler*> last_scheduler_{nullptr}; ///< The last to be sent a list, until it is roused.
-    std::atomic<bool> has_work_for_a_card_{false};       ///< Idle threads poll it, so only a change is written.
     std::atomic<bool> are_devices_halted_{false};
     Snapshots snapshots_;
     SiteSet forgotten_sites_;

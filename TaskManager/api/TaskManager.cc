@@ -149,6 +149,10 @@ std::vector<DeviceInfo> TaskManager::devices() const {
     return runtime_->devices().find();
 }
 
+void TaskManager::trim() {
+    runtime_->trim();
+}
+
 Stats TaskManager::stats() const {
     Stats stats;
     runtime_->with_core([&](const detail::Core& core) { stats = core.stats(); });

@@ -13,8 +13,6 @@ namespace {
 constexpr Clock::duration idle_spin = std::chrono::microseconds(200);
 /// A device's thread has nothing to pack while it ends one list and plans the next, and would then wait for its crew.
 constexpr Clock::duration copier_spin = std::chrono::milliseconds(1);
-/// The most that a worker stays up after a task, for the one that a card may hand back.
-constexpr Clock::duration longest_linger = std::chrono::milliseconds(3);
 /// After this many tasks in a row, a worker looks at the queues and the mail again.
 constexpr std::size_t most_in_a_row = 256;
 /// While every worker is busy, how long one of them may leave the mail unread between short tasks.
@@ -105,17 +103,11 @@ void CpuScheduler::work(Worker& worker) {
     const auto has_work = [&] { return stopping_ || needs_clerk() || queued() != 0 || worker.own.size() != 0; };
     while (!stopping_) {
         const Clock::duration patience = worker.has_copied ? copier_spin : idle_spin;
-        if (spin_until(patience, [&] { return take_turn(worker) || stopping_; }) || lingers(worker)) continue;
+        if (spin_until(patience, [&] { return take_turn(worker) || stopping_; })) continue;
         worker.has_copied = false;
         leave_duty(worker);
         roster_.sleep(worker.index, has_work);
     }
-}
-
-/// A worker that sleeps while a card takes its turn may lose its core, and wake on one whose other hardware thread is
-/// busy. Its next task is then up to half as slow again, so waiting awake is worth as long as the last one took.
-bool CpuScheduler::lingers(const Worker& worker) const {
-    return core_.has_work_for_a_card() && Clock::now() < worker.lingers_until;
 }
 
 /// Returns whether there was anything to do.
@@ -188,7 +180,6 @@ void CpuScheduler::run(Worker& worker, Task& first) {
         const bool is_last = execute(*task, cpu(worker.index), core_);
         const Clock::time_point end = Clock::now();
         pace_.note(key, end - start);
-        worker.lingers_until = end + std::min(end - start, longest_linger);
         if (!is_last) return roster_.start_searching();
         if (task->kernel == nullptr || task->booking.cost == nullptr)
             task->seconds.store(std::chrono::duration<float>(end - start).count(), std::memory_order_relaxed);

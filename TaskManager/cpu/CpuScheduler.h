@@ -27,8 +27,6 @@ public:
     /// Finds the mail a reader: an idle worker if there is one, else this thread.
     virtual void ensure_reader() = 0;
     virtual void hand_back(Task& task) = 0;
-    /// As `Core::has_work_for_a_card`, at the end of its last pass.
-    [[nodiscard]] virtual bool has_work_for_a_card() const = 0;
 
 protected:
     ~CoreDriver() = default;
@@ -62,7 +60,6 @@ public:
         const std::size_t tasks = queued() + quick_.size();
         return tasks == 0 ? 0 : tasks - std::min(tasks, roster_.idle());
     }
-    [[nodiscard]] bool has_idler() const { return roster_.idle() != 0; }
     [[nodiscard]] bool is_asleep() const { return roster_.all_sleep(); }
     [[nodiscard]] bool has_clerk() const { return duty_.is_held(); }
 
@@ -85,14 +82,12 @@ private:
         std::uint64_t errand = 0;  ///< Its latest.
         std::uint32_t errands = 0; ///< Decides which are timed.
         Clock::time_point read_mail_at;
-        Clock::time_point lingers_until; ///< While there is work for a card.
         Batch released;
         SharedQueue own; ///< Tasks set to `cpu(index)`.
         Thread thread;
     };
 
     void work(Worker& worker);
-    [[nodiscard]] bool lingers(const Worker& worker) const;
     bool take_turn(Worker& worker);
     bool run_quick_tasks(Worker& worker);
     Task* take(Worker& worker);

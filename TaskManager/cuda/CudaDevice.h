@@ -54,7 +54,7 @@ public:
     bool launch(std::size_t /*slot*/, const Launch& launch, TicketOut ticket) override {
         return launcher_.launch(launch, ticket);
     }
-    bool replay(const std::shared_ptr<const Routine>& routine) override { return launcher_.replay(routine); }
+    bool replay(const command::Replay& replay) override { return launcher_.replay(replay); }
     std::exception_ptr call(const Launch& launch) override { return launcher_.call(launch); }
     void return_loans() override {}
     std::shared_ptr<Ticket> mark() override { return queues_.mark(); }

@@ -85,36 +85,36 @@ bool CudaLauncher::launch(const Launch& launch, Device::TicketOut ticket) {
 }
 
 /// Builds the graph node by node. Capturing the stream would fail if another thread synchronised the context meanwhile.
-Owned<CUgraphExec> CudaLauncher::instantiate(const Routine& routine) {
+Owned<CUgraphExec> CudaLauncher::instantiate(const CommandGraph& kept) {
     CUgraph made = nullptr;
     CERIA_CU(cuGraphCreate, &made, 0);
     const Owned<CUgraph> graph(made, {&*context_, cu().cuGraphDestroy});
     CUgraphNode last = nullptr;
-    for (const Launch& launch : routine.launches) {
+    kept.for_each_launch([&](const Launch& launch) {
         // They have all been launched once.
         const CUDA_KERNEL_NODE_PARAMS node = describe(launch).value();
         CUgraphNode before = last;
         CERIA_CU(cuGraphAddKernelNode, &last, made, before == nullptr ? nullptr : &before, before == nullptr ? 0 : 1,
                  &node);
-    }
+    });
     CUgraphExec executable = nullptr;
     CERIA_CU(cuGraphInstantiateWithFlags, &executable, made, 0);
     return {executable, {&*context_, cu().cuGraphExecDestroy}};
 }
 
-/// A graph takes longer to make than its launches do, so a routine gets one only when it comes again.
-bool CudaLauncher::replay(const std::shared_ptr<const Routine>& routine) {
+/// A CUDA graph takes longer to make than its launches do, so a replay gets one only when it comes again.
+bool CudaLauncher::replay(const command::Replay& replay) {
     const Context::Scope scope(*context_);
     if (has_freed_arena_.exchange(false)) graphs_.clear();
-    const auto known = graphs_.find(routine.get());
-    if (known == graphs_.end() || known->second.routine.expired()) {
-        std::erase_if(graphs_, [](const auto& entry) { return entry.second.routine.expired(); });
-        graphs_.emplace(routine.get(), Graph{routine, nullptr});
+    const auto known = graphs_.find(replay.graph.get());
+    if (known == graphs_.end() || known->second.kept.expired()) {
+        std::erase_if(graphs_, [](const auto& entry) { return entry.second.kept.expired(); });
+        graphs_.emplace(replay.graph.get(), Graph{replay.graph, nullptr});
         return false;
     }
     Owned<CUgraphExec>& executable = known->second.executable;
     try {
-        if (!executable) executable = instantiate(*routine);
+        if (!executable) executable = instantiate(*replay.graph);
     } catch (const OutOfMemory&) {
         return false;
     }

@@ -3,6 +3,7 @@
 #include "cuda/Context.h"
 #include "cuda/CudaArenas.h"
 #include "cuda/CudaQueues.h"
+#include "gpu/CommandGraph.h"
 #include "gpu/Device.h"
 
 #include <ceria/cuda.h>
@@ -26,13 +27,13 @@ public:
     ~CudaLauncher();
 
     bool launch(const Launch& launch, Device::TicketOut ticket);
-    bool replay(const std::shared_ptr<const Routine>& routine);
+    bool replay(const command::Replay& replay);
     std::exception_ptr call(const Launch& launch);
 
 private:
     struct Graph {
-        std::weak_ptr<const Routine> routine;
-        Owned<CUgraphExec> executable; ///< Null until the routine has come a second time.
+        std::weak_ptr<const CommandGraph> kept;
+        Owned<CUgraphExec> executable; ///< Null until the kept graph has come a second time.
     };
 
     [[nodiscard]] CUstream stream(Queue queue) const { return queues_.stream(queue); }
@@ -45,12 +46,12 @@ private:
     }
     /// Nothing if the card cannot run that shape. The result points into this object until the next call.
     std::optional<CUDA_KERNEL_NODE_PARAMS> describe(const Launch& launch);
-    Owned<CUgraphExec> instantiate(const Routine& routine);
+    Owned<CUgraphExec> instantiate(const CommandGraph& kept);
 
     const Context* context_;
     CudaQueues& queues_;
     const CudaArenas& arenas_;
-    std::map<const Routine*, Graph> graphs_;
+    std::map<const CommandGraph*, Graph> graphs_;
     std::atomic<bool>& has_freed_arena_; ///< Since the last replay. The graphs then hold stale addresses.
     CudaStream::Kept kept_;
 

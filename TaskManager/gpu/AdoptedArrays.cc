@@ -41,8 +41,8 @@ void AdoptedArrays::pin_for(const TaskList& list, GpuScheduler& scheduler, Devic
     // Another thread may be unpinning, which waits for this one's kernels. The list is then staged.
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) return;
-    for (const auto* transfers : {&list.uploads, &list.early_downloads, &list.downloads}) {
-        for (const TaskList::Transfer& transfer : *transfers) {
+    const auto pin_arrays_of = [&](const command::HostCopy& copy) {
+        for (const Transfer& transfer : copy.transfers) {
             const std::uintptr_t middle = address_of(transfer.host) + transfer.width() / 2;
             const auto after = arrays_.upper_bound(middle);
             if (after == arrays_.begin()) continue;
@@ -59,7 +59,9 @@ void AdoptedArrays::pin_for(const TaskList& list, GpuScheduler& scheduler, Devic
             array.scheduler = &scheduler;
             scheduler.edit_pinned([&](PinnedRanges& pinned) { pinned.add(begin, array.bytes); });
         }
-    }
+    };
+    list.graph.for_each<command::Upload>(pin_arrays_of);
+    list.graph.for_each<command::Download>(pin_arrays_of);
 }
 
 void AdoptedArrays::withdraw(std::uintptr_t begin) {

@@ -11,9 +11,9 @@ constexpr std::size_t fewest_shares = 4;
 
 } // namespace
 
-void CopyCrew::Piece::copy(std::size_t begin, std::size_t end) const {
+void CopyCrew::Load::copy(std::size_t begin, std::size_t end) const {
     auto part = std::partition_point(parts.begin(), parts.end(),
-                                     [&](const Plan::Part& before) { return before.offset + before.bytes <= begin; });
+                                     [&](const Part& before) { return before.offset + before.bytes <= begin; });
     for (; part != parts.end() && part->offset < end; ++part) {
         const std::size_t from = std::max<std::size_t>(begin, part->offset);
         const std::size_t bytes = std::min<std::size_t>(end, part->offset + part->bytes) - from;
@@ -26,9 +26,8 @@ void CopyCrew::Piece::copy(std::size_t begin, std::size_t end) const {
     }
 }
 
-std::unique_ptr<CopyCrew::Job> CopyCrew::start(Direction direction, std::span<const Plan::Part> parts,
-                                               std::byte* staging) {
-    const Piece piece{direction, parts, staging};
+std::unique_ptr<CopyCrew::Job> CopyCrew::start(Direction direction, std::span<const Part> parts, std::byte* staging) {
+    const Load piece{direction, parts, staging};
     const std::size_t bytes = parts.back().offset + parts.back().bytes;
     const std::size_t shares = (bytes + share_bytes - 1) / share_bytes;
     if (shares >= fewest_shares) return std::make_unique<Job>(*this, piece, shares);
@@ -44,7 +43,7 @@ bool CopyCrew::help() {
     return true;
 }
 
-CopyCrew::Job::Job(CopyCrew& crew, const Piece& piece, std::size_t shares)
+CopyCrew::Job::Job(CopyCrew& crew, const Load& piece, std::size_t shares)
     : crew_(crew), piece_(piece), unfinished_(shares) {
     std::array<Share*, piece_bytes / share_bytes> offered{};
     for (std::size_t i = 0; i < shares; ++i) offered.at(i) = &(shares_.at(i) = {this, i * share_bytes});

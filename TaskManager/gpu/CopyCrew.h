@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/Plan.h"
+#include "gpu/Packing.h"
 #include "support/SpinLock.h"
 #include "support/WorkQueue.h"
 
@@ -25,8 +25,7 @@ public:
 
     /// Starts to copy the parts of one piece, which are in order of offset, to or from `staging`. They are all there
     /// once the result has been destroyed. A small piece is copied at once, and gives null.
-    [[nodiscard]] std::unique_ptr<Job> start(Direction direction, std::span<const Plan::Part> parts,
-                                             std::byte* staging);
+    [[nodiscard]] std::unique_ptr<Job> start(Direction direction, std::span<const Part> parts, std::byte* staging);
 
     [[nodiscard]] std::size_t shares_waiting() const { return shares_.size(); }
     /// Copies one share, if there is one.
@@ -35,9 +34,10 @@ public:
 private:
     static constexpr std::size_t share_bytes = 64 * KiB;
 
-    struct Piece {
+    /// One piece, and where it is staged.
+    struct Load {
         Direction direction;
-        std::span<const Plan::Part> parts;
+        std::span<const Part> parts;
         std::byte* staging;
 
         /// Copies what falls between two offsets of the staging memory.
@@ -55,7 +55,7 @@ private:
 
 class CopyCrew::Job {
 public:
-    Job(CopyCrew& crew, const Piece& piece, std::size_t shares);
+    Job(CopyCrew& crew, const Load& piece, std::size_t shares);
     Job(const Job&) = delete;
     Job& operator=(const Job&) = delete;
     /// Joins the crew until its own shares are done.
@@ -65,7 +65,7 @@ private:
     friend CopyCrew;
 
     CopyCrew& crew_;
-    Piece piece_;
+    Load piece_;
     std::array<Share, piece_bytes / share_bytes> shares_{};
     alignas(cache_line) std::atomic<std::size_t> unfinished_;
 };

@@ -23,6 +23,10 @@
 
 namespace ceria::detail {
 
+namespace command {
+struct Replay;
+}
+
 inline constexpr std::size_t slot_count = 2;
 
 /// What Core must know to make lists that an open device can run.
@@ -88,16 +92,6 @@ struct Operand {
     }
 };
 
-/// Whether two tasks of a kernel have their ranges in the same arenas, and the same local memory, as a fused launch
-/// needs.
-inline bool may_share_operands(const Signature& kernel, std::span<const Operand> a, std::span<const Operand> b) {
-    for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
-        if (a[i].address.arena() != b[i].address.arena()) return false;
-        if (kernel.parameters[i].space == AddressSpace::local && a[i].bytes != b[i].bytes) return false;
-    }
-    return true;
-}
-
 /// The shape of a copy: `rows` runs of `width` bytes. With one row the pitches do not count.
 struct Rect {
     std::uint64_t width = 0;
@@ -130,16 +124,13 @@ std::vector<NativeArgument> native_arguments(const Launch& launch,
 /// Calls that function with its back end's queue, and returns what it throws.
 std::exception_ptr call_native(const Launch& launch, const void* queue, std::span<const NativeArgument> arguments);
 
-/// Launches that are run in order, again and again. None is guarded or has repacked ranges.
-struct Routine {
-    std::vector<Launch> launches; ///< They point into the next two.
-    std::vector<Operand> operands;
-    AlignedBytes table;     ///< The rows, and the params of tasks in the indexed form.
-    std::optional<Api> api; ///< That of all its kernels, if they have one.
-};
-
 /// The commands of one queue run in order. Queues run side by side.
 enum class Queue : std::uint8_t { upload, run, download };
+inline constexpr std::size_t queue_count = 3;
+
+constexpr std::size_t index_of(Queue queue) {
+    return static_cast<std::size_t>(queue);
+}
 
 /// Stands for the end of a command, and so of all before it on its queue.
 class Ticket {
@@ -217,8 +208,8 @@ public:
     /// On the run queue, with that slot's kernel objects. Returns false, having launched nothing, if the device cannot
     /// run the kernel in that shape.
     [[nodiscard]] virtual bool launch(std::size_t slot, const Launch& launch, TicketOut ticket) = 0;
-    /// Puts a whole routine on the run queue, or returns false if its launches are better made one by one.
-    [[nodiscard]] virtual bool replay(const std::shared_ptr<const Routine>& /*routine*/) { return false; }
+    /// Puts a whole kept graph on the run queue, or returns false if its launches are better made one by one.
+    [[nodiscard]] virtual bool replay(const command::Replay& /*replay*/) { return false; }
     /// Has the launch's native function enqueue its commands on the run queue. Returns what that throws.
     [[nodiscard]] virtual std::exception_ptr call(const Launch& launch) = 0;
     /// On the run queue, once a guarded launch has ended.
@@ -249,7 +240,7 @@ inline ByApi<bool> apis_of(const DeviceInfo& device) {
 class Backend {
 public:
     virtual ~Backend() = default;
-    /// Every device that it has, not yet opened. Called at most once, and never by `spawn`.
+    /// Every device that it has, not yet opened. Called until it has succeeded once.
     virtual std::vector<std::unique_ptr<Device>> find_devices() = 0;
 };
 

@@ -106,12 +106,13 @@ const Program& DeviceSet::build(std::size_t device, const KernelSource& source) 
 void DeviceSet::grow(const Growth& growth) {
     const auto held = scheduler(growth.device).pass();
     Device& owner = device(growth.device);
-    for (std::uint32_t i = 0; i < growth.dropped; ++i) owner.resize_arena(growth.first + i, 0);
-    std::uint32_t made = 0;
+    for (const std::uint32_t arena : growth.dropped) owner.resize_arena(arena, 0);
+    std::size_t made = 0;
     try {
-        for (; made < growth.sizes.size(); ++made) owner.resize_arena(growth.first + made, growth.sizes[made]);
+        for (; made < growth.added.size(); ++made)
+            owner.resize_arena(growth.added[made].number, growth.added[made].bytes);
     } catch (...) {
-        while (made > 0) owner.resize_arena(growth.first + --made, 0);
+        while (made > 0) owner.resize_arena(growth.added[--made].number, 0);
         throw;
     }
 }

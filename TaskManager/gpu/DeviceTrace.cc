@@ -1,5 +1,6 @@
 #include "gpu/DeviceTrace.h"
 
+#include "gpu/Fusion.h"
 #include "trace/Tracer.h"
 
 #include <algorithm>
@@ -10,8 +11,6 @@ namespace ceria::detail {
 using namespace trace;
 
 namespace {
-
-using Kind = Plan::Step::Kind;
 
 /// From the first start to the last end, if the device knows them all.
 std::optional<Interval> read(std::span<const std::unique_ptr<Stopwatch>> stopwatches) {
@@ -48,21 +47,21 @@ void DeviceTrace::begin_step(std::size_t slot) {
     device_.time_into(&slots_[slot].stopwatches);
 }
 
-void DeviceTrace::end_step(std::size_t slot, const Plan::Step& step) {
+void DeviceTrace::end_step(std::size_t slot, CommandIndex command, std::size_t step) {
     device_.time_into(nullptr);
-    slots_[slot].steps.push_back({&step, {step_began_, Clock::now()}, slots_[slot].stopwatches.size()});
+    slots_[slot].steps.push_back({command, step, {step_began_, Clock::now()}, slots_[slot].stopwatches.size()});
 }
 
 void DeviceTrace::completed(const TaskList& list) {
-    for (const std::vector<TaskList::Transfer>* downloads : {&list.early_downloads, &list.downloads}) {
-        for (const TaskList::Transfer& download : *downloads) {
+    list.graph.for_each<command::Download>([&](const command::Download& download) {
+        for (const Transfer& transfer : download.transfers) {
             Fingerprints::Tally ignored;
-            fingerprints_.sample(address_of(download.host), download.width(), ignored);
+            fingerprints_.sample(address_of(transfer.host), transfer.width(), ignored);
         }
-    }
+    });
 }
 
-void DeviceTrace::unloading(std::size_t slot, const TaskList& list, const Plan& plan) {
+void DeviceTrace::unloading(std::size_t slot, const TaskList& list) {
     // A step that threw did not end.
     device_.time_into(nullptr);
     InFlight& flight = slots_[slot];
@@ -77,32 +76,18 @@ void DeviceTrace::unloading(std::size_t slot, const TaskList& list, const Plan& 
         times_.push_back(
             {std::clamp(time.start, step.enqueued.start, now), std::clamp(time.end, step.enqueued.start, now)});
     }
-    first_tasks_.assign(1, 0);
-    for (const TaskList::Entry& entry : list.entries)
-        first_tasks_.push_back(first_tasks_.back() + (entry.is_fold ? 0 : entry.tasks));
+    tasks_of_.assign(list.graph.commands.size(), {});
+    for (const TaskList::Member& member : list.members)
+        tasks_of_[list.graph.doer_of(member.command)].push_back(member.task);
     in_level_.clear();
 
     const auto index = static_cast<std::uint8_t>(slot);
     stream_.add([&](Batch& batch) {
         const std::size_t text_before = batch.text.size();
         for (std::size_t i = 0; i < times_.size(); ++i) {
-            const Plan::Step& step = *flight.steps[i].step;
-            Batch::Command command{
-                .time = times_[i], .list = list.number, .bytes = step.bytes, .device = list.device, .slot = index};
-            switch (step.kind) {
-            case Kind::upload: command.kind = Batch::Command::Kind::upload; break;
-            case Kind::download: command.kind = Batch::Command::Kind::download; break;
-            case Kind::fill:
-                command.kind = Batch::Command::Kind::fill;
-                command.bytes = list.fills[step.first].bytes;
-                break;
-            case Kind::move:
-                command.kind = Batch::Command::Kind::move;
-                command.bytes = list.moves[step.first].rect.bytes();
-                break;
-            default: add_launch(list, plan, step, batch, command);
-            }
-            batch.commands.push_back(command);
+            Batch::Command record{.time = times_[i], .list = list.number, .device = list.device, .slot = index};
+            describe(list, flight.steps[i], batch, record);
+            batch.commands.push_back(record);
         }
         for (const Supply& sum : flight.supplies) {
             const std::uint64_t repeated =
@@ -112,8 +97,8 @@ void DeviceTrace::unloading(std::size_t slot, const TaskList& list, const Plan& 
                                       sum.first->is_inout});
         }
         batch.lists.push_back(
-            {{flight.loaded, now}, list.number, static_cast<std::uint32_t>(list.tasks.size()), list.device, index});
-        return sizeof(Batch::List) + times_.size() * sizeof(Batch::Command) + list.tasks.size() * sizeof(TaskId) +
+            {{flight.loaded, now}, list.number, static_cast<std::uint32_t>(list.members.size()), list.device, index});
+        return sizeof(Batch::List) + times_.size() * sizeof(Batch::Command) + list.members.size() * sizeof(TaskId) +
                flight.supplies.size() * sizeof(Batch::Supply) + batch.text.size() - text_before;
     });
     flight.steps.clear();
@@ -121,52 +106,45 @@ void DeviceTrace::unloading(std::size_t slot, const TaskList& list, const Plan& 
     flight.supplies.clear();
 }
 
-void DeviceTrace::add_launch(const TaskList& list, const Plan& plan, const Plan::Step& step, Batch& batch,
-                             Batch::Command& command) {
-    const TaskList::Entry& first = list.entries[step.first];
-    if (first.is_fold) {
-        command.kind = Batch::Command::Kind::fold;
-        return;
+void DeviceTrace::describe(const TaskList& list, const Step& step, Batch& batch, Batch::Command& record) {
+    using Kind = Batch::Command::Kind;
+    const Command& command = list.graph[step.command];
+    const auto set = [&](Kind kind, std::uint64_t bytes) {
+        record.kind = kind;
+        record.bytes = bytes;
+    };
+    if (const auto* upload = std::get_if<command::Upload>(&command.work))
+        return set(Kind::upload, upload->pieces[step.step].bytes);
+    if (const auto* download = std::get_if<command::Download>(&command.work))
+        return set(Kind::download, download->pieces[step.step].bytes);
+    if (const auto* fill = std::get_if<command::Fill>(&command.work))
+        return set(Kind::fill, fill->runs[step.step].bytes);
+    if (const auto* move = std::get_if<command::Move>(&command.work))
+        return set(Kind::move, move->runs[step.step].rect.bytes());
+
+    std::span<const Task* const> tasks = tasks_of_[step.command];
+    if (tasks.empty()) return set(Kind::fold, 0);
+    // With `fuse` off, each step is one of the command's tasks.
+    if (command.steps() > 1) tasks = tasks.subspan(step.step, 1);
+    record.label = Tracer::label_of(*tasks.front(), batch);
+    for (const Task* task : tasks) {
+        batch.launched.push_back(task->trace.id);
+        record.bytes += task->trace.bytes;
+        ++record.tasks;
     }
-    // With `fuse` off, a launch is one of its entry's tasks. Else it is all those of some entries.
-    std::size_t skipped = step.row == first.row ? 0 : (step.row - first.row) / first.kernel->signature.row_size;
-    command.label = Tracer::label_of(*list.tasks[first_tasks_[step.first] + skipped], batch);
-    for (std::uint32_t entry = step.first; command.tasks < step.count; entry = plan.next_in_launch[entry]) {
-        for (std::size_t i = first_tasks_[entry] + std::exchange(skipped, 0);
-             i < first_tasks_[entry + 1] && command.tasks < step.count; ++i) {
-            batch.launched.push_back(list.tasks[i]->trace.id);
-            command.bytes += list.tasks[i]->trace.bytes;
-            ++command.tasks;
-        }
-    }
-    command.why_not_fused = batch.keep(why_apart(list, step.first));
+    record.why_not_fused = batch.keep(why_apart(command));
 }
 
 /// Why a launch did not join an earlier one of its kernel that it is independent of. Empty if there is none, or if the
 /// cause is not the program's.
-std::string_view DeviceTrace::why_apart(const TaskList& list, std::uint32_t index) {
-    const TaskList::Entry& entry = list.entries[index];
-    if (entry.is_routine || entry.kernel->native != nullptr) return {};
-    const auto stage = std::ranges::upper_bound(list.stages, index, {}, &TaskList::Stage::entries);
-    if (const std::pair level(static_cast<std::size_t>(stage - list.stages.begin()), entry.level);
-        std::exchange(level_, level) != level)
-        in_level_.clear();
-    const auto earlier = std::ranges::find(in_level_, entry.kernel, &TaskList::Entry::kernel);
-    if (earlier == in_level_.end()) {
-        in_level_.push_back(&entry);
-        return {};
-    }
-
-    const Signature& signature = entry.kernel->signature;
-    if (!fuse_) return "the setting `fuse` (CERIA_FUSE) is off";
-    if (!signature.is_rewritten) return signature.why_not_fused;
-    if (entry.shape.dimensions == 3) return "their ND-ranges have three dimensions";
-    if (entry.form == Form::original) return "their work-groups are larger than the kernel's fused form can run";
-    if (entry.is_trial) return {};
-    if (!entry.may_fuse)
-        return "a range has gaps or is not aligned for the kernel's types, so the device cannot use it in place";
-    if (entry.shape != (*earlier)->shape)
-        return "their ND-ranges differ: give them one, and pass the true size as a value";
+std::string_view DeviceTrace::why_apart(const Command& command) {
+    const auto* const launch = std::get_if<command::Launch>(&command.work);
+    if (launch == nullptr) return {};
+    if (std::exchange(level_, command.level) != command.level) in_level_.clear();
+    const auto earlier = std::ranges::find(in_level_, launch->kernel, &command::Launch::kernel);
+    if (earlier != in_level_.end())
+        return fuse_ ? why_not_fused(**earlier, *launch) : "the setting `fuse` (CERIA_FUSE) is off";
+    in_level_.push_back(launch);
     return {};
 }
 

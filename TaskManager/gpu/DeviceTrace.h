@@ -2,7 +2,6 @@
 
 #include "gpu/Device.h"
 #include "gpu/Fingerprints.h"
-#include "gpu/Plan.h"
 #include "gpu/TaskList.h"
 #include "trace/Batch.h"
 #include "trace/Stream.h"
@@ -22,17 +21,18 @@ public:
 
     /// A slot has taken a list, and has yet to pack it.
     void loaded(std::size_t slot, const TaskList& list);
-    /// These two stand around the enqueueing of each of its steps that does something.
+    /// These two stand around the enqueueing of each of its commands' steps.
     void begin_step(std::size_t slot);
-    void end_step(std::size_t slot, const Plan::Step& step);
+    void end_step(std::size_t slot, CommandIndex command, std::size_t step);
     /// Its downloads are in host memory.
     void completed(const TaskList& list);
     /// Its commands have ended or been given up, and its tasks have yet to end.
-    void unloading(std::size_t slot, const TaskList& list, const Plan& plan);
+    void unloading(std::size_t slot, const TaskList& list);
 
 private:
     struct Step {
-        const Plan::Step* step;
+        CommandIndex command;
+        std::size_t step;
         Interval enqueued;
         std::size_t stopwatches; ///< Where its own end.
     };
@@ -49,9 +49,8 @@ private:
         std::vector<Supply> supplies;
     };
 
-    void add_launch(const TaskList& list, const Plan& plan, const Plan::Step& step, trace::Batch& batch,
-                    trace::Batch::Command& command);
-    std::string_view why_apart(const TaskList& list, std::uint32_t index);
+    void describe(const TaskList& list, const Step& step, trace::Batch& batch, trace::Batch::Command& record);
+    std::string_view why_apart(const Command& command);
 
     Device& device_;
     trace::Stream& stream_;
@@ -62,9 +61,9 @@ private:
 
     // Of the list being recorded.
     std::vector<Interval> times_;
-    std::vector<std::size_t> first_tasks_;         ///< By entry.
-    std::pair<std::size_t, std::uint32_t> level_;  ///< The stage and level of the last launch.
-    std::vector<const TaskList::Entry*> in_level_; ///< The first launch of each kernel there.
+    std::vector<std::vector<const Task*>> tasks_of_; ///< By command, after fusion.
+    std::uint32_t level_ = 0;                        ///< Of the last launch.
+    std::vector<const command::Launch*> in_level_;   ///< The first launch of each kernel there.
 };
 
 } // namespace ceria::detail

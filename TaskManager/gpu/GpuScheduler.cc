@@ -17,10 +17,11 @@ using namespace std::chrono_literals;
 
 /// Waking a thread takes about 50 µs, so shorter waits are spun through.
 constexpr Clock::duration list_spin = 400us;
-/// The same while a list is expected, as when a host task stands between two kernels.
-constexpr Clock::duration expected_list_spin = 3ms;
 constexpr Clock::duration ticket_spin = 3ms;
 constexpr Clock::duration longest_nap = 2ms;
+/// A device gives its spare memory back after this long with no list, and a program that works in bursts raises that.
+constexpr Clock::duration shortest_idleness = 1s;
+constexpr Clock::duration longest_idleness = 64s;
 /// How long a driver may take to start a kernel before that counts against its timeout.
 constexpr Clock::duration longest_preparation = 30s;
 
@@ -32,7 +33,7 @@ GpuScheduler::GpuScheduler(Device& device, const DeviceLimits& limits, Options o
       trace_(std::move(trace)),
       staging_(device), slots_{Slot(0, device, staging_, crew, options.fuse, limits.works_in_place, trace_.get()),
                                Slot(1, device, staging_, crew, options.fuse, limits.works_in_place, trace_.get())},
-      thread_([this] { work(); }) {}
+      idle_after_(shortest_idleness), thread_([this] { work(); }) {}
 
 void GpuScheduler::stop() {
     stopping_ = true;
@@ -68,7 +69,7 @@ void GpuScheduler::work() {
     prctl(PR_SET_TIMERSLACK, 1000);
     while (!stopping_) {
         try {
-            if (TaskList* list = nullptr; is_next_due() && mailbox_.pop(list)) {
+            if (TaskList* list = nullptr; mailbox_.pop(list)) {
                 serve(*list);
             } else if (Slot& previous = slots_[1 - current_]; previous.list() != nullptr) {
                 complete(previous, true);
@@ -84,25 +85,29 @@ void GpuScheduler::work() {
 void GpuScheduler::await_list() {
     const auto is_called = [this] { return has_mail() || stopping_; };
     if (spin_until(list_spin, is_called)) return;
-    if (!waits_asleep_)
-        spin_until(expected_list_spin - list_spin, [&] { return is_called() || !listener_.expects_list(); });
     is_roused_ = false;
-    doorbell_.wait([&] { return is_called() || is_roused_; });
+    const auto is_woken = [&] { return is_called() || is_roused_; };
+    if (!may_hold_spare_memory_) return doorbell_.wait([&] { return is_woken() || may_hold_spare_memory_; });
+    if (doorbell_.wait_for(idle_after_, is_woken)) return;
+    may_hold_spare_memory_ = false;
+    if (is_retired_) return;
+    has_been_idle_ = true;
+    listener_.idle(index_);
 }
 
-bool GpuScheduler::is_next_due() const {
-    return has_mail() &&
-           (!head_start_ends_ || slots_[1 - current_].list() == nullptr || Clock::now() >= *head_start_ends_);
+void GpuScheduler::watch_for_idleness() {
+    if (!may_hold_spare_memory_.exchange(true)) doorbell_.ring();
 }
 
 void GpuScheduler::serve(TaskList& list) {
+    index_ = list.device;
+    may_hold_spare_memory_.store(true, std::memory_order_relaxed);
+    if (std::exchange(has_been_idle_, false)) idle_after_ = std::min(4 * idle_after_, longest_idleness);
     if (failure_ && list.era == failed_era_) {
         list.error = failure_;
         return listener_.reply(list, false);
     }
     if (!enqueue(list)) return retire(slots_[current_]);
-    head_start_ends_.reset();
-    if (list.holds_up_host && !waits_asleep_) head_start_ends_ = Clock::now() + options_.head_start;
     if (options_.pipeline) current_ = 1 - current_;
     complete(slots_[current_], false);
 }
@@ -169,7 +174,7 @@ void GpuScheduler::complete(Slot& slot, bool yields) {
 }
 
 bool GpuScheduler::await(Ticket& ticket, bool yields) {
-    const auto is_called = [&] { return yields && is_next_due(); };
+    const auto is_called = [&] { return yields && has_mail(); };
     if (waits_asleep_) {
         if (is_called()) return false;
         ticket.wait();

@@ -16,7 +16,6 @@
 #include <atomic>
 #include <functional>
 #include <mutex>
-#include <optional>
 #include <shared_mutex>
 
 namespace ceria::detail {
@@ -27,9 +26,6 @@ public:
     struct Options {
         bool pipeline = true;
         bool fuse = true;
-        /// What a list that `holds_up_host` gets to end in. The next native function may hold the thread for twice as
-        /// long, and no list is answered meanwhile.
-        Clock::duration head_start = std::chrono::microseconds(150);
     };
 
     /// Hears of lists, in order, on the scheduler's thread.
@@ -41,8 +37,8 @@ public:
         virtual void nearly_done() = 0;
         /// Gets each list back once. `is_idle` is whether the thread has no other to see to.
         virtual void reply(TaskList& list, bool is_idle) = 0;
-        /// Whether another list is likely to come, and waiting awake for it would take no core from a task.
-        [[nodiscard]] virtual bool expects_list() const = 0;
+        /// The device has had no list for a while.
+        virtual void idle(std::uint16_t device) = 0;
 
     protected:
         ~Listener() = default;
@@ -75,6 +71,14 @@ public:
         staging_.reserve(12);
     }
 
+    /// Frees the staging memory that no list uses, but for what `warm_up` made if `stays_warm`. Any thread may call it.
+    void trim(bool stays_warm) {
+        const auto held = pass();
+        staging_.trim(stays_warm);
+    }
+    /// Has `Listener::idle` called once more, if no list comes first. Any thread may call it.
+    void watch_for_idleness();
+
     /// Changes the host ranges that are copied with no staging. Any thread may call it.
     void edit_pinned(const std::function<void(PinnedRanges&)>& edit);
 
@@ -91,7 +95,6 @@ private:
     bool await(Ticket& ticket, bool yields);
     void fail(const std::exception_ptr& error);
     [[nodiscard]] bool has_mail() const { return mailbox_.read_available() != 0; }
-    [[nodiscard]] bool is_next_due() const;
 
     Device& device_;
     bool waits_asleep_;
@@ -103,8 +106,10 @@ private:
     StagingPool staging_;
     std::array<Slot, slot_count> slots_;
     std::size_t current_ = 0; ///< The slot for the next list. The other holds the list before it, if that is in flight.
-    Clock::time_point oldest_since_;                   ///< When the oldest list in flight became that.
-    std::optional<Clock::time_point> head_start_ends_; ///< Of the last list, if it `holds_up_host`.
+    Clock::time_point oldest_since_; ///< When the oldest list in flight became that.
+    Clock::duration idle_after_;     ///< It grows when lists come after all, since taking memory again is slow.
+    bool has_been_idle_ = false;
+    std::uint16_t index_ = 0; ///< The device's, as its lists give it.
     std::uint64_t failed_era_ = 0;
     std::exception_ptr failure_;
 
@@ -115,6 +120,7 @@ private:
     boost::lockfree::spsc_queue<TaskList*, boost::lockfree::capacity<most_lists_sent>> mailbox_;
     Doorbell doorbell_;
     std::atomic<bool> is_roused_{false};
+    std::atomic<bool> may_hold_spare_memory_{false};
     std::atomic<bool> is_retired_{false};
     std::atomic<bool> stopping_{false};
     Thread thread_;

@@ -1,5 +1,6 @@
 #include "gpu/SharedCard.h"
 
+#include "gpu/Command.h"
 #include "support/SpinLock.h"
 
 #include <ceria/Error.h>
@@ -105,9 +106,7 @@ public:
     bool launch(std::size_t slot, const Launch& launch, TicketOut ticket) override {
         return side_for(*launch.kernel).launch(slot, launch, ticket);
     }
-    bool replay(const std::shared_ptr<const Routine>& routine) override {
-        return routine->api && turn_to(*routine->api).replay(routine);
-    }
+    bool replay(const command::Replay& replay) override { return replay.api && turn_to(*replay.api).replay(replay); }
     std::exception_ptr call(const Launch& launch) override { return side_for(*launch.kernel).call(launch); }
     void prepare_for(const Kernel& kernel) override { side_for(kernel); }
     void return_loans() override { side(current_).return_loans(); }

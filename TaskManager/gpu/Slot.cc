@@ -2,6 +2,9 @@
 
 #include "check/Inspection.h"
 #include "gpu/DeviceTrace.h"
+#include "gpu/Fusion.h"
+#include "gpu/Packing.h"
+#include "gpu/QueueChoice.h"
 
 #include <ceria/Error.h>
 
@@ -15,33 +18,44 @@ namespace ceria::detail {
 
 namespace {
 
-using Kind = Plan::Step::Kind;
-
-constexpr std::size_t at(Queue queue) {
-    return static_cast<std::size_t>(queue);
-}
+/// A timed launch stops the pipeline, and a list is written before any of its times is known.
+constexpr std::ptrdiff_t most_timed_of_a_kernel = 2;
 
 DeviceError refusal_of(const Launch& launch) {
     return DeviceError{fmt::format("the driver refused to launch kernel {}", launch.kernel->signature.name)};
+}
+
+std::uint32_t tasks_in_first_step(Command& command) {
+    return command.invocation()->tasks / static_cast<std::uint32_t>(command.steps());
 }
 
 } // namespace
 
 Slot::Slot(std::size_t index, Device& device, StagingPool& staging, CopyCrew& crew, bool fuse, bool in_place,
            DeviceTrace* trace)
-    : index_(index), device_(device), crew_(crew), trace_(trace),
-      table_arena_(in_place ? 0 : static_cast<std::uint32_t>(1 + index)), planner_(fuse, table_arena_),
-      upload_staging_(staging), download_staging_(staging) {}
+    : index_(index), device_(device), crew_(crew), trace_(trace), fuses_(fuse),
+      table_arena_(in_place ? 0 : static_cast<std::uint32_t>(1 + index)), upload_staging_(staging),
+      download_staging_(staging) {}
 
 void Slot::load(TaskList& list, const PinnedRanges& pinned) {
     list_ = &list;
     if (trace_ != nullptr) trace_->loaded(index_, list);
     for (Inspection* inspection : list.inspections) inspection->begin();
-    plan_ = &planner_.plan(list, pinned);
-    next_step_ = next_to_pack_ = 0;
-    has_paused_ = is_reading_clock_ = false;
+
+    CommandGraph& graph = list.graph;
+    graph.sort();
+    if (fuses_) fuse_launches(graph, {table_arena_, 0});
+    pack_copies(graph, pinned);
+    choose_queues(graph);
+
+    // Uploads are written in the order in which they are enqueued.
+    graph.for_each<command::Upload>([&](const command::Upload& upload) {
+        for (const Piece& piece : upload.pieces) {
+            if (piece.pinned == nullptr) unpacked_.push_back({&piece, upload.parts_of(piece)});
+        }
+    });
     // Even with no table yet, since the arenas may later leave the device no room.
-    reserve_table(std::max<std::size_t>(plan_->table.size(), 1));
+    reserve_table(std::max<std::size_t>(graph.table.size(), 1));
 }
 
 void Slot::reserve_table(std::size_t bytes) {
@@ -53,62 +67,40 @@ void Slot::reserve_table(std::size_t bytes) {
 }
 
 Ticket* Slot::enqueue() {
-    const std::vector<Plan::Step>& steps = plan_->steps;
-    for (; next_step_ < steps.size(); ++next_step_) {
-        const Plan::Step& step = steps[next_step_];
-        if (Ticket* awaited = pack_ahead(); next_to_pack_ == next_step_) return awaited;
-        if (Ticket* awaited = make_room_to_download(step)) return awaited;
-
-        // Queues are crossed once a stage: its kernels follow its uploads, and its downloads follow its kernels.
-        const Queue queue = queue_of(step);
-        const Queue previous = next_step_ == 0 ? queue : queue_of(steps[next_step_ - 1]);
-        if (previous < queue && !is_reading_clock_) device_.hold(queue, tails_[at(previous)]);
-        const bool ends_run = next_step_ + 1 == steps.size() || queue_of(steps[next_step_ + 1]) != queue;
-
-        const bool precedes_clock = !ends_run && steps[next_step_ + 1].kind == Kind::stop_clock;
-
-        // Among several queues each copy has a ticket, so that its room is freed or unpacked as early as can be.
-        const Device::TicketOut ticket =
-            ends_run || queue != Queue::run || precedes_clock ? &tails_[at(queue)] : nullptr;
-        const bool is_traced = trace_ != nullptr && step.does_work();
-        if (is_traced) trace_->begin_step(index_);
-        switch (step.kind) {
-        case Kind::upload: enqueue_upload(step, ticket); break;
-        case Kind::fill: enqueue_fill(list_->fills[step.first]); break;
-        case Kind::move: enqueue_move(list_->moves[step.first]); break;
-        case Kind::barrier:
-            if (ticket != nullptr) *ticket = device_.mark();
-            break;
-        case Kind::start_clock:
-        case Kind::stop_clock:
-            if (Ticket* awaited = read_clock(step)) return awaited;
-            break;
-        case Kind::launch: enqueue_launch(step, ticket); break;
-        case Kind::download: enqueue_download(step, ticket); break;
+    CommandGraph& graph = list_->graph;
+    for (; place_ < graph.order.size(); ++place_, step_ = 0) {
+        Command& command = graph[graph.order[place_]];
+        for (const std::size_t steps = command.steps(); step_ < steps; ++step_) {
+            if (Ticket* awaited = take_step(command)) return awaited;
         }
-        if (is_traced) trace_->end_step(index_, step);
     }
+    // Later lists count on this one's uploads, and have only the order of the run queue to tell them so.
+    if (has_unawaited_upload_) hold(Queue::run, Queue::upload);
+    if (uses_run_queue_) tail_of(Queue::run);
     return nullptr;
 }
 
-/// Starts to pack the uploads to come. If room runs out, returns the ticket that would free some, if one is enqueued.
-Ticket* Slot::pack_ahead() {
-    for (; next_to_pack_ < plan_->steps.size(); ++next_to_pack_) {
-        const Plan::Step& step = plan_->steps[next_to_pack_];
-        if (step.kind != Kind::upload || step.pinned != nullptr) continue;
-        while (!uploads_.empty() && upload_staging_.would_overrun(step.bytes, uploads_.front().room)) {
-            if (Ticket* awaited = retire_oldest(uploads_)) return awaited;
-        }
-        if (!packed_.empty() && upload_staging_.would_overrun(step.bytes, packed_.front().room)) break;
-        const Staging::Room room = upload_staging_.take(step.bytes);
-        packed_.push_back({&step, room, nullptr, crew_.start(CopyCrew::Direction::pack, parts_of(step), room.data)});
+/// Returns the ticket after which to try the same step again, if it cannot be taken now.
+Ticket* Slot::take_step(Command& command) {
+    if (timing_ != Timing::off) return send_timed(command);
+    if (Ticket* awaited = find_room_for(command)) return awaited;
+    for (const Queue other : {Queue::upload, Queue::run, Queue::download}) {
+        if (step_ == 0 && command.waits_for[index_of(other)]) hold(command.queue, other);
     }
+    if (is_timed(command)) return send_timed(command);
+    // On a queue for copies each piece has a ticket, so that its room is freed or unpacked as early as can be.
+    send(command, command.queue != Queue::run || (command.is_awaited && step_ + 1 == command.steps()));
     return nullptr;
 }
 
-Ticket* Slot::make_room_to_download(const Plan::Step& step) {
-    if (step.kind != Kind::download || step.pinned != nullptr) return nullptr;
-    while (!downloads_.empty() && download_staging_.would_overrun(step.bytes, downloads_.front().room)) {
+/// If the step is a staged copy and has no room yet, returns the ticket that would free some.
+Ticket* Slot::find_room_for(Command& command) {
+    Ticket* const frees_upload_room = pack_ahead();
+    const command::HostCopy* const copy = command.host_copy();
+    if (copy == nullptr || copy->pieces[step_].pinned != nullptr) return nullptr;
+    if (std::holds_alternative<command::Upload>(command.work)) return packed_.empty() ? frees_upload_room : nullptr;
+
+    while (!downloads_.empty() && download_staging_.would_overrun(copy->pieces[step_].bytes, downloads_.front().room)) {
         // The list before this one may bring older values of the same bytes, so it must get to unpack first.
         if (!std::exchange(has_paused_, true)) return downloads_.front().ticket.get();
         if (Ticket* awaited = retire_oldest(downloads_)) return awaited;
@@ -116,105 +108,152 @@ Ticket* Slot::make_room_to_download(const Plan::Step& step) {
     return nullptr;
 }
 
-void Slot::enqueue_upload(const Plan::Step& step, Device::TicketOut ticket) {
-    const Rect rect{step.bytes / step.rows, step.rows, step.device_pitch, step.host_pitch};
-    if (step.pinned != nullptr) return device_.upload(queue_of(step), step.address, step.pinned, rect, ticket);
-    Staged& copy = uploads_.emplace_back(std::move(packed_.front()));
-    packed_.pop_front();
-    copy.packing.reset();
-    device_.upload(queue_of(step), step.address, copy.room.data, rect, ticket);
-    if (ticket != nullptr) copy.ticket = *ticket;
-}
-
-void Slot::enqueue_download(const Plan::Step& step, Device::TicketOut ticket) {
-    const Rect rect{step.bytes / step.rows, step.rows, step.host_pitch, step.device_pitch};
-    if (step.pinned != nullptr) return device_.download(queue_of(step), step.pinned, step.address, rect, ticket);
-    const Staging::Room room = download_staging_.take(step.bytes);
-    device_.download(queue_of(step), room.data, step.address, rect, ticket);
-    downloads_.push_back({&step, room, ticket == nullptr ? nullptr : *ticket, nullptr});
-}
-
-void Slot::enqueue_launch(const Plan::Step& step, Device::TicketOut ticket) {
-    TaskList::Entry& entry = list_->entries[step.first];
-    if (entry.is_routine) return enqueue_routine(list_->routines[entry.operands], ticket);
-    const Signature& signature = entry.kernel->signature;
-    Launch launch{.kernel = entry.kernel,
-                  .form = entry.form,
-                  .shape = entry.shape,
-                  .operands = std::span(list_->operands).subspan(entry.operands, signature.parameters.size()),
-                  .row = list_->rows.data() + step.row,
-                  .tasks = step.count,
-                  .table = step.address,
-                  .is_guarded = list_->timeout != Clock::duration::zero()};
-    if (entry.kernel->native != nullptr) {
-        entry.thrown = device_.call(launch);
-        if (ticket != nullptr) *ticket = device_.mark();
-        ++list_->launches;
-        return;
-    }
-    while (!device_.launch(index_, launch, ticket)) {
-        if (!entry.is_trial) throw refusal_of(launch);
-        if (launch.form == Form::original) {
-            entry.is_refused = true;
-            if (ticket != nullptr) *ticket = device_.mark();
-            return;
+/// Starts to pack the uploads to come. If room runs out, returns the ticket that would free some, if one is enqueued.
+Ticket* Slot::pack_ahead() {
+    for (; !unpacked_.empty(); unpacked_.pop_front()) {
+        Staged& next = unpacked_.front();
+        while (!uploads_.empty() && upload_staging_.would_overrun(next.piece->bytes, uploads_.front().room)) {
+            if (Ticket* awaited = retire_oldest(uploads_)) return awaited;
         }
-        launch.form = entry.form = Form::original;
+        if (!packed_.empty() && upload_staging_.would_overrun(next.piece->bytes, packed_.front().room)) break;
+        next.room = upload_staging_.take(next.piece->bytes);
+        next.packing = crew_.start(CopyCrew::Direction::pack, next.parts, next.room.data);
+        packed_.push_back(std::move(next));
     }
-    ++list_->launches;
-}
-
-void Slot::enqueue_routine(const std::shared_ptr<const Routine>& routine, Device::TicketOut ticket) {
-    if (!device_.replay(routine)) {
-        for (const Launch& launch : routine->launches) {
-            if (!device_.launch(index_, launch, nullptr)) throw refusal_of(launch);
-        }
-    }
-    if (ticket != nullptr) *ticket = device_.mark();
-    list_->launches += routine->launches.size();
-}
-
-void Slot::enqueue_move(const TaskList::Move& move) {
-    if (move.peer == TaskList::Move::no_peer) return device_.copy(move.to, move.from, move.rect);
-    device_.copy_from_peer(move.peer, move.to, move.from, move.rect);
-}
-
-void Slot::enqueue_fill(const TaskList::Fill& fill) {
-    if (fill.to.arena() != 0) return device_.fill(fill.to, fill.bytes, fill.pattern);
-    std::byte* const host = pointer_to(fill.to.offset());
-    std::copy(fill.pattern.begin(), fill.pattern.end(), host);
-    for (std::size_t done = fill.pattern.size(); done < fill.bytes; done *= 2) {
-        std::copy_n(host, std::min<std::size_t>(done, fill.bytes - done), host + done);
-    }
-}
-
-/// The host's clock serves, since a queue that can profile makes every launch on it slower.
-Ticket* Slot::read_clock(const Plan::Step& step) {
-    std::shared_ptr<Ticket>& tail = tails_[at(Queue::run)];
-    if (!std::exchange(is_reading_clock_, true) && step.kind == Kind::start_clock) {
-        device_.prepare_for(*list_->entries[step.first].kernel);
-        tail = device_.mark();
-    }
-    if (!tail->has_ended()) return tail.get();
-    tail->wait();
-    is_reading_clock_ = false;
-    const Clock::time_point now = Clock::now();
-    if (step.kind == Kind::stop_clock) {
-        TaskList::Entry& entry = list_->entries[step.first];
-        entry.seconds = std::chrono::duration<float>(now - clock_started_).count();
-        entry.timed_tasks = step.count;
-        if (list_->timeout != Clock::duration::zero()) {
-            device_.return_loans();
-            tail = device_.mark();
-        }
-    }
-    clock_started_ = now;
     return nullptr;
 }
 
-bool Slot::awaits_guarded_launch() const {
-    return is_reading_clock_ && plan_->steps[next_step_].kind == Kind::stop_clock &&
-           list_->timeout != Clock::duration::zero();
+void Slot::hold(Queue queue, Queue until_end_of) {
+    device_.hold(queue, tail_of(until_end_of));
+    if (queue != Queue::run) return;
+    tails_[index_of(Queue::run)] = nullptr;
+    uses_run_queue_ = true;
+    if (until_end_of == Queue::upload) has_unawaited_upload_ = false;
+}
+
+const std::shared_ptr<Ticket>& Slot::tail_of(Queue queue) {
+    std::shared_ptr<Ticket>& tail = tails_[index_of(queue)];
+    // Only on the run queue are there commands with no ticket.
+    if (!tail) tail = device_.mark();
+    return tail;
+}
+
+void Slot::send(Command& command, bool wants_ticket) {
+    std::shared_ptr<Ticket>& tail = tails_[index_of(command.queue)];
+    tail = nullptr;
+    uses_run_queue_ = uses_run_queue_ || command.queue == Queue::run;
+    has_unawaited_upload_ = has_unawaited_upload_ || command.queue == Queue::upload;
+    last_download_ = command.queue == Queue::download ? command.host_copy()->pieces[step_].bytes : 0;
+    if (trace_ != nullptr) trace_->begin_step(index_);
+    std::visit([&](auto& work) { send(work, command.queue, wants_ticket ? &tail : nullptr); }, command.work);
+    if (trace_ != nullptr) trace_->end_step(index_, list_->graph.order[place_], step_);
+}
+
+void Slot::send(const command::Upload& upload, Queue queue, Device::TicketOut ticket) {
+    const Piece& piece = upload.pieces[step_];
+    const Rect rect{piece.bytes / piece.rows, piece.rows, piece.device_pitch, piece.host_pitch};
+    ++list_->work.copies;
+    if (piece.pinned != nullptr) return device_.upload(queue, piece.device, piece.pinned, rect, ticket);
+    Staged& copy = uploads_.emplace_back(std::move(packed_.front()));
+    packed_.pop_front();
+    copy.packing.reset();
+    device_.upload(queue, piece.device, copy.room.data, rect, ticket);
+    if (ticket != nullptr) copy.ticket = *ticket;
+}
+
+void Slot::send(const command::Download& download, Queue queue, Device::TicketOut ticket) {
+    const Piece& piece = download.pieces[step_];
+    const Rect rect{piece.bytes / piece.rows, piece.rows, piece.host_pitch, piece.device_pitch};
+    ++list_->work.copies;
+    if (piece.pinned != nullptr) return device_.download(queue, piece.pinned, piece.device, rect, ticket);
+    const Staging::Room room = download_staging_.take(piece.bytes);
+    device_.download(queue, room.data, piece.device, rect, ticket);
+    downloads_.push_back({&piece, download.parts_of(piece), room, ticket == nullptr ? nullptr : *ticket});
+}
+
+void Slot::send(const command::Fill& fill, Queue /*queue*/, Device::TicketOut /*ticket*/) {
+    const command::Fill::Run& run = fill.runs[step_];
+    ++list_->work.copies;
+    if (run.to.arena() != 0) return device_.fill(run.to, run.bytes, run.pattern);
+    std::byte* const host = pointer_to(run.to.offset());
+    std::copy(run.pattern.begin(), run.pattern.end(), host);
+    for (std::size_t done = run.pattern.size(); done < run.bytes; done *= 2)
+        std::copy_n(host, std::min<std::size_t>(done, run.bytes - done), host + done);
+}
+
+void Slot::send(const command::Move& move, Queue /*queue*/, Device::TicketOut /*ticket*/) {
+    const command::Move::Run& run = move.runs[step_];
+    ++list_->work.copies;
+    if (run.peer == command::Move::Run::no_peer) return device_.copy(run.to, run.from, run.rect);
+    device_.copy_from_peer(run.peer, run.to, run.from, run.rect);
+}
+
+void Slot::send(command::Launch& launch, Queue /*queue*/, Device::TicketOut ticket) {
+    Launch one = launch.at(static_cast<std::uint32_t>(step_));
+    one.is_guarded = is_guarded();
+    while (!device_.launch(index_, one, ticket)) {
+        if (!launch.is_trial) throw refusal_of(one);
+        launch.is_refused = one.form == Form::original;
+        if (launch.is_refused) return;
+        one.form = launch.form = Form::original;
+    }
+    ++list_->work.launches;
+}
+
+void Slot::send(command::Call& call, Queue /*queue*/, Device::TicketOut /*ticket*/) {
+    call.thrown =
+        device_.call({call.kernel, Form::original, call.shape, call.operands, call.rows.data(), 1, {}, is_guarded()});
+    ++list_->work.launches;
+}
+
+void Slot::send(const command::Replay& replay, Queue /*queue*/, Device::TicketOut /*ticket*/) {
+    if (!device_.replay(replay)) {
+        replay.graph->for_each_launch([&](const Launch& launch) {
+            if (!device_.launch(index_, launch, nullptr)) throw refusal_of(launch);
+        });
+    }
+    list_->work.launches += replay.launches;
+}
+
+/// Nothing is enqueued behind a launch that is being timed, so one that runs past its timeout cannot reach the host.
+bool Slot::is_timed(Command& command) const {
+    const command::Invocation* const invocation = command.invocation();
+    if (invocation == nullptr || is_guarded()) return invocation != nullptr;
+    return invocation->timed_from != command::Invocation::untimed && step_ == 0 &&
+           tasks_in_first_step(command) >= invocation->timed_from &&
+           std::ranges::count(timed_, invocation->kernel) < most_timed_of_a_kernel;
+}
+
+/// The host's clock serves, with the run queue drained, since a queue that can profile makes every launch on it slower.
+Ticket* Slot::send_timed(Command& command) {
+    command::Invocation& invocation = *command.invocation();
+    const auto unfinished_tail = [this]() -> Ticket* {
+        Ticket& tail = *tail_of(Queue::run);
+        if (!tail.has_ended()) return &tail;
+        tail.wait();
+        return nullptr;
+    };
+    if (timing_ == Timing::off) {
+        timed_.push_back(invocation.kernel);
+        device_.prepare_for(*invocation.kernel);
+        tails_[index_of(Queue::run)] = nullptr;
+        timing_ = Timing::draining;
+    }
+    if (timing_ == Timing::draining) {
+        if (Ticket* awaited = unfinished_tail()) return awaited;
+        timing_began_ = Clock::now();
+        timing_ = Timing::running;
+        send(command, true);
+    }
+    if (Ticket* awaited = unfinished_tail()) return awaited;
+    timing_ = Timing::off;
+    invocation.seconds = std::chrono::duration<float>(Clock::now() - timing_began_).count();
+    invocation.timed_tasks = tasks_in_first_step(command);
+    if (is_guarded()) {
+        device_.return_loans();
+        tails_[index_of(Queue::run)] = nullptr;
+    }
+    return nullptr;
 }
 
 Ticket* Slot::complete() {
@@ -232,38 +271,29 @@ Ticket* Slot::complete() {
 
 Ticket* Slot::retire_oldest(std::deque<Staged>& copies) {
     const Staged& copy = copies.front();
-    Ticket& ticket = copy.ticket ? *copy.ticket : *tails_[at(Queue::run)];
+    Ticket& ticket = copy.ticket ? *copy.ticket : *tail_of(Queue::run);
     if (!ticket.has_ended()) return &ticket;
     ticket.wait();
-    if (copy.step->kind == Kind::download) {
-        crew_.start(CopyCrew::Direction::unpack, parts_of(*copy.step), copy.room.data).reset();
-    }
+    if (&copies == &downloads_) crew_.start(CopyCrew::Direction::unpack, copy.parts, copy.room.data).reset();
     copies.pop_front();
     return nullptr;
 }
 
 std::uint64_t Slot::bytes_of_last_download(const Ticket& ticket) const {
-    const Plan::Step& last = plan_->steps.back();
-    return last.kind == Kind::download && &ticket == tails_[at(Queue::download)].get() ? last.bytes : 0;
+    return &ticket == tails_[index_of(Queue::download)].get() ? last_download_ : 0;
 }
 
 TaskList& Slot::unload() {
-    if (trace_ != nullptr) trace_->unloading(index_, *list_, *plan_);
-    packed_.clear();
-    uploads_.clear();
-    downloads_.clear();
+    if (trace_ != nullptr) trace_->unloading(index_, *list_);
+    for (std::deque<Staged>* copies : {&unpacked_, &packed_, &uploads_, &downloads_}) copies->clear();
     upload_staging_.restart();
     download_staging_.restart();
     tails_ = {};
+    timed_.clear();
+    place_ = step_ = last_download_ = 0;
+    timing_ = Timing::off;
+    has_paused_ = uses_run_queue_ = has_unawaited_upload_ = false;
     return *std::exchange(list_, nullptr);
-}
-
-Queue Slot::queue_of(const Plan::Step& step) const {
-    return plan_->uses_one_queue ? Queue::run : step.queue();
-}
-
-std::span<const Plan::Part> Slot::parts_of(const Plan::Step& step) const {
-    return std::span(plan_->parts).subspan(step.first, step.count);
 }
 
 } // namespace ceria::detail

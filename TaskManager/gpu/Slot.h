@@ -1,20 +1,23 @@
 #pragma once
 
+#include "gpu/CommandGraph.h"
 #include "gpu/CopyCrew.h"
 #include "gpu/Device.h"
-#include "gpu/Plan.h"
+#include "gpu/PinnedRanges.h"
 #include "gpu/Staging.h"
 #include "gpu/TaskList.h"
 
+#include <array>
 #include <cstddef>
 #include <deque>
 #include <memory>
+#include <vector>
 
 namespace ceria::detail {
 
 class DeviceTrace;
 
-/// One half of a device's double buffer: a list in flight, with its own plan, table, staging rings and kernel objects.
+/// One half of a device's double buffer: a list in flight, with its own table, staging rings and kernel objects.
 ///
 /// No call blocks. When a slot cannot go on, it returns the ticket that it needs, and the scheduler decides how to
 /// spend the time.
@@ -23,21 +26,21 @@ public:
     Slot(std::size_t index, Device& device, StagingPool& staging, CopyCrew& crew, bool fuse, bool in_place,
          DeviceTrace* trace = nullptr);
 
-    /// Takes a list and plans it.
+    /// Takes a list, and runs the passes over its graph.
     void load(TaskList& list, const PinnedRanges& pinned);
 
-    /// Packs and enqueues the plan's steps. Returns null when all are enqueued, or, if the staging memory is full or a
+    /// Packs and enqueues the commands. Returns null when all are enqueued, or, if the staging memory is full or a
     /// launch is being timed, the ticket after which to call again. The list before must be complete by then.
     Ticket* enqueue();
 
     /// Whether the ticket that `enqueue` returned is that of a launch with a timeout.
-    [[nodiscard]] bool awaits_guarded_launch() const;
+    [[nodiscard]] bool awaits_guarded_launch() const { return timing_ == Timing::running && is_guarded(); }
 
     /// Unpacks the downloads that have ended. Returns null when the list is complete, or the ticket after which to
     /// call again.
     Ticket* complete();
 
-    /// If the ticket is that of the plan's last step, and that is a download, its size. Else 0.
+    /// If the list ends with a download and the ticket is that of its last piece, the size of that piece. Else 0.
     [[nodiscard]] std::uint64_t bytes_of_last_download(const Ticket& ticket) const;
 
     /// Gives up the list. Its commands must have ended.
@@ -46,49 +49,68 @@ public:
     [[nodiscard]] TaskList* list() const { return list_; }
 
 private:
-    /// A copy that still uses its room.
+    /// A piece that goes through staging memory.
     struct Staged {
-        const Plan::Step* step;
-        Staging::Room room;
-        std::shared_ptr<Ticket> ticket; ///< Null where a later copy's ticket stands for it.
-        std::unique_ptr<CopyCrew::Job> packing;
+        const Piece* piece;
+        std::span<const Part> parts;
+        Staging::Room room = {};
+        std::shared_ptr<Ticket> ticket = nullptr; ///< Null where a later command's ticket stands for it.
+        std::unique_ptr<CopyCrew::Job> packing = nullptr;
     };
+    /// How far the timing of the present launch has come.
+    enum class Timing : std::uint8_t { off, draining, running };
 
+    Ticket* take_step(Command& command);
+    Ticket* find_room_for(Command& command);
     Ticket* pack_ahead();
-    Ticket* make_room_to_download(const Plan::Step& step);
-    void enqueue_upload(const Plan::Step& step, Device::TicketOut ticket);
-    void enqueue_download(const Plan::Step& step, Device::TicketOut ticket);
-    void enqueue_launch(const Plan::Step& step, Device::TicketOut ticket);
-    void enqueue_routine(const std::shared_ptr<const Routine>& routine, Device::TicketOut ticket);
-    void enqueue_move(const TaskList::Move& move);
-    void enqueue_fill(const TaskList::Fill& fill);
-    Ticket* read_clock(const Plan::Step& step);
+    void hold(Queue queue, Queue until_end_of);
+    void send(Command& command, bool wants_ticket);
+
+    void send(const command::Join& /*join*/, Queue /*queue*/, Device::TicketOut /*ticket*/) {}
+    void send(const command::Upload& upload, Queue queue, Device::TicketOut ticket);
+    void send(const command::Download& download, Queue queue, Device::TicketOut ticket);
+    void send(const command::Fill& fill, Queue queue, Device::TicketOut ticket);
+    void send(const command::Move& move, Queue queue, Device::TicketOut ticket);
+    void send(command::Launch& launch, Queue queue, Device::TicketOut ticket);
+    void send(command::Call& call, Queue queue, Device::TicketOut ticket);
+    void send(const command::Replay& replay, Queue queue, Device::TicketOut ticket);
+
+    [[nodiscard]] bool is_timed(Command& command) const;
+    Ticket* send_timed(Command& command);
+    [[nodiscard]] bool is_guarded() const { return list_->timeout != Clock::duration::zero(); }
+    const std::shared_ptr<Ticket>& tail_of(Queue queue);
     void reserve_table(std::size_t bytes);
     Ticket* retire_oldest(std::deque<Staged>& copies);
-    [[nodiscard]] Queue queue_of(const Plan::Step& step) const;
-    [[nodiscard]] std::span<const Plan::Part> parts_of(const Plan::Step& step) const;
 
     std::size_t index_;
     Device& device_;
     CopyCrew& crew_;
     DeviceTrace* trace_;
+    bool fuses_;
     std::uint32_t table_arena_;
     std::size_t table_capacity_ = 0;
-    Planner planner_;
     Staging upload_staging_;
     Staging download_staging_;
 
     TaskList* list_ = nullptr;
-    const Plan* plan_ = nullptr;
-    std::size_t next_step_ = 0;
-    std::size_t next_to_pack_ = 0; ///< The crew packs ahead, while this thread is in the driver.
+    std::size_t place_ = 0; ///< Of the next command in the graph's order.
+    std::size_t step_ = 0;  ///< Among that command's `steps`.
     bool has_paused_ = false;
-    bool is_reading_clock_ = false;
-    Clock::time_point clock_started_;
-    std::deque<Staged> packed_; ///< Not yet enqueued.
+    Timing timing_ = Timing::off;
+    Clock::time_point timing_began_;
+    std::vector<const Kernel*> timed_; ///< Once for each timed launch of the list.
+
+    // Staged pieces pass through these in turn. The crew packs ahead, while this thread is in the driver.
+    std::deque<Staged> unpacked_;
+    std::deque<Staged> packed_;
     std::deque<Staged> uploads_;
     std::deque<Staged> downloads_;
-    std::array<std::shared_ptr<Ticket>, 3> tails_; ///< The list's latest ticket on each queue.
+
+    /// A ticket for all of the list that is on each queue. Null if that is nothing, or if its last command took none.
+    std::array<std::shared_ptr<Ticket>, queue_count> tails_;
+    bool uses_run_queue_ = false;
+    bool has_unawaited_upload_ = false; ///< By the run queue.
+    std::uint64_t last_download_ = 0;   ///< The bytes of the last step so far, if that is on the download queue.
 };
 
 } // namespace ceria::detail

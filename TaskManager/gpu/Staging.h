@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gpu/Device.h"
-#include "gpu/Plan.h"
+#include "gpu/Packing.h"
 
 #include <ceria/Error.h>
 
@@ -39,11 +39,21 @@ public:
         for (; !blocks.empty(); blocks.pop_back()) spare_.push_back(std::move(blocks.back()));
     }
 
-    /// Makes blocks until there are about that many.
+    /// Makes blocks until there are about that many, and has `trim` keep them.
     void reserve(std::size_t count) {
+        reserved_ = count;
         Blocks blocks;
         while (made_ < count) take(blocks);
         give(blocks);
+    }
+
+    /// Frees the spare blocks.
+    void trim(bool keeps_reserved) {
+        if (!keeps_reserved) reserved_ = 0;
+        Blocks freed; // They go after the lock.
+        const std::lock_guard lock(mutex_);
+        for (; !spare_.empty() && made_ > reserved_; spare_.pop_back(), --made_)
+            freed.push_back(std::move(spare_.back()));
     }
 
 private:
@@ -65,6 +75,7 @@ private:
     std::mutex mutex_;
     Blocks spare_;
     std::atomic<std::size_t> made_{0};
+    std::atomic<std::size_t> reserved_{0};
 };
 
 /// A slot's pinned memory for one direction: a ring of blocks that grows as its list needs it.

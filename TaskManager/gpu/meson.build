@@ -1,13 +1,16 @@
 library_sources += files(
   'AdoptedArrays.cc',
+  'CommandGraph.cc',
   'CopyCrew.cc',
   'Device.cc',
   'DeviceChoice.cc',
   'DeviceSet.cc',
   'DeviceTrace.cc',
+  'Fusion.cc',
   'GpuScheduler.cc',
+  'Packing.cc',
   'PinnedMemory.cc',
-  'Plan.cc',
+  'QueueChoice.cc',
   'SharedCard.cc',
   'Slot.cc',
 )

@@ -12,7 +12,7 @@
 
 namespace ceria::detail {
 
-class RoutineWriter;
+class ReplayWriter;
 
 /// Recorded kernel tasks in a row, whose order is worked out once. A replay of them passes through Core as one task,
 /// which names each byte that they do, in the way that they do together.
@@ -40,7 +40,7 @@ struct Bundle {
 
     /// It has met something that will not change, so later replays spawn the members themselves.
     std::atomic<bool> is_unsuited{false};
-    std::map<std::uint16_t, std::shared_ptr<RoutineWriter>> writers; ///< Core's, by device.
+    std::map<std::uint16_t, std::shared_ptr<ReplayWriter>> writers; ///< Core's, by device.
 
     /// The index of the hull that has a member's range.
     [[nodiscard]] std::size_t hull_at(std::uintptr_t address) const;

@@ -20,6 +20,13 @@ std::int16_t chain_with(std::int16_t chain, std::int16_t device) {
     return chain == Node::no_device || chain == device ? device : Node::no_chain;
 }
 
+/// Tasks in a row mostly share a command, so only a repeat of the last is left out.
+void append_new(CommandNumbers& to, const CommandNumbers& from) {
+    for (const CommandNumber command : from) {
+        if (to.empty() || to.back() != command) to.push_back(command);
+    }
+}
+
 bool is_marked_for(const Task& task, const Segment& segment) {
     if (!segment.mark || segment.tenure != Tenure::lent) return segment.mark != nullptr;
     const Failure& mark = *segment.mark;
@@ -231,7 +238,7 @@ void Graph::follow(Task& listed, Edge& edge) {
         ++folding.unfolded;
         --node.unfinished;
         folding.device = chain_with(folding.device, earlier.device);
-        folding.after = std::max(folding.after, listed.node.position);
+        append_new(folding.after, listed.node.commands);
     } else if (!listed.node.is_listed) {
         return;
     } else if (listed.may_relay) {
@@ -241,7 +248,7 @@ void Graph::follow(Task& listed, Edge& edge) {
     } else {
         if (!task.may_use_device()) return;
         node.chain = chain_with(node.chain, listed.node.device);
-        node.position = std::max(node.position, listed.node.position + 1);
+        append_new(node.commands, listed.node.commands);
     }
     edge.is_followed = true;
     --node.unlisted;
@@ -375,6 +382,7 @@ Space* Graph::open_space(const Region& bytes, Tenure tenure, bool is_zero, const
 
     Space& space = spaces_.emplace_back(segments_, copies_);
     space.self = std::prev(spaces_.end());
+    space.bytes = bytes;
     Segment& whole = space.memory.cover(bytes);
     whole.tenure = tenure;
     whole.residence.is_zero = is_zero;

@@ -12,6 +12,7 @@ struct Space {
     Space(Pool<Segment>& pool, CopyCounter& copies) : memory(pool, copies) {}
 
     SegmentMap memory;
+    Region bytes;
     std::list<Space>::iterator self;
 };
 

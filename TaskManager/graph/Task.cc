@@ -28,7 +28,7 @@ void Extras::clear() {
     has_reductions = may_deliver = false;
     folding.is_pending = folding.has_started = false;
     folding.device = Node::no_device;
-    folding.after = 0;
+    folding.after.clear();
     folding.kernels.clear();
     chore = Chore::none;
     deliveries = 0;

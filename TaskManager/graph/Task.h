@@ -41,6 +41,10 @@ struct Task;
 /// is not counted among the tasks. Only `visit`, which is for `on_each_worker`, calls a function.
 enum class Chore : std::uint8_t { none, read_view, write_view, prefetch, set_through, visit };
 
+/// Counts the commands of a device's lists, and wraps round. A stale one can at worst add a needless edge.
+using CommandNumber = std::uint32_t;
+using CommandNumbers = boost::container::small_vector<CommandNumber, 2>;
+
 /// How far a task with `reduce` arguments has come.
 struct Folding {
     bool is_pending = false;  ///< The host has yet to fold or drop its copies.
@@ -50,7 +54,7 @@ struct Folding {
     /// As `Node::chain`, for their folds. Once it has started, the device that folds its own, or `no_chain`.
     std::int16_t device = -1;
     std::uint64_t host_bytes = 0; ///< Of its private copies.
-    std::uint64_t after = 0;      ///< The position of the last of their folds there.
+    CommandNumbers after;         ///< The commands that have their folds there.
     /// For each `reduce` argument, the kernel that folds it. Empty if only the host can fold one of them.
     std::vector<const KernelEntry*> kernels;
 };
@@ -124,8 +128,8 @@ struct Node {
     /// Its place in spawn order, from 1. It is 0 before admission and after the end, so a (task, serial) pair tells
     /// whether a pooled task is still the one meant.
     std::uint64_t serial = 0;
-    /// In a device's lists, its own position; before that, the least that comes after its predecessors there.
-    std::uint64_t position = 0;
+    /// In a device's lists, its own commands; before that, those of the predecessors that it follows there.
+    CommandNumbers commands;
     std::size_t weight = 0;       ///< The entries that linking it added to the graph.
     std::uint32_t unfinished = 0; ///< Predecessors that have not ended.
     std::uint32_t unlisted = 0;   ///< Those among them whose edge is not followed.
@@ -144,14 +148,23 @@ struct Node {
     Scope* children = nullptr;
     boost::container::small_vector<Edge, 3> successors;
 
+    /// Returns false if they have all ended. Else it will be started again once they have.
+    bool wait_for_predecessors() {
+        if (unfinished == 0) return false;
+        chain = no_chain;
+        stage = Stage::waiting;
+        return true;
+    }
     void restart() {
-        weight = position = unfinished = unlisted = 0;
+        commands.clear();
+        weight = unfinished = unlisted = 0;
         chain = device = no_device;
         stage = Stage::waiting;
         is_listed = is_extra = feeds_host = owes_later = is_awaited = false;
         successors.clear();
         // A pooled task would otherwise keep the largest list that it ever had.
         if (successors.capacity() > 16) successors.shrink_to_fit();
+        if (commands.capacity() > 16) commands.shrink_to_fit();
     }
 };
 

@@ -18,7 +18,7 @@ bool Arenas::refill(Span& unused, std::uint64_t bytes, std::uint64_t alignment) 
     for (Runs& runs : runs_) give_back(runs.freed);
     std::optional<Span> run = take_run(bytes, alignment);
     if (!run) {
-        for (Runs& runs : runs_) give_back(runs.unused);
+        give_back_runs();
         run = take_run(bytes, alignment);
     }
     unused = run.value_or(Span{});
@@ -26,10 +26,7 @@ bool Arenas::refill(Span& unused, std::uint64_t bytes, std::uint64_t alignment) 
 }
 
 std::optional<Allocation> Arenas::allocate_lowest(std::uint64_t bytes, std::uint64_t alignment, Use use) {
-    for (Runs& runs : runs_) {
-        give_back(runs.unused);
-        give_back(runs.freed);
-    }
+    give_back_runs();
     for (const auto& entry : free_by_address_) {
         const auto [begin, room] = entry;
         const std::uint64_t padding = padding_at(begin, alignment);
@@ -65,10 +62,39 @@ std::optional<Arenas::Span> Arenas::take_run(std::uint64_t bytes, std::uint64_t 
     return run;
 }
 
-void Arenas::add_arena(std::uint64_t bytes) {
-    total_ += bytes;
-    Span arena{{first_arena + count_++, 0}, bytes};
-    give_back(arena);
+std::vector<Arenas::Arena> Arenas::number(std::span<const std::uint64_t> sizes) const {
+    std::vector<Arena> arenas;
+    for (std::uint32_t next = first_arena; arenas.size() < sizes.size(); ++next) {
+        if (!sizes_.contains(next)) arenas.push_back({next, sizes[arenas.size()]});
+    }
+    return arenas;
+}
+
+void Arenas::add(const Arena& arena) {
+    sizes_.emplace(arena.number, arena.bytes);
+    total_ += arena.bytes;
+    Span whole{{arena.number, 0}, arena.bytes};
+    give_back(whole);
+}
+
+std::vector<std::uint32_t> Arenas::take_empty(std::uint64_t limit) {
+    give_back_runs();
+    std::vector<std::uint32_t> taken;
+    for (const auto& [number, bytes] : sizes_) {
+        if (bytes >= limit || !free_by_size_.contains({bytes, {number, 0}})) continue;
+        remove({{number, 0}, bytes});
+        total_ -= bytes;
+        taken.push_back(number);
+    }
+    for (const std::uint32_t number : taken) sizes_.erase(number);
+    return taken;
+}
+
+void Arenas::give_back_runs() {
+    for (Runs& runs : runs_) {
+        give_back(runs.unused);
+        give_back(runs.freed);
+    }
 }
 
 void Arenas::give_back(Span& span) {

@@ -8,7 +8,9 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <utility>
+#include <vector>
 
 namespace ceria::detail {
 
@@ -46,9 +48,17 @@ public:
         in_use_ -= allocation.bytes;
     }
 
-    void add_arena(std::uint64_t bytes);
+    struct Arena {
+        std::uint32_t number;
+        std::uint64_t bytes;
+    };
+    /// Gives arenas of these sizes the lowest numbers that are free.
+    [[nodiscard]] std::vector<Arena> number(std::span<const std::uint64_t> sizes) const;
+    void add(const Arena& arena);
+    /// Forgets the arenas that hold nothing and are smaller than `limit`, and returns their numbers.
+    std::vector<std::uint32_t> take_empty(std::uint64_t limit = UINT64_MAX);
 
-    [[nodiscard]] std::uint32_t count() const { return count_; }
+    [[nodiscard]] std::size_t count() const { return sizes_.size(); }
     [[nodiscard]] std::uint64_t total() const { return total_; }
     [[nodiscard]] std::uint64_t in_use() const { return in_use_; }
     [[nodiscard]] bool is_unused() const { return in_use_ == 0; }
@@ -70,12 +80,13 @@ private:
     }
     bool refill(Span& unused, std::uint64_t bytes, std::uint64_t alignment);
     std::optional<Span> take_run(std::uint64_t bytes, std::uint64_t alignment);
+    void give_back_runs();
     void give_back(Span& span);
     void remove(Span span);
 
     std::uint64_t total_ = 0;
-    std::uint32_t count_ = 0;
-    std::uint64_t in_use_ = 0; ///< No allocation is empty.
+    std::map<std::uint32_t, std::uint64_t> sizes_; ///< By number.
+    std::uint64_t in_use_ = 0;                     ///< No allocation is empty.
     std::array<Runs, use_count> runs_;
     std::map<DeviceAddress, std::uint64_t> free_by_address_;
     std::set<std::pair<std::uint64_t, DeviceAddress>> free_by_size_;

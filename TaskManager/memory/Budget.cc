@@ -22,13 +22,16 @@ std::vector<std::uint64_t> Budget::arenas_for(std::span<const std::uint64_t> ran
     }
     const std::uint64_t others = std::accumulate(sizes.begin(), sizes.end() - 1, std::uint64_t{0});
     const std::uint64_t left = ceiling_ - std::min(ceiling_, others);
-    sizes.back() = std::max(sizes.back(), std::min({smallest_step, step_, max_arena_, left}));
+    const std::uint64_t roomy =
+        std::max(std::min(smallest_step, step_), is_short_ ? 0 : sizes.back() + sizes.back() / 8);
+    sizes.back() = std::max(sizes.back(), std::min({roomy, max_arena_, left}));
     return sizes;
 }
 
 bool Budget::note_refusal(std::uint64_t held, std::uint64_t asked, std::uint64_t needed) {
     step_ = std::min(step_, asked / 2);
-    // Crumbs would only leave the driver nothing for itself.
+    is_short_ = true;
+    // Many tiny arenas would use up the last of the memory, which the driver needs for its own work.
     const bool may_shrink = asked > needed && (held == 0 || asked > smallest_step);
     if (!may_shrink && held != 0) ceiling_ = held;
     return may_shrink;

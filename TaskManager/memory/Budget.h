@@ -11,12 +11,11 @@
 
 namespace ceria::detail {
 
-/// Arenas to be made on a device.
+/// A change to a device's arenas.
 struct Growth {
     std::uint16_t device = 0;
-    std::uint32_t first = 0;   ///< The number that the first of them gets.
-    std::uint32_t dropped = 0; ///< How many old ones, from that number on, are freed before.
-    std::vector<std::uint64_t> sizes;
+    std::vector<std::uint32_t> dropped; ///< They are freed first.
+    std::vector<Arenas::Arena> added;
 };
 
 /// Decides how a device's arenas grow: within the setting, and within what the driver turns out to have.
@@ -32,21 +31,32 @@ public:
     [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
     /// The most that the arenas can come to, as far as is known.
     [[nodiscard]] std::uint64_t usable() const { return ceiling_; }
-    [[nodiscard]] bool could_hold(std::uint64_t range) const { return range <= bytes_ && range <= max_arena_; }
+    [[nodiscard]] std::uint64_t largest_range() const { return std::min(bytes_, max_arena_); }
+    [[nodiscard]] bool could_hold(std::uint64_t range) const { return range <= largest_range(); }
+
+    /// The bytes that copies may take beyond what tasks need at once. Half the budget is kept from them, so that they
+    /// do not cause evictions, and all of it once the driver has been short.
+    [[nodiscard]] std::uint64_t spare(const Arenas& arenas) const {
+        return is_short_ ? 0 : ceiling_ / 2 - std::min(ceiling_ / 2, arenas.in_use());
+    }
 
     /// The size of a further arena with room for a range, or 0 if there can be none.
     [[nodiscard]] std::uint64_t next_arena(const Arenas& arenas, std::uint64_t range) const;
-    /// Sizes of arenas, in place of all the present ones, in which `Arenas::allocate_lowest` places these ranges.
+    /// Sizes of arenas, in place of all the present ones, in which `Arenas::allocate_lowest` places these ranges. They
+    /// have some room over, so that a range that keeps growing does not get a new arena at each step.
     [[nodiscard]] std::vector<std::uint64_t> arenas_for(std::span<const std::uint64_t> ranges,
                                                         std::uint64_t alignment) const;
 
     /// The driver had no room for `asked` bytes beside `held`, of which `needed` were wanted at once. Returns whether
     /// it is worth asking for less.
     bool note_refusal(std::uint64_t held, std::uint64_t asked, std::uint64_t needed);
+    /// The driver had no room for spare bytes.
+    void note_shortness() { is_short_ = true; }
     /// Another program may have freed some memory since a refusal.
     void hope_again() {
         ceiling_ = bytes_;
         step_ = largest_step;
+        is_short_ = false;
     }
 
 private:
@@ -57,6 +67,7 @@ private:
     std::uint64_t max_arena_;
     std::uint64_t ceiling_;
     std::uint64_t step_ = largest_step; ///< The most by which an arena may exceed the need.
+    bool is_short_ = false;
 };
 
 } // namespace ceria::detail

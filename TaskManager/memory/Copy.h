@@ -54,21 +54,27 @@ class SegmentMap;
 struct alignas(cache_line) Copy {
     Allocation allocation;
     std::uintptr_t begin = 0;
-    /// The position of the last step that filled some of it from another copy. Its users may not run before that.
-    std::uint64_t filled_at = 0;
     SegmentMap* memory = nullptr; ///< Where its segments are, while it has any.
+    std::uint64_t used_at = 0;    ///< The number of its device's last list to pin it.
     std::uint32_t segments = 0;   ///< How many it holds.
     std::uint32_t pins = 0;       ///< Uses by lists that have not completed.
-    std::uint32_t used_at = 0;    ///< The number of the last of those lists.
     std::uint16_t device = 0;
     bool has_gaps = false;
     bool is_lent = true;
+    bool is_home = false;      ///< It spans its Buffer, and the Directory offers it for all of that Buffer's ranges.
+    bool was_moved_to = false; ///< Some of it has been filled from another copy.
 
     alignas(cache_line) std::size_t width = 0; ///< This and the next count only if it `has_gaps`.
     std::size_t pitch = 0;
-    std::uint64_t filled_in = 0; ///< The number of the list of that step. It counts only if `filled_at` does.
-    std::size_t next_use = 0;    ///< For the Evictor.
+    /// The list that last moved bytes to it, and the latest such command there. They count only if it `was_moved_to`.
+    std::uint64_t moved_in = 0;
+    std::uint32_t moved_by = 0;
+    std::size_t next_use = 0; ///< For the Evictor.
 
+    /// Whether it has no gaps, and room for all of a region.
+    [[nodiscard]] bool spans(const Region& part) const {
+        return !has_gaps && begin <= part.begin && part.end() <= begin + allocation.bytes;
+    }
     [[nodiscard]] Region region() const {
         return has_gaps ? Region{begin, width, allocation.bytes / width, pitch} : Region{begin, allocation.bytes};
     }

@@ -4,28 +4,24 @@
 
 namespace ceria::detail {
 
-namespace {
-
-bool suits(const Copy& copy, const Demand& demand) {
-    const Region& region = demand.region;
-    if (!copy.region().contains(region) || (copy.at(region.begin).offset() & (demand.least_alignment - 1)) != 0)
-        return false;
-    const std::size_t pitch = copy.pitch_of(region);
-    return pitch == region.width || (demand.takes_pitch && pitch != 0);
-}
-
-} // namespace
-
 /// The largest, since a task that writes a slice is often followed by one that reads it with its halo.
-Copy* Directory::find_copy(const Demand& demand, std::uint16_t device) {
+Copy* Directory::search(const Demand& demand, std::uint16_t device) const {
     Copy* best = nullptr;
-    if (demand.first == nullptr) return best;
-    for_each_segment(*demand.first, demand.region, [&](const Segment& segment) {
+    const auto look_at = [&](const Segment& segment) {
         for (Copy* holder : segment.residence.holders) {
             const bool is_larger = best == nullptr || holder->allocation.bytes > best->allocation.bytes;
-            if (holder->device == device && is_larger && suits(*holder, demand)) best = holder;
+            if (holder->device == device && is_larger && demand.is_met_by(*holder)) best = holder;
         }
-    });
+    };
+    for_each_segment(*demand.first, demand.region, look_at);
+    if (best != nullptr) return best;
+    if (demand.space != nullptr) {
+        const auto& homes = devices_[device].homes;
+        const auto home = homes.find(demand.memory);
+        if (home != homes.end() && demand.is_met_by(*home->second)) return home->second;
+    }
+    // A window is made with room for the bytes that come next.
+    if (const Segment* before = demand.first->previous) look_at(*before);
     return best;
 }
 
@@ -36,33 +32,38 @@ Copy* Directory::holder_on_peer(const Segment& segment, std::uint16_t device) co
         is_home(segment))
         return nullptr;
     for (Copy* holder : segment.residence.holders) {
-        if (holder->device == source && (holder->filled_at == 0 || holder->filled_in <= there.completed)) return holder;
+        if (holder->device == source && (!holder->was_moved_to || holder->moved_in <= there.completed)) return holder;
     }
     return nullptr;
 }
 
-Copy* Directory::make_copy(const Demand& demand, std::uint16_t device, std::uint64_t alignment, bool is_tight) {
-    const std::size_t bytes = demand.region.bytes();
+Copy* Directory::make_copy(const Demand& demand, const Region& window, std::uint16_t device, std::uint64_t alignment,
+                           bool is_tight) {
+    const std::size_t bytes = window.bytes();
     const std::optional<Allocation> allocation = is_tight ? arenas(device).allocate_lowest(bytes, alignment, demand.use)
                                                           : arenas(device).allocate(bytes, alignment, demand.use);
     if (!allocation) return nullptr;
     if (const Copy* upcoming = copies_.upcoming(3)) prefetch_for_write(upcoming, &upcoming->is_lent);
     Copy& copy = copies_.take();
-    copy.allocation.address = allocation->address;
-    copy.allocation.bytes = bytes;
-    copy.allocation.padding = allocation->padding;
-    copy.allocation.use = demand.use;
-    copy.begin = demand.region.begin;
-    copy.filled_at = 0;
+    copy.allocation = *allocation;
+    copy.begin = window.begin;
+    copy.was_moved_to = false;
     copy.memory = demand.memory;
     copy.device = device;
     copy.is_lent = demand.first == nullptr || demand.first->tenure == Tenure::lent;
-    copy.has_gaps = demand.region.has_gaps();
+    copy.is_home = demand.space != nullptr && window == demand.space->bytes &&
+                   devices_[device].homes.emplace(demand.memory, &copy).second;
+    copy.has_gaps = window.has_gaps();
     if (copy.has_gaps) {
-        copy.width = demand.region.width;
-        copy.pitch = demand.region.pitch;
+        copy.width = window.width;
+        copy.pitch = window.pitch;
     }
     return &copy;
+}
+
+void Directory::give_up_home(Copy& copy) {
+    devices_[copy.device].homes.erase(copy.memory);
+    copy.is_home = false;
 }
 
 /// Apart, since g++ 12 warns falsely of array bounds when Boost's reallocation is inlined into `add_holder`.
@@ -79,9 +80,9 @@ void Directory::remove_holder(Segment& segment, Copy& copy) {
 void Directory::write(Segment& segment, Copy& copy, std::uint64_t serial) {
     Residence& residence = segment.residence;
     if (residence.holders.size() != 1 || residence.holders.front() != &copy) {
+        ++copy.segments;
         for (Copy* holder : residence.holders) release(*holder);
-        residence.holders.clear();
-        add_holder(segment, copy);
+        residence.holders.assign(1, &copy);
     }
     if (residence.source != copy.device) residence.home_after = 0;
     residence.is_stale = true;

@@ -3,22 +3,14 @@
 #include "graph/SegmentMap.h"
 #include "memory/Arenas.h"
 #include "memory/Copy.h"
+#include "memory/Demand.h"
 #include "support/Pool.h"
 
 #include <cstdint>
+#include <unordered_map>
 #include <vector>
 
 namespace ceria::detail {
-
-/// What a task or a delivery needs of a device copy.
-struct Demand {
-    Region region = {};
-    Segment* first = nullptr; ///< Null for memory that is the task's own.
-    SegmentMap* memory = nullptr;
-    Use use = Use::read;
-    std::uint32_t least_alignment = 1; ///< Of the region's start in a copy that is there already.
-    bool takes_pitch = false;          ///< The rows need not be packed.
-};
 
 /// Knows which copies of each segment are valid, and owns the device copies.
 ///
@@ -52,11 +44,23 @@ public:
 
     /// A copy from which the device can take a value that the host lacks, or null. The segment's writer has ended.
     [[nodiscard]] Copy* holder_on_peer(const Segment& segment, std::uint16_t device) const;
-    /// The largest copy on the device that suits the demand and has some of its bytes already, or null.
-    [[nodiscard]] static Copy* find_copy(const Demand& demand, std::uint16_t device);
-    /// A copy that holds nothing yet, or null if there is no room. The caller pins it. `is_tight` chooses
-    /// `Arenas::allocate_lowest`.
-    Copy* make_copy(const Demand& demand, std::uint16_t device, std::uint64_t alignment, bool is_tight);
+    /// A copy on the device that suits the demand, or null. It is the largest that has some of its bytes already, or
+    /// else one that has room for them.
+    [[nodiscard]] Copy* find_copy(const Demand& demand, std::uint16_t device) const {
+        if (demand.first == nullptr) return nullptr;
+        const Segment& first = *demand.first;
+        if (first.end - first.begin == demand.region.bytes() && first.residence.holders.size() == 1) {
+            Copy* const only = first.residence.holders.front();
+            if (only->device == device && only->spans(demand.region) && demand.is_aligned_in(*only)) return only;
+        }
+        return search(demand, device);
+    }
+    /// A copy of `window`, which contains the demand, that holds nothing yet. Null if there is no room. The caller pins
+    /// it. `is_tight` chooses `Arenas::allocate_lowest`.
+    Copy* make_copy(const Demand& demand, const Region& window, std::uint16_t device, std::uint64_t alignment,
+                    bool is_tight);
+    /// Takes back a copy that has not been pinned after all.
+    void unmake(Copy& copy) { free(copy); }
     void unpin(Copy& copy) {
         if (--copy.pins == 0 && copy.segments == 0) free(copy);
     }
@@ -92,16 +96,23 @@ private:
         Arenas arenas;
         std::uint64_t completed = 0;
         Places peers = 0;
+        std::unordered_map<const SegmentMap*, Copy*> homes; ///< By their Buffers' segments.
     };
 
+    [[nodiscard]] Copy* search(const Demand& demand, std::uint16_t device) const;
     static void grow_by(Residence& residence, Copy& holder);
     void release(Copy& copy) {
-        if (--copy.segments == 0 && copy.pins == 0) free(copy);
+        if (--copy.segments != 0) return;
+        // A home that has been evicted must not come back into use, and one whose Buffer has gone cannot.
+        if (copy.is_home) give_up_home(copy);
+        if (copy.pins == 0) free(copy);
     }
     void free(Copy& copy) {
+        if (copy.is_home) give_up_home(copy);
         arenas(copy.device).free(copy.allocation);
         copies_.give(copy);
     }
+    void give_up_home(Copy& copy);
 
     std::vector<DeviceMemory> devices_;
     Pool<Copy> copies_;

@@ -178,9 +178,10 @@ void sort_arguments(const Task& task, Binding& binding) {
         if (parameter.is_buffer()) {
             const std::uint32_t carrier = access.twin == Access::no_twin ? i : access.twin;
             const auto shares = [&](const Binding::Range& earlier) { return earlier.carrier == carrier; };
-            const bool owns_copy =
-                access.bytes != 0 && std::none_of(binding.ranges.begin(), binding.ranges.end(), shares);
-            binding.ranges.push_back({i, carrier, parameter.row_offset, parameter.data_alignment, 1, owns_copy});
+            const auto twin = std::ranges::find_if(binding.ranges, shares);
+            const bool owns_copy = access.bytes != 0 && twin == binding.ranges.end();
+            const std::uint32_t copy = owns_copy ? binding.copies++ : access.bytes != 0 ? twin->copy : 0;
+            binding.ranges.push_back({i, carrier, parameter.row_offset, parameter.data_alignment, 1, copy, owns_copy});
         } else if (parameter.space == AddressSpace::value) {
             binding.values.push_back(i);
             binding.reads_values = binding.reads_values || access.is_range();
@@ -231,7 +232,9 @@ Binder::Binder(Kernel& kernel, const DeviceLimits& limits, std::uint64_t budget)
       refused_rewritten_(kernel.signature.is_rewritten ? SIZE_MAX : 0) {}
 
 void Binder::learn(std::size_t group_size, Form form) {
-    last_.kernel = nullptr;
+    for (const std::unique_ptr<Known>& known : known_) {
+        if (known) known->binding.kernel = nullptr;
+    }
     if (form == Form::rewritten) {
         known_rewritten_ = std::max(known_rewritten_, group_size);
     } else {
@@ -240,7 +243,7 @@ void Binder::learn(std::size_t group_size, Form form) {
     }
 }
 
-bool Binder::is_like_last(const Task& task) const {
+bool Binder::Known::suits(const Task& task) const {
     const auto is_same = [](const Access& a, const Outline& b) {
         return a.type == b.type && a.bytes == b.bytes && a.twin == b.twin && a.mode == b.mode &&
                a.has_gaps() == b.has_gaps;
@@ -249,24 +252,38 @@ bool Binder::is_like_last(const Task& task) const {
         return a.dimensions == b.dimensions && a.sizes[0] == b.sizes[0] && a.sizes[1] == b.sizes[1] &&
                a.sizes[2] == b.sizes[2];
     };
-    return last_.kernel != nullptr && is_same_extent(task.global, last_global_) &&
-           is_same_extent(task.local, last_local_) &&
-           std::equal(task.accesses.begin(), task.accesses.end(), last_arguments_.begin(), last_arguments_.end(),
-                      is_same);
+    return binding.kernel != nullptr && is_same_extent(task.global, global) && is_same_extent(task.local, local) &&
+           std::equal(task.accesses.begin(), task.accesses.end(), arguments.begin(), arguments.end(), is_same);
 }
 
 const Binding& Binder::bind(const Task& task) {
-    return is_like_last(task) ? last_ : bind_anew(task);
+    return last_ != nullptr && last_->suits(task) ? last_->binding : look_up(task);
 }
 
-[[gnu::noinline]] const Binding& Binder::bind_anew(const Task& task) {
+const Binding& Binder::look_up(const Task& task) {
+    std::uint64_t hash = task.global.sizes[0] + 31 * (task.global.sizes[1] + 31 * task.local.sizes[0]);
+    for (const Access& access : task.accesses) hash = 31 * hash + access.bytes;
+    // Two places for each hash keep a pair of shapes that collide from pushing each other out.
+    const std::size_t place = (hash * 0x9E3779B97F4A7C15 >> 32U) % known_.size() & ~std::size_t{1};
+    std::unique_ptr<Known>& first = known_[place];
+    std::unique_ptr<Known>& second = known_[place + 1];
+    if (!first || !first->suits(task)) {
+        first.swap(second);
+        if (!first) first = std::make_unique<Known>();
+        if (!first->suits(task)) bind_anew(task, *first);
+    }
+    last_ = first.get();
+    return first->binding;
+}
+
+void Binder::bind_anew(const Task& task, Known& known) {
     Kernel& kernel = task.has_locals ? kernel_.with_locals(indices_of_locals(task)) : kernel_;
     const Signature& signature = kernel.signature;
     check_arguments(task, kernel);
 
     Binding binding;
     binding.kernel = &kernel;
-    binding.version = last_.version + 1;
+    binding.version = known.binding.version + 1;
     if (kernel.native == nullptr) binding.shape = shape_of(task, signature, limits_);
     sort_arguments(task, binding);
     const std::size_t group_size = binding.shape.group_size();
@@ -277,13 +294,33 @@ const Binding& Binder::bind(const Task& task) {
     align_ranges(binding, limits_);
     if (!task.is_empty) measure_ranges(task, binding, limits_, budget_);
 
-    last_global_ = task.global;
-    last_local_ = task.local;
-    last_arguments_.clear();
+    known.global = task.global;
+    known.local = task.local;
+    known.arguments.clear();
     for (const Access& access : task.accesses) {
-        last_arguments_.push_back({access.type, access.bytes, access.twin, access.mode, access.has_gaps()});
+        known.arguments.push_back({access.type, access.bytes, access.twin, access.mode, access.has_gaps()});
     }
-    return last_ = std::move(binding);
+    known.binding = std::move(binding);
+}
+
+void describe_invocation(const Task& task, const Binding& binding, command::Invocation& invocation) {
+    invocation.kernel = binding.kernel;
+    invocation.shape = binding.shape;
+    invocation.first_task = &task;
+    invocation.operands.resize(task.accesses.size());
+    for (std::size_t i = 0; task.has_locals && i < task.accesses.size(); ++i) {
+        const Access& access = task.accesses[i];
+        // OpenCL refuses local memory of size zero.
+        if (access.mode == Mode::local) invocation.operands[i].bytes = std::max(access.bytes, access.type->size);
+    }
+}
+
+command::Launch launch_for(const Task& task, const Binding& binding) {
+    command::Launch launch;
+    describe_invocation(task, binding, launch);
+    launch.form = binding.form;
+    launch.is_trial = binding.is_trial;
+    return launch;
 }
 
 void write_values(const Task& task, const Binding& binding, std::byte* row) {

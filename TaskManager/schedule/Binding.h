@@ -1,11 +1,13 @@
 #pragma once
 
+#include "gpu/Command.h"
 #include "gpu/Device.h"
 #include "graph/Task.h"
 
-#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 namespace ceria::detail {
@@ -19,12 +21,15 @@ struct Binding {
         std::uint32_t row_offset;
         std::uint32_t alignment;       ///< What the kernel needs of the address, through this pointer or a twin.
         std::uint32_t least_alignment; ///< What the launch needs of a copy that is on the device already.
+        std::uint32_t copy;            ///< Which of the task's copies has it, unless it is empty.
         bool owns_copy;                ///< It is not empty, and no earlier pointer has its carrier.
     };
 
     Kernel* kernel = nullptr;
-    std::uint64_t version = 0; ///< Tasks bound by one Binder at one version differ only in their values and addresses.
+    /// Tasks that get the Binding at one address and version differ only in their values and addresses.
+    std::uint64_t version = 0;
     std::vector<Range> ranges;
+    std::uint32_t copies = 0;          ///< How many of those own one.
     std::vector<std::uint32_t> values; ///< The arguments that feed by-value parameters.
     LaunchShape shape;
     Form form = Form::original;
@@ -63,8 +68,18 @@ private:
         bool has_gaps;
     };
 
-    [[nodiscard]] bool is_like_last(const Task& task) const;
-    const Binding& bind_anew(const Task& task);
+    /// A binding, and the tasks that it is good for. It is void while its kernel is null.
+    struct Known {
+        Binding binding;
+        Extent global;
+        Extent local;
+        std::vector<Outline> arguments;
+
+        [[nodiscard]] bool suits(const Task& task) const;
+    };
+
+    const Binding& look_up(const Task& task);
+    void bind_anew(const Task& task, Known& known);
 
     Kernel& kernel_;
     DeviceLimits limits_;
@@ -73,17 +88,15 @@ private:
     std::size_t known_rewritten_;
     std::size_t refused_rewritten_; ///< The smallest that the rewritten form cannot run.
 
-    // The tasks of a flood are alike, so only the first is checked. There is no last binding while its kernel is null.
-    Binding last_;
-    Extent last_global_;
-    Extent last_local_;
-    std::vector<Outline> last_arguments_;
+    /// Checking a task costs more than running it, and a program has few shapes of task. So these remember the latest,
+    /// by a hash of their sizes.
+    std::array<std::unique_ptr<Known>, 64> known_;
+    const Known* last_ = nullptr;
 };
 
-/// An argument's operand, unless it is a range. OpenCL refuses local memory of size zero.
-inline Operand unplaced_operand(const Access& access) {
-    return {.address = {}, .bytes = access.mode == Mode::local ? std::max(access.bytes, access.type->size) : 0};
-}
+/// A bound task's launch or call, with no rows and no places for its ranges yet.
+void describe_invocation(const Task& task, const Binding& binding, command::Invocation& invocation);
+command::Launch launch_for(const Task& task, const Binding& binding);
 
 /// Puts the by-value arguments of a bound task in its row. Those given with `in` must be in host memory. Throws
 /// `ArgumentError` for a number that does not fit.

@@ -1,10 +1,8 @@
 #include "schedule/Core.h"
 
-#include "check/Inspection.h"
 #include "graph/Blocks.h"
 #include "graph/Bundle.h"
 #include "graph/Cancellation.h"
-#include "support/MemoryReserve.h"
 
 #include <ceria/Error.h>
 
@@ -20,8 +18,14 @@ using Stage = Node::Stage;
 
 namespace {
 
-/// Past this, a reduction waits for those before it to fold, and does not run ahead with another private copy.
-constexpr std::uint64_t most_unfolded_bytes = 128 * MiB;
+/// In two steps, since only a task that is in the cache can tell where its segments are.
+void prefetch_for_end(std::span<const TaskList::Member> rest) {
+    if (rest.size() > 2 * prefetch_distance) prefetch_for_core(*rest[2 * prefetch_distance].task, *rest.front().task);
+    if (rest.size() <= prefetch_distance) return;
+    for (const Access& access : rest[prefetch_distance].task->accesses) {
+        if (access.is_ordered()) access.first->prefetch();
+    }
+}
 
 bool may_conclude(const Task& task) {
     const Node& node = task.node;
@@ -96,6 +100,61 @@ void Core::returned(Task& task) {
     finish_run(task);
 }
 
+void Core::devices_found(std::span<const DeviceInfo> devices, StoredCosts costs, std::exception_ptr error) {
+    directory_.set_device_count(devices.size());
+    for (const DeviceInfo& device : devices) {
+        const auto index = static_cast<std::uint16_t>(lanes_.size());
+        roster_.add(std::make_unique<Lane>(index, device, lane_options_, graph_, directory_, dispatcher_));
+    }
+    placement_.open(std::move(costs));
+    resume(roster_.end_discovery({std::move(error), graph_.next_serial()}));
+}
+
+void Core::built(const Build& build) {
+    resume(lanes_[build.device]->built(build));
+}
+
+/// What a native function throws is known long before its commands end, so its successors need not wait for that.
+void Core::enqueued(TaskList& list) {
+    list.has_uncalled = false;
+    for (const auto& [task, command] : list.members) {
+        const auto* const call = std::get_if<command::Call>(&list.graph[command].work);
+        if (call == nullptr || call->thrown || !may_be_followed(*task)) continue;
+        task->node.is_listed = true;
+        announce(*task);
+    }
+}
+
+void Core::replied(std::uint16_t device) {
+    Lane& lane = *lanes_[device];
+    const TaskList& list = lane.replied();
+    if (lane.is_retired()) roster_.retire(device);
+    for (std::size_t peer = 0; list.pins_peers && peer < lanes_.size(); ++peer) lanes_[peer]->unpinned_by_peer();
+    // The device gets its next list before the time is spent on this one's tasks.
+    lane.flush();
+    if (!lane.has_fault()) placement_.completed(list);
+    for (std::span rest = list.members; !rest.empty(); rest = rest.subspan(1)) {
+        prefetch_for_end(rest);
+        Task& task = *rest.front().task;
+        if (HeldError error = lane.outcome_of(task, list.graph[rest.front().command])) {
+            task.error = std::move(error);
+            // A follower that is still waiting for room must first see it end.
+            for (const Edge& edge : task.node.successors) edge.task->node.chain = Node::no_chain;
+        }
+        finish_run(task);
+    }
+    resume(list.waiters);
+    lane.recycle();
+    if (lane.is_retired()) resume(lane.take_waiting());
+    courier_.free_retired();
+}
+
+bool Core::trim(std::uint16_t device) {
+    if (router_.is_closed() || lanes_[device]->is_retired()) return false;
+    lanes_[device]->trim();
+    return true;
+}
+
 void Core::start_ready() {
     // Those that have waited for room go first, unless the others may outrank them.
     if (has_priorities_) work_through_agenda();
@@ -158,25 +217,23 @@ void Core::resume(std::span<Task* const> tasks) {
 
 /// Every task passes here when it may be able to run, and again after each thing that it had to wait for.
 void Core::start(Task& task) {
-    if (task.has_extras) {
-        if (task.chore() != Chore::none && task.chore() != Chore::visit) return start_chore(task);
-        if (task.bundle() != nullptr) return start_bundle(task);
+    if (task.chore() != Chore::none && task.chore() != Chore::visit) return start_chore(task);
+    // It is a bundle's members that are cancelled or skipped.
+    const bool is_bundle = task.bundle() != nullptr;
+    if (!is_bundle) {
+        if (!task.error && is_cancelled(task)) task.error = cancelled_error(task);
+        skip_if_marked(graph_, task);
     }
-    if (!task.error && is_cancelled(task)) task.error = cancelled_error(task);
-    skip_if_marked(graph_, task);
-    if (task.awaits_folds() && unfolded_bytes_ > most_unfolded_bytes) {
+    if (task.awaits_folds() && host_copies_.are_too_many()) {
         task.node.stage = Stage::waiting;
         return;
     }
-    if (!task.error && task.node.device != Node::on_host && task.may_use_device()) {
-        try {
-            if (start_on_device(task)) return;
-        } catch (const Error&) {
-            if (retry_builds(task)) return;
-            task.error = std::current_exception();
-        }
+    if (!task.error && task.node.device != Node::on_host && (task.may_use_device() || is_bundle)) {
+        const Route route = router_.route(task);
+        if (route == Route::listed) announce(task);
+        if (route != Route::host) return;
     }
-    if ((task.error || !task.may_relay) && waits_for_predecessors(task)) return;
+    if ((task.error || !task.may_relay) && task.node.wait_for_predecessors()) return;
     if (task.error || task.is_empty) {
         conclude_unrun(task);
     } else {
@@ -184,18 +241,11 @@ void Core::start(Task& task) {
     }
 }
 
-bool Core::waits_for_predecessors(Task& task) {
-    if (task.node.unfinished == 0) return false;
-    task.node.chain = Node::no_chain;
-    task.node.stage = Stage::waiting;
-    return true;
-}
-
 void Core::start_chore(Task& task) {
     const Access& range = task.accesses.front();
     const Chore chore = task.chore();
     if (chore == Chore::read_view) skip_if_marked(graph_, task);
-    if (chore == Chore::prefetch && task.extras->places != host_place && awaits_devices(task)) return;
+    if (chore == Chore::prefetch && task.extras->places != host_place && roster_.holds_back(task)) return;
     const auto is_needed = [&](std::size_t /*argument*/, const Segment& segment) {
         // Like any writer, the one that sets where results go may have been left a write-back.
         if (chore == Chore::set_through) return segment.is_written_back();
@@ -217,40 +267,6 @@ void Core::start_chore(Task& task) {
     finish_run(task);
 }
 
-/// For the private copies of a task's reductions, and the shadows of its ranges. If there is none, that becomes the
-/// task's error and this returns false.
-bool Core::make_host_room(Task& task, std::size_t copies, bool is_for_device) {
-    try {
-        const OnShortage shortage(OnShortage::fail);
-        unfolded_bytes_ -= std::exchange(task.extras->folding.host_bytes, 0);
-        if (Inspection* inspection = task.inspection()) inspection->make_shadows(is_for_device);
-        for (const Access& access : task.accesses) {
-            if (access.mode != Mode::reduce) continue;
-            task.extras->folding.is_pending = true;
-            task.extras->folding.host_bytes += copies * access.bytes;
-            unfolded_bytes_ += copies * access.bytes;
-            access.particulars->copies =
-                std::make_unique<PrivateCopies>(*access.particulars->reducer, *access.type, access.bytes, copies);
-        }
-        return true;
-    } catch (const std::bad_alloc&) {
-        task.error =
-            std::make_exception_ptr(error_in<OutOfMemory>(task, "the host has no room for its private copies"));
-        return false;
-    }
-}
-
-void Core::give_outputs_to_host(Task& task) {
-    for (const Access& access : task.accesses) {
-        if (!access.writes || access.mode == Mode::reduce) continue;
-        for_each_segment(access, [&](Segment& segment) {
-            // What it overwrites is gone now, so it could no longer leave that as it was.
-            if (segment.residence.is_stale) task.set(Task::committed);
-            directory_.forget(segment.residence);
-        });
-    }
-}
-
 void Core::start_on_host(Task& task) {
     // A download that is already on its way would land on top of what an `overwrite` writes. And a task that follows
     // others may yet be skipped, and must then leave its outputs as they were. So may a bundle's members.
@@ -261,15 +277,16 @@ void Core::start_on_host(Task& task) {
     };
     if (!lanes_.empty()) {
         if (!courier_.gather(task, is_needed)) return;
-        if (graph_.has_had_failure() && loss_among_outputs(task) != nullptr && waits_for_predecessors(task)) return;
+        if (graph_.has_had_failure() && loss_among_outputs(task) != nullptr && task.node.wait_for_predecessors())
+            return;
     }
     if (task.has_extras) {
         const bool is_split = task.function->type().lead == Lead::block;
-        if (!make_host_room(task, is_split ? Blocks(task.global, task.local).count() : 1, false))
+        if (!host_copies_.make(task, is_split ? Blocks(task.global, task.local).count() : 1, false))
             return conclude_unrun(task);
         task.extras->folding.device = Node::no_chain;
     }
-    if (!lanes_.empty() || task.has_extras) give_outputs_to_host(task);
+    if (!lanes_.empty() || task.has_extras) give_outputs_to_host(task, directory_);
     graph_.leave_devices(task);
     if (graph_.has_had_failure()) task.bundle() != nullptr ? graph_.lend_marks(task) : Graph::clear_overwritten(task);
     task.node.stage = Stage::running;
@@ -350,8 +367,8 @@ void Core::conclude(Task& task) {
         }
     }
     if (!task.needs_epilogue()) {
-        if (task.may_deliver() && !task.error && !are_devices_closed_ &&
-            (awaits_devices(task) || !courier_.deliver(task)))
+        if (task.may_deliver() && !task.error && !router_.is_closed() &&
+            (roster_.holds_back(task) || !courier_.deliver(task)))
             return;
         return end(task);
     }
@@ -378,7 +395,7 @@ void Core::end(Task& task) {
     }
     const bool is_relayed = task.state.load(std::memory_order_relaxed) == Task::State::relayed;
     if (task.may_relay && task.node.is_listed && !is_relayed) release_followers(task);
-    if (task.has_reductions()) unfolded_bytes_ -= std::exchange(task.extras->folding.host_bytes, 0);
+    if (task.has_reductions()) host_copies_.release(task);
     graph_.unlink(task);
     for (const Edge& edge : task.node.successors) {
         --(edge.is_fold && edge.is_followed ? edge.task->extras->folding.unfolded : edge.task->node.unfinished);
@@ -418,6 +435,8 @@ Stats Core::stats() const {
         const WorkerStats& device = stats.workers.emplace_back(lane->stats);
         stats.lists += device.lists;
         stats.launches += device.launches;
+        stats.copies += device.copies;
+        stats.bytes_copied += device.bytes_copied;
         stats.bytes_uploaded += device.bytes_uploaded;
         stats.bytes_downloaded += device.bytes_downloaded;
         stats.evictions += device.evictions;

@@ -24,7 +24,7 @@ bool Courier::deliver(Task& task, std::size_t argument, std::uint16_t device) {
         if (task.chore() == Chore::prefetch) return (task.extras->places & device_place(device)) != 0;
         return access.writes && segment.goes_through(device_place(device));
     };
-    Demand demand{.memory = &graph_.memory_of(task, access), .takes_pitch = true};
+    Demand demand{.memory = &graph_.memory_of(task, access), .space = access.space(), .takes_pitch = true};
     bool has_gaps = access.has_gaps();
     bool is_lacking = false;
     for_each_segment(access, [&](Segment& segment) {
@@ -73,11 +73,18 @@ void Courier::recall_buffers() {
 
 bool Courier::try_close(Space& space) {
     bool is_arriving = false;
+    Places freed = 0;
     space.memory.for_each([&](Segment& segment) {
         is_arriving = is_arriving || directory_.is_arriving(segment);
         segment.residence.is_stale = false;
-        while (!segment.residence.holders.empty()) directory_.remove_holder(segment, *segment.residence.holders.back());
+        while (!segment.residence.holders.empty()) {
+            freed |= device_place(segment.residence.holders.back()->device);
+            directory_.remove_holder(segment, *segment.residence.holders.back());
+        }
     });
+    for (std::size_t device = 0; device < lanes_.size(); ++device) {
+        if ((freed & device_place(device)) != 0) dispatcher_.watch_for_idleness(static_cast<std::uint16_t>(device));
+    }
     if (!is_arriving) graph_.close_space(space);
     return !is_arriving;
 }

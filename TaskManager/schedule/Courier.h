@@ -12,8 +12,6 @@
 
 namespace ceria::detail {
 
-using Lanes = std::vector<std::unique_ptr<Lane>>;
-
 /// Moves data for which no kernel is waiting: to the host, and ahead of time to a device. Part of Core.
 ///
 /// A call that returns false has left the task waiting, and Core takes it up again when something has come.

@@ -21,6 +21,8 @@ public:
     virtual void build(std::uint16_t device, const KernelEntry& kernel) = 0;
     /// The answer is `Core::grown`.
     virtual void grow(const Growth& growth) = 0;
+    /// Some of an open device's memory has become free though no list has run. `Core::trim` follows if it stays idle.
+    virtual void watch_for_idleness(std::uint16_t device) = 0;
     /// Has another thread let go of a Buffer's memory.
     virtual void dispose(std::shared_ptr<void> storage) = 0;
     /// The answer is `Core::replied`, after `Core::enqueued` if the list `has_natives`.

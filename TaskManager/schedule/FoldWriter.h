@@ -1,25 +1,14 @@
 #pragma once
 
-#include "gpu/TaskList.h"
 #include "graph/Task.h"
 #include "memory/Copy.h"
+#include "schedule/CommandWriter.h"
 
 #include <cstdint>
-#include <string>
+#include <optional>
 #include <vector>
 
 namespace ceria::detail {
-
-/// The name and the source of the kernel that folds private copies of such numbers.
-///
-/// It takes the target, the first copy, the elements from one copy to the next, the number of copies, and the elements
-/// in each. One work item folds one element of every copy, in order, so it gives what the host would.
-struct FoldSource {
-    FoldSource(Fold fold, Scalar scalar, Api api);
-
-    std::string name;
-    std::string text;
-};
 
 /// Adds a stage's folds to a list. Tasks that reduce to one range in a row share a fold, so that they cost one launch.
 class FoldWriter {
@@ -33,17 +22,18 @@ public:
         DeviceAddress copy;
     };
 
+    explicit FoldWriter(CommandWriter& commands) : commands_(commands) {}
+
     void start_stage() { open_.clear(); }
 
-    /// Adds the copy to the fold that last wrote its target, if that runs no sooner than `earliest`. Returns that
-    /// fold's position, or 0.
-    std::uint64_t join(TaskList& list, const Reduction& reduction, std::uint64_t earliest);
-    void add(TaskList& list, const Reduction& reduction, std::uint64_t position);
+    /// Makes the step a part of the fold that last wrote its target, if that can take it, and returns that fold.
+    std::optional<CommandIndex> join(const Reduction& reduction);
+    /// Makes it a fold of its own.
+    CommandIndex add(const Reduction& reduction);
 
 private:
     struct Open {
-        std::size_t entry;
-        std::uint64_t position;
+        CommandIndex command;
         std::uint64_t serial; ///< Of its latest task.
         DeviceAddress target;
         std::uint64_t bytes;
@@ -52,6 +42,7 @@ private:
         std::uint32_t copies;
     };
 
+    CommandWriter& commands_;
     std::vector<Open> open_;
 };
 

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 namespace ceria::detail {
@@ -13,12 +12,6 @@ namespace ceria::detail {
 namespace {
 
 constexpr std::uint64_t lists_between_hopes = 1024;
-
-std::uint64_t bytes_of(const std::vector<TaskList::Transfer>& transfers) {
-    std::uint64_t bytes = 0;
-    for (const TaskList::Transfer& transfer : transfers) bytes += transfer.bytes;
-    return bytes;
-}
 
 } // namespace
 
@@ -40,6 +33,12 @@ Binder* Lane::binder_for(const Task& task) {
     }
 }
 
+Binder* Lane::binder_or_await(const Task& task, Task& waiter) {
+    Binder* const binder = binder_for(task);
+    if (binder == nullptr) programs.await(*entry_of(task), waiter);
+    return binder;
+}
+
 std::vector<Task*> Lane::built(const Build& build) {
     if (build.limits && !budget_) {
         const DeviceLimits& limits = build.first_limits != nullptr ? *build.first_limits : *build.limits;
@@ -47,7 +46,7 @@ std::vector<Task*> Lane::built(const Build& build) {
         directory_.set_peers(device_, limits.peers);
         if (works_in_place_) writer_.work_in_place();
         budget_.emplace(Budget::bytes_for(limits.memory, limits.host_memory, options_.budget), limits.max_allocation);
-        writer_.fit_to(budget_->bytes());
+        writer_.fit_to(*budget_);
     }
     return programs.built(build, budget_ ? budget_->bytes() : 0, graph_.next_serial());
 }
@@ -111,9 +110,9 @@ bool Lane::add(Task& task, const Listing& listing) {
     return true;
 }
 
-bool Lane::add(Task& task, RoutineWriter& routines) {
+bool Lane::add(Task& task, ReplayWriter& replays) {
     send_if_full();
-    if (!writer_.add(task, routines)) return starve(task);
+    if (!writer_.add(task, replays)) return starve(task);
     rounds_ = 0;
     return true;
 }
@@ -139,16 +138,14 @@ void Lane::make_room(Lookahead& lookahead) {
     if (!is_starved_ || fault_ || growth_ || std::exchange(has_sought_room_, true)) return;
     const Shortage& shortage = writer_.shortage();
     Arenas& arenas = directory_.arenas(device_);
+    grows_for_spare_ = shortage.has_spare;
     if (arenas.is_unused()) {
-        const std::uint64_t size =
-            arenas.count() == 0 || rounds_ != 0 ? 0 : budget_->next_arena(arenas, shortage.total());
         growth_needed_ = shortage.total();
-        if (size != 0 && budget_->could_hold(size)) return grow(0, {size});
-        const std::uint32_t dropped = std::exchange(arenas, {}).count();
-        return grow(dropped, budget_->arenas_for(shortage.ranges, shortage.alignment));
+        return grow(arenas.take_empty(), budget_->arenas_for(shortage.ranges, shortage.alignment));
     }
     growth_needed_ = round_up(shortage.failed, shortage.alignment);
-    if (const std::uint64_t size = budget_->next_arena(arenas, shortage.failed); size != 0) return grow(0, {size});
+    if (const std::uint64_t size = budget_->next_arena(arenas, shortage.failed); size != 0)
+        return grow(arenas.take_empty(shortage.failed), {&size, 1});
 
     // What is freed may lie in scattered pieces, so each round that was not enough asks for twice as much.
     const std::uint64_t needed =
@@ -163,24 +160,33 @@ void Lane::make_room(Lookahead& lookahead) {
     if (outcome.has_freed || sent_.empty()) ++rounds_;
 }
 
-void Lane::grow(std::uint32_t dropped, std::vector<std::uint64_t> sizes) {
-    growth_ = {device_, Arenas::first_arena + directory_.arenas(device_).count(), dropped, std::move(sizes)};
+void Lane::grow(std::vector<std::uint32_t> dropped, std::span<const std::uint64_t> sizes) {
+    growth_ = {device_, std::move(dropped), directory_.arenas(device_).number(sizes)};
     dispatcher_.grow(*growth_);
+}
+
+void Lane::trim() {
+    if (growth_) return;
+    if (std::vector<std::uint32_t> empty = directory_.arenas(device_).take_empty(); !empty.empty())
+        grow(std::move(empty), {});
 }
 
 void Lane::grown(const std::exception_ptr& error) {
     const Growth growth = *std::exchange(growth_, std::nullopt);
     Arenas& arenas = directory_.arenas(device_);
     is_starved_ = false;
-    if (!error) {
-        for (const std::uint64_t size : growth.sizes) arenas.add_arena(size);
+    if (!error || growth.added.empty()) {
+        for (const Arenas::Arena& arena : growth.added) arenas.add(arena);
         return;
     }
-    const std::uint64_t asked = std::accumulate(growth.sizes.begin(), growth.sizes.end(), std::uint64_t{0});
+    if (grows_for_spare_) return budget_->note_shortness();
+    std::uint64_t asked = 0;
+    for (const Arenas::Arena& arena : growth.added) asked += arena.bytes;
     if (budget_->note_refusal(arenas.total(), asked, growth_needed_) || arenas.count() != 0) return;
     refusal_ = error;
     refused_bytes_ = growth_needed_;
     budget_->hope_again();
+    budget_->note_shortness();
 }
 
 void Lane::fetch(Segment& segment, Task* task) {
@@ -197,7 +203,7 @@ void Lane::flush(const Task* newest) {
 
 std::size_t Lane::load() const {
     std::size_t tasks = unsent();
-    for (const auto& list : sent_) tasks += list->tasks.size();
+    for (const auto& list : sent_) tasks += list->members.size();
     return tasks;
 }
 
@@ -240,10 +246,12 @@ TaskList& Lane::replied() {
     }
     if (fault_) return list;
     if (++stats.lists % lists_between_hopes == 0) budget_->hope_again();
-    if (list.has_natives) writer_.fit_to_natives(list.seconds / static_cast<float>(list.tasks.size()));
-    stats.launches += list.launches;
-    stats.bytes_uploaded += bytes_of(list.uploads);
-    stats.bytes_downloaded += bytes_of(list.early_downloads) + bytes_of(list.downloads);
+    if (list.has_natives) writer_.fit_to_natives(list.seconds / static_cast<float>(list.members.size()));
+    stats.launches += list.work.launches;
+    stats.copies += list.work.copies;
+    stats.bytes_uploaded += list.work.bytes_uploaded;
+    stats.bytes_downloaded += list.work.bytes_downloaded;
+    stats.bytes_copied += list.work.bytes_copied;
     return list;
 }
 
@@ -251,7 +259,7 @@ void Lane::lose_memory() {
     const auto loss = std::make_shared<Failure>();
     loss->is_loss = true;
     // Those tasks fail with the same error.
-    const auto has_tasks = [](const auto& list) { return !list->tasks.empty(); };
+    const auto has_tasks = [](const auto& list) { return !list->members.empty(); };
     loss->is_known = has_tasks(answered_) || std::any_of(sent_.begin(), sent_.end(), has_tasks);
     loss->task = fmt::format("device \"{}\"", stats.name);
     loss->error = fault_;
@@ -264,32 +272,31 @@ void Lane::lose_memory() {
     });
 }
 
-HeldError Lane::outcome_of(const Task& task, const TaskList::Entry& entry) {
-    if (!is_retired_ && !fault_ && !entry.is_refused) {
-        if (entry.is_trial) programs.binder_for(*entry_of(task))->learn(entry.shape.group_size(), entry.form);
-        if (task.chore() == Chore::none) stats.tasks += entry.is_routine ? task.bundle()->members.size() : 1;
-        if (!entry.thrown) return nullptr;
-    }
-    return error_of(task, entry);
-}
-
-[[gnu::noinline]] HeldError Lane::error_of(const Task& task, const TaskList::Entry& entry) const {
+HeldError Lane::outcome_of(const Task& task, const Command& command) {
+    const auto* const launch = std::get_if<command::Launch>(&command.work);
     if (is_retired_) {
-        const std::string code =
-            entry.kernel->native != nullptr ? "its native function" : "kernel " + entry.kernel->signature.name;
+        const std::string code = launch == nullptr ? "its native function" : "kernel " + launch->kernel->signature.name;
         return timeout_error(task, fmt::format(" in {}, so device \"{}\" has been retired", code, stats.name));
     }
     if (fault_) return in_context(task, fault_);
-    if (!entry.is_refused) {
-        const bool is_drivers = is_a<DeviceError>(entry.thrown.get()) || is_a<OutOfMemory>(entry.thrown.get());
-        return is_drivers ? HeldError(in_context(task, entry.thrown)) : entry.thrown;
-    }
-    const auto sizes = [&](const auto& all) { return fmt::join(std::span(all).first(entry.shape.dimensions), ", "); };
+    if (launch != nullptr && launch->is_refused) return refusal_of(task, launch->shape);
+    if (launch != nullptr && launch->is_trial)
+        programs.binder_for(*entry_of(task))->learn(launch->shape.group_size(), launch->form);
+    if (task.chore() == Chore::none) stats.tasks += task.bundle() != nullptr ? task.bundle()->members.size() : 1;
+
+    const auto* const call = std::get_if<command::Call>(&command.work);
+    if (call == nullptr || !call->thrown) return nullptr;
+    const bool is_drivers = is_a<DeviceError>(call->thrown.get()) || is_a<OutOfMemory>(call->thrown.get());
+    return is_drivers ? HeldError(in_context(task, call->thrown)) : call->thrown;
+}
+
+std::exception_ptr Lane::refusal_of(const Task& task, const LaunchShape& shape) const {
+    const auto sizes = [&](const auto& all) { return fmt::join(std::span(all).first(shape.dimensions), ", "); };
     return std::make_exception_ptr(error_in<ArgumentError>(
         task,
         fmt::format("device \"{}\" cannot run this kernel on {{{}}} in work-groups of {{{}}}: try a smaller local "
                     "size, or less local memory",
-                    stats.name, sizes(entry.shape.global), sizes(entry.shape.local))));
+                    stats.name, sizes(shape.global), sizes(shape.local))));
 }
 
 void Lane::recycle() {

@@ -42,8 +42,11 @@ public:
     [[nodiscard]] const KernelEntry* entry_of(const Task& task) const { return entry_for(*task.kernel, apis); }
     /// As `Programs::binder_for` the task's kernel, with the task and the device in any error.
     Binder* binder_for(const Task& task);
+    /// The same. Where that is null, `waiter` waits for the build.
+    Binder* binder_or_await(const Task& task, Task& waiter);
     /// Returns the tasks that waited for this build.
     std::vector<Task*> built(const Build& build);
+    [[nodiscard]] bool fuses() const { return options_.fuse; }
     // These need the device open.
     [[nodiscard]] bool works_in_place() const { return works_in_place_; }
     [[nodiscard]] const Budget& budget() const { return *budget_; }
@@ -53,7 +56,7 @@ public:
         if (is_starved_ || fault_ || (is_reserved_ && has_lists())) return false;
         // Whatever is written ahead cannot be overtaken by an urgent task that becomes ready.
         if (writer_.keeps_to_priorities()) {
-            return open_->tasks.empty() && sent_.size() < options_.slots &&
+            return open_->members.empty() && sent_.size() < options_.slots &&
                    (sent_.empty() || !sent_.back()->has_uncalled);
         }
         return !writer_.is_full() || sent_.size() < (open_->has_natives ? options_.slots : most_lists_sent);
@@ -62,8 +65,11 @@ public:
     /// The next task that has waited, if there is room for it.
     Task* next_waiting() { return has_room() && !backlog_.empty() ? &backlog_.pop() : nullptr; }
     [[nodiscard]] bool has_waiting() const { return !backlog_.empty(); }
-    [[nodiscard]] bool has_waiting_above(int priority) const {
-        return has_waiting() && backlog_.front().priority() > priority;
+    /// Whether the task may be added now. If not, it waits for room.
+    bool admits(Task& task) {
+        if (has_room() && (backlog_.empty() || backlog_.front().priority() <= task.priority())) return true;
+        wait_for_room(task);
+        return false;
     }
 
     /// Readies the device for a task with a timeout: it has no other work, and the only copy of nothing but that task's
@@ -75,7 +81,7 @@ public:
 
     /// As `ListWriter::add`. After a false the task waits for room. Throws what the driver did if it cannot give that.
     bool add(Task& task, const Listing& listing);
-    bool add(Task& task, RoutineWriter& routines);
+    bool add(Task& task, ReplayWriter& replays);
     /// The same for `ListWriter::stock`. After a true the task waits for the list.
     bool stock(Task& task, const Demand& demand, const std::function<bool(const Segment&)>& is_wanted);
 
@@ -88,6 +94,9 @@ public:
     void unpinned_by_peer() { is_starved_ = false; }
     /// The answer to `Dispatcher::grow`.
     void grown(const std::exception_ptr& error);
+    /// Gives back the arenas that hold nothing, unless it is changing them already.
+    void trim();
+    [[nodiscard]] bool is_growing() const { return growth_.has_value(); }
     /// Until then, whatever the host lacks of what was written here is still here.
     [[nodiscard]] bool has_evicted() const { return stats.evictions != 0; }
 
@@ -98,7 +107,7 @@ public:
     /// Takes in the answer to the oldest list. After a fault, bytes that only this device held are marked.
     TaskList& replied();
     /// The error of a task in the list just answered, or null.
-    HeldError outcome_of(const Task& task, const TaskList::Entry& entry);
+    HeldError outcome_of(const Task& task, const Command& command);
     /// Reuses the list just answered, once its tasks have been dealt with.
     void recycle();
     [[nodiscard]] bool has_fault() const { return fault_ != nullptr; }
@@ -106,7 +115,7 @@ public:
     /// Roughly how many tasks are ahead of a new one.
     [[nodiscard]] std::size_t load() const;
     /// Those among them that are in no list that has been sent.
-    [[nodiscard]] std::size_t unsent() const { return backlog_.size() + programs.waiting() + open_->tasks.size(); }
+    [[nodiscard]] std::size_t unsent() const { return backlog_.size() + programs.waiting() + open_->members.size(); }
     [[nodiscard]] std::uint64_t memory_in_use() const { return directory_.arenas(device_).in_use(); }
     [[nodiscard]] bool is_busy() const { return load() != 0 || has_lists() || growth_; }
 
@@ -120,9 +129,9 @@ private:
     void send(const Task* newest = nullptr);
     void send_if_full();
     bool starve(Task& task);
-    void grow(std::uint32_t dropped, std::vector<std::uint64_t> sizes);
+    void grow(std::vector<std::uint32_t> dropped, std::span<const std::uint64_t> sizes);
     void lose_memory();
-    [[nodiscard]] HeldError error_of(const Task& task, const TaskList::Entry& entry) const;
+    [[nodiscard]] std::exception_ptr refusal_of(const Task& task, const LaunchShape& shape) const;
     [[nodiscard]] bool has_lists() const { return !sent_.empty() || !writer_.is_empty(); }
     [[nodiscard]] bool holds_all_of(const Task& task) const;
     [[nodiscard]] std::exception_ptr in_context(const Task& task, const HeldError& error) const;
@@ -154,9 +163,12 @@ private:
     unsigned rounds_ = 0; ///< Of eviction since a task last got in, each of which freed too little in one piece.
     std::optional<Growth> growth_; ///< Asked for and not answered.
     std::uint64_t growth_needed_ = 0;
+    bool grows_for_spare_ = false;
     /// The driver has no room for this much even on an empty device. It holds for the tasks that are waiting.
     std::uint64_t refused_bytes_ = 0;
     std::exception_ptr refusal_;
 };
+
+using Lanes = std::vector<std::unique_ptr<Lane>>;
 
 } // namespace ceria::detail

@@ -299,7 +299,7 @@ void Placement::unbook(Task& task, std::vector<Task*>& released) {
 }
 
 std::uint32_t Placement::timed_from(const Task& task) {
-    if (task.booking.cost == nullptr) return TaskList::untimed;
+    if (task.booking.cost == nullptr) return command::Invocation::untimed;
     const Timing& timing = timing_of(task);
     const float price = timing.alone.value() * size_of(task) + 2 * round_trip;
     return !is_measured(timing, task.node.device) || is_due(*task.booking.cost, timing, price, true)
@@ -308,12 +308,13 @@ std::uint32_t Placement::timed_from(const Task& task) {
 }
 
 /// A launch of many tasks shows the throughput, and one of few the latency.
-void Placement::launched(const Task& task, const TaskList::Entry& entry) {
-    if (task.booking.cost == nullptr) return;
+void Placement::launched(const command::Invocation& launch) {
+    if (launch.timed_tasks == 0 || launch.first_task->booking.cost == nullptr) return;
+    const Task& task = *launch.first_task;
     Timing& timing = timing_of(task);
     timing.measured_at = task.booking.cost->spent;
-    const std::uint32_t tasks = entry.timed_tasks;
-    const float seconds = std::max(entry.seconds - timing_latency, entry.seconds / 4) / size_of(task);
+    const std::uint32_t tasks = launch.timed_tasks;
+    const float seconds = std::max(launch.seconds - timing_latency, launch.seconds / 4) / size_of(task);
     const float each = seconds / static_cast<float>(tasks);
     if (tasks >= batch_step * timing.batch) {
         // Sharing a launch never slows a task, so the old figure bounds the new one against an outlier.
@@ -329,9 +330,16 @@ void Placement::launched(const Task& task, const TaskList::Entry& entry) {
     if (tasks < batch_step * timing.least_batch || timing.alone.size() < 2) timing.alone.add(seconds);
 }
 
-void Placement::completed(const TaskList& list, std::uint64_t bytes_moved) {
+void Placement::completed(const TaskList& list) {
+    const std::uint64_t bytes_moved = list.work.bytes_uploaded + list.work.bytes_downloaded;
+    list.graph.for_each<command::Launch>([](const command::Launch& launch) {
+        if (!launch.is_refused) launched(launch);
+    });
+    list.graph.for_each<command::Call>([](const command::Call& call) {
+        if (!call.thrown) launched(call);
+    });
     Queue& device = devices_[list.device];
-    if (!list.tasks.empty()) blend(device.usual_task, list.seconds / static_cast<float>(list.tasks.size()));
+    if (!list.members.empty()) blend(device.usual_task, list.seconds / static_cast<float>(list.members.size()));
     // Kernels can only make the bus look slower, so the best recent rate counts.
     if (bytes_moved < MiB || list.seconds <= 0) return;
     float& rate = are_cores_busy() ? device.shared_bus_rate : device.bus_rate;

@@ -37,12 +37,10 @@ public:
     /// Takes a booked task out of the queue, and adds tasks that need no longer be held to `released`.
     void unbook(Task& task, std::vector<Task*>& released);
 
-    /// For `TaskList::Entry::timed_from`.
+    /// For `command::Invocation::timed_from`.
     [[nodiscard]] static std::uint32_t timed_from(const Task& task);
-    /// Learns from a timed launch, whose first task this is.
-    static void launched(const Task& task, const TaskList::Entry& entry);
-    /// Learns from a list that has completed.
-    void completed(const TaskList& list, std::uint64_t bytes_moved);
+    /// Learns from a list that has completed, and from its timed launches. Its tasks have not ended.
+    void completed(const TaskList& list);
 
     // For every task that the CPU workers run, booked or not.
     void started_on_cpu() { ++host_.tasks; }
@@ -73,6 +71,7 @@ private:
         float packing = 0; ///< The host cores' time for those.
     };
 
+    static void launched(const command::Invocation& launch);
     static bool may_follow_habit(const Task& task, const Cost& cost, Places candidates);
     Bid bid_for(const Task& task, Cost& cost, std::int16_t worker) const;
     void add_moves(const Task& task, Bid& bid) const;

@@ -1,4 +1,3 @@
-#include "gpu/GpuScheduler.h"
 #include "Catch.h"
 #include "gpu/Rig.h"
 
@@ -119,56 +118,6 @@ TEST_CASE("the links of a chain on a large range share a stage, though each came
     CHECK(rig.script.log({"upload"}) == Lines{"upload 4194304", "upload 1805696", "upload 1024"});
     CHECK(big.front() == 2 + 8 * 3);
     CHECK(big.back() == 2);
-}
-
-/// Sends a second list as soon as the first has been enqueued, as Core does with native functions.
-struct NextInLine final : detail::GpuScheduler::Listener {
-    void enqueued(detail::TaskList& list) override {
-        heard.push_back("enqueued " + std::to_string(list.number));
-        if (list.number == 1) scheduler->send(*second);
-    }
-    void nearly_done() override {}
-    void reply(detail::TaskList& list, bool /*is_idle*/) override {
-        heard.push_back("ended " + std::to_string(list.number));
-        if (list.number == 2) ended.open();
-    }
-    [[nodiscard]] bool expects_list() const override { return false; }
-
-    detail::GpuScheduler* scheduler = nullptr;
-    detail::TaskList* second = nullptr;
-    Lines heard;
-    Gate ended;
-};
-
-TEST_CASE("a list that holds up the host is answered before the next is enqueued, while its head start lasts") {
-    const bool holds_up_host = GENERATE(true, false);
-    const std::chrono::hours head_start(GENERATE(0, 1));
-    Script script;
-    script.limits.waits_asleep = false;
-    script.is_prompt = true;
-    const auto backend = script.backend();
-    const auto devices = backend->find_devices();
-    const detail::DeviceLimits limits = devices.front()->open(detail::Api::opencl);
-    std::array<detail::TaskList, 2> lists;
-    for (std::size_t i = 0; i < lists.size(); ++i) {
-        lists[i].number = i + 1;
-        lists[i].has_natives = true;
-    }
-    lists[0].holds_up_host = holds_up_host;
-
-    detail::CopyCrew crew([](std::size_t) {});
-    detail::AdoptedArrays adopted;
-    NextInLine listener;
-    detail::GpuScheduler scheduler(*devices.front(), limits, {.head_start = head_start}, crew, adopted, listener,
-                                   nullptr);
-    listener.scheduler = &scheduler;
-    listener.second = &lists[1];
-    scheduler.send(lists[0]);
-    listener.ended.pass();
-
-    const Lines in_turn{"enqueued 1", "ended 1", "enqueued 2", "ended 2"};
-    const Lines overlapped{"enqueued 1", "enqueued 2", "ended 1", "ended 2"};
-    CHECK(listener.heard == (holds_up_host && head_start.count() != 0 ? in_turn : overlapped));
 }
 
 TEST_CASE("a build stalls neither other kernels nor CPU tasks, and runs once for a source") {

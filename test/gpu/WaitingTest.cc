@@ -1,13 +1,10 @@
-// When threads wait awake, and when they leave their cores.
+// Threads leave their cores while they wait.
 
 #include "Catch.h"
 #include "gpu/Rig.h"
 
-#include <sys/resource.h>
-
 #include <chrono>
 #include <ctime>
-#include <functional>
 #include <future>
 #include <span>
 #include <thread>
@@ -19,41 +16,28 @@ using namespace ceria;
 using namespace ceria::test;
 using namespace std::chrono_literals;
 
-struct Usage {
-    static Usage of_this_thread() {
-        timespec used{};
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-        rusage counts{};
-        getrusage(RUSAGE_THREAD, &counts);
-        return {std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec), counts.ru_nvcsw};
-    }
+/// The time that a thread has spent on a core.
+using Usage = std::chrono::nanoseconds;
 
-    Usage operator-(const Usage& before) const { return {on_core - before.on_core, sleeps - before.sleeps}; }
+Usage usage_of_this_thread() {
+    timespec used{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
 
-    std::chrono::nanoseconds on_core{};
-    long sleeps = 0;
-};
-
-struct Rules {
-    std::chrono::milliseconds host_turn{};
-    std::chrono::milliseconds card_turn{};
-    unsigned workers = 2;
-    DeviceInfo::Kind kind = DeviceInfo::Kind::gpu;
-    bool waits_asleep = false;
-};
+constexpr std::chrono::milliseconds turn_length = 200ms;
 
 /// A CPU worker and a scripted card that take turns on one word. Each turn is a sleep, so it needs no core.
 class Rally {
 public:
-    explicit Rally(const Rules& rules) : rules_(rules) {
-        rig_.script.kind = rules.kind;
-        rig_.script.limits.waits_asleep = rules.waits_asleep;
+    Rally() {
+        rig_.script.limits.waits_asleep = false;
         rig_.script.is_prompt = true;
         rig_.script.kernels.front().run = [this](const ScriptedCall& call) {
-            take_turn(card_, rules_.card_turn);
+            take_turn(card_);
             increment(call);
         };
-        rig_.start(plain_config(rules.workers));
+        rig_.start(plain_config(2));
         cards_wait();
     }
 
@@ -75,36 +59,21 @@ public:
         return card_.wait;
     }
 
-    /// The same two over a pause in which there is no task.
-    std::pair<Usage, Usage> waits_over(std::chrono::milliseconds pause) {
-        for (int round = 0; round < 2; ++round) {
-            std::this_thread::sleep_for(pause);
-            spawn_on_card();
-            finish(1);
-        }
-        for (int round = 0; round < 2; ++round) {
-            std::this_thread::sleep_for(pause);
-            spawn_on_host();
-            finish(1);
-        }
-        return {host_.wait, card_.wait};
-    }
-
 private:
     struct Player {
-        Usage at_end_of_turn;
-        Usage wait;
+        Usage at_end_of_turn{};
+        Usage wait{};
     };
 
-    static void take_turn(Player& player, std::chrono::milliseconds length) {
-        player.wait = Usage::of_this_thread() - player.at_end_of_turn;
-        std::this_thread::sleep_for(length);
-        player.at_end_of_turn = Usage::of_this_thread();
+    static void take_turn(Player& player) {
+        player.wait = usage_of_this_thread() - player.at_end_of_turn;
+        std::this_thread::sleep_for(turn_length);
+        player.at_end_of_turn = usage_of_this_thread();
     }
 
     void spawn_on_host() {
         const auto turn = [this](std::span<std::uint32_t> word) {
-            take_turn(host_, rules_.host_turn);
+            take_turn(host_);
             ++word[0];
         };
         rig_.manager->create_task(turn, inout(word_)).set_cpu(cpu(0)).spawn();
@@ -117,63 +86,16 @@ private:
         REQUIRE(std::exchange(word_[0], 0) == turns);
     }
 
-    Rules rules_;
     Player host_;
     Player card_;
     Words word_ = Words(1);
     Rig rig_;
 };
 
-/// Whether it ever holds ten times in a row. A busy machine can make any one try come out either way.
-bool steadily(const std::function<bool()>& holds) {
-    int in_a_row = 0;
-    return eventually([&] {
-        while (in_a_row < 10) {
-            in_a_row = holds() ? in_a_row + 1 : 0;
-            if (in_a_row == 0) return false;
-        }
-        return true;
-    });
-}
-
-/// Whether the thread went to sleep without first staying up for 3 ms.
-bool is_brief(const Usage& wait) {
-    return wait.on_core < 2500us;
-}
-
-TEST_CASE("a worker stays awake through a card's turn that is shorter than its own") {
-    Rally rally({.host_turn = 4ms, .card_turn = 1ms});
-    CHECK(steadily([&] { return rally.workers_wait().sleeps == 0; }));
-}
-
-TEST_CASE("a card's thread stays awake through a short host task between two kernels") {
-    Rally rally({.host_turn = 2ms});
-    CHECK(steadily([&] { return rally.cards_wait().sleeps == 0; }));
-}
-
 TEST_CASE("neither a worker nor a card's thread spins through the other's long turn") {
-    Rally rally({.host_turn = 200ms, .card_turn = 200ms});
-    CHECK(rally.workers_wait().on_core / 1ms < 50);
-    CHECK(rally.cards_wait().on_core / 1ms < 50);
-}
-
-TEST_CASE("a worker does not stay up after a short task, or for a device that needs its core") {
-    Rally rally(
-        GENERATE(Rules{.card_turn = 6ms}, Rules{.host_turn = 4ms, .card_turn = 6ms, .kind = DeviceInfo::Kind::cpu}));
-    CHECK(steadily([&] { return is_brief(rally.workers_wait()); }));
-}
-
-TEST_CASE("a device's thread does not stay up while every worker is busy, or if it never polls") {
-    Rally rally(GENERATE(Rules{.host_turn = 6ms, .workers = 1}, Rules{.host_turn = 6ms, .waits_asleep = true}));
-    CHECK(steadily([&] { return is_brief(rally.cards_wait()); }));
-}
-
-TEST_CASE("neither stays up when no task is left for the card") {
-    Rally rally({.host_turn = 4ms});
-    CHECK(steadily([&] {
-        const auto [workers, cards] = rally.waits_over(6ms);
-        return is_brief(workers) && is_brief(cards);
-    }));
+    Rally rally;
+    CHECK(rally.workers_wait() / 1ms < 50);
+    CHECK(rally.cards_wait() / 1ms < 50);
 }
 
 TEST_CASE("a waiter stays off its core while another thread's long lists keep ending") {
@@ -184,7 +106,7 @@ TEST_CASE("a waiter stays off its core while another thread's long lists keep en
     const HTask blocked = manager.create_task([&] { finished.pass(); }).set_cpu(IO_ANY).spawn();
     auto waiters_time = std::async(std::launch::async, [&] {
         blocked.wait();
-        return Usage::of_this_thread().on_core;
+        return usage_of_this_thread();
     });
     for (int batch = 0; batch < 200; ++batch) {
         TaskGroup group(manager);

@@ -2,7 +2,7 @@ test_sources += files(
   'FaultSweepTest.cc',
   'GpuSchedulerTest.cc',
   'HazardTest.cc',
-  'PlanTest.cc',
+  'PassTest.cc',
   'TimeoutTest.cc',
   'WaitingTest.cc',
 )

@@ -212,8 +212,11 @@ private:
 
     void answer(std::uint16_t device, TaskList& list) {
         list.seconds = some_time();
-        for (TaskList::Entry& entry : list.entries) entry.seconds = some_time();
+        for (detail::Command& command : list.graph.commands) {
+            if (auto* const invocation = command.invocation()) invocation->seconds = some_time();
+        }
         core_.replied(device);
+        if (below(16) == 0) core_.trim(device);
     }
 
     void publish_end(detail::Task& task) override {
@@ -227,6 +230,7 @@ private:
 
     void begin_post(detail::Task& task) override { core_.awareness().begin_post(task); }
     void dispose(std::shared_ptr<void> /*storage*/) override {}
+    void watch_for_idleness(std::uint16_t /*device*/) override {}
     void wake_waiters() override {}
 
     std::size_t below(std::size_t limit) { return random_() % limit; }

@@ -3,6 +3,7 @@
 #include "Format.h"
 #include "Machine.h"
 #include "cuda/CudaBackend.h"
+#include "gpu/Fusion.h"
 
 #include <ceria/Error.h>
 
@@ -56,7 +57,8 @@ void print_kernel(Output& output, const Signature& kernel) {
     } else if (unsupported != kernel.parameters.end()) {
         output.print("    cannot run: Ceria cannot pass `{}`\n", unsupported->declaration);
     } else {
-        output.write(kernel.is_rewritten ? "    fuses\n" : "    does not fuse: " + kernel.why_not_fused + '\n');
+        const std::string obstacle(detail::why_never_fused(kernel));
+        output.write(obstacle.empty() ? "    fuses\n" : "    does not fuse: " + obstacle + '\n');
     }
     if (kernel.required_local[0] != 0)
         output.print("    needs work-groups of {{{}}}\n", fmt::join(kernel.required_local, ", "));

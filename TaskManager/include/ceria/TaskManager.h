@@ -184,6 +184,10 @@ public:
     /// The devices in use: `gpu(i)` is the one at index `i`. The first call may take as long as loading the drivers.
     [[nodiscard]] std::vector<DeviceInfo> devices() const;
 
+    /// Gives back the device and pinned memory that holds nothing. A manager does so by itself once it has been idle
+    /// for a while.
+    void trim();
+
     /// The counters so far. It does not wait for tasks.
     [[nodiscard]] Stats stats() const;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/Device.h"
+#include "gpu/CommandGraph.h"
 #include "graph/Bundle.h"
 #include "schedule/Binding.h"
 
@@ -8,65 +8,62 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
-#include <memory>
 #include <span>
 #include <vector>
 
 namespace ceria::detail {
 
-/// A bundle whose members are bound to one device's kernels. It turns them into launches, once for each set of places
-/// that its hulls get there.
-class RoutineWriter {
+/// A bundle whose members are bound to one device's kernels. It turns them into a graph of launches, once for each set
+/// of places that its hulls get there.
+class ReplayWriter {
 public:
     /// Why a bundle cannot run as one.
     enum class Obstacle : std::uint8_t { none, for_now, for_good };
 
     /// Throws what binding a member does. `bind` gives a result that lasts until its next call.
-    RoutineWriter(const Bundle& bundle, bool fuses, bool in_place,
-                  const std::function<const Binding&(const Task&)>& bind);
+    ReplayWriter(const Bundle& bundle, bool fuses, bool in_place,
+                 const std::function<const Binding&(const Task&)>& bind);
 
     [[nodiscard]] Obstacle obstacle() const { return obstacle_; }
     /// Of a new copy, and of one that is there already.
     [[nodiscard]] std::uint32_t alignment() const { return alignment_; }
     [[nodiscard]] std::uint32_t least_alignment(std::size_t hull) const { return least_alignments_[hull]; }
-    /// The room that the routine's table needs on the device. 0 if no launch would read it.
-    [[nodiscard]] std::size_t table_bytes() const { return reads_table_ ? table_.size() : 0; }
+    /// Enough for the members' params and the rows of their fused launches. 0 if there are neither.
+    [[nodiscard]] std::size_t table_bytes() const { return table_bytes_; }
 
     /// `places` has each hull's address and then the table's, if that has any bytes. It is empty for a device that
-    /// works in place. The same places give the same routine, as long as they are among the last few.
-    std::shared_ptr<const Routine> routine_at(std::span<const DeviceAddress> places);
+    /// works in place. The same places give the same graph, as long as they are among the last few.
+    const command::Replay& replay_at(std::span<const DeviceAddress> places);
 
 private:
-    /// A member, in the order of the launches.
+    /// A member, in the order of the levels.
     struct Step {
-        const Task* task;
-        std::uint32_t level;
-        Kernel* kernel;
-        LaunchShape shape;
-        Form form;
+        const Bundle::Member* member;
+        command::Launch launch; ///< With its values, and no addresses yet.
         std::vector<Binding::Range> ranges;
-        std::size_t row;    ///< In the table.
-        std::size_t params; ///< The same, if it has any.
+        std::size_t params = 0; ///< Their place in the table.
     };
 
     struct Known {
         std::vector<DeviceAddress> places;
-        std::shared_ptr<const Routine> routine;
+        command::Replay replay;
     };
 
     void add(const Bundle::Member& member, const Binding& binding);
-    [[nodiscard]] bool may_share_launch(const Step& a, const Step& b) const;
-    [[nodiscard]] std::shared_ptr<Routine> write(std::span<const DeviceAddress> places) const;
+    void lay_out_table();
+    [[nodiscard]] command::Replay write(std::span<const DeviceAddress> places) const;
+    [[nodiscard]] command::Launch launch_at(const Step& step, std::span<const DeviceAddress> places,
+                                            DeviceAddress table) const;
 
     const Bundle& bundle_;
     bool fuses_;
     bool in_place_;
     Obstacle obstacle_ = Obstacle::none;
-    bool reads_table_ = false;
     std::uint32_t alignment_ = widest_alignment;
     std::vector<std::uint32_t> least_alignments_;
     std::vector<Step> steps_;
-    AlignedBytes table_;      ///< With the values, and no offsets yet.
+    AlignedBytes params_; ///< The start of the table.
+    std::size_t table_bytes_ = 0;
     std::deque<Known> known_; ///< The latest first.
 };
 

@@ -1,0 +1,154 @@
+#pragma once
+
+// What a device can be asked to do. Each command stands for a run of rows, and not for one task.
+
+#include "gpu/Device.h"
+#include "graph/HeldError.h"
+#include "memory/Copy.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace ceria::detail {
+
+struct CommandGraph;
+struct Task;
+
+/// Bytes that cross the bus: one run, or the rows of a rectangle.
+struct Transfer {
+    DeviceAddress device;
+    std::byte* host = nullptr;
+    std::uint64_t bytes = 0;
+    std::uint32_t padding = 0; ///< Bytes before `device` that a packed copy may run through.
+    /// An older download of these bytes is on its way. Only unpacking is sure to come after that has landed.
+    bool needs_staging = false;
+    std::uint64_t rows = 1;       ///< They share `bytes`.
+    std::uint64_t host_pitch = 0; ///< An upload with none repeats one row.
+    std::uint64_t device_pitch = 0;
+
+    [[nodiscard]] std::uint64_t width() const { return bytes / rows; }
+};
+
+/// Host bytes that are packed into, or unpacked from, a staged `Piece`.
+struct Part {
+    std::byte* host;
+    std::uint32_t offset; ///< Within the piece.
+    std::uint32_t bytes;
+};
+
+/// One copy command of the driver's, between the device and pinned memory.
+struct Piece {
+    DeviceAddress device;
+    std::uint64_t bytes = 0;
+    std::byte* pinned = nullptr; ///< The program's own memory. Null if it goes through staging memory.
+    std::uint32_t first_part = 0;
+    std::uint32_t parts = 0;
+    std::uint64_t rows = 1; ///< Staging memory has them packed.
+    std::uint64_t host_pitch = 0;
+    std::uint64_t device_pitch = 0;
+};
+
+namespace command {
+
+/// Does nothing, and follows what its edges say.
+struct Join {};
+
+/// Transfers that are independent of each other.
+struct HostCopy {
+    std::vector<Transfer> transfers;
+    // `pack_copies` fills these in.
+    std::vector<Piece> pieces;
+    std::vector<Part> parts;
+
+    [[nodiscard]] std::span<const Part> parts_of(const Piece& piece) const {
+        return std::span(parts).subspan(piece.first_part, piece.parts);
+    }
+};
+struct Upload : HostCopy {};
+struct Download : HostCopy {
+    /// Earlier lists that have not completed may write its bytes, so it follows their kernels too.
+    bool follows_earlier_lists = true;
+};
+
+/// Sets memory to repeated patterns. The scheduler fills host memory itself, with a pattern of any size.
+struct Fill {
+    struct Run {
+        DeviceAddress to;
+        std::uint64_t bytes = 0;
+        std::span<const std::byte> pattern;
+    };
+    std::vector<Run> runs;
+};
+
+/// Copies within the device or from a peer, one after the other.
+struct Move {
+    struct Run {
+        static constexpr std::int32_t no_peer = -1;
+
+        DeviceAddress to;
+        DeviceAddress from;
+        Rect rect;
+        std::int32_t peer = no_peer;
+    };
+    std::vector<Run> runs;
+};
+
+/// Independent tasks of one kernel or native function, which differ only in their rows.
+struct Invocation {
+    static constexpr std::uint32_t untimed = UINT32_MAX;
+
+    Kernel* kernel = nullptr;
+    LaunchShape shape;
+    std::vector<Operand> operands; ///< Of the first task. The others have their ranges in the same arenas.
+    std::vector<std::byte> rows;   ///< Each task's values and offsets, laid out as the signature says.
+    std::uint32_t tasks = 0;
+    const Task* first_task = nullptr; ///< Null for a fold, which is no task's own kernel.
+
+    /// It is to be timed if one launch has at least this many tasks. The answer is in the next two.
+    std::uint32_t timed_from = untimed;
+    std::uint32_t timed_tasks = 0;
+    float seconds = 0;
+};
+
+struct Launch : Invocation {
+    Form form = Form::original;
+    /// The device may refuse this shape. The scheduler then tries the original form, and answers through `form` and
+    /// `is_refused`. Nothing in the lists depends on such a task.
+    bool is_trial = false;
+    bool is_refused = false;
+    /// Where the device finds the rows, if one launch runs them all. `fuse_launches` sets it.
+    std::optional<DeviceAddress> table;
+
+    /// How many launches of the driver's it takes.
+    [[nodiscard]] std::uint32_t launches() const { return table ? 1 : tasks; }
+    /// One of those. The result points into this command.
+    [[nodiscard]] detail::Launch at(std::uint32_t index) const {
+        return {kernel,
+                form,
+                shape,
+                operands,
+                rows.data() + std::size_t{index} * kernel->signature.row_size,
+                table ? tasks : 1,
+                table.value_or(DeviceAddress())};
+    }
+};
+
+/// One task's native function.
+struct Call : Invocation {
+    HeldError thrown;
+};
+
+/// A graph that is kept between replays. It has only launches, which are fused already and none of which is a trial.
+struct Replay {
+    std::shared_ptr<const CommandGraph> graph;
+    std::optional<Api> api; ///< That of all its kernels, if they have one.
+    std::uint64_t launches = 0;
+};
+
+} // namespace command
+
+} // namespace ceria::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+// Which tasks may share a launch, and the pass that makes them do so. Nothing else decides that.
+
+#include "gpu/CommandGraph.h"
+#include "program/Signature.h"
+
+#include <cstdint>
+#include <string_view>
+
+namespace ceria::detail {
+
+/// Why a kernel's tasks never share a launch, for the user. Empty if they can.
+std::string_view why_never_fused(const Signature& kernel);
+
+/// How many tasks like its first a launch can run together. It is 1 for one that cannot fuse.
+std::uint32_t most_tasks_in(const command::Launch& launch);
+
+/// Why two independent launches of one kernel cannot be one, for the user. Empty if they can, or if the program could
+/// do nothing about it.
+std::string_view why_not_fused(const command::Launch& a, const command::Launch& b);
+
+/// Merges the launches of each level that may be one, and leaves a `Join` in the place of each that has gone. Then it
+/// appends the rows of those with several tasks to the graph's table, which the device finds at `table`, or in place
+/// if that is in arena 0. The latest upload before a launch brings its rows. The graph is sorted.
+void fuse_launches(CommandGraph& graph, DeviceAddress table);
+
+} // namespace ceria::detail

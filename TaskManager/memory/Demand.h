@@ -1,0 +1,30 @@
+#pragma once
+
+#include "graph/Space.h"
+#include "memory/Copy.h"
+
+#include <cstdint>
+
+namespace ceria::detail {
+
+/// What a task or a delivery needs of a device copy.
+struct Demand {
+    Region region = {};
+    Segment* first = nullptr; ///< Null for memory that is the task's own.
+    SegmentMap* memory = nullptr;
+    const Space* space = nullptr; ///< Null unless the bytes are a Buffer's.
+    Use use = Use::read;
+    std::uint32_t least_alignment = 1; ///< Of the region's start in a copy that has more.
+    bool takes_pitch = false;          ///< The rows need not be packed.
+
+    [[nodiscard]] bool is_aligned_in(const Copy& copy) const {
+        return (copy.at(region.begin).offset() & (least_alignment - 1)) == 0;
+    }
+    [[nodiscard]] bool is_met_by(const Copy& copy) const {
+        if (!(copy.has_gaps || region.has_gaps() ? copy.region().contains(region) : copy.spans(region))) return false;
+        const std::size_t pitch = copy.pitch_of(region);
+        return is_aligned_in(copy) && (pitch == region.width || (takes_pitch && pitch != 0));
+    }
+};
+
+} // namespace ceria::detail

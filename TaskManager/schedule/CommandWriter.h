@@ -1,0 +1,94 @@
+#pragma once
+
+#include "gpu/TaskList.h"
+#include "graph/Task.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+namespace ceria::detail {
+
+/// Adds commands to a device's open list, and gives them their levels and edges.
+///
+/// A list is a row of stages, so that one stage's copies overlap another's kernels. A stage has an upload and a fill,
+/// then moves on odd levels and launches on even ones, then a download.
+///
+/// To add a launch, call `begin_step`, then `follow` for what it comes after, then ask for any `move` that it needs,
+/// and then call `add` or `join`.
+class CommandWriter {
+public:
+    /// Goes on in a new, empty list that has its number.
+    void start(TaskList& list);
+    [[nodiscard]] TaskList& list() const { return *list_; }
+    [[nodiscard]] Command& operator[](CommandIndex index) const { return list_->graph[index]; }
+
+    [[nodiscard]] CommandNumber number_of(CommandIndex index) const { return first_number_ + index; }
+    [[nodiscard]] bool is_in_list(CommandNumber number) const {
+        return number - first_number_ < list_->graph.commands.size();
+    }
+    [[nodiscard]] CommandIndex index_of(CommandNumber number) const { return number - first_number_; }
+
+    void begin_step() {
+        level_ = stage_level_ + 2;
+        after_.clear();
+    }
+    /// Commands of earlier lists need no edge.
+    void follow(const CommandNumbers& earlier) {
+        for (const CommandNumber number : earlier) {
+            if (is_in_list(number)) follow(index_of(number));
+        }
+    }
+    void follow(CommandIndex earlier);
+    /// The lowest level on which the step's launch can be.
+    [[nodiscard]] std::uint32_t level() const { return level_; }
+
+    /// The stage's one command for the moves just below the step's level, which the step now follows.
+    CommandIndex move();
+    /// Adds the step as a command of its own.
+    CommandIndex add(Command::Work work);
+    /// Adds the step's edges to a command of this stage that is to do its work too, and is on its level or above.
+    void join(CommandIndex index) {
+        if (!after_.empty()) add_edges(index);
+    }
+    /// Adds an edge from whichever has the lower level to the other, and returns that one.
+    CommandIndex order(CommandIndex a, CommandIndex b);
+
+    std::vector<Transfer>& uploads() { return std::get<command::Upload>((*this)[upload_].work).transfers; }
+    std::vector<command::Fill::Run>& fills() { return std::get<command::Fill>((*this)[upload_ + 1].work).runs; }
+    std::vector<Transfer>& downloads() { return downloads_; }
+    /// For bytes that no list in flight touches. They come before all else.
+    std::vector<Transfer>& early_downloads() { return std::get<command::Download>((*this)[0].work).transfers; }
+    /// Whether the list has any.
+    [[nodiscard]] bool has_moves() const { return has_moves_; }
+
+    /// Closes the stage and opens the next.
+    void next_stage();
+    /// Closes the last stage.
+    void finish();
+
+private:
+    static constexpr CommandIndex none = 0;
+
+    void open_stage(std::uint32_t level);
+    CommandIndex append(Command::Work work, std::uint32_t level);
+    CommandIndex append_download();
+    void add_edges(CommandIndex index);
+
+    TaskList* list_ = nullptr;
+    CommandNumber first_number_ = 0;
+    bool has_moves_ = false;
+    std::uint32_t top_level_ = 0;
+
+    // Of the open stage.
+    CommandIndex upload_ = none; ///< Its first command. Its fill is the next, and the download before it the last.
+    std::uint32_t stage_level_ = 0;
+    std::vector<CommandIndex> moves_; ///< By half their height in the stage.
+    std::vector<Transfer> downloads_;
+
+    // Of the step.
+    std::uint32_t level_ = 0;
+    std::vector<CommandIndex> after_;
+};
+
+} // namespace ceria::detail

@@ -1,0 +1,62 @@
+#include "schedule/DeviceRoster.h"
+
+#include "graph/Bundle.h"
+
+#include <ceria/Error.h>
+
+#include <utility>
+
+namespace ceria::detail {
+
+bool DeviceRoster::await_discovery(Task& task) {
+    if (discovery_ == Discovery::done) {
+        const auto need = task.function == nullptr ? Setback::Need::vital : Setback::Need::optional;
+        if (!setback_.is_worth_a_retry(task.node.serial, need)) return false;
+        discovery_ = Discovery::not_started;
+    }
+    if (std::exchange(discovery_, Discovery::running) == Discovery::not_started) dispatcher_.find_devices();
+    waiting_.push_back(&task);
+    return true;
+}
+
+void DeviceRoster::add(std::unique_ptr<Lane> lane) {
+    const Places place = device_place(lanes_.size());
+    for (const Api api : all_apis) running_[api] |= lane->apis[api] ? place : 0;
+    working_ |= place;
+    lanes_.push_back(std::move(lane));
+}
+
+std::vector<Task*> DeviceRoster::end_discovery(Setback setback) {
+    discovery_ = Discovery::done;
+    setback_ = std::move(setback);
+    return std::exchange(waiting_, {});
+}
+
+Places DeviceRoster::able_to_run(const Task& task) const {
+    Places able = 0;
+    for (const Api api : all_apis) able |= task.kernel->for_api(api) != nullptr ? running_[api] : 0;
+    if (task.where.index == Where::any_index) return able;
+    return static_cast<std::size_t>(task.where.index) < lanes_.size() ? able & device_place(task.where.index) : 0;
+}
+
+Places DeviceRoster::allowed_for(const Bundle& bundle) const {
+    Places allowed = working_;
+    for (const Task* member : bundle.one_of_each_command) allowed &= able_to_run(*member);
+    return allowed;
+}
+
+bool DeviceRoster::has_device_for(const Task& task) const {
+    if (setback_.error) {
+        if (task.function != nullptr && is_a<OutOfMemory>(setback_.error)) return false;
+        std::rethrow_exception(setback_.error);
+    }
+    const Places allowed = allowed_for(task);
+    if (allowed == 0 && task.function == nullptr) {
+        if (able_to_run(task) == 0) throw no_device_error(task, lanes_.size());
+        throw error_in<NoWorker>(task,
+                                 "every device that it may use has been retired, after a kernel ran past its timeout");
+    }
+    return allowed != 0;
+}
+
+} // namespace ceria::detail

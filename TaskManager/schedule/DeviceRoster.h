@@ -1,0 +1,60 @@
+#pragma once
+
+#include "graph/Graph.h"
+#include "graph/Task.h"
+#include "schedule/Dispatcher.h"
+#include "schedule/Lane.h"
+#include "schedule/Setback.h"
+
+#include <ceria/DeviceInfo.h>
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <vector>
+
+namespace ceria::detail {
+
+/// Which devices there are and which of them a task may use. They are looked for when a task first needs one. Part of
+/// Core.
+class DeviceRoster {
+public:
+    explicit DeviceRoster(Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
+
+    [[nodiscard]] const Lanes& lanes() const { return lanes_; }
+
+    /// Returns true if the devices are not known yet. It then keeps the task until they are.
+    bool holds_back(Task& task) {
+        const bool is_settled = discovery_ == Discovery::done && !setback_.error;
+        return !is_settled && await_discovery(task);
+    }
+    void add(std::unique_ptr<Lane> lane);
+    /// Call it once the devices that were found have been added. Returns the tasks that waited.
+    std::vector<Task*> end_discovery(Setback setback);
+    void retire(std::uint16_t device) { working_ &= ~device_place(device); }
+
+    /// The working devices that a task is set to, has a kernel for, and has not been refused by.
+    [[nodiscard]] Places allowed_for(const Task& task) const {
+        return able_to_run(task) & working_ & ~task.booking.excluded;
+    }
+    /// The working devices that could run all of a bundle.
+    [[nodiscard]] Places allowed_for(const Bundle& bundle) const;
+    /// Whether `allowed_for` has any. If not, and the task has no CPU function either, it throws the reason.
+    [[nodiscard]] bool has_device_for(const Task& task) const;
+
+private:
+    enum class Discovery : std::uint8_t { not_started, running, done };
+
+    bool await_discovery(Task& task);
+    [[nodiscard]] Places able_to_run(const Task& task) const;
+
+    Dispatcher& dispatcher_;
+    Lanes lanes_;
+    Places working_ = 0;    ///< The devices that have not been retired.
+    ByApi<Places> running_; ///< The devices that run each back end.
+    Discovery discovery_ = Discovery::not_started;
+    Setback setback_;
+    std::vector<Task*> waiting_;
+};
+
+} // namespace ceria::detail

@@ -1,0 +1,288 @@
+#include "schedule/DeviceRouter.h"
+
+#include "graph/Bundle.h"
+#include "graph/Cancellation.h"
+#include "schedule/ReplayWriter.h"
+
+#include <ceria/Error.h>
+
+#include <bit>
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+/// The device that has a bundle's predecessors, or else some of its data, or else the first.
+std::int16_t device_near(const Task& task, Places allowed) {
+    if (task.node.chain >= 0 && (allowed & device_place(task.node.chain)) != 0) return task.node.chain;
+    for (const Access& access : task.accesses) {
+        for (const Copy* holder : access.first->residence.holders) {
+            if ((allowed & device_place(holder->device)) != 0) return static_cast<std::int16_t>(holder->device);
+        }
+    }
+    return static_cast<std::int16_t>(std::countr_zero(allowed));
+}
+
+/// Null if it cannot run as one there. Its members' programs are ready.
+std::shared_ptr<ReplayWriter> bind_bundle(Bundle& bundle, Lane& lane) {
+    auto writer = std::make_shared<ReplayWriter>(
+        bundle, lane.fuses(), lane.works_in_place(),
+        [&](const Task& member) -> const Binding& { return lane.binder_for(member)->bind(member); });
+
+    std::uint64_t bytes = round_up(writer->table_bytes(), writer->alignment());
+    bool fits = lane.budget().could_hold(bytes);
+    for (const Bundle::Hull& hull : bundle.hulls) {
+        bytes += round_up(hull.region.width, writer->alignment());
+        fits = fits && lane.budget().could_hold(hull.region.width);
+    }
+    fits = lane.works_in_place() || (fits && bytes <= lane.budget().usable());
+    if (!fits || writer->obstacle() == ReplayWriter::Obstacle::for_good) bundle.is_unsuited = true;
+    return fits && writer->obstacle() == ReplayWriter::Obstacle::none ? writer : nullptr;
+}
+
+} // namespace
+
+Route DeviceRouter::route(Task& task) {
+    Route route = Route::host;
+    try {
+        route = try_route(task);
+    } catch (const Error&) {
+        route = recover(task);
+    }
+    if (route == Route::listed) {
+        task.node.stage = Node::Stage::running;
+        if (graph_.has_had_failure()) Graph::clear_overwritten(task);
+    } else if (route == Route::host && task.bundle() != nullptr) {
+        task.node.device = Node::on_host;
+    }
+    return route;
+}
+
+Route DeviceRouter::try_route(Task& task) {
+    if (is_closed_) {
+        if (task.function != nullptr) return Route::host;
+        throw error_in<DeviceError>(task,
+                                    "the program is exiting and the drivers are gone: wait for it before `main` ends");
+    }
+    const bool is_bundle = task.bundle() != nullptr;
+    if (roster_.holds_back(task) || !(is_bundle ? place_bundle(task) : place_task(task))) return Route::parked;
+    const Node& node = task.node;
+    if (node.device == Node::on_host) return Route::host;
+    if (node.chain != node.device && task.node.wait_for_predecessors()) return Route::parked;
+    return is_bundle ? list_bundle(task, *lanes_[node.device]) : list_task(task, *lanes_[node.device]);
+}
+
+/// Call it while the error is being handled.
+Route DeviceRouter::recover(Task& task) {
+    if (Bundle* const bundle = task.bundle()) {
+        // The members that the error belongs to will meet it again.
+        bundle->is_unsuited = true;
+        return Route::host;
+    }
+    // A build that failed some time ago may succeed now.
+    bool has_hope = false;
+    for (std::size_t device = 0; device < lanes_.size(); ++device) {
+        Lane& lane = *lanes_[device];
+        if ((roster_.allowed_for(task) & device_place(device)) != 0)
+            has_hope = lane.programs.retry(*lane.entry_of(task), task, Setback::Need::vital) || has_hope;
+    }
+    if (!has_hope) {
+        task.error = std::current_exception();
+        return Route::host;
+    }
+    agenda_.push_back(&task);
+    return Route::parked;
+}
+
+// Choosing the device.
+
+bool DeviceRouter::place_task(Task& task) {
+    Node& node = task.node;
+    if (!roster_.has_device_for(task)) {
+        unplace(task);
+        node.device = Node::on_host;
+        return true;
+    }
+    if (node.device != Node::no_device) {
+        if (!lanes_[node.device]->is_retired()) return true;
+        unplace(task);
+    }
+    if (task.where.index != Where::any_index || (lanes_.size() == 1 && task.function == nullptr)) {
+        node.device = static_cast<std::int16_t>(std::max(task.where.index, 0));
+        return true;
+    }
+    const std::optional<Places> candidates = candidates_for(task);
+    if (!candidates) return false;
+    if (std::has_single_bit(*candidates) || task.is_empty) {
+        node.device =
+            *candidates == host_place ? Node::on_host : static_cast<std::int16_t>(std::countr_zero(*candidates));
+        return true;
+    }
+    const std::optional<Placement::Choice> choice = placement_.choose(task, *candidates);
+    // If it cannot follow its predecessors there, it is placed afresh once they have ended.
+    if (!choice || (choice->worker != node.chain && node.wait_for_predecessors())) return false;
+    node.device = choice->worker;
+    placement_.book(task, *choice);
+    return true;
+}
+
+bool DeviceRouter::place_bundle(Task& task) {
+    Bundle& bundle = *task.bundle();
+    const Places allowed = roster_.allowed_for(bundle);
+    // Several devices would gain more by sharing out its members.
+    if (allowed == 0 || (!std::has_single_bit(allowed) && !bundle.is_chain)) bundle.is_unsuited = true;
+    Node& node = task.node;
+    if (bundle.is_unsuited || is_cancelled(task) || (graph_.has_had_failure() && Graph::cause_to_skip(task))) {
+        node.device = Node::on_host;
+    } else if (node.device == Node::no_device || (allowed & device_place(node.device)) == 0) {
+        node.device = device_near(task, allowed);
+    }
+    return true;
+}
+
+/// The places that can run the task, or nothing if it now waits for a build.
+///
+/// It always meets one device's build and checks, so that its errors do not depend on where it would have run. Only
+/// lack of memory leaves it to its CPU function alone.
+std::optional<Places> DeviceRouter::candidates_for(Task& task) {
+    Places candidates = 0;
+    Lane* building = nullptr;
+    std::exception_ptr mistake;
+    std::exception_ptr shortage;
+    const Places allowed = roster_.allowed_for(task);
+    for (std::size_t device = 0; device < lanes_.size(); ++device) {
+        if ((allowed & device_place(device)) == 0) continue;
+        lanes_[device]->programs.retry(*lanes_[device]->entry_of(task), task, Setback::Need::optional);
+        try {
+            if (Binder* binder = lanes_[device]->binder_for(task)) {
+                binder->bind(task);
+                candidates |= device_place(device);
+            } else if (building == nullptr) {
+                building = lanes_[device].get();
+            }
+        } catch (const OutOfMemory&) {
+            if (!shortage) shortage = std::current_exception();
+        } catch (const Error&) {
+            if (!mistake) mistake = std::current_exception();
+        }
+    }
+    if (candidates == 0 && building != nullptr) {
+        building->programs.await(*building->entry_of(task), task);
+        return std::nullopt;
+    }
+    if (candidates == 0 && (task.function == nullptr || (!shortage && task.booking.excluded == 0))) {
+        std::rethrow_exception(shortage ? shortage : mistake);
+    }
+    return task.function == nullptr ? candidates : candidates | host_place;
+}
+
+void DeviceRouter::unplace(Task& task) {
+    if (task.booking.cost != nullptr) placement_.unbook(task, agenda_);
+    task.node.device = Node::no_device;
+}
+
+// Joining its list.
+
+Route DeviceRouter::list_task(Task& task, Lane& lane) {
+    Binder* const binder = lane.binder_or_await(task, task);
+    if (binder == nullptr || !lane.admits(task)) return Route::parked;
+    try {
+        return list_bound(task, lane, binder->bind(task));
+    } catch (const OutOfMemory&) {
+        task.booking.excluded |= device_place(task.node.device);
+        unplace(task);
+        if (roster_.allowed_for(task) == 0 && task.function == nullptr) throw;
+        agenda_.push_back(&task);
+        return Route::parked;
+    }
+}
+
+Route DeviceRouter::list_bound(Task& task, Lane& lane, const Binding& binding) {
+    if (task.is_empty) return Route::host;
+    folds_.clear();
+    if (task.has_reductions() && !find_folds(task, lane, binding)) return Route::parked;
+    if (!gather(task, lane, &binding) || (task.has_timeout() && !lane.clear_for(task))) return Route::parked;
+    const bool folds_on_host = task.has_reductions() && folds_.empty();
+    if ((folds_on_host || task.inspection() != nullptr) && !host_copies_.make(task, 1, true)) return Route::host;
+    if (!lane.add(task, {binding, folds_, Placement::timed_from(task)})) return Route::parked;
+
+    if (task.inspection() != nullptr) give_outputs_to_host(task, directory_);
+    if (task.has_reductions()) {
+        for (const Access& access : task.accesses) {
+            if (folds_on_host && access.mode == Mode::reduce) access.particulars->copies->take_as_filled(0);
+        }
+        task.extras->folding.is_pending = folds_on_host;
+        task.extras->folding.device = may_be_followed(task) ? task.node.device : Node::no_chain;
+    }
+    // The device may refuse a trial, and a native function may throw.
+    task.node.is_listed = may_be_followed(task) && !binding.is_trial && binding.kernel->native == nullptr;
+    return Route::listed;
+}
+
+Route DeviceRouter::list_bundle(Task& task, Lane& lane) {
+    Bundle& bundle = *task.bundle();
+    std::shared_ptr<ReplayWriter>& writer = bundle.writers[task.node.device];
+    if (!writer) {
+        for (const Task* member : bundle.one_of_each_command) {
+            if (lane.binder_or_await(*member, task) == nullptr) return Route::parked;
+        }
+        writer = bind_bundle(bundle, lane);
+        if (!writer) return Route::host;
+    }
+    if (!lane.admits(task) || !gather(task, lane, nullptr) || !lane.add(task, *writer)) return Route::parked;
+    task.node.is_listed = !task.may_deliver();
+    return Route::listed;
+}
+
+/// Fills `folds_`, which stays empty if the host is to fold. Returns false if the task now waits for a build.
+bool DeviceRouter::find_folds(Task& task, Lane& lane, const Binding& binding) {
+    const Folding& folding = task.extras->folding;
+    if (task.has_timeout() || task.inspection() != nullptr) return true;
+    if (lane.works_in_place() || (folding.unfolded != 0 && folding.device != task.node.device)) return true;
+    std::uint64_t bytes = binding.device_bytes;
+    for (const Access& access : task.accesses)
+        bytes += access.is_reduction() ? round_up(access.bytes, binding.alignment) : 0;
+    if (bytes > lane.budget().usable()) return true;
+
+    try {
+        for (const KernelEntry* folds : folding.kernels) {
+            const KernelEntry* const fold = folds->for_api(binding.kernel->api.value_or(Api::opencl));
+            lane.programs.retry(*fold, task, Setback::Need::optional);
+            const Binder* const binder = lane.programs.binder_for(*fold);
+            if (binder == nullptr) {
+                lane.programs.await(*fold, task);
+                return false;
+            }
+            if (binder->kernel().signature.is_rewritten) folds_.push_back(&binder->kernel());
+        }
+    } catch (const Error&) {
+        // The device lacks the type, perhaps. The host can always fold.
+    }
+    if (folds_.size() != folding.kernels.size()) folds_.clear();
+    return true;
+}
+
+/// Sends for the bytes that can reach the device only through the host. A bundle has no binding.
+bool DeviceRouter::gather(Task& task, const Lane& lane, const Binding* binding) {
+    const bool reads_values = binding != nullptr && binding->reads_values;
+    // With one device that has evicted nothing, whatever the host lacks is there.
+    if (!reads_values && lanes_.size() == 1 && !lane.has_evicted()) return true;
+    const auto device = static_cast<std::uint16_t>(task.node.device);
+    return courier_.gather(task, [&](std::size_t argument, const Segment& segment) {
+        const Access& access = task.accesses[argument];
+        if (access.mode == Mode::reduce && folds_.empty()) return false;
+        for (std::size_t i = argument; reads_values && i < task.accesses.size(); ++i) {
+            const bool is_same = i == argument || task.accesses[i].twin == argument;
+            if (is_same && binding->kernel->signature.parameters[i].space == AddressSpace::value) return true;
+        }
+        // Another device's download could land after this one's.
+        if (access.writes && segment.residence.source != device && directory_.is_arriving(segment)) return true;
+        const bool is_at_hand = lane.works_in_place() ? segment.residence.source == device
+                                                      : Directory::holder_on(segment, device) != nullptr ||
+                                                            directory_.holder_on_peer(segment, device) != nullptr;
+        return !is_at_hand && (access.reads || directory_.is_arriving(segment));
+    });
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,79 @@
+#pragma once
+
+#include "graph/Graph.h"
+#include "graph/Task.h"
+#include "memory/Directory.h"
+#include "schedule/Courier.h"
+#include "schedule/DeviceRoster.h"
+#include "schedule/HostCopies.h"
+#include "schedule/Lane.h"
+#include "schedule/Placement.h"
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace ceria::detail {
+
+/// What has become of a task that may use a device.
+enum class Route : std::uint8_t {
+    listed, ///< It is in a device's open list.
+    parked, ///< It waits for something, and Core will take it up again when that has come.
+    /// No device is to run it: it has failed, is empty, is left to its CPU function, or is a bundle that must spawn its
+    /// members.
+    host,
+};
+
+/// An epilogue or a timeout can still fail a task after its kernel's turn, too late to stop what follows in a list. And
+/// a delivery needs the value to stay as it is.
+inline bool may_be_followed(const Task& task) {
+    return !task.has_extras || !(task.needs_epilogue() || task.may_deliver() || task.has_timeout());
+}
+
+/// Takes a task or a replay's bundle to a device's list: it chooses the device, and then sees to the programs, room in
+/// the list, and the data. Part of Core.
+class DeviceRouter {
+public:
+    /// Tasks that are to be started again go to `agenda`.
+    DeviceRouter(Graph& graph, Directory& directory, DeviceRoster& roster, Placement& placement, Courier& courier,
+                 HostCopies& host_copies, std::vector<Task*>& agenda)
+        : graph_(graph), directory_(directory), roster_(roster), lanes_(roster.lanes()), placement_(placement),
+          courier_(courier), host_copies_(host_copies), agenda_(agenda) {}
+
+    /// An error becomes the task's own.
+    Route route(Task& task);
+
+    /// From now on a task runs as its CPU function or fails. For when the drivers are about to be torn down.
+    void close() { is_closed_ = true; }
+    [[nodiscard]] bool is_closed() const { return is_closed_; }
+
+private:
+    Route try_route(Task& task);
+    Route recover(Task& task);
+
+    // These set the task's `device`, which may be `on_host`, or return false having left it to wait.
+    bool place_task(Task& task);
+    bool place_bundle(Task& task);
+    std::optional<Places> candidates_for(Task& task);
+    void unplace(Task& task);
+
+    Route list_task(Task& task, Lane& lane);
+    Route list_bound(Task& task, Lane& lane, const Binding& binding);
+    Route list_bundle(Task& task, Lane& lane);
+    bool find_folds(Task& task, Lane& lane, const Binding& binding);
+    bool gather(Task& task, const Lane& lane, const Binding* binding);
+
+    Graph& graph_;
+    Directory& directory_;
+    DeviceRoster& roster_;
+    const Lanes& lanes_;
+    Placement& placement_;
+    Courier& courier_;
+    HostCopies& host_copies_;
+    std::vector<Task*>& agenda_;
+    std::vector<Kernel*> folds_; ///< Of the task being listed.
+    bool is_closed_ = false;
+};
+
+} // namespace ceria::detail

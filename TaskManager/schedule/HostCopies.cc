@@ -1,0 +1,42 @@
+#include "schedule/HostCopies.h"
+
+#include "check/Inspection.h"
+#include "support/MemoryReserve.h"
+
+#include <ceria/Error.h>
+
+namespace ceria::detail {
+
+bool HostCopies::make(Task& task, std::size_t copies, bool is_for_device) {
+    try {
+        const OnShortage shortage(OnShortage::fail);
+        release(task);
+        if (Inspection* inspection = task.inspection()) inspection->make_shadows(is_for_device);
+        for (const Access& access : task.accesses) {
+            if (access.mode != Mode::reduce) continue;
+            task.extras->folding.is_pending = true;
+            task.extras->folding.host_bytes += copies * access.bytes;
+            unfolded_bytes_ += copies * access.bytes;
+            access.particulars->copies =
+                std::make_unique<PrivateCopies>(*access.particulars->reducer, *access.type, access.bytes, copies);
+        }
+        return true;
+    } catch (const std::bad_alloc&) {
+        task.error =
+            std::make_exception_ptr(error_in<OutOfMemory>(task, "the host has no room for its private copies"));
+        return false;
+    }
+}
+
+void give_outputs_to_host(Task& task, Directory& directory) {
+    for (const Access& access : task.accesses) {
+        if (!access.writes || access.mode == Mode::reduce) continue;
+        for_each_segment(access, [&](Segment& segment) {
+            // What it overwrites is gone now, so it could no longer leave that as it was.
+            if (segment.residence.is_stale) task.set(Task::committed);
+            directory.forget(segment.residence);
+        });
+    }
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,97 @@
+#include "schedule/LaunchWriter.h"
+
+#include "gpu/Fusion.h"
+
+#include <cstring>
+
+namespace ceria::detail {
+
+namespace {
+
+bool has_gaps_on_host(const Task& task, const Binding::Range& range) {
+    const Access& carrier = task.accesses[range.carrier];
+    return carrier.has_gaps() && carrier.mode != Mode::reduce && task.inspection() == nullptr;
+}
+
+/// Whether a device that works in place cannot give a kernel the range where it is. One that may never end must not.
+bool is_repacked(const Task& task, const Binding::Range& range, DeviceAddress address) {
+    return has_gaps_on_host(task, range) || task.has_timeout() || (address.offset() & (range.alignment - 1)) != 0;
+}
+
+} // namespace
+
+CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::span<std::byte> row,
+                               std::span<const DeviceAddress> addresses) {
+    for (std::size_t i = 0; i < addresses.size(); ++i) {
+        const std::uint64_t offset = addresses[i].offset();
+        std::memcpy(&row[binding.ranges[i].row_offset], &offset, sizeof offset);
+    }
+    Open& open = open_[(address_of(&binding) / alignof(Binding) + commands_.level() / 2) % open_.size()];
+    if (can_take(open, task, binding, addresses)) {
+        commands_.join(open.command);
+    } else {
+        open = add_command(task, binding, addresses);
+    }
+    command::Invocation& invocation = *commands_[open.command].invocation();
+    ++invocation.tasks;
+    invocation.rows.insert(invocation.rows.end(), row.begin(), row.end());
+    return open.command;
+}
+
+/// A binding fixes all else that the tasks of one command must share.
+bool LaunchWriter::can_take(const Open& open, const Task& task, const Binding& binding,
+                            std::span<const DeviceAddress> addresses) const {
+    if (open.binding != &binding || open.version != binding.version || open.list != commands_.list().number)
+        return false;
+    const Command& command = commands_[open.command];
+    const auto* const launch = std::get_if<command::Launch>(&command.work);
+    if (launch == nullptr || command.level != commands_.level() || launch->tasks == open.most_tasks) return false;
+    for (std::size_t i = 0; i < addresses.size(); ++i) {
+        const Binding::Range& range = binding.ranges[i];
+        if (launch->operands[range.argument].address.arena() != addresses[i].arena() ||
+            (in_place_ && is_repacked(task, range, addresses[i])))
+            return false;
+    }
+    return true;
+}
+
+LaunchWriter::Open LaunchWriter::add_command(const Task& task, const Binding& binding,
+                                             std::span<const DeviceAddress> addresses) {
+    const auto set_operands = [&](command::Invocation& invocation) {
+        for (std::size_t i = 0; i < addresses.size(); ++i)
+            invocation.operands[binding.ranges[i].argument] =
+                operand_of(task, binding, binding.ranges[i], addresses[i]);
+    };
+    Open open{&binding, binding.version, commands_.list().number};
+    if (binding.kernel->native != nullptr) {
+        command::Call call;
+        describe_invocation(task, binding, call);
+        set_operands(call);
+        commands_.list().has_natives = true;
+        open.command = commands_.add(std::move(call));
+    } else {
+        command::Launch launch = launch_for(task, binding);
+        set_operands(launch);
+        open.most_tasks = most_tasks_in(launch);
+        open.command = commands_.add(std::move(launch));
+    }
+    return open;
+}
+
+Operand LaunchWriter::operand_of(const Task& task, const Binding& binding, const Binding::Range& range,
+                                 DeviceAddress address) const {
+    const Access& carrier = task.accesses[range.carrier];
+    Operand operand{address, carrier.bytes, carrier.writes};
+    operand.width = operand.pitch = carrier.bytes;
+    const bool has_gaps = in_place_ && has_gaps_on_host(task, range);
+    if (const Access& access = task.accesses[range.argument];
+        access.is_tile() && (has_gaps || binding.kernel->native != nullptr)) {
+        operand.rows = access.particulars->grid.rows;
+        operand.width = operand.pitch = access.particulars->grid.cols * access.type->size;
+    }
+    if (has_gaps) operand.pitch = carrier.region().pitch;
+    operand.is_repacked = in_place_ && is_repacked(task, range, address);
+    return operand;
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "schedule/Binding.h"
+#include "schedule/CommandWriter.h"
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace ceria::detail {
+
+/// Turns a step into a row of a launch. Like tasks on one level share a command, so that each costs only its row.
+class LaunchWriter {
+public:
+    explicit LaunchWriter(CommandWriter& commands) : commands_(commands) {}
+
+    /// From now on the addresses are the host's.
+    void work_in_place() { in_place_ = true; }
+
+    /// `row` has the task's values. `addresses` has one for each of the binding's ranges.
+    CommandIndex add(const Task& task, const Binding& binding, std::span<std::byte> row,
+                     std::span<const DeviceAddress> addresses);
+
+private:
+    /// A launch that may take more tasks of a binding.
+    struct Open {
+        const Binding* binding = nullptr;
+        std::uint64_t version = 0;
+        std::uint64_t list = 0;
+        CommandIndex command = 0;
+        std::uint32_t most_tasks = 0;
+    };
+
+    [[nodiscard]] bool can_take(const Open& open, const Task& task, const Binding& binding,
+                                std::span<const DeviceAddress> addresses) const;
+    Open add_command(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses);
+    [[nodiscard]] Operand operand_of(const Task& task, const Binding& binding, const Binding::Range& range,
+                                     DeviceAddress address) const;
+
+    CommandWriter& commands_;
+    bool in_place_ = false;
+    /// By a hash of binding and level. What it forgets is merged later, by `fuse_launches`.
+    std::array<Open, 256> open_;
+};
+
+} // namespace ceria::detail

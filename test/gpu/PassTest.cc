@@ -1,0 +1,197 @@
+// The passes over a graph of commands. Nothing is run, so addresses need no memory behind them.
+
+#include "Catch.h"
+
+#include "gpu/DeviceSet.h"
+#include "gpu/Fusion.h"
+#include "gpu/Packing.h"
+#include "gpu/QueueChoice.h"
+
+#include <ceria/Error.h>
+
+#include <fmt/core.h>
+
+#include <string>
+#include <vector>
+
+namespace pass_test {
+
+using namespace ceria;
+using namespace ceria::detail;
+
+namespace {
+
+using Lines = std::vector<std::string>;
+
+Transfer transfer(std::uint64_t offset, std::uintptr_t host, std::uint64_t bytes, std::uint32_t padding = 0) {
+    return {{3, offset}, pointer_to(host), bytes, padding};
+}
+
+/// A graph whose launches are of a kernel that takes one buffer.
+struct GraphRig {
+    GraphRig() {
+        kernel.signature.parameters.emplace_back().space = AddressSpace::global;
+        kernel.signature.row_size = kernel.signature.row_alignment = 8;
+        kernel.signature.is_rewritten = true;
+    }
+
+    CommandIndex add(Command::Work work, std::uint32_t level, CommandEdges after = {}) {
+        graph.commands.push_back({std::move(work), std::move(after), level});
+        return static_cast<CommandIndex>(graph.commands.size() - 1);
+    }
+
+    template <class Copy>
+    CommandIndex add_copy(std::vector<Transfer> transfers, std::uint32_t level = 0, CommandEdges after = {}) {
+        Copy copy;
+        copy.transfers = std::move(transfers);
+        return add(std::move(copy), level, std::move(after));
+    }
+
+    /// Its row is filled with its index.
+    command::Launch& add_task(std::uint32_t level, CommandEdges after = {}, std::uint32_t arena = 3) {
+        command::Launch launch;
+        launch.kernel = &kernel;
+        launch.form = Form::rewritten;
+        launch.tasks = 1;
+        launch.operands = {{{arena, 0}, 4}};
+        launch.rows.assign(8, static_cast<std::byte>(graph.commands.size()));
+        return std::get<command::Launch>(graph[add(std::move(launch), level, std::move(after))].work);
+    }
+
+    /// Runs the passes, and describes the driver's commands in their order.
+    Lines steps() {
+        graph.sort();
+        fuse_launches(graph, {1, 0});
+        pack_copies(graph, pinned);
+        choose_queues(graph);
+        Lines lines;
+        for (const CommandIndex index : graph.order) {
+            Command& command = graph[index];
+            if (const auto* launch = std::get_if<command::Launch>(&command.work))
+                lines.push_back(fmt::format("launch {} x{}", index, launch->tasks));
+            if (std::holds_alternative<command::Move>(command.work)) lines.emplace_back("move");
+            if (command.host_copy() == nullptr) continue;
+            const char* direction = std::holds_alternative<command::Upload>(command.work) ? "up" : "down";
+            for (const Piece& piece : command.host_copy()->pieces) {
+                lines.push_back(piece.pinned != nullptr
+                                    ? fmt::format("{} {} direct", direction, piece.bytes)
+                                    : fmt::format("{} {} in {}", direction, piece.bytes, piece.parts));
+            }
+        }
+        return lines;
+    }
+
+    Lines steps_to_upload(const Transfer& one) {
+        graph.clear();
+        add_copy<command::Upload>({one});
+        return steps();
+    }
+
+    const Piece& first_piece() { return graph[0].host_copy()->pieces.front(); }
+
+    Kernel kernel;
+    CommandGraph graph;
+    PinnedRanges pinned;
+};
+
+} // namespace
+
+TEST_CASE_METHOD(GraphRig, "an upload runs through padding, but never over bytes that another copy may own") {
+    add_copy<command::Upload>({transfer(128, 5000, 100, 28), transfer(0, 1000, 100), transfer(256, 9000, 10)});
+    CHECK(steps() == Lines{"up 228 in 2", "up 10 in 1"});
+}
+
+TEST_CASE_METHOD(GraphRig, "a download bridges a small gap and not a large one") {
+    add_copy<command::Download>({transfer(0, 1000, 12), transfer(128, 1012, 12), transfer(MiB, 1024, 12)});
+    CHECK(steps() == Lines{"down 140 in 2", "down 12 in 1"});
+    CHECK(graph[0].queue == Queue::run);
+}
+
+TEST_CASE_METHOD(GraphRig, "a big range goes in pieces, unless it is pinned") {
+    const Transfer big = transfer(0, 1U << 30U, 2 * piece_bytes + 5);
+    CHECK(steps_to_upload(big) == Lines{"up 4194304 in 1", "up 4194304 in 1", "up 5 in 1"});
+    CHECK(graph[0].queue == Queue::upload);
+    pinned.add(1U << 30U, 2 * piece_bytes + 4);
+    CHECK(steps_to_upload(big) == Lines{"up 8388612 direct", "up 1 in 1"});
+    pinned.remove(1U << 30U);
+    pinned.add(1U << 30U, 2 * piece_bytes + 5);
+    CHECK(steps_to_upload(big) == Lines{"up 8388613 direct"});
+}
+
+TEST_CASE_METHOD(GraphRig, "a tile is one rectangular copy from pinned memory, and is otherwise packed row by row") {
+    Transfer tile{.device = {3, 0},
+                  .host = pointer_to(MiB),
+                  .bytes = 128 * KiB,
+                  .rows = 128,
+                  .host_pitch = 4 * KiB,
+                  .device_pitch = KiB};
+    CHECK(steps_to_upload(tile) == Lines{"up 131072 in 128"});
+    CHECK(first_piece().rows == 1);
+    tile.device_pitch = 2 * KiB;
+    CHECK(steps_to_upload(tile) == Lines{"up 131072 in 128"});
+    CHECK(first_piece().rows == 128);
+    pinned.add(MiB, MiB);
+    CHECK(steps_to_upload(tile) == Lines{"up 131072 direct"});
+    CHECK(first_piece().host_pitch == 4 * KiB);
+}
+
+TEST_CASE_METHOD(GraphRig, "tasks fuse within a level, and a move comes between the levels") {
+    add_copy<command::Upload>({});
+    for (const std::uint32_t level : {2, 4, 2, 4, 6}) add_task(level);
+    add(command::Move{{{{3, 0}, {3, 512}, {4}}}}, 3);
+    CHECK(steps() == Lines{"up 32 in 2", "launch 1 x2", "move", "launch 2 x2", "launch 5 x1"});
+    const auto row = [&](std::size_t index) { return static_cast<int>(graph.table.at(8 * index)); };
+    CHECK(std::vector{row(0), row(1), row(2), row(3)} == std::vector{1, 3, 2, 4});
+    CHECK(graph.doer_of(3) == 1);
+}
+
+TEST_CASE_METHOD(GraphRig, "tasks with another arena or ND-range do not share a launch, and the rule says why") {
+    graph.commands.reserve(5);
+    const command::Launch first = add_task(2);
+    add_task(2, {}, 4);
+    command::Launch& wider = add_task(2);
+    wider.shape.global[0] = 2;
+    add_task(2);
+    add_task(2).is_trial = true;
+    CHECK_HOLDS(std::string(why_not_fused(first, wider)), "their ND-ranges differ");
+    CHECK(steps() == Lines{"launch 0 x2", "launch 1 x1", "launch 2 x1", "launch 4 x1"});
+}
+
+TEST_CASE_METHOD(GraphRig, "an edge between queues becomes a wait, unless an earlier wait covers it") {
+    using Waits = std::array<bool, queue_count>;
+    const auto only = [](Queue queue) {
+        Waits waits{};
+        waits[index_of(queue)] = true;
+        return waits;
+    };
+    const CommandIndex upload = add_copy<command::Upload>({transfer(0, MiB, MiB)});
+    add_task(2, {upload});
+    add_task(4, {upload, 1});
+    const CommandIndex download = add_copy<command::Download>({transfer(0, MiB, MiB)}, 5, {upload, 2});
+    const CommandIndex next = add_copy<command::Upload>({transfer(MiB, 2 * MiB, MiB)}, 6, {upload});
+    steps();
+    CHECK(graph[1].waits_for == only(Queue::upload));
+    CHECK(graph[2].waits_for == Waits{});
+    CHECK(graph[download].waits_for == only(Queue::run));
+    CHECK(graph[next].waits_for == Waits{});
+    CHECK_FALSE(graph[1].is_awaited);
+    CHECK(graph[2].is_awaited);
+}
+
+TEST_CASE("the devices are the GPUs by default, else the others, or those that the setting names") {
+    using Indices = std::vector<std::size_t>;
+    const DeviceInfo pocl{"pthread-haswell", "Portable Computing Language", DeviceInfo::Kind::cpu, 0, "OpenCL"};
+    const DeviceInfo card{"NVIDIA H200", "NVIDIA CUDA", DeviceInfo::Kind::gpu, 0, "OpenCL+CUDA"};
+    const DeviceInfo cuda_only{"NVIDIA H200", "CUDA", DeviceInfo::Kind::gpu, 0, "CUDA"};
+    CHECK(choose_devices({pocl, card}, "") == Indices{1});
+    CHECK(choose_devices({pocl, cuda_only}, "") == Indices{1, 0});
+    CHECK(choose_devices({pocl}, "") == Indices{0});
+    CHECK(choose_devices({}, "").empty());
+    CHECK(choose_devices({pocl, card}, "h200, cpu,1") == Indices{1, 0});
+    CHECK(choose_devices({pocl, card}, "portable") == Indices{0});
+    CHECK(choose_devices({cuda_only, pocl}, "opencl") == Indices{1});
+    CHECK_HOLDS(test::message_of<UsageError>([&] { choose_devices({pocl}, "gpu"); }), "has only [0] pthread-haswell");
+    CHECK_THROWS_AS(choose_devices({pocl, card}, "200"), UsageError);
+}
+
+} // namespace pass_test
