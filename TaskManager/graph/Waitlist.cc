@@ -29,7 +29,7 @@ bool adds_many_entries(const Task& task, Scope& scope) {
 
 /// Whether their bytes order `later` after `earlier`.
 bool must_follow(const Task& later, const Task& earlier) {
-    if (later.parent != earlier.parent || later.node.serial < earlier.node.serial) return false;
+    if (later.parent != earlier.parent || later.node.serial <= earlier.node.serial) return false;
     return std::ranges::any_of(later.accesses, [&](const Access& a) {
         return a.is_ordered() && std::ranges::any_of(earlier.accesses, [&](const Access& b) {
                    return b.is_ordered() && (a.writes || b.writes) && a.region().meets(b.region());

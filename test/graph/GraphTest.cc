@@ -121,6 +121,26 @@ TEST_CASE_METHOD(GraphRig, "a task that is put off does not wait for a crowd tha
     CHECK(stuck.node.is_put_off);
 }
 
+TEST_CASE_METHOD(GraphRig, "a task that is put off goes on when another that is put off names it in wait_for") {
+    crowd(1);
+    const std::size_t first = tasks.size();
+    for (std::uintptr_t slice = 2000; slice < 2100; ++slice) write(slice, slice + 1);
+    for (std::uintptr_t slice = 3000; slice < 3100; ++slice) read(slice, slice + 1);
+    // Its bytes stay cut into slices after its predecessors have ended.
+    Task& awaited = tasks.emplace_back();
+    name(awaited, true, 2000, 2100);
+    name(awaited, false, 3000, 3100);
+    CHECK_FALSE(graph.admit(awaited));
+    Task& waiting = tasks.emplace_back();
+    name(waiting, false, 3000, 3100);
+    waiting.more().waits.push_back(&awaited);
+    CHECK_FALSE(graph.admit(waiting));
+
+    for (std::size_t i = 0; i < 100; ++i) end(tasks[first + i]);
+    REQUIRE_FALSE(awaited.node.is_put_off);
+    CHECK(end(awaited) == std::vector{&waiting});
+}
+
 TEST_CASE_METHOD(GraphRig, "wide tasks that follow nothing keep a bounded number of entries") {
     for (std::uintptr_t slice = 1; slice <= 1000; ++slice) read(slice, slice + 1);
     for (int i = 0; i < 5000; ++i) read(1, 1001);
