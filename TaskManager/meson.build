@@ -1,5 +1,4 @@
 library_sources = []
-# Core's thread spends its time in these three. They come first to share one unit, in which calls can be inlined.
 subdir('graph')
 subdir('memory')
 subdir('schedule')
@@ -22,11 +21,6 @@ library_dependencies = [fmt, opencl, json, threads, cuda_headers]
 
 # A task crosses many small functions, so calls within a library must be direct, to exported ones too.
 direct_calls = cpp.get_supported_arguments('-fno-semantic-interposition')
-if cpp.get_id() == 'gcc'
-  # Its usual limits leave many of those calls in a unit this large.
-  direct_calls += ['--param=max-inline-insns-auto=120', '--param=inline-unit-growth=150']
-  direct_calls += '--param=max-inline-insns-single=400'
-endif
 exports = files('exports.map')
 export_args = ['-Wl,-Bsymbolic-functions', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map']
 # The libraries leave handlers for signals and for exit, so `dlclose` must not unload them.

@@ -33,8 +33,8 @@ OwnTask chore_on(BufferState& buffer, const Region& bytes, Chore chore, Places p
     const Argument range{pointer_to(bytes.begin), bytes.width, &type_of<std::byte>, mode, true, &buffer};
     OwnTask task(
         *buffer.runtime, chore, [](SchedTask&) {}, std::array{range});
-    task->more().places = places;
-    task->more().may_deliver = chore == Chore::prefetch && places != host_place;
+    task->as<role::Own>()->places = places;
+    task->more().delivery.is_due = chore == Chore::prefetch && places != host_place;
     return task;
 }
 
@@ -73,13 +73,19 @@ public:
     ~Handles() { // NOLINT(bugprone-exception-escape): its allocations persist
         const OnShortage shortage(OnShortage::persist);
         Runtime& runtime = *buffer_->runtime;
-        const bool is_named = buffer_.use_count() != 1;
+        const bool is_named = buffer_->has_tasks() || buffer_.use_count() != 1;
         if (runtime.is_inherited() || (is_named && !buffer_->storage && is_left_to_the_process(runtime))) {
             abandon(std::move(buffer_));
             abandon(std::move(pin_));
             return;
         }
-        if (is_named && buffer_->storage) return;
+        if (!is_named || !buffer_->storage) close(is_named);
+        buffer_->outlive_handles();
+    }
+
+private:
+    void close(bool is_named) {
+        Runtime& runtime = *buffer_->runtime;
         const Closing::Delay is_open(runtime.closing());
         if (!is_open) return;
         if (is_named && !may_wait()) {
@@ -98,7 +104,6 @@ public:
         });
     }
 
-private:
     /// A post may free the array along with the last handle, and its address may be in use again before the task ends.
     void release_bytes_if_done() const {
         const Frame* const frame = Frame::current(*buffer_->runtime);
@@ -275,7 +280,7 @@ std::shared_ptr<void> open_view(const std::shared_ptr<BufferState>& handle, Byte
             fmt::format("write() found elements that were lost to the failure of {}", quote(*turn->failure)));
     if (has_failed) refuse_marked(*turn->failure);
     Snapshots* const snapshots = handle->runtime->snapshots();
-    if (snapshots != nullptr && turn->accesses.front().space() != nullptr) hold->inspect(*snapshots, writes);
+    if (snapshots != nullptr && turn->accesses.front().space != nullptr) hold->inspect(*snapshots, writes);
     return hold;
 }
 

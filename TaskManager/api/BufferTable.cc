@@ -83,40 +83,41 @@ Space* BufferTable::remove(BufferState& buffer) {
 }
 
 void BufferTable::check(Task& task) {
-    const Chore chore = task.chore();
     for (std::size_t i = 0; i < task.accesses.size(); ++i) {
-        const Access& access = task.accesses[i];
+        Access& access = task.accesses[i];
         if (!access.is_ordered()) continue;
         BufferState* const buffer = access.buffer();
-        if (buffer == nullptr || buffer->space == nullptr) {
-            if (access.has_particulars) access.particulars->space = nullptr;
+        access.space = buffer == nullptr ? nullptr : buffer->space;
+        if (access.space == nullptr) {
             check_lent(task, i);
             continue;
         }
-
-        const bool is_home = has_home_in(*buffer, task.parent);
-        const std::string_view name = chore == Chore::none       ? ""
-                                      : chore == Chore::prefetch ? "the range of prefetch()"
-                                                                 : "the range";
-        const auto refuse = [&](const std::string& cause) {
-            if (chore != Chore::none) throw UsageError(fmt::format("{} {}", name, cause));
-            throw error_in<UsageError>(task, fmt::format("argument {} {}", i + 1, cause));
-        };
-        if (!is_home && !lends(*task.parent, access.region(), access.writes))
-            refuse("is " + not_lent(*task.parent, access.writes));
-        if (chore == Chore::none || chore == Chore::prefetch) {
-            const BufferState::LiveView* view =
-                conflict_with(*buffer, access.region(), access.writes, is_home ? nullptr : task.parent);
-            if (view != nullptr) refuse(conflict_text(*view));
-        }
-        access.particulars->space = is_home ? buffer->space : nullptr;
+        if (task.parent != nullptr || !buffer->read_views.is_empty() || !buffer->write_views.is_empty()) check_rules(task, i, *buffer);
         if (task.parent == nullptr) buffer->is_handed_over = true;
-        if (chore == Chore::set_through && (task.extras->places & ~host_place) != 0) buffer->has_device_through = true;
-        if (chore == Chore::none && is_home && access.writes && buffer->has_device_through) {
-            task.extras->may_deliver = true;
+        if (task.chore() == Chore::set_through && (task.places() & ~host_place) != 0) buffer->has_device_through = true;
+        if (buffer->has_device_through && access.space != nullptr && access.writes && task.chore() == Chore::none) {
+            task.more().delivery.is_due = true;
             task.may_relay = false;
         }
     }
+}
+
+/// Checks a range against what the task's parent lends it, and against live views. A borrowed one loses its `space`.
+void BufferTable::check_rules(Task& task, std::size_t argument, BufferState& buffer) {
+    Access& access = task.accesses[argument];
+    const Chore chore = task.chore();
+    const auto refuse = [&](const std::string& cause) {
+        if (chore == Chore::none) throw error_in<UsageError>(task, fmt::format("argument {} {}", argument + 1, cause));
+        throw UsageError(fmt::format("the range{} {}", chore == Chore::prefetch ? " of prefetch()" : "", cause));
+    };
+    const bool is_own = has_home_in(buffer, task.parent);
+    if (!is_own && !lends(*task.parent, access.region(), access.writes))
+        refuse("is " + not_lent(*task.parent, access.writes));
+    if (chore == Chore::none || chore == Chore::prefetch) {
+        if (const auto* view = conflict_with(buffer, access.region(), access.writes, is_own ? nullptr : task.parent))
+            refuse(conflict_text(*view));
+    }
+    if (!is_own) access.space = nullptr;
 }
 
 void BufferTable::check_lent(const Task& task, std::size_t argument) const {

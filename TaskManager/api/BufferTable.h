@@ -4,6 +4,7 @@
 #include "graph/RegionIndex.h"
 #include "graph/Task.h"
 #include "support/SpinLock.h"
+#include "support/SplitCount.h"
 
 #include <atomic>
 #include <cstdint>
@@ -31,6 +32,18 @@ public:
     /// Core may be the caller, so it leaves the work to a message.
     ~BufferState();
 
+    /// A task takes a count for each argument that names it. The last to drop one, after `outlive_handles`, ends it.
+    void add_task() { tasks_.add(); }
+    void drop_task() {
+        if (tasks_.drop()) let_go();
+    }
+    /// For the last handle, before it goes.
+    [[nodiscard]] bool has_tasks() const { return !tasks_.is_zero(); }
+    void outlive_handles() {
+        self_ = shared_from_this();
+        if (tasks_.close()) let_go();
+    }
+
     const std::shared_ptr<Runtime> runtime;
     const Region bytes;
     std::shared_ptr<void> storage;
@@ -43,6 +56,12 @@ public:
     bool has_device_through = false;
     RegionIndex<LiveView> read_views; ///< Numbered by their identities.
     RegionIndex<LiveView> write_views;
+
+private:
+    void let_go() { const std::shared_ptr<BufferState> last = std::move(self_); }
+
+    SplitCount tasks_;
+    std::shared_ptr<BufferState> self_;
 };
 
 /// A manager's Buffers, and the rules for who may name their bytes. Thread-safe.
@@ -79,6 +98,7 @@ public:
 
 private:
     void check(Task& task);
+    void check_rules(Task& task, std::size_t argument, BufferState& buffer);
     void check_lent(const Task& task, std::size_t argument) const;
 
     std::atomic<std::size_t> count_{0};

@@ -66,7 +66,7 @@ std::vector<Where> workers_in(Runtime& runtime, Where where, std::string_view ba
 
 OwnTask::OwnTask(Runtime& runtime, Chore chore, Job job, std::span<const Argument> arguments)
     : task_(&runtime.create(job, arguments)) {
-    task_->more().chore = chore;
+    task_->more().role = role::Own{chore};
 }
 
 std::exception_ptr OwnTask::wait() const {

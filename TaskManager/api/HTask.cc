@@ -22,7 +22,7 @@ namespace {
 
 constexpr std::size_t index_limit = 1024;
 
-Extras& indexed_form(Task& task, const char* setter, std::size_t index = 0) {
+detail::IndexedForm& indexed_form(Task& task, const char* setter, std::size_t index = 0) {
     if (!task.accesses.empty() && !task.is_indexed()) {
         throw error_in<UsageError>(task, fmt::format("{} is for a task created with no arguments", setter));
     }
@@ -30,7 +30,7 @@ Extras& indexed_form(Task& task, const char* setter, std::size_t index = 0) {
         throw error_in<ArgumentError>(task, fmt::format("{} got index {}, but indices stay below {}", setter,
                                                         static_cast<std::ptrdiff_t>(index), index_limit));
     }
-    return task.more();
+    return task.more().indexed;
 }
 
 template <class Vector, class T>
@@ -93,29 +93,29 @@ Task& HTask::unspawned(const char* call) const {
 }
 
 HTask& HTask::set_input(std::size_t index, const detail::Argument& range) {
-    Extras& extras = indexed_form(unspawned("set_inData"), "set_inData", index);
+    detail::IndexedForm& form = indexed_form(unspawned("set_inData"), "set_inData", index);
     detail::keep_buffer(*task_, range);
-    set_at(extras.inputs, index, range);
+    set_at(form.inputs, index, range);
     return *this;
 }
 
 HTask& HTask::set_output(std::size_t index, const detail::Argument& range) {
-    Extras& extras = indexed_form(unspawned("set_outData"), "set_outData", index);
+    detail::IndexedForm& form = indexed_form(unspawned("set_outData"), "set_outData", index);
     detail::keep_buffer(*task_, range);
-    set_at(extras.outputs, index, range);
+    set_at(form.outputs, index, range);
     return *this;
 }
 
 HTask& HTask::set_integer(std::size_t index, const detail::Argument& value) {
     Task& own = unspawned("set_param");
-    Extras& extras = indexed_form(own, "set_param", index);
+    detail::IndexedForm& form = indexed_form(own, "set_param", index);
     std::int64_t param = 0;
     if (!detail::copy_value(*value.type, value.data, detail::type_of<std::int64_t>, &param)) {
         throw error_in<ArgumentError>(own, fmt::format("param {} is {}, which does not fit a long", index,
                                                        detail::number_text(*value.type, value.data)));
     }
-    set_at(extras.params, index, param);
-    set_at(extras.params_set, index, true);
+    set_at(form.params, index, param);
+    set_at(form.params_set, index, true);
     return *this;
 }
 
@@ -126,7 +126,7 @@ HTask& HTask::flip() & {
 
 HTask& HTask::no_flip() & {
     Task& own = unspawned("no_flip");
-    if (own.has_extras) own.extras->flip = false;
+    if (own.has_extras) own.extras->indexed.flip = false;
     return *this;
 }
 

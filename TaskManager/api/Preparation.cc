@@ -16,12 +16,21 @@ namespace ceria::detail {
 
 namespace {
 
-bool has_particulars(const Argument& argument) {
-    return argument.buffer != nullptr || argument.reducer != nullptr || argument.grid.ld != 0;
+void check_manager(const Task& task, const BufferState& buffer) {
+    if (buffer.runtime.get() != task.runtime) throw error_in<UsageError>(task, "it names a Buffer of another manager");
 }
 
-void add_particulars(Task& task, Access& access, const Argument& argument) {
-    Extras& extras = *task.extras;
+[[noreturn]] void refuse_count(const Task& task, const Argument& argument, bool is_too_many) {
+    const std::size_t number = task.accesses.size();
+    throw error_in<ArgumentError>(
+        task, is_too_many
+                  ? fmt::format("argument {} has {} elements, more than any memory holds", number, argument.count)
+                  : fmt::format("argument {} is a null pointer with a count of {}", number, argument.count));
+}
+
+void add_particulars(Task& task, Access& access, const Argument& argument, std::size_t most) {
+    Extras& extras = task.more();
+    extras.particulars.reserve(most);
     Particulars& particulars = extras.particulars.emplace_back();
     access.particulars = &particulars;
     access.has_particulars = true;
@@ -30,30 +39,34 @@ void add_particulars(Task& task, Access& access, const Argument& argument) {
     particulars.region = grid.ld == 0 ? Region{access.begin(), access.bytes}
                                       : Region::of_rows(access.begin(), grid.cols * size, grid.rows, grid.ld * size);
     particulars.buffer = argument.buffer;
-    keep_buffer(task, argument);
     if (argument.reducer == nullptr) return;
     particulars.reducer = *argument.reducer;
-    extras.has_reductions = true;
+    extras.folding.is_used = true;
 }
 
 /// `most` is how many arguments the task will have.
-void add_access(Task& task, const Argument& argument, std::size_t most) {
+Access& add_access(Task& task, const Argument& argument, std::size_t most) {
     Access& access = task.accesses.emplace_back();
     access.type = argument.type;
     access.mode = argument.mode;
-    if (__builtin_mul_overflow(argument.count, argument.type->size, &access.bytes) || access.bytes > largest_range) {
-        throw error_in<ArgumentError>(task, fmt::format("argument {} has {} elements, more than any memory holds",
-                                                        task.accesses.size(), argument.count));
-    }
-    if (!access.is_range()) return;
+    if (__builtin_mul_overflow(argument.count, argument.type->size, &access.bytes) || access.bytes > largest_range)
+        refuse_count(task, argument, true);
+    if (!access.is_range()) return access;
     access.data = static_cast<std::byte*>(const_cast<void*>(argument.data));
-    if (access.data == nullptr && access.bytes != 0) {
-        throw error_in<ArgumentError>(task, fmt::format("argument {} is a null pointer with a count of {}",
-                                                        task.accesses.size(), argument.count));
+    if (access.data == nullptr && access.bytes != 0) refuse_count(task, argument, false);
+
+    if (argument.buffer != nullptr) check_manager(task, *argument.buffer);
+    if (argument.reducer != nullptr || argument.grid.ld != 0) {
+        add_particulars(task, access, argument, most);
+    } else if (argument.buffer != nullptr) {
+        access.sliced = argument.buffer;
+        access.is_slice = true;
     }
-    if (!has_particulars(argument)) return;
-    task.more().particulars.reserve(most);
-    add_particulars(task, access, argument);
+    if (argument.buffer != nullptr) {
+        argument.buffer->add_task();
+        task.holds_buffers = true;
+    }
+    return access;
 }
 
 bool is_big_value(const Argument& argument) {
@@ -117,30 +130,31 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
 }
 
 void lay_out_indexed(Task& task) {
-    Extras& extras = *task.extras;
-    const std::size_t most = extras.inputs.size() + extras.outputs.size();
+    const IndexedForm& form = task.extras->indexed;
+    const std::size_t most = form.inputs.size() + form.outputs.size();
+    drop_buffers(task);
     task.accesses.clear();
-    extras.particulars.clear();
-    for (std::size_t i = 0; i < extras.params.size(); ++i) check_no_gap(task, "set_param", i, extras.params_set[i]);
-    if (!extras.params.empty()) add_access(task, in(extras.params), most);
+    task.extras->particulars.clear();
+    for (std::size_t i = 0; i < form.params.size(); ++i) check_no_gap(task, "set_param", i, form.params_set[i]);
+    if (!form.params.empty()) add_access(task, in(form.params), most);
 
-    for (std::size_t i = 0; i < extras.inputs.size(); ++i) {
-        Argument input = extras.inputs[i];
+    for (std::size_t i = 0; i < form.inputs.size(); ++i) {
+        Argument input = form.inputs[i];
         check_no_gap(task, "set_inData", i, input.type != nullptr);
-        if (extras.flip && !input.is_writable) {
+        if (form.flip && !input.is_writable) {
             throw error_in<ArgumentError>(task, fmt::format("flip() makes input {} an output, but it is const", i));
         }
-        if (extras.flip) input.mode = Mode::inout;
+        if (form.flip) input.mode = Mode::inout;
         add_access(task, input, most);
     }
-    for (std::size_t i = 0; i < extras.outputs.size(); ++i) {
-        const Argument& output = extras.outputs[i];
-        if (!extras.flip) {
+    for (std::size_t i = 0; i < form.outputs.size(); ++i) {
+        const Argument& output = form.outputs[i];
+        if (!form.flip) {
             check_no_gap(task, "set_outData", i, output.type != nullptr);
             add_access(task, output, most);
         } else if (output.type != nullptr &&
-                   (i >= extras.inputs.size() || output.data != extras.inputs[i].data ||
-                    output.count * output.type->size > extras.inputs[i].count * extras.inputs[i].type->size)) {
+                   (i >= form.inputs.size() || output.data != form.inputs[i].data ||
+                    output.count * output.type->size > form.inputs[i].count * form.inputs[i].type->size)) {
             throw error_in<ArgumentError>(
                 task, fmt::format("flip() makes the inputs the outputs, but output {} is another range", i));
         }
@@ -256,16 +270,21 @@ void prepare_bundle(Task& task) {
 
 void keep_buffer(Task& task, const Argument& argument) {
     if (argument.buffer == nullptr) return;
-    if (argument.buffer->runtime.get() != task.runtime)
-        throw error_in<UsageError>(task, "it names a Buffer of another manager");
-    task.more().buffers.push_back(argument.buffer->shared_from_this());
+    check_manager(task, *argument.buffer);
+    task.more().indexed.buffers.push_back(argument.buffer->shared_from_this());
+}
+
+void drop_buffers(Task& task) {
+    if (!std::exchange(task.holds_buffers, false)) return;
+    for (const Access& access : task.accesses) {
+        if (BufferState* const buffer = access.buffer()) buffer->drop_task();
+    }
 }
 
 void set_arguments(Task& task, std::span<const Argument> arguments) {
     bool has_big_values = false;
     for (const Argument& argument : arguments) {
-        add_access(task, argument, arguments.size());
-        Access& access = task.accesses.back();
+        Access& access = add_access(task, argument, arguments.size());
         if (argument.mode == Mode::local) task.has_locals = true;
         if (is_big_value(argument)) {
             has_big_values = true;

@@ -15,6 +15,8 @@ void set_arguments(Task& task, std::span<const Argument> arguments);
 
 /// Has the task keep the argument's Buffer alive, if it has one. Throws `UsageError` if that is another manager's.
 void keep_buffer(Task& task, const Argument& argument);
+/// Lets go of the Buffers that a task's accesses name.
+void drop_buffers(Task& task);
 
 /// What a post spawns joins its task's group, unless it has one.
 void join_posts_group(Task& task, const Frame& frame);

@@ -20,8 +20,8 @@ namespace {
 
 Argument argument_of(const Access& access) {
     Argument argument{access.contents(), access.bytes / access.type->size, access.type, access.mode};
+    argument.buffer = access.buffer();
     if (!access.has_particulars) return argument;
-    argument.buffer = access.particulars->buffer;
     argument.grid = access.particulars->grid;
     if (access.mode == Mode::reduce) argument.reducer = &access.particulars->reducer;
     return argument;
@@ -50,7 +50,7 @@ void spawn_members(Runtime& runtime) {
     const Bundle& bundle = *Frame::current(runtime)->task.bundle();
     for (std::size_t i = 0; i < bundle.members.size(); ++i) {
         const CountedTask member = copy_of(*bundle.members[i].task);
-        member->more().place_in_bundle = static_cast<std::uint32_t>(i);
+        member->more().role = role::Member{static_cast<std::uint32_t>(i)};
         runtime.spawn(*member);
     }
 }
@@ -123,7 +123,7 @@ private:
         task->where = first.where;
         task->group = first.group;
         task->group_generation = first.group_generation;
-        task->more().bundle = bundle;
+        task->more().role = role::Replay{bundle};
         try {
             for (const Task* member : bundle->one_of_each_command)
                 check_devices(*member, runtime.devices(), runtime.config());

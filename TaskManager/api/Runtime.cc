@@ -185,7 +185,7 @@ void Runtime::spawn(Task& task) {
     try {
         number = submit_with_tags(task, frame);
     } catch (...) {
-        if (task.has_extras) task.extras->inspection = nullptr;
+        if (task.has_extras) task.extras->checking.inspection = nullptr;
         if (is_limited) {
             --group->in_flight;
             waiters_.ring();
@@ -213,7 +213,7 @@ std::uint64_t Runtime::submit(Task& task, const Frame* frame) {
     if (config_.check && task.chore() == Chore::none && !task.accesses.empty()) {
         // A trial run, which settles what is lent and what is a Buffer.
         buffers_.admit(task, [] { return 0; });
-        task.more().inspection = std::make_shared<Inspection>(task, snapshots_);
+        task.more().checking.inspection = std::make_shared<Inspection>(task, snapshots_);
     }
 
     const bool may_use_device = task.may_use_device();
@@ -541,8 +541,9 @@ void Runtime::publish_end(Task& task) {
     if (task.has_extras) {
         for (Task* awaited : task.extras->waits) TaskPool::release(*awaited, freed_);
         task.extras->waits.clear();
-        task.extras->buffers.clear();
+        task.extras->indexed.buffers.clear();
     }
+    if (task.holds_buffers) drop_buffers(task);
     if (task.has(Task::traced) && task.error) tracer_->failed(task);
     if (task.has(Task::saw_stop)) stopper_.forget(task);
     task.state.store(Task::State::ended, std::memory_order_release);

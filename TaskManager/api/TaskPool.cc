@@ -1,5 +1,6 @@
 #include "api/TaskPool.h"
 
+#include "api/Preparation.h"
 #include "api/Runtime.h"
 
 #include <mutex>
@@ -26,6 +27,7 @@ void empty(Task& task, std::vector<Task*>& freed) {
     if (task.error) task.error = nullptr;
     if (task.failure) task.failure = nullptr;
     if (task.owns_callable()) task.callable.reset();
+    if (task.holds_buffers) drop_buffers(task);
     if (!task.has_extras) return;
     for (Task* awaited : task.extras->waits) {
         if (drop_count(*awaited)) freed.push_back(awaited);

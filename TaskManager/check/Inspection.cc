@@ -40,8 +40,8 @@ Inspection::Inspection(Task& task, Snapshots& snapshots)
     for (std::size_t i = 0; i < watches_.size(); ++i) {
         const Access& access = task.accesses[i];
         if (!access.is_ordered()) continue;
-        watches_[i].is_lent = access.space() == nullptr;
-        watches_[i].owner = watches_[i].is_lent ? Snapshots::Owner{task.parent} : access.space();
+        watches_[i].is_lent = access.space == nullptr;
+        watches_[i].owner = watches_[i].is_lent ? Snapshots::Owner{task.parent} : access.space;
         if (!watches_[i].is_lent) continue;
         if (is_watched(access) || access.writes) {
             snapshots_.keep(watches_[i].owner, access.region());
@@ -58,7 +58,7 @@ Inspection::~Inspection() {
 }
 
 void Inspection::make_shadows(bool is_for_device) {
-    task_.extras->stand_ins.assign(is_for_device ? 0 : watches_.size(), 0);
+    task_.extras->checking.stand_ins.assign(is_for_device ? 0 : watches_.size(), 0);
     is_for_device_ = is_for_device;
     const bool has_shadows = is_for_device || can_work_on_copies(task_);
     for (std::size_t i = 0; i < watches_.size(); ++i) {
@@ -70,7 +70,7 @@ void Inspection::make_shadows(bool is_for_device) {
         watches_[i].shadow.reset(
             static_cast<std::byte*>(boost::alignment::aligned_alloc(guard_bytes, access.bytes + 2 * guard_bytes)));
         if (!watches_[i].shadow) throw std::bad_alloc();
-        if (!is_for_device) task_.extras->stand_ins[i] = workplace_of(i).begin;
+        if (!is_for_device) task_.extras->checking.stand_ins[i] = workplace_of(i).begin;
     }
 }
 
@@ -105,9 +105,9 @@ void Inspection::look_for_edit(std::size_t argument, const char* who) {
     if (!changed || !is_watched(access)) return;
     const std::size_t element = *changed / access.type->size;
     if (who != nullptr) return report<ArgumentError>(argument, fmt::format("and element {} {}", element, who));
-    report<UsageError>(argument, fmt::format("and the program changed element {} {}", element,
-                                             access.space() == nullptr ? "while it was lent"
-                                                                       : "of the adopted array without write()"));
+    report<UsageError>(
+        argument, fmt::format("and the program changed element {} {}", element,
+                              access.space == nullptr ? "while it was lent" : "of the adopted array without write()"));
 }
 
 void Inspection::begin() noexcept {

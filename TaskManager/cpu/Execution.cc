@@ -126,7 +126,7 @@ void fold(Task& task, const Surroundings& surroundings) {
         }
         extras.post.reset();
     }
-    if (inspection != nullptr) task.extras->inspection = nullptr;
+    if (inspection != nullptr) task.extras->checking.inspection = nullptr;
     if (task.owns_callable()) task.callable.reset();
 }
 

@@ -167,7 +167,7 @@ std::span<std::byte> SchedTask::input(std::size_t index, const detail::Type& typ
     const bool is_indexed = task_.is_indexed();
     const std::size_t first = task_.has_params() ? 1 : 0;
     const auto is_input = [&](std::size_t argument) {
-        if (is_indexed) return argument >= first && argument < first + task_.extras->inputs.size();
+        if (is_indexed) return argument >= first && argument < first + task_.extras->indexed.inputs.size();
         return task_.accesses[argument].mode == Mode::in || task_.accesses[argument].mode == Mode::inout;
     };
     return detail::range_as(task_, block_, detail::find_argument(task_, "input", index, is_input),
@@ -182,7 +182,7 @@ std::span<std::byte> SchedTask::output(std::size_t index, const detail::Type& ty
 
 std::int64_t SchedTask::get_param(std::size_t index) const {
     if (task_.has_params()) {
-        const std::vector<std::int64_t>& params = task_.extras->params;
+        const std::vector<std::int64_t>& params = task_.extras->indexed.params;
         if (index < params.size()) return params[index];
         throw detail::error_in<ArgumentError>(
             task_, fmt::format("its function asks for param {}, but it has {}", index, params.size()));

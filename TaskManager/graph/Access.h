@@ -17,14 +17,11 @@ namespace ceria::detail {
 struct Segment;
 struct Space;
 
-/// What a tile, a Buffer or a reduction adds to an argument.
+/// What a tile or a reduction adds to an argument.
 struct Particulars {
     Region region;
     Grid grid;
     BufferState* buffer = nullptr;
-    /// Where the Buffer's segments are. Null for lent memory, which a Buffer is to the children of a task that names
-    /// it.
-    Space* space = nullptr;
     std::shared_ptr<const Reducer> reducer;
     std::unique_ptr<PrivateCopies> copies; ///< Null unless the host is to fold them.
 };
@@ -40,8 +37,12 @@ struct Access {
     const Type* type = nullptr;
     /// The segment that starts at `data`, from the task's admission to its end, if it `is_ordered`.
     Segment* first = nullptr;
+    /// Where the Buffer's segments are. Null for lent memory, which a Buffer is to the children of a task that names
+    /// it.
+    Space* space = nullptr;
     union {
         std::array<std::byte, inline_bytes> value{};
+        BufferState* sliced;      ///< If it `is_slice`.
         Particulars* particulars; ///< If it `has_particulars`. The task owns them.
     };
     /// An earlier argument with the same bytes, which stands for both in the graph and on a device.
@@ -51,7 +52,8 @@ struct Access {
     /// local memory, an empty range, the params and a later twin.
     bool reads = false;
     bool writes = false;
-    bool has_particulars = false;
+    bool has_particulars : 1 = false;
+    bool is_slice : 1 = false; ///< Of a Buffer, and no tile or reduction.
 
     [[nodiscard]] bool is_range() const { return mode != Mode::value && mode != Mode::local; }
     [[nodiscard]] bool is_output() const { return is_range() && mode != Mode::in; }
@@ -59,8 +61,9 @@ struct Access {
     [[nodiscard]] bool is_reduction() const { return mode == Mode::reduce && bytes != 0; }
     [[nodiscard]] bool is_tile() const { return has_particulars && particulars->grid.ld != 0; }
     [[nodiscard]] bool has_gaps() const { return has_particulars && particulars->region.has_gaps(); }
-    [[nodiscard]] BufferState* buffer() const { return has_particulars ? particulars->buffer : nullptr; }
-    [[nodiscard]] Space* space() const { return has_particulars ? particulars->space : nullptr; }
+    [[nodiscard]] BufferState* buffer() const {
+        return is_slice ? sliced : has_particulars ? particulars->buffer : nullptr;
+    }
     [[nodiscard]] Region region() const { return has_particulars ? particulars->region : Region{begin(), bytes}; }
     [[nodiscard]] std::uintptr_t begin() const { return address_of(data); }
     [[nodiscard]] std::uintptr_t end() const { return has_particulars ? particulars->region.end() : begin() + bytes; }

@@ -13,7 +13,7 @@ namespace ceria::detail {
 namespace {
 
 bool is_chore_for_devices(const Task& task) {
-    return task.chore() == Chore::set_through || (task.chore() == Chore::prefetch && task.extras->places != host_place);
+    return task.chore() == Chore::set_through || (task.chore() == Chore::prefetch && task.places() != host_place);
 }
 
 std::int16_t chain_with(std::int16_t chain, std::int16_t device) {
@@ -104,7 +104,7 @@ Task* Graph::link_put_off(const Task& ended) {
     return nullptr;
 }
 
-[[gnu::flatten]] void Graph::link(Task& task, Scope& scope) {
+void Graph::link(Task& task, Scope& scope) {
     Node& node = task.node;
     node.uses_copies = task.may_use_device() || is_chore_for_devices(task);
     if (task.may_relay) task.relay.restart();
@@ -180,7 +180,7 @@ void Graph::add_edge(Task& from, Task& to, bool is_strict, bool is_fold) {
     if (!is_fold) successors.back().is_fold = false;
 }
 
-[[gnu::flatten]] void Graph::unlink(Task& task) {
+void Graph::unlink(Task& task) {
     Scope& scope = scope_of(task);
     --scope.unfinished;
     scope.crowd.entries -= task.node.weight;
@@ -220,9 +220,9 @@ void Graph::leave_segments(const Task& task, const Access& access, SegmentMap& m
     Segment& first = *access.first;
     if (is_among_rectangles && visited > 1) {
         if (is_whole && joiner.join_region(first, access.region())) kept = &first;
-        if (access.space() != nullptr && memory.is_due_for_joining(visited - 1)) return joiner.join_idle();
+        if (access.space != nullptr && memory.is_due_for_joining(visited - 1)) return joiner.join_idle();
     }
-    if (access.space() == nullptr) return;
+    if (access.space == nullptr) return;
     if (kept->users == 0) joiner.join_next(*kept);
     if (first.users == 0 && first.previous != nullptr) joiner.join_next(*first.previous);
 }
@@ -278,12 +278,12 @@ std::shared_ptr<Failure> Graph::fail(Task& task) {
         if (failure->cause && earlier->cause == failure->cause) failure->skipped_before.push_back(earlier);
     });
     const bool is_member = task.is_of_bundle();
-    failure->serial = is_member ? task.parent->node.serial + task.extras->place_in_bundle : task.node.serial;
+    failure->serial = is_member ? task.parent->node.serial + task.as<role::Member>()->place : task.node.serial;
     failure->epoch = is_member ? task.parent->epoch : task.epoch;
     failure->is_told = failure->is_cancellation = is_cancelled(task) && stems_from_cancel(task.error);
     for (const Access& access : task.accesses) {
         if (!access.writes) continue;
-        if (access.space() == nullptr) failure->marked.emplace_back(access.begin(), access.end());
+        if (access.space == nullptr) failure->marked.emplace_back(access.begin(), access.end());
         for_each_segment(access, [&](Segment& segment) { segment.mark = failure; });
     }
     return failure;
@@ -349,8 +349,8 @@ void Graph::inherit_mark(const Task& parent, const Segment& inner) {
             });
         };
         pass_from(access.region());
-        if (parent.has_extras && i < parent.extras->stand_ins.size())
-            pass_from({parent.extras->stand_ins[i], access.bytes});
+        if (parent.has_extras && i < parent.extras->checking.stand_ins.size())
+            pass_from({parent.extras->checking.stand_ins[i], access.bytes});
     }
 }
 

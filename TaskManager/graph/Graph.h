@@ -83,7 +83,7 @@ public:
     Scope& root() { return scopes_.front(); }
     Scope& scope_of(const Task& task) { return task.parent == nullptr ? root() : *task.parent->node.children; }
     SegmentMap& memory_of(const Task& task, const Access& access) {
-        Space* const space = access.space();
+        Space* const space = access.space;
         return space != nullptr ? space->memory : scope_of(task).memory;
     }
 

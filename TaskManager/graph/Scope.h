@@ -17,7 +17,7 @@ struct Scope {
 
     /// Where the segments are for an argument of one of its tasks.
     SegmentMap& memory_of(const Access& access) {
-        Space* const space = access.space();
+        Space* const space = access.space;
         return space != nullptr ? space->memory : memory;
     }
 

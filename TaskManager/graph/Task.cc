@@ -12,57 +12,6 @@
 
 namespace ceria::detail {
 
-void Extras::clear() {
-    name.clear();
-    post.reset();
-    post_takes_error = error_is_handled = was_refused = false;
-    waits.clear();
-    values.clear();
-    awaited_tags.clear();
-    tags.clear();
-    priority = 0;
-    timeout = {};
-    stand_ins.clear();
-    particulars.clear();
-    buffers.clear();
-    has_reductions = may_deliver = false;
-    folding.is_pending = folding.has_started = false;
-    folding.device = Node::no_device;
-    folding.after.clear();
-    folding.kernels.clear();
-    chore = Chore::none;
-    deliveries = 0;
-    bundle = nullptr;
-    params.clear();
-    params_set.clear();
-    inputs.clear();
-    outputs.clear();
-    flip = false;
-}
-
-void Extras::take_settings(const Extras& model) {
-    name = model.name;
-    if (model.post) post = model.post.share();
-    post_takes_error = model.post_takes_error;
-    awaited_tags = model.awaited_tags;
-    tags = model.tags;
-    priority = model.priority;
-    timeout = model.timeout;
-    deadline = Clock::time_point::max();
-    buffers = model.buffers;
-    params = model.params;
-    params_set = model.params_set;
-    inputs = model.inputs;
-    outputs = model.outputs;
-    flip = model.flip;
-}
-
-Extras& Task::more() {
-    if (!extras) extras = std::make_unique<Extras>();
-    has_extras = true;
-    return *extras;
-}
-
 Group* Task::living_group() const {
     return group != nullptr && group->generation == group_generation ? group : nullptr;
 }

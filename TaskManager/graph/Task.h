@@ -1,8 +1,10 @@
 #pragma once
 
 #include "graph/Access.h"
+#include "graph/Extras.h"
 #include "graph/HeldError.h"
 #include "graph/KernelEntry.h"
+#include "graph/Node.h"
 #include "graph/Relay.h"
 #include "graph/Segment.h"
 #include "graph/Trail.h"
@@ -11,7 +13,6 @@
 
 #include <ceria/Error.h>
 #include <ceria/Extent.h>
-#include <ceria/Tag.h>
 #include <ceria/Where.h>
 #include <ceria/detail/Function.h>
 
@@ -27,146 +28,11 @@
 
 namespace ceria::detail {
 
-class Inspection;
 class Runtime;
 class Tracer;
-struct Bundle;
 struct Cost;
 struct Failure;
 struct Group;
-struct Scope;
-struct Task;
-
-/// What a task of Ceria's own does. It takes its turn like any other, but marks nothing, is in no list of failures and
-/// is not counted among the tasks. Only `visit`, which is for `on_each_worker`, calls a function.
-enum class Chore : std::uint8_t { none, read_view, write_view, prefetch, set_through, visit };
-
-/// Counts the commands of a device's lists, and wraps round. A stale one can at worst add a needless edge.
-using CommandNumber = std::uint32_t;
-using CommandNumbers = boost::container::small_vector<CommandNumber, 2>;
-
-/// How far a task with `reduce` arguments has come.
-struct Folding {
-    bool is_pending = false;  ///< The host has yet to fold or drop its copies.
-    bool has_started = false; ///< The next task to reduce to the same bytes may start too.
-    /// Earlier reductions to its bytes that have started and not ended. It may run, but may fold only after them.
-    std::uint32_t unfolded = 0;
-    /// As `Node::chain`, for their folds. Once it has started, the device that folds its own, or `no_chain`.
-    std::int16_t device = -1;
-    std::uint64_t host_bytes = 0; ///< Of its private copies.
-    CommandNumbers after;         ///< The commands that have their folds there.
-    /// For each `reduce` argument, the kernel that folds it. Empty if only the host can fold one of them.
-    std::vector<const KernelEntry*> kernels;
-};
-
-/// The parts of a task that most tasks lack.
-struct Extras {
-    std::string name;
-    Function post;
-    bool post_takes_error = false;
-    bool error_is_handled = false;      ///< Its post took the error, and returned.
-    bool was_refused = false;           ///< Its `spawn` has thrown.
-    std::uint64_t first_after_post = 0; ///< The serial of the first task spawned after such a post began.
-    std::vector<Task*> waits;           ///< The tasks of `wait_for`, each with one count, until this one ends.
-    AlignedBytes values;                ///< Values too big for an Access.
-    std::vector<Tag> awaited_tags;
-    std::vector<Tag> tags;
-    int priority = 0;
-    Clock::duration timeout{};               ///< Zero for none.
-    std::atomic<Clock::time_point> deadline; ///< Set when its CPU function starts.
-    std::vector<std::uintptr_t>
-        stand_ins; ///< Under `Config::check`, where its function got each range, or 0 for in place.
-    std::shared_ptr<Inspection> inspection; ///< Under `Config::check`, until its epilogue.
-
-    std::vector<Particulars> particulars;              ///< Accesses point into it, so it is reserved before it fills.
-    std::vector<std::shared_ptr<BufferState>> buffers; ///< Kept alive until it ends.
-    bool has_reductions = false;
-    Folding folding;
-    Chore chore = Chore::none;
-    Places places = 0;          ///< Of a chore.
-    bool may_deliver = false;   ///< It is a prefetch, or writes a Buffer that has been set to write through.
-    std::size_t deliveries = 0; ///< How many pairs of a device and an argument it has seen to.
-
-    std::shared_ptr<Bundle> bundle;    ///< The recorded tasks that it stands for.
-    std::uint32_t place_in_bundle = 0; ///< If its parent has one.
-
-    // The indexed form, which `spawn` turns into accesses.
-    std::vector<std::int64_t> params;
-    std::vector<bool> params_set;
-    std::vector<Argument> inputs; ///< An index not yet set has no type.
-    std::vector<Argument> outputs;
-    bool flip = false;
-
-    void clear();
-    /// Takes what the program set on a recorded task, except for what that waits for.
-    void take_settings(const Extras& model);
-};
-
-struct Edge {
-    Task* task;
-    /// On the host, the successor must see its predecessor's end in Core, since only that settles whether it runs.
-    bool is_strict = false;
-    /// The successor may be handed to the predecessor's workers before the predecessor has ended.
-    bool is_followed = false;
-    /// Both reduce to the same bytes, and nothing else orders them. Once followed, it counts in `Folding::unfolded`.
-    bool is_fold = false;
-};
-
-/// A task's place in the graph. Only Core touches it.
-struct Node {
-    enum class Stage : std::uint8_t {
-        waiting,    ///< For predecessors.
-        queued,     ///< In one of Core's queues: to be started, or for a build, a transfer or room.
-        running,    ///< With a worker.
-        done,       ///< Back from its worker, but a child or a predecessor has yet to end.
-        concluding, ///< In one of Core's queues again, on its way to its end.
-    };
-    static constexpr std::int16_t no_device = -1;
-    static constexpr std::int16_t no_chain = -2;
-    static constexpr std::int16_t on_host = -3;
-
-    /// Its place in spawn order, from 1. It is 0 before admission and after the end, so a (task, serial) pair tells
-    /// whether a pooled task is still the one meant.
-    std::uint64_t serial = 0;
-    /// In a device's lists, its own commands; before that, those of the predecessors that it follows there.
-    CommandNumbers commands;
-    std::size_t weight = 0;       ///< The entries that linking it added to the graph.
-    std::uint32_t unfinished = 0; ///< Predecessors that have not ended.
-    std::uint32_t unlisted = 0;   ///< Those among them whose edge is not followed.
-    /// The one device whose lists took its predecessors, `no_device` if none did, or `no_chain` if it must wait for
-    /// them all to end.
-    std::int16_t chain = no_device;
-    std::int16_t device = no_device; ///< Where it was placed, which may be `on_host`.
-    Stage stage = Stage::waiting;
-    bool is_listed = false;  ///< With a device or a relay, where successors may follow without waiting for its end.
-    bool is_put_off = false; ///< On the waitlist.
-    bool is_extra = false;   ///< The waitlist let it into a crowded scope, since it follows no task.
-    bool feeds_host = false;
-    bool owes_later = false;  ///< Its list does not write its outputs back, so it sees to that when it comes to end.
-    bool uses_copies = false; ///< It counts among its segments' `device_users`.
-    bool is_awaited = false;  ///< A thread sleeps until it ends.
-    Scope* children = nullptr;
-    boost::container::small_vector<Edge, 3> successors;
-
-    /// Returns false if they have all ended. Else it will be started again once they have.
-    bool wait_for_predecessors() {
-        if (unfinished == 0) return false;
-        chain = no_chain;
-        stage = Stage::waiting;
-        return true;
-    }
-    void restart() {
-        commands.clear();
-        weight = unfinished = unlisted = 0;
-        chain = device = no_device;
-        stage = Stage::waiting;
-        is_listed = is_extra = feeds_host = owes_later = is_awaited = false;
-        successors.clear();
-        // A pooled task would otherwise keep the largest list that it ever had.
-        if (successors.capacity() > 16) successors.shrink_to_fit();
-        if (commands.capacity() > 16) commands.shrink_to_fit();
-    }
-};
 
 /// What Placement has noted of a task that had a choice of workers.
 struct Booking {
@@ -221,6 +87,7 @@ struct alignas(cache_line) Task {
     bool has_range = false;
     bool is_empty = false; ///< Its ND-range has size zero.
     bool has_locals = false;
+    bool holds_buffers = false;           ///< It has a count of each Buffer that its accesses name.
     bool omits_locals = false;            ///< Its CPU function has no parameters for the `local` arguments.
     bool may_relay = false;               ///< Any one CPU worker can run it, so it takes part in relays.
     std::atomic<bool> has_trail{false};   ///< Its `trail` counts. Only Core's holder changes it.
@@ -285,7 +152,11 @@ struct alignas(cache_line) Task {
     /// Its group, unless the TaskGroup has ended.
     [[nodiscard]] Group* living_group() const;
 
-    Extras& more();
+    Extras& more() {
+        if (!extras) extras = std::make_unique<Extras>();
+        has_extras = true;
+        return *extras;
+    }
     /// Readies a task that is split into blocks for that many workers.
     void share_among(std::uint32_t workers) {
         next_block.store(0, std::memory_order_relaxed);
@@ -293,11 +164,9 @@ struct alignas(cache_line) Task {
     }
     [[nodiscard]] bool owns_callable() const { return !has_command && callable.has_destructor(); }
     /// Whether it has its arguments in the indexed form.
-    [[nodiscard]] bool is_indexed() const {
-        return has_extras && (extras->flip || has_params() || !extras->inputs.empty() || !extras->outputs.empty());
-    }
+    [[nodiscard]] bool is_indexed() const { return has_extras && extras->indexed.is_used(); }
     /// If so, they are its first argument.
-    [[nodiscard]] bool has_params() const { return has_extras && !extras->params.empty(); }
+    [[nodiscard]] bool has_params() const { return has_extras && !extras->indexed.params.empty(); }
     [[nodiscard]] bool is_set_to_one_cpu() const {
         return where.kind == Where::Kind::cpu && where.index != Where::any_index;
     }
@@ -307,14 +176,23 @@ struct alignas(cache_line) Task {
     [[nodiscard]] bool needs_epilogue() const {
         return has_post() || owns_callable() || must_fold() || inspection() != nullptr;
     }
-    [[nodiscard]] Inspection* inspection() const { return has_extras ? extras->inspection.get() : nullptr; }
+    [[nodiscard]] Inspection* inspection() const { return has_extras ? extras->checking.inspection.get() : nullptr; }
     [[nodiscard]] bool has_timeout() const { return has_extras && extras->timeout != Clock::duration::zero(); }
-    [[nodiscard]] bool has_reductions() const { return has_extras && extras->has_reductions; }
+    [[nodiscard]] bool has_reductions() const { return has_extras && extras->folding.is_used; }
     [[nodiscard]] bool must_fold() const { return has_extras && extras->folding.is_pending; }
     [[nodiscard]] bool awaits_folds() const { return has_extras && extras->folding.unfolded != 0; }
-    [[nodiscard]] bool may_deliver() const { return has_extras && extras->may_deliver; }
-    [[nodiscard]] Chore chore() const { return has_extras ? extras->chore : Chore::none; }
-    [[nodiscard]] Bundle* bundle() const { return has_extras ? extras->bundle.get() : nullptr; }
+    [[nodiscard]] bool may_deliver() const { return has_extras && extras->delivery.is_due; }
+    /// Null unless it has that role.
+    template <class Kind>
+    [[nodiscard]] Kind* as() const {
+        return has_extras ? std::get_if<Kind>(&extras->role) : nullptr;
+    }
+    [[nodiscard]] Chore chore() const { return as<role::Own>() != nullptr ? as<role::Own>()->chore : Chore::none; }
+    /// Of a chore.
+    [[nodiscard]] Places places() const { return as<role::Own>()->places; }
+    [[nodiscard]] Bundle* bundle() const {
+        return as<role::Replay>() != nullptr ? as<role::Replay>()->bundle.get() : nullptr;
+    }
     /// Whether its parent stands for it and its fellows, and is none of the program's tasks.
     [[nodiscard]] bool is_of_bundle() const { return parent != nullptr && parent->bundle() != nullptr; }
     [[nodiscard]] int priority() const { return has_extras ? extras->priority : 0; }

@@ -245,11 +245,11 @@ void Core::start_chore(Task& task) {
     const Access& range = task.accesses.front();
     const Chore chore = task.chore();
     if (chore == Chore::read_view) skip_if_marked(graph_, task);
-    if (chore == Chore::prefetch && task.extras->places != host_place && roster_.holds_back(task)) return;
+    if (chore == Chore::prefetch && task.places() != host_place && roster_.holds_back(task)) return;
     const auto is_needed = [&](std::size_t /*argument*/, const Segment& segment) {
         // Like any writer, the one that sets where results go may have been left a write-back.
         if (chore == Chore::set_through) return segment.is_written_back();
-        return chore != Chore::prefetch || task.extras->places == host_place;
+        return chore != Chore::prefetch || task.places() == host_place;
     };
     if (!task.error && !courier_.gather(task, is_needed)) return;
     for_each_segment(range, [&](const Segment& segment) {
@@ -259,7 +259,7 @@ void Core::start_chore(Task& task) {
     });
     if (task.failure && !task.error) task.error = task.failure->error;
     for_each_segment(range, [&](Segment& segment) {
-        if (chore == Chore::set_through) segment.through = task.extras->places;
+        if (chore == Chore::set_through) segment.through = task.places();
         if (chore != Chore::write_view || task.error) return;
         directory_.forget(segment.residence);
         segment.mark.reset();
@@ -284,7 +284,7 @@ void Core::start_on_host(Task& task) {
         const bool is_split = task.function->type().lead == Lead::block;
         if (!host_copies_.make(task, is_split ? Blocks(task.global, task.local).count() : 1, false))
             return conclude_unrun(task);
-        task.extras->folding.device = Node::no_chain;
+        if (task.has_reductions()) task.extras->folding.device = Node::no_chain;
     }
     if (!lanes_.empty() || task.has_extras) give_outputs_to_host(task, directory_);
     graph_.leave_devices(task);

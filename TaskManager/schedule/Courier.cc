@@ -6,7 +6,7 @@ namespace ceria::detail {
 
 bool Courier::deliver(Task& task) {
     const std::size_t arguments = task.accesses.size();
-    for (std::size_t& done = task.extras->deliveries; done < lanes_.size() * arguments;) {
+    for (std::size_t& done = task.extras->delivery.done; done < lanes_.size() * arguments;) {
         const std::size_t now = done;
         try {
             if (!deliver(task, now % arguments, static_cast<std::uint16_t>(now / arguments))) return false;
@@ -21,10 +21,10 @@ bool Courier::deliver(Task& task) {
 bool Courier::deliver(Task& task, std::size_t argument, std::uint16_t device) {
     const Access& access = task.accesses[argument];
     const auto is_wanted = [&](const Segment& segment) {
-        if (task.chore() == Chore::prefetch) return (task.extras->places & device_place(device)) != 0;
+        if (task.chore() == Chore::prefetch) return (task.places() & device_place(device)) != 0;
         return access.writes && segment.goes_through(device_place(device));
     };
-    Demand demand{.memory = &graph_.memory_of(task, access), .space = access.space(), .takes_pitch = true};
+    Demand demand{.memory = &graph_.memory_of(task, access), .space = access.space, .takes_pitch = true};
     bool has_gaps = access.has_gaps();
     bool is_lacking = false;
     for_each_segment(access, [&](Segment& segment) {
@@ -58,7 +58,7 @@ bool Courier::deliver(Task& task, std::size_t argument, std::uint16_t device) {
         lane.wait_for_room(task);
     } else if (lane.stock(task, demand, is_wanted)) {
         // Done once the list is, even if the copy has been evicted by then.
-        ++task.extras->deliveries;
+        ++task.extras->delivery.done;
     }
     return false;
 }

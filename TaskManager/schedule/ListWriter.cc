@@ -153,7 +153,7 @@ void ListWriter::enlist(Task& task, CommandIndex command, std::size_t tasks) {
 
 Demand ListWriter::demand_of(const Task& task, const Access& access, std::uint32_t least_alignment) const {
     const Use use = !access.writes ? Use::read : access.reads ? Use::update : Use::write;
-    return {access.region(), access.first, &graph_.memory_of(task, access), access.space(), use, least_alignment};
+    return {access.region(), access.first, &graph_.memory_of(task, access), access.space, use, least_alignment};
 }
 
 /// The finder gets the ranges that own a copy, and then the targets of the task's folds.

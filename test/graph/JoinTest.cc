@@ -27,12 +27,12 @@ struct MatrixRig {
         Particulars& particulars = task.more().particulars.emplace_back();
         particulars.region = region;
         particulars.grid.first_col = (region.begin - whole.begin) % side;
-        particulars.space = &space;
         Access& access = task.accesses.emplace_back();
         access.data = pointer_to(region.begin);
         access.bytes = region.bytes();
         access.type = &type_of<std::byte>;
         access.particulars = &particulars;
+        access.space = &space;
         access.reads = access.writes = access.has_particulars = true;
         graph.admit(task);
         return task;

@@ -15,7 +15,7 @@ using namespace ceria::detail;
 
 TEST_CASE("allocations of one use follow each other, whatever comes between") {
     Arenas arenas;
-    arenas.add_arena(1024 * MiB);
+    arenas.add({Arenas::first_arena, 1024 * MiB});
     const Allocation first = arenas.allocate(100, 128, Use::read).value();
     arenas.allocate(100, 128, Use::write).value();
     const Allocation second = arenas.allocate(100, 128, Use::read).value();
@@ -26,7 +26,7 @@ TEST_CASE("allocations of one use follow each other, whatever comes between") {
 TEST_CASE("random allocations are aligned, never overlap, keep to the budget and all come back") {
     constexpr std::uint64_t budget = 16 * MiB;
     Arenas arenas;
-    arenas.add_arena(budget);
+    arenas.add({Arenas::first_arena, budget});
     std::mt19937 random(7);
     std::map<DeviceAddress, Allocation> live;
     std::size_t refusals = 0;
@@ -63,7 +63,7 @@ TEST_CASE("ranges that add up to the budget fit in arenas made for them") {
     Arenas arenas;
     for (const std::uint64_t size : budget.arenas_for(ranges, 128)) {
         CHECK(size <= 64 * MiB);
-        arenas.add_arena(size);
+        arenas.add(arenas.number({&size, 1}).front());
     }
     CHECK(arenas.total() == 100 * MiB);
     for (const std::uint64_t range : ranges) CHECK(arenas.allocate_lowest(range, 128, Use::read).has_value());

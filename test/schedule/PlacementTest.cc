@@ -27,6 +27,7 @@ struct Silent final : Dispatcher {
     void dispose(std::shared_ptr<void>) override {}
     void send(TaskList&) override {}
     void publish_end(Task&) override {}
+    void watch_for_idleness(std::uint16_t) override {}
     void wake_waiters() override {}
 };
 
@@ -88,7 +89,13 @@ struct Market {
             if (task.node.device == Node::on_host) {
                 placement.ran_on_cpu(task, kind_of[&task]->on_cpu);
             } else if (Placement::timed_from(task) <= 1) {
-                Placement::launched(task, {.shape = {}, .timed_tasks = 1, .seconds = kind_of[&task]->on_device});
+                command::Launch launch;
+                launch.first_task = &task;
+                launch.timed_tasks = 1;
+                launch.seconds = kind_of[&task]->on_device;
+                TaskList list;
+                list.graph.commands.push_back({std::move(launch), {}});
+                placement.completed(list);
             }
             placement.unbook(task, ready);
             graph.unlink(task);

@@ -1,0 +1,51 @@
+#include "graph/Extras.h"
+
+namespace ceria::detail {
+
+void IndexedForm::clear() {
+    params.clear();
+    params_set.clear();
+    inputs.clear();
+    outputs.clear();
+    buffers.clear();
+    flip = false;
+}
+
+void Folding::clear() {
+    is_used = is_pending = has_started = false;
+    device = Node::no_device;
+    after.clear();
+    kernels.clear();
+}
+
+void Extras::clear() {
+    name.clear();
+    post.reset();
+    post_takes_error = error_is_handled = was_refused = false;
+    waits.clear();
+    awaited_tags.clear();
+    tags.clear();
+    priority = 0;
+    timeout = {};
+    values.clear();
+    particulars.clear();
+    role = role::Program();
+    if (indexed.is_used()) indexed.clear();
+    if (folding.is_used) folding.clear();
+    delivery = {};
+    checking.stand_ins.clear();
+}
+
+void Extras::take_settings(const Extras& model) {
+    name = model.name;
+    if (model.post) post = model.post.share();
+    post_takes_error = model.post_takes_error;
+    awaited_tags = model.awaited_tags;
+    tags = model.tags;
+    priority = model.priority;
+    timeout = model.timeout;
+    deadline = Clock::time_point::max();
+    indexed = model.indexed;
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,119 @@
+#pragma once
+
+// The parts of a task that most tasks lack. Each kind of task has a type for its own.
+
+#include "graph/Access.h"
+#include "graph/KernelEntry.h"
+#include "graph/Node.h"
+#include "graph/Segment.h"
+#include "support/Bytes.h"
+#include "support/SpinLock.h"
+
+#include <ceria/Tag.h>
+#include <ceria/detail/Function.h>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace ceria::detail {
+
+class Inspection;
+struct Bundle;
+
+/// What a task of Ceria's own does. It takes its turn like any other, but marks nothing, is in no list of failures and
+/// is not counted among the tasks. Only `visit`, which is for `on_each_worker`, calls a function.
+enum class Chore : std::uint8_t { none, read_view, write_view, prefetch, set_through, visit };
+
+/// Who a task is: one of the program's, one of Ceria's own, one that stands for a replay's recorded tasks, or one of
+/// those, spawned by itself after all.
+namespace role {
+struct Program {};
+struct Own {
+    Chore chore;
+    Places places = 0;
+};
+struct Replay {
+    std::shared_ptr<Bundle> bundle;
+};
+struct Member {
+    std::uint32_t place; ///< In its parent's bundle.
+};
+} // namespace role
+using Role = std::variant<role::Program, role::Own, role::Replay, role::Member>;
+
+/// Arguments that are set one by one, which `spawn` turns into accesses.
+struct IndexedForm {
+    std::vector<std::int64_t> params;
+    std::vector<bool> params_set;
+    std::vector<Argument> inputs; ///< An index not yet set has no type.
+    std::vector<Argument> outputs;
+    std::vector<std::shared_ptr<BufferState>> buffers; ///< Keeps those that they name until the task ends.
+    bool flip = false;
+
+    [[nodiscard]] bool is_used() const { return flip || !params.empty() || !inputs.empty() || !outputs.empty(); }
+    void clear();
+};
+
+/// How far a task with `reduce` arguments has come.
+struct Folding {
+    bool is_used = false;
+    bool is_pending = false;  ///< The host has yet to fold or drop its copies.
+    bool has_started = false; ///< The next task to reduce to the same bytes may start too.
+    /// Earlier reductions to its bytes that have started and not ended. It may run, but may fold only after them.
+    std::uint32_t unfolded = 0;
+    /// As `Node::chain`, for their folds. Once it has started, the device that folds its own, or `no_chain`.
+    std::int16_t device = Node::no_device;
+    std::uint64_t host_bytes = 0; ///< Of its private copies.
+    CommandNumbers after;         ///< The commands that have their folds there.
+    /// For each `reduce` argument, the kernel that folds it. Empty if only the host can fold one of them.
+    std::vector<const KernelEntry*> kernels;
+
+    void clear();
+};
+
+/// For a prefetch, or a task that writes a Buffer which has been set to write through.
+struct Delivery {
+    bool is_due = false;
+    std::size_t done = 0; ///< How many pairs of a device and an argument it has seen to.
+};
+
+/// Under `Config::check`.
+struct Checking {
+    std::vector<std::uintptr_t> stand_ins;  ///< Where its function got each range, or 0 for in place.
+    std::shared_ptr<Inspection> inspection; ///< Until its epilogue.
+};
+
+struct Extras {
+    // What the program has set.
+    std::string name;
+    Function post;
+    bool post_takes_error = false;
+    std::vector<Task*> waits; ///< The tasks of `wait_for`, each with one count, until this one ends.
+    std::vector<Tag> awaited_tags;
+    std::vector<Tag> tags;
+    int priority = 0;
+    Clock::duration timeout{}; ///< Zero for none.
+
+    bool error_is_handled = false;           ///< Its post took the error, and returned.
+    bool was_refused = false;                ///< Its `spawn` has thrown.
+    std::uint64_t first_after_post = 0;      ///< The serial of the first task spawned after such a post began.
+    std::atomic<Clock::time_point> deadline; ///< Set when its CPU function starts.
+    AlignedBytes values;                     ///< Values too big for an Access.
+    std::vector<Particulars> particulars;    ///< Accesses point into it, so it is reserved before it fills.
+
+    Role role;
+    IndexedForm indexed;
+    Folding folding;
+    Delivery delivery;
+    Checking checking;
+
+    void clear();
+    /// Takes what the program set on a recorded task, except for what that waits for.
+    void take_settings(const Extras& model);
+};
+
+} // namespace ceria::detail

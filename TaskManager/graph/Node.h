@@ -1,0 +1,83 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ceria::detail {
+
+struct Scope;
+struct Task;
+
+/// Counts the commands of a device's lists, and wraps round. A stale one can at worst add a needless edge.
+using CommandNumber = std::uint32_t;
+using CommandNumbers = boost::container::small_vector<CommandNumber, 2>;
+
+struct Edge {
+    Task* task;
+    /// On the host, the successor must see its predecessor's end in Core, since only that settles whether it runs.
+    bool is_strict = false;
+    /// The successor may be handed to the predecessor's workers before the predecessor has ended.
+    bool is_followed = false;
+    /// Both reduce to the same bytes, and nothing else orders them. Once followed, it counts in `Folding::unfolded`.
+    bool is_fold = false;
+};
+
+/// A task's place in the graph. Only Core touches it.
+struct Node {
+    enum class Stage : std::uint8_t {
+        waiting,    ///< For predecessors.
+        queued,     ///< In one of Core's queues: to be started, or for a build, a transfer or room.
+        running,    ///< With a worker.
+        done,       ///< Back from its worker, but a child or a predecessor has yet to end.
+        concluding, ///< In one of Core's queues again, on its way to its end.
+    };
+    static constexpr std::int16_t no_device = -1;
+    static constexpr std::int16_t no_chain = -2;
+    static constexpr std::int16_t on_host = -3;
+
+    /// Its place in spawn order, from 1. It is 0 before admission and after the end, so a (task, serial) pair tells
+    /// whether a pooled task is still the one meant.
+    std::uint64_t serial = 0;
+    /// In a device's lists, its own commands; before that, those of the predecessors that it follows there.
+    CommandNumbers commands;
+    std::size_t weight = 0;       ///< The entries that linking it added to the graph.
+    std::uint32_t unfinished = 0; ///< Predecessors that have not ended.
+    std::uint32_t unlisted = 0;   ///< Those among them whose edge is not followed.
+    /// The one device whose lists took its predecessors, `no_device` if none did, or `no_chain` if it must wait for
+    /// them all to end.
+    std::int16_t chain = no_device;
+    std::int16_t device = no_device; ///< Where it was placed, which may be `on_host`.
+    Stage stage = Stage::waiting;
+    bool is_listed = false;  ///< With a device or a relay, where successors may follow without waiting for its end.
+    bool is_put_off = false; ///< On the waitlist.
+    bool is_extra = false;   ///< The waitlist let it into a crowded scope, since it follows no task.
+    bool feeds_host = false;
+    bool owes_later = false;  ///< Its list does not write its outputs back, so it sees to that when it comes to end.
+    bool uses_copies = false; ///< It counts among its segments' `device_users`.
+    bool is_awaited = false;  ///< A thread sleeps until it ends.
+    Scope* children = nullptr;
+    boost::container::small_vector<Edge, 3> successors;
+
+    /// Returns false if they have all ended. Else it will be started again once they have.
+    bool wait_for_predecessors() {
+        if (unfinished == 0) return false;
+        chain = no_chain;
+        stage = Stage::waiting;
+        return true;
+    }
+    void restart() {
+        commands.clear();
+        weight = unfinished = unlisted = 0;
+        chain = device = no_device;
+        stage = Stage::waiting;
+        is_listed = is_extra = feeds_host = owes_later = is_awaited = false;
+        successors.clear();
+        // A pooled task would otherwise keep the largest list that it ever had.
+        if (successors.capacity() > 16) successors.shrink_to_fit();
+        if (commands.capacity() > 16) commands.shrink_to_fit();
+    }
+};
+
+} // namespace ceria::detail
