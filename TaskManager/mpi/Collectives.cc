@@ -48,6 +48,8 @@ std::string describe(const Journal::Entry& entry) {
 std::uint64_t remoteness(const TaskFailure& failure) {
     try {
         std::rethrow_exception(failure.error);
+    } catch (const Unsent&) {
+        return 3;
     } catch (const Relayed&) {
         return 2;
     } catch (const Skipped&) {

@@ -141,8 +141,14 @@ void Transfers::send(Exchange::Address to, const Patch& source) {
         copy_rows(rows, packed_like(rows, message));
         exchange_.send(to, batch, std::move(message), bytes);
     };
-    const auto excuse = [this, to, batch = batch_, bytes = source.bytes()](const std::exception_ptr& error) noexcept {
-        if (error) exchange_.send_failure(to, batch, news_of(error, exchange_.rank()), bytes);
+    const auto tell = [this, to, batch = batch_, bytes = source.bytes()](const std::exception_ptr& error) noexcept {
+        exchange_.send_failure(to, batch, news_of(error, exchange_.rank()), bytes);
+    };
+    const auto excuse = [tell](const std::exception_ptr& error) {
+        if (!error) return;
+        tell(error);
+        // A post that returns has handled the error and its cause, and this rank's wait would then report neither.
+        throw Unsent(text_of(error));
     };
     spawn_urgent(manager_.create_task(pack, source.as(Mode::in), in(batches_[batch_])).set_post(excuse),
                  fmt::format("mpi send to {}", to.peer));

@@ -22,6 +22,12 @@ public:
     using Error::Error;
 };
 
+/// The error of a send whose elements a failure on this rank has marked. Its receiver gets a `Relayed`.
+class Unsent : public Error {
+public:
+    using Error::Error;
+};
+
 std::string text_of(const std::exception_ptr& error);
 
 /// Spawns the layer's own tasks in this rank's manager.
