@@ -38,7 +38,7 @@ cl_int answer(const char* function, Object object, cl_uint query, std::size_t ro
 }
 
 /// Empty if the task succeeds.
-std::string outcome_of(HTask& task) {
+std::string outcome_of(HTask task) {
     try {
         task.spawn().wait();
         return {};
