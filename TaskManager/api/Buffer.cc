@@ -250,8 +250,7 @@ BufferState::~BufferState() {
     }
 }
 
-void check_slice(std::size_t size, std::size_t first, std::size_t count) {
-    if (first <= size && count <= size - first) return;
+void refuse_slice(std::size_t size, std::size_t first, std::size_t count) {
     throw UsageError(fmt::format("slice({}, {}) leaves a Buffer of {} elements", static_cast<std::ptrdiff_t>(first),
                                  static_cast<std::ptrdiff_t>(count), size));
 }

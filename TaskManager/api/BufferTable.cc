@@ -79,32 +79,23 @@ Space* BufferTable::remove(BufferState& buffer) {
     const std::lock_guard lock(lock_);
     if (buffer.maker != nullptr) made_by_[std::exchange(buffer.maker, nullptr)].erase(&buffer);
     if (buffer.space != nullptr) --count_;
+    buffer.unchecked_space = nullptr;
     return std::exchange(buffer.space, nullptr);
 }
 
 void BufferTable::check(Task& task) {
-    for (std::size_t i = 0; i < task.accesses.size(); ++i) {
-        Access& access = task.accesses[i];
+    const bool is_programs_own = task.parent == nullptr && task.chore() == Chore::none;
+    for (Access& access : task.accesses) {
         if (!access.is_ordered()) continue;
-        BufferState* const buffer = access.buffer();
-        access.space = buffer == nullptr ? nullptr : buffer->space;
-        if (access.space == nullptr) {
-            check_lent(task, i);
-            continue;
-        }
-        if (task.parent != nullptr || !buffer->read_views.is_empty() || !buffer->write_views.is_empty()) check_rules(task, i, *buffer);
-        if (task.parent == nullptr) buffer->is_handed_over = true;
-        if (task.chore() == Chore::set_through && (task.places() & ~host_place) != 0) buffer->has_device_through = true;
-        if (buffer->has_device_through && access.space != nullptr && access.writes && task.chore() == Chore::none) {
-            task.more().delivery.is_due = true;
-            task.may_relay = false;
-        }
+        access.space = is_programs_own && access.kind == Access::Kind::slice ? access.sliced->unchecked_space : nullptr;
+        if (access.space == nullptr) check_range(task, &access - task.accesses.data());
     }
 }
 
-/// Checks a range against what the task's parent lends it, and against live views. A borrowed one loses its `space`.
-void BufferTable::check_rules(Task& task, std::size_t argument, BufferState& buffer) {
+[[gnu::noinline]] void BufferTable::check_range(Task& task, std::size_t argument) {
     Access& access = task.accesses[argument];
+    if (access.buffer() == nullptr || access.buffer()->space == nullptr) return check_lent(task, argument);
+    BufferState& buffer = *access.buffer();
     const Chore chore = task.chore();
     const auto refuse = [&](const std::string& cause) {
         if (chore == Chore::none) throw error_in<UsageError>(task, fmt::format("argument {} {}", argument + 1, cause));
@@ -117,7 +108,16 @@ void BufferTable::check_rules(Task& task, std::size_t argument, BufferState& buf
         if (const auto* view = conflict_with(buffer, access.region(), access.writes, is_own ? nullptr : task.parent))
             refuse(conflict_text(*view));
     }
-    if (!is_own) access.space = nullptr;
+    if (is_own) access.space = buffer.space;
+    if (task.parent == nullptr) buffer.is_handed_over = true;
+    if (chore == Chore::set_through && (task.places() & ~host_place) != 0) buffer.has_device_through = true;
+    if (chore == Chore::none && is_own && access.writes && buffer.has_device_through) {
+        task.more().delivery.is_due = true;
+        task.may_relay = false;
+    }
+    const bool is_plain = buffer.is_handed_over && !buffer.has_device_through && buffer.read_views.is_empty() &&
+                          buffer.write_views.is_empty();
+    buffer.unchecked_space = is_plain ? buffer.space : nullptr;
 }
 
 void BufferTable::check_lent(const Task& task, std::size_t argument) const {
@@ -139,6 +139,7 @@ void BufferTable::check_lent(const Task& task, std::size_t argument) const {
 
 void BufferTable::add_view(BufferState& buffer, BufferState::LiveView view, const Task* parent) {
     const std::lock_guard lock(lock_);
+    buffer.unchecked_space = nullptr;
     const char* const call = view.writes ? "write()" : "read()";
     view.borrower = has_home_in(buffer, parent) ? nullptr : parent;
     if (view.borrower != nullptr && !lends(*parent, view.region, view.writes)) {

@@ -54,6 +54,9 @@ public:
     Space* space = nullptr;      ///< Null once the last handle has gone and no task needs it.
     bool is_handed_over = false; ///< A task outside its maker has named it.
     bool has_device_through = false;
+    /// The same as `space` while the program's own tasks need no check: it is handed over, and has no view and no
+    /// device to write through to. Otherwise it is null.
+    Space* unchecked_space = nullptr;
     RegionIndex<LiveView> read_views; ///< Numbered by their identities.
     RegionIndex<LiveView> write_views;
 
@@ -98,7 +101,7 @@ public:
 
 private:
     void check(Task& task);
-    void check_rules(Task& task, std::size_t argument, BufferState& buffer);
+    void check_range(Task& task, std::size_t argument);
     void check_lent(const Task& task, std::size_t argument) const;
 
     std::atomic<std::size_t> count_{0};

@@ -57,6 +57,10 @@ void check_range(const Task& task, const Extent& global, const Extent& local) {
     }
 }
 
+[[noreturn, gnu::cold]] void refuse_spawned(const Task& task, const char* call) {
+    throw error_in<UsageError>(task, fmt::format("{} was called, but the task has already been spawned", call));
+}
+
 /// For a handle that is going. It is no error, since a program may decide against a task that it has created.
 void warn_if_forgotten(const Task& task) {
     const bool is_meant = task.has(Task::cancelled) || (task.has_extras && task.extras->was_refused);
@@ -86,9 +90,7 @@ Task& HTask::task() const {
 
 Task& HTask::unspawned(const char* call) const {
     Task& own = task();
-    if (own.state.load(std::memory_order_relaxed) != Task::State::created) {
-        throw error_in<UsageError>(own, fmt::format("{} was called, but the task has already been spawned", call));
-    }
+    if (own.state.load(std::memory_order_relaxed) != Task::State::created) refuse_spawned(own, call);
     return own;
 }
 

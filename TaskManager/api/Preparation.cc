@@ -16,28 +16,28 @@ namespace ceria::detail {
 
 namespace {
 
-void check_manager(const Task& task, const BufferState& buffer) {
-    if (buffer.runtime.get() != task.runtime) throw error_in<UsageError>(task, "it names a Buffer of another manager");
+[[noreturn]] void refuse_manager(const Task& task) {
+    throw error_in<UsageError>(task, "it names a Buffer of another manager");
 }
 
 [[noreturn]] void refuse_count(const Task& task, const Argument& argument, bool is_too_many) {
-    const std::size_t number = task.accesses.size();
+    const std::size_t number = task.accesses.size() + 1;
     throw error_in<ArgumentError>(
         task, is_too_many
                   ? fmt::format("argument {} has {} elements, more than any memory holds", number, argument.count)
                   : fmt::format("argument {} is a null pointer with a count of {}", number, argument.count));
 }
 
-void add_particulars(Task& task, Access& access, const Argument& argument, std::size_t most) {
+[[gnu::noinline]] void add_particulars(Task& task, Access& access, const Argument& argument, std::size_t most) {
     Extras& extras = task.more();
     extras.particulars.reserve(most);
     Particulars& particulars = extras.particulars.emplace_back();
     access.particulars = &particulars;
-    access.has_particulars = true;
     const Grid& grid = particulars.grid = argument.grid;
     const std::size_t size = argument.type->size;
     particulars.region = grid.ld == 0 ? Region{access.begin(), access.bytes}
                                       : Region::of_rows(access.begin(), grid.cols * size, grid.rows, grid.ld * size);
+    access.kind = particulars.region.has_gaps() ? Access::Kind::gapped : Access::Kind::particular;
     particulars.buffer = argument.buffer;
     if (argument.reducer == nullptr) return;
     particulars.reducer = *argument.reducer;
@@ -45,27 +45,23 @@ void add_particulars(Task& task, Access& access, const Argument& argument, std::
 }
 
 /// `most` is how many arguments the task will have.
-Access& add_access(Task& task, const Argument& argument, std::size_t most) {
-    Access& access = task.accesses.emplace_back();
-    access.type = argument.type;
-    access.mode = argument.mode;
-    if (__builtin_mul_overflow(argument.count, argument.type->size, &access.bytes) || access.bytes > largest_range)
+[[gnu::always_inline]] inline Access& add_access(Task& task, const Argument& argument, std::size_t most) {
+    std::size_t bytes = 0;
+    if (__builtin_mul_overflow(argument.count, argument.type->size, &bytes) || bytes > largest_range)
         refuse_count(task, argument, true);
-    if (!access.is_range()) return access;
-    access.data = static_cast<std::byte*>(const_cast<void*>(argument.data));
-    if (access.data == nullptr && access.bytes != 0) refuse_count(task, argument, false);
+    if (argument.mode == Mode::value || argument.mode == Mode::local)
+        return task.accesses.emplace_back(*argument.type, argument.mode, nullptr, bytes, nullptr);
 
-    if (argument.buffer != nullptr) check_manager(task, *argument.buffer);
-    if (argument.reducer != nullptr || argument.grid.ld != 0) {
-        add_particulars(task, access, argument, most);
-    } else if (argument.buffer != nullptr) {
-        access.sliced = argument.buffer;
-        access.is_slice = true;
-    }
-    if (argument.buffer != nullptr) {
-        argument.buffer->add_task();
+    BufferState* const buffer = argument.buffer;
+    if (argument.data == nullptr && bytes != 0) refuse_count(task, argument, false);
+    if (buffer != nullptr && buffer->runtime.get() != task.runtime) refuse_manager(task);
+    Access& access = task.accesses.emplace_back(
+        *argument.type, argument.mode, static_cast<std::byte*>(const_cast<void*>(argument.data)), bytes, buffer);
+    if (buffer != nullptr) {
+        buffer->add_task();
         task.holds_buffers = true;
     }
+    if (argument.reducer != nullptr || argument.grid.ld != 0) add_particulars(task, access, argument, most);
     return access;
 }
 
@@ -89,7 +85,7 @@ void store_big_values(Task& task, std::span<const Argument> arguments) {
     }
 }
 
-void resolve_command(Task& task, Registry& registry) {
+inline void resolve_command(Task& task, Registry& registry) {
     if (!task.has_command) {
         task.function = &task.callable;
         return;
@@ -105,7 +101,7 @@ void resolve_command(Task& task, Registry& registry) {
     }
 }
 
-void check_worker(Task& task, unsigned cpu_workers) {
+inline void check_worker(Task& task, unsigned cpu_workers) {
     const Where where = task.where;
     const bool is_numbered = where.index != Where::any_index;
     if (where.kind == Where::Kind::host)
@@ -161,36 +157,42 @@ void lay_out_indexed(Task& task) {
     }
 }
 
-/// Works out what the task does to each range. Identical ranges become twins; others may overlap only if both are read.
+/// For two ranges that may share bytes. Identical ones become twins; others may overlap only if both are read.
+[[gnu::noinline]] void settle_overlap(Task& task, const Access& earlier, Access& access) {
+    if (!earlier.region().meets(access.region())) return;
+    const auto index = static_cast<std::uint32_t>(&earlier - task.accesses.data());
+    const auto refuse = [&](const char* cause) {
+        throw error_in<ArgumentError>(
+            task, fmt::format("arguments {} and {} overlap{}", index + 1, &access - task.accesses.data() + 1, cause));
+    };
+    if (earlier.mode == Mode::reduce || access.mode == Mode::reduce) refuse(", and one is a reduction");
+    if (earlier.region() == access.region() && earlier.buffer() == access.buffer()) {
+        access.twin = index;
+    } else if (earlier.writes || access.writes) {
+        refuse(" and one is written, so they must be the same range");
+    }
+}
+
+/// Works out what the task does to each range.
 void resolve_effects(Task& task) {
-    auto& accesses = task.accesses;
-    const std::size_t first = task.has_params() ? 1 : 0;
-    for (std::size_t i = first; i < accesses.size(); ++i) {
-        Access& access = accesses[i];
+    const std::span<Access> accesses =
+        std::span(task.accesses.data(), task.accesses.size()).subspan(task.has_params() ? 1 : 0);
+    const Access* first_range = nullptr;
+    for (Access& access : accesses) {
         if (!access.is_range() || access.bytes == 0) continue;
         access.reads = access.mode != Mode::overwrite;
-        access.writes = access.is_output();
+        access.writes = access.mode != Mode::in;
         access.twin = Access::no_twin;
-        for (std::size_t j = first; j < i; ++j) {
-            Access& earlier = accesses[j];
-            if (!earlier.is_ordered() || earlier.end() <= access.begin() || access.end() <= earlier.begin()) continue;
-            if (!earlier.region().meets(access.region())) continue;
-            if (earlier.mode == Mode::reduce || access.mode == Mode::reduce) {
-                throw error_in<ArgumentError>(
-                    task, fmt::format("arguments {} and {} overlap, and one is a reduction", j + 1, i + 1));
-            }
-            if (earlier.region() == access.region() && earlier.buffer() == access.buffer()) {
-                access.twin = static_cast<std::uint32_t>(j);
-            } else if (earlier.writes || access.writes) {
-                throw error_in<ArgumentError>(task,
-                                              fmt::format("arguments {} and {} overlap and one is written, so they "
-                                                          "must be the same range",
-                                                          j + 1, i + 1));
-            }
+        const std::uintptr_t begin = access.begin();
+        const std::uintptr_t end = access.end();
+        if (first_range == nullptr) first_range = &access;
+        for (const Access* earlier = first_range; earlier != &access; ++earlier) {
+            if (earlier->begin() < end && begin < earlier->end() && earlier->is_ordered())
+                settle_overlap(task, *earlier, access);
         }
         if (access.twin == Access::no_twin) continue;
-        accesses[access.twin].reads |= std::exchange(access.reads, false);
-        accesses[access.twin].writes |= std::exchange(access.writes, false);
+        task.accesses[access.twin].reads |= std::exchange(access.reads, false);
+        task.accesses[access.twin].writes |= std::exchange(access.writes, false);
     }
 }
 
@@ -270,7 +272,7 @@ void prepare_bundle(Task& task) {
 
 void keep_buffer(Task& task, const Argument& argument) {
     if (argument.buffer == nullptr) return;
-    check_manager(task, *argument.buffer);
+    if (argument.buffer->runtime.get() != task.runtime) refuse_manager(task);
     task.more().indexed.buffers.push_back(argument.buffer->shared_from_this());
 }
 
@@ -285,34 +287,38 @@ void set_arguments(Task& task, std::span<const Argument> arguments) {
     bool has_big_values = false;
     for (const Argument& argument : arguments) {
         Access& access = add_access(task, argument, arguments.size());
-        if (argument.mode == Mode::local) task.has_locals = true;
-        if (is_big_value(argument)) {
+        if (access.is_range()) continue;
+        if (argument.mode == Mode::local) {
+            task.has_locals = true;
+        } else if (is_big_value(argument)) {
             has_big_values = true;
-        } else if (argument.mode == Mode::value) {
+        } else {
             std::memcpy(access.value.data(), argument.data, access.bytes);
         }
     }
     if (has_big_values) store_big_values(task, arguments);
 }
 
-void check_devices(const Task& task, DeviceSet& devices, const Config& config) {
+void check_devices(const Task& task, DeviceSet& devices) {
     const bool is_numbered = task.where.index != Where::any_index;
-    if (!devices.has_found() && task.where.index > 0) devices.find();
-    if (!devices.has_found()) return;
+    if (!devices.has_found()) {
+        if (task.where.index <= 0) return;
+        devices.find();
+    }
     const std::size_t first = is_numbered ? task.where.index : 0;
     const std::size_t end = is_numbered ? std::min(first + 1, devices.count()) : devices.count();
 
     std::uint64_t bytes = 0;
-    for (const Access& access : task.accesses) bytes += access.is_ordered() && !task.is_empty ? access.bytes : 0;
+    for (const Access& access : task.accesses) bytes += access.is_ordered() ? access.bytes : 0;
+    if (task.is_empty) bytes = 0;
     std::uint64_t budget = 0;
     for (std::size_t device = first; device < end; ++device) {
-        if (entry_for(*task.kernel, devices.apis(device)) == nullptr) continue;
-        const DeviceLimits* const limits = devices.limits(device);
-        if (limits == nullptr || limits->works_in_place) return;
-        budget = std::max(budget, Budget::bytes_for(limits->memory, limits->host_memory, config.device_memory));
+        if (!task.kernel->runs_with(devices.apis(device))) continue;
+        budget = std::max(budget, devices.budget(device));
+        if (bytes <= budget) return;
     }
     if (budget == 0) throw no_device_error(task, devices.count());
-    if (bytes > budget) throw over_budget_error(task, bytes, budget);
+    throw over_budget_error(task, bytes, budget);
 }
 
 void join_posts_group(Task& task, const Frame& frame) {

@@ -34,6 +34,6 @@ void prepare_to_record(Task& task, Registry& registry, unsigned cpu_workers,
 
 /// For a task that only a device can run: throws `NoWorker` or `OutOfMemory` if what is known of the devices so far
 /// shows that none can. It looks for them first if the task is set to any but the first.
-void check_devices(const Task& task, DeviceSet& devices, const Config& config);
+void check_devices(const Task& task, DeviceSet& devices);
 
 } // namespace ceria::detail

@@ -21,7 +21,7 @@ namespace {
 Argument argument_of(const Access& access) {
     Argument argument{access.contents(), access.bytes / access.type->size, access.type, access.mode};
     argument.buffer = access.buffer();
-    if (!access.has_particulars) return argument;
+    if (!access.has_particulars()) return argument;
     argument.grid = access.particulars->grid;
     if (access.mode == Mode::reduce) argument.reducer = &access.particulars->reducer;
     return argument;
@@ -125,8 +125,7 @@ private:
         task->group_generation = first.group_generation;
         task->more().role = role::Replay{bundle};
         try {
-            for (const Task* member : bundle->one_of_each_command)
-                check_devices(*member, runtime.devices(), runtime.config());
+            for (const Task* member : bundle->one_of_each_command) check_devices(*member, runtime.devices());
             runtime.spawn(*task);
             return true;
         } catch (const Error&) {

@@ -195,7 +195,7 @@ void Runtime::spawn(Task& task) {
     if (frame == nullptr) throttle_.pace(number);
 }
 
-std::uint64_t Runtime::submit_with_tags(Task& task, const Frame* frame) {
+inline std::uint64_t Runtime::submit_with_tags(Task& task, const Frame* frame) {
     if (!task.has_extras || (task.extras->tags.empty() && task.extras->awaited_tags.empty()))
         return submit(task, frame);
     std::uint64_t number = 0;
@@ -217,7 +217,7 @@ std::uint64_t Runtime::submit(Task& task, const Frame* frame) {
     }
 
     const bool may_use_device = task.may_use_device();
-    if (may_use_device && task.function == nullptr && !task.is_of_bundle()) check_devices(task, *devices_, config_);
+    if (may_use_device && task.function == nullptr && !task.is_of_bundle()) check_devices(task, *devices_);
 
     const auto push = [&] {
         if (tracer_) [[unlikely]]
@@ -395,7 +395,7 @@ void Runtime::admit_spawns(bool reads_all) {
             }
             core_.admit(*spawns[i]);
             // Admitting mostly waits for memory and starting mostly computes, so in turns they hide each other.
-            if (i % 2 == 1) core_.start_ready();
+            if (i % prefetch_distance == prefetch_distance - 1) core_.start_ready();
         }
         if (spawns.size() < room.size()) return;
     }

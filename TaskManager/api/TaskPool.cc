@@ -15,14 +15,10 @@ std::size_t reserve_for(std::size_t tasks) {
     return 8 * MiB + tasks * KiB;
 }
 
-bool drop_count(Task& task) {
-    // The only holder needs no atomic step, since nobody is left who could add a count.
-    return task.handles.load(std::memory_order_acquire) == 1 ||
-           task.handles.fetch_sub(1, std::memory_order_acq_rel) == 1;
-}
+} // namespace
 
 /// Lets go of all that a free task owns, and adds the tasks that this frees in turn.
-void empty(Task& task, std::vector<Task*>& freed) {
+void TaskPool::empty(Task& task, std::vector<Task*>& freed) {
     if (task.has(Task::made_buffer)) task.runtime->buffers().forget_maker(task);
     if (task.error) task.error = nullptr;
     if (task.failure) task.failure = nullptr;
@@ -36,11 +32,9 @@ void empty(Task& task, std::vector<Task*>& freed) {
 }
 
 /// A loop, since a chain of `wait_for` can be longer than the stack is deep.
-void empty_from(std::size_t first, std::vector<Task*>& freed) {
+void TaskPool::empty_from(std::size_t first, std::vector<Task*>& freed) {
     for (std::size_t i = first; i < freed.size(); ++i) empty(*freed[i], freed);
 }
-
-} // namespace
 
 TaskPool::TaskPool() : reserve_(reserve_for(0)) {}
 
@@ -61,7 +55,7 @@ Task& TaskPool::take() {
     task.state.store(Task::State::created, std::memory_order_relaxed);
     task.step = Task::Step::function;
     if (task.has_range) task.global = task.local = {};
-    task.has_extras = task.has_range = task.has_locals = task.omits_locals = false;
+    task.has_extras = task.has_range = task.has_locals = false;
     task.is_empty = false;
     task.has_trail.store(false, std::memory_order_relaxed);
     task.has_spawned.store(false, std::memory_order_relaxed);
@@ -76,14 +70,8 @@ Task& TaskPool::take() {
     return task;
 }
 
-void TaskPool::release(Task& task, std::vector<Task*>& freed) {
-    if (!drop_count(task)) return;
-    freed.push_back(&task);
-    empty_from(freed.size() - 1, freed);
-}
-
-void TaskPool::release(Task& task) {
-    if (!drop_count(task) || task.runtime->is_inherited()) return;
+void TaskPool::take_back(Task& task) {
+    if (task.runtime->is_inherited()) return;
     const OnShortage shortage(OnShortage::persist);
     std::vector<Task*> others;
     empty(task, others);

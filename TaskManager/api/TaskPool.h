@@ -19,11 +19,17 @@ public:
     Task& take();
 
     /// Drops one count. A task that this frees is added to `freed`, for `give`.
-    static void release(Task& task, std::vector<Task*>& freed);
+    static void release(Task& task, std::vector<Task*>& freed) {
+        if (!drop_count(task)) return;
+        freed.push_back(&task);
+        if (owns_anything(task)) empty_from(freed.size() - 1, freed);
+    }
     /// Takes back freed tasks, and empties the vector.
     void give(std::vector<Task*>& freed);
     /// Drops one count of a handle. That may destroy the pool.
-    void release(Task& task);
+    void release(Task& task) {
+        if (drop_count(task)) take_back(task);
+    }
 
     /// Adds a count, which the result drops when it goes.
     static std::shared_ptr<const Task> share(Task& task);
@@ -32,6 +38,18 @@ public:
     void keep_until_unused(std::shared_ptr<void> owner);
 
 private:
+    static bool drop_count(Task& task) {
+        // The only holder needs no atomic step, since nobody is left who could add a count.
+        return task.handles.load(std::memory_order_acquire) == 1 ||
+               task.handles.fetch_sub(1, std::memory_order_acq_rel) == 1;
+    }
+    static bool owns_anything(const Task& task) {
+        return task.has_extras || task.holds_buffers || task.has(Task::made_buffer) || task.error || task.failure ||
+               task.owns_callable();
+    }
+    static void empty(Task& task, std::vector<Task*>& freed);
+    static void empty_from(std::size_t first, std::vector<Task*>& freed);
+    void take_back(Task& task);
     void give(std::span<Task* const> freed);
 
     alignas(cache_line) SpinLock lock_;

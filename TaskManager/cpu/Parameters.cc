@@ -16,7 +16,7 @@ namespace ceria::detail {
 namespace {
 
 std::size_t argument_for(const Task& task, std::size_t parameter) {
-    if (!task.omits_locals) return parameter;
+    if (!task.has_locals || !task.omits_locals) return parameter;
     for (std::size_t argument = 0;; ++argument) {
         if (task.accesses[argument].mode != Mode::local && parameter-- == 0) return argument;
     }
@@ -101,12 +101,12 @@ void check_parameters(Task& task) {
     const FunctionType& function = task.function->type();
     const std::span<const Parameter> parameters = function.parameters;
     if (function.lead == Lead::sched_task && parameters.empty()) {
-        task.omits_locals = true;
+        if (task.has_locals) task.omits_locals = true;
         return;
     }
 
-    task.omits_locals = parameters.size() != task.accesses.size();
-    if (task.omits_locals) {
+    if (task.has_locals) task.omits_locals = parameters.size() != task.accesses.size();
+    if (parameters.size() != task.accesses.size()) {
         const auto is_passed = [](const Access& access) { return access.mode != Mode::local; };
         if (std::count_if(task.accesses.begin(), task.accesses.end(), is_passed) != std::ssize(parameters)) {
             throw error_in<ArgumentError>(task,

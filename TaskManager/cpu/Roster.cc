@@ -2,12 +2,9 @@
 
 namespace ceria::detail {
 
-bool Roster::summon(std::size_t wanted, std::size_t most) {
-    for (; most > 0 && searching() < wanted && sleeping_.load() != 0; --most) {
-        std::unique_lock lock(mutex_);
-        if (!sleepers_.empty()) get_up(sleepers_.back(), lock);
-    }
-    return searching() != 0;
+void Roster::wake_any() {
+    std::unique_lock lock(mutex_);
+    if (!sleepers_.empty()) get_up(sleepers_.back(), lock);
 }
 
 void Roster::wake(std::size_t worker) {

@@ -26,7 +26,10 @@ public:
     void stop_searching() { --searching_; }
 
     /// Wakes sleepers, `most` at the most, until `wanted` workers are searching. Returns whether any is.
-    bool summon(std::size_t wanted, std::size_t most = 2);
+    bool summon(std::size_t wanted, std::size_t most = 2) {
+        for (; most > 0 && searching() < wanted && sleeping_.load() != 0; --most) wake_any();
+        return searching() != 0;
+    }
     void wake(std::size_t worker);
 
     /// Sleeps until woken, unless `has_work` once the worker no longer counts as searching. It does again on return.
@@ -44,6 +47,7 @@ private:
         bool is_taken = false;
     };
 
+    void wake_any();
     void lie_down(std::size_t worker);
     void get_up(std::size_t worker, std::unique_lock<std::mutex>& lock);
 

@@ -11,8 +11,9 @@ namespace ceria::detail {
 
 DeviceSet::DeviceSet(std::unique_ptr<Backend> backend, const Config& config, CopyCrew& crew,
                      GpuScheduler::Listener& listener, Tracer* tracer)
-    : backend_(std::move(backend)), choice_(config.devices), options_{config.pipeline, config.fuse}, crew_(crew),
-      listener_(listener), tracer_(tracer) {}
+    : backend_(std::move(backend)), choice_(config.devices),
+      device_memory_(config.device_memory), options_{config.pipeline, config.fuse}, crew_(crew), listener_(listener),
+      tracer_(tracer) {}
 
 DeviceSet::~DeviceSet() {
     stop();
@@ -79,6 +80,7 @@ const DeviceLimits& DeviceSet::open(std::size_t device, std::optional<Api> api) 
                      : std::make_unique<DeviceTrace>(*member.device, tracer_->stream_of(device), options_.fuse);
     member.scheduler = std::make_unique<GpuScheduler>(*member.device, *limits, options_, crew_, *adopted_, listener_,
                                                       std::move(trace));
+    if (!limits->works_in_place) member.budget = Budget::bytes_for(limits->memory, limits->host_memory, device_memory_);
     member.open_limits = &*limits;
     return *limits;
 }

@@ -75,6 +75,8 @@ public:
     [[nodiscard]] const ByApi<bool>& apis(std::size_t device) const { return members_[device]->apis; }
     /// Those of the back end that was opened first. Null unless it is open.
     [[nodiscard]] const DeviceLimits* limits(std::size_t device) const { return members_[device]->open_limits; }
+    /// The most bytes that a task can have there. There is no limit until it is open, or if it works in place.
+    [[nodiscard]] std::uint64_t budget(std::size_t device) const { return members_[device]->budget; }
     [[nodiscard]] bool is_retired(std::size_t device) const;
     // These need it open.
     /// Frees and makes arenas. If it throws, none of the new ones is left.
@@ -96,12 +98,14 @@ private:
         std::map<const KernelSource*, Once<Program>> programs;
         std::unique_ptr<GpuScheduler> scheduler;
         std::atomic<const DeviceLimits*> open_limits{nullptr};
+        std::atomic<std::uint64_t> budget{UINT64_MAX};
         std::atomic<std::uint64_t> programs_built{0};
         std::atomic<std::uint64_t> cache_hits{0};
     };
 
     std::unique_ptr<Backend> backend_;
     std::string choice_;
+    std::uint64_t device_memory_;
     GpuScheduler::Options options_;
     CopyCrew& crew_;
     GpuScheduler::Listener& listener_;

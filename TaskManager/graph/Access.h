@@ -28,8 +28,19 @@ struct Particulars {
 
 /// One argument of a task, and the region of memory that it names.
 struct Access {
+    enum class Kind : std::uint8_t {
+        plain,
+        slice,      ///< Of a Buffer.
+        particular, ///< A tile or a reduction, which may be of a Buffer too.
+        gapped,     ///< The same, with gaps between its rows.
+    };
     static constexpr std::uint32_t no_twin = UINT32_MAX;
     static constexpr std::size_t inline_bytes = 8;
+
+    Access() = default;
+    Access(const Type& type, Mode mode, std::byte* data, std::size_t bytes, BufferState* buffer)
+        : data(data), bytes(bytes), type(&type), sliced(buffer), mode(mode),
+          kind(buffer == nullptr ? Kind::plain : Kind::slice) {}
 
     /// A range's first byte. For a value too big for `value`, its place in the task's own storage.
     std::byte* data = nullptr;
@@ -42,7 +53,7 @@ struct Access {
     Space* space = nullptr;
     union {
         std::array<std::byte, inline_bytes> value{};
-        BufferState* sliced;      ///< If it `is_slice`.
+        BufferState* sliced;      ///< If it is a slice.
         Particulars* particulars; ///< If it `has_particulars`. The task owns them.
     };
     /// An earlier argument with the same bytes, which stands for both in the graph and on a device.
@@ -52,21 +63,21 @@ struct Access {
     /// local memory, an empty range, the params and a later twin.
     bool reads = false;
     bool writes = false;
-    bool has_particulars : 1 = false;
-    bool is_slice : 1 = false; ///< Of a Buffer, and no tile or reduction.
+    Kind kind = Kind::plain;
 
+    [[nodiscard]] bool has_particulars() const { return kind >= Kind::particular; }
     [[nodiscard]] bool is_range() const { return mode != Mode::value && mode != Mode::local; }
     [[nodiscard]] bool is_output() const { return is_range() && mode != Mode::in; }
     [[nodiscard]] bool is_ordered() const { return reads || writes; }
     [[nodiscard]] bool is_reduction() const { return mode == Mode::reduce && bytes != 0; }
-    [[nodiscard]] bool is_tile() const { return has_particulars && particulars->grid.ld != 0; }
-    [[nodiscard]] bool has_gaps() const { return has_particulars && particulars->region.has_gaps(); }
+    [[nodiscard]] bool is_tile() const { return has_particulars() && particulars->grid.ld != 0; }
+    [[nodiscard]] bool has_gaps() const { return kind == Kind::gapped; }
     [[nodiscard]] BufferState* buffer() const {
-        return is_slice ? sliced : has_particulars ? particulars->buffer : nullptr;
+        return kind == Kind::slice ? sliced : has_particulars() ? particulars->buffer : nullptr;
     }
-    [[nodiscard]] Region region() const { return has_particulars ? particulars->region : Region{begin(), bytes}; }
+    [[nodiscard]] Region region() const { return has_gaps() ? particulars->region : Region{begin(), bytes}; }
     [[nodiscard]] std::uintptr_t begin() const { return address_of(data); }
-    [[nodiscard]] std::uintptr_t end() const { return has_particulars ? particulars->region.end() : begin() + bytes; }
+    [[nodiscard]] std::uintptr_t end() const { return has_gaps() ? particulars->region.end() : begin() + bytes; }
     /// Where a value or a range is in host memory.
     [[nodiscard]] const std::byte* contents() const {
         return mode == Mode::value && data == nullptr ? value.data() : data;

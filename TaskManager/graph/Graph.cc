@@ -27,6 +27,24 @@ void append_new(CommandNumbers& to, const CommandNumbers& from) {
     }
 }
 
+/// Past this many segments in all, idle ones are joined at once. They take 32 MiB.
+constexpr std::size_t most_kept_segments = std::size_t{1} << 17U;
+
+/// Gives an access its segments. Returns how many reader entries that has duplicated.
+[[gnu::noinline]] std::uint32_t cover(SegmentMap& memory, Access& access, std::size_t stream) {
+    const std::size_t before = memory.readers_copied();
+    const std::size_t column = access.has_gaps() ? access.particulars->grid.first_col * access.type->size : 0;
+    access.first = &memory.cover(access.region(), stream, column);
+    return static_cast<std::uint32_t>(memory.readers_copied() - before);
+}
+
+inline void leave(const Task& task, const Access& access, Segment& segment) {
+    if (segment.writer == &task) segment.writer = nullptr;
+    if (task.node.uses_copies) --segment.device_users;
+    if (access.has_gaps()) --segment.tile_users;
+    --segment.users;
+}
+
 bool is_marked_for(const Task& task, const Segment& segment) {
     if (!segment.mark || segment.tenure != Tenure::lent) return segment.mark != nullptr;
     const Failure& mark = *segment.mark;
@@ -89,7 +107,7 @@ bool Graph::admit(Task& task) {
     if (task.parent != nullptr && task.parent->node.children == nullptr) task.parent->node.children = &open_scope();
     Scope& scope = scope_of(task);
     ++scope.unfinished;
-    if (!waitlist_.lets_through(task, scope)) return false;
+    if (waitlist_.may_hold_back(scope.crowd) && !waitlist_.lets_through(task, scope)) return false;
     link(task, scope);
     return true;
 }
@@ -104,6 +122,30 @@ Task* Graph::link_put_off(const Task& ended) {
     return nullptr;
 }
 
+/// Orders a task that is being linked after the users of one of its segments, and makes it one of them.
+[[gnu::always_inline]] inline void Graph::enter(Task& task, const Access& access, Segment& segment) {
+    ++segment.users;
+    if (access.has_gaps()) ++segment.tile_users;
+    ++task.node.weight;
+    // If only host code still names the bytes, it may have freed or refilled them as its last act.
+    if (task.node.uses_copies && segment.device_users++ == 0 && segment.tenure == Tenure::lent &&
+        !segment.residence.holders.empty())
+        copies_.forget_if_home(segment);
+    const bool reduces = access.mode == Mode::reduce;
+    // Starting an `overwrite` lifts the marks on its bytes, so the writer before it must have left its own.
+    if (segment.writer != nullptr) add_edge(*segment.writer, task, !access.reads, reduces && segment.is_reduced);
+    if (!access.writes) {
+        return push_pruning(segment.readers, {&task, task.node.serial},
+                            [](const Segment::Reader& reader) { return has_ended(reader); });
+    }
+    for (const Segment::Reader& reader : segment.readers) {
+        if (!has_ended(reader)) add_edge(*reader.task, task, false);
+    }
+    segment.readers.clear();
+    segment.writer = &task;
+    segment.is_reduced = reduces;
+}
+
 void Graph::link(Task& task, Scope& scope) {
     Node& node = task.node;
     node.uses_copies = task.may_use_device() || is_chore_for_devices(task);
@@ -113,32 +155,11 @@ void Graph::link(Task& task, Scope& scope) {
     for (Access& access : task.accesses) {
         if (!access.is_ordered()) continue;
         SegmentMap& memory = scope.memory_of(access);
-        const std::size_t readers_copied = memory.readers_copied();
-        const bool has_gaps = access.has_gaps();
-        const bool reduces = access.mode == Mode::reduce;
-        access.first = &memory.cover(access.region(), stream++,
-                                     has_gaps ? access.particulars->grid.first_col * access.type->size : 0);
-        node.weight += memory.readers_copied() - readers_copied;
+        access.first = access.has_gaps() ? nullptr : memory.beside_last(access.begin(), access.bytes, stream);
+        if (access.first == nullptr) node.weight += cover(memory, access, stream);
+        ++stream;
         ++access.first->starts;
-        for_each_segment(access, [&](Segment& segment) {
-            ++segment.users;
-            if (has_gaps) ++segment.tile_users;
-            ++node.weight;
-            // If only host code still names the bytes, it may have freed or refilled them as its last act.
-            if (node.uses_copies && segment.device_users++ == 0 && !segment.residence.holders.empty()) {
-                copies_.forget_if_home(segment);
-            }
-            // Starting an `overwrite` lifts the marks on its bytes, so the writer before it must have left its own.
-            if (segment.writer != nullptr)
-                add_edge(*segment.writer, task, !access.reads, reduces && segment.is_reduced);
-            if (!access.writes) return push_pruning(segment.readers, {&task, node.serial}, has_ended);
-            for (const Segment::Reader& reader : segment.readers) {
-                if (!has_ended(reader)) add_edge(*reader.task, task, false);
-            }
-            segment.readers.clear();
-            segment.writer = &task;
-            segment.is_reduced = reduces;
-        });
+        for_each_segment(access, [&](Segment& segment) { enter(task, access, segment); });
     }
     if (task.has_extras) {
         for (Task* awaited : task.extras->waits) {
@@ -185,16 +206,24 @@ void Graph::unlink(Task& task) {
     --scope.unfinished;
     scope.crowd.entries -= task.node.weight;
     if (task.node.is_extra) scope.crowd.extra_entries -= task.node.weight;
+    const bool keeps_idle = segments_.taken() <= most_kept_segments;
     for (const Access& access : task.accesses) {
-        if (access.is_ordered()) leave_segments(task, access, scope.memory_of(access));
+        if (!access.is_ordered()) continue;
+        Segment& first = *access.first;
+        --first.starts;
+        // A slice keeps its segment where it can, since the next round of tasks is likely to name it again.
+        const bool stays = first.tenure == Tenure::lent ? first.users > 1 : keeps_idle;
+        if (first.end - first.begin == access.bytes && stays) {
+            leave(task, access, first);
+        } else {
+            leave_segments(task, access, scope.memory_of(access));
+        }
     }
     if (!waitlist_.is_empty()) waitlist_.wake_behind(task);
     task.node.serial = 0;
 }
 
 void Graph::leave_segments(const Task& task, const Access& access, SegmentMap& memory) {
-    --access.first->starts;
-    const bool has_gaps = access.has_gaps();
     // Neighbours in the list are joined on the way, which is all that runs need. Rectangles are joined afterwards.
     const bool is_among_rectangles = memory.has_rectangles();
     SegmentJoiner joiner(memory, copies_);
@@ -203,10 +232,8 @@ void Graph::leave_segments(const Task& task, const Access& access, SegmentMap& m
     bool is_whole = true;
     for_each_segment(access, [&](Segment& segment) {
         ++visited;
-        if (segment.writer == &task) segment.writer = nullptr;
-        if (task.node.uses_copies) --segment.device_users;
-        if (has_gaps) --segment.tile_users;
-        if (--segment.users == 0 && segment.tenure == Tenure::lent) {
+        leave(task, access, segment);
+        if (segment.users == 0 && segment.tenure == Tenure::lent) {
             is_whole = false;
             if (!is_marked(segment)) return memory.erase(segment);
             if (segment.mark->is_cleared()) unswept_.emplace_back(segment.begin, segment.end);

@@ -99,6 +99,7 @@ private:
     [[nodiscard]] bool is_marked(const Segment& segment) const;
     void sweep(const std::vector<Failure::Range>& ranges);
     void add_edge(Task& from, Task& to, bool is_strict, bool is_fold = false);
+    void enter(Task& task, const Access& access, Segment& segment);
     void leave_segments(const Task& task, const Access& access, SegmentMap& memory);
     void inherit_mark(const Task& parent, const Segment& inner);
 

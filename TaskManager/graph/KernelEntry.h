@@ -33,6 +33,12 @@ struct KernelEntry {
         while (entry != nullptr && !entry->suits(wanted)) entry = entry->other;
         return entry;
     }
+    /// Whether a device with these back ends can run one of those entries.
+    [[nodiscard]] bool runs_with(const ByApi<bool>& apis) const {
+        const KernelEntry* entry = this;
+        while (entry != nullptr && entry->api && !apis[*entry->api]) entry = entry->other;
+        return entry != nullptr;
+    }
     /// One of those entries that is no native function, or null.
     [[nodiscard]] const KernelEntry* with_source() const {
         const KernelEntry* entry = this;

@@ -42,7 +42,7 @@ struct Node {
     std::uint64_t serial = 0;
     /// In a device's lists, its own commands; before that, those of the predecessors that it follows there.
     CommandNumbers commands;
-    std::size_t weight = 0;       ///< The entries that linking it added to the graph.
+    std::uint32_t weight = 0;     ///< The entries that linking it added to the graph.
     std::uint32_t unfinished = 0; ///< Predecessors that have not ended.
     std::uint32_t unlisted = 0;   ///< Those among them whose edge is not followed.
     /// The one device whose lists took its predecessors, `no_device` if none did, or `no_chain` if it must wait for
@@ -58,7 +58,7 @@ struct Node {
     bool uses_copies = false; ///< It counts among its segments' `device_users`.
     bool is_awaited = false;  ///< A thread sleeps until it ends.
     Scope* children = nullptr;
-    boost::container::small_vector<Edge, 3> successors;
+    boost::container::small_vector<Edge, 2> successors;
 
     /// Returns false if they have all ended. Else it will be started again once they have.
     bool wait_for_predecessors() {

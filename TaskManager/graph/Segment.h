@@ -94,7 +94,7 @@ struct alignas(cache_line) Segment : SegmentHook {
     /// Whether its last writer must bring it to the host before it ends.
     [[nodiscard]] bool is_written_back() const { return tenure != Tenure::owned || goes_through(host_place); }
 
-    void prefetch() const { prefetch_for_write(this, &residence.is_zero); }
+    void prefetch() const { prefetch_lines<3>(this); }
 };
 
 /// A tile's next segment after this one, which must not be its last.
@@ -122,13 +122,13 @@ void for_each_segment(Segment& first, const Region& region, Visit visit) {
 
 /// The same for an admitted task's argument, which is mostly one segment.
 template <class Visit>
-void for_each_segment(const Access& access, Visit visit) {
+[[gnu::always_inline]] inline void for_each_segment(const Access& access, Visit visit) {
     if (!access.is_ordered()) return;
     Segment& first = *access.first;
     if (first.end - first.begin == access.bytes) [[likely]] {
         visit(first);
     } else {
-        for_each_segment(first, access.bytes, access.has_particulars ? &access.particulars->region : nullptr, visit);
+        for_each_segment(first, access.bytes, access.has_particulars() ? &access.particulars->region : nullptr, visit);
     }
 }
 

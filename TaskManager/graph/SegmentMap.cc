@@ -22,8 +22,7 @@ void drop_ended_readers(Segment& segment) {
 
 } // namespace
 
-Segment& SegmentMap::cover_among_runs(std::uintptr_t begin, std::uintptr_t end, std::size_t stream) {
-    Segment*& finger = fingers_[stream % fingers_.size()];
+Segment& SegmentMap::cover_among_runs(std::uintptr_t begin, std::uintptr_t end, Segment*& finger) {
     Segment* next = from(begin, finger);
     if (next != nullptr && next->begin < begin) next = &cut(*next, begin);
 

@@ -53,9 +53,17 @@ public:
     /// The search starts where the last call with that `stream` number ended, so give an argument's index. `column` is
     /// how far into its matrix's row a tile begins.
     Segment& cover(const Region& region, std::size_t stream = 0, std::size_t column = 0) {
-        if (!region.has_gaps() && !has_rectangles())
-            return cover_among_runs(region.begin, region.begin + region.width, stream);
-        return cover_among_rectangles(region, column);
+        if (region.has_gaps() || has_rectangles()) {
+            return *(fingers_[stream % fingers_.size()] = &cover_among_rectangles(region, column));
+        }
+        return cover_among_runs(region.begin, region.begin + region.width, fingers_[stream % fingers_.size()]);
+    }
+    /// What `cover` would return for a run, if that is one segment and is the stream's last or the next. Else null.
+    Segment* beside_last(std::uintptr_t begin, std::size_t bytes, std::size_t stream) {
+        Segment*& finger = fingers_[stream % fingers_.size()];
+        Segment* const near = finger == nullptr || finger->begin == begin ? finger : finger->next;
+        return near != nullptr && near->begin == begin && near->end - begin == bytes && !near->has_gaps ? finger = near
+                                                                                                        : nullptr;
     }
 
     /// The segments that share a byte with the region.
@@ -96,7 +104,7 @@ private:
 
     Segment* from(std::uintptr_t address, Segment* near);
     Segment& insert_before(Segment* next, std::uintptr_t begin, std::uintptr_t end);
-    Segment& cover_among_runs(std::uintptr_t begin, std::uintptr_t end, std::size_t stream);
+    Segment& cover_among_runs(std::uintptr_t begin, std::uintptr_t end, Segment*& finger);
     Segment& cover_among_rectangles(const Region& region, std::size_t column);
     void link_before(Segment* next, Segment& segment);
     void duplicate(const Segment& from, Segment& to);

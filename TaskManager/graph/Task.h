@@ -88,7 +88,6 @@ struct alignas(cache_line) Task {
     bool is_empty = false; ///< Its ND-range has size zero.
     bool has_locals = false;
     bool holds_buffers = false;           ///< It has a count of each Buffer that its accesses name.
-    bool omits_locals = false;            ///< Its CPU function has no parameters for the `local` arguments.
     bool may_relay = false;               ///< Any one CPU worker can run it, so it takes part in relays.
     std::atomic<bool> has_trail{false};   ///< Its `trail` counts. Only Core's holder changes it.
     std::atomic<bool> has_spawned{false}; ///< Its function or post has put tasks in the inbox.
@@ -104,6 +103,7 @@ struct alignas(cache_line) Task {
     alignas(cache_line) Function callable;
     boost::container::small_vector<Access, inline_accesses> accesses;
     Trail trail = Trail::none; ///< What the program learns from its end. Core writes it, and only after a failure.
+    bool omits_locals = false; ///< If it `has_locals`: its CPU function has no parameters for them.
     alignas(cache_line) Extent global; ///< One work item unless `has_range`.
     Extent local;
 
@@ -217,18 +217,18 @@ inline constexpr std::size_t prefetch_distance = 4;
 
 /// Starts to pull in what the spawning thread writes, as far as a task like `model` uses it.
 inline void prefetch_filled_part(const Task& task, const Task& model) {
-    const std::size_t used = address_of(&model.accesses) + sizeof model.accesses - address_of(&model) -
-                             sizeof(Access) * (inline_accesses - std::min(model.accesses.size(), inline_accesses));
-    prefetch_for_write(&task, &task.epoch);
-    prefetch_for_write(model.has_command ? &task.accesses : static_cast<const void*>(&task.callable),
-                       pointer_to(address_of(&task) + used));
-    if (model.has_range) prefetch_for_write(&task.global, &task.local);
+    prefetch_lines<1>(&task);
+    if (!model.has_command) prefetch_lines<1>(&task.callable);
+    model.accesses.size() <= 1 ? prefetch_lines<2>(&task.accesses) : prefetch_lines<4>(&task.accesses);
+    if (model.has_range) prefetch_lines<1>(&task.global);
 }
 
 /// The same, and what Core adds.
 inline void prefetch_for_core(const Task& task, const Task& model) {
     prefetch_filled_part(task, model);
-    prefetch_for_write(&task.runtime, model.may_relay ? static_cast<const void*>(&task + 1) : &task.relay);
+    prefetch_lines<1>(&task.runtime);
+    prefetch_lines<sizeof(Node) / cache_line>(&task.node);
+    if (model.may_relay) prefetch_lines<1>(&task.relay);
 }
 
 /// The error of a task that ran for too long. `consequence` ends its message.

@@ -10,8 +10,6 @@ namespace ceria::detail {
 
 namespace {
 
-/// A scope with more entries than this is crowded. They take some tens of megabytes.
-constexpr std::size_t most_entries = std::size_t{1} << 20U;
 /// So few entries take about as much memory as their task does, so putting it off would save little.
 constexpr std::size_t few_entries = 64;
 
@@ -52,7 +50,6 @@ const Task* put_off_predecessor(const Task& task, const Crowd& crowd) {
 
 bool Waitlist::lets_through(Task& task, Scope& scope) {
     Crowd& crowd = scope.crowd;
-    if (size_ == 0 && crowd.entries <= most_entries) return true;
     const bool must_wait = holds_back(task, scope);
     if (must_wait == task.node.is_put_off) return !must_wait;
 

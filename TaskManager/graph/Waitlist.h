@@ -12,6 +12,9 @@ namespace ceria::detail {
 
 struct Scope;
 
+/// A scope with more entries than this is crowded. They take some tens of megabytes.
+inline constexpr std::size_t most_entries = std::size_t{1} << 20U;
+
 /// What the Waitlist keeps for one scope. An entry is an edge, or a task's use of a segment.
 struct Crowd {
     std::size_t entries = 0;       ///< Of the scope's linked tasks.
@@ -31,6 +34,8 @@ class Waitlist {
 public:
     [[nodiscard]] bool is_empty() const { return size_ == 0; }
 
+    /// If not, it lets every task of the scope through.
+    [[nodiscard]] bool may_hold_back(const Crowd& crowd) const { return size_ != 0 || crowd.entries > most_entries; }
     /// Returns false if the task is put off, or stays so. Otherwise the caller must link it now.
     bool lets_through(Task& task, Scope& scope);
     /// Notes that a task has ended, so that those which wait for it are looked at again.

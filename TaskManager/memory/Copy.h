@@ -21,6 +21,10 @@ public:
     [[nodiscard]] constexpr std::uint32_t arena() const { return static_cast<std::uint32_t>(bits_ >> offset_bits); }
     [[nodiscard]] constexpr std::uint64_t offset() const { return bits_ & ((std::uint64_t{1} << offset_bits) - 1); }
 
+    [[nodiscard]] constexpr bool shares_arena_with(DeviceAddress other) const {
+        return (bits_ ^ other.bits_) >> offset_bits == 0;
+    }
+
     constexpr DeviceAddress operator+(std::uint64_t bytes) const { return DeviceAddress(bits_ + bytes); }
     constexpr DeviceAddress operator-(std::uint64_t bytes) const { return DeviceAddress(bits_ - bytes); }
     friend constexpr auto operator<=>(DeviceAddress, DeviceAddress) = default; // NOLINT(modernize-use-nullptr)

@@ -5,7 +5,8 @@
 namespace ceria::detail {
 
 /// The largest, since a task that writes a slice is often followed by one that reads it with its halo.
-Copy* Directory::search(const Demand& demand, std::uint16_t device) const {
+Copy* Directory::find_copy(const Demand& demand, std::uint16_t device) const {
+    if (demand.first == nullptr) return nullptr;
     Copy* best = nullptr;
     const auto look_at = [&](const Segment& segment) {
         for (Copy* holder : segment.residence.holders) {
@@ -47,6 +48,7 @@ Copy* Directory::make_copy(const Demand& demand, const Region& window, std::uint
     Copy& copy = copies_.take();
     copy.allocation = *allocation;
     copy.begin = window.begin;
+    copy.used_at = 0;
     copy.was_moved_to = false;
     copy.memory = demand.memory;
     copy.device = device;
@@ -77,18 +79,11 @@ void Directory::remove_holder(Segment& segment, Copy& copy) {
     release(copy);
 }
 
-void Directory::write(Segment& segment, Copy& copy, std::uint64_t serial) {
-    Residence& residence = segment.residence;
-    if (residence.holders.size() != 1 || residence.holders.front() != &copy) {
-        ++copy.segments;
-        for (Copy* holder : residence.holders) release(*holder);
-        residence.holders.assign(1, &copy);
-    }
-    if (residence.source != copy.device) residence.home_after = 0;
-    residence.is_stale = true;
-    residence.is_zero = false;
-    residence.source = copy.device;
-    residence.written_by = serial;
+void Directory::make_sole_holder(Residence& residence, Copy& copy) {
+    ++copy.segments;
+    for (Copy* holder : residence.holders) release(*holder);
+    residence.holders.clear();
+    grow_by(residence, copy);
 }
 
 void Directory::share(const Residence& residence) {

@@ -44,17 +44,17 @@ public:
 
     /// A copy from which the device can take a value that the host lacks, or null. The segment's writer has ended.
     [[nodiscard]] Copy* holder_on_peer(const Segment& segment, std::uint16_t device) const;
+    /// The one copy that holds a range, if it is on the device and suits it. `find_copy` would give the same.
+    [[nodiscard]] static Copy* sole_holder(const Access& access, std::uint32_t least_alignment, std::uint16_t device) {
+        const Segment& first = *access.first;
+        if (first.end - first.begin != access.bytes || first.residence.holders.size() != 1) return nullptr;
+        Copy* const only = first.residence.holders.front();
+        if (only->device != device || only->has_gaps) return nullptr;
+        return (only->at(first.begin).offset() & (least_alignment - 1)) == 0 ? only : nullptr;
+    }
     /// A copy on the device that suits the demand, or null. It is the largest that has some of its bytes already, or
     /// else one that has room for them.
-    [[nodiscard]] Copy* find_copy(const Demand& demand, std::uint16_t device) const {
-        if (demand.first == nullptr) return nullptr;
-        const Segment& first = *demand.first;
-        if (first.end - first.begin == demand.region.bytes() && first.residence.holders.size() == 1) {
-            Copy* const only = first.residence.holders.front();
-            if (only->device == device && only->spans(demand.region) && demand.is_aligned_in(*only)) return only;
-        }
-        return search(demand, device);
-    }
+    [[nodiscard]] Copy* find_copy(const Demand& demand, std::uint16_t device) const;
     /// A copy of `window`, which contains the demand, that holds nothing yet. Null if there is no room. The caller pins
     /// it. `is_tight` chooses `Arenas::allocate_lowest`.
     Copy* make_copy(const Demand& demand, const Region& window, std::uint16_t device, std::uint64_t alignment,
@@ -74,7 +74,15 @@ public:
     }
     void remove_holder(Segment& segment, Copy& copy);
     /// Notes that the task with this serial gives the segment a new value, which only `copy` will hold.
-    void write(Segment& segment, Copy& copy, std::uint64_t serial);
+    void write(Segment& segment, Copy& copy, std::uint64_t serial) {
+        Residence& residence = segment.residence;
+        if (residence.holders.size() != 1 || residence.holders.front() != &copy) make_sole_holder(residence, copy);
+        if (residence.source != copy.device) residence.home_after = 0;
+        residence.is_stale = true;
+        residence.is_zero = false;
+        residence.source = copy.device;
+        residence.written_by = serial;
+    }
 
     /// Visits the copies that take room on a device.
     template <class Visit>
@@ -99,7 +107,7 @@ private:
         std::unordered_map<const SegmentMap*, Copy*> homes; ///< By their Buffers' segments.
     };
 
-    [[nodiscard]] Copy* search(const Demand& demand, std::uint16_t device) const;
+    void make_sole_holder(Residence& residence, Copy& copy);
     static void grow_by(Residence& residence, Copy& holder);
     void release(Copy& copy) {
         if (--copy.segments != 0) return;

@@ -183,7 +183,8 @@ void sort_arguments(const Task& task, Binding& binding) {
             const std::uint32_t copy = owns_copy ? binding.copies++ : access.bytes != 0 ? twin->copy : 0;
             binding.ranges.push_back({i, carrier, parameter.row_offset, parameter.data_alignment, 1, copy, owns_copy});
         } else if (parameter.space == AddressSpace::value) {
-            binding.values.push_back(i);
+            const std::size_t verbatim = is_copied_verbatim(*access.type, parameter.type) ? parameter.type.size : 0;
+            binding.values.push_back({i, parameter.row_offset, static_cast<std::uint32_t>(verbatim)});
             binding.reads_values = binding.reads_values || access.is_range();
         }
     }
@@ -244,16 +245,19 @@ void Binder::learn(std::size_t group_size, Form form) {
 }
 
 bool Binder::Known::suits(const Task& task) const {
-    const auto is_same = [](const Access& a, const Outline& b) {
-        return a.type == b.type && a.bytes == b.bytes && a.twin == b.twin && a.mode == b.mode &&
-               a.has_gaps() == b.has_gaps;
-    };
-    const auto is_same_extent = [](const Extent& a, const Extent& b) {
-        return a.dimensions == b.dimensions && a.sizes[0] == b.sizes[0] && a.sizes[1] == b.sizes[1] &&
-               a.sizes[2] == b.sizes[2];
-    };
-    return binding.kernel != nullptr && is_same_extent(task.global, global) && is_same_extent(task.local, local) &&
-           std::equal(task.accesses.begin(), task.accesses.end(), arguments.begin(), arguments.end(), is_same);
+    // One branch for all, since they are nearly always alike.
+    std::size_t difference = (task.global.dimensions ^ global.dimensions) | (task.local.dimensions ^ local.dimensions);
+    for (std::size_t d = 0; d < global.sizes.size(); ++d)
+        difference |= (task.global.sizes[d] ^ global.sizes[d]) | (task.local.sizes[d] ^ local.sizes[d]);
+    if (difference != 0 || binding.kernel == nullptr || task.accesses.size() != arguments.size()) return false;
+    const Outline* known = arguments.data();
+    for (const Access& access : task.accesses) {
+        if (access.type != known->type || access.bytes != known->bytes || access.twin != known->twin ||
+            access.mode != known->mode || access.has_gaps() != known->has_gaps)
+            return false;
+        ++known;
+    }
+    return true;
 }
 
 const Binding& Binder::bind(const Task& task) {
@@ -323,16 +327,12 @@ command::Launch launch_for(const Task& task, const Binding& binding) {
     return launch;
 }
 
-void write_values(const Task& task, const Binding& binding, std::byte* row) {
-    for (const std::uint32_t i : binding.values) {
-        const KernelParameter& parameter = binding.kernel->signature.parameters[i];
-        const Access& access = task.accesses[i];
-        if (!copy_value(*access.type, access.contents(), parameter.type, row + parameter.row_offset)) {
-            refuse(task,
-                   fmt::format("argument {} is {}, which does not fit where {}", i + 1,
-                               number_text(*access.type, access.contents()), declared(*binding.kernel, parameter)));
-        }
-    }
+void convert_value(const Task& task, const Binding& binding, std::uint32_t argument, std::byte* to) {
+    const KernelParameter& parameter = binding.kernel->signature.parameters[argument];
+    const Access& access = task.accesses[argument];
+    if (copy_value(*access.type, access.contents(), parameter.type, to)) return;
+    refuse(task, fmt::format("argument {} is {}, which does not fit where {}", argument + 1,
+                             number_text(*access.type, access.contents()), declared(*binding.kernel, parameter)));
 }
 
 } // namespace ceria::detail

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <vector>
 
@@ -25,12 +26,19 @@ struct Binding {
         bool owns_copy;                ///< It is not empty, and no earlier pointer has its carrier.
     };
 
+    /// An argument that feeds a by-value parameter.
+    struct Value {
+        std::uint32_t argument;
+        std::uint32_t row_offset;
+        std::uint32_t verbatim_bytes; ///< 0 if it must be converted.
+    };
+
     Kernel* kernel = nullptr;
     /// Tasks that get the Binding at one address and version differ only in their values and addresses.
     std::uint64_t version = 0;
     std::vector<Range> ranges;
-    std::uint32_t copies = 0;          ///< How many of those own one.
-    std::vector<std::uint32_t> values; ///< The arguments that feed by-value parameters.
+    std::uint32_t copies = 0; ///< How many of those own one.
+    std::vector<Value> values;
     LaunchShape shape;
     Form form = Form::original;
     bool is_trial = false;
@@ -98,8 +106,19 @@ private:
 void describe_invocation(const Task& task, const Binding& binding, command::Invocation& invocation);
 command::Launch launch_for(const Task& task, const Binding& binding);
 
-/// Puts the by-value arguments of a bound task in its row. Those given with `in` must be in host memory. Throws
-/// `ArgumentError` for a number that does not fit.
-void write_values(const Task& task, const Binding& binding, std::byte* row);
+/// Throws `ArgumentError` for a number that does not fit.
+void convert_value(const Task& task, const Binding& binding, std::uint32_t argument, std::byte* to);
+
+/// Puts the by-value arguments of a bound task in its row. Those given with `in` must be in host memory. Throws as
+/// `convert_value` does.
+inline void write_values(const Task& task, const Binding& binding, std::byte* row) {
+    for (const Binding::Value& value : binding.values) {
+        if (value.verbatim_bytes == 0) {
+            convert_value(task, binding, value.argument, row + value.row_offset);
+        } else {
+            std::memcpy(row + value.row_offset, task.accesses[value.argument].contents(), value.verbatim_bytes);
+        }
+    }
+}
 
 } // namespace ceria::detail

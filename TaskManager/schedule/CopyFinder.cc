@@ -66,13 +66,13 @@ const CopyFinder::Lack* CopyFinder::host_for(const Demand& demand) const {
 
 bool CopyFinder::try_to_make(std::uint64_t alignment, bool is_tight) {
     for (Lack& lack : lacking_) {
-        Copy*& copy = found_[lack.index];
-        copy = lack.host != nullptr ? found_[lack.host->index]
+        Copy*& copy = found_[lack.index].copy;
+        copy = lack.host != nullptr ? found_[lack.host->index].copy
                                     : directory_.make_copy(lack.demand, lack.window, device_, alignment, is_tight);
         if (copy != nullptr) continue;
         shortage_.failed = lack.window.bytes();
         for (const Lack* made = lacking_.data(); made != &lack; ++made) {
-            if (made->host == nullptr) directory_.unmake(*found_[made->index]);
+            if (made->host == nullptr) directory_.unmake(*found_[made->index].copy);
         }
         return false;
     }

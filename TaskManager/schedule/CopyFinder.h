@@ -22,7 +22,7 @@ struct Shortage {
 
 /// Finds or makes the device copies that a task needs, all or none, and pins them for the open list.
 ///
-/// Call `begin`, then `want` for each demand, and then `commit`.
+/// Call `begin`, then `want` for each index below that count, and then `commit`.
 class CopyFinder {
 public:
     CopyFinder(Directory& directory, const CommandWriter& commands, std::uint16_t device)
@@ -31,37 +31,48 @@ public:
     /// Call it once the device is open.
     void fit_to(const Budget& budget) { budget_ = &budget; }
 
-    void begin() {
-        found_.clear();
+    void begin(std::size_t copies) {
+        found_.resize(copies);
         lacking_.clear();
     }
-    /// Returns the index that its copy will have.
-    std::size_t want(const Demand& demand) {
-        Copy* const copy = directory_.find_copy(demand, device_);
-        if (copy == nullptr) lacking_.push_back({demand, found_.size(), demand.region, nullptr});
-        found_.push_back(copy);
-        return found_.size() - 1;
+    void want(std::size_t index, const Demand& demand) {
+        found_[index] = {directory_.find_copy(demand, device_), false};
+        if (found_[index].copy == nullptr) lacking_.push_back({demand, index, demand.region, nullptr});
     }
+    /// For a copy that holds all of the range already.
+    void want(std::size_t index, Copy& holder) { found_[index] = {&holder, true}; }
     /// Returns false, having changed nothing, if there is no room. With `is_tight` new copies take the lowest places,
     /// so that the same demands tend to get the same ones.
     bool commit(std::uint64_t alignment, bool is_tight = false) {
         if (!lacking_.empty() && !make_lacking(alignment, is_tight)) return false;
-        for (Copy* copy : found_) pin(*copy);
+        const std::uint64_t number = commands_.list().number;
+        for (const Found& found : found_) {
+            if (found.copy->used_at != number) pin(*found.copy);
+        }
         return true;
     }
-    [[nodiscard]] Copy& operator[](std::size_t index) const { return *found_[index]; }
+    [[nodiscard]] Copy& operator[](std::size_t index) const { return *found_[index].copy; }
+    /// If so, it needs no supply. If not, it may.
+    [[nodiscard]] bool is_full(std::size_t index) const { return found_[index].is_full; }
     /// Why the last `commit` returned false.
     [[nodiscard]] const Shortage& shortage() const { return shortage_; }
 
     /// Keeps a copy, on any device, until the open list has completed.
     void pin(Copy& copy) {
         TaskList& list = commands_.list();
-        if (copy.device == device_ && std::exchange(copy.used_at, list.number) == list.number && copy.pins != 0) return;
+        if (copy.device == device_) {
+            if (copy.used_at == list.number) return;
+            copy.used_at = list.number;
+        }
         ++copy.pins;
         list.pins.push_back(&copy);
     }
 
 private:
+    struct Found {
+        Copy* copy;
+        bool is_full;
+    };
     struct Lack {
         Demand demand;
         std::size_t index; ///< In `found_`.
@@ -78,7 +89,7 @@ private:
     const CommandWriter& commands_;
     std::uint16_t device_;
     const Budget* budget_ = nullptr;
-    std::vector<Copy*> found_;
+    std::vector<Found> found_;
     std::vector<Lack> lacking_;
     std::vector<const Lack*> wide_; ///< Those whose window may serve others.
     Shortage shortage_;

@@ -4,7 +4,6 @@
 #include "schedule/CommandWriter.h"
 #include "schedule/CopyFinder.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -24,8 +23,10 @@ public:
     /// Gives a copy the value of a segment, which is on this device, on a peer or in host memory, in time for the step.
     /// Returns the bytes that this uploads.
     std::uint64_t supply(Segment& segment, Copy& copy) {
-        const auto& holders = segment.residence.holders;
-        return std::find(holders.begin(), holders.end(), &copy) != holders.end() ? 0 : bring(segment, copy);
+        for (const Copy* holder : segment.residence.holders) {
+            if (holder == &copy) return 0;
+        }
+        return bring(segment, copy);
     }
 
     /// Sends for a segment that is stale on the host and was written here.

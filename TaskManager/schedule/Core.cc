@@ -60,12 +60,16 @@ void report_loss(Task& task) {
 }
 
 /// A skipped task looks again each time, since the predecessors that have ended meanwhile may have left other marks.
-void skip_if_marked(const Graph& graph, Task& task) {
-    if ((task.error && !task.failure) || !graph.has_had_failure()) return;
+[[gnu::noinline]] void look_for_marks(Task& task) {
+    if (task.error && !task.failure) return;
     if (std::shared_ptr<Failure> cause = Graph::cause_to_skip(task); cause && cause != task.failure) {
         task.error = skipped_error(task, *cause);
         task.failure = std::move(cause);
     }
+}
+
+void skip_if_marked(const Graph& graph, Task& task) {
+    if (graph.has_had_failure()) look_for_marks(task);
 }
 
 } // namespace
@@ -198,7 +202,7 @@ void Core::proceed(Task& task) {
     }
 }
 
-void Core::consider(Task& task) {
+inline void Core::consider(Task& task) {
     Node& node = task.node;
     if (may_conclude(task)) {
         node.stage = Stage::concluding;
@@ -286,7 +290,7 @@ void Core::start_on_host(Task& task) {
             return conclude_unrun(task);
         if (task.has_reductions()) task.extras->folding.device = Node::no_chain;
     }
-    if (!lanes_.empty() || task.has_extras) give_outputs_to_host(task, directory_);
+    if (!lanes_.empty() || task.holds_buffers) give_outputs_to_host(task, directory_);
     graph_.leave_devices(task);
     if (graph_.has_had_failure()) task.bundle() != nullptr ? graph_.lend_marks(task) : Graph::clear_overwritten(task);
     task.node.stage = Stage::running;
@@ -297,7 +301,7 @@ void Core::start_on_host(Task& task) {
 }
 
 /// Lets the successors of a task that has gone to a worker follow it, where they may.
-void Core::announce(Task& task) {
+inline void Core::announce(Task& task) {
     if (task.has_reductions()) {
         task.extras->folding.has_started = true;
     } else if (!task.node.is_listed) {
@@ -330,7 +334,7 @@ void Core::conclude_unrun(Task& task) {
     finish_run(task);
 }
 
-void Core::finish_run(Task& task) {
+inline void Core::finish_run(Task& task) {
     Node& node = task.node;
     if (task.booking.cost != nullptr) placement_.unbook(task, agenda_);
     node.stage = Stage::done;

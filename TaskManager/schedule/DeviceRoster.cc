@@ -22,6 +22,7 @@ bool DeviceRoster::await_discovery(Task& task) {
 void DeviceRoster::add(std::unique_ptr<Lane> lane) {
     const Places place = device_place(lanes_.size());
     for (const Api api : all_apis) running_[api] |= lane->apis[api] ? place : 0;
+    all_ |= place;
     working_ |= place;
     lanes_.push_back(std::move(lane));
 }
@@ -32,31 +33,22 @@ std::vector<Task*> DeviceRoster::end_discovery(Setback setback) {
     return std::exchange(waiting_, {});
 }
 
-Places DeviceRoster::able_to_run(const Task& task) const {
-    Places able = 0;
-    for (const Api api : all_apis) able |= task.kernel->for_api(api) != nullptr ? running_[api] : 0;
-    if (task.where.index == Where::any_index) return able;
-    return static_cast<std::size_t>(task.where.index) < lanes_.size() ? able & device_place(task.where.index) : 0;
-}
-
 Places DeviceRoster::allowed_for(const Bundle& bundle) const {
     Places allowed = working_;
     for (const Task* member : bundle.one_of_each_command) allowed &= able_to_run(*member);
     return allowed;
 }
 
-bool DeviceRoster::has_device_for(const Task& task) const {
+/// Returns false for a task that its CPU function can run.
+bool DeviceRoster::explain_lack(const Task& task) const {
     if (setback_.error) {
         if (task.function != nullptr && is_a<OutOfMemory>(setback_.error)) return false;
         std::rethrow_exception(setback_.error);
     }
-    const Places allowed = allowed_for(task);
-    if (allowed == 0 && task.function == nullptr) {
-        if (able_to_run(task) == 0) throw no_device_error(task, lanes_.size());
-        throw error_in<NoWorker>(task,
-                                 "every device that it may use has been retired, after a kernel ran past its timeout");
-    }
-    return allowed != 0;
+    if (task.function != nullptr) return false;
+    if (able_to_run(task) == 0) throw no_device_error(task, lanes_.size());
+    throw error_in<NoWorker>(task,
+                             "every device that it may use has been retired, after a kernel ran past its timeout");
 }
 
 } // namespace ceria::detail

@@ -40,16 +40,24 @@ public:
     /// The working devices that could run all of a bundle.
     [[nodiscard]] Places allowed_for(const Bundle& bundle) const;
     /// Whether `allowed_for` has any. If not, and the task has no CPU function either, it throws the reason.
-    [[nodiscard]] bool has_device_for(const Task& task) const;
+    [[nodiscard]] bool has_device_for(const Task& task) const { return allowed_for(task) != 0 || explain_lack(task); }
 
 private:
     enum class Discovery : std::uint8_t { not_started, running, done };
 
     bool await_discovery(Task& task);
-    [[nodiscard]] Places able_to_run(const Task& task) const;
+    [[nodiscard]] bool explain_lack(const Task& task) const;
+    [[nodiscard]] Places able_to_run(const Task& task) const {
+        Places able = 0;
+        for (const KernelEntry* entry = task.kernel; entry != nullptr; entry = entry->other)
+            able |= entry->api ? running_[*entry->api] : all_;
+        if (task.where.index == Where::any_index) return able;
+        return static_cast<std::size_t>(task.where.index) < most_devices ? able & device_place(task.where.index) : 0;
+    }
 
     Dispatcher& dispatcher_;
     Lanes lanes_;
+    Places all_ = 0;
     Places working_ = 0;    ///< The devices that have not been retired.
     ByApi<Places> running_; ///< The devices that run each back end.
     Discovery discovery_ = Discovery::not_started;

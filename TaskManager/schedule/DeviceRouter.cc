@@ -59,7 +59,7 @@ Route DeviceRouter::route(Task& task) {
     return route;
 }
 
-Route DeviceRouter::try_route(Task& task) {
+[[gnu::always_inline]] inline Route DeviceRouter::try_route(Task& task) {
     if (is_closed_) {
         if (task.function != nullptr) return Route::host;
         throw error_in<DeviceError>(task,
@@ -97,7 +97,7 @@ Route DeviceRouter::recover(Task& task) {
 
 // Choosing the device.
 
-bool DeviceRouter::place_task(Task& task) {
+[[gnu::always_inline]] inline bool DeviceRouter::place_task(Task& task) {
     Node& node = task.node;
     if (!roster_.has_device_for(task)) {
         unplace(task);
@@ -184,7 +184,7 @@ void DeviceRouter::unplace(Task& task) {
 
 // Joining its list.
 
-Route DeviceRouter::list_task(Task& task, Lane& lane) {
+[[gnu::always_inline]] inline Route DeviceRouter::list_task(Task& task, Lane& lane) {
     Binder* const binder = lane.binder_or_await(task, task);
     if (binder == nullptr || !lane.admits(task)) return Route::parked;
     try {
@@ -198,11 +198,14 @@ Route DeviceRouter::list_task(Task& task, Lane& lane) {
     }
 }
 
-Route DeviceRouter::list_bound(Task& task, Lane& lane, const Binding& binding) {
+[[gnu::always_inline]] inline Route DeviceRouter::list_bound(Task& task, Lane& lane, const Binding& binding) {
     if (task.is_empty) return Route::host;
     folds_.clear();
     if (task.has_reductions() && !find_folds(task, lane, binding)) return Route::parked;
-    if (!gather(task, lane, &binding) || (task.has_timeout() && !lane.clear_for(task))) return Route::parked;
+    // With one device that has evicted nothing, whatever the host lacks is there.
+    const bool is_at_hand = !binding.reads_values && lanes_.size() == 1 && !lane.has_evicted();
+    if ((!is_at_hand && !gather(task, lane, &binding)) || (task.has_timeout() && !lane.clear_for(task)))
+        return Route::parked;
     const bool folds_on_host = task.has_reductions() && folds_.empty();
     if ((folds_on_host || task.inspection() != nullptr) && !host_copies_.make(task, 1, true)) return Route::host;
     if (!lane.add(task, {binding, folds_, Placement::timed_from(task)})) return Route::parked;
@@ -266,8 +269,6 @@ bool DeviceRouter::find_folds(Task& task, Lane& lane, const Binding& binding) {
 /// Sends for the bytes that can reach the device only through the host. A bundle has no binding.
 bool DeviceRouter::gather(Task& task, const Lane& lane, const Binding* binding) {
     const bool reads_values = binding != nullptr && binding->reads_values;
-    // With one device that has evicted nothing, whatever the host lacks is there.
-    if (!reads_values && lanes_.size() == 1 && !lane.has_evicted()) return true;
     const auto device = static_cast<std::uint16_t>(task.node.device);
     return courier_.gather(task, [&](std::size_t argument, const Segment& segment) {
         const Access& access = task.accesses[argument];

@@ -25,18 +25,13 @@ Lane::Lane(std::uint16_t device, const DeviceInfo& info, Options options, Graph&
     open_list();
 }
 
-Binder* Lane::binder_for(const Task& task) {
+Binder* Lane::find_binder(const Task& task) {
+    if (task.kernel->index >= binders_.size()) binders_.resize(task.kernel->index + 1);
     try {
-        return programs.binder_for(*entry_of(task));
+        return binders_[task.kernel->index] = programs.binder_for(*entry_of(task));
     } catch (...) {
         std::rethrow_exception(in_context(task, std::current_exception()));
     }
-}
-
-Binder* Lane::binder_or_await(const Task& task, Task& waiter) {
-    Binder* const binder = binder_for(task);
-    if (binder == nullptr) programs.await(*entry_of(task), waiter);
-    return binder;
 }
 
 std::vector<Task*> Lane::built(const Build& build) {
@@ -272,7 +267,7 @@ void Lane::lose_memory() {
     });
 }
 
-HeldError Lane::outcome_of(const Task& task, const Command& command) {
+HeldError Lane::judge(const Task& task, const Command& command) {
     const auto* const launch = std::get_if<command::Launch>(&command.work);
     if (is_retired_) {
         const std::string code = launch == nullptr ? "its native function" : "kernel " + launch->kernel->signature.name;

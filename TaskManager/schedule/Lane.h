@@ -41,9 +41,16 @@ public:
     /// The entry by which it would run a task, or null.
     [[nodiscard]] const KernelEntry* entry_of(const Task& task) const { return entry_for(*task.kernel, apis); }
     /// As `Programs::binder_for` the task's kernel, with the task and the device in any error.
-    Binder* binder_for(const Task& task);
+    Binder* binder_for(const Task& task) {
+        const std::uint32_t index = task.kernel->index;
+        return index < binders_.size() && binders_[index] != nullptr ? binders_[index] : find_binder(task);
+    }
     /// The same. Where that is null, `waiter` waits for the build.
-    Binder* binder_or_await(const Task& task, Task& waiter);
+    Binder* binder_or_await(const Task& task, Task& waiter) {
+        Binder* const binder = binder_for(task);
+        if (binder == nullptr) programs.await(*entry_of(task), waiter);
+        return binder;
+    }
     /// Returns the tasks that waited for this build.
     std::vector<Task*> built(const Build& build);
     [[nodiscard]] bool fuses() const { return options_.fuse; }
@@ -63,7 +70,7 @@ public:
     }
     void wait_for_room(Task& task);
     /// The next task that has waited, if there is room for it.
-    Task* next_waiting() { return has_room() && !backlog_.empty() ? &backlog_.pop() : nullptr; }
+    Task* next_waiting() { return !backlog_.empty() && has_room() ? &backlog_.pop() : nullptr; }
     [[nodiscard]] bool has_waiting() const { return !backlog_.empty(); }
     /// Whether the task may be added now. If not, it waits for room.
     bool admits(Task& task) {
@@ -107,7 +114,12 @@ public:
     /// Takes in the answer to the oldest list. After a fault, bytes that only this device held are marked.
     TaskList& replied();
     /// The error of a task in the list just answered, or null.
-    HeldError outcome_of(const Task& task, const Command& command);
+    HeldError outcome_of(const Task& task, const Command& command) {
+        const auto* const launch = std::get_if<command::Launch>(&command.work);
+        if (launch == nullptr || launch->is_trial || is_retired_ || fault_) return judge(task, command);
+        ++stats.tasks;
+        return nullptr;
+    }
     /// Reuses the list just answered, once its tasks have been dealt with.
     void recycle();
     [[nodiscard]] bool has_fault() const { return fault_ != nullptr; }
@@ -125,12 +137,14 @@ public:
     WorkerStats stats;
 
 private:
+    Binder* find_binder(const Task& task);
     void open_list();
     void send(const Task* newest = nullptr);
     void send_if_full();
     bool starve(Task& task);
     void grow(std::vector<std::uint32_t> dropped, std::span<const std::uint64_t> sizes);
     void lose_memory();
+    HeldError judge(const Task& task, const Command& command);
     [[nodiscard]] std::exception_ptr refusal_of(const Task& task, const LaunchShape& shape) const;
     [[nodiscard]] bool has_lists() const { return !sent_.empty() || !writer_.is_empty(); }
     [[nodiscard]] bool holds_all_of(const Task& task) const;
@@ -143,6 +157,7 @@ private:
     Dispatcher& dispatcher_;
     bool works_in_place_ = false;
 
+    std::vector<Binder*> binders_; ///< By the index of a command's latest entry.
     ListWriter writer_;
     RankedQueue<Task> backlog_;
     std::unique_ptr<TaskList> open_;

@@ -22,37 +22,40 @@ bool is_repacked(const Task& task, const Binding::Range& range, DeviceAddress ad
 
 CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::span<std::byte> row,
                                std::span<const DeviceAddress> addresses) {
-    for (std::size_t i = 0; i < addresses.size(); ++i) {
-        const std::uint64_t offset = addresses[i].offset();
-        std::memcpy(&row[binding.ranges[i].row_offset], &offset, sizeof offset);
+    const DeviceAddress* address = addresses.data();
+    for (const Binding::Range& range : binding.ranges) {
+        const std::uint64_t offset = address++->offset();
+        std::memcpy(&row[range.row_offset], &offset, sizeof offset);
     }
     Open& open = open_[(address_of(&binding) / alignof(Binding) + commands_.level() / 2) % open_.size()];
-    if (can_take(open, task, binding, addresses)) {
+    command::Invocation* invocation = launch_of(open, task, binding, addresses);
+    if (invocation != nullptr) {
         commands_.join(open.command);
     } else {
         open = add_command(task, binding, addresses);
+        invocation = commands_[open.command].invocation();
     }
-    command::Invocation& invocation = *commands_[open.command].invocation();
-    ++invocation.tasks;
-    invocation.rows.insert(invocation.rows.end(), row.begin(), row.end());
+    ++invocation->tasks;
+    invocation->rows.insert(invocation->rows.end(), row.begin(), row.end());
     return open.command;
 }
 
 /// A binding fixes all else that the tasks of one command must share.
-bool LaunchWriter::can_take(const Open& open, const Task& task, const Binding& binding,
-                            std::span<const DeviceAddress> addresses) const {
+inline command::Launch* LaunchWriter::launch_of(const Open& open, const Task& task, const Binding& binding,
+                                                std::span<const DeviceAddress> addresses) const {
     if (open.binding != &binding || open.version != binding.version || open.list != commands_.list().number)
-        return false;
-    const Command& command = commands_[open.command];
-    const auto* const launch = std::get_if<command::Launch>(&command.work);
-    if (launch == nullptr || command.level != commands_.level() || launch->tasks == open.most_tasks) return false;
-    for (std::size_t i = 0; i < addresses.size(); ++i) {
-        const Binding::Range& range = binding.ranges[i];
-        if (launch->operands[range.argument].address.arena() != addresses[i].arena() ||
-            (in_place_ && is_repacked(task, range, addresses[i])))
-            return false;
+        return nullptr;
+    Command& command = commands_[open.command];
+    auto* const launch = std::get_if<command::Launch>(&command.work);
+    if (launch == nullptr || command.level != commands_.level() || launch->tasks == open.most_tasks) return nullptr;
+    const DeviceAddress* address = addresses.data();
+    for (const Binding::Range& range : binding.ranges) {
+        if (!address->shares_arena_with(launch->operands[range.argument].address) ||
+            (in_place_ && is_repacked(task, range, *address)))
+            return nullptr;
+        ++address;
     }
-    return true;
+    return launch;
 }
 
 LaunchWriter::Open LaunchWriter::add_command(const Task& task, const Binding& binding,

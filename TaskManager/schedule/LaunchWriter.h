@@ -32,8 +32,9 @@ private:
         std::uint32_t most_tasks = 0;
     };
 
-    [[nodiscard]] bool can_take(const Open& open, const Task& task, const Binding& binding,
-                                std::span<const DeviceAddress> addresses) const;
+    /// Null unless it can take the task.
+    [[nodiscard]] command::Launch* launch_of(const Open& open, const Task& task, const Binding& binding,
+                                             std::span<const DeviceAddress> addresses) const;
     Open add_command(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses);
     [[nodiscard]] Operand operand_of(const Task& task, const Binding& binding, const Binding::Range& range,
                                      DeviceAddress address) const;

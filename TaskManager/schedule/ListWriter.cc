@@ -41,7 +41,7 @@ DeviceAddress host_address_of(const Task& task, const Binding::Range& range) {
 /// Whether the task that last wrote a segment on a device must bring it home.
 ///
 /// Where a later task is due to write the bytes the debt passes to it, unless the host will want them first.
-bool owes(const Task& task, const Segment& segment) {
+inline bool owes(const Task& task, const Segment& segment) {
     const bool is_last = is_last_to_write(task, segment);
     if ((is_last && segment.is_written_back()) || task.has_post() || segment.goes_through(host_place)) return true;
     return task.node.feeds_host && segment.users > segment.device_users && (is_last || segment.tenure == Tenure::lent);
@@ -113,15 +113,15 @@ bool ListWriter::add(Task& task, const Listing& listing) {
 
 bool ListWriter::add(Task& task, ReplayWriter& replays) {
     const Bundle& bundle = *task.bundle();
-    finder_.begin();
+    const bool has_table = !in_place_ && replays.table_bytes() != 0;
+    finder_.begin(in_place_ ? 0 : bundle.hulls.size() + (has_table ? 1 : 0));
     for (std::size_t i = 0; !in_place_ && i < bundle.hulls.size(); ++i) {
         Demand demand = demand_of(task, task.accesses[bundle.hulls[i].first_part], replays.least_alignment(i));
         demand.region = bundle.hulls[i].region;
         demand.use = Use::update;
-        finder_.want(demand);
+        finder_.want(i, demand);
     }
-    const bool has_table = !in_place_ && replays.table_bytes() != 0;
-    if (has_table) finder_.want({.region = {0, replays.table_bytes()}});
+    if (has_table) finder_.want(bundle.hulls.size(), {.region = {0, replays.table_bytes()}});
     if (!finder_.commit(replays.alignment(), true)) return false;
 
     begin_step(task);
@@ -130,8 +130,7 @@ bool ListWriter::add(Task& task, ReplayWriter& replays) {
     for (std::size_t i = 0; !in_place_ && i < bundle.hulls.size(); ++i) {
         const Bundle::Hull& hull = bundle.hulls[i];
         addresses_.push_back(finder_[i].at(hull.region.begin));
-        for (std::size_t part = hull.first_part; part < hull.end_part; ++part)
-            use(task, task.accesses[part], finder_[i]);
+        for (std::size_t part = hull.first_part; part < hull.end_part; ++part) use(task, task.accesses[part], i);
     }
     if (has_table) addresses_.push_back(finder_[bundle.hulls.size()].allocation.address);
     const command::Replay& replay = replays.replay_at(addresses_);
@@ -142,7 +141,7 @@ bool ListWriter::add(Task& task, ReplayWriter& replays) {
     return true;
 }
 
-void ListWriter::enlist(Task& task, CommandIndex command, std::size_t tasks) {
+inline void ListWriter::enlist(Task& task, CommandIndex command, std::size_t tasks) {
     task.node.commands.clear();
     task.node.commands.push_back(commands_.number_of(command));
     list_->members.push_back({&task, command});
@@ -157,30 +156,41 @@ Demand ListWriter::demand_of(const Task& task, const Access& access, std::uint32
 }
 
 /// The finder gets the ranges that own a copy, and then the targets of the task's folds.
-bool ListWriter::find_copies(const Task& task, const Listing& listing) {
-    finder_.begin();
+inline bool ListWriter::find_copies(const Task& task, const Listing& listing) {
+    finder_.begin(listing.binding.copies + listing.folds.size());
     std::size_t reductions = 0;
     for (const Binding::Range& range : listing.binding.ranges) {
         if (!range.owns_copy) continue;
         const Access& access = task.accesses[range.carrier];
-        if (!is_private(task, range)) {
-            finder_.want(demand_of(task, access, range.least_alignment));
-        } else if (const std::span<std::byte> shadow = shadow_of(task, range); !shadow.empty()) {
-            finder_.want({.region = {access.begin() - Inspection::guard_bytes, shadow.size()}, .use = Use::update});
+        if (is_private(task, range)) {
+            want_own_copy(task, range, reductions);
+        } else if (Copy* const copy = Directory::sole_holder(access, range.least_alignment, device_)) {
+            finder_.want(range.copy, *copy);
         } else {
-            const auto turn = static_cast<Use>(static_cast<std::size_t>(Use::reduce) + reductions % reduce_uses);
-            finder_.want({.region = {access.begin(), access.bytes}, .use = access.is_ordered() ? turn : Use::read});
-            if (access.is_ordered()) ++reductions;
+            finder_.want(range.copy, demand_of(task, access, range.least_alignment));
         }
     }
-    for (std::size_t i = 0; !listing.folds.empty() && i < task.accesses.size(); ++i) {
-        const Access& access = task.accesses[i];
-        if (access.is_reduction()) finder_.want(demand_of(task, access, access.type->alignment));
-    }
+    if (!listing.folds.empty()) want_targets(task, listing.binding.copies);
     return finder_.commit(listing.binding.alignment);
 }
 
-void ListWriter::begin_step(const Task& task) {
+void ListWriter::want_targets(const Task& task, std::size_t index) {
+    for (const Access& access : task.accesses) {
+        if (access.is_reduction()) finder_.want(index++, demand_of(task, access, access.type->alignment));
+    }
+}
+
+void ListWriter::want_own_copy(const Task& task, const Binding::Range& range, std::size_t& reductions) {
+    const Access& access = task.accesses[range.carrier];
+    if (const std::span<std::byte> shadow = shadow_of(task, range); !shadow.empty())
+        return finder_.want(range.copy,
+                            {.region = {access.begin() - Inspection::guard_bytes, shadow.size()}, .use = Use::update});
+    Use use = Use::read;
+    if (access.is_ordered()) use = static_cast<Use>(static_cast<std::size_t>(Use::reduce) + reductions++ % reduce_uses);
+    finder_.want(range.copy, {.region = {access.begin(), access.bytes}, .use = use});
+}
+
+inline void ListWriter::begin_step(const Task& task) {
     commands_.begin_step();
     // Once its predecessors have all ended, what it noted of them may be of another device.
     if (task.node.unfinished != 0) commands_.follow(task.node.commands);
@@ -191,17 +201,17 @@ void ListWriter::begin_step(const Task& task) {
     }
 }
 
-void ListWriter::use_copies(const Task& task, const Listing& listing) {
-    auto address = addresses_.begin();
+[[gnu::always_inline]] inline void ListWriter::use_copies(const Task& task, const Listing& listing) {
+    DeviceAddress* address = addresses_.data();
     for (const Binding::Range& range : listing.binding.ranges) {
         const Access& access = task.accesses[range.carrier];
-        *address++ = access.bytes == 0 ? DeviceAddress() : finder_[range.copy].at(access.begin());
-        if (!range.owns_copy) continue;
-        if (is_private(task, range)) {
-            use_own_copy(task, listing, range, finder_[range.copy]);
-        } else {
-            use(task, access, finder_[range.copy]);
+        if (!range.owns_copy) {
+            *address++ = access.bytes == 0 ? DeviceAddress() : finder_[range.copy].at(access.begin());
+            continue;
         }
+        Copy& copy = finder_[range.copy];
+        *address++ = copy.at(access.begin());
+        is_private(task, range) ? use_own_copy(task, listing, range, copy) : use(task, access, range.copy);
     }
 }
 
@@ -222,24 +232,28 @@ void ListWriter::use_own_copy(const Task& task, const Listing& listing, const Bi
 }
 
 /// Brings what the step reads to the copy, and notes that what it writes is only there.
-void ListWriter::use(const Task& task, const Access& access, Copy& copy) {
+[[gnu::always_inline]] inline void ListWriter::use(const Task& task, const Access& access, std::size_t copy) {
+    if (access.reads && !finder_.is_full(copy)) supply(task, access, finder_[copy]);
+    if (!access.writes) return;
     for_each_segment(access, [&](Segment& segment) {
-        if (access.reads && copies_.supply(segment, copy) != 0) note_upload(task, access, segment);
-        if (!access.writes) return;
-        directory_.write(segment, copy, task.node.serial);
+        directory_.write(segment, finder_[copy], task.node.serial);
         if (segment.writer != &task || !segment.is_written_back()) return;
         count(segment.bytes());
         expected_downloads_ += segment.bytes();
     });
 }
 
-void ListWriter::note_upload(const Task& task, const Access& access, const Segment& segment) {
-    count(segment.bytes());
-    if (!list_->is_traced) return;
-    const auto argument = task.bundle() != nullptr ? 0 : static_cast<std::uint32_t>(&access - task.accesses.data() + 1);
-    prefetch_ahead(list_->supplies);
-    list_->supplies.push_back({&task, segment.begin, segment.end - segment.begin, segment.bytes(), argument,
-                               access.mode == Mode::inout, segment.tenure == Tenure::lent});
+[[gnu::noinline]] void ListWriter::supply(const Task& task, const Access& access, Copy& copy) {
+    for_each_segment(access, [&](Segment& segment) {
+        const std::uint64_t bytes = copies_.supply(segment, copy);
+        count(bytes);
+        if (bytes == 0 || !list_->is_traced) return;
+        const auto argument =
+            task.bundle() != nullptr ? 0 : static_cast<std::uint32_t>(&access - task.accesses.data() + 1);
+        prefetch_ahead(list_->supplies);
+        list_->supplies.push_back({&task, segment.begin, segment.end - segment.begin, bytes, argument,
+                                   access.mode == Mode::inout, segment.tenure == Tenure::lent});
+    });
 }
 
 void ListWriter::use_host_memory(const Task& task) {
@@ -264,9 +278,10 @@ void ListWriter::add_folds(Task& task, const Listing& listing, CommandIndex laun
     for (const Binding::Range& range : binding.ranges) {
         const Access& access = task.accesses[range.carrier];
         if (!access.is_reduction()) continue;
-        Copy& target = finder_[binding.copies + next];
+        const std::size_t target = binding.copies + next;
         const FoldWriter::Reduction reduction{access, task.node.serial, *listing.folds[next++],
-                                              target.at(access.begin()), finder_[range.copy].allocation.address};
+                                              finder_[target].at(access.begin()),
+                                              finder_[range.copy].allocation.address};
         commands_.begin_step();
         commands_.follow(launch);
         std::optional<CommandIndex> fold = folds_.join(reduction);
@@ -280,8 +295,8 @@ void ListWriter::add_folds(Task& task, const Listing& listing, CommandIndex laun
 }
 
 bool ListWriter::stock(const Demand& demand, const std::function<bool(const Segment&)>& is_wanted) {
-    finder_.begin();
-    finder_.want(demand);
+    finder_.begin(1);
+    finder_.want(0, demand);
     if (!finder_.commit(widest_alignment)) return false;
     commands_.begin_step();
     for_each_segment(*demand.first, demand.region, [&](const Segment& segment) { copies_.follow_moves(segment); });

@@ -80,12 +80,14 @@ public:
 private:
     [[nodiscard]] Demand demand_of(const Task& task, const Access& access, std::uint32_t least_alignment) const;
     bool find_copies(const Task& task, const Listing& listing);
+    void want_targets(const Task& task, std::size_t index);
+    void want_own_copy(const Task& task, const Binding::Range& range, std::size_t& reductions);
     void begin_step(const Task& task);
     void use_copies(const Task& task, const Listing& listing);
     void use_own_copy(const Task& task, const Listing& listing, const Binding::Range& range, Copy& copy);
     void use_host_memory(const Task& task);
-    void use(const Task& task, const Access& access, Copy& copy);
-    void note_upload(const Task& task, const Access& access, const Segment& segment);
+    void use(const Task& task, const Access& access, std::size_t copy);
+    void supply(const Task& task, const Access& access, Copy& copy);
     void add_folds(Task& task, const Listing& listing, CommandIndex launch);
     void enlist(Task& task, CommandIndex command, std::size_t tasks);
     void add_owed_downloads(const Task* newest);

@@ -44,7 +44,7 @@ Binder* Programs::binder_for(const KernelEntry& kernel) {
                                                                     : make_binder(kernel);
 }
 
-[[gnu::noinline]] Binder* Programs::make_binder(const KernelEntry& kernel) {
+Binder* Programs::make_binder(const KernelEntry& kernel) {
     if (!is_ready(kernel)) return nullptr;
     if (kernel.index >= binders_.size()) binders_.resize(kernel.index + 1);
     std::unique_ptr<Binder>& binder = binders_[kernel.index];

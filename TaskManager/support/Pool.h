@@ -41,6 +41,7 @@ public:
     }
 
     [[nodiscard]] std::size_t size() const { return size_; }
+    [[nodiscard]] std::size_t taken() const { return size_ - free_.size(); }
     /// Whether the next `take` will allocate.
     [[nodiscard]] bool is_exhausted() const { return free_.empty(); }
     [[nodiscard]] bool all_free() const { return free_.size() == size_; }

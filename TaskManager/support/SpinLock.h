@@ -22,16 +22,23 @@ inline void relax() {
 #endif
 }
 
-/// Starts to pull [begin, end) into this core's cache. It is a hint, so any addresses will do.
-inline void prefetch_for_write(const void* begin, const void* end) {
-    for (const char* line = static_cast<const char*>(begin); line < end; line += cache_line) {
+/// Starts to pull so many cache lines into this core's cache. It is a hint, so any address will do.
+template <std::size_t Lines>
+void prefetch_lines(const void* first) {
+    for (std::size_t i = 0; i < Lines; ++i) {
+        const char* const line = static_cast<const char*>(first) + i * cache_line;
 #if defined(__x86_64__)
         // Compilers emit this only for a named processor; the few that lack it ignore it.
-        asm volatile("prefetchw (%0)" : : "r"(line));
+        asm volatile("prefetchw %a0" : : "p"(line));
 #else
         __builtin_prefetch(line, 1);
 #endif
     }
+}
+
+/// The same for [begin, end).
+inline void prefetch_for_write(const void* begin, const void* end) {
+    for (const char* line = static_cast<const char*>(begin); line < end; line += cache_line) prefetch_lines<1>(line);
 }
 
 /// Prefetches the room into which a vector will grow a few elements from now.

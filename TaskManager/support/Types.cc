@@ -89,8 +89,12 @@ bool feeds_value(const Type& given, std::size_t bytes, const Type& wanted) {
     return bytes == wanted.size && is_same_kind(given, bytes, wanted);
 }
 
+bool is_copied_verbatim(const Type& given, const Type& wanted) {
+    return !is_convertible(wanted) || given.scalar == wanted.scalar;
+}
+
 bool copy_value(const Type& given, const void* from, const Type& wanted, void* to) {
-    if (!is_convertible(wanted) || given.scalar == wanted.scalar) {
+    if (is_copied_verbatim(given, wanted)) {
         std::memcpy(to, from, wanted.size);
         return true;
     }

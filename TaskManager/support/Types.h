@@ -17,6 +17,9 @@ bool holds_elements(const Type& given, std::size_t bytes, const Type& wanted);
 /// Whether `bytes` of `given` elements can feed a by-value parameter, provided that a number fits.
 bool feeds_value(const Type& given, std::size_t bytes, const Type& wanted);
 
+/// Whether `copy_value` would only copy the bytes.
+bool is_copied_verbatim(const Type& given, const Type& wanted);
+
 /// Copies a value that `feeds_value`, converting a number. Returns false if the number does not fit: only a
 /// floating-point number may be rounded, and only to another one.
 [[nodiscard]] bool copy_value(const Type& given, const void* from, const Type& wanted, void* to);

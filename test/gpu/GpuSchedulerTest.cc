@@ -66,7 +66,7 @@ TEST_CASE("a flood of small tasks shares one copy each way, and one launch if it
 
     const Lines copies = rig.script.log({"upload", "download"});
     if (config.fuse) {
-        CHECK(copies == Lines{"upload 12800", "upload 800", "download 12800"});
+        CHECK(copies == Lines{"upload 800", "upload 12800", "download 12800"});
         CHECK(rig.script.log({"launch"}) == Lines{"launch first x100"});
     } else {
         CHECK(copies == Lines{"upload 12800", "download 12800"});

@@ -139,7 +139,7 @@ TEST_CASE_METHOD(GraphRig, "tasks fuse within a level, and a move comes between 
     add_copy<command::Upload>({});
     for (const std::uint32_t level : {2, 4, 2, 4, 6}) add_task(level);
     add(command::Move{{{{3, 0}, {3, 512}, {4}}}}, 3);
-    CHECK(steps() == Lines{"up 32 in 2", "launch 1 x2", "move", "launch 2 x2", "launch 5 x1"});
+    CHECK(steps() == Lines{"up 32 in 1", "launch 1 x2", "move", "launch 2 x2", "launch 5 x1"});
     const auto row = [&](std::size_t index) { return static_cast<int>(graph.table.at(8 * index)); };
     CHECK(std::vector{row(0), row(1), row(2), row(3)} == std::vector{1, 3, 2, 4});
     CHECK(graph.doer_of(3) == 1);

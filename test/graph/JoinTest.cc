@@ -33,7 +33,8 @@ struct MatrixRig {
         access.type = &type_of<std::byte>;
         access.particulars = &particulars;
         access.space = &space;
-        access.reads = access.writes = access.has_particulars = true;
+        access.reads = access.writes = true;
+        access.kind = region.has_gaps() ? Access::Kind::gapped : Access::Kind::particular;
         graph.admit(task);
         return task;
     }

@@ -18,8 +18,12 @@ namespace detail {
 
 using Bytes = std::span<const std::byte>;
 
+[[noreturn]] CERIA_API void refuse_slice(std::size_t size, std::size_t first, std::size_t count);
+inline void check_slice(std::size_t size, std::size_t first, std::size_t count) {
+    if (first > size || count > size - first) refuse_slice(size, first, count);
+}
+
 // The work behind Buffer's members of these names. A null handle is an empty Buffer.
-CERIA_API void check_slice(std::size_t size, std::size_t first, std::size_t count);
 CERIA_API std::shared_ptr<void> open_view(const std::shared_ptr<BufferState>& handle, Bytes bytes, bool writes);
 CERIA_API void write_through(BufferState* handle, Bytes bytes, std::span<const Where> places);
 CERIA_API void prefetch(BufferState* handle, Bytes bytes, Where where);
