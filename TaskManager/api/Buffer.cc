@@ -1,8 +1,8 @@
 #include <ceria/Buffer.h>
 
 #include "api/BufferTable.h"
-#include "api/Chores.h"
 #include "api/ExitGuard.h"
+#include "api/InternalTasks.h"
 #include "api/Recorder.h"
 #include "api/Runtime.h"
 #include "api/Waits.h"
@@ -28,13 +28,13 @@ Region region_of(Bytes bytes) {
     return {address_of(bytes.data()), bytes.size()};
 }
 
-OwnTask chore_on(BufferState& buffer, const Region& bytes, Chore chore, Places places = 0) {
-    const Mode mode = chore == Chore::read_view || chore == Chore::prefetch ? Mode::in : Mode::inout;
+OwnTask internal_task_on(BufferState& buffer, const Region& bytes, InternalWork work, Places places = 0) {
+    const Mode mode = work == InternalWork::read_view || work == InternalWork::prefetch ? Mode::in : Mode::inout;
     const Argument range{pointer_to(bytes.begin), bytes.width, &type_of<std::byte>, mode, true, &buffer};
     OwnTask task(
-        *buffer.runtime, chore, [](SchedTask&) {}, std::array{range});
+        *buffer.runtime, work, [](SchedTask&) {}, std::array{range});
     task->as<role::Own>()->places = places;
-    task->more().delivery.is_due = chore == Chore::prefetch && places != host_place;
+    task->more().delivery.is_due = work == InternalWork::prefetch && places != host_place;
     return task;
 }
 
@@ -93,14 +93,14 @@ private:
             return;
         }
         if (is_named) {
-            OwnTask last = chore_on(*buffer_, buffer_->bytes, Chore::set_through);
+            OwnTask last = internal_task_on(*buffer_, buffer_->bytes, InternalWork::set_through);
             last.spawn();
             static_cast<void>(last.wait());
         }
         // Now and not by a message, so that the memory is the program's again, or free, when this returns.
         Space* const space = withdraw(*buffer_);
         runtime.with_core([&](Core& core) {
-            if (!core.courier().try_close(*space)) core.courier().retire(*space, std::move(buffer_->storage));
+            if (!core.mover().try_close(*space)) core.mover().retire(*space, std::move(buffer_->storage));
         });
     }
 
@@ -244,9 +244,8 @@ BufferState::BufferState(std::shared_ptr<Runtime> runtime, const Region& bytes, 
 BufferState::~BufferState() {
     const OnShortage shortage(OnShortage::persist);
     if (Space* const left = withdraw(*this); left != nullptr && !runtime->is_closed()) {
-        runtime->post([left, memory = std::move(storage)](Core& core) mutable {
-            core.courier().retire(*left, std::move(memory));
-        });
+        runtime->post(
+            [left, memory = std::move(storage)](Core& core) mutable { core.mover().retire(*left, std::move(memory)); });
     }
 }
 
@@ -271,7 +270,8 @@ std::shared_ptr<void> open_view(const std::shared_ptr<BufferState>& handle, Byte
         view_after_close(*handle, region_of(bytes), writes);
         return hold;
     }
-    OwnTask turn = chore_on(*handle, region_of(bytes), writes ? Chore::write_view : Chore::read_view);
+    OwnTask turn =
+        internal_task_on(*handle, region_of(bytes), writes ? InternalWork::write_view : InternalWork::read_view);
     turn.spawn();
     const bool has_failed = turn.wait() != nullptr;
     if (has_failed && writes)
@@ -290,7 +290,7 @@ void write_through(BufferState* handle, Bytes bytes, std::span<const Where> plac
         for (const Where place : places) all |= places_in(runtime, place, "write_through");
         if (!runtime.buffers().is_at_home(*handle, Frame::parent_in(Frame::current(runtime))))
             throw UsageError("write_through was called inside a task that did not make the Buffer");
-        if (!bytes.empty()) chore_on(*handle, region_of(bytes), Chore::set_through, all).spawn();
+        if (!bytes.empty()) internal_task_on(*handle, region_of(bytes), InternalWork::set_through, all).spawn();
     });
 }
 
@@ -298,7 +298,7 @@ void prefetch(BufferState* handle, Bytes bytes, Where where) {
     if (handle == nullptr) return;
     while_open(*handle, "prefetch", [&](Runtime& runtime) {
         const Places places = places_in(runtime, where, "prefetch");
-        if (!bytes.empty()) chore_on(*handle, region_of(bytes), Chore::prefetch, places).spawn();
+        if (!bytes.empty()) internal_task_on(*handle, region_of(bytes), InternalWork::prefetch, places).spawn();
     });
 }
 

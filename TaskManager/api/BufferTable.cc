@@ -84,7 +84,7 @@ Space* BufferTable::remove(BufferState& buffer) {
 }
 
 void BufferTable::check(Task& task) {
-    const bool is_programs_own = task.parent == nullptr && task.chore() == Chore::none;
+    const bool is_programs_own = task.parent == nullptr && task.internal_work() == InternalWork::none;
     for (Access& access : task.accesses) {
         if (!access.is_ordered()) continue;
         access.space = is_programs_own && access.kind == Access::Kind::slice ? access.sliced->unchecked_space : nullptr;
@@ -96,22 +96,23 @@ void BufferTable::check(Task& task) {
     Access& access = task.accesses[argument];
     if (access.buffer() == nullptr || access.buffer()->space == nullptr) return check_lent(task, argument);
     BufferState& buffer = *access.buffer();
-    const Chore chore = task.chore();
+    const InternalWork work = task.internal_work();
     const auto refuse = [&](const std::string& cause) {
-        if (chore == Chore::none) throw error_in<UsageError>(task, fmt::format("argument {} {}", argument + 1, cause));
-        throw UsageError(fmt::format("the range{} {}", chore == Chore::prefetch ? " of prefetch()" : "", cause));
+        if (work == InternalWork::none)
+            throw error_in<UsageError>(task, fmt::format("argument {} {}", argument + 1, cause));
+        throw UsageError(fmt::format("the range{} {}", work == InternalWork::prefetch ? " of prefetch()" : "", cause));
     };
     const bool is_own = has_home_in(buffer, task.parent);
     if (!is_own && !lends(*task.parent, access.region(), access.writes))
         refuse("is " + not_lent(*task.parent, access.writes));
-    if (chore == Chore::none || chore == Chore::prefetch) {
+    if (work == InternalWork::none || work == InternalWork::prefetch) {
         if (const auto* view = conflict_with(buffer, access.region(), access.writes, is_own ? nullptr : task.parent))
             refuse(conflict_text(*view));
     }
     if (is_own) access.space = buffer.space;
     if (task.parent == nullptr) buffer.is_handed_over = true;
-    if (chore == Chore::set_through && (task.places() & ~host_place) != 0) buffer.has_device_through = true;
-    if (chore == Chore::none && is_own && access.writes && buffer.has_device_through) {
+    if (work == InternalWork::set_through && (task.places() & ~host_place) != 0) buffer.has_device_through = true;
+    if (work == InternalWork::none && is_own && access.writes && buffer.has_device_through) {
         task.more().delivery.is_due = true;
         task.may_relay = false;
     }

@@ -108,13 +108,13 @@ bool wait_while_tasks_end(Runtime& runtime) {
     const std::uint64_t epoch = runtime.close_epoch();
     std::uint64_t ended = 0;
     for (Clock::time_point progress = Clock::now();
-         !runtime.ledger().is_drained(epoch) && Clock::now() - progress < time_for_host_tasks;) {
+         !runtime.completions().is_drained(epoch) && Clock::now() - progress < time_for_host_tasks;) {
         std::this_thread::sleep_for(1ms);
         runtime.with_core([&](Core& core) {
             if (std::exchange(ended, core.tasks_ended()) != core.tasks_ended()) progress = Clock::now();
         });
     }
-    return runtime.ledger().is_drained(epoch);
+    return runtime.completions().is_drained(epoch);
 }
 
 /// The main thread may go on spawning, and must get no error that would end the process in another way. So its kernels

@@ -90,7 +90,7 @@ inline void resolve_command(Task& task, Registry& registry) {
         task.function = &task.callable;
         return;
     }
-    if (task.chore() != Chore::none) return;
+    if (task.internal_work() != InternalWork::none) return;
     const Registry::Command& command = registry.find(task.command);
     task.function = command.function.load(std::memory_order_acquire);
     task.kernel = command.kernel.load(std::memory_order_acquire);
@@ -351,7 +351,7 @@ void prepare(Task& task, Registry& registry, unsigned cpu_workers, const Frame* 
     }
     task.may_relay = task.parent == nullptr && !task.may_use_device() && !task.is_empty && !is_split(task) &&
                      (task.where == ANY || task.where == CPU_ANY) && !task.has_reductions() &&
-                     task.chore() == Chore::none;
+                     task.internal_work() == InternalWork::none;
     if (task.has_extras) check_waits(task);
     if (task.group != nullptr && !(from_post && task.group == frame->task.group)) check_group(task);
     task.epoch = from_post ? frame->task.epoch : 0;

@@ -67,14 +67,14 @@ Runtime::Runtime(const Config& config, std::unique_ptr<Backend> backend)
 std::optional<std::string> Runtime::settle() {
     std::optional<std::string> unknown;
     const auto drop_errors = [&](Core& core) {
-        const FailureLog::Failures failures = ledger().ungrouped().log.take();
+        const FailureLog::Failures failures = completions().ungrouped().log.take();
         if (const Failure* first = FailureLog::first_unknown(failures); first != nullptr && !unknown) {
             std::string_view cause = first->error.message();
             if (const std::string named = first->task + ": "; cause.starts_with(named))
                 cause.remove_prefix(named.size());
             unknown = fmt::format("{}, which failed: {}", first->task, cause);
         }
-        ledger().dissolve(ledger().ungrouped());
+        completions().dissolve(completions().ungrouped());
         core.graph().strip_marks();
     };
     // An exception's destructor may spawn more tasks.
@@ -155,9 +155,9 @@ template <class Push>
 std::uint64_t Runtime::push_when_room(Push push) {
     std::uint64_t number = 0;
     while ((number = push()) == 0) {
-        // A full inbox keeps a clerk busy for longer than the shortest sleep.
+        // A full inbox keeps a coordinator busy for longer than the shortest sleep.
         read_mail_now();
-        if (cpu_.has_clerk()) {
+        if (cpu_.has_coordinator()) {
             std::this_thread::sleep_for(std::chrono::microseconds(1));
         } else {
             std::this_thread::yield();
@@ -174,7 +174,7 @@ void Runtime::spawn(Task& task) {
     if (frame == nullptr && NativeScope::is_active()) {
         throw error_in<UsageError>(task, "a native function may not spawn it: give the function's own task a post");
     }
-    if (recorders.load(std::memory_order_relaxed) != 0 && task.chore() == Chore::none) {
+    if (recorders.load(std::memory_order_relaxed) != 0 && task.internal_work() == InternalWork::none) {
         if (Recorder* const recorder = Recorder::current(*this)) return recorder->add(task);
     }
     if (frame != nullptr) join_posts_group(task, *frame);
@@ -208,9 +208,9 @@ std::uint64_t Runtime::submit(Task& task, const Frame* frame) {
     if (frame != nullptr) frame->task.has_spawned.store(true, std::memory_order_relaxed);
     // If only a CPU worker can run it and all are busy, the first to finish reads the mail soon enough.
     const bool can_wait = frame == nullptr && !task.may_use_device() && task.where.kind != Where::Kind::io &&
-                          task.chore() == Chore::none && task.priority() == 0;
+                          task.internal_work() == InternalWork::none && task.priority() == 0;
 
-    if (config_.check && task.chore() == Chore::none && !task.accesses.empty()) {
+    if (config_.check && task.internal_work() == InternalWork::none && !task.accesses.empty()) {
         // A trial run, which settles what is lent and what is a Buffer.
         buffers_.admit(task, [] { return 0; });
         task.more().checking.inspection = std::make_shared<Inspection>(task, snapshots_);
@@ -239,14 +239,14 @@ std::uint64_t Runtime::close_epoch() {
 
 std::uint64_t Runtime::wait_for_epoch() {
     const std::uint64_t epoch = close_epoch();
-    wait_until("wait_all", [&] { return ledger().is_drained(epoch); });
+    wait_until("wait_all", [&] { return completions().is_drained(epoch); });
     return epoch;
 }
 
 void Runtime::recall_buffers() {
     for (bool is_busy = true; is_busy;) {
         with_core([&](Core& core) {
-            core.courier().recall_buffers();
+            core.mover().recall_buffers();
             core.advance();
             is_busy = core.has_busy_device();
         });
@@ -260,10 +260,10 @@ void Runtime::trim() {
         with_core([&](Core& core) {
             open.clear();
             is_growing = false;
-            for (std::size_t index = 0; index < core.lanes().size(); ++index) {
+            for (std::size_t index = 0; index < core.proxies().size(); ++index) {
                 const auto device = static_cast<std::uint16_t>(index);
                 if (devices_->limits(device) != nullptr && core.trim(device)) open.push_back(device);
-                is_growing = is_growing || core.lanes()[device]->is_growing();
+                is_growing = is_growing || core.proxies()[device]->is_growing();
             }
         });
         if (is_growing) std::this_thread::sleep_for(std::chrono::microseconds(100));
@@ -329,7 +329,7 @@ void Runtime::ensure_reader() {
 
 /// For a thread that has nothing better to do than run Core, which spares it the wait for a worker to wake.
 void Runtime::read_mail_now() {
-    if (!cpu_.has_clerk() && has_mail()) try_pass();
+    if (!cpu_.has_coordinator() && has_mail()) try_pass();
     ensure_reader();
 }
 
@@ -375,9 +375,10 @@ void Runtime::pass(bool reads_all) noexcept {
 
 void Runtime::trace_levels() {
     tracer_->sample(trace::Batch::Sample::host, {.ready = cpu_.ready()});
-    for (std::size_t device = 0; device < core_.lanes().size(); ++device) {
-        const Lane& lane = *core_.lanes()[device];
-        tracer_->sample(static_cast<std::int32_t>(device), {lane.unsent(), lane.memory_in_use(), lane.stats.evictions});
+    for (std::size_t device = 0; device < core_.proxies().size(); ++device) {
+        const DeviceProxy& proxy = *core_.proxies()[device];
+        tracer_->sample(static_cast<std::int32_t>(device),
+                        {proxy.unsent(), proxy.memory_in_use(), proxy.stats.evictions});
     }
 }
 
@@ -436,7 +437,7 @@ void Runtime::run_on_host(Task& task) {
         run_on_io_worker(task);
     } catch (const OutOfMemory& error) {
         // Its function may block until another task has run, so a CPU worker does only the rest.
-        if (task.step == Task::Step::function && task.bundle() == nullptr && !task.set(Task::thrown))
+        if (task.phase == Task::Phase::function && task.bundle() == nullptr && !task.set(Task::thrown))
             task.error = std::make_exception_ptr(error_in<OutOfMemory>(task, error.what()));
         cpu_.post(task);
     }

@@ -110,7 +110,7 @@ public:
     DeviceSet& devices() { return *devices_; }
     PinnedMemory& pinned_memory() { return *pinned_memory_; }
     /// Only for what it lets any thread call.
-    Ledger& ledger() { return core_.ledger(); }
+    Completions& completions() { return core_.completions(); }
 
     std::atomic<int> recorders{0}; ///< How many threads are inside `record`.
 

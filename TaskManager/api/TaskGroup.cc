@@ -37,7 +37,7 @@ TaskGroup::~TaskGroup() noexcept(false) { // NOLINT(bugprone-exception-escape): 
     std::exception_ptr error;
     try {
         error = detail::wait_for_group(*runtime_, group_, false);
-        if (group_.has_failures) runtime_->with_core([&](detail::Core& core) { core.ledger().dissolve(group_); });
+        if (group_.has_failures) runtime_->with_core([&](detail::Core& core) { core.completions().dissolve(group_); });
         ++group_.generation;
         runtime_->give_group(group_);
     } catch (const UsageError&) {

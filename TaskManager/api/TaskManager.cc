@@ -1,8 +1,8 @@
 #include <ceria/TaskManager.h>
 
 #include "api/ArgumentViews.h"
-#include "api/Chores.h"
 #include "api/ExitGuard.h"
+#include "api/InternalTasks.h"
 #include "api/MachineBackend.h"
 #include "api/Runtime.h"
 #include "api/Settings.h"
@@ -111,7 +111,7 @@ void TaskManager::wait_all() {
 }
 
 std::vector<TaskFailure> TaskManager::failures() const {
-    return detail::reported_failures(*runtime_, runtime_->ledger().ungrouped());
+    return detail::reported_failures(*runtime_, runtime_->completions().ungrouped());
 }
 
 std::pmr::memory_resource* TaskManager::pinned_memory() {

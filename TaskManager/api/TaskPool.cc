@@ -53,7 +53,7 @@ Task& TaskPool::take() {
 
     task.handles.store(1, std::memory_order_relaxed);
     task.state.store(Task::State::created, std::memory_order_relaxed);
-    task.step = Task::Step::function;
+    task.phase = Task::Phase::function;
     if (task.has_range) task.global = task.local = {};
     task.has_extras = task.has_range = task.has_locals = false;
     task.is_empty = false;

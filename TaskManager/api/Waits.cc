@@ -14,11 +14,11 @@ bool has_ended(const Task& task) {
 
 /// The call of the program's that waits for the task.
 const char* name_of_wait_for(const Task& task) {
-    switch (task.chore()) {
-    case Chore::read_view: return "read";
-    case Chore::write_view: return "write";
-    case Chore::set_through: return "~Buffer";
-    case Chore::visit: return "on_each_worker";
+    switch (task.internal_work()) {
+    case InternalWork::read_view: return "read";
+    case InternalWork::write_view: return "write";
+    case InternalWork::set_through: return "~Buffer";
+    case InternalWork::visit: return "on_each_worker";
     default: return "wait";
     }
 }
@@ -45,7 +45,8 @@ void check_descendant(Runtime& runtime, const Task& task, const Frame& frame) {
 std::exception_ptr report(Runtime& runtime, Group& group, std::uint64_t last_epoch, bool counts_cancellations = true) {
     HeldError error;
     if (group.has_failures)
-        runtime.with_core([&](Core& core) { error = core.ledger().report(group, last_epoch, counts_cancellations); });
+        runtime.with_core(
+            [&](Core& core) { error = core.completions().report(group, last_epoch, counts_cancellations); });
     if (error) runtime.flush_trace();
     return error.get();
 }
@@ -81,12 +82,12 @@ std::exception_ptr wait_for_task(Task& task) {
     }
     if (task.failure) {
         runtime.with_core([&](Core& core) {
-            if (task.chore() == Chore::none) return core.awareness().throw_from_wait(task.failure);
+            if (task.internal_work() == InternalWork::none) return core.awareness().throw_from_wait(task.failure);
             core.awareness().tell(task.failure);
         });
     }
     // Dropping a Buffer waits only if a task is still unfinished, and what lifts must not depend on that.
-    if (task.chore() != Chore::set_through) show_if_ended(task);
+    if (task.internal_work() != InternalWork::set_through) show_if_ended(task);
     if (task.error) runtime.flush_trace();
     return task.error.get();
 }
@@ -116,7 +117,7 @@ std::exception_ptr wait_for_all(Runtime& runtime) {
         throw error_in<UsageError>(frame->task, "wait_all() would wait for this task itself: wait for its children "
                                                 "with a TaskGroup or their handles");
     }
-    return report(runtime, runtime.ledger().ungrouped(), runtime.wait_for_epoch());
+    return report(runtime, runtime.completions().ungrouped(), runtime.wait_for_epoch());
 }
 
 void take_room_in(Runtime& runtime, Group& group, const Frame* frame) {

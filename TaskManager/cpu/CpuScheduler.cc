@@ -26,12 +26,12 @@ constexpr std::size_t most_copy_helpers = 12;
 
 CpuScheduler::CpuScheduler(unsigned workers, CoreDriver& core)
     : core_(core), workers_(workers), roster_(workers), crew_([this](std::size_t shares) { summon_copiers(shares); }),
-      duty_([this] { stop_searching(); }, [this] { core_.ensure_reader(); }) {}
+      coordinator_([this] { stop_searching(); }, [this] { core_.ensure_reader(); }) {}
 
 void CpuScheduler::start(Tracer* tracer) {
     for (Worker& worker : workers_) {
         worker.index = static_cast<std::int32_t>(&worker - workers_.data());
-        worker.errand = workers_.size() + 1 + worker.index;
+        worker.job = workers_.size() + 1 + worker.index;
         worker.thread = Thread([this, &worker, tracer] {
             if (tracer != nullptr) tracer->name_thread("CPU " + std::to_string(worker.index));
             work(worker);
@@ -43,7 +43,7 @@ void CpuScheduler::stop() {
     stopping_ = true;
     for (std::size_t worker = 0; worker < workers_.size(); ++worker) roster_.wake(worker);
     for (Worker& worker : workers_) worker.thread.join();
-    duty_.stop();
+    coordinator_.stop();
 }
 
 void CpuScheduler::post(Task& task) {
@@ -76,7 +76,7 @@ void CpuScheduler::post(Task& task) {
 
 void CpuScheduler::add(Batch& batch, Task& task) {
     if (task.has_extras) {
-        if (task.priority() > 0 || (task.step == Task::Step::epilogue && task.must_fold())) return urgent_.push(task);
+        if (task.priority() > 0 || (task.phase == Task::Phase::epilogue && task.must_fold())) return urgent_.push(task);
         if (task.priority() < 0) return idle_.push(task);
     }
     (pace_.is_quick(Pace::key_of(task)) ? batch.quick : batch.ready).push_back(&task);
@@ -95,17 +95,17 @@ void CpuScheduler::announce() {
     if (wanted != 0) roster_.summon(wanted);
 }
 
-bool CpuScheduler::needs_clerk() {
-    return !duty_.is_held() && (core_.has_mail() || quick_.size() != 0);
+bool CpuScheduler::needs_coordinator() {
+    return !coordinator_.is_held() && (core_.has_mail() || quick_.size() != 0);
 }
 
 void CpuScheduler::work(Worker& worker) {
-    const auto has_work = [&] { return stopping_ || needs_clerk() || queued() != 0 || worker.own.size() != 0; };
+    const auto has_work = [&] { return stopping_ || needs_coordinator() || queued() != 0 || worker.own.size() != 0; };
     while (!stopping_) {
         const Clock::duration patience = worker.has_copied ? copier_spin : idle_spin;
         if (spin_until(patience, [&] { return take_turn(worker) || stopping_; })) continue;
         worker.has_copied = false;
-        leave_duty(worker);
+        stop_coordinating(worker);
         roster_.sleep(worker.index, has_work);
     }
 }
@@ -113,16 +113,16 @@ void CpuScheduler::work(Worker& worker) {
 /// Returns whether there was anything to do.
 bool CpuScheduler::take_turn(Worker& worker) {
     bool was_busy = false;
-    if (!worker.is_clerk) worker.is_clerk = needs_clerk() && duty_.try_take();
-    if (worker.is_clerk) {
+    if (!worker.is_coordinator) worker.is_coordinator = needs_coordinator() && coordinator_.try_take();
+    if (worker.is_coordinator) {
         was_busy = core_.has_mail() && core_.try_pass();
         was_busy = run_quick_tasks(worker) || was_busy;
         // While others can take the tasks, moving Core to another core would only cost.
-        if (worker.is_clerk && worker.own.size() == 0 && core_.has_mail() && roster_.searching() > 1) return true;
+        if (worker.is_coordinator && worker.own.size() == 0 && core_.has_mail() && roster_.searching() > 1) return true;
     }
     // A device that waits for its packing loses more than a task that waits for a core.
     const std::size_t shares = crew_.shares_waiting();
-    if (shares == 0 || worker.is_clerk) {
+    if (shares == 0 || worker.is_coordinator) {
         Task* const task = take(worker);
         if (task != nullptr) run(worker, *task);
         return was_busy || task != nullptr || shares != 0;
@@ -136,24 +136,24 @@ bool CpuScheduler::take_turn(Worker& worker) {
 bool CpuScheduler::run_quick_tasks(Worker& worker) {
     Task* task = urgent_.size() == 0 ? quick_.pop() : nullptr;
     if (task == nullptr) return false;
-    const std::uint64_t errand = worker.errand += workers_.size();
-    duty_.begin_errand(errand);
+    const std::uint64_t job = worker.job += workers_.size();
+    coordinator_.begin_job(job);
     Pace::Key key = 0;
     for (std::size_t count = 1; task != nullptr; ++count) {
         key = Pace::key_of(*task);
         if (!pace_.is_quick(key)) break;
-        const bool is_timed = ++worker.errands % timing_interval == 0;
+        const bool is_timed = ++worker.jobs % timing_interval == 0;
         const Clock::time_point start = is_timed ? Clock::now() : Clock::time_point();
         execute(*task, cpu(worker.index), core_);
         if (is_timed) pace_.note(key, Clock::now() - start);
-        const bool goes_on = count < most_in_a_row && duty_.is_on(errand) && urgent_.size() == 0;
+        const bool goes_on = count < most_in_a_row && coordinator_.is_on(job) && urgent_.size() == 0;
         Task* const follower = release_followers(worker, *task, goes_on);
         core_.hand_back(*task);
         task = follower == nullptr && goes_on ? quick_.pop() : follower;
     }
-    if (!duty_.end_errand(errand)) {
+    if (!coordinator_.end_job(job)) {
         pace_.note(key, Clock::duration::max());
-        worker.is_clerk = false;
+        worker.is_coordinator = false;
         roster_.start_searching();
     }
     if (task != nullptr) run(worker, *task);
@@ -166,12 +166,12 @@ Task* CpuScheduler::take(Worker& worker) {
     // Children first: their parents hold workers, and finishing them keeps the tree small.
     if (Task* child = children_.pop_any()) return child;
     if (Task* ready = ready_.pop()) return ready;
-    return worker.is_clerk && quick_.size() != 0 ? nullptr : idle_.pop();
+    return worker.is_coordinator && quick_.size() != 0 ? nullptr : idle_.pop();
 }
 
 void CpuScheduler::run(Worker& worker, Task& first) {
     worker.has_copied = false;
-    leave_duty(worker);
+    stop_coordinating(worker);
     stop_searching();
     Task* task = &first;
     for (std::size_t count = 1;; ++count) {
@@ -198,7 +198,7 @@ void CpuScheduler::run(Worker& worker, Task& first) {
 
 /// Queues the tasks that the end of this one makes ready, except that it returns the first if `keeps_one`.
 Task* CpuScheduler::release_followers(Worker& worker, Task& task, bool keeps_one) {
-    const bool has_succeeded = task.step == Task::Step::function && !task.error;
+    const bool has_succeeded = task.phase == Task::Phase::function && !task.error;
     if (!task.may_relay || !has_succeeded || task.has_spawned.load(std::memory_order_relaxed)) return nullptr;
     task.state.store(Task::State::relayed, std::memory_order_release);
     Task* kept = nullptr;
@@ -223,18 +223,18 @@ Task* CpuScheduler::release_followers(Worker& worker, Task& task, bool keeps_one
 /// Reading the mail after each short task would move Core from core to core, and it only holds ends to record.
 void CpuScheduler::look_after_mail(Worker& worker, Clock::time_point now) {
     if (rouse()) return;
-    if (now - worker.read_mail_at < mail_interval) return duty_.remind();
+    if (now - worker.read_mail_at < mail_interval) return coordinator_.remind();
     worker.read_mail_at = now;
     core_.ensure_reader();
 }
 
 void CpuScheduler::summon_copiers(std::size_t shares) {
-    // One more than will copy, since the clerk does not.
+    // One more than will copy, since the coordinator does not.
     roster_.summon(std::min(shares / 2, most_copy_helpers) + 1);
 }
 
-void CpuScheduler::leave_duty(Worker& worker) {
-    if (std::exchange(worker.is_clerk, false)) duty_.release();
+void CpuScheduler::stop_coordinating(Worker& worker) {
+    if (std::exchange(worker.is_coordinator, false)) coordinator_.release();
 }
 
 /// Passes on what a worker would have looked after.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cpu/ChildQueue.h"
-#include "cpu/Duty.h"
+#include "cpu/Coordinator.h"
 #include "cpu/Execution.h"
 #include "cpu/Pace.h"
 #include "cpu/Roster.h"
@@ -46,7 +46,7 @@ public:
     /// Joins the threads. No task may be left.
     void stop();
 
-    /// Queues a task's step. Only Core's holder calls this and `publish`.
+    /// Queues a task's phase. Only Core's holder calls this and `publish`.
     void post(Task& task);
     void publish() { publish(posted_); }
     /// Wakes workers for what is queued. Call it after a `full_fence`.
@@ -61,10 +61,10 @@ public:
         return tasks == 0 ? 0 : tasks - std::min(tasks, roster_.idle());
     }
     [[nodiscard]] bool is_asleep() const { return roster_.all_sleep(); }
-    [[nodiscard]] bool has_clerk() const { return duty_.is_held(); }
+    [[nodiscard]] bool has_coordinator() const { return coordinator_.is_held(); }
 
     /// A worker calls this before the task that it runs starts to wait.
-    void prepare_to_wait(std::size_t worker) { duty_.revoke(workers_[worker].errand); }
+    void prepare_to_wait(std::size_t worker) { coordinator_.revoke(workers_[worker].job); }
     ChildQueue& children() { return children_; }
     CopyCrew& crew() { return crew_; }
 
@@ -77,10 +77,10 @@ private:
 
     struct alignas(cache_line) Worker {
         std::int32_t index = 0;
-        bool is_clerk = false;     ///< It holds the duty.
-        bool has_copied = false;   ///< For a device, since its last task or sleep.
-        std::uint64_t errand = 0;  ///< Its latest.
-        std::uint32_t errands = 0; ///< Decides which are timed.
+        bool is_coordinator = false; ///< It holds the role.
+        bool has_copied = false;     ///< For a device, since its last task or sleep.
+        std::uint64_t job = 0;       ///< Its latest.
+        std::uint32_t jobs = 0;      ///< Decides which are timed.
         Clock::time_point read_mail_at;
         Batch released;
         SharedQueue own; ///< Tasks set to `cpu(index)`.
@@ -100,9 +100,9 @@ private:
     }
     void publish(Batch& batch);
     void summon_copiers(std::size_t shares);
-    void leave_duty(Worker& worker);
+    void stop_coordinating(Worker& worker);
     void stop_searching();
-    [[nodiscard]] bool needs_clerk();
+    [[nodiscard]] bool needs_coordinator();
 
     CoreDriver& core_;
     std::vector<Worker> workers_;
@@ -110,13 +110,13 @@ private:
     Pace pace_;
     alignas(cache_line) Batch posted_;
     WorkQueue<Task> ready_;
-    WorkQueue<Task> quick_; ///< For the clerk alone.
+    WorkQueue<Task> quick_; ///< For the coordinator alone.
     SharedQueue urgent_;    ///< Tasks with a priority above 0, and folds, which free memory.
     SharedQueue idle_;      ///< Those below 0.
     ChildQueue children_;
     Roster roster_;
     CopyCrew crew_;
-    Duty duty_;
+    Coordinator coordinator_;
 };
 
 } // namespace ceria::detail

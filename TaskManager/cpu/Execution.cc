@@ -24,7 +24,7 @@ void keep_error(Task& task, const std::exception_ptr& error) {
 
 /// Whether it is too late to cancel the task, which the first of its workers decides for them all.
 bool commit(Task& task) {
-    if (task.chore() != Chore::none) return true;
+    if (task.internal_work() != InternalWork::none) return true;
     if (!is_split(task)) return !is_cancelled(task) || task.has(Task::committed);
     const Task::Flag verdict = is_cancelled(task) ? Task::refused : Task::committed;
     std::uint8_t flags = task.flags;
@@ -161,7 +161,7 @@ bool execute(Task& task, Where worker, Employer& employer) noexcept {
     Frame* const outer = std::exchange(innermost, &frame);
     bool is_last = true;
     bool is_finished = true;
-    if (task.step == Task::Step::function) {
+    if (task.phase == Task::Phase::function) {
         const bool is_shared = is_split(task);
         // A task that follows others can be skipped after it was handed to the workers.
         const bool runs = is_shared || !task.error;

@@ -33,7 +33,7 @@ public:
     static bool is_active();
 };
 
-/// The manager, as the thread that runs a task's step sees it.
+/// The manager, as the thread that runs a task's phase sees it.
 class Employer {
 public:
     /// The task's post is about to run, and takes the error.
@@ -45,12 +45,12 @@ protected:
     ~Employer() = default;
 };
 
-/// Whether several workers may share the task's step.
+/// Whether several workers may share the task's phase.
 inline bool is_split(const Task& task) {
-    return task.step == Task::Step::function && task.function->type().lead == Lead::block;
+    return task.phase == Task::Phase::function && task.function->type().lead == Lead::block;
 }
 
-/// Does the task's step on this thread and keeps any error in the task. Returns whether the caller must hand it back,
+/// Does the task's phase on this thread and keeps any error in the task. Returns whether the caller must hand it back,
 /// which among the workers that share a task falls to the last.
 bool execute(Task& task, Where worker, Employer& employer) noexcept;
 

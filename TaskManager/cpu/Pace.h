@@ -19,10 +19,10 @@ public:
 
     static constexpr Clock::duration quick = std::chrono::nanoseconds(750);
 
-    /// Stands for the code of the task's step.
+    /// Stands for the code of the task's phase.
     static Key key_of(const Task& task) {
         const void* code = nullptr;
-        if (task.step == Task::Step::epilogue) {
+        if (task.phase == Task::Phase::epilogue) {
             code = task.has_post() ? &task.extras->post.type() : task.owns_callable() ? &task.callable.type() : nullptr;
         } else {
             code = task.function == &task.callable ? static_cast<const void*>(&task.callable.type()) : task.function;

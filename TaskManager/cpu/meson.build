@@ -1,6 +1,6 @@
 library_sources += files(
+  'Coordinator.cc',
   'CpuScheduler.cc',
-  'Duty.cc',
   'Execution.cc',
   'Parameters.cc',
   'Roster.cc',

@@ -26,9 +26,9 @@ Mode mode_of(bool reads, bool writes) {
 
 } // namespace
 
-std::size_t Bundle::hull_at(std::uintptr_t address) const {
-    const auto is_before = [&](const Hull& hull) { return hull.region.end() <= address; };
-    return std::partition_point(hulls.begin(), hulls.end(), is_before) - hulls.begin();
+std::size_t Bundle::area_at(std::uintptr_t address) const {
+    const auto is_before = [&](const Area& area) { return area.region.end() <= address; };
+    return std::partition_point(areas.begin(), areas.end(), is_before) - areas.begin();
 }
 
 bool may_be_bundled(const Task& task) {
@@ -116,14 +116,14 @@ std::shared_ptr<Bundle> BundleBuilder::finish() {
     for (const auto& [begin, piece] : pieces_) {
         const bool touches = last != nullptr && last->end == begin && last->buffer == piece.buffer;
         const bool joins =
-            touches && (last->is_tied_to_next || (begin - bundle->hulls.back().region.begin) % any_alignment == 0);
-        if (!joins) bundle->hulls.push_back({{begin, 0}, bundle->parts.size(), 0});
+            touches && (last->is_tied_to_next || (begin - bundle->areas.back().region.begin) % any_alignment == 0);
+        if (!joins) bundle->areas.push_back({{begin, 0}, bundle->parts.size(), 0});
         const Mode mode = mode_of(piece.reads, piece.writes);
         if (!joins || bundle->parts.back().mode != mode)
             bundle->parts.push_back({pointer_to(begin), 0, &type_of<std::byte>, mode, piece.writes, piece.buffer});
         bundle->parts.back().count += piece.end - begin;
-        bundle->hulls.back().region.width += piece.end - begin;
-        bundle->hulls.back().end_part = bundle->parts.size();
+        bundle->areas.back().region.width += piece.end - begin;
+        bundle->areas.back().end_part = bundle->parts.size();
         last = &piece;
     }
     std::set<const KernelEntry*> kernels;

@@ -26,7 +26,7 @@ struct Bundle {
     };
 
     /// Bytes that need one copy on a device, since members' ranges run across its parts.
-    struct Hull {
+    struct Area {
         Region region;
         std::size_t first_part;
         std::size_t end_part;
@@ -34,7 +34,7 @@ struct Bundle {
 
     std::vector<Member> members; ///< In spawn order.
     std::vector<Argument> parts; ///< Disjoint, in address order.
-    std::vector<Hull> hulls;
+    std::vector<Area> areas;
     std::vector<const Task*> one_of_each_command;
     bool is_chain = false;
 
@@ -42,8 +42,8 @@ struct Bundle {
     std::atomic<bool> is_unsuited{false};
     std::map<std::uint16_t, std::shared_ptr<ReplayWriter>> writers; ///< Core's, by device.
 
-    /// The index of the hull that has a member's range.
-    [[nodiscard]] std::size_t hull_at(std::uintptr_t address) const;
+    /// The index of the area that has a member's range.
+    [[nodiscard]] std::size_t area_at(std::uintptr_t address) const;
 };
 
 /// Whether a prepared task is nothing but a launch on ranges, which only a device can make.

@@ -26,14 +26,14 @@ struct Bundle;
 
 /// What a task of Ceria's own does. It takes its turn like any other, but marks nothing, is in no list of failures and
 /// is not counted among the tasks. Only `visit`, which is for `on_each_worker`, calls a function.
-enum class Chore : std::uint8_t { none, read_view, write_view, prefetch, set_through, visit };
+enum class InternalWork : std::uint8_t { none, read_view, write_view, prefetch, set_through, visit };
 
 /// Who a task is: one of the program's, one of Ceria's own, one that stands for a replay's recorded tasks, or one of
 /// those, spawned by itself after all.
 namespace role {
 struct Program {};
 struct Own {
-    Chore chore;
+    InternalWork work;
     Places places = 0;
 };
 struct Replay {

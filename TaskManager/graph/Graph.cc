@@ -12,8 +12,9 @@ namespace ceria::detail {
 
 namespace {
 
-bool is_chore_for_devices(const Task& task) {
-    return task.chore() == Chore::set_through || (task.chore() == Chore::prefetch && task.places() != host_place);
+bool is_internal_for_devices(const Task& task) {
+    return task.internal_work() == InternalWork::set_through ||
+           (task.internal_work() == InternalWork::prefetch && task.places() != host_place);
 }
 
 std::int16_t chain_with(std::int16_t chain, std::int16_t device) {
@@ -148,7 +149,7 @@ Task* Graph::link_put_off(const Task& ended) {
 
 void Graph::link(Task& task, Scope& scope) {
     Node& node = task.node;
-    node.uses_copies = task.may_use_device() || is_chore_for_devices(task);
+    node.uses_copies = task.may_use_device() || is_internal_for_devices(task);
     if (task.may_relay) task.relay.restart();
 
     std::size_t stream = 0;

@@ -72,7 +72,7 @@ struct alignas(cache_line) Task {
         traced = 128,     ///< Its `trace` is filled in.
     };
     /// What a host worker is to do with it.
-    enum class Step : std::uint8_t {
+    enum class Phase : std::uint8_t {
         function, ///< Run its function, and then the epilogue unless that spawned children.
         epilogue, ///< Fold its reductions, run its post, and destroy the callables that it owns.
     };
@@ -82,7 +82,7 @@ struct alignas(cache_line) Task {
     // The spawning thread, for every task.
     std::atomic<std::uint32_t> handles{0}; ///< HTasks and `waits`, plus one from `spawn` to its end.
     std::atomic<State> state{State::created};
-    Step step = Step::function;
+    Phase phase = Phase::function;
     bool has_extras = false;
     bool has_range = false;
     bool is_empty = false; ///< Its ND-range has size zero.
@@ -187,8 +187,10 @@ struct alignas(cache_line) Task {
     [[nodiscard]] Kind* as() const {
         return has_extras ? std::get_if<Kind>(&extras->role) : nullptr;
     }
-    [[nodiscard]] Chore chore() const { return as<role::Own>() != nullptr ? as<role::Own>()->chore : Chore::none; }
-    /// Of a chore.
+    [[nodiscard]] InternalWork internal_work() const {
+        return as<role::Own>() != nullptr ? as<role::Own>()->work : InternalWork::none;
+    }
+    /// Of an internal task.
     [[nodiscard]] Places places() const { return as<role::Own>()->places; }
     [[nodiscard]] Bundle* bundle() const {
         return as<role::Replay>() != nullptr ? as<role::Replay>()->bundle.get() : nullptr;
@@ -207,9 +209,11 @@ inline bool has_ended(const Segment::Reader& reader) {
     return reader.task->node.serial != reader.serial;
 }
 
-/// Whether no later task is due to write the segment. A chore is ordered as a writer, but is no task of the program's.
+/// Whether no later task is due to write the segment. An internal task is ordered as a writer, but is no task of the
+/// program's.
 inline bool is_last_to_write(const Task& task, const Segment& segment) {
-    return segment.writer == &task || (segment.tenure != Tenure::lent && segment.writer->chore() != Chore::none);
+    return segment.writer == &task ||
+           (segment.tenure != Tenure::lent && segment.writer->internal_work() != InternalWork::none);
 }
 
 /// How many tasks ahead a loop over many prefetches.

@@ -41,8 +41,8 @@ Trail Awareness::trail_before(const Task& task) {
 
 void Awareness::end(Task& task) {
     Trail trail = trail_before(task);
-    const bool is_chore = task.chore() != Chore::none;
-    if (task.error && !is_chore) {
+    const bool is_internal = task.internal_work() != InternalWork::none;
+    if (task.error && !is_internal) {
         if (task.has_extras && task.extras->error_is_handled) {
             count_as_handled(task.failure);
             task.failure->is_told = true;
@@ -53,8 +53,8 @@ void Awareness::end(Task& task) {
         }
     }
     task.set_trail(trail);
-    // A chore is no task of the program's, so it passes no order on.
-    if (trail == Trail::none || is_chore) return;
+    // An internal task is no task of the program's, so it passes no order on.
+    if (trail == Trail::none || is_internal) return;
     for (const Access& access : task.accesses) {
         if (access.is_ordered())
             graph_.trails().leave(graph_.memory_of(task, access), access.region(), access.writes, trail);

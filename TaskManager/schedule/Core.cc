@@ -74,15 +74,15 @@ void skip_if_marked(const Graph& graph, Task& task) {
 
 } // namespace
 
-Core::Core(Dispatcher& dispatcher, unsigned cpu_workers, Lane::Options lane_options)
-    : dispatcher_(dispatcher), lane_options_(lane_options), placement_(directory_, lanes_, cpu_workers),
+Core::Core(Dispatcher& dispatcher, unsigned cpu_workers, DeviceProxy::Options proxy_options)
+    : dispatcher_(dispatcher), proxy_options_(proxy_options), placement_(directory_, proxies_, cpu_workers),
       tasks_run_(cpu_workers + 1) {}
 
 void Core::admit(Task& task) {
     task.node.restart();
     task.booking.excluded = 0;
     newest_ = &task;
-    ledger_.admit(task);
+    completions_.admit(task);
     if (task.priority() != 0) has_priorities_ = true;
     if (graph_.admit(task)) consider(task);
     if (task.may_use_device()) lookahead_.admit(task);
@@ -90,14 +90,14 @@ void Core::admit(Task& task) {
 
 void Core::close_epoch() {
     newest_ = nullptr;
-    if (ledger_.close_epoch()) dispatcher_.wake_waiters();
+    if (completions_.close_epoch()) dispatcher_.wake_waiters();
 }
 
 void Core::returned(Task& task) {
     const std::int32_t worker = std::exchange(task.ran_on, Task::not_run);
-    if (worker != Task::not_run && task.chore() == Chore::none && task.bundle() == nullptr)
+    if (worker != Task::not_run && task.internal_work() == InternalWork::none && task.bundle() == nullptr)
         ++(worker == Task::ran_on_io ? tasks_run_.back() : tasks_run_[worker]);
-    if (task.step == Task::Step::function && task.where.kind != Where::Kind::io) {
+    if (task.phase == Task::Phase::function && task.where.kind != Where::Kind::io) {
         placement_.ran_on_cpu(task, task.seconds.load(std::memory_order_relaxed));
         task.seconds.store(0, std::memory_order_relaxed);
     }
@@ -107,15 +107,15 @@ void Core::returned(Task& task) {
 void Core::devices_found(std::span<const DeviceInfo> devices, StoredCosts costs, std::exception_ptr error) {
     directory_.set_device_count(devices.size());
     for (const DeviceInfo& device : devices) {
-        const auto index = static_cast<std::uint16_t>(lanes_.size());
-        roster_.add(std::make_unique<Lane>(index, device, lane_options_, graph_, directory_, dispatcher_));
+        const auto index = static_cast<std::uint16_t>(proxies_.size());
+        roster_.add(std::make_unique<DeviceProxy>(index, device, proxy_options_, graph_, directory_, dispatcher_));
     }
     placement_.open(std::move(costs));
     resume(roster_.end_discovery({std::move(error), graph_.next_serial()}));
 }
 
 void Core::built(const Build& build) {
-    resume(lanes_[build.device]->built(build));
+    resume(proxies_[build.device]->built(build));
 }
 
 /// What a native function throws is known long before its commands end, so its successors need not wait for that.
@@ -130,17 +130,17 @@ void Core::enqueued(TaskList& list) {
 }
 
 void Core::replied(std::uint16_t device) {
-    Lane& lane = *lanes_[device];
-    const TaskList& list = lane.replied();
-    if (lane.is_retired()) roster_.retire(device);
-    for (std::size_t peer = 0; list.pins_peers && peer < lanes_.size(); ++peer) lanes_[peer]->unpinned_by_peer();
+    DeviceProxy& proxy = *proxies_[device];
+    const TaskList& list = proxy.replied();
+    if (proxy.is_retired()) roster_.retire(device);
+    for (std::size_t peer = 0; list.pins_peers && peer < proxies_.size(); ++peer) proxies_[peer]->unpinned_by_peer();
     // The device gets its next list before the time is spent on this one's tasks.
-    lane.flush();
-    if (!lane.has_fault()) placement_.completed(list);
+    proxy.flush();
+    if (!proxy.has_fault()) placement_.completed(list);
     for (std::span rest = list.members; !rest.empty(); rest = rest.subspan(1)) {
         prefetch_for_end(rest);
         Task& task = *rest.front().task;
-        if (HeldError error = lane.outcome_of(task, list.graph[rest.front().command])) {
+        if (HeldError error = proxy.outcome_of(task, list.graph[rest.front().command])) {
             task.error = std::move(error);
             // A follower that is still waiting for room must first see it end.
             for (const Edge& edge : task.node.successors) edge.task->node.chain = Node::no_chain;
@@ -148,22 +148,22 @@ void Core::replied(std::uint16_t device) {
         finish_run(task);
     }
     resume(list.waiters);
-    lane.recycle();
-    if (lane.is_retired()) resume(lane.take_waiting());
-    courier_.free_retired();
+    proxy.recycle();
+    if (proxy.is_retired()) resume(proxy.take_waiting());
+    mover_.free_retired();
 }
 
 bool Core::trim(std::uint16_t device) {
-    if (router_.is_closed() || lanes_[device]->is_retired()) return false;
-    lanes_[device]->trim();
+    if (router_.is_closed() || proxies_[device]->is_retired()) return false;
+    proxies_[device]->trim();
     return true;
 }
 
 void Core::start_ready() {
     // Those that have waited for room go first, unless the others may outrank them.
     if (has_priorities_) work_through_agenda();
-    for (const auto& lane : lanes_) {
-        while (Task* task = lane->next_waiting()) proceed(*task);
+    for (const auto& proxy : proxies_) {
+        while (Task* task = proxy->next_waiting()) proceed(*task);
     }
     work_through_agenda();
 }
@@ -184,11 +184,11 @@ void Core::advance() {
     for (bool is_settled = false; !is_settled;) {
         start_ready();
         is_settled = true;
-        for (const auto& lane : lanes_) {
-            lane->make_room(lookahead_);
+        for (const auto& proxy : proxies_) {
+            proxy->make_room(lookahead_);
             // Tasks that room has just been made for should share the list that writes the evicted bytes back.
-            if (!lane->has_room() || !lane->has_waiting()) lane->flush(newest_);
-            if (lane->has_room() && lane->has_waiting()) is_settled = false;
+            if (!proxy->has_room() || !proxy->has_waiting()) proxy->flush(newest_);
+            if (proxy->has_room() && proxy->has_waiting()) is_settled = false;
         }
     }
     newest_ = nullptr;
@@ -221,7 +221,8 @@ void Core::resume(std::span<Task* const> tasks) {
 
 /// Every task passes here when it may be able to run, and again after each thing that it had to wait for.
 void Core::start(Task& task) {
-    if (task.chore() != Chore::none && task.chore() != Chore::visit) return start_chore(task);
+    if (task.internal_work() != InternalWork::none && task.internal_work() != InternalWork::visit)
+        return start_internal(task);
     // It is a bundle's members that are cancelled or skipped.
     const bool is_bundle = task.bundle() != nullptr;
     if (!is_bundle) {
@@ -245,26 +246,26 @@ void Core::start(Task& task) {
     }
 }
 
-void Core::start_chore(Task& task) {
+void Core::start_internal(Task& task) {
     const Access& range = task.accesses.front();
-    const Chore chore = task.chore();
-    if (chore == Chore::read_view) skip_if_marked(graph_, task);
-    if (chore == Chore::prefetch && task.places() != host_place && roster_.holds_back(task)) return;
+    const InternalWork work = task.internal_work();
+    if (work == InternalWork::read_view) skip_if_marked(graph_, task);
+    if (work == InternalWork::prefetch && task.places() != host_place && roster_.holds_back(task)) return;
     const auto is_needed = [&](std::size_t /*argument*/, const Segment& segment) {
         // Like any writer, the one that sets where results go may have been left a write-back.
-        if (chore == Chore::set_through) return segment.is_written_back();
-        return chore != Chore::prefetch || task.places() == host_place;
+        if (work == InternalWork::set_through) return segment.is_written_back();
+        return work != InternalWork::prefetch || task.places() == host_place;
     };
-    if (!task.error && !courier_.gather(task, is_needed)) return;
+    if (!task.error && !mover_.gather(task, is_needed)) return;
     for_each_segment(range, [&](const Segment& segment) {
         // A fault that failed no task would otherwise go unseen, along with the values that it lost.
-        if (chore == Chore::write_view && segment.mark && segment.mark->is_loss && !segment.mark->is_known)
+        if (work == InternalWork::write_view && segment.mark && segment.mark->is_loss && !segment.mark->is_known)
             task.failure = segment.mark;
     });
     if (task.failure && !task.error) task.error = task.failure->error;
     for_each_segment(range, [&](Segment& segment) {
-        if (chore == Chore::set_through) segment.through = task.places();
-        if (chore != Chore::write_view || task.error) return;
+        if (work == InternalWork::set_through) segment.through = task.places();
+        if (work != InternalWork::write_view || task.error) return;
         directory_.forget(segment.residence);
         segment.mark.reset();
     });
@@ -279,8 +280,8 @@ void Core::start_on_host(Task& task) {
         return access.mode != Mode::reduce && (access.reads || directory_.is_arriving(segment) ||
                                                task.node.unfinished != 0 || task.bundle() != nullptr);
     };
-    if (!lanes_.empty()) {
-        if (!courier_.gather(task, is_needed)) return;
+    if (!proxies_.empty()) {
+        if (!mover_.gather(task, is_needed)) return;
         if (graph_.has_had_failure() && loss_among_outputs(task) != nullptr && task.node.wait_for_predecessors())
             return;
     }
@@ -290,7 +291,7 @@ void Core::start_on_host(Task& task) {
             return conclude_unrun(task);
         if (task.has_reductions()) task.extras->folding.device = Node::no_chain;
     }
-    if (!lanes_.empty() || task.holds_buffers) give_outputs_to_host(task, directory_);
+    if (!proxies_.empty() || task.holds_buffers) give_outputs_to_host(task, directory_);
     graph_.leave_devices(task);
     if (graph_.has_had_failure()) task.bundle() != nullptr ? graph_.lend_marks(task) : Graph::clear_overwritten(task);
     task.node.stage = Stage::running;
@@ -328,7 +329,7 @@ void Core::conclude_unrun(Task& task) {
         const Access& access = task.accesses[argument];
         return access.writes && access.mode != Mode::reduce && is_owed_by(task, segment);
     };
-    if (!courier_.gather(task, is_owed)) return;
+    if (!mover_.gather(task, is_owed)) return;
     report_loss(task);
     if (task.has_reductions()) task.extras->folding.is_pending = true;
     finish_run(task);
@@ -354,7 +355,7 @@ void Core::conclude(Task& task) {
         const auto is_owed = [&](std::size_t argument, const Segment& segment) {
             return task.accesses[argument].writes && is_owed_by(task, segment);
         };
-        if (!courier_.gather(task, is_owed)) return;
+        if (!mover_.gather(task, is_owed)) return;
         if (!task.error && graph_.has_had_failure()) report_loss(task);
         task.node.owes_later = false;
     }
@@ -363,7 +364,7 @@ void Core::conclude(Task& task) {
         const auto is_target = [&](std::size_t argument, const Segment& segment) {
             return task.accesses[argument].mode == Mode::reduce && (folds || is_owed_by(task, segment));
         };
-        if (!courier_.gather(task, is_target)) return;
+        if (!mover_.gather(task, is_target)) return;
         if (graph_.has_had_failure()) report_loss(task);
         for (const Access& access : task.accesses) {
             if (folds && access.mode == Mode::reduce)
@@ -372,12 +373,12 @@ void Core::conclude(Task& task) {
     }
     if (!task.needs_epilogue()) {
         if (task.may_deliver() && !task.error && !router_.is_closed() &&
-            (roster_.holds_back(task) || !courier_.deliver(task)))
+            (roster_.holds_back(task) || !mover_.deliver(task)))
             return;
         return end(task);
     }
     graph_.leave_devices(task);
-    task.step = Task::Step::epilogue;
+    task.phase = Task::Phase::epilogue;
     task.node.stage = Stage::running;
     dispatcher_.run_on_host(task);
 }
@@ -387,7 +388,7 @@ void Core::end(Task& task) {
         ++own_tasks_ended_;
         if (task.node.device != Node::on_host) members_run_whole_ += bundle->members.size();
     }
-    if (task.chore() != Chore::none) {
+    if (task.internal_work() != InternalWork::none) {
         ++own_tasks_ended_;
         if (task.failure) task.failure->is_known = true;
     } else if (task.error) {
@@ -395,7 +396,7 @@ void Core::end(Task& task) {
     }
     if (graph_.has_had_failure()) {
         awareness_.end(task);
-        if (task.chore() == Chore::none) ledger_.log(task);
+        if (task.internal_work() == InternalWork::none) completions_.log(task);
     }
     const bool is_relayed = task.state.load(std::memory_order_relaxed) == Task::State::relayed;
     if (task.may_relay && task.node.is_listed && !is_relayed) release_followers(task);
@@ -418,11 +419,11 @@ void Core::end(Task& task) {
     const std::uint64_t epoch = task.epoch;
     const bool is_awaited = task.node.is_awaited;
     dispatcher_.publish_end(task);
-    if (ledger_.count_end(group, epoch) || is_awaited) dispatcher_.wake_waiters();
+    if (completions_.count_end(group, epoch) || is_awaited) dispatcher_.wake_waiters();
 }
 
 bool Core::has_busy_device() const {
-    return std::any_of(lanes_.begin(), lanes_.end(), [](const auto& lane) { return lane->is_busy(); });
+    return std::any_of(proxies_.begin(), proxies_.end(), [](const auto& proxy) { return proxy->is_busy(); });
 }
 
 Stats Core::stats() const {
@@ -435,8 +436,8 @@ Stats Core::stats() const {
         worker.where = is_io ? IO_ANY : cpu(static_cast<std::int32_t>(i));
         worker.name = is_io ? "I/O" : fmt::format("CPU {}", i);
     }
-    for (const auto& lane : lanes_) {
-        const WorkerStats& device = stats.workers.emplace_back(lane->stats);
+    for (const auto& proxy : proxies_) {
+        const WorkerStats& device = stats.workers.emplace_back(proxy->stats);
         stats.lists += device.lists;
         stats.launches += device.launches;
         stats.copies += device.copies;

@@ -4,13 +4,13 @@
 #include "graph/Task.h"
 #include "memory/Directory.h"
 #include "schedule/Awareness.h"
-#include "schedule/Courier.h"
+#include "schedule/Completions.h"
+#include "schedule/DataMover.h"
+#include "schedule/DeviceProxy.h"
 #include "schedule/DeviceRoster.h"
 #include "schedule/DeviceRouter.h"
 #include "schedule/Dispatcher.h"
 #include "schedule/HostCopies.h"
-#include "schedule/Lane.h"
-#include "schedule/Ledger.h"
 #include "schedule/Lookahead.h"
 #include "schedule/Placement.h"
 
@@ -29,13 +29,13 @@ namespace ceria::detail {
 /// work out. It never blocks, copies a range, or calls a driver or the program's code.
 class Core {
 public:
-    Core(Dispatcher& dispatcher, unsigned cpu_workers, Lane::Options lane_options);
+    Core(Dispatcher& dispatcher, unsigned cpu_workers, DeviceProxy::Options proxy_options);
 
     /// The order of these calls is the serial order.
     void admit(Task& task);
     /// Ends the epoch of the tasks admitted so far.
     void close_epoch();
-    /// A host worker has done the task's step. What the task spawned must have been admitted.
+    /// A host worker has done the task's phase. What the task spawned must have been admitted.
     void returned(Task& task);
     /// The native functions of a list that has not been answered have all been called.
     void enqueued(TaskList& list);
@@ -43,7 +43,7 @@ public:
     void replied(std::uint16_t device);
     void devices_found(std::span<const DeviceInfo> devices, StoredCosts costs, std::exception_ptr error);
     void built(const Build& build);
-    void grown(std::uint16_t device, const std::exception_ptr& error) { lanes_[device]->grown(error); }
+    void grown(std::uint16_t device, const std::exception_ptr& error) { proxies_[device]->grown(error); }
     /// Gives back a device's arenas that hold nothing. Returns false if its driver may not be called.
     bool trim(std::uint16_t device);
 
@@ -53,10 +53,10 @@ public:
     void advance();
 
     Awareness& awareness() { return awareness_; }
-    Ledger& ledger() { return ledger_; }
+    Completions& completions() { return completions_; }
     Graph& graph() { return graph_; }
-    [[nodiscard]] const Lanes& lanes() const { return lanes_; }
-    Courier& courier() { return courier_; }
+    [[nodiscard]] const DeviceProxies& proxies() const { return proxies_; }
+    DataMover& mover() { return mover_; }
     [[nodiscard]] StoredCosts costs() const { return placement_.costs(); }
     /// Without the counts of programs, which Core does not keep.
     [[nodiscard]] Stats stats() const;
@@ -73,7 +73,7 @@ private:
     void work_through_agenda();
     void proceed(Task& task);
     void start(Task& task);
-    void start_chore(Task& task);
+    void start_internal(Task& task);
     void start_on_host(Task& task);
     void announce(Task& task);
     void release_followers(Task& task);
@@ -83,14 +83,14 @@ private:
     void end(Task& task);
 
     Dispatcher& dispatcher_;
-    Lane::Options lane_options_;
+    DeviceProxy::Options proxy_options_;
     Directory directory_;
     Graph graph_{directory_};
     Awareness awareness_{graph_};
-    Ledger ledger_{graph_, awareness_};
+    Completions completions_{graph_, awareness_};
     DeviceRoster roster_{dispatcher_};
-    const Lanes& lanes_ = roster_.lanes();
-    Courier courier_{graph_, directory_, lanes_, dispatcher_};
+    const DeviceProxies& proxies_ = roster_.proxies();
+    DataMover mover_{graph_, directory_, proxies_, dispatcher_};
     Placement placement_;
     HostCopies host_copies_;
     Lookahead lookahead_;
@@ -98,12 +98,12 @@ private:
     /// Tasks to start or conclude. A queue in place of recursion keeps the stack flat for any chain.
     std::vector<Task*> agenda_;
     std::vector<Task*> agenda_in_hand_;
-    DeviceRouter router_{graph_, directory_, roster_, placement_, courier_, host_copies_, agenda_};
+    DeviceRouter router_{graph_, directory_, roster_, placement_, mover_, host_copies_, agenda_};
     const Task* newest_ = nullptr; ///< The last task admitted since `advance`. It is only compared.
     bool has_priorities_ = false;  ///< Some task has had one, so the agenda needs sorting.
 
     std::uint64_t tasks_ended_ = 0;
-    std::uint64_t own_tasks_ended_ = 0; ///< The chores and bundles among those.
+    std::uint64_t own_tasks_ended_ = 0; ///< The internal tasks and bundles among those.
     std::uint64_t members_run_whole_ = 0;
     std::vector<std::uint64_t> tasks_run_; ///< By each CPU worker, then by the I/O workers.
 };

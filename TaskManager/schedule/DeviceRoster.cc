@@ -19,12 +19,12 @@ bool DeviceRoster::await_discovery(Task& task) {
     return true;
 }
 
-void DeviceRoster::add(std::unique_ptr<Lane> lane) {
-    const Places place = device_place(lanes_.size());
-    for (const Api api : all_apis) running_[api] |= lane->apis[api] ? place : 0;
+void DeviceRoster::add(std::unique_ptr<DeviceProxy> proxy) {
+    const Places place = device_place(proxies_.size());
+    for (const Api api : all_apis) running_[api] |= proxy->apis[api] ? place : 0;
     all_ |= place;
     working_ |= place;
-    lanes_.push_back(std::move(lane));
+    proxies_.push_back(std::move(proxy));
 }
 
 std::vector<Task*> DeviceRoster::end_discovery(Setback setback) {
@@ -46,7 +46,7 @@ bool DeviceRoster::explain_lack(const Task& task) const {
         std::rethrow_exception(setback_.error);
     }
     if (task.function != nullptr) return false;
-    if (able_to_run(task) == 0) throw no_device_error(task, lanes_.size());
+    if (able_to_run(task) == 0) throw no_device_error(task, proxies_.size());
     throw error_in<NoWorker>(task,
                              "every device that it may use has been retired, after a kernel ran past its timeout");
 }

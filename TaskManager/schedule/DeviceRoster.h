@@ -2,8 +2,8 @@
 
 #include "graph/Graph.h"
 #include "graph/Task.h"
+#include "schedule/DeviceProxy.h"
 #include "schedule/Dispatcher.h"
-#include "schedule/Lane.h"
 #include "schedule/Setback.h"
 
 #include <ceria/DeviceInfo.h>
@@ -21,14 +21,14 @@ class DeviceRoster {
 public:
     explicit DeviceRoster(Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
 
-    [[nodiscard]] const Lanes& lanes() const { return lanes_; }
+    [[nodiscard]] const DeviceProxies& proxies() const { return proxies_; }
 
     /// Returns true if the devices are not known yet. It then keeps the task until they are.
     bool holds_back(Task& task) {
         const bool is_settled = discovery_ == Discovery::done && !setback_.error;
         return !is_settled && await_discovery(task);
     }
-    void add(std::unique_ptr<Lane> lane);
+    void add(std::unique_ptr<DeviceProxy> proxy);
     /// Call it once the devices that were found have been added. Returns the tasks that waited.
     std::vector<Task*> end_discovery(Setback setback);
     void retire(std::uint16_t device) { working_ &= ~device_place(device); }
@@ -56,7 +56,7 @@ private:
     }
 
     Dispatcher& dispatcher_;
-    Lanes lanes_;
+    DeviceProxies proxies_;
     Places all_ = 0;
     Places working_ = 0;    ///< The devices that have not been retired.
     ByApi<Places> running_; ///< The devices that run each back end.

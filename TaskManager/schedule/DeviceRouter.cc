@@ -25,18 +25,18 @@ std::int16_t device_near(const Task& task, Places allowed) {
 }
 
 /// Null if it cannot run as one there. Its members' programs are ready.
-std::shared_ptr<ReplayWriter> bind_bundle(Bundle& bundle, Lane& lane) {
+std::shared_ptr<ReplayWriter> bind_bundle(Bundle& bundle, DeviceProxy& proxy) {
     auto writer = std::make_shared<ReplayWriter>(
-        bundle, lane.fuses(), lane.works_in_place(),
-        [&](const Task& member) -> const Binding& { return lane.binder_for(member)->bind(member); });
+        bundle, proxy.fuses(), proxy.works_in_place(),
+        [&](const Task& member) -> const Binding& { return proxy.binder_for(member)->bind(member); });
 
     std::uint64_t bytes = round_up(writer->table_bytes(), writer->alignment());
-    bool fits = lane.budget().could_hold(bytes);
-    for (const Bundle::Hull& hull : bundle.hulls) {
-        bytes += round_up(hull.region.width, writer->alignment());
-        fits = fits && lane.budget().could_hold(hull.region.width);
+    bool fits = proxy.budget().could_hold(bytes);
+    for (const Bundle::Area& area : bundle.areas) {
+        bytes += round_up(area.region.width, writer->alignment());
+        fits = fits && proxy.budget().could_hold(area.region.width);
     }
-    fits = lane.works_in_place() || (fits && bytes <= lane.budget().usable());
+    fits = proxy.works_in_place() || (fits && bytes <= proxy.budget().usable());
     if (!fits || writer->obstacle() == ReplayWriter::Obstacle::for_good) bundle.is_unsuited = true;
     return fits && writer->obstacle() == ReplayWriter::Obstacle::none ? writer : nullptr;
 }
@@ -70,7 +70,7 @@ Route DeviceRouter::route(Task& task) {
     const Node& node = task.node;
     if (node.device == Node::on_host) return Route::host;
     if (node.chain != node.device && task.node.wait_for_predecessors()) return Route::parked;
-    return is_bundle ? list_bundle(task, *lanes_[node.device]) : list_task(task, *lanes_[node.device]);
+    return is_bundle ? list_bundle(task, *proxies_[node.device]) : list_task(task, *proxies_[node.device]);
 }
 
 /// Call it while the error is being handled.
@@ -82,10 +82,10 @@ Route DeviceRouter::recover(Task& task) {
     }
     // A build that failed some time ago may succeed now.
     bool has_hope = false;
-    for (std::size_t device = 0; device < lanes_.size(); ++device) {
-        Lane& lane = *lanes_[device];
+    for (std::size_t device = 0; device < proxies_.size(); ++device) {
+        DeviceProxy& proxy = *proxies_[device];
         if ((roster_.allowed_for(task) & device_place(device)) != 0)
-            has_hope = lane.programs.retry(*lane.entry_of(task), task, Setback::Need::vital) || has_hope;
+            has_hope = proxy.programs.retry(*proxy.entry_of(task), task, Setback::Need::vital) || has_hope;
     }
     if (!has_hope) {
         task.error = std::current_exception();
@@ -105,10 +105,10 @@ Route DeviceRouter::recover(Task& task) {
         return true;
     }
     if (node.device != Node::no_device) {
-        if (!lanes_[node.device]->is_retired()) return true;
+        if (!proxies_[node.device]->is_retired()) return true;
         unplace(task);
     }
-    if (task.where.index != Where::any_index || (lanes_.size() == 1 && task.function == nullptr)) {
+    if (task.where.index != Where::any_index || (proxies_.size() == 1 && task.function == nullptr)) {
         node.device = static_cast<std::int16_t>(std::max(task.where.index, 0));
         return true;
     }
@@ -147,19 +147,19 @@ bool DeviceRouter::place_bundle(Task& task) {
 /// lack of memory leaves it to its CPU function alone.
 std::optional<Places> DeviceRouter::candidates_for(Task& task) {
     Places candidates = 0;
-    Lane* building = nullptr;
+    DeviceProxy* building = nullptr;
     std::exception_ptr mistake;
     std::exception_ptr shortage;
     const Places allowed = roster_.allowed_for(task);
-    for (std::size_t device = 0; device < lanes_.size(); ++device) {
+    for (std::size_t device = 0; device < proxies_.size(); ++device) {
         if ((allowed & device_place(device)) == 0) continue;
-        lanes_[device]->programs.retry(*lanes_[device]->entry_of(task), task, Setback::Need::optional);
+        proxies_[device]->programs.retry(*proxies_[device]->entry_of(task), task, Setback::Need::optional);
         try {
-            if (Binder* binder = lanes_[device]->binder_for(task)) {
+            if (Binder* binder = proxies_[device]->binder_for(task)) {
                 binder->bind(task);
                 candidates |= device_place(device);
             } else if (building == nullptr) {
-                building = lanes_[device].get();
+                building = proxies_[device].get();
             }
         } catch (const OutOfMemory&) {
             if (!shortage) shortage = std::current_exception();
@@ -184,11 +184,11 @@ void DeviceRouter::unplace(Task& task) {
 
 // Joining its list.
 
-[[gnu::always_inline]] inline Route DeviceRouter::list_task(Task& task, Lane& lane) {
-    Binder* const binder = lane.binder_or_await(task, task);
-    if (binder == nullptr || !lane.admits(task)) return Route::parked;
+[[gnu::always_inline]] inline Route DeviceRouter::list_task(Task& task, DeviceProxy& proxy) {
+    Binder* const binder = proxy.binder_or_await(task, task);
+    if (binder == nullptr || !proxy.admits(task)) return Route::parked;
     try {
-        return list_bound(task, lane, binder->bind(task));
+        return list_bound(task, proxy, binder->bind(task));
     } catch (const OutOfMemory&) {
         task.booking.excluded |= device_place(task.node.device);
         unplace(task);
@@ -198,17 +198,17 @@ void DeviceRouter::unplace(Task& task) {
     }
 }
 
-[[gnu::always_inline]] inline Route DeviceRouter::list_bound(Task& task, Lane& lane, const Binding& binding) {
+[[gnu::always_inline]] inline Route DeviceRouter::list_bound(Task& task, DeviceProxy& proxy, const Binding& binding) {
     if (task.is_empty) return Route::host;
     folds_.clear();
-    if (task.has_reductions() && !find_folds(task, lane, binding)) return Route::parked;
+    if (task.has_reductions() && !find_folds(task, proxy, binding)) return Route::parked;
     // With one device that has evicted nothing, whatever the host lacks is there.
-    const bool is_at_hand = !binding.reads_values && lanes_.size() == 1 && !lane.has_evicted();
-    if ((!is_at_hand && !gather(task, lane, &binding)) || (task.has_timeout() && !lane.clear_for(task)))
+    const bool is_at_hand = !binding.reads_values && proxies_.size() == 1 && !proxy.has_evicted();
+    if ((!is_at_hand && !gather(task, proxy, &binding)) || (task.has_timeout() && !proxy.clear_for(task)))
         return Route::parked;
     const bool folds_on_host = task.has_reductions() && folds_.empty();
     if ((folds_on_host || task.inspection() != nullptr) && !host_copies_.make(task, 1, true)) return Route::host;
-    if (!lane.add(task, {binding, folds_, Placement::timed_from(task)})) return Route::parked;
+    if (!proxy.add(task, {binding, folds_, Placement::timed_from(task)})) return Route::parked;
 
     if (task.inspection() != nullptr) give_outputs_to_host(task, directory_);
     if (task.has_reductions()) {
@@ -223,38 +223,38 @@ void DeviceRouter::unplace(Task& task) {
     return Route::listed;
 }
 
-Route DeviceRouter::list_bundle(Task& task, Lane& lane) {
+Route DeviceRouter::list_bundle(Task& task, DeviceProxy& proxy) {
     Bundle& bundle = *task.bundle();
     std::shared_ptr<ReplayWriter>& writer = bundle.writers[task.node.device];
     if (!writer) {
         for (const Task* member : bundle.one_of_each_command) {
-            if (lane.binder_or_await(*member, task) == nullptr) return Route::parked;
+            if (proxy.binder_or_await(*member, task) == nullptr) return Route::parked;
         }
-        writer = bind_bundle(bundle, lane);
+        writer = bind_bundle(bundle, proxy);
         if (!writer) return Route::host;
     }
-    if (!lane.admits(task) || !gather(task, lane, nullptr) || !lane.add(task, *writer)) return Route::parked;
+    if (!proxy.admits(task) || !gather(task, proxy, nullptr) || !proxy.add(task, *writer)) return Route::parked;
     task.node.is_listed = !task.may_deliver();
     return Route::listed;
 }
 
 /// Fills `folds_`, which stays empty if the host is to fold. Returns false if the task now waits for a build.
-bool DeviceRouter::find_folds(Task& task, Lane& lane, const Binding& binding) {
+bool DeviceRouter::find_folds(Task& task, DeviceProxy& proxy, const Binding& binding) {
     const Folding& folding = task.extras->folding;
     if (task.has_timeout() || task.inspection() != nullptr) return true;
-    if (lane.works_in_place() || (folding.unfolded != 0 && folding.device != task.node.device)) return true;
+    if (proxy.works_in_place() || (folding.unfolded != 0 && folding.device != task.node.device)) return true;
     std::uint64_t bytes = binding.device_bytes;
     for (const Access& access : task.accesses)
         bytes += access.is_reduction() ? round_up(access.bytes, binding.alignment) : 0;
-    if (bytes > lane.budget().usable()) return true;
+    if (bytes > proxy.budget().usable()) return true;
 
     try {
         for (const KernelEntry* folds : folding.kernels) {
             const KernelEntry* const fold = folds->for_api(binding.kernel->api.value_or(Api::opencl));
-            lane.programs.retry(*fold, task, Setback::Need::optional);
-            const Binder* const binder = lane.programs.binder_for(*fold);
+            proxy.programs.retry(*fold, task, Setback::Need::optional);
+            const Binder* const binder = proxy.programs.binder_for(*fold);
             if (binder == nullptr) {
-                lane.programs.await(*fold, task);
+                proxy.programs.await(*fold, task);
                 return false;
             }
             if (binder->kernel().signature.is_rewritten) folds_.push_back(&binder->kernel());
@@ -267,10 +267,10 @@ bool DeviceRouter::find_folds(Task& task, Lane& lane, const Binding& binding) {
 }
 
 /// Sends for the bytes that can reach the device only through the host. A bundle has no binding.
-bool DeviceRouter::gather(Task& task, const Lane& lane, const Binding* binding) {
+bool DeviceRouter::gather(Task& task, const DeviceProxy& proxy, const Binding* binding) {
     const bool reads_values = binding != nullptr && binding->reads_values;
     const auto device = static_cast<std::uint16_t>(task.node.device);
-    return courier_.gather(task, [&](std::size_t argument, const Segment& segment) {
+    return mover_.gather(task, [&](std::size_t argument, const Segment& segment) {
         const Access& access = task.accesses[argument];
         if (access.mode == Mode::reduce && folds_.empty()) return false;
         for (std::size_t i = argument; reads_values && i < task.accesses.size(); ++i) {
@@ -279,9 +279,9 @@ bool DeviceRouter::gather(Task& task, const Lane& lane, const Binding* binding) 
         }
         // Another device's download could land after this one's.
         if (access.writes && segment.residence.source != device && directory_.is_arriving(segment)) return true;
-        const bool is_at_hand = lane.works_in_place() ? segment.residence.source == device
-                                                      : Directory::holder_on(segment, device) != nullptr ||
-                                                            directory_.holder_on_peer(segment, device) != nullptr;
+        const bool is_at_hand = proxy.works_in_place() ? segment.residence.source == device
+                                                       : Directory::holder_on(segment, device) != nullptr ||
+                                                             directory_.holder_on_peer(segment, device) != nullptr;
         return !is_at_hand && (access.reads || directory_.is_arriving(segment));
     });
 }

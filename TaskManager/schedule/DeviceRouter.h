@@ -3,10 +3,10 @@
 #include "graph/Graph.h"
 #include "graph/Task.h"
 #include "memory/Directory.h"
-#include "schedule/Courier.h"
+#include "schedule/DataMover.h"
+#include "schedule/DeviceProxy.h"
 #include "schedule/DeviceRoster.h"
 #include "schedule/HostCopies.h"
-#include "schedule/Lane.h"
 #include "schedule/Placement.h"
 
 #include <cstdint>
@@ -36,10 +36,10 @@ inline bool may_be_followed(const Task& task) {
 class DeviceRouter {
 public:
     /// Tasks that are to be started again go to `agenda`.
-    DeviceRouter(Graph& graph, Directory& directory, DeviceRoster& roster, Placement& placement, Courier& courier,
+    DeviceRouter(Graph& graph, Directory& directory, DeviceRoster& roster, Placement& placement, DataMover& mover,
                  HostCopies& host_copies, std::vector<Task*>& agenda)
-        : graph_(graph), directory_(directory), roster_(roster), lanes_(roster.lanes()), placement_(placement),
-          courier_(courier), host_copies_(host_copies), agenda_(agenda) {}
+        : graph_(graph), directory_(directory), roster_(roster), proxies_(roster.proxies()), placement_(placement),
+          mover_(mover), host_copies_(host_copies), agenda_(agenda) {}
 
     /// An error becomes the task's own.
     Route route(Task& task);
@@ -58,18 +58,18 @@ private:
     std::optional<Places> candidates_for(Task& task);
     void unplace(Task& task);
 
-    Route list_task(Task& task, Lane& lane);
-    Route list_bound(Task& task, Lane& lane, const Binding& binding);
-    Route list_bundle(Task& task, Lane& lane);
-    bool find_folds(Task& task, Lane& lane, const Binding& binding);
-    bool gather(Task& task, const Lane& lane, const Binding* binding);
+    Route list_task(Task& task, DeviceProxy& proxy);
+    Route list_bound(Task& task, DeviceProxy& proxy, const Binding& binding);
+    Route list_bundle(Task& task, DeviceProxy& proxy);
+    bool find_folds(Task& task, DeviceProxy& proxy, const Binding& binding);
+    bool gather(Task& task, const DeviceProxy& proxy, const Binding* binding);
 
     Graph& graph_;
     Directory& directory_;
     DeviceRoster& roster_;
-    const Lanes& lanes_;
+    const DeviceProxies& proxies_;
     Placement& placement_;
-    Courier& courier_;
+    DataMover& mover_;
     HostCopies& host_copies_;
     std::vector<Task*>& agenda_;
     std::vector<Kernel*> folds_; ///< Of the task being listed.

@@ -13,7 +13,7 @@ struct TaskList;
 /// Where Core's decisions go. No call may block or re-enter Core: each answer comes later, as a message.
 class Dispatcher {
 public:
-    /// Has a CPU or I/O worker do the task's `step`. The answer is `Core::returned`.
+    /// Has a CPU or I/O worker do the task's `phase`. The answer is `Core::returned`.
     virtual void run_on_host(Task& task) = 0;
     /// The answer is `Core::devices_found`.
     virtual void find_devices() = 0;

@@ -46,7 +46,7 @@ public:
         return spawns_.push(nullptr) ? ++epochs_ : 0;
     }
 
-    /// Hands back a task whose step a host worker has done.
+    /// Hands back a task whose phase a host worker has done.
     void hand_back(Task& task) {
         task.next = returned_.load(std::memory_order_relaxed);
         while (!returned_.compare_exchange_weak(task.next, &task)) {

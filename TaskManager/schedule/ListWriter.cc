@@ -114,28 +114,28 @@ bool ListWriter::add(Task& task, const Listing& listing) {
 bool ListWriter::add(Task& task, ReplayWriter& replays) {
     const Bundle& bundle = *task.bundle();
     const bool has_table = !in_place_ && replays.table_bytes() != 0;
-    finder_.begin(in_place_ ? 0 : bundle.hulls.size() + (has_table ? 1 : 0));
-    for (std::size_t i = 0; !in_place_ && i < bundle.hulls.size(); ++i) {
-        Demand demand = demand_of(task, task.accesses[bundle.hulls[i].first_part], replays.least_alignment(i));
-        demand.region = bundle.hulls[i].region;
+    finder_.begin(in_place_ ? 0 : bundle.areas.size() + (has_table ? 1 : 0));
+    for (std::size_t i = 0; !in_place_ && i < bundle.areas.size(); ++i) {
+        Demand demand = demand_of(task, task.accesses[bundle.areas[i].first_part], replays.least_alignment(i));
+        demand.region = bundle.areas[i].region;
         demand.use = Use::update;
         finder_.want(i, demand);
     }
-    if (has_table) finder_.want(bundle.hulls.size(), {.region = {0, replays.table_bytes()}});
+    if (has_table) finder_.want(bundle.areas.size(), {.region = {0, replays.table_bytes()}});
     if (!finder_.commit(replays.alignment(), true)) return false;
 
     begin_step(task);
     addresses_.clear();
     if (in_place_) use_host_memory(task);
-    for (std::size_t i = 0; !in_place_ && i < bundle.hulls.size(); ++i) {
-        const Bundle::Hull& hull = bundle.hulls[i];
-        addresses_.push_back(finder_[i].at(hull.region.begin));
-        for (std::size_t part = hull.first_part; part < hull.end_part; ++part) use(task, task.accesses[part], i);
+    for (std::size_t i = 0; !in_place_ && i < bundle.areas.size(); ++i) {
+        const Bundle::Area& area = bundle.areas[i];
+        addresses_.push_back(finder_[i].at(area.region.begin));
+        for (std::size_t part = area.first_part; part < area.end_part; ++part) use(task, task.accesses[part], i);
     }
-    if (has_table) addresses_.push_back(finder_[bundle.hulls.size()].allocation.address);
+    if (has_table) addresses_.push_back(finder_[bundle.areas.size()].allocation.address);
     const command::Replay& replay = replays.replay_at(addresses_);
     if (has_table && !replay.graph->table.empty())
-        copies_.upload_table(finder_[bundle.hulls.size()], replay.graph->table);
+        copies_.upload_table(finder_[bundle.areas.size()], replay.graph->table);
     keeps_to_priorities_ = false;
     enlist(task, commands_.add(replay), bundle.members.size());
     return true;

@@ -119,7 +119,7 @@ private:
     std::uint64_t full_list_bytes_ = UINT32_MAX;
 
     // Of the task being added.
-    std::vector<DeviceAddress> addresses_; ///< Of its binding's ranges, or its bundle's hulls.
+    std::vector<DeviceAddress> addresses_; ///< Of its binding's ranges, or its bundle's areas.
     std::vector<std::byte> row_;
 };
 

@@ -57,16 +57,16 @@ void blend(float& mean, float sample) {
 
 void Placement::open(StoredCosts stored) {
     std::vector<std::string> names;
-    for (const auto& lane : lanes_) names.push_back(lane->stats.name);
+    for (const auto& proxy : proxies_) names.push_back(proxy->stats.name);
     costs_.open(std::move(names), std::move(stored));
-    devices_.resize(lanes_.size(), {.bus_rate = least_bus_rate, .shared_bus_rate = packing_rate});
+    devices_.resize(proxies_.size(), {.bus_rate = least_bus_rate, .shared_bus_rate = packing_rate});
 }
 
 std::optional<Placement::Choice> Placement::choose(Task& task, Places candidates) {
     Cost& cost = *(chosen_cost_ = &costs_.of(task));
     if (may_follow_habit(task, cost, candidates)) return Choice{cost.habit, 0, true, false};
     bids_.clear();
-    for (std::size_t device = 0; device < lanes_.size(); ++device) {
+    for (std::size_t device = 0; device < proxies_.size(); ++device) {
         if ((candidates & device_place(device)) != 0)
             bids_.push_back(bid_for(task, cost, static_cast<std::int16_t>(device)));
     }
@@ -120,7 +120,7 @@ Placement::Bid Placement::bid_for(const Task& task, Cost& cost, std::int16_t wor
 bool Placement::must_move(const Access& access, const Segment& segment, std::int16_t worker) const {
     if (!access.reads || access.mode == Mode::reduce) return false;
     if (worker == Node::on_host) return !directory_.is_home(segment);
-    if (lanes_[worker]->works_in_place()) return !directory_.is_home(segment) && segment.residence.source != worker;
+    if (proxies_[worker]->works_in_place()) return !directory_.is_home(segment) && segment.residence.source != worker;
     return !segment.residence.is_zero && Directory::holder_on(segment, worker) == nullptr;
 }
 
@@ -137,7 +137,7 @@ bool Placement::is_upgrade(const Bid& bid, const Segment& segment) const {
 /// moved, or else as many as have done without. So data that suits another worker gets there, and does not go to and
 /// fro.
 void Placement::add_moves(const Task& task, Bid& bid) const {
-    const bool has_memory = bid.worker != Node::on_host && !lanes_[bid.worker]->works_in_place();
+    const bool has_memory = bid.worker != Node::on_host && !proxies_[bid.worker]->works_in_place();
     for (const Access& access : task.accesses) {
         for_each_segment(access, [&](const Segment& segment) {
             const Residence& residence = segment.residence;
@@ -154,7 +154,7 @@ void Placement::add_moves(const Task& task, Bid& bid) const {
             const std::uint32_t waiting = residence.has_moved ? 1 : segment.device_users;
             const float sharers =
                 is_upgrade(bid, segment) ? static_cast<float>(std::max(waiting, residence.age + 1U)) : 1;
-            if (!directory_.is_home(segment) && !lanes_[residence.source]->works_in_place())
+            if (!directory_.is_home(segment) && !proxies_[residence.source]->works_in_place())
                 add(residence.source, sharers);
             if (has_memory) add(bid.worker, sharers);
         });
@@ -165,7 +165,7 @@ void Placement::add_moves(const Task& task, Bid& bid) const {
 /// matter, unless the device is the same processor.
 const Placement::Bid* Placement::probe_among(const Task& task, const Cost& cost) const {
     const Bid& last = bids_.back();
-    const bool shares_cores = last.worker == Node::on_host && lanes_[bids_.front().worker]->shares_cores;
+    const bool shares_cores = last.worker == Node::on_host && proxies_[bids_.front().worker]->shares_cores;
     if (shares_cores && !last.is_known && last.timing->running == 0 && cost.running + cost.ended != 0) return &last;
 
     const Bid* unknown = nullptr;
@@ -207,7 +207,7 @@ const Placement::Bid* Placement::soonest(const Task& task) const {
     float queues = 0;
     for (const Bid& bid : bids_) {
         if (bid.is_known) least_load = std::min(least_load, load_of(bid));
-        shares_busy_cores = shares_busy_cores && (&bid == host || lanes_[bid.worker]->shares_cores);
+        shares_busy_cores = shares_busy_cores && (&bid == host || proxies_[bid.worker]->shares_cores);
         queues += queue_of(bid.worker);
     }
     shares_busy_cores = shares_busy_cores && queues > 0;
@@ -237,7 +237,7 @@ const Placement::Bid* Placement::soonest(const Task& task) const {
 float Placement::queue_of(std::int16_t worker) const {
     const bool is_host = worker == Node::on_host;
     const Queue& queue = is_host ? host_ : devices_[worker];
-    const std::size_t tasks = is_host ? queue.tasks : lanes_[worker]->load();
+    const std::size_t tasks = is_host ? queue.tasks : proxies_[worker]->load();
     const std::size_t others = tasks - std::min(tasks, queue.booked_tasks);
     const float usual = queue.usual_task == 0 ? unmeasured_task : queue.usual_task;
     if (!is_host) return static_cast<float>(queue.booked) + static_cast<float>(others) * usual;

@@ -4,7 +4,7 @@
 #include "graph/Task.h"
 #include "memory/Directory.h"
 #include "schedule/Costs.h"
-#include "schedule/Courier.h"
+#include "schedule/DataMover.h"
 
 #include <cstdint>
 #include <optional>
@@ -23,10 +23,10 @@ public:
         bool is_probe;       ///< It is made only to measure.
     };
 
-    Placement(const Directory& directory, const Lanes& lanes, unsigned cpu_workers)
-        : directory_(directory), lanes_(lanes), cpu_workers_(cpu_workers) {}
+    Placement(const Directory& directory, const DeviceProxies& proxies, unsigned cpu_workers)
+        : directory_(directory), proxies_(proxies), cpu_workers_(cpu_workers) {}
 
-    /// Call it once the lanes are there.
+    /// Call it once the proxies are there.
     void open(StoredCosts stored);
 
     /// Chooses among at least two places, of which one is a device. Returns nothing if it holds the task until more has
@@ -87,7 +87,7 @@ private:
     Queue& queue(std::int16_t worker) { return worker == Node::on_host ? host_ : devices_[worker]; }
 
     const Directory& directory_;
-    const Lanes& lanes_;
+    const DeviceProxies& proxies_;
     unsigned cpu_workers_;
     CostTable costs_;
     Queue host_;

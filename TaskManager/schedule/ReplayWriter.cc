@@ -18,7 +18,7 @@ constexpr std::size_t most_known = 2 * most_lists_sent;
 
 ReplayWriter::ReplayWriter(const Bundle& bundle, bool fuses, bool in_place,
                            const std::function<const Binding&(const Task&)>& bind)
-    : bundle_(bundle), fuses_(fuses), in_place_(in_place), least_alignments_(bundle.hulls.size(), 1) {
+    : bundle_(bundle), fuses_(fuses), in_place_(in_place), least_alignments_(bundle.areas.size(), 1) {
     for (const Bundle::Member& member : bundle.members) {
         const Binding& binding = bind(*member.task);
         // Running the members one by one settles a trial.
@@ -28,7 +28,7 @@ ReplayWriter::ReplayWriter(const Bundle& bundle, bool fuses, bool in_place,
         if (obstacle_ != Obstacle::none) return;
         add(member, binding);
     }
-    std::ranges::stable_sort(steps_, {}, [](const Step& step) { return step.member->level; });
+    std::ranges::stable_sort(members_, {}, [](const Bound& bound) { return bound.member->level; });
     if (obstacle_ == Obstacle::none) lay_out_table();
 }
 
@@ -37,12 +37,12 @@ void ReplayWriter::add(const Bundle::Member& member, const Binding& binding) {
     for (const Binding::Range& range : binding.ranges) {
         const Access& access = task.accesses[range.carrier];
         if (!access.is_ordered()) continue;
-        const std::size_t hull = bundle_.hull_at(access.begin());
+        const std::size_t area = bundle_.area_at(access.begin());
         const bool is_aligned = in_place_
                                     ? access.begin() % range.alignment == 0
-                                    : (access.begin() - bundle_.hulls[hull].region.begin) % range.least_alignment == 0;
+                                    : (access.begin() - bundle_.areas[area].region.begin) % range.least_alignment == 0;
         if (!is_aligned) obstacle_ = Obstacle::for_good;
-        least_alignments_[hull] = std::max(least_alignments_[hull], range.least_alignment);
+        least_alignments_[area] = std::max(least_alignments_[area], range.least_alignment);
     }
     alignment_ = std::max(alignment_, binding.alignment);
 
@@ -50,22 +50,22 @@ void ReplayWriter::add(const Bundle::Member& member, const Binding& binding) {
     launch.tasks = 1;
     launch.rows.resize(binding.kernel->signature.row_size);
     write_values(task, binding, launch.rows.data());
-    steps_.push_back({&member, std::move(launch), binding.ranges});
+    members_.push_back({&member, std::move(launch), binding.ranges});
 }
 
 void ReplayWriter::lay_out_table() {
     std::size_t rows = 0;
-    for (Step& step : steps_) {
-        rows += step.launch.rows.size() + step.launch.kernel->signature.row_alignment;
-        if (!step.member->task->has_params()) continue;
-        const Access& params = step.member->task->accesses.front();
-        params_.resize(step.params = round_up(params_.size(), alignment_));
+    for (Bound& bound : members_) {
+        rows += bound.launch.rows.size() + bound.launch.kernel->signature.row_alignment;
+        if (!bound.member->task->has_params()) continue;
+        const Access& params = bound.member->task->accesses.front();
+        params_.resize(bound.params = round_up(params_.size(), alignment_));
         params_.insert(params_.end(), params.data, params.data + params.bytes);
     }
     table_bytes_ = params_.size() + rows;
     // The most fuses where all is in one arena.
-    const std::vector<DeviceAddress> anywhere(in_place_ ? 0 : bundle_.hulls.size() + 1, {1, 0});
-    if (write(anywhere).launches == steps_.size()) table_bytes_ = params_.size();
+    const std::vector<DeviceAddress> anywhere(in_place_ ? 0 : bundle_.areas.size() + 1, {1, 0});
+    if (write(anywhere).launches == members_.size()) table_bytes_ = params_.size();
 }
 
 const command::Replay& ReplayWriter::replay_at(std::span<const DeviceAddress> places) {
@@ -87,18 +87,18 @@ command::Replay ReplayWriter::write(std::span<const DeviceAddress> places) const
     const DeviceAddress table = in_place_           ? DeviceAddress(0, address_of(graph->table.data()))
                                 : table_bytes_ != 0 ? places.back()
                                                     : DeviceAddress();
-    command::Replay replay{graph, steps_.front().launch.kernel->api};
+    command::Replay replay{graph, members_.front().launch.kernel->api};
     // A join between each level and the next spares an edge for every pair.
     CommandEdges level;
     CommandEdges join;
-    for (const Step& step : steps_) {
-        if (!level.empty() && step.member->level != (&step - 1)->member->level) {
+    for (const Bound& bound : members_) {
+        if (!level.empty() && bound.member->level != (&bound - 1)->member->level) {
             join.assign(1, static_cast<CommandIndex>(graph->commands.size()));
-            graph->commands.push_back({command::Join(), std::exchange(level, {}), 2 * step.member->level - 1});
+            graph->commands.push_back({command::Join(), std::exchange(level, {}), 2 * bound.member->level - 1});
         }
         level.push_back(static_cast<CommandIndex>(graph->commands.size()));
-        graph->commands.push_back({launch_at(step, places, table), join, 2 * step.member->level});
-        if (step.launch.kernel->api != replay.api) replay.api.reset();
+        graph->commands.push_back({launch_at(bound, places, table), join, 2 * bound.member->level});
+        if (bound.launch.kernel->api != replay.api) replay.api.reset();
     }
     graph->sort();
     if (fuses_) fuse_launches(*graph, table);
@@ -106,18 +106,18 @@ command::Replay ReplayWriter::write(std::span<const DeviceAddress> places) const
     return replay;
 }
 
-command::Launch ReplayWriter::launch_at(const Step& step, std::span<const DeviceAddress> places,
+command::Launch ReplayWriter::launch_at(const Bound& bound, std::span<const DeviceAddress> places,
                                         DeviceAddress table) const {
     const auto place_of = [&](const Access& access) -> DeviceAddress {
         if (access.bytes == 0) return {};
-        if (!access.is_ordered()) return table + step.params;
+        if (!access.is_ordered()) return table + bound.params;
         if (in_place_) return {0, access.begin()};
-        const std::size_t hull = bundle_.hull_at(access.begin());
-        return places[hull] + (access.begin() - bundle_.hulls[hull].region.begin);
+        const std::size_t area = bundle_.area_at(access.begin());
+        return places[area] + (access.begin() - bundle_.areas[area].region.begin);
     };
-    command::Launch launch = step.launch;
-    for (const Binding::Range& range : step.ranges) {
-        const Access& access = step.member->task->accesses[range.carrier];
+    command::Launch launch = bound.launch;
+    for (const Binding::Range& range : bound.ranges) {
+        const Access& access = bound.member->task->accesses[range.carrier];
         const DeviceAddress address = place_of(access);
         launch.operands[range.argument] = {address, access.bytes, access.writes, false, 1, access.bytes, access.bytes};
         const std::uint64_t offset = address.offset();

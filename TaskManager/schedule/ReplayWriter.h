@@ -14,7 +14,7 @@
 namespace ceria::detail {
 
 /// A bundle whose members are bound to one device's kernels. It turns them into a graph of launches, once for each set
-/// of places that its hulls get there.
+/// of places that its areas get there.
 class ReplayWriter {
 public:
     /// Why a bundle cannot run as one.
@@ -27,17 +27,17 @@ public:
     [[nodiscard]] Obstacle obstacle() const { return obstacle_; }
     /// Of a new copy, and of one that is there already.
     [[nodiscard]] std::uint32_t alignment() const { return alignment_; }
-    [[nodiscard]] std::uint32_t least_alignment(std::size_t hull) const { return least_alignments_[hull]; }
+    [[nodiscard]] std::uint32_t least_alignment(std::size_t area) const { return least_alignments_[area]; }
     /// Enough for the members' params and the rows of their fused launches. 0 if there are neither.
     [[nodiscard]] std::size_t table_bytes() const { return table_bytes_; }
 
-    /// `places` has each hull's address and then the table's, if that has any bytes. It is empty for a device that
+    /// `places` has each area's address and then the table's, if that has any bytes. It is empty for a device that
     /// works in place. The same places give the same graph, as long as they are among the last few.
     const command::Replay& replay_at(std::span<const DeviceAddress> places);
 
 private:
     /// A member, in the order of the levels.
-    struct Step {
+    struct Bound {
         const Bundle::Member* member;
         command::Launch launch; ///< With its values, and no addresses yet.
         std::vector<Binding::Range> ranges;
@@ -52,7 +52,7 @@ private:
     void add(const Bundle::Member& member, const Binding& binding);
     void lay_out_table();
     [[nodiscard]] command::Replay write(std::span<const DeviceAddress> places) const;
-    [[nodiscard]] command::Launch launch_at(const Step& step, std::span<const DeviceAddress> places,
+    [[nodiscard]] command::Launch launch_at(const Bound& bound, std::span<const DeviceAddress> places,
                                             DeviceAddress table) const;
 
     const Bundle& bundle_;
@@ -61,7 +61,7 @@ private:
     Obstacle obstacle_ = Obstacle::none;
     std::uint32_t alignment_ = widest_alignment;
     std::vector<std::uint32_t> least_alignments_;
-    std::vector<Step> steps_;
+    std::vector<Bound> members_;
     AlignedBytes params_; ///< The start of the table.
     std::size_t table_bytes_ = 0;
     std::deque<Known> known_; ///< The latest first.

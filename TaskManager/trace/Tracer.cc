@@ -47,7 +47,9 @@ std::uint32_t Tracer::site_of(const Task& task, Batch& batch) {
 }
 
 void Tracer::spawned(Task& task) {
-    if (task.has(Task::traced) || (task.chore() != Chore::none && task.chore() != Chore::visit)) return;
+    if (task.has(Task::traced) ||
+        (task.internal_work() != InternalWork::none && task.internal_work() != InternalWork::visit))
+        return;
     task.set(Task::traced);
     task.trace.tracer = this;
     task.trace.bytes = 0;

@@ -26,8 +26,8 @@ public:
     /// The manager has ended.
     void close();
 
-    /// Numbers a task that is about to go to the inbox, and sets `Task::traced`, unless that is set. Most chores are
-    /// left out.
+    /// Numbers a task that is about to go to the inbox, and sets `Task::traced`, unless that is set. Most internal
+    /// tasks are left out.
     void spawned(Task& task);
     /// A worker has spent this time in a traced task's function, or in its epilogue.
     void ran(const Task& task, Where worker, bool is_epilogue, Interval time);

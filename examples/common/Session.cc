@@ -12,11 +12,11 @@ namespace {
 using Kind = ceria::Where::Kind;
 
 void print_counters(std::string_view name, const ceria::Counters& counters) {
-    const std::string line =
-        fmt::format("{}: tasks={} lists={} launches={} bytes_uploaded={} bytes_downloaded={} programs_built={} "
-                    "cache_hits={} evictions={}\n",
-                    name, counters.tasks, counters.lists, counters.launches, counters.bytes_uploaded,
-                    counters.bytes_downloaded, counters.programs_built, counters.cache_hits, counters.evictions);
+    const std::string line = fmt::format(
+        "{}: tasks={} lists={} launches={} bytes_uploaded={} bytes_downloaded={} programs_built={} "
+        "cache_hits={} evictions={} copies={} bytes_copied={}\n",
+        name, counters.tasks, counters.lists, counters.launches, counters.bytes_uploaded, counters.bytes_downloaded,
+        counters.programs_built, counters.cache_hits, counters.evictions, counters.copies, counters.bytes_copied);
     std::fputs(line.c_str(), stderr);
 }
 

@@ -1,1 +1,1 @@
-test_sources += files('ArenasTest.cc')
+test_sources += files('ArenasTest.cc', 'HomeTest.cc')

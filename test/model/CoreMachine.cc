@@ -125,14 +125,14 @@ public:
 
     void wait_all() override {
         core_.close_epoch();
-        for (++epoch_; !core_.ledger().is_drained(epoch_);) let_others_work();
-        if (const auto error = core_.ledger().report(core_.ledger().ungrouped(), epoch_, true))
+        for (++epoch_; !core_.completions().is_drained(epoch_);) let_others_work();
+        if (const auto error = core_.completions().report(core_.completions().ungrouped(), epoch_, true))
             std::rethrow_exception(error.get());
     }
 
     std::vector<TaskFailure> failures() override {
         std::vector<TaskFailure> all;
-        for (const auto& failure : core_.ledger().ungrouped().reported) all.push_back(failure->report());
+        for (const auto& failure : core_.completions().ungrouped().reported) all.push_back(failure->report());
         return all;
     }
 
@@ -166,7 +166,7 @@ private:
         if (detail::is_split(task)) task.share_among(1);
         detail::execute(task, task.where == IO_ANY ? IO_ANY : cpu(0), *this);
         task.seconds = some_time();
-        if (task.may_relay && task.step == detail::Task::Step::function && !task.error && !task.has_spawned) {
+        if (task.may_relay && task.phase == detail::Task::Phase::function && !task.error && !task.has_spawned) {
             task.state = State::relayed;
             for (detail::Task* follower : task.relay.pass_on()) {
                 if (follower->relay.unblock()) run_on_host(*follower);

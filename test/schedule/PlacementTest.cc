@@ -42,8 +42,8 @@ struct Market {
 
     Market() {
         directory.set_device_count(1);
-        lanes.push_back(std::make_unique<Lane>(0, DeviceInfo{"card", "", DeviceInfo::Kind::gpu}, Lane::Options{}, graph,
-                                               directory, dispatcher));
+        proxies.push_back(std::make_unique<DeviceProxy>(0, DeviceInfo{"card", "", DeviceInfo::Kind::gpu},
+                                                        DeviceProxy::Options{}, graph, directory, dispatcher));
         placement.open({});
     }
 
@@ -106,8 +106,8 @@ struct Market {
     Silent dispatcher;
     Directory directory;
     Graph graph{directory};
-    Lanes lanes;
-    Placement placement{directory, lanes, 4};
+    DeviceProxies proxies;
+    Placement placement{directory, proxies, 4};
     Function function = cpu_function([] {});
     std::size_t on_device = 0;
 };

@@ -1,12 +1,12 @@
-#include "schedule/Courier.h"
+#include "schedule/DataMover.h"
 
 #include <ceria/Error.h>
 
 namespace ceria::detail {
 
-bool Courier::deliver(Task& task) {
+bool DataMover::deliver(Task& task) {
     const std::size_t arguments = task.accesses.size();
-    for (std::size_t& done = task.extras->delivery.done; done < lanes_.size() * arguments;) {
+    for (std::size_t& done = task.extras->delivery.done; done < proxies_.size() * arguments;) {
         const std::size_t now = done;
         try {
             if (!deliver(task, now % arguments, static_cast<std::uint16_t>(now / arguments))) return false;
@@ -18,10 +18,10 @@ bool Courier::deliver(Task& task) {
     return true;
 }
 
-bool Courier::deliver(Task& task, std::size_t argument, std::uint16_t device) {
+bool DataMover::deliver(Task& task, std::size_t argument, std::uint16_t device) {
     const Access& access = task.accesses[argument];
     const auto is_wanted = [&](const Segment& segment) {
-        if (task.chore() == Chore::prefetch) return (task.places() & device_place(device)) != 0;
+        if (task.internal_work() == InternalWork::prefetch) return (task.places() & device_place(device)) != 0;
         return access.writes && segment.goes_through(device_place(device));
     };
     Demand demand{.memory = &graph_.memory_of(task, access), .space = access.space, .takes_pitch = true};
@@ -34,44 +34,44 @@ bool Courier::deliver(Task& task, std::size_t argument, std::uint16_t device) {
         if (demand.first == nullptr) demand.first = &segment;
         demand.region = {demand.first->begin, segment.end - demand.first->begin};
     });
-    if (!is_lacking || lanes_[device]->is_retired()) return true;
+    if (!is_lacking || proxies_[device]->is_retired()) return true;
     if (has_gaps) {
         demand.first = access.first;
         demand.region = access.region();
     }
 
-    Lane& lane = *lanes_[device];
-    lane.programs.retry(no_kernel_, task, Setback::Need::optional);
-    if (!lane.programs.is_ready(no_kernel_)) {
-        lane.programs.await(no_kernel_, task);
+    DeviceProxy& proxy = *proxies_[device];
+    proxy.programs.retry(no_kernel_, task, Setback::Need::optional);
+    if (!proxy.programs.is_ready(no_kernel_)) {
+        proxy.programs.await(no_kernel_, task);
         return false;
     }
-    if (!lane.works_in_place() && !lane.budget().could_hold(round_up(demand.region.bytes(), widest_alignment)))
+    if (!proxy.works_in_place() && !proxy.budget().could_hold(round_up(demand.region.bytes(), widest_alignment)))
         return true;
     const auto is_needed = [&](std::size_t index, const Segment& segment) {
         return index == argument && is_wanted(segment) && Directory::holder_on(segment, device) == nullptr;
     };
     if (!gather(task, is_needed)) return false;
-    if (lane.works_in_place()) return true;
+    if (proxy.works_in_place()) return true;
 
-    if (!lane.has_room()) {
-        lane.wait_for_room(task);
-    } else if (lane.stock(task, demand, is_wanted)) {
+    if (!proxy.has_room()) {
+        proxy.wait_for_room(task);
+    } else if (proxy.stock(task, demand, is_wanted)) {
         // Done once the list is, even if the copy has been evicted by then.
         ++task.extras->delivery.done;
     }
     return false;
 }
 
-void Courier::recall_buffers() {
+void DataMover::recall_buffers() {
     for (Space& space : graph_.spaces()) {
         space.memory.for_each([&](Segment& segment) {
-            if (segment.residence.is_stale) lanes_[segment.residence.source]->fetch(segment, nullptr);
+            if (segment.residence.is_stale) proxies_[segment.residence.source]->fetch(segment, nullptr);
         });
     }
 }
 
-bool Courier::try_close(Space& space) {
+bool DataMover::try_close(Space& space) {
     bool is_arriving = false;
     Places freed = 0;
     space.memory.for_each([&](Segment& segment) {
@@ -82,19 +82,19 @@ bool Courier::try_close(Space& space) {
             directory_.remove_holder(segment, *segment.residence.holders.back());
         }
     });
-    for (std::size_t device = 0; device < lanes_.size(); ++device) {
+    for (std::size_t device = 0; device < proxies_.size(); ++device) {
         if ((freed & device_place(device)) != 0) dispatcher_.watch_for_idleness(static_cast<std::uint16_t>(device));
     }
     if (!is_arriving) graph_.close_space(space);
     return !is_arriving;
 }
 
-void Courier::retire(Space& space, std::shared_ptr<void> storage) {
+void DataMover::retire(Space& space, std::shared_ptr<void> storage) {
     retired_.push_back({&space, std::move(storage)});
     free_retired();
 }
 
-void Courier::free_retired() {
+void DataMover::free_retired() {
     std::erase_if(retired_, [&](Retired& retired) {
         if (!try_close(*retired.space)) return false;
         if (retired.storage) dispatcher_.dispose(std::move(retired.storage));

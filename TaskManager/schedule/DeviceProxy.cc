@@ -1,4 +1,4 @@
-#include "schedule/Lane.h"
+#include "schedule/DeviceProxy.h"
 
 #include <ceria/Error.h>
 
@@ -15,8 +15,8 @@ constexpr std::uint64_t lists_between_hopes = 1024;
 
 } // namespace
 
-Lane::Lane(std::uint16_t device, const DeviceInfo& info, Options options, Graph& graph, Directory& directory,
-           Dispatcher& dispatcher)
+DeviceProxy::DeviceProxy(std::uint16_t device, const DeviceInfo& info, Options options, Graph& graph,
+                         Directory& directory, Dispatcher& dispatcher)
     : shares_cores(info.kind == DeviceInfo::Kind::cpu), apis(apis_of(info)), programs(device, dispatcher),
       device_(device), options_(options), graph_(graph), directory_(directory), dispatcher_(dispatcher),
       writer_(graph, directory, device), evictor_(directory, writer_, device) {
@@ -25,7 +25,7 @@ Lane::Lane(std::uint16_t device, const DeviceInfo& info, Options options, Graph&
     open_list();
 }
 
-Binder* Lane::find_binder(const Task& task) {
+Binder* DeviceProxy::find_binder(const Task& task) {
     if (task.kernel->index >= binders_.size()) binders_.resize(task.kernel->index + 1);
     try {
         return binders_[task.kernel->index] = programs.binder_for(*entry_of(task));
@@ -34,7 +34,7 @@ Binder* Lane::find_binder(const Task& task) {
     }
 }
 
-std::vector<Task*> Lane::built(const Build& build) {
+std::vector<Task*> DeviceProxy::built(const Build& build) {
     if (build.limits && !budget_) {
         const DeviceLimits& limits = build.first_limits != nullptr ? *build.first_limits : *build.limits;
         works_in_place_ = limits.works_in_place;
@@ -47,13 +47,13 @@ std::vector<Task*> Lane::built(const Build& build) {
 }
 
 /// Where memory is short, a task whose data is all here goes first, before that is evicted.
-void Lane::wait_for_room(Task& task) {
+void DeviceProxy::wait_for_room(Task& task) {
     if (!has_evicted() || !holds_all_of(task)) return backlog_.push(task);
     backlog_.push_first(task);
     if (&backlog_.front() == &task) is_starved_ = false;
 }
 
-bool Lane::holds_all_of(const Task& task) const {
+bool DeviceProxy::holds_all_of(const Task& task) const {
     bool holds = true;
     for (const Access& access : task.accesses) {
         for_each_segment(access, [&](const Segment& segment) {
@@ -63,7 +63,7 @@ bool Lane::holds_all_of(const Task& task) const {
     return holds;
 }
 
-bool Lane::clear_for(Task& task) {
+bool DeviceProxy::clear_for(Task& task) {
     const auto is_its_output = [&](const Segment& segment) {
         return std::any_of(task.accesses.begin(), task.accesses.end(), [&](const Access& access) {
             return access.writes && access.mode != Mode::reduce && access.region().contains(segment.begin);
@@ -83,7 +83,7 @@ bool Lane::clear_for(Task& task) {
     return !is_reserved_;
 }
 
-std::vector<Task*> Lane::take_waiting() {
+std::vector<Task*> DeviceProxy::take_waiting() {
     std::vector<Task*> tasks = programs.take_waiting();
     while (!backlog_.empty()) tasks.push_back(&backlog_.pop());
     return tasks;
@@ -91,12 +91,12 @@ std::vector<Task*> Lane::take_waiting() {
 
 /// A full list waits in the mailbox while the next one fills. Where memory is short it stays open a little longer, for
 /// the write-backs that the next task is likely to cause, so that each list uses the bus both ways.
-void Lane::send_if_full() {
+void DeviceProxy::send_if_full() {
     writer_.close_full_stage();
     if (writer_.is_full(has_evicted() ? 2 : 1) && sent_.size() < most_lists_sent) send();
 }
 
-bool Lane::add(Task& task, const Listing& listing) {
+bool DeviceProxy::add(Task& task, const Listing& listing) {
     if (writer_.is_above(task.priority()) && sent_.size() < most_lists_sent) send();
     send_if_full();
     if (!writer_.add(task, listing)) return starve(task);
@@ -105,14 +105,14 @@ bool Lane::add(Task& task, const Listing& listing) {
     return true;
 }
 
-bool Lane::add(Task& task, ReplayWriter& replays) {
+bool DeviceProxy::add(Task& task, ReplayWriter& replays) {
     send_if_full();
     if (!writer_.add(task, replays)) return starve(task);
     rounds_ = 0;
     return true;
 }
 
-bool Lane::stock(Task& task, const Demand& demand, const std::function<bool(const Segment&)>& is_wanted) {
+bool DeviceProxy::stock(Task& task, const Demand& demand, const std::function<bool(const Segment&)>& is_wanted) {
     send_if_full();
     if (!writer_.stock(demand, is_wanted)) return starve(task);
     rounds_ = 0;
@@ -120,7 +120,7 @@ bool Lane::stock(Task& task, const Demand& demand, const std::function<bool(cons
     return true;
 }
 
-bool Lane::starve(Task& task) {
+bool DeviceProxy::starve(Task& task) {
     if (refusal_ && writer_.shortage().total() >= refused_bytes_) std::rethrow_exception(in_context(task, refusal_));
     is_starved_ = true;
     has_sought_room_ = false;
@@ -128,7 +128,7 @@ bool Lane::starve(Task& task) {
     return false;
 }
 
-void Lane::make_room(Lookahead& lookahead) {
+void DeviceProxy::make_room(Lookahead& lookahead) {
     if (backlog_.empty()) refusal_ = nullptr;
     if (!is_starved_ || fault_ || growth_ || std::exchange(has_sought_room_, true)) return;
     const Shortage& shortage = writer_.shortage();
@@ -155,18 +155,18 @@ void Lane::make_room(Lookahead& lookahead) {
     if (outcome.has_freed || sent_.empty()) ++rounds_;
 }
 
-void Lane::grow(std::vector<std::uint32_t> dropped, std::span<const std::uint64_t> sizes) {
+void DeviceProxy::grow(std::vector<std::uint32_t> dropped, std::span<const std::uint64_t> sizes) {
     growth_ = {device_, std::move(dropped), directory_.arenas(device_).number(sizes)};
     dispatcher_.grow(*growth_);
 }
 
-void Lane::trim() {
+void DeviceProxy::trim() {
     if (growth_) return;
     if (std::vector<std::uint32_t> empty = directory_.arenas(device_).take_empty(); !empty.empty())
         grow(std::move(empty), {});
 }
 
-void Lane::grown(const std::exception_ptr& error) {
+void DeviceProxy::grown(const std::exception_ptr& error) {
     const Growth growth = *std::exchange(growth_, std::nullopt);
     Arenas& arenas = directory_.arenas(device_);
     is_starved_ = false;
@@ -184,7 +184,7 @@ void Lane::grown(const std::exception_ptr& error) {
     budget_->note_shortness();
 }
 
-void Lane::fetch(Segment& segment, Task* task) {
+void DeviceProxy::fetch(Segment& segment, Task* task) {
     if (segment.residence.is_stale) writer_.fetch(segment);
     if (task == nullptr) return;
     const std::uint64_t number = segment.residence.home_after;
@@ -192,17 +192,17 @@ void Lane::fetch(Segment& segment, Task* task) {
     list.waiters.push_back(task);
 }
 
-void Lane::flush(const Task* newest) {
+void DeviceProxy::flush(const Task* newest) {
     if (!writer_.is_empty() && sent_.size() < options_.slots) send(newest);
 }
 
-std::size_t Lane::load() const {
+std::size_t DeviceProxy::load() const {
     std::size_t tasks = unsent();
     for (const auto& list : sent_) tasks += list->members.size();
     return tasks;
 }
 
-void Lane::open_list() {
+void DeviceProxy::open_list() {
     if (spare_.empty()) spare_.push_back(std::make_unique<TaskList>());
     open_ = std::move(spare_.back());
     spare_.pop_back();
@@ -212,7 +212,7 @@ void Lane::open_list() {
     writer_.start(*open_);
 }
 
-void Lane::send(const Task* newest) {
+void DeviceProxy::send(const Task* newest) {
     writer_.finish(newest);
     TaskList& list = *sent_.emplace_back(std::move(open_));
     list.era = era_;
@@ -221,7 +221,7 @@ void Lane::send(const Task* newest) {
     dispatcher_.send(list);
 }
 
-TaskList& Lane::replied() {
+TaskList& DeviceProxy::replied() {
     answered_ = std::move(sent_.front());
     sent_.erase(sent_.begin());
     TaskList& list = *answered_;
@@ -250,7 +250,7 @@ TaskList& Lane::replied() {
     return list;
 }
 
-void Lane::lose_memory() {
+void DeviceProxy::lose_memory() {
     const auto loss = std::make_shared<Failure>();
     loss->is_loss = true;
     // Those tasks fail with the same error.
@@ -267,7 +267,7 @@ void Lane::lose_memory() {
     });
 }
 
-HeldError Lane::judge(const Task& task, const Command& command) {
+HeldError DeviceProxy::judge(const Task& task, const Command& command) {
     const auto* const launch = std::get_if<command::Launch>(&command.work);
     if (is_retired_) {
         const std::string code = launch == nullptr ? "its native function" : "kernel " + launch->kernel->signature.name;
@@ -277,7 +277,8 @@ HeldError Lane::judge(const Task& task, const Command& command) {
     if (launch != nullptr && launch->is_refused) return refusal_of(task, launch->shape);
     if (launch != nullptr && launch->is_trial)
         programs.binder_for(*entry_of(task))->learn(launch->shape.group_size(), launch->form);
-    if (task.chore() == Chore::none) stats.tasks += task.bundle() != nullptr ? task.bundle()->members.size() : 1;
+    if (task.internal_work() == InternalWork::none)
+        stats.tasks += task.bundle() != nullptr ? task.bundle()->members.size() : 1;
 
     const auto* const call = std::get_if<command::Call>(&command.work);
     if (call == nullptr || !call->thrown) return nullptr;
@@ -285,7 +286,7 @@ HeldError Lane::judge(const Task& task, const Command& command) {
     return is_drivers ? HeldError(in_context(task, call->thrown)) : call->thrown;
 }
 
-std::exception_ptr Lane::refusal_of(const Task& task, const LaunchShape& shape) const {
+std::exception_ptr DeviceProxy::refusal_of(const Task& task, const LaunchShape& shape) const {
     const auto sizes = [&](const auto& all) { return fmt::join(std::span(all).first(shape.dimensions), ", "); };
     return std::make_exception_ptr(error_in<ArgumentError>(
         task,
@@ -294,7 +295,7 @@ std::exception_ptr Lane::refusal_of(const Task& task, const LaunchShape& shape) 
                     stats.name, sizes(shape.global), sizes(shape.local))));
 }
 
-void Lane::recycle() {
+void DeviceProxy::recycle() {
     if (!has_lists()) is_reserved_ = false;
     answered_->clear();
     spare_.push_back(std::move(answered_));
@@ -304,7 +305,7 @@ void Lane::recycle() {
     }
 }
 
-std::exception_ptr Lane::in_context(const Task& task, const HeldError& error) const {
+std::exception_ptr DeviceProxy::in_context(const Task& task, const HeldError& error) const {
     return with_context(fmt::format("{} on device \"{}\"", describe(task), stats.name), error);
 }
 

@@ -17,9 +17,9 @@ namespace ceria::detail {
 ///
 /// Each `wait_all` closes an epoch and waits for the epochs up to that one, so other threads' later tasks cannot keep
 /// it waiting.
-class Ledger {
+class Completions {
 public:
-    Ledger(Graph& graph, Awareness& awareness) : graph_(graph), awareness_(awareness) {}
+    Completions(Graph& graph, Awareness& awareness) : graph_(graph), awareness_(awareness) {}
 
     void admit(Task& task);
     /// Starts the next epoch. Returns whether that finishes a wait.

@@ -15,7 +15,7 @@ namespace ceria::detail {
 /// A task of Ceria's own, with one count.
 class OwnTask {
 public:
-    OwnTask(Runtime& runtime, Chore chore, Job job, std::span<const Argument> arguments = {});
+    OwnTask(Runtime& runtime, InternalWork work, Job job, std::span<const Argument> arguments = {});
 
     Task* operator->() const { return task_.get(); }
     void spawn() { task_->runtime->spawn(*task_); }

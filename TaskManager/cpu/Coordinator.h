@@ -12,15 +12,15 @@ namespace ceria::detail {
 
 /// The right of one idle worker to run Core and the quick tasks, which keeps their data in one core's cache.
 ///
-/// A task that was thought quick may take long or block. So a watchdog looks every millisecond while errands are being
-/// run, and takes the duty from a worker that it finds twice on the same one.
-class Duty {
+/// A task that was thought quick may take long or block. So a watchdog looks every millisecond while jobs are being
+/// run, and takes the role from a worker that it finds twice on the same one.
+class Coordinator {
 public:
-    /// `on_revoked` is called on the revoking thread, once the duty is free. The watchdog calls `on_reminder`.
-    Duty(std::function<void()> on_revoked, std::function<void()> on_reminder);
-    Duty(const Duty&) = delete;
-    Duty& operator=(const Duty&) = delete;
-    ~Duty() { stop(); }
+    /// `on_revoked` is called on the revoking thread, once the role is free. The watchdog calls `on_reminder`.
+    Coordinator(std::function<void()> on_revoked, std::function<void()> on_reminder);
+    Coordinator(const Coordinator&) = delete;
+    Coordinator& operator=(const Coordinator&) = delete;
+    ~Coordinator() { stop(); }
 
     void stop();
 
@@ -28,16 +28,16 @@ public:
     bool try_take() { return !is_held() && change(free, held); }
     void release() { state_.store(free); }
 
-    /// The holder is about to run the program's code. `errand` is above 1 and has never been used before.
-    void begin_errand(std::uint64_t errand) {
-        state_.store(errand);
+    /// The holder is about to run the program's code. `job` is above 1 and has never been used before.
+    void begin_job(std::uint64_t job) {
+        state_.store(job);
         if (!is_watching_.load()) start_watching();
     }
-    [[nodiscard]] bool is_on(std::uint64_t errand) const { return state_.load(std::memory_order_relaxed) == errand; }
-    /// Returns whether the worker still holds the duty.
-    bool end_errand(std::uint64_t errand) { return change(errand, held); }
-    /// Frees the duty if that errand is still being run.
-    void revoke(std::uint64_t errand);
+    [[nodiscard]] bool is_on(std::uint64_t job) const { return state_.load(std::memory_order_relaxed) == job; }
+    /// Returns whether the worker still holds the role.
+    bool end_job(std::uint64_t job) { return change(job, held); }
+    /// Frees the role if that job is still being run.
+    void revoke(std::uint64_t job);
 
     /// Has `on_reminder` called within about a millisecond.
     void remind() {

@@ -1,4 +1,4 @@
-#include "cpu/Duty.h"
+#include "cpu/Coordinator.h"
 
 #include <utility>
 
@@ -11,25 +11,25 @@ constexpr int looks_before_rest = 20;
 
 } // namespace
 
-Duty::Duty(std::function<void()> on_revoked, std::function<void()> on_reminder)
+Coordinator::Coordinator(std::function<void()> on_revoked, std::function<void()> on_reminder)
     : on_revoked_(std::move(on_revoked)), on_reminder_(std::move(on_reminder)), watchdog_([this] { watch(); }) {}
 
-void Duty::stop() {
+void Coordinator::stop() {
     stopping_ = true;
     doorbell_.ring();
     watchdog_.join();
 }
 
-void Duty::revoke(std::uint64_t errand) {
-    if (errand > held && change(errand, free)) on_revoked_();
+void Coordinator::revoke(std::uint64_t job) {
+    if (job > held && change(job, free)) on_revoked_();
 }
 
-void Duty::start_watching() {
+void Coordinator::start_watching() {
     is_watching_ = true;
     doorbell_.ring();
 }
 
-void Duty::watch() {
+void Coordinator::watch() {
     const auto is_stopping = [this] { return stopping_.load(); };
     while (!stopping_) {
         doorbell_.wait([&] { return is_watching_ || is_stopping(); });

@@ -3,8 +3,8 @@
 #include "graph/Graph.h"
 #include "graph/Task.h"
 #include "memory/Directory.h"
+#include "schedule/DeviceProxy.h"
 #include "schedule/Dispatcher.h"
-#include "schedule/Lane.h"
 
 #include <memory>
 #include <utility>
@@ -15,10 +15,10 @@ namespace ceria::detail {
 /// Moves data for which no kernel is waiting: to the host, and ahead of time to a device. Part of Core.
 ///
 /// A call that returns false has left the task waiting, and Core takes it up again when something has come.
-class Courier {
+class DataMover {
 public:
-    Courier(Graph& graph, Directory& directory, const Lanes& lanes, Dispatcher& dispatcher)
-        : graph_(graph), directory_(directory), lanes_(lanes), dispatcher_(dispatcher) {}
+    DataMover(Graph& graph, Directory& directory, const DeviceProxies& proxies, Dispatcher& dispatcher)
+        : graph_(graph), directory_(directory), proxies_(proxies), dispatcher_(dispatcher) {}
 
     /// Sends for the segments that `is_needed(argument, segment)` and that the host lacks.
     template <class IsNeeded>
@@ -27,7 +27,7 @@ public:
         for (std::size_t i = 0; i < task.accesses.size(); ++i) {
             for_each_segment(task.accesses[i], [&](Segment& segment) {
                 if (directory_.is_home(segment) || !is_needed(i, segment)) return;
-                lanes_[segment.residence.source]->fetch(segment, std::exchange(waiter, nullptr));
+                proxies_[segment.residence.source]->fetch(segment, std::exchange(waiter, nullptr));
             });
         }
         return waiter != nullptr;
@@ -57,7 +57,7 @@ private:
 
     Graph& graph_;
     Directory& directory_;
-    const Lanes& lanes_;
+    const DeviceProxies& proxies_;
     Dispatcher& dispatcher_;
     std::vector<Retired> retired_;
     KernelEntry no_kernel_; ///< Its build only opens the device.

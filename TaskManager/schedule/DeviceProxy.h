@@ -26,7 +26,7 @@
 namespace ceria::detail {
 
 /// Core's side of one device: its lists in flight, and the tasks that wait for room in them.
-class Lane {
+class DeviceProxy {
 public:
     struct Options {
         std::size_t slots = slot_count;
@@ -35,8 +35,8 @@ public:
         bool is_traced = false;
     };
 
-    Lane(std::uint16_t device, const DeviceInfo& info, Options options, Graph& graph, Directory& directory,
-         Dispatcher& dispatcher);
+    DeviceProxy(std::uint16_t device, const DeviceInfo& info, Options options, Graph& graph, Directory& directory,
+                Dispatcher& dispatcher);
 
     /// The entry by which it would run a task, or null.
     [[nodiscard]] const KernelEntry* entry_of(const Task& task) const { return entry_for(*task.kernel, apis); }
@@ -184,6 +184,6 @@ private:
     std::exception_ptr refusal_;
 };
 
-using Lanes = std::vector<std::unique_ptr<Lane>>;
+using DeviceProxies = std::vector<std::unique_ptr<DeviceProxy>>;
 
 } // namespace ceria::detail

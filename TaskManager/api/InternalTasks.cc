@@ -1,4 +1,4 @@
-#include "api/Chores.h"
+#include "api/InternalTasks.h"
 
 #include "api/Waits.h"
 #include "support/Counted.h"
@@ -64,9 +64,9 @@ std::vector<Where> workers_in(Runtime& runtime, Where where, std::string_view ba
 
 } // namespace
 
-OwnTask::OwnTask(Runtime& runtime, Chore chore, Job job, std::span<const Argument> arguments)
+OwnTask::OwnTask(Runtime& runtime, InternalWork work, Job job, std::span<const Argument> arguments)
     : task_(&runtime.create(job, arguments)) {
-    task_->more().role = role::Own{chore};
+    task_->more().role = role::Own{work};
 }
 
 std::exception_ptr OwnTask::wait() const {
@@ -92,10 +92,10 @@ void visit_workers(Runtime& runtime, Where where, std::string_view backend,
     tasks.reserve(workers.size());
     for (const Where worker : workers) {
         if (worker.kind == Where::Kind::cpu) {
-            tasks.emplace_back(runtime, Chore::visit, [&visit, worker] { visit(worker, nullptr); });
+            tasks.emplace_back(runtime, InternalWork::visit, [&visit, worker] { visit(worker, nullptr); });
         } else {
             const Visit value{&visit, worker};
-            tasks.emplace_back(runtime, Chore::visit, 0, std::array{to_argument(value)});
+            tasks.emplace_back(runtime, InternalWork::visit, 0, std::array{to_argument(value)});
             tasks.back()->kernel =
                 &runtime.registry().visitor(backend, [&] { return std::make_unique<Visitor>(backend); });
         }

@@ -1,8 +1,8 @@
-#include "schedule/Ledger.h"
+#include "schedule/Completions.h"
 
 namespace ceria::detail {
 
-void Ledger::admit(Task& task) {
+void Completions::admit(Task& task) {
     if (task.group != nullptr) ++task.group->admitted;
     // A child needs no epoch: its parent ends after it.
     if (task.parent != nullptr) return;
@@ -14,12 +14,12 @@ void Ledger::admit(Task& task) {
     }
 }
 
-bool Ledger::close_epoch() {
+bool Completions::close_epoch() {
     unfinished_.push_back(0);
     return drop_drained_epochs();
 }
 
-bool Ledger::drop_drained_epochs() {
+bool Completions::drop_drained_epochs() {
     const std::uint64_t before = first_epoch_;
     for (; unfinished_.front() == 0 && unfinished_.size() > 1; unfinished_.erase(unfinished_.begin())) ++first_epoch_;
     if (first_epoch_ == before) return false;
@@ -27,7 +27,7 @@ bool Ledger::drop_drained_epochs() {
     return true;
 }
 
-void Ledger::log(const Task& task) {
+void Completions::log(const Task& task) {
     Group* const own = task.living_group();
     if (const Trail trail = task.live_trail(); trail != Trail::none) {
         if (task.parent != nullptr) graph_.scope_of(task).trails.add(graph_.trails(), trail, 0);
@@ -46,7 +46,7 @@ void Ledger::log(const Task& task) {
     group.has_failures = true;
 }
 
-bool Ledger::count_end(Group* group, std::uint64_t epoch) {
+bool Completions::count_end(Group* group, std::uint64_t epoch) {
     bool finishes_wait = false;
     if (group != nullptr && group->is_limited()) {
         --group->in_flight;
@@ -60,7 +60,7 @@ bool Ledger::count_end(Group* group, std::uint64_t epoch) {
     return finishes_wait;
 }
 
-HeldError Ledger::report(Group& group, std::uint64_t last_epoch, bool counts_cancellations) {
+HeldError Completions::report(Group& group, std::uint64_t last_epoch, bool counts_cancellations) {
     group.reported = group.log.take(last_epoch);
     const Failure* first = FailureLog::first_unseen(group.reported, counts_cancellations);
     for (const std::shared_ptr<Failure>& failure : group.reported) {
@@ -72,7 +72,7 @@ HeldError Ledger::report(Group& group, std::uint64_t last_epoch, bool counts_can
     return first == nullptr ? nullptr : first->error;
 }
 
-void Ledger::dissolve(Group& group) {
+void Completions::dissolve(Group& group) {
     for (const std::weak_ptr<Failure>& kept : std::exchange(group.kept_marks, {})) {
         if (const std::shared_ptr<Failure> failure = kept.lock()) graph_.clear_marks(*failure, graph_.next_serial());
     }
