@@ -231,7 +231,7 @@ TEST_CASE("whichever device call fails, each array is right or reported, and the
         Rig rig;
         rig.script.limits.max_allocation = 4096;
         rig.script.on_call = [&](const std::string& line) {
-            // These three are made once, and their failure stands.
+            // A failure of these three fails every task that was waiting for it.
             if (line.starts_with("find") || line.starts_with("open") || line.starts_with("build")) return;
             if (calls++ == failing_call) {
                 was_allocation = line.starts_with("arena");

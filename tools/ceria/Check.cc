@@ -57,7 +57,7 @@ void print_kernel(Output& output, const Signature& kernel) {
     } else if (unsupported != kernel.parameters.end()) {
         output.print("    cannot run: Ceria cannot pass `{}`\n", unsupported->declaration);
     } else {
-        const std::string obstacle(detail::why_never_fused(kernel));
+        const std::string obstacle(why_never_fused(kernel));
         output.write(obstacle.empty() ? "    fuses\n" : "    does not fuse: " + obstacle + '\n');
     }
     if (kernel.required_local[0] != 0)
