@@ -66,6 +66,7 @@ struct alignas(cache_line) Copy {
     bool has_gaps = false;
     bool is_lent = true;
     bool is_home = false;      ///< It spans its Buffer, and the Directory offers it for all of that Buffer's ranges.
+    bool is_window = false;    ///< It was made with room for more than its first range.
     bool was_moved_to = false; ///< Some of it has been filled from another copy.
 
     alignas(cache_line) std::size_t width = 0; ///< This and the next count only if it `has_gaps`.

@@ -4,6 +4,7 @@
 #include "memory/Copy.h"
 
 #include <cstdint>
+#include <algorithm>
 
 namespace ceria::detail {
 
@@ -17,6 +18,13 @@ struct Demand {
     std::uint32_t least_alignment = 1; ///< Of the region's start in a copy that has more.
     bool takes_pitch = false;          ///< The rows need not be packed.
 
+    /// If so, no copy can have room for it, and a new one should have no more room than it needs.
+    [[nodiscard]] bool stands_alone() const {
+        if (first == nullptr) return true;
+        if (space != nullptr || first->end - first->begin != region.bytes() || !first->residence.holders.empty())
+            return false;
+        return first->previous == nullptr || std::ranges::none_of(first->previous->residence.holders, &Copy::is_window);
+    }
     [[nodiscard]] bool is_aligned_in(const Copy& copy) const {
         return (copy.at(region.begin).offset() & (least_alignment - 1)) == 0;
     }

@@ -6,7 +6,6 @@ namespace ceria::detail {
 
 /// The largest, since a task that writes a slice is often followed by one that reads it with its halo.
 Copy* Directory::find_copy(const Demand& demand, std::uint16_t device) const {
-    if (demand.first == nullptr) return nullptr;
     Copy* best = nullptr;
     const auto look_at = [&](const Segment& segment) {
         for (Copy* holder : segment.residence.holders) {
@@ -49,6 +48,7 @@ Copy* Directory::make_copy(const Demand& demand, const Region& window, std::uint
     copy.allocation = *allocation;
     copy.begin = window.begin;
     copy.used_at = 0;
+    copy.is_window = window.width != demand.region.width;
     copy.was_moved_to = false;
     copy.memory = demand.memory;
     copy.device = device;

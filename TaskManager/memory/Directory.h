@@ -53,7 +53,7 @@ public:
         return (only->at(first.begin).offset() & (least_alignment - 1)) == 0 ? only : nullptr;
     }
     /// A copy on the device that suits the demand, or null. It is the largest that has some of its bytes already, or
-    /// else one that has room for them.
+    /// else one that has room for them. The demand does not stand alone.
     [[nodiscard]] Copy* find_copy(const Demand& demand, std::uint16_t device) const;
     /// A copy of `window`, which contains the demand, that holds nothing yet. Null if there is no room. The caller pins
     /// it. `is_tight` chooses `Arenas::allocate_lowest`.

@@ -17,7 +17,7 @@ bool CopyFinder::make_lacking(std::uint64_t alignment, bool is_tight) {
     const auto fits = [&] {
         return try_to_make(alignment, is_tight) || (arenas.is_unused() && try_to_make(alignment, true));
     };
-    shortage_.has_spare = widen(alignment);
+    shortage_.has_spare = may_widen_ && widen(alignment);
     if (fits()) return true;
     // Spare room is worth another arena, but not an eviction.
     if (shortage_.has_spare && !arenas.is_unused() && budget_->next_arena(arenas, shortage_.failed) == 0) {

@@ -34,9 +34,12 @@ public:
     void begin(std::size_t copies) {
         found_.resize(copies);
         lacking_.clear();
+        may_widen_ = false;
     }
     void want(std::size_t index, const Demand& demand) {
-        found_[index] = {directory_.find_copy(demand, device_), false};
+        const bool stands_alone = demand.stands_alone();
+        found_[index] = {stands_alone ? nullptr : directory_.find_copy(demand, device_), false};
+        may_widen_ = may_widen_ || !stands_alone;
         if (found_[index].copy == nullptr) lacking_.push_back({demand, index, demand.region, nullptr});
     }
     /// For a copy that holds all of the range already.
@@ -92,6 +95,7 @@ private:
     std::vector<Found> found_;
     std::vector<Lack> lacking_;
     std::vector<const Lack*> wide_; ///< Those whose window may serve others.
+    bool may_widen_ = false;
     Shortage shortage_;
 };
 

@@ -150,7 +150,7 @@ inline void ListWriter::enlist(Task& task, CommandIndex command, std::size_t tas
     most_tasks_ = keeps_to_priorities_ ? 1 : list_->has_natives ? full_native_tasks_ : full_list_tasks;
 }
 
-Demand ListWriter::demand_of(const Task& task, const Access& access, std::uint32_t least_alignment) const {
+inline Demand ListWriter::demand_of(const Task& task, const Access& access, std::uint32_t least_alignment) const {
     const Use use = !access.writes ? Use::read : access.reads ? Use::update : Use::write;
     return {access.region(), access.first, &graph_.memory_of(task, access), access.space, use, least_alignment};
 }
