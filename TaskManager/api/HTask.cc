@@ -151,8 +151,7 @@ HTask& HTask::wait_for(const HTask& other) & {
     Task& awaited = other.task();
     if (&awaited == &own) throw error_in<UsageError>(own, "it cannot wait for itself");
     if (awaited.runtime != own.runtime) throw error_in<UsageError>(own, "it cannot wait for a task of another manager");
-    own.more().waits.push_back(&awaited);
-    awaited.handles.fetch_add(1, std::memory_order_relaxed);
+    own.add_wait(awaited);
     return *this;
 }
 

@@ -214,7 +214,7 @@ void find_fold_kernels(Task& task, Registry& registry) {
 }
 
 void check_waits(const Task& task) {
-    for (const Task* awaited : task.extras->waits) {
+    for (const Task* awaited : task.waits()) {
         const Task::State state = awaited->state.load(std::memory_order_acquire);
         if (state == Task::State::created || state == Task::State::recorded) refuse_wait(task, *awaited);
         if (state == Task::State::spawned && task.parent != nullptr && awaited->parent != task.parent) {
@@ -330,8 +330,7 @@ void join_posts_group(Task& task, const Frame& frame) {
 void prepare_to_record(Task& task, Registry& registry, unsigned cpu_workers,
                        const std::function<bool(const Task&)>& is_fellow) {
     resolve(task, registry, cpu_workers);
-    if (!task.has_extras) return;
-    for (const Task* awaited : task.extras->waits) {
+    for (const Task* awaited : task.waits()) {
         const Task::State state = awaited->state.load(std::memory_order_acquire);
         if (state == Task::State::created || (state == Task::State::recorded && !is_fellow(*awaited)))
             refuse_wait(task, *awaited);
@@ -352,7 +351,7 @@ void prepare(Task& task, Registry& registry, unsigned cpu_workers, const Frame* 
     task.may_relay = task.parent == nullptr && !task.may_use_device() && !task.is_empty && !is_split(task) &&
                      (task.where == ANY || task.where == CPU_ANY) && !task.has_reductions() &&
                      task.internal_work() == InternalWork::none;
-    if (task.has_extras) check_waits(task);
+    if (task.has_waits) check_waits(task);
     if (task.group != nullptr && !(from_post && task.group == frame->task.group)) check_group(task);
     task.epoch = from_post ? frame->task.epoch : 0;
 }

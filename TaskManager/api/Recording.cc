@@ -62,7 +62,7 @@ class Tape {
 public:
     explicit Tape(std::vector<std::shared_ptr<const Task>> tasks) : tasks_(std::move(tasks)) {
         for (const std::shared_ptr<const Task>& task : tasks_) {
-            if (task->has_extras) awaited_.insert(task->extras->waits.begin(), task->extras->waits.end());
+            awaited_.insert(task->waits().begin(), task->waits().end());
         }
         BundleBuilder builder;
         const auto close = [&](std::size_t end) {
@@ -104,10 +104,9 @@ public:
 private:
     void spawn_copy(const Task& model, std::map<const Task*, CountedTask>& copies) const {
         CountedTask task = copy_of(model);
-        for (Task* awaited : model.has_extras ? std::span(model.extras->waits) : std::span<Task*>()) {
+        for (Task* awaited : model.waits()) {
             if (awaited->state == Task::State::recorded) awaited = copies.at(awaited).get();
-            task->extras->waits.push_back(awaited);
-            awaited->handles.fetch_add(1, std::memory_order_relaxed);
+            task->add_wait(*awaited);
         }
         model.runtime->spawn(*task);
         if (awaited_.contains(&model)) copies.emplace(&model, std::move(task));

@@ -539,11 +539,8 @@ void Runtime::send(TaskList& list) {
 }
 
 void Runtime::publish_end(Task& task) {
-    if (task.has_extras) {
-        for (Task* awaited : task.extras->waits) TaskPool::release(*awaited, freed_);
-        task.extras->waits.clear();
-        task.extras->indexed.buffers.clear();
-    }
+    TaskPool::release_waits(task, freed_);
+    if (task.has_extras) task.extras->indexed.buffers.clear();
     if (task.holds_buffers) drop_buffers(task);
     if (task.has(Task::traced) && task.error) tracer_->failed(task);
     if (task.has(Task::saw_stop)) stopper_.forget(task);

@@ -12,8 +12,8 @@ namespace ceria::detail {
 
 void Tags::spawn(Task& task, const std::function<void()>& submit) {
     const std::lock_guard lock(mutex_);
-    Extras& extras = *task.extras;
-    const std::size_t own_waits = extras.waits.size();
+    const Extras& extras = *task.extras;
+    const std::size_t own_waits = task.waits().size();
     try {
         for (const Tag tag : extras.awaited_tags) {
             const auto entry = named_.find(tag);
@@ -21,12 +21,11 @@ void Tags::spawn(Task& task, const std::function<void()>& submit) {
                 throw error_in<UsageError>(
                     task, fmt::format("it waits for tag {}, which was never set or has been released", tag.value));
             }
-            extras.waits.push_back(entry->second);
-            entry->second->handles.fetch_add(1, std::memory_order_relaxed);
+            task.add_wait(*entry->second);
         }
         submit();
     } catch (...) {
-        for (; extras.waits.size() > own_waits; extras.waits.pop_back()) tasks_.release(*extras.waits.back());
+        for (; task.waits().size() > own_waits; task.awaited.pop_back()) tasks_.release(*task.awaited.back());
         throw;
     }
     const OnShortage shortage(OnShortage::persist);

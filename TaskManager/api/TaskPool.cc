@@ -24,11 +24,10 @@ void TaskPool::empty(Task& task, std::vector<Task*>& freed) {
     if (task.failure) task.failure = nullptr;
     if (task.owns_callable()) task.callable.reset();
     if (task.holds_buffers) drop_buffers(task);
-    if (!task.has_extras) return;
-    for (Task* awaited : task.extras->waits) {
+    for (Task* awaited : task.waits()) {
         if (drop_count(*awaited)) freed.push_back(awaited);
     }
-    task.extras->clear();
+    if (task.has_extras) task.extras->clear();
 }
 
 /// A loop, since a chain of `wait_for` can be longer than the stack is deep.
@@ -55,8 +54,8 @@ Task& TaskPool::take() {
     task.state.store(Task::State::created, std::memory_order_relaxed);
     task.phase = Task::Phase::function;
     if (task.has_range) task.global = task.local = {};
-    task.has_extras = task.has_range = task.has_locals = false;
-    task.is_empty = false;
+    task.has_extras = task.has_waits = task.has_locals = false;
+    task.has_range = task.is_empty = false;
     task.has_trail.store(false, std::memory_order_relaxed);
     task.has_spawned.store(false, std::memory_order_relaxed);
     task.flags.store(0, std::memory_order_relaxed);

@@ -24,6 +24,12 @@ public:
         freed.push_back(&task);
         if (owns_anything(task)) empty_from(freed.size() - 1, freed);
     }
+    /// The same for the tasks that an ending one has waited for.
+    static void release_waits(Task& task, std::vector<Task*>& freed) {
+        if (!task.has_waits) return;
+        for (Task* awaited : task.awaited) release(*awaited, freed);
+        task.has_waits = false;
+    }
     /// Takes back freed tasks, and empties the vector.
     void give(std::vector<Task*>& freed);
     /// Drops one count of a handle. That may destroy the pool.
@@ -44,8 +50,8 @@ private:
                task.handles.fetch_sub(1, std::memory_order_acq_rel) == 1;
     }
     static bool owns_anything(const Task& task) {
-        return task.has_extras || task.holds_buffers || task.has(Task::made_buffer) || task.error || task.failure ||
-               task.owns_callable();
+        return task.has_extras || task.has_waits || task.holds_buffers || task.has(Task::made_buffer) || task.error ||
+               task.failure || task.owns_callable();
     }
     static void empty(Task& task, std::vector<Task*>& freed);
     static void empty_from(std::size_t first, std::vector<Task*>& freed);

@@ -32,13 +32,12 @@ std::size_t Bundle::area_at(std::uintptr_t address) const {
 }
 
 bool may_be_bundled(const Task& task) {
-    if (task.function != nullptr || task.is_empty) return false;
+    if (task.function != nullptr || task.is_empty || !task.waits().empty()) return false;
     if (task.kernel->with_source() == nullptr || (task.group != nullptr && task.group->is_limited())) return false;
     if (!task.has_extras) return true;
     const Extras& extras = *task.extras;
     return !task.needs_epilogue() && !task.has_timeout() && !task.has_reductions() && task.priority() == 0 &&
-           extras.waits.empty() && extras.tags.empty() && extras.awaited_tags.empty() &&
-           std::ranges::none_of(task.accesses, &Access::has_gaps);
+           extras.tags.empty() && extras.awaited_tags.empty() && std::ranges::none_of(task.accesses, &Access::has_gaps);
 }
 
 bool BundleBuilder::suits(const Task& task) const {

@@ -22,7 +22,6 @@ void Extras::clear() {
     name.clear();
     post.reset();
     post_takes_error = error_is_handled = was_refused = false;
-    waits.clear();
     awaited_tags.clear();
     tags.clear();
     priority = 0;

@@ -92,7 +92,6 @@ struct Extras {
     std::string name;
     Function post;
     bool post_takes_error = false;
-    std::vector<Task*> waits; ///< The tasks of `wait_for`, each with one count, until this one ends.
     std::vector<Tag> awaited_tags;
     std::vector<Tag> tags;
     int priority = 0;

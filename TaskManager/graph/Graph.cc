@@ -63,8 +63,7 @@ void for_each_obstacle(const Task& task, Visit visit) {
                 visit(segment.mark);
         });
     }
-    if (!task.has_extras) return;
-    for (const Task* awaited : task.extras->waits) {
+    for (const Task* awaited : task.waits()) {
         // One that is still running belongs to its worker. If it fails, its end has this task looked at again.
         if (awaited->node.stage != Node::Stage::running && awaited->failure) visit(awaited->failure);
     }
@@ -162,11 +161,9 @@ void Graph::link(Task& task, Scope& scope) {
         ++access.first->starts;
         for_each_segment(access, [&](Segment& segment) { enter(task, access, segment); });
     }
-    if (task.has_extras) {
-        for (Task* awaited : task.extras->waits) {
-            // A post may adopt the arrays of the tasks that it waited for, so those must have left their segments.
-            if (awaited->node.serial != 0) add_edge(*awaited, task, task.has_post());
-        }
+    for (Task* awaited : task.waits()) {
+        // A post may adopt the arrays of the tasks that it waited for, so those must have left their segments.
+        if (awaited->node.serial != 0) add_edge(*awaited, task, task.has_post());
     }
 
     for (Task* listed : listed_predecessors_) follow(*listed, listed->node.successors.back());

@@ -23,7 +23,9 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace ceria::detail {
@@ -84,8 +86,9 @@ struct alignas(cache_line) Task {
     std::atomic<State> state{State::created};
     Phase phase = Phase::function;
     bool has_extras = false;
-    bool has_range = false;
-    bool is_empty = false; ///< Its ND-range has size zero.
+    bool has_waits = false;
+    bool has_range : 1 = false;
+    bool is_empty : 1 = false; ///< Its ND-range has size zero.
     bool has_locals = false;
     bool holds_buffers = false;           ///< It has a count of each Buffer that its accesses name.
     bool may_relay = false;               ///< Any one CPU worker can run it, so it takes part in relays.
@@ -104,7 +107,8 @@ struct alignas(cache_line) Task {
     boost::container::small_vector<Access, inline_accesses> accesses;
     Trail trail = Trail::none; ///< What the program learns from its end. Core writes it, and only after a failure.
     bool omits_locals = false; ///< If it `has_locals`: its CPU function has no parameters for them.
-    alignas(cache_line) Extent global; ///< One work item unless `has_range`.
+    boost::container::small_vector<Task*, 2> awaited; ///< See `waits`.
+    alignas(cache_line) Extent global;                ///< One work item unless `has_range`.
     Extent local;
 
     // The spawning thread, and others read them only when something is wrong or being traced.
@@ -112,14 +116,14 @@ struct alignas(cache_line) Task {
     const char* file = "";
     int line = 0;
     std::uint32_t group_generation = 0;
-    /// Its manager's: false until anything has been cancelled or given a timeout, so that a child need not ask its
-    /// ancestors.
-    const std::atomic<bool>* may_be_stopped = nullptr;
+    Runtime* runtime = nullptr;
     TraceMark trace;
 
     // Anyone, but seldom.
-    alignas(cache_line) Runtime* runtime = nullptr;
-    std::unique_ptr<Extras> extras; ///< Kept for reuse, and meaningful only under `has_extras`.
+    alignas(cache_line) std::unique_ptr<Extras> extras; ///< Kept for reuse, and meaningful only under `has_extras`.
+    /// Its manager's: false until anything has been cancelled or given a timeout, so that a child need not ask its
+    /// ancestors.
+    const std::atomic<bool>* may_be_stopped = nullptr;
     HeldError error;
     /// Once it has ended, its own failure. Before that, the cause for which it is being skipped.
     std::shared_ptr<Failure> failure;
@@ -156,6 +160,15 @@ struct alignas(cache_line) Task {
         if (!extras) extras = std::make_unique<Extras>();
         has_extras = true;
         return *extras;
+    }
+    /// The tasks of `wait_for`, of which it has a count each until it ends.
+    [[nodiscard]] std::span<Task* const> waits() const {
+        return has_waits ? std::span(awaited.data(), awaited.size()) : std::span<Task* const>();
+    }
+    void add_wait(Task& other) {
+        if (!std::exchange(has_waits, true)) awaited.clear();
+        awaited.push_back(&other);
+        other.handles.fetch_add(1, std::memory_order_relaxed);
     }
     /// Readies a task that is split into blocks for that many workers.
     void share_among(std::uint32_t workers) {
@@ -224,13 +237,14 @@ inline void prefetch_filled_part(const Task& task, const Task& model) {
     prefetch_lines<1>(&task);
     if (!model.has_command) prefetch_lines<1>(&task.callable);
     model.accesses.size() <= 1 ? prefetch_lines<2>(&task.accesses) : prefetch_lines<4>(&task.accesses);
+    if (model.has_waits) prefetch_lines<1>(&task.awaited);
     if (model.has_range) prefetch_lines<1>(&task.global);
 }
 
 /// The same, and what Core adds.
 inline void prefetch_for_core(const Task& task, const Task& model) {
     prefetch_filled_part(task, model);
-    prefetch_lines<1>(&task.runtime);
+    prefetch_lines<1>(&task.extras);
     prefetch_lines<sizeof(Node) / cache_line>(&task.node);
     if (model.may_relay) prefetch_lines<1>(&task.relay);
 }

@@ -104,7 +104,7 @@ const Task* Waitlist::pick_predecessor(const Task& task, Scope& scope) {
             for (const Segment::Reader& reader : segment->readers) offer(has_ended(reader) ? nullptr : reader.task);
         }
     }
-    if (task.has_extras) std::ranges::for_each(task.extras->waits, offer);
+    std::ranges::for_each(task.waits(), offer);
     return last_picked_ = picked;
 }
 

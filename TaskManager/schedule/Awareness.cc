@@ -34,8 +34,7 @@ Trail Awareness::trail_before(const Task& task) {
         if (access.is_ordered())
             trail = trails.join(trail, trails.pick_up(graph_.memory_of(task, access), access.region(), access.writes));
     }
-    if (!task.has_extras) return trail;
-    for (const Task* awaited : task.extras->waits) trail = trails.join(trail, awaited->live_trail());
+    for (const Task* awaited : task.waits()) trail = trails.join(trail, awaited->live_trail());
     return trail;
 }
 

@@ -261,10 +261,15 @@ bool Binder::Known::suits(const Task& task) const {
 }
 
 const Binding& Binder::bind(const Task& task) {
-    return last_ != nullptr && last_->suits(task) ? last_->binding : look_up(task);
+    // Programs go round the same shapes, so the one that followed the last shape before is likely to come again.
+    Known* const expected = last_ == nullptr ? nullptr : last_->next;
+    if (expected != nullptr && expected->suits(task)) return (last_ = expected)->binding;
+    Known& found = look_up(task);
+    if (last_ != nullptr) last_->next = &found;
+    return (last_ = &found)->binding;
 }
 
-const Binding& Binder::look_up(const Task& task) {
+Binder::Known& Binder::look_up(const Task& task) {
     std::uint64_t hash = task.global.sizes[0] + 31 * (task.global.sizes[1] + 31 * task.local.sizes[0]);
     for (const Access& access : task.accesses) hash = 31 * hash + access.bytes;
     // Two places for each hash keep a pair of shapes that collide from pushing each other out.
@@ -276,8 +281,7 @@ const Binding& Binder::look_up(const Task& task) {
         if (!first) first = std::make_unique<Known>();
         if (!first->suits(task)) bind_anew(task, *first);
     }
-    last_ = first.get();
-    return first->binding;
+    return *first;
 }
 
 void Binder::bind_anew(const Task& task, Known& known) {

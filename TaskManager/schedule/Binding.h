@@ -82,11 +82,12 @@ private:
         Extent global;
         Extent local;
         std::vector<Outline> arguments;
+        Known* next = nullptr; ///< That of the task which came after its latest.
 
         [[nodiscard]] bool suits(const Task& task) const;
     };
 
-    const Binding& look_up(const Task& task);
+    Known& look_up(const Task& task);
     void bind_anew(const Task& task, Known& known);
 
     Kernel& kernel_;
@@ -99,7 +100,7 @@ private:
     /// Checking a task costs more than running it, and a program has few shapes of task. So these remember the latest,
     /// by a hash of their sizes.
     std::array<std::unique_ptr<Known>, 64> known_;
-    const Known* last_ = nullptr;
+    Known* last_ = nullptr;
 };
 
 /// A bound task's launch or call, with no rows and no places for its ranges yet.

@@ -40,10 +40,13 @@ public:
 
     /// The entry by which it would run a task, or null.
     [[nodiscard]] const KernelEntry* entry_of(const Task& task) const { return entry_for(*task.kernel, apis); }
+    /// Whether `binder_for` has returned one before.
+    [[nodiscard]] bool has_binder_for(const Task& task) const {
+        return task.kernel->index < binders_.size() && binders_[task.kernel->index] != nullptr;
+    }
     /// As `Programs::binder_for` the task's kernel, with the task and the device in any error.
     Binder* binder_for(const Task& task) {
-        const std::uint32_t index = task.kernel->index;
-        return index < binders_.size() && binders_[index] != nullptr ? binders_[index] : find_binder(task);
+        return has_binder_for(task) ? binders_[task.kernel->index] : find_binder(task);
     }
     /// The same. Where that is null, `waiter` waits for the build.
     Binder* binder_or_await(const Task& task, Task& waiter) {

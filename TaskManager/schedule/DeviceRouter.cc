@@ -153,7 +153,8 @@ std::optional<Places> DeviceRouter::candidates_for(Task& task) {
     const Places allowed = roster_.allowed_for(task);
     for (std::size_t device = 0; device < proxies_.size(); ++device) {
         if ((allowed & device_place(device)) == 0) continue;
-        proxies_[device]->programs.retry(*proxies_[device]->entry_of(task), task, Setback::Need::optional);
+        if (!proxies_[device]->has_binder_for(task))
+            proxies_[device]->programs.retry(*proxies_[device]->entry_of(task), task, Setback::Need::optional);
         try {
             if (Binder* binder = proxies_[device]->binder_for(task)) {
                 binder->bind(task);

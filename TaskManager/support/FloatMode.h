@@ -12,10 +12,14 @@ public:
 
     static FloatMode current() {
         FloatMode mode;
-        fegetmode(&mode.mode_);
 #if defined(__x86_64__)
+        // Every task reads it twice, so it is read inline.
+        asm volatile("fnstcw %0" : "=m"(mode.mode_.__control_word));
         // That register also notes which exceptions have occurred, and nearly any arithmetic changes that.
+        asm volatile("stmxcsr %0" : "=m"(mode.mode_.__mxcsr));
         mode.mode_.__mxcsr &= ~0x3FU;
+#else
+        fegetmode(&mode.mode_);
 #endif
         return mode;
     }
@@ -25,7 +29,14 @@ private:
 
     /// Reading the mode is much cheaper than setting it.
     void replace(const FloatMode& present) const {
-        if (std::memcmp(&mode_, &present.mode_, sizeof mode_) != 0) fesetmode(&mode_);
+#if defined(__x86_64__)
+        // Field by field, since one wide load of two narrow stores stalls the processor.
+        const bool differs =
+            mode_.__control_word != present.mode_.__control_word || mode_.__mxcsr != present.mode_.__mxcsr;
+#else
+        const bool differs = std::memcmp(&mode_, &present.mode_, sizeof mode_) != 0;
+#endif
+        if (differs) fesetmode(&mode_);
     }
 
     femode_t mode_{};

@@ -29,7 +29,7 @@ void prefetch_lines(const void* first) {
         const char* const line = static_cast<const char*>(first) + i * cache_line;
 #if defined(__x86_64__)
         // Compilers emit this only for a named processor; the few that lack it ignore it.
-        asm volatile("prefetchw %a0" : : "p"(line));
+        asm volatile("prefetchw %0" : : "m"(*line));
 #else
         __builtin_prefetch(line, 1);
 #endif

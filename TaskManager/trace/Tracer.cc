@@ -67,12 +67,10 @@ void Tracer::spawned(Task& task) {
                                                                : Batch::Use::read;
             batch.touches.push_back({access.region(), use});
         }
-        if (task.has_extras) {
-            for (const Task* awaited : task.extras->waits) {
-                if (!awaited->has(Task::traced)) continue;
-                ++spawn.awaited;
-                batch.awaited.push_back(awaited->trace.id);
-            }
+        for (const Task* awaited : task.waits()) {
+            if (!awaited->has(Task::traced)) continue;
+            ++spawn.awaited;
+            batch.awaited.push_back(awaited->trace.id);
         }
         batch.spawns.push_back(spawn);
         return sizeof spawn + spawn.label.name.size + spawn.touches * sizeof(Batch::Touch) +

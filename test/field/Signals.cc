@@ -57,12 +57,14 @@ void handle_division() {
 
 /// Every action but SIGFPE's, which is judged by its effects, and the thread's signal stack.
 std::string signal_state() {
+    // The C library adds this flag to every action that it sets, so an inherited one lacks it.
+    constexpr int restorer = 0x04000000;
     std::string state;
     for (int signal = 1; signal < NSIG; ++signal) {
         struct sigaction action {};
         if (signal == SIGFPE || sigaction(signal, nullptr, &action) != 0 || action.sa_handler == SIG_DFL) continue;
         state += std::to_string(signal) + "=" + std::to_string(reinterpret_cast<std::uintptr_t>(action.sa_handler)) +
-                 "/" + std::to_string(action.sa_flags) + " ";
+                 "/" + std::to_string(action.sa_flags & ~restorer) + " ";
     }
     stack_t stack{};
     sigaltstack(nullptr, &stack);

@@ -133,7 +133,7 @@ TEST_CASE_METHOD(GraphRig, "a task that is put off goes on when another that is 
     CHECK_FALSE(graph.admit(awaited));
     Task& waiting = tasks.emplace_back();
     name(waiting, false, 3000, 3100);
-    waiting.more().waits.push_back(&awaited);
+    waiting.add_wait(awaited);
     CHECK_FALSE(graph.admit(waiting));
 
     for (std::size_t i = 0; i < 100; ++i) end(tasks[first + i]);

@@ -30,7 +30,7 @@ def setUpModule():
 
 def names_in(symbol):
     """The namespaces, classes and function that a mangled name starts with."""
-    start = re.match(r"_Z(T[ISV])?NK?", symbol)
+    start = re.match(r"_Z(T[ISV])?NK?[RO]?", symbol)
     names, rest = [], symbol[start.end():] if start else ""
     while length := re.match(r"\d+", rest):
         end = length.end() + int(length[0])
@@ -110,7 +110,8 @@ class Programs(ProjectCase):
             return {file.name for file in folder.iterdir() if file.suffix in [".cl", ".cu", ".so"]}
 
         targets = json.loads((BUILD / "meson-info/intro-targets.json").read_text())
-        built = [Path(target["filename"][0]) for target in targets if target["type"] == "executable"]
+        programs = [target for target in targets if target["type"] == "executable" and target["build_by_default"]]
+        built = [Path(target["filename"][0]) for target in programs]
         examples = [program for program in built if BUILD / "examples" in program.parents]
         self.assertEqual({folder.name for folder in EXAMPLES.iterdir()}, {program.name for program in examples})
         for program in examples:

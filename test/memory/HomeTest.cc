@@ -54,11 +54,11 @@ TEST_CASE_METHOD(Home, "the slices, windows and prefixes of a Buffer need no cop
 }
 
 TEST_CASE_METHOD(Home, "a range that grows or moves costs copies in proportion to its progress") {
-    constexpr std::size_t rows = 96;
+    constexpr std::size_t rows = 400;
     const std::size_t widest = GENERATE(16U, 40U);
     const bool is_lent = GENERATE(false, true);
     // Too little for the Buffer to get a home.
-    TaskManager& manager = start_with(3 * rows * row_bytes / 2);
+    TaskManager& manager = start_with(rows * row_bytes);
     Words words(rows * row);
     Words due = words;
     Buffer<Word> buffer = is_lent ? Buffer<Word>() : manager.adopt(words);

@@ -220,10 +220,7 @@ private:
     }
 
     void publish_end(detail::Task& task) override {
-        if (task.has_extras) {
-            for (detail::Task* awaited : std::exchange(task.extras->waits, {}))
-                detail::TaskPool::release(*awaited, freed_);
-        }
+        detail::TaskPool::release_waits(task, freed_);
         task.state = State::ended;
         detail::TaskPool::release(task, freed_);
     }
