@@ -73,7 +73,7 @@ public:
     ~Handles() { // NOLINT(bugprone-exception-escape): its allocations persist
         const OnShortage shortage(OnShortage::persist);
         Runtime& runtime = *buffer_->runtime;
-        const bool is_named = buffer_->has_tasks() || buffer_.use_count() != 1;
+        const bool is_named = buffer_->has_tasks();
         if (runtime.is_inherited() || (is_named && !buffer_->storage && is_left_to_the_process(runtime))) {
             abandon(std::move(buffer_));
             abandon(std::move(pin_));
@@ -140,7 +140,7 @@ std::shared_ptr<BufferState> open_buffer(const std::shared_ptr<Runtime>& runtime
     Task* const maker = Frame::parent_in(Frame::current(*runtime));
     const Tenure tenure = storage ? Tenure::owned : Tenure::adopted;
     std::shared_ptr<void> pin = origin == Origin::zeros ? nullptr : runtime->devices().adopted_arrays().offer(bytes);
-    // A pair's second goes first.
+    // The pin must go before the storage does, and a pair destroys its second member first.
     if (storage && pin)
         storage = std::make_shared<std::pair<std::shared_ptr<void>, std::shared_ptr<void>>>(
             std::move(storage), std::exchange(pin, nullptr));

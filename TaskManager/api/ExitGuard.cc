@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <thread>
@@ -36,6 +37,13 @@ void finish(Runtime& runtime) {
         if (!is_over) std::this_thread::sleep_for(1ms);
     }
     runtime.recall_buffers();
+}
+
+void wait_for_drivers(const Runtime& runtime) {
+    // A native function's own list is never answered.
+    const Clock::time_point deadline =
+        Clock::now() + (NativeScope::is_active() ? time_for_host_tasks : time_for_kernels);
+    while (runtime.is_in_drivers() && Clock::now() < deadline) std::this_thread::sleep_for(1ms);
 }
 
 bool is_on_this_stack(const void* object) {
@@ -70,9 +78,16 @@ struct ExitGuard {
         for (const std::weak_ptr<Runtime>& runtime : runtimes) {
             if (const std::shared_ptr<Runtime> alive = runtime.lock(); alive && !alive->is_inherited()) finish(*alive);
         }
+        for (const std::weak_ptr<Runtime>& runtime : on_stack) {
+            const std::shared_ptr<Runtime> alive = runtime.lock();
+            if (!alive || alive->is_inherited() || alive->is_closed()) continue;
+            alive->with_core([](Core& core) { core.close_devices(); });
+            wait_for_drivers(*alive);
+        }
     }
 
     Runtimes runtimes;
+    Runtimes on_stack; ///< `exit` does not destroy these, so their tasks need not end.
 };
 
 /// The managers that have a kernel or a native function.
@@ -102,13 +117,16 @@ private:
     Runtimes runtimes_;
 };
 
-/// A task may be waiting for this very thread, so it gives up when none ends. Returns whether all have ended.
+/// A task may be waiting for this very thread, so it gives up when none ends, and in the end though others do. Returns
+/// whether all have ended.
 bool wait_while_tasks_end(Runtime& runtime) {
     if (Frame::current(runtime) != nullptr || NativeScope::is_active() || runtime.are_devices_halted()) return false;
     const std::uint64_t epoch = runtime.close_epoch();
     std::uint64_t ended = 0;
+    const Clock::time_point deadline = Clock::now() + time_for_kernels;
     for (Clock::time_point progress = Clock::now();
-         !runtime.completions().is_drained(epoch) && Clock::now() - progress < time_for_host_tasks;) {
+         !runtime.completions().is_drained(epoch) &&
+         Clock::now() < std::min(deadline, progress + time_for_host_tasks);) {
         std::this_thread::sleep_for(1ms);
         runtime.with_core([&](Core& core) {
             if (std::exchange(ended, core.tasks_ended()) != core.tasks_ended()) progress = Clock::now();
@@ -126,10 +144,7 @@ void halt_all_devices() {
         if (!runtime || runtime->is_inherited() || runtime->is_closed()) continue;
         if (!wait_while_tasks_end(*runtime)) are_tasks_stranded = true;
         runtime->halt_devices();
-        // A native function's own list is never answered.
-        const Clock::time_point deadline =
-            Clock::now() + (NativeScope::is_active() ? time_for_host_tasks : time_for_kernels);
-        while (runtime->is_in_drivers() && Clock::now() < deadline) std::this_thread::sleep_for(1ms);
+        wait_for_drivers(*runtime);
     }
 }
 
@@ -153,9 +168,9 @@ void renew_exit_guard() {
 void finish_before_exit(const std::shared_ptr<Runtime>& runtime, const void* manager) {
     DeviceUsers::get().add(runtime);
     [[maybe_unused]] static const bool is_armed = (renew_exit_guard(), true);
-    if (!is_main_thread() || has_exit_begun || is_on_this_stack(manager)) return;
+    if (!is_main_thread() || has_exit_begun) return;
     thread_local ExitGuard guard;
-    add_once(guard.runtimes, runtime);
+    add_once(is_on_this_stack(manager) ? guard.on_stack : guard.runtimes, runtime);
 }
 
 } // namespace ceria::detail

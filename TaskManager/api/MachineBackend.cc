@@ -4,12 +4,14 @@
 #include "gpu/DeviceChoice.h"
 #include "gpu/SharedCard.h"
 #include "opencl/OpenClBackend.h"
+#include "support/Bytes.h"
 #include "support/Process.h"
 #include "support/Thread.h"
 
 #include <ceria/Error.h>
 
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
@@ -38,8 +40,8 @@ constexpr std::array device_finders{
 };
 static_assert(device_finders.size() == api_table.size());
 
-/// A driver that cannot start its threads ends the process, and a loader that cannot open a file stays without that
-/// driver for good. So this throws `OutOfMemory` unless there is room for both.
+/// A driver that cannot start its threads ends the process, and a loader that cannot open or map a file stays without
+/// that driver for good. So this throws `OutOfMemory` unless there is room for all that.
 void check_room_for_drivers() {
     constexpr std::size_t descriptors = 16;
     std::vector<int> opened;
@@ -49,7 +51,14 @@ void check_room_for_drivers() {
     if (opened.size() < descriptors)
         throw OutOfMemory("the process has too few file descriptors left to load the devices' drivers");
 
-    // A driver for the CPU starts one for each core. Each counts against the limit for as long as it runs.
+    // A driver with a compiler maps several hundred megabytes.
+    constexpr std::size_t addresses = 512 * MiB;
+    void* const room = mmap(nullptr, addresses, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room == MAP_FAILED) // NOLINT(performance-no-int-to-ptr)
+        throw OutOfMemory("the process has too little address space left to load the devices' drivers");
+    munmap(room, addresses);
+
+    // A driver for the CPU starts a thread for each core. Each counts against the limit for as long as it runs.
     std::mutex gate;
     std::vector<Thread> threads(std::thread::hardware_concurrency() + 2);
     const std::lock_guard closed(gate);

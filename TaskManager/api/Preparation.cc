@@ -273,7 +273,9 @@ void prepare_bundle(Task& task) {
 void keep_buffer(Task& task, const Argument& argument) {
     if (argument.buffer == nullptr) return;
     if (argument.buffer->runtime.get() != task.runtime) refuse_manager(task);
-    task.more().indexed.buffers.push_back(argument.buffer->shared_from_this());
+    argument.buffer->add_task();
+    std::shared_ptr<BufferState> count(argument.buffer, [](BufferState* buffer) { buffer->drop_task(); });
+    task.more().indexed.buffers.push_back(std::move(count));
 }
 
 void drop_buffers(Task& task) {

@@ -257,6 +257,7 @@ void Runtime::recall_buffers() {
 void Runtime::trim() {
     std::vector<std::uint16_t> open;
     for (bool is_growing = true; is_growing;) {
+        if (are_devices_halted()) return;
         with_core([&](Core& core) {
             open.clear();
             is_growing = false;
@@ -495,6 +496,7 @@ void Runtime::find_devices() {
         builders_,
         [this, found] {
             *found = {devices_->find(), load_costs(config_.cache_dir)};
+            renew_exit_guard();
         },
         [found](Core& core, const std::exception_ptr& error) {
             core.devices_found(found->devices, std::move(found->costs), error);
@@ -508,6 +510,7 @@ void Runtime::build(std::uint16_t device, const KernelEntry& kernel) {
     const auto step = [this, build, &kernel] {
         build->limits = devices_->open(build->device, kernel.api);
         build->first_limits = devices_->limits(build->device);
+        renew_exit_guard();
         if (kernel.source != nullptr) build->program = &devices_->build(build->device, *kernel.source);
         has_new_program_ = true;
         renew_exit_guard();

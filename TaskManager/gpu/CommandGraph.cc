@@ -28,6 +28,31 @@ std::size_t Command::steps() const {
     return std::visit(Count(), work);
 }
 
+void CommandGraph::clear() {
+    // Without a limit, every command would come to keep the largest array that any has had.
+    const auto reuse = [](auto& used, auto& spare) {
+        if (used.capacity() > 8 * used.size() + 64) return;
+        used.clear();
+        spare.swap(used);
+    };
+    // Backwards, so that the next list's commands get the arrays of those in the same places.
+    for (auto command = commands.rbegin(); command != commands.rend(); ++command) {
+        if (command::HostCopy* const copy = command->host_copy()) {
+            command::HostCopy& spare = spare_copies_.emplace_back();
+            reuse(copy->transfers, spare.transfers);
+            reuse(copy->pieces, spare.pieces);
+            reuse(copy->parts, spare.parts);
+        } else if (command::Invocation* const invocation = command->invocation()) {
+            command::Invocation& spare = spare_invocations_.emplace_back();
+            reuse(invocation->operands, spare.operands);
+            reuse(invocation->rows, spare.rows);
+        }
+    }
+    commands.clear();
+    order.clear();
+    table.clear();
+}
+
 void CommandGraph::sort() {
     order.resize(commands.size());
     std::iota(order.begin(), order.end(), 0);

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdint>
+#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -73,11 +74,30 @@ struct CommandGraph {
         }
     }
 
-    void clear() {
-        commands.clear();
-        order.clear();
-        table.clear();
+    /// Keeps the commands' arrays for `blank`, since the next list is likely to be like this one.
+    void clear();
+    /// An empty copy or invocation.
+    template <class Work>
+    Work blank() {
+        Work work;
+        if constexpr (std::is_base_of_v<command::HostCopy, Work>) {
+            take_last(spare_copies_, work);
+        } else {
+            take_last(spare_invocations_, work);
+        }
+        return work;
     }
+
+private:
+    template <class Base>
+    static void take_last(std::vector<Base>& spares, std::type_identity_t<Base>& work) {
+        if (spares.empty()) return;
+        work = std::move(spares.back());
+        spares.pop_back();
+    }
+
+    std::vector<command::HostCopy> spare_copies_;
+    std::vector<command::Invocation> spare_invocations_;
 };
 
 } // namespace ceria::detail

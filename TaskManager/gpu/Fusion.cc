@@ -45,7 +45,10 @@ Obstacle obstacle_between(const command::Launch& a, const command::Launch& b) {
 /// It is the same for launches that may be one.
 std::size_t likeness_of(const command::Launch& launch, std::uint32_t level) {
     std::size_t hash = boost::hash_value(std::tie(level, launch.kernel, launch.shape.global, launch.shape.local));
-    for (const Operand& operand : launch.operands) boost::hash_combine(hash, operand.address.arena());
+    for (std::size_t i = 0; i < launch.operands.size(); ++i) {
+        const bool is_local = launch.kernel->signature.parameters[i].space == AddressSpace::local;
+        boost::hash_combine(hash, is_local ? launch.operands[i].bytes : launch.operands[i].address.arena());
+    }
     return hash;
 }
 

@@ -86,7 +86,8 @@ void FailureLog::add(std::shared_ptr<Failure> failure) {
         // The next wait still has this one to throw.
         const Failure* const first = first_unseen(failures_);
         std::erase_if(failures_, [&](const std::shared_ptr<Failure>& old) {
-            return old->is_seen || (old->is_lifted() && old.get() != first);
+            const bool is_harmless = old->is_lifted() || (old->root().is_cancellation && old->marked.empty());
+            return old->is_seen || (is_harmless && old.get() != first);
         });
         prune_at_ = std::max(kept_when_known, 2 * failures_.size());
     }

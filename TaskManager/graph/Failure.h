@@ -18,7 +18,12 @@ struct Task;
 
 /// The record of a task that failed or was skipped. The bytes that it was due to write point at it as their mark.
 struct Failure {
-    using Range = std::pair<std::uintptr_t, std::uintptr_t>;
+    struct Range {
+        std::uintptr_t begin;
+        std::uintptr_t end;
+        const Task* parent;          ///< Among whose children the bytes are marked, or null.
+        std::uint64_t parent_serial; ///< Tells whether that is still the task meant.
+    };
     static constexpr std::uint64_t never = UINT64_MAX;
 
     std::string task; ///< As `describe` gives it.

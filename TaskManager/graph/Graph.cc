@@ -46,6 +46,10 @@ inline void leave(const Task& task, const Access& access, Segment& segment) {
     --segment.users;
 }
 
+Failure::Range marked_by(const Task& task, std::uintptr_t begin, std::uintptr_t end) {
+    return {begin, end, task.parent, task.parent == nullptr ? 0 : task.parent->node.serial};
+}
+
 bool is_marked_for(const Task& task, const Segment& segment) {
     if (!segment.mark || segment.tenure != Tenure::lent) return segment.mark != nullptr;
     const Failure& mark = *segment.mark;
@@ -209,10 +213,12 @@ void Graph::unlink(Task& task) {
         if (!access.is_ordered()) continue;
         Segment& first = *access.first;
         --first.starts;
-        // A slice keeps its segment where it can, since the next round of tasks is likely to name it again.
-        const bool stays = first.tenure == Tenure::lent ? first.users > 1 : keeps_idle;
-        if (first.end - first.begin == access.bytes && stays) {
+        const bool is_one_segment = first.end - first.begin == access.bytes;
+        const bool is_lent = first.tenure == Tenure::lent;
+        if (is_one_segment && (is_lent ? !first.mark : keeps_idle)) {
             leave(task, access, first);
+            // A Buffer's slice keeps its segment, since the next round of tasks is likely to name it again.
+            if (is_lent && first.users == 0) scope.memory.erase(first);
         } else {
             leave_segments(task, access, scope.memory_of(access));
         }
@@ -234,7 +240,7 @@ void Graph::leave_segments(const Task& task, const Access& access, SegmentMap& m
         if (segment.users == 0 && segment.tenure == Tenure::lent) {
             is_whole = false;
             if (!is_marked(segment)) return memory.erase(segment);
-            if (segment.mark->is_cleared()) unswept_.emplace_back(segment.begin, segment.end);
+            if (segment.mark->is_cleared()) unswept_.push_back(marked_by(task, segment.begin, segment.end));
             copies_.forget(segment.residence);
             segment.readers.clear();
         }
@@ -308,7 +314,7 @@ std::shared_ptr<Failure> Graph::fail(Task& task) {
     failure->is_told = failure->is_cancellation = is_cancelled(task) && stems_from_cancel(task.error);
     for (const Access& access : task.accesses) {
         if (!access.writes) continue;
-        if (access.space == nullptr) failure->marked.emplace_back(access.begin(), access.end());
+        if (access.space == nullptr) failure->marked.push_back(marked_by(task, access.begin(), access.end()));
         for_each_segment(access, [&](Segment& segment) { segment.mark = failure; });
     }
     return failure;
@@ -329,12 +335,18 @@ void Graph::clear_marks(Failure& failure, std::uint64_t from) {
 
 /// Erases the segments that only a lifted mark has kept.
 void Graph::sweep(const std::vector<Failure::Range>& ranges) {
-    SegmentMap& memory = root().memory;
-    for (const auto& [begin, end] : ranges) {
-        for (Segment* next = memory.from(begin); next != nullptr && next->begin < end;) {
-            Segment& segment = *std::exchange(next, next->next);
-            if (segment.users == 0 && !is_marked(segment)) memory.erase(segment);
-        }
+    for (const Failure::Range& range : ranges) {
+        const auto sweep_scope = [&](Scope& scope) {
+            for (Segment* next = scope.memory.from(range.begin); next != nullptr && next->begin < range.end;) {
+                Segment& segment = *std::exchange(next, next->next);
+                if (segment.users == 0 && !is_marked(segment)) scope.memory.erase(segment);
+            }
+        };
+        const Task* const parent = range.parent;
+        if (parent != nullptr && parent->node.serial == range.parent_serial && parent->node.children != nullptr)
+            sweep_scope(*parent->node.children);
+        // A child's marks may have passed to its parent's outputs.
+        sweep_scope(root());
     }
 }
 

@@ -22,7 +22,7 @@ void drop_ended_readers(Segment& segment) {
 
 } // namespace
 
-Segment& SegmentMap::cover_among_runs(std::uintptr_t begin, std::uintptr_t end, Segment*& finger) {
+[[gnu::flatten]] Segment& SegmentMap::cover_among_runs(std::uintptr_t begin, std::uintptr_t end, Segment*& finger) {
     Segment* next = from(begin, finger);
     if (next != nullptr && next->begin < begin) next = &cut(*next, begin);
 
@@ -90,7 +90,7 @@ Segment* SegmentMap::from(std::uintptr_t address, Segment* near) {
     return from(address);
 }
 
-Segment* SegmentMap::from(std::uintptr_t address) {
+[[gnu::noinline]] Segment* SegmentMap::from(std::uintptr_t address) {
     const auto after = index_.upper_bound(address);
     Segment* segment = after == index_.begin() ? first_ : &*std::prev(after);
     for (std::size_t steps = 1; segment != nullptr && segment->end <= address; ++steps, segment = segment->next) {
@@ -123,7 +123,7 @@ Segment& SegmentMap::insert(const Region& region) {
     return segment;
 }
 
-Segment& SegmentMap::cut(Segment& segment, std::uintptr_t at) {
+[[gnu::noinline]] Segment& SegmentMap::cut(Segment& segment, std::uintptr_t at) {
     Segment& right = insert_before(segment.next, at, segment.end);
     if (segment.has_gaps) {
         reshape(right, {at, segment.end - at, segment.rows, segment.pitch});

@@ -34,10 +34,11 @@ public:
     [[nodiscard]] std::uint64_t largest_range() const { return std::min(bytes_, max_arena_); }
     [[nodiscard]] bool could_hold(std::uint64_t range) const { return range <= largest_range(); }
 
-    /// The bytes that copies may take beyond what tasks need at once. Half the budget is kept from them, so that they
-    /// do not cause evictions, and all of it once the driver has been short.
+    /// The bytes that new copies may take beyond what their tasks need: up to half the budget, or else a quarter of
+    /// what is free, so that they seldom lead to evictions. There are none once the driver has been short.
     [[nodiscard]] std::uint64_t spare(const Arenas& arenas) const {
-        return is_short_ ? 0 : ceiling_ / 2 - std::min(ceiling_ / 2, arenas.in_use());
+        const auto free_below = [&](std::uint64_t limit) { return limit - std::min(limit, arenas.in_use()); };
+        return is_short_ ? 0 : std::max(free_below(ceiling_ / 2), free_below(ceiling_) / 4);
     }
 
     /// The size of a further arena with room for a range, or 0 if there can be none.

@@ -45,7 +45,11 @@ Copy* Directory::make_copy(const Demand& demand, const Region& window, std::uint
     if (!allocation) return nullptr;
     if (const Copy* upcoming = copies_.upcoming(3)) prefetch_for_write(upcoming, &upcoming->is_lent);
     Copy& copy = copies_.take();
-    copy.allocation = *allocation;
+    // Field by field, since wide loads of what was stored a moment ago would stall.
+    copy.allocation.address = allocation->address;
+    copy.allocation.bytes = bytes;
+    copy.allocation.padding = allocation->padding;
+    copy.allocation.use = demand.use;
     copy.begin = window.begin;
     copy.used_at = 0;
     copy.is_window = window.width != demand.region.width;
@@ -53,8 +57,11 @@ Copy* Directory::make_copy(const Demand& demand, const Region& window, std::uint
     copy.memory = demand.memory;
     copy.device = device;
     copy.is_lent = demand.first == nullptr || demand.first->tenure == Tenure::lent;
-    copy.is_home = demand.space != nullptr && window == demand.space->bytes &&
-                   devices_[device].homes.emplace(demand.memory, &copy).second;
+    copy.is_home = demand.space != nullptr && window == demand.space->bytes;
+    if (copy.is_home) {
+        // There may be one already, which was not aligned enough.
+        if (Copy* const old = std::exchange(devices_[device].homes[demand.memory], &copy)) old->is_home = false;
+    }
     copy.has_gaps = window.has_gaps();
     if (copy.has_gaps) {
         copy.width = window.width;

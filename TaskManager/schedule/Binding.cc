@@ -323,12 +323,10 @@ void describe_invocation(const Task& task, const Binding& binding, command::Invo
     }
 }
 
-command::Launch launch_for(const Task& task, const Binding& binding) {
-    command::Launch launch;
+void describe_launch(const Task& task, const Binding& binding, command::Launch& launch) {
     describe_invocation(task, binding, launch);
     launch.form = binding.form;
     launch.is_trial = binding.is_trial;
-    return launch;
 }
 
 void convert_value(const Task& task, const Binding& binding, std::uint32_t argument, std::byte* to) {

@@ -103,9 +103,9 @@ private:
     Known* last_ = nullptr;
 };
 
-/// A bound task's launch or call, with no rows and no places for its ranges yet.
+// These fill in an empty call or launch for a bound task, but for its rows and the places of its ranges.
 void describe_invocation(const Task& task, const Binding& binding, command::Invocation& invocation);
-command::Launch launch_for(const Task& task, const Binding& binding);
+void describe_launch(const Task& task, const Binding& binding, command::Launch& launch);
 
 /// Throws `ArgumentError` for a number that does not fit.
 void convert_value(const Task& task, const Binding& binding, std::uint32_t argument, std::byte* to);

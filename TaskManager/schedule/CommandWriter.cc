@@ -9,7 +9,7 @@ void CommandWriter::start(TaskList& list) {
     has_moves_ = false;
     top_level_ = 0;
     upload_ = none;
-    command::Download early;
+    auto early = blank<command::Download>();
     early.follows_earlier_lists = false;
     append(std::move(early), 0);
     open_stage(0);
@@ -17,7 +17,7 @@ void CommandWriter::start(TaskList& list) {
 
 /// Tasks that only read the same bytes are not ordered, so a later one counts on an earlier stage's upload and fill.
 void CommandWriter::open_stage(std::uint32_t level) {
-    const CommandIndex before = std::exchange(upload_, append(command::Upload(), level));
+    const CommandIndex before = std::exchange(upload_, append(blank<command::Upload>(), level));
     append(command::Fill(), level);
     if (before != none) {
         (*this)[upload_].after = {before};
@@ -79,7 +79,7 @@ void CommandWriter::add_edges(CommandIndex index) {
 
 /// It follows the last stage's download too, and through that every kernel so far.
 CommandIndex CommandWriter::append_download() {
-    command::Download download;
+    auto download = blank<command::Download>();
     download.transfers.swap(downloads_);
     const CommandIndex index = append(std::move(download), top_level_ + 1);
     for (CommandIndex earlier = upload_ - 1; earlier < index; ++earlier) (*this)[index].after.push_back(earlier);

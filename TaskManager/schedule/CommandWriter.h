@@ -45,6 +45,11 @@ public:
 
     /// The stage's one command for the moves just below the step's level, which the step now follows.
     CommandIndex move();
+    /// An empty command, with the capacity of one from an earlier list.
+    template <class Work>
+    Work blank() {
+        return list_->graph.blank<Work>();
+    }
     /// Adds the step as a command of its own.
     CommandIndex add(Command::Work work);
     /// Adds the step's edges to a command of this stage that is to do its work too, and is on its level or above.
@@ -59,7 +64,6 @@ public:
     std::vector<Transfer>& downloads() { return downloads_; }
     /// For bytes that no list in flight touches. They come before all else.
     std::vector<Transfer>& early_downloads() { return std::get<command::Download>((*this)[0].work).transfers; }
-    /// Whether the list has any.
     [[nodiscard]] bool has_moves() const { return has_moves_; }
 
     /// Closes the stage and opens the next.
@@ -81,7 +85,8 @@ private:
     std::uint32_t top_level_ = 0;
 
     // Of the open stage.
-    CommandIndex upload_ = none; ///< Its first command. Its fill is the next, and the download before it the last.
+    /// Its first command. Its fill is at `upload_ + 1`, and the download before the stage at `upload_ - 1`.
+    CommandIndex upload_ = none;
     std::uint32_t stage_level_ = 0;
     std::vector<CommandIndex> moves_; ///< By half their height in the stage.
     std::vector<Transfer> downloads_;

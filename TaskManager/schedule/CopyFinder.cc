@@ -22,7 +22,7 @@ bool CopyFinder::make_lacking(std::uint64_t alignment, bool is_tight) {
     // Spare room is worth another arena, but not an eviction.
     if (shortage_.has_spare && !arenas.is_unused() && budget_->next_arena(arenas, shortage_.failed) == 0) {
         shortage_.has_spare = false;
-        for (Lack& lack : lacking_) lack = {lack.demand, lack.index, lack.demand.region, nullptr};
+        for (Lack& lack : lacking_) lack = {lack.demand, lack.index};
         if (fits()) return true;
     }
     shortage_.alignment = alignment;
@@ -34,7 +34,7 @@ bool CopyFinder::make_lacking(std::uint64_t alignment, bool is_tight) {
 }
 
 /// Chooses the windows. Returns whether any is not its demand's own region.
-bool CopyFinder::widen(std::uint64_t alignment) {
+[[gnu::noinline]] bool CopyFinder::widen(std::uint64_t alignment) {
     std::uint64_t spare = budget_->spare(directory_.arenas(device_));
     for (const Lack& lack : lacking_) spare -= std::min(spare, lack.window.bytes() + alignment);
     bool has_widened = false;
@@ -64,7 +64,7 @@ const CopyFinder::Lack* CopyFinder::host_for(const Demand& demand) const {
     return nullptr;
 }
 
-bool CopyFinder::try_to_make(std::uint64_t alignment, bool is_tight) {
+inline bool CopyFinder::try_to_make(std::uint64_t alignment, bool is_tight) {
     for (Lack& lack : lacking_) {
         Copy*& copy = found_[lack.index].copy;
         copy = lack.host != nullptr ? found_[lack.host->index].copy

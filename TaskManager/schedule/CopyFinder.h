@@ -36,11 +36,12 @@ public:
         lacking_.clear();
         may_widen_ = false;
     }
-    void want(std::size_t index, const Demand& demand) {
+    [[gnu::always_inline]] void want(std::size_t index, const Demand& demand) {
         const bool stands_alone = demand.stands_alone();
-        found_[index] = {stands_alone ? nullptr : directory_.find_copy(demand, device_), false};
+        Lack& lack = lacking_.emplace_back(demand, index);
+        found_[index] = {stands_alone ? nullptr : directory_.find_copy(lack.demand, device_), false};
         may_widen_ = may_widen_ || !stands_alone;
-        if (found_[index].copy == nullptr) lacking_.push_back({demand, index, demand.region, nullptr});
+        if (found_[index].copy != nullptr) lacking_.pop_back();
     }
     /// For a copy that holds all of the range already.
     void want(std::size_t index, Copy& holder) { found_[index] = {&holder, true}; }
@@ -55,7 +56,7 @@ public:
         return true;
     }
     [[nodiscard]] Copy& operator[](std::size_t index) const { return *found_[index].copy; }
-    /// If so, it needs no supply. If not, it may.
+    /// Whether that copy is known to hold all of its range already.
     [[nodiscard]] bool is_full(std::size_t index) const { return found_[index].is_full; }
     /// Why the last `commit` returned false.
     [[nodiscard]] const Shortage& shortage() const { return shortage_; }
@@ -77,10 +78,12 @@ private:
         bool is_full;
     };
     struct Lack {
+        Lack(const Demand& demand, std::size_t index) : demand(demand), index(index), window(demand.region) {}
+
         Demand demand;
-        std::size_t index; ///< In `found_`.
-        Region window;     ///< Of the copy to be made.
-        const Lack* host;  ///< An earlier one whose window will do for it too, or null.
+        std::size_t index;          ///< In `found_`.
+        Region window;              ///< Of the copy to be made.
+        const Lack* host = nullptr; ///< An earlier one whose window will do for it too, or null.
     };
 
     bool make_lacking(std::uint64_t alignment, bool is_tight);

@@ -23,7 +23,7 @@ bool continues(const Transfer& last, const Transfer& next) {
 }
 
 /// Widens the last transfer where it can.
-void append(std::vector<Transfer>& transfers, const Transfer& transfer) {
+[[gnu::always_inline]] inline void append(std::vector<Transfer>& transfers, const Transfer& transfer) {
     if (transfers.empty() || !continues(transfers.back(), transfer)) {
         prefetch_ahead(transfers);
         return transfers.push_back(transfer);
@@ -36,12 +36,12 @@ void append(std::vector<Transfer>& transfers, const Transfer& transfer) {
 
 /// Visits a segment's region whole if both copies have its rows evenly spaced, and else row by row.
 template <class Visit>
-void for_each_even_part(const Region& region, const Copy& a, const Copy& b, Visit visit) {
-    if (!region.has_gaps() || (a.pitch_of(region) != 0 && b.pitch_of(region) != 0)) return visit(region);
-    for (std::size_t row = 0; row < region.rows; ++row) visit(region.row(row));
+[[gnu::always_inline]] inline void for_each_even_part(const Region& region, const Copy& a, const Copy& b, Visit visit) {
+    const bool is_even = !region.has_gaps() || (a.pitch_of(region) != 0 && b.pitch_of(region) != 0);
+    for (std::size_t row = 0; row < (is_even ? 1 : region.rows); ++row) visit(is_even ? region : region.row(row));
 }
 
-Transfer transfer_of(const Region& part, const Copy& copy) {
+inline Transfer transfer_of(const Region& part, const Copy& copy) {
     return {.device = copy.at(part.begin),
             .host = pointer_to(part.begin),
             .bytes = part.bytes(),

@@ -47,7 +47,7 @@ CommandIndex FoldWriter::add(const Reduction& reduction) {
     const std::uint64_t bytes = reduction.access.bytes;
     const std::size_t elements = bytes / reduction.access.type->size;
     const std::size_t local = std::min(group_size, signature.max_rewritten_group_size);
-    command::Launch launch;
+    auto launch = commands_.blank<command::Launch>();
     launch.kernel = &reduction.kernel;
     launch.shape = {{(elements + local - 1) / local * local, 1, 1}, {static_cast<std::uint32_t>(local), 1, 1}};
     launch.form = Form::rewritten;

@@ -36,6 +36,7 @@ CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::sp
         invocation = commands_[open.command].invocation();
     }
     ++invocation->tasks;
+    prefetch_ahead(invocation->rows);
     invocation->rows.insert(invocation->rows.end(), row.begin(), row.end());
     return open.command;
 }
@@ -67,13 +68,14 @@ LaunchWriter::Open LaunchWriter::add_command(const Task& task, const Binding& bi
     };
     Open open{&binding, binding.version, commands_.list().number};
     if (binding.kernel->native != nullptr) {
-        command::Call call;
+        auto call = commands_.blank<command::Call>();
         describe_invocation(task, binding, call);
         set_operands(call);
         commands_.list().has_natives = true;
         open.command = commands_.add(std::move(call));
     } else {
-        command::Launch launch = launch_for(task, binding);
+        auto launch = commands_.blank<command::Launch>();
+        describe_launch(task, binding, launch);
         set_operands(launch);
         open.most_tasks = most_tasks_in(launch);
         open.command = commands_.add(std::move(launch));

@@ -46,7 +46,8 @@ void ReplayWriter::add(const Bundle::Member& member, const Binding& binding) {
     }
     alignment_ = std::max(alignment_, binding.alignment);
 
-    command::Launch launch = launch_for(task, binding);
+    command::Launch launch;
+    describe_launch(task, binding, launch);
     launch.tasks = 1;
     launch.rows.resize(binding.kernel->signature.row_size);
     write_values(task, binding, launch.rows.data());
@@ -63,9 +64,10 @@ void ReplayWriter::lay_out_table() {
         params_.insert(params_.end(), params.data, params.data + params.bytes);
     }
     table_bytes_ = params_.size() + rows;
-    // The most fuses where all is in one arena.
+    // If nothing fuses even with all ranges in one arena, no room is needed for rows.
     const std::vector<DeviceAddress> anywhere(in_place_ ? 0 : bundle_.areas.size() + 1, {1, 0});
-    if (write(anywhere).launches == members_.size()) table_bytes_ = params_.size();
+    fuses_ = write(anywhere).launches != members_.size();
+    if (!fuses_) table_bytes_ = params_.size();
 }
 
 const command::Replay& ReplayWriter::replay_at(std::span<const DeviceAddress> places) {

@@ -157,6 +157,12 @@ TEST_CASE_METHOD(GraphRig, "tasks with another arena or ND-range do not share a 
     CHECK(steps() == Lines{"launch 0 x2", "launch 1 x1", "launch 2 x1", "launch 4 x1"});
 }
 
+TEST_CASE_METHOD(GraphRig, "tasks that alternate between sizes of local memory fuse by size") {
+    kernel.signature.parameters.emplace_back().space = AddressSpace::local;
+    for (const std::uint64_t bytes : {4, 8, 4, 8}) add_task(2).operands.push_back({{}, bytes});
+    CHECK(steps() == Lines{"launch 0 x2", "launch 1 x2"});
+}
+
 TEST_CASE_METHOD(GraphRig, "an edge between queues becomes a wait, unless an earlier wait covers it") {
     using Waits = std::array<bool, queue_count>;
     const auto only = [](Queue queue) {

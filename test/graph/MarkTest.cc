@@ -215,4 +215,15 @@ TEST_CASE_METHOD(MarkRig, "failures that the program has dealt with do not pile 
     }
 }
 
+TEST_CASE_METHOD(MarkRig, "nor do those of children, while their parent goes on") {
+    std::vector<int> words(12'000);
+    bool has_let_go = false;
+    const auto serve = [&] {
+        for (int& word : words) message_of<Planned>([&] { manager.create_task(fail, overwrite(word)).spawn().wait(); });
+        has_let_go = eventually([] { return Planned::all.use_count() < 4200; });
+    };
+    manager.create_task(serve).spawn().wait();
+    CHECK(has_let_go);
+}
+
 } // namespace mark_test

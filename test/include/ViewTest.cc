@@ -69,6 +69,16 @@ struct Picture : Plain {
     int pitch;
 };
 
+struct WithStride : Plain {
+    int stride;
+};
+
+struct Called : Plain {
+    int& operator()(std::ptrdiff_t index) const { return first[index * step]; }
+
+    int step;
+};
+
 struct Flagged : Plain {
     [[nodiscard]] bool isContinuous() const { return is_whole; }
 
@@ -125,6 +135,8 @@ TEST_CASE_METHOD(Views, "a view with no gaps names its elements, in whatever ord
     CHECK(names(Columns{at(0, 8), 2, 2}, 0, 8));
     CHECK(names(Picture{at(0, 12), 3, 4}, 0, 12));
     CHECK(names(Picture{at(0, 12), 3, 16}, 0, 12));
+    CHECK(names(WithStride{at(0, 4), 1}, 0, 4));
+    CHECK(names(Called{at(0, 4), 1}, 0, 4));
     CHECK(names(Flagged{at(0, 12), true}, 0, 12));
     CHECK(names(Extents{at(1, 24), {2, 3, 4}, {12, 4, 1}}, 1, 24));
     CHECK(names(Extents{at(1, 24), {2, 3, 4}, {4, 8, 1}}, 1, 24));
@@ -144,6 +156,8 @@ TEST_CASE_METHOD(Views, "a view that has gaps, repeats elements or runs backward
     CHECK_THROWS_AS(named(Iterated{at(3, 3), {0, 0, 0}}), UsageError);
     CHECK_THROWS_AS(named(Columns{at(0, 8), 2, 4}), UsageError);
     CHECK_THROWS_AS(named(Picture{at(0, 12), 3, 5}), UsageError);
+    CHECK_THROWS_AS(named(WithStride{at(0, 4), 3}), UsageError);
+    CHECK_THROWS_AS(named(Called{at(0, 4), 3}), UsageError);
     CHECK_THROWS_AS(named(Flagged{at(0, 12), false}), UsageError);
     CHECK_THROWS_AS(named(Extents{at(0, 24), {2, 3, 4}, {15, 5, 1}}), UsageError);
     CHECK_THROWS_AS(named(Extents{at(0, 9), {3, 3, 1}, {2, 2, 1}}), UsageError);
@@ -157,6 +171,7 @@ TEST_CASE_METHOD(Views, "every way to name a range refuses a view with gaps") {
     TaskManager manager;
     Indexed evens{at(0, 4), 2};
     HTask task = manager.create_task(0);
+    task.cancel();
     const std::string message = message_of<UsageError>([&] { in(std::as_const(evens)); });
     CHECK_HOLDS(message, "Indexed are not adjacent");
     CHECK_HOLDS(message, "tile()");

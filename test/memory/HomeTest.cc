@@ -81,6 +81,27 @@ TEST_CASE_METHOD(Home, "a range that grows or moves costs copies in proportion t
     CHECK(words == due);
 }
 
+TEST_CASE_METHOD(Home, "a small Buffer gets its home though half the budget is in use") {
+    constexpr std::size_t rows = 20;
+    TaskManager& manager = start_with(20 * rows * row_bytes);
+    const Buffer<Word> large = manager.allocate<Word>(11 * rows * row);
+    task(Increment, GPU_ANY, inout(large)).spawn().wait();
+    const Buffer<Word> small = manager.allocate<Word>(rows * row);
+    for (std::size_t i = 0; i + 5 <= rows; ++i)
+        task(Increment, GPU_ANY, inout(small.slice(i * row, 5 * row))).spawn().wait();
+    CHECK(copied() == 0);
+    CHECK(manager.stats().evictions == 0);
+}
+
+TEST_CASE_METHOD(Home, "a task in the indexed form keeps a Buffer whose last handle goes before the spawn") {
+    TaskManager& manager = start_with();
+    Word last = 0;
+    HTask reader = manager.create_task([&](SchedTask& own) { last = own.get_input<Word>(0).back(); });
+    reader.set_inData(0, manager.adopt(counting(row)));
+    reader.spawn().wait();
+    CHECK(last == row - 1);
+}
+
 TEST_CASE_METHOD(Home, "a Buffer that a driver has no room for still works in slices") {
     constexpr std::size_t rows = 64;
     script.free_memory = 2 * detail::MiB + rows * row_bytes / 4;

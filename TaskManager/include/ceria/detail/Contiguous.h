@@ -156,6 +156,8 @@ auto pitch_of(const R& view) {
         return view.ld();
     } else if constexpr (requires { view.pitch(); }) {
         return view.pitch();
+    } else if constexpr (requires { requires std::is_integral_v<decltype(R::stride)>; }) {
+        return view.stride;
     }
 }
 
@@ -193,6 +195,18 @@ concept IndexedOnce = !requires(R & view) {
     { view[std::size(view)] } -> RefersTo<T>;
 };
 
+/// As for `IndexedOnce`, and a matrix is left out too.
+template <class R, class T>
+concept CalledOnce = !requires(R & view) {
+    view.rank();
+}
+&&!requires(R & view) {
+    view.rows();
+}
+&&requires(R& view) {
+    { view(std::size(view)) } -> RefersTo<T>;
+};
+
 template <class R, class T>
 concept IndexedTwice = requires(R& view) {
     { view(view.rows() - 1, view.cols() - 1) } -> RefersTo<T>;
@@ -211,6 +225,8 @@ auto keeps_to(R& view, std::span<T> run) {
         return iterates_within(view, run);
     } else if constexpr (IndexedOnce<R, T>) {
         return indexes_within(view, run);
+    } else if constexpr (CalledOnce<R, T>) {
+        return std::addressof(view(0)) != run.data() || lies_in(run, view(std::size(view) - 1));
     } else if constexpr (IndexedTwice<R, T>) {
         if (view.rows() == 0 || view.cols() == 0 || std::addressof(view(0, 0)) != run.data()) return true;
         return lies_in(run, view(view.rows() - 1, view.cols() - 1));
