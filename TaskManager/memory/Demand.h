@@ -3,8 +3,8 @@
 #include "graph/Space.h"
 #include "memory/Copy.h"
 
-#include <cstdint>
 #include <algorithm>
+#include <cstdint>
 
 namespace ceria::detail {
 

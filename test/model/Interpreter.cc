@@ -32,7 +32,9 @@ public:
     void run(const Body& body) {
         for (const Step& step : body) {
             id_ = step.id;
-            errors_.learn({errors_.trail_of(record().seen_done)});
+            // One by one, since the program may see one task's end before another's post has run.
+            for (const Id done : record().seen_done) errors_.learn({errors_.trail_of({done})});
+            errors_.learn({});
             if (record().was_taken) {
                 std::visit([this](const auto& action) { take(action); }, step.action);
             } else {
@@ -163,6 +165,8 @@ private:
         const Cell salt = task.salt ? world_.cell(*task.salt, 0) : Cell{salt_of(id_)};
         for (const auto& [region, mode] : task.outputs) {
             const bool takes_input = &region == &task.outputs[0].region && task.input.size() != 0;
+            const bool is_read = std::ranges::any_of(
+                task.uses(), [&own = region](const Use& use) { return use.reads && use.region.overlaps(own); });
             for (Word i = 0; i < region.size(); ++i) {
                 const Cell x = takes_input ? world_.cell(task.input, i % task.input.size()) : Cell{};
                 Cell& y = world_.cell(region, i);
@@ -170,7 +174,7 @@ private:
                 const Word result = updated(mode, start, x.value + salt.value, i, 0, task.items);
                 y.value = reduces(mode) ? combine(mode, y.value, result) : result;
                 y.is_known = (y.is_known || mode == Mode::fill) && x.is_known && salt.is_known;
-                if (mode == Mode::fill) y.mark = 0;
+                if (mode == Mode::fill && !is_read) y.mark = 0;
             }
         }
         const Fault of_children = task.body.empty() ? Fault{} : run_children(task);
