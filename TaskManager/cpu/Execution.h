@@ -39,7 +39,7 @@ public:
     /// The task's post is about to run, and takes the error.
     virtual void begin_post(Task& task) = 0;
 
-    const Surroundings surroundings;
+    const Surroundings surroundings{};
 
 protected:
     ~Employer() = default;

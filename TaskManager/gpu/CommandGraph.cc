@@ -36,19 +36,19 @@ void CommandGraph::clear() {
         spare.swap(used);
     };
     // Backwards, so that the next list's commands get the arrays of those in the same places.
-    for (auto command = commands.rbegin(); command != commands.rend(); ++command) {
-        if (command::HostCopy* const copy = command->host_copy()) {
+    for (; !commands.empty(); commands.pop_back()) {
+        Command& command = commands.back();
+        if (command::HostCopy* const copy = command.host_copy()) {
             command::HostCopy& spare = spare_copies_.emplace_back();
             reuse(copy->transfers, spare.transfers);
             reuse(copy->pieces, spare.pieces);
             reuse(copy->parts, spare.parts);
-        } else if (command::Invocation* const invocation = command->invocation()) {
+        } else if (command::Invocation* const invocation = command.invocation()) {
             command::Invocation& spare = spare_invocations_.emplace_back();
             reuse(invocation->operands, spare.operands);
             reuse(invocation->rows, spare.rows);
         }
     }
-    commands.clear();
     order.clear();
     table.clear();
 }

@@ -18,7 +18,7 @@ namespace ceria::detail {
 using CommandIndex = std::uint32_t;
 using CommandEdges = boost::container::small_vector<CommandIndex, 4>;
 
-struct Command {
+struct Command { // NOLINT(bugprone-exception-escape): moving a small_vector of indices throws nothing
     using Work = std::variant<command::Join, command::Upload, command::Download, command::Fill, command::Move,
                               command::Launch, command::Call, command::Replay>;
 

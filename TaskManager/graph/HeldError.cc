@@ -12,6 +12,7 @@ thread_local std::vector<std::exception_ptr>* collected_errors = nullptr;
 
 HeldError::HeldError(std::exception_ptr error) : held_(error ? new Held(std::move(error)) : nullptr) {}
 
+// NOLINTNEXTLINE(bugprone-throw-keyword-missing): it is kept, not thrown
 HeldError::Held::Held(std::exception_ptr thrown) : error(std::move(thrown)) {
     try {
         std::rethrow_exception(error);

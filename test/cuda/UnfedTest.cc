@@ -23,7 +23,7 @@ std::map<std::string, std::string> causes_in(std::string_view text, std::string_
 void check_all_run(const std::map<std::string, std::string>& causes, std::initializer_list<const char*> names) {
     for (const char* name : names) {
         CAPTURE(name);
-        CHECK(causes.at(name) == "");
+        CHECK(causes.at(name).empty());
     }
 }
 

@@ -41,10 +41,11 @@ struct GraphRig {
     }
 
     template <class Copy>
-    CommandIndex add_copy(std::vector<Transfer> transfers, std::uint32_t level = 0, CommandEdges after = {}) {
+    CommandIndex add_copy(const std::vector<Transfer>& transfers, std::uint32_t level = 0,
+                          const CommandEdges& after = {}) {
         Copy copy;
-        copy.transfers = std::move(transfers);
-        return add(std::move(copy), level, std::move(after));
+        copy.transfers = transfers;
+        return add(std::move(copy), level, after);
     }
 
     /// Its row is filled with its index.

@@ -20,6 +20,22 @@ void Errors::learn(const Lesson& lesson) {
     knowledge_.learn(lessons);
 }
 
+/// One by one, since it may see one task's end before another's post has run.
+void Errors::learn_ends(const std::vector<Id>& tasks) {
+    std::set<Id> rest;
+    for (const Id id : tasks) {
+        const std::set<Id>& trail = world_.endings[id].trail;
+        if (std::ranges::includes(shown_by_done_, trail)) continue;
+        shown_by_done_.insert(trail.begin(), trail.end());
+        if (unfinished_posts_.empty()) {
+            rest.insert(trail.begin(), trail.end());
+        } else {
+            learn({trail});
+        }
+    }
+    learn({rest});
+}
+
 std::vector<Lesson> Errors::run_posts(const std::set<Id>& ended) {
     std::vector<Lesson> before;
     std::erase_if(unfinished_posts_, [&](Id id) {

@@ -27,6 +27,8 @@ public:
 
     /// Has the program learn something now, after the posts that it shows to have run.
     void learn(const Lesson& lesson);
+    /// The program has seen these tasks done, in this order.
+    void learn_ends(const std::vector<Id>& tasks);
     /// The posts among `ended` have run, and the others may have. Returns the lessons of those others.
     std::vector<Lesson> run_posts(const std::set<Id>& ended);
     [[nodiscard]] std::set<Id> trail_of(const std::vector<Id>& tasks) const;
@@ -46,6 +48,7 @@ private:
     std::vector<Id> spawned_;
     Knowledge knowledge_;
     std::vector<Id> unfinished_posts_; ///< Those that take the error, and that may not have run yet.
+    std::set<Id> shown_by_done_;
     std::map<Id, Truth> handled_;
 };
 

@@ -32,9 +32,7 @@ public:
     void run(const Body& body) {
         for (const Step& step : body) {
             id_ = step.id;
-            // One by one, since the program may see one task's end before another's post has run.
-            for (const Id done : record().seen_done) errors_.learn({errors_.trail_of({done})});
-            errors_.learn({});
+            errors_.learn_ends(record().seen_done);
             if (record().was_taken) {
                 std::visit([this](const auto& action) { take(action); }, step.action);
             } else {
@@ -204,7 +202,7 @@ private:
 
         const Faults permitted = children.errors_.first_causes(children.errors_.spawned());
         const Fault& outcome = record().posts != 0 ? record().error_in_post : record().error;
-        const Fault first = std::ranges::find(permitted, outcome) != permitted.end() ? outcome : permitted.back();
+        Fault first = std::ranges::find(permitted, outcome) != permitted.end() ? outcome : permitted.back();
         // The end of a group of its own does not throw, so there the parent has to stand for its cancelled children.
         Fault own{cancelled, id_};
         if ((!first || first.kind == cancelled) && may_be_cancelled() && record().error == own) return own;

@@ -36,7 +36,7 @@ public:
     TaskGroup& operator=(const TaskGroup&) = delete;
     /// Waits, then throws an error that nobody has seen, unless it is a cancellation or an exception is already
     /// unwinding.
-    ~TaskGroup() noexcept(false);
+    ~TaskGroup() noexcept(false); // NOLINT(bugprone-exception-escape): throwing is its contract
 
     /// As `TaskManager::create_task`. The task must be spawned while the group lives.
     template <class... Given>

@@ -45,7 +45,7 @@ public:
     TaskManager& operator=(const TaskManager&) = delete;
     /// Waits for every task. An error that nobody has seen ends the process with its message, unless an exception is
     /// already unwinding.
-    ~TaskManager();
+    ~TaskManager(); // NOLINT(bugprone-exception-escape): its allocations persist
 
     /// Registers a command's CPU function, which several workers may call at once.
     ///
