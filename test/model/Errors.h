@@ -46,6 +46,7 @@ private:
     World& world_;
     bool is_overlooked_;
     std::vector<Id> spawned_;
+    std::set<Id> trail_of_spawned_;
     Knowledge knowledge_;
     std::vector<Id> unfinished_posts_; ///< Those that take the error, and that may not have run yet.
     std::set<Id> shown_by_done_;
