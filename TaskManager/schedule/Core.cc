@@ -44,15 +44,6 @@ const Failure* loss_among_outputs(const Task& task) {
     return loss;
 }
 
-bool is_on_host_alone(const Task& task) {
-    return std::ranges::all_of(task.accesses, [](const Access& access) {
-        if (!access.is_ordered()) return true;
-        const Segment& first = *access.first;
-        return first.end - first.begin == access.bytes && first.residence.holders.empty() &&
-               first.residence.home_after == 0;
-    });
-}
-
 /// Whether a task that does not write an output after all must bring home what earlier tasks left there.
 bool is_owed_by(const Task& task, const Segment& segment) {
     return (is_last_to_write(task, segment) && segment.is_written_back()) || task.has_post();
@@ -289,9 +280,7 @@ void Core::start_on_host(Task& task) {
         return access.mode != Mode::reduce && (access.reads || directory_.is_arriving(segment) ||
                                                task.node.unfinished != 0 || task.bundle() != nullptr);
     };
-    // Where devices run few of the tasks, most ranges have nothing to do with them.
-    const bool is_apart = !task.holds_buffers && (proxies_.empty() || is_on_host_alone(task));
-    if (!proxies_.empty() && (!is_apart || graph_.has_had_failure())) {
+    if (!proxies_.empty()) {
         if (!mover_.gather(task, is_needed)) return;
         if (graph_.has_had_failure() && loss_among_outputs(task) != nullptr && task.node.wait_for_predecessors())
             return;
@@ -302,7 +291,7 @@ void Core::start_on_host(Task& task) {
             return conclude_unrun(task);
         if (task.has_reductions()) task.extras->folding.device = Node::no_chain;
     }
-    if (!is_apart) give_outputs_to_host(task, directory_);
+    if (!proxies_.empty() || task.holds_buffers) give_outputs_to_host(task, directory_);
     graph_.leave_devices(task);
     if (graph_.has_had_failure()) task.bundle() != nullptr ? graph_.lend_marks(task) : Graph::clear_overwritten(task);
     task.node.stage = Stage::running;
