@@ -36,6 +36,13 @@ struct Indexed : Plain {
     int base = 0;
 };
 
+struct CopiedIfConst : Plain {
+    int operator[](int i) const { return first[i * step]; }
+    int& operator[](int i) { return first[i * step]; }
+
+    int step;
+};
+
 struct Iterated : Plain {
     struct Iterator : boost::iterator_facade<Iterator, int, boost::forward_traversal_tag> {
         Iterator(const Iterated* view, int index) : view(view), index(index) {}
@@ -131,6 +138,7 @@ TEST_CASE_METHOD(Views, "a view with no gaps names its elements, in whatever ord
     CHECK(names(Indexed{at(3, 5), 1}, 3, 5));
     CHECK(names(Indexed{at(3, 5), 1, 1}, 3, 5));
     CHECK(names(Indexed{at(3, 1), 7}, 3, 1));
+    CHECK(names<const CopiedIfConst>({at(3, 5), 1}, 3, 5));
     CHECK(names(Iterated{at(3, 4), {2, 3, 0, 1}}, 3, 4));
     CHECK(names(Columns{at(0, 8), 2, 2}, 0, 8));
     CHECK(names(Picture{at(0, 12), 3, 4}, 0, 12));
@@ -152,6 +160,7 @@ TEST_CASE_METHOD(Views, "a view that has gaps, repeats elements or runs backward
     CHECK_THROWS_AS(named(Indexed{at(3, 2), 2}), UsageError);
     CHECK_THROWS_AS(named(Indexed{at(9, 5), -1}), UsageError);
     CHECK_THROWS_AS(named(Indexed{at(9, 5), 0}), UsageError);
+    CHECK_THROWS_AS(named<const CopiedIfConst>({at(3, 5), 2}), UsageError);
     CHECK_THROWS_AS(named(Iterated{at(3, 4), {0, 1, 9, 3}}), UsageError);
     CHECK_THROWS_AS(named(Iterated{at(3, 3), {0, 0, 0}}), UsageError);
     CHECK_THROWS_AS(named(Columns{at(0, 8), 2, 4}), UsageError);

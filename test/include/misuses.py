@@ -14,6 +14,8 @@ template <class T> struct Copying {
     T* data() const;
     int size() const;
 };
+template <class T> struct Indexing { T operator[](int) const; T* data() const; int size() const; };
+template <class T> struct Calling { T operator()(int) const; T* data() const; int size() const; };
 """
 
 GIVEN = """
@@ -33,6 +35,8 @@ extern std::list<Item> list;
 extern Buffer<Item> buffer;
 extern Text text;
 extern Copying<Item> copying;
+extern Indexing<Item> indexing;
+extern Calling<Item> calling;
 std::vector<Item> temporary();
 const std::vector<Item> const_temporary();
 """
@@ -86,7 +90,8 @@ MISUSES = {
         naming("temporary()") + naming("const_temporary()") + naming("Item()") + naming("buffer.read()") +
         naming("std::move(items)") + tiling("temporary()") + tiling("const_temporary()") +
         passing("in(Linked<Item>())"),
-    "A view whose iterator gives copies": naming("copying") + tiling("copying") + adopting("copying"),
+    "A view that gives only copies":
+        naming("copying") + tiling("copying") + adopting("copying") + naming("indexing") + naming("calling"),
     "A pointer needs a count":
         naming("pointer") + naming("const_pointer") + naming("items.data()") + naming("&item") +
         adopting("pointer", "items.data()"),

@@ -279,6 +279,15 @@ TEST_CASE("vectors, arrays and complex numbers of the right size must have the r
     CHECK_HOLDS(refusal(task(floats, shorts)), "argument 2");
     CHECK_HOLDS(refusal(task(floats, nested)), "argument 2");
 
+    using TwoFloats [[gnu::vector_size(8)]] = float;
+    using TwoInts [[gnu::vector_size(8)]] = int;
+    TwoFloats built_in{1, 2};
+    TwoInts wrong{};
+    task(built_in, built_in).spawn().wait();
+    if (command == Kernel) CHECK(built_in[1] == 4);
+    CHECK_HOLDS(refusal(task(wrong, floats)), "argument 1");
+    CHECK_HOLDS(refusal(task(floats, wrong)), "argument 2");
+
     manager.gpu_register_source(Extra, "kernel void wide(global float4* x) {}", "wide");
     std::complex<double> doubles;
     CHECK_HOLDS(refusal(manager.create_task(Extra, inout(doubles)).no_NDrange()), "std::complex<double>");

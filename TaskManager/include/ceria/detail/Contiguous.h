@@ -207,6 +207,22 @@ concept CalledOnce = !requires(R & view) {
     { view(std::size(view)) } -> RefersTo<T>;
 };
 
+/// Whether `[i]` or `(i)` gives a value, which tells nothing of where it came from.
+template <class R, class T>
+concept IndexedForCopies = !requires(R & view) {
+    view.rank();
+}
+&&!requires(R & view) {
+    view.rows();
+}
+&&(
+    requires(R& view) {
+        { view[std::size(view)] } -> std::same_as<std::remove_cv_t<T>>;
+    } ||
+    requires(R & view) {
+        { view(std::size(view)) } -> std::same_as<std::remove_cv_t<T>>;
+    });
+
 template <class R, class T>
 concept IndexedTwice = requires(R& view) {
     { view(view.rows() - 1, view.cols() - 1) } -> RefersTo<T>;
@@ -215,6 +231,7 @@ concept IndexedTwice = requires(R& view) {
 /// Whether a view that states no axes keeps to `run`, which has two elements or more.
 template <class R, class T>
 auto keeps_to(R& view, std::span<T> run) {
+    using Mutable = std::remove_const_t<R>;
     if constexpr (requires { bool(view.is_contiguous()); }) {
         return bool(view.is_contiguous());
     } else if constexpr (requires { bool(view.isContinuous()); }) {
@@ -232,9 +249,13 @@ auto keeps_to(R& view, std::span<T> run) {
         return lies_in(run, view(view.rows() - 1, view.cols() - 1));
     } else if constexpr (std::is_integral_v<decltype(pitch_of(view))>) {
         return pitch_fills(view, run);
+    } else if constexpr (IndexedForCopies<R, T> && (IndexedOnce<Mutable, T> || CalledOnce<Mutable, T>)) {
+        // Only the const form gives copies. The other is asked for addresses, and nothing is written.
+        return keeps_to(const_cast<Mutable&>(view), run); // NOLINT(cppcoreguidelines-pro-type-const-cast)
     } else {
-        static_assert(!IteratesOverCopies<R, T>,
-                      "A view whose iterator gives copies may have gaps: if it has none, pass its data() and size().");
+        static_assert(
+            !IteratesOverCopies<R, T> && !IndexedForCopies<R, T>,
+            "A view that gives only copies of its elements may have gaps: if it has none, pass its data() and size().");
         return true;
     }
 }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 namespace ceria::detail {
 
@@ -68,6 +69,13 @@ concept OpenClVector = std::is_union_v<T> && std::is_array_v<decltype(T::s)> && 
 template <class T>
 concept CudaVector = std::is_arithmetic_v<decltype(T::x)> && names_cuda_vector(name_of<T>());
 
+/// A type with the attribute `vector_size`, such as `__m128`.
+template <class T>
+concept CompilerVector =
+    !std::is_class_v<T> && !std::is_array_v<T> && !std::is_pointer_v<T> && !std::is_union_v<T> && requires(T & vector) {
+    vector[0];
+};
+
 /// `std::complex`, and those that libraries model on it.
 template <class T>
 concept ComplexNumber = sizeof(T) == 2 * sizeof(typename T::value_type) && requires(const T& number) {
@@ -93,6 +101,10 @@ template <OpenClVector T>
 struct Innermost<T> : Innermost<decltype(T::s)> {
     /// `cl_float3` is another name for `cl_float4`.
     static constexpr bool may_be_padded = std::extent_v<decltype(T::s)> == 4;
+};
+template <CompilerVector T>
+struct Innermost<T> : Innermost<std::remove_cvref_t<decltype(std::declval<T&>()[0])>> {
+    static constexpr bool may_be_padded = sizeof(T) == 4 * sizeof(std::declval<T&>()[0]);
 };
 
 template <class T>
