@@ -67,15 +67,18 @@ HeldError Completions::report(Group& group, std::uint64_t last_epoch, bool count
         if (!failure->is_seen) awareness_.throw_from_wait(failure);
     }
     awareness_.show(group.trails.take(graph_.trails(), last_epoch));
-    group.has_failures =
-        !group.log.is_empty() || !group.reported.empty() || !group.trails.is_empty() || !group.kept_marks.empty();
+    clear_kept_marks(group);
+    group.has_failures = !group.log.is_empty() || !group.reported.empty() || !group.trails.is_empty();
     return first == nullptr ? nullptr : first->error;
 }
 
-void Completions::dissolve(Group& group) {
+void Completions::clear_kept_marks(Group& group) {
     for (const std::weak_ptr<Failure>& kept : std::exchange(group.kept_marks, {})) {
         if (const std::shared_ptr<Failure> failure = kept.lock()) graph_.clear_marks(*failure, graph_.next_serial());
     }
+}
+
+void Completions::dissolve(Group& group) {
     group.reported.clear();
     group.has_failures = false;
 }

@@ -37,13 +37,15 @@ public:
     /// Keeps the failures of the tasks outside groups, and the trails of all that `wait_all` covers.
     Group& ungrouped() { return ungrouped_; }
 
-    /// Moves a group's failures up to an epoch to its `reported`, and returns what its wait throws, or null.
+    /// Moves a group's failures up to an epoch to its `reported`, and returns what its wait throws, or null. The marks
+    /// that held for that group alone lift.
     HeldError report(Group& group, std::uint64_t last_epoch, bool counts_cancellations);
-    /// Lifts the marks that hold for a drained group alone, and forgets its failures.
+    /// Forgets the failures of a group that has had its last report.
     void dissolve(Group& group);
 
 private:
     bool drop_drained_epochs();
+    void clear_kept_marks(Group& group);
 
     Graph& graph_;
     Awareness& awareness_;

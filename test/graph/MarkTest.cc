@@ -171,19 +171,27 @@ TEST_CASE_METHOD(MarkRig, "a cancelled task's marks lift once its end, or that o
     CHECK_FALSE(is_marked(y));
 }
 
-TEST_CASE_METHOD(MarkRig, "what a post lifts stays marked for its own group until that ends") {
-    {
-        TaskGroup group(manager);
-        group.create_task(fail, inout(x)).set_post(handle).spawn();
+TEST_CASE_METHOD(MarkRig, "what a post lifts stays marked for its own group until that is waited for") {
+    TaskGroup group(manager);
+    const HTask first = group.create_task(fail, inout(x)).set_post(handle).spawn();
+    REQUIRE(eventually([&] { return first.done(); }));
+    const HTask next = group.create_task(assign, in(x), overwrite(y)).spawn();
+    REQUIRE(eventually([&] { return next.done(); }));
+    CHECK_FALSE((is_marked(x) || is_marked(y)));
+    CHECK((is_marked_for(group, x) && is_marked_for(group, y)));
+    CHECK_THROWS_AS(group.wait(), Skipped);
+    CHECK_FALSE((is_marked_for(group, x) || is_marked_for(group, y)));
+}
+
+TEST_CASE_METHOD(MarkRig, "a group that is used again neither keeps its handled failures nor skips for them") {
+    TaskGroup group(manager);
+    std::vector<int> arrays(1000);
+    for (int& array : arrays) {
+        group.create_task(fail, inout(array)).set_post(handle).spawn();
         group.wait();
-        const HTask next = group.create_task(assign, in(x), overwrite(y)).spawn();
-        REQUIRE(eventually([&] { return next.done(); }));
-        CHECK_FALSE((is_marked(x) || is_marked(y)));
-        CHECK((is_marked_for(group, x) && is_marked_for(group, y)));
-        CHECK_THROWS_AS(group.wait(), Skipped);
+        REQUIRE_FALSE(is_marked_for(group, array));
     }
-    TaskGroup next(manager);
-    CHECK_FALSE(is_marked_for(next, x));
+    CHECK(eventually([] { return Planned::all.use_count() < 10; }));
 }
 
 TEST_CASE_METHOD(MarkRig, "a handled failure still marks a Buffer, and skips what waits for its task") {
@@ -192,6 +200,12 @@ TEST_CASE_METHOD(MarkRig, "a handled failure still marks a Buffer, and skips wha
     manager.wait_all();
     CHECK_THROWS_AS(buffer.read(), Skipped);
     CHECK_THROWS_AS(manager.create_task([] {}).wait_for(task).spawn().wait(), Skipped);
+}
+
+TEST_CASE_METHOD(MarkRig, "cancelled tasks that marked nothing do not pile up without wait_all") {
+    for (int i = 0; i < 20'000; ++i) spawn_cancelled(manager.create_task([] {}));
+    CHECK_THROWS_AS(manager.wait_all(), Cancelled);
+    CHECK(manager.failures().size() <= 4096);
 }
 
 TEST_CASE_METHOD(MarkRig, "failures that the program has dealt with do not pile up without wait_all") {

@@ -321,7 +321,7 @@ private:
             if (is_seen != Truth::yes) errors_.throw_error(id, is_seen == Truth::no ? Truth::yes : Truth::maybe);
         }
         errors_.learn({ended});
-        if (wait.ends) errors_.knowledge().end_group(wait.group);
+        errors_.knowledge().release_marks_of(wait.group);
     }
 
     void take(const Cancel& cancel) { require_stopped(cancel.task); }

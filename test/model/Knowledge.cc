@@ -47,7 +47,7 @@ void Knowledge::clear(Id task, Truth has_thrown) {
     failure.keepers.insert(0);
 }
 
-void Knowledge::end_group(std::size_t group) {
+void Knowledge::release_marks_of(std::size_t group) {
     for (auto& [id, failure] : failures_) {
         if (failure.keepers.erase(group) != 0) failure.keepers.insert(0);
     }

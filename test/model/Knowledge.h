@@ -34,7 +34,7 @@ public:
     void learn(const std::vector<Lesson>& lessons);
     /// A wait has thrown the task's error, or may have, after something else had lifted its marks.
     void clear(Id task, Truth has_thrown);
-    void end_group(std::size_t group);
+    void release_marks_of(std::size_t group);
 
     /// Whether a task's marks on lent memory hold for a task of that group that is spawned now.
     [[nodiscard]] Truth holds(Id task, std::size_t group) const;
