@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -22,6 +23,8 @@ using namespace std::chrono_literals;
 constexpr Clock::duration time_for_host_tasks = 1s;
 /// How long kernels are waited for while they stand still behind such tasks.
 constexpr Clock::duration time_for_kernels = 10s;
+/// A process that outlasts this after `main` has a static object which waits for a thread, and that for its kernels.
+constexpr Clock::duration time_for_static_objects = 1s;
 
 void finish(Runtime& runtime) {
     const OnShortage shortage(OnShortage::persist);
@@ -29,7 +32,7 @@ void finish(Runtime& runtime) {
     for (bool is_over = false; !is_over;) {
         runtime.with_core([&](Core& core) {
             const Clock::time_point now = Clock::now();
-            if (core.has_busy_device() || runtime.is_preparing()) progress = now;
+            if (core.has_busy_device() || runtime.driver_jobs().is_preparing()) progress = now;
             is_over =
                 core.is_idle() || now - progress > (core.has_device_tasks() ? time_for_kernels : time_for_host_tasks);
             if (is_over) core.close_devices();
@@ -39,11 +42,11 @@ void finish(Runtime& runtime) {
     runtime.recall_buffers();
 }
 
-void wait_for_drivers(const Runtime& runtime) {
+void wait_for_drivers(Runtime& runtime) {
     // A native function's own list is never answered.
     const Clock::time_point deadline =
         Clock::now() + (NativeScope::is_active() ? time_for_host_tasks : time_for_kernels);
-    while (runtime.is_in_drivers() && Clock::now() < deadline) std::this_thread::sleep_for(1ms);
+    while (runtime.driver_jobs().is_busy() && Clock::now() < deadline) std::this_thread::sleep_for(1ms);
 }
 
 bool is_on_this_stack(const void* object) {
@@ -56,71 +59,64 @@ bool is_on_this_stack(const void* object) {
     return address_of(object) - address_of(lowest) < size;
 }
 
-using Runtimes = std::vector<std::weak_ptr<Runtime>>;
+/// Who has registered a manager's kernels. Where several have, the last of these counts.
+enum class User : std::uint8_t { none, other_thread, main_thread_on_stack, main_thread };
 
-void add_once(Runtimes& runtimes, const std::shared_ptr<Runtime>& runtime) {
-    std::erase_if(runtimes, [&](const auto& known) {
-        return known.expired() || !(known.owner_before(runtime) || runtime.owner_before(known));
-    });
-    runtimes.emplace_back(runtime);
-}
-
-thread_local bool has_exit_begun = false;
-constinit std::atomic<bool> are_tasks_stranded = false;
-
-/// `exit` destroys the calling thread's objects before those with static storage.
-struct ExitGuard {
-    ExitGuard() = default;
-    ExitGuard(const ExitGuard&) = delete;
-    ExitGuard& operator=(const ExitGuard&) = delete;
-    ~ExitGuard() { // NOLINT(bugprone-exception-escape): only exhausted memory can throw here
-        has_exit_begun = true;
-        for (const std::weak_ptr<Runtime>& runtime : runtimes) {
-            if (const std::shared_ptr<Runtime> alive = runtime.lock(); alive && !alive->is_inherited()) finish(*alive);
-        }
-        for (const std::weak_ptr<Runtime>& runtime : on_stack) {
-            const std::shared_ptr<Runtime> alive = runtime.lock();
-            if (!alive || alive->is_inherited() || alive->is_closed()) continue;
-            alive->with_core([](Core& core) { core.close_devices(); });
-            wait_for_drivers(*alive);
-        }
-    }
-
-    Runtimes runtimes;
-    Runtimes on_stack; ///< `exit` does not destroy these, so their tasks need not end.
+struct Entry {
+    std::weak_ptr<Runtime> runtime;
+    const Runtime* address = nullptr;
+    User user = User::none;
 };
 
-/// The managers that have a kernel or a native function.
-class DeviceUsers {
+/// The process's managers. It is never destroyed, since a manager may be a static object.
+class Managers {
 public:
-    /// It is never destroyed, since a manager may be a static object.
-    static DeviceUsers& get() {
-        static DeviceUsers& users = *new DeviceUsers;
-        return users;
+    static Managers& get() {
+        static Managers& managers = *new Managers;
+        return managers;
     }
 
-    void add(const std::shared_ptr<Runtime>& runtime) {
+    /// Returns how long its driver jobs must be held, if a thread has called `exit`.
+    std::optional<Clock::time_point> add(const std::shared_ptr<Runtime>& runtime) {
         const std::lock_guard lock(mutex_);
-        add_once(runtimes_, runtime);
+        std::erase_if(entries_, [](const Entry& entry) { return entry.runtime.expired(); });
+        entries_.push_back({runtime, runtime.get()});
+        return held_until_;
     }
-    Runtimes take() {
+    void set_user(const Runtime& runtime, User user) {
         const std::lock_guard lock(mutex_);
-        return std::exchange(runtimes_, {});
+        for (Entry& entry : entries_) {
+            if (entry.address == &runtime) entry.user = std::max(entry.user, user);
+        }
+    }
+    /// Returns the managers so far to the first caller.
+    std::vector<Entry> begin_exit(Clock::time_point held_until) {
+        const std::lock_guard lock(mutex_);
+        if (held_until_) return {};
+        held_until_ = held_until;
+        return entries_;
     }
 
 private:
-    DeviceUsers() {
-        pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); }, [] { get().mutex_.unlock(); });
+    Managers() {
+        const auto in_child = [] {
+            get().held_until_.reset();
+            get().mutex_.unlock();
+        };
+        pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); }, in_child);
     }
 
     std::mutex mutex_;
-    Runtimes runtimes_;
+    std::vector<Entry> entries_;
+    std::optional<Clock::time_point> held_until_;
 };
+
+constinit std::atomic<bool> are_tasks_stranded = false;
 
 /// A task may be waiting for this very thread, so it gives up when none ends, and in the end though others do. Returns
 /// whether all have ended.
 bool wait_while_tasks_end(Runtime& runtime) {
-    if (Frame::current(runtime) != nullptr || NativeScope::is_active() || runtime.are_devices_halted()) return false;
+    if (Frame::current(runtime) != nullptr || NativeScope::is_active() || runtime.driver_jobs().is_held()) return false;
     const std::uint64_t epoch = runtime.close_epoch();
     std::uint64_t ended = 0;
     const Clock::time_point deadline = Clock::now() + time_for_kernels;
@@ -135,26 +131,44 @@ bool wait_while_tasks_end(Runtime& runtime) {
     return runtime.completions().is_drained(epoch);
 }
 
-/// The main thread may go on spawning, and must get no error that would end the process in another way. So its kernels
-/// simply never start.
-void halt_all_devices() {
+/// Threads that go on spawning must get no error that would end the process in another way. So their kernels wait.
+void before_exit() {
     const OnShortage shortage(OnShortage::persist);
-    for (const std::weak_ptr<Runtime>& known : DeviceUsers::get().take()) {
-        const std::shared_ptr<Runtime> runtime = known.lock();
+    const bool is_main = is_main_thread();
+    const auto end_of_hold = [&] {
+        return is_main ? Clock::now() + time_for_static_objects : Clock::time_point::max();
+    };
+    std::vector<std::shared_ptr<Runtime>> held;
+    for (const Entry& entry : Managers::get().begin_exit(end_of_hold())) {
+        const std::shared_ptr<Runtime> runtime = entry.runtime.lock();
         if (!runtime || runtime->is_inherited() || runtime->is_closed()) continue;
-        if (!wait_while_tasks_end(*runtime)) are_tasks_stranded = true;
-        runtime->halt_devices();
+        if (is_main && entry.user == User::main_thread) {
+            finish(*runtime);
+            continue;
+        }
+        if (is_main && entry.user == User::main_thread_on_stack) {
+            runtime->with_core([](Core& core) { core.close_devices(); });
+        } else {
+            if (entry.user != User::none && !wait_while_tasks_end(*runtime) && !is_main) are_tasks_stranded = true;
+            runtime->driver_jobs().hold_until(Clock::time_point::max());
+            held.push_back(runtime);
+        }
         wait_for_drivers(*runtime);
     }
+    for (const std::shared_ptr<Runtime>& runtime : held) runtime->driver_jobs().hold_until(end_of_hold());
 }
 
 } // namespace
 
 bool is_left_to_the_process(Runtime& runtime) {
     if (runtime.is_inherited()) return true;
-    if (!is_exiting_off_main_thread()) return false;
-    wait_while_tasks_end(runtime);
-    return true;
+    if (is_exiting_off_main_thread()) {
+        wait_while_tasks_end(runtime);
+        return true;
+    }
+    if (runtime.driver_jobs().is_held() && is_exiting())
+        runtime.with_core([&](Core& /*core*/) { runtime.driver_jobs().resume(); });
+    return false;
 }
 
 bool has_exit_stranded_tasks() {
@@ -162,15 +176,20 @@ bool has_exit_stranded_tasks() {
 }
 
 void renew_exit_guard() {
-    call_at_exit_off_main_thread(halt_all_devices);
+    call_at_exit(before_exit);
 }
 
-void finish_before_exit(const std::shared_ptr<Runtime>& runtime, const void* manager) {
-    DeviceUsers::get().add(runtime);
+void guard_against_exit(const std::shared_ptr<Runtime>& runtime) {
     [[maybe_unused]] static const bool is_armed = (renew_exit_guard(), true);
-    if (!is_main_thread() || has_exit_begun) return;
-    thread_local ExitGuard guard;
-    add_once(is_on_this_stack(manager) ? guard.on_stack : guard.runtimes, runtime);
+    const std::optional<Clock::time_point> deadline = Managers::get().add(runtime);
+    if (deadline && !is_exiting()) runtime->driver_jobs().hold_until(*deadline);
+}
+
+void finish_before_exit(const Runtime& runtime, const void* manager) {
+    watch_this_thread_for_exit();
+    User user = User::other_thread;
+    if (is_main_thread()) user = is_on_this_stack(manager) ? User::main_thread_on_stack : User::main_thread;
+    Managers::get().set_user(runtime, user);
 }
 
 } // namespace ceria::detail

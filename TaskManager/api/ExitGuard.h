@@ -6,15 +6,17 @@ namespace ceria::detail {
 
 class Runtime;
 
-/// Keeps `exit` from tearing a driver down under this manager's kernels.
+/// Keeps `exit` from tearing a driver down under this manager. The exiting thread waits for what the drivers are doing,
+/// and holds further work back from them. Call it for each new manager.
+void guard_against_exit(const std::shared_ptr<Runtime>& runtime);
+
+/// Has `exit` let the manager's tasks finish first. Call it on each thread that registers a kernel.
 ///
-/// The main thread finishes them when it leaves `main` or calls `exit`, before any static object is destroyed, and then
-/// keeps the manager's tasks from the devices. A driver is loaded after a static manager is made, so it is torn down
-/// before that manager's destructor could wait. That holds only if this is called on the main thread, and `manager` is
-/// not on the stack, since `exit` never destroys that one.
-///
-/// Another thread that calls `exit` waits for tasks as `is_left_to_the_process` does, and then halts the devices.
-void finish_before_exit(const std::shared_ptr<Runtime>& runtime, const void* manager);
+/// A driver is loaded after a static manager is made, so it is torn down before that manager's destructor could wait.
+/// If this is called on the main thread, that thread finishes the kernels when it leaves `main` or calls `exit`, and
+/// then keeps the manager's tasks from the devices. It does not finish them if `manager` is on its stack, since `exit`
+/// never destroys that one. Any other `exit` waits for tasks as `is_left_to_the_process` does.
+void finish_before_exit(const Runtime& runtime, const void* manager);
 
 /// Call it when a driver has been loaded or has compiled, and so may have made static objects.
 void renew_exit_guard();

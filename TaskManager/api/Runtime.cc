@@ -1,7 +1,6 @@
 #include "api/Runtime.h"
 
 #include "api/CostCache.h"
-#include "api/ExitGuard.h"
 #include "api/Preparation.h"
 #include "api/Recorder.h"
 #include "api/Waits.h"
@@ -24,7 +23,6 @@ namespace {
 /// Few enough that their tasks are still in the cache when they run.
 constexpr std::size_t spawns_in_a_pass = 128;
 constexpr std::size_t least_io_workers = 8;
-constexpr std::size_t builder_count = 4;
 /// The tasks of a longer list are left to a worker, so that the device's thread can go on packing.
 constexpr std::size_t longest_list_ended_by_device = 32;
 constexpr Clock::duration wait_spin = std::chrono::microseconds(200);
@@ -57,8 +55,7 @@ Runtime::Runtime(const Config& config, std::unique_ptr<Backend> backend)
       core_(*this, config.cpu_workers,
             {config.pipeline ? slot_count : 1, config.device_memory, config.fuse, tracer_ != nullptr}),
       cpu_(config.cpu_workers, *this),
-      io_workers_(std::max<std::size_t>(config.cpu_workers, least_io_workers), ThreadPool::Jobs::may_block_each_other),
-      builders_(builder_count) {
+      io_workers_(std::max<std::size_t>(config.cpu_workers, least_io_workers), ThreadPool::Jobs::may_block_each_other) {
     devices_.emplace(std::move(backend), config, cpu_.crew(), static_cast<Listener&>(*this), tracer_.get());
     pinned_memory_.emplace(*devices_);
     cpu_.start(tracer_.get());
@@ -105,10 +102,9 @@ void Runtime::close() {
 }
 
 void Runtime::stop_threads() {
-    builders_.stop();
+    driver_jobs_.stop();
     io_workers_.stop();
     cpu_.stop();
-    allocator_.stop();
     disposer_.stop();
     stopper_.stop();
     if (devices_) devices_->stop();
@@ -147,8 +143,7 @@ Task& Runtime::create(Job& job, std::span<const Argument> arguments) {
 /// After a pause the caches are cold, and a task takes as long to reach a list as the device's thread does to wake.
 /// The task may yet go to a CPU worker, so there is one try for each list that has been sent.
 void Runtime::rouse_device_for(const Job& job) {
-    if (job.function || registry_.find(job.command.value).kernel == nullptr) return;
-    if (GpuScheduler* const scheduler = last_scheduler_.exchange(nullptr)) scheduler->rouse();
+    if (!job.function && registry_.find(job.command.value).kernel != nullptr) driver_jobs_.rouse_last_device();
 }
 
 template <class Push>
@@ -257,7 +252,7 @@ void Runtime::recall_buffers() {
 void Runtime::trim() {
     std::vector<std::uint16_t> open;
     for (bool is_growing = true; is_growing;) {
-        if (are_devices_halted()) return;
+        if (driver_jobs_.is_held()) return;
         with_core([&](Core& core) {
             open.clear();
             is_growing = false;
@@ -274,10 +269,7 @@ void Runtime::trim() {
 
 void Runtime::idle(std::uint16_t device) {
     post([this, device](Core& core) {
-        if (!core.trim(device)) return;
-        run_off_thread(
-            allocator_, [this, device] { devices_->scheduler(device).trim(true); },
-            [](Core& /*core*/, const std::exception_ptr& /*error*/) {});
+        if (core.trim(device)) driver_jobs_.trim(device);
     });
 }
 
@@ -300,9 +292,7 @@ void Runtime::nearly_done() {
 }
 
 void Runtime::reply(TaskList& list, bool is_idle) {
-    // PoCL compiles again at a program's first launch.
-    if (has_new_program_ && has_new_program_.exchange(false)) renew_exit_guard();
-    --unanswered_lists_;
+    driver_jobs_.list_answered();
     const bool is_long = list.members.size() > longest_list_ended_by_device;
     if (is_long && is_idle) nearly_done();
     inbox_.post([device = list.device](Core& core) { core.replied(device); });
@@ -458,87 +448,8 @@ void Runtime::run_on_io_worker(Task& task) {
     if (depth != 0) ++io_children_;
 }
 
-/// Has another thread take a step that calls a driver. `answer` then gives Core the step's error, or null.
-void Runtime::run_off_thread(ThreadPool& threads, std::function<void()> step, const Answer& answer) {
-    if (are_devices_halted()) return;
-    const auto reply = [this, answer](const std::exception_ptr& error) {
-        inbox_.post([answer, error](Core& core) { answer(core, error); });
-        --throttle_.preparations;
-    };
-    ++throttle_.preparations;
-    try {
-        threads.submit([this, step = std::move(step), reply] {
-            std::exception_ptr error;
-            try {
-                const OnShortage shortage(OnShortage::fail);
-                step();
-            } catch (const std::bad_alloc&) {
-                error = std::make_exception_ptr(OutOfMemory("the process is out of memory"));
-            } catch (...) {
-                error = std::current_exception();
-            }
-            reply(error);
-            full_fence();
-            read_mail_now();
-        });
-    } catch (const OutOfMemory&) {
-        reply(std::current_exception());
-    }
-}
-
-void Runtime::find_devices() {
-    struct Found {
-        std::span<const DeviceInfo> devices;
-        StoredCosts costs;
-    };
-    const auto found = std::make_shared<Found>();
-    run_off_thread(
-        builders_,
-        [this, found] {
-            *found = {devices_->find(), load_costs(config_.cache_dir)};
-            renew_exit_guard();
-        },
-        [found](Core& core, const std::exception_ptr& error) {
-            core.devices_found(found->devices, std::move(found->costs), error);
-        });
-}
-
-void Runtime::build(std::uint16_t device, const KernelEntry& kernel) {
-    const auto build = std::make_shared<Build>();
-    build->device = device;
-    build->program_index = kernel.program;
-    const auto step = [this, build, &kernel] {
-        build->limits = devices_->open(build->device, kernel.api);
-        build->first_limits = devices_->limits(build->device);
-        renew_exit_guard();
-        if (kernel.source != nullptr) build->program = &devices_->build(build->device, *kernel.source);
-        has_new_program_ = true;
-        renew_exit_guard();
-    };
-    run_off_thread(builders_, step, [build](Core& core, const std::exception_ptr& error) {
-        build->error = error;
-        core.built(*build);
-    });
-}
-
-void Runtime::grow(const Growth& growth) {
-    run_off_thread(
-        allocator_, [this, growth] { devices_->grow(growth); },
-        [device = growth.device](Core& core, const std::exception_ptr& error) { core.grown(device, error); });
-}
-
 void Runtime::dispose(std::shared_ptr<void> storage) {
     dropped_.storage.push_back(std::move(storage));
-}
-
-void Runtime::send(TaskList& list) {
-    if (are_devices_halted()) return;
-    ++unanswered_lists_;
-    GpuScheduler& scheduler = devices_->scheduler(list.device);
-    // Every spawner reads that cache line.
-    if (last_scheduler_.load(std::memory_order_relaxed) != &scheduler)
-        last_scheduler_.store(&scheduler, std::memory_order_release);
-    scheduler.send(list);
 }
 
 void Runtime::publish_end(Task& task) {

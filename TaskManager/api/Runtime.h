@@ -2,6 +2,7 @@
 
 #include "api/BufferTable.h"
 #include "api/Closing.h"
+#include "api/DriverJobs.h"
 #include "api/Registry.h"
 #include "api/SiteSet.h"
 #include "api/Tags.h"
@@ -82,15 +83,7 @@ public:
     Group& take_group();
     void give_group(Group& group);
 
-    /// Whether a driver is loading or a program is being built.
-    bool is_preparing() const { return throttle_.preparations != 0; }
-    /// The same, or a device has a list.
-    bool is_in_drivers() const { return is_preparing() || unanswered_lists_ != 0; }
-    /// From now on no driver gets new work, and the tasks that need one never end.
-    void halt_devices() {
-        with_core([this](Core&) { are_devices_halted_ = true; });
-    }
-    bool are_devices_halted() const { return are_devices_halted_.load(std::memory_order_relaxed); }
+    DriverJobs& driver_jobs() { return driver_jobs_; }
     bool is_closed() const { return closing_.is_over(); }
     Closing& closing() { return closing_; }
     BufferTable& buffers() { return buffers_; }
@@ -121,15 +114,14 @@ private:
         std::vector<std::exception_ptr> errors;
         std::vector<std::shared_ptr<void>> storage;
     };
-    using Answer = std::function<void(Core&, const std::exception_ptr&)>;
 
     void run_on_host(Task& task) override;
-    void find_devices() override;
-    void build(std::uint16_t device, const KernelEntry& kernel) override;
-    void grow(const Growth& growth) override;
+    void find_devices() override { driver_jobs_.find_devices(); }
+    void build(std::uint16_t device, const KernelEntry& kernel) override { driver_jobs_.build(device, kernel); }
+    void grow(const Growth& growth) override { driver_jobs_.grow(growth); }
     void watch_for_idleness(std::uint16_t device) override { devices_->scheduler(device).watch_for_idleness(); }
     void dispose(std::shared_ptr<void> storage) override;
-    void send(TaskList& list) override;
+    void send(TaskList& list) override { driver_jobs_.send(list); }
     void publish_end(Task& task) override;
     void wake_waiters() override { must_wake_waiters_ = true; }
 
@@ -156,7 +148,6 @@ private:
     void read_mail_now();
     std::uint64_t submit_with_tags(Task& task, const Frame* frame);
     std::uint64_t submit(Task& task, const Frame* frame);
-    void run_off_thread(ThreadPool& threads, std::function<void()> step, const Answer& answer);
     template <class Push>
     std::uint64_t push_when_room(Push push);
     void help_until(const Frame& frame, const std::function<bool()>& is_over,
@@ -165,8 +156,6 @@ private:
     Config config_;
     const std::unique_ptr<Tracer> tracer_; ///< Null unless `Config::trace` is set.
     Closing closing_;
-    std::atomic<GpuScheduler*> last_scheduler_{nullptr}; ///< The last to be sent a list, until it is roused.
-    std::atomic<bool> are_devices_halted_{false};
     Snapshots snapshots_;
     SiteSet forgotten_sites_;
     Stopper stopper_;
@@ -179,9 +168,7 @@ private:
     Inbox inbox_;
     Throttle throttle_;
     Doorbell waiters_;
-    std::atomic<std::size_t> unanswered_lists_{0};
-    std::atomic<bool> has_new_program_{false}; ///< One has been built since the last answer to a list.
-    std::atomic<std::uint64_t> near_ends_{0};  ///< Counts the calls of `nearly_done`.
+    std::atomic<std::uint64_t> near_ends_{0}; ///< Counts the calls of `nearly_done`.
 
     alignas(cache_line) SpinLock core_lock_;
     std::atomic<int> core_wanted_{0}; ///< Threads in `with_core`, which go before those that only try.
@@ -195,8 +182,7 @@ private:
     CpuScheduler cpu_;
     ThreadPool io_workers_;
     std::atomic<std::uint64_t> io_children_{0}; ///< How many have been submitted.
-    ThreadPool builders_;
-    ThreadPool allocator_{1}; ///< Makes arenas, which must not queue behind builds.
+    DriverJobs driver_jobs_{*this, throttle_.preparations};
     /// Destroys what Core lets go of. That is the program's code, which may call the manager and wait for its tasks.
     ThreadPool disposer_{1};
     std::atomic<std::uint64_t> disposals_{0};

@@ -30,7 +30,9 @@ namespace {
 std::shared_ptr<detail::Runtime> start(const Config& config, std::unique_ptr<detail::Backend> backend) {
     detail::check_settings(config);
     // Not `make_shared`, whose one block a weak pointer would keep.
-    return std::make_unique<detail::Runtime>(config, std::move(backend));
+    std::shared_ptr<detail::Runtime> runtime = std::make_unique<detail::Runtime>(config, std::move(backend));
+    detail::guard_against_exit(runtime);
+    return runtime;
 }
 
 } // namespace
@@ -73,14 +75,14 @@ void TaskManager::register_kernel(detail::CommandId command, detail::KernelSourc
     runtime_->refuse_if_inherited();
     runtime_->devices().prefer(source.api);
     runtime_->registry().add_kernel(command.value, std::move(source), function);
-    detail::finish_before_exit(runtime_, this);
+    detail::finish_before_exit(*runtime_, this);
 }
 
 void TaskManager::register_native(detail::CommandId command, std::unique_ptr<detail::NativeFunction> function) {
     runtime_->refuse_if_inherited();
     runtime_->devices().prefer(detail::api_named(function->backend));
     runtime_->registry().add_native(command.value, std::move(function));
-    detail::finish_before_exit(runtime_, this);
+    detail::finish_before_exit(*runtime_, this);
 }
 
 HTask TaskManager::create_task(detail::Job job, const Arguments& arguments) {
@@ -120,6 +122,7 @@ std::pmr::memory_resource* TaskManager::pinned_memory() {
 
 void TaskManager::warm_up() {
     runtime_->refuse_if_inherited();
+    const detail::DriverJobs::Visit visit(runtime_->driver_jobs());
     detail::DeviceSet& devices = runtime_->devices();
     const std::vector<const detail::KernelEntry*> kernels = runtime_->registry().kernels();
     std::vector<std::function<void()>> jobs;
@@ -142,10 +145,12 @@ void TaskManager::warm_up() {
         });
     }
     detail::run_side_by_side(jobs);
+    detail::renew_exit_guard();
 }
 
 std::vector<DeviceInfo> TaskManager::devices() const {
     runtime_->refuse_if_inherited();
+    const detail::DriverJobs::Visit visit(runtime_->driver_jobs());
     return runtime_->devices().find();
 }
 

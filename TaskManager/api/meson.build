@@ -4,6 +4,7 @@ library_sources += files(
   'BufferTable.cc',
   'CostCache.cc',
   'CpuQuota.cc',
+  'DriverJobs.cc',
   'ExitGuard.cc',
   'HTask.cc',
   'InternalTasks.cc',

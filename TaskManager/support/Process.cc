@@ -1,5 +1,6 @@
 #include "support/Process.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -13,8 +14,23 @@ namespace {
 
 std::atomic<void (*)()> exit_handler{nullptr};
 
+/// Set by this library's own `exit`, which calls the handler before the C library's is on the stack.
+thread_local bool has_called_exit = false;
+
 void call_exit_handler() {
-    if (const auto handler = exit_handler.load(); handler != nullptr && is_exiting_off_main_thread()) handler();
+    if (const auto handler = exit_handler.load(); handler != nullptr && is_exiting()) handler();
+}
+
+/// The C library's, or that of another library which stands in front of it. It is looked up once and for all, since
+/// that takes the loader's lock, which a driver holds while it loads.
+void* next_exit() {
+    static void* const function = dlsym(RTLD_NEXT, "exit");
+    return function;
+}
+
+[[gnu::constructor]] void prepare_for_exit() {
+    static_cast<void>(next_exit());
+    if (is_main_thread()) watch_this_thread_for_exit();
 }
 
 } // namespace
@@ -29,18 +45,26 @@ bool is_main_thread() {
 
 /// It looks at the stack. An `atexit` handler would not do, since static objects made after it are destroyed before
 /// it runs.
-bool is_exiting_off_main_thread() {
-    const auto look_at = [](_Unwind_Context* frame, void* is_found) {
-        if (_Unwind_GetRegionStart(frame) != reinterpret_cast<_Unwind_Ptr>(&std::exit)) return _URC_NO_REASON;
-        *static_cast<bool*>(is_found) = true;
-        return _URC_END_OF_STACK;
+bool is_exiting() {
+    struct Search {
+        _Unwind_Ptr function;
+        bool is_found = false;
     };
-    bool is_found = false;
-    if (!is_main_thread()) _Unwind_Backtrace(look_at, &is_found);
-    return is_found;
+    const auto look_at = [](_Unwind_Context* frame, void* state) {
+        Search& search = *static_cast<Search*>(state);
+        search.is_found = _Unwind_GetRegionStart(frame) == search.function;
+        return search.is_found ? _URC_END_OF_STACK : _URC_NO_REASON;
+    };
+    Search search{reinterpret_cast<_Unwind_Ptr>(next_exit()), has_called_exit};
+    if (!search.is_found) _Unwind_Backtrace(look_at, &search);
+    return search.is_found;
 }
 
-void call_at_exit_off_main_thread(void (*handler)()) {
+bool is_exiting_off_main_thread() {
+    return !is_main_thread() && is_exiting();
+}
+
+void call_at_exit(void (*handler)()) {
     // Each entry takes memory for good, and a driver makes its objects during its first few builds.
     static std::atomic<int> entries_left{64};
     exit_handler = handler;
@@ -67,3 +91,14 @@ void abandon(std::shared_ptr<void> remains) {
 }
 
 } // namespace ceria::detail
+
+/// Stands in front of the C library's. A compiler makes static objects as it goes, so those are destroyed before any
+/// `atexit` handler runs, and nothing else tells of an `exit` on a thread that has never called Ceria.
+extern "C" [[gnu::weak]] void exit(int status) noexcept { // NOLINT(readability-inconsistent-declaration-parameter-name)
+    using namespace ceria::detail;
+    has_called_exit = true;
+    // The main thread's own objects go first, as when it leaves `main`.
+    if (!is_main_thread()) call_exit_handler();
+    reinterpret_cast<void (*)(int)>(next_exit())(status);
+    __builtin_unreachable();
+}

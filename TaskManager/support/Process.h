@@ -25,10 +25,15 @@ private:
 
 bool is_main_thread();
 
-/// Has `handler` called if a thread other than the main one calls `exit`. A process has one handler, which may be
-/// called several times. It runs before the static objects that exist by now are destroyed, so call this again when a
-/// driver may have made more.
-void call_at_exit_off_main_thread(void (*handler)());
+/// Whether the calling thread is inside `exit`. It takes a few microseconds.
+bool is_exiting();
+
+/// Has `handler` called by a thread that calls `exit`. A process has one handler, which may be called several times.
+///
+/// It runs before any static object is destroyed if the call reaches this library's own `exit`, or if the thread is
+/// watched. The main thread is, unless another one loaded the library. Otherwise it runs only before the objects that
+/// exist by now, so call this again when a driver may have made more.
+void call_at_exit(void (*handler)());
 
 /// Has that handler run before any static object is destroyed, should the calling thread call `exit`.
 void watch_this_thread_for_exit();

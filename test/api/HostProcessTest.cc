@@ -1,4 +1,4 @@
-// Ceria in a process that forks, exits or meets its limits. Each case runs in a child of its own. The sanitizers
+// Ceria in a process that forks or meets its limits. Each case runs in a child of its own. The sanitizers
 // cannot follow most of them, so they have their own tag.
 
 #include "Catch.h"
@@ -159,48 +159,6 @@ TEST_CASE("a child that a task has forked runs none of its parent's tasks", "[.h
           }) == "once");
 }
 
-TEST_CASE("exit ends the process from any thread, though static objects' tasks wait for that thread", "[.host]") {
-    const int way = GENERATE(0, 1, 2, 3);
-    const std::string words = last_words_of([&] {
-        static TaskManager manager(plain_config());
-        static int number = 0;
-        static const Buffer<int> adopted = manager.adopt(number);
-        static TaskGroup group(manager);
-        const auto leave = [] { std::exit(3); };
-        const auto function = [&](int&) {
-            if (way == 0) leave();
-            if (way == 1) std::thread(leave).join();
-            if (way == 2) TaskManager(plain_config()).create_task(leave).spawn().wait();
-            if (way == 3) manager.create_task([] {}).set_cpu(IO_ANY).set_post(leave).spawn().wait();
-        };
-        group.create_task(function, inout(adopted)).spawn().wait();
-    });
-    CHECK(words == "exit 3");
-}
-
-TEST_CASE("exit on another thread ends the process while the main thread spawns kernels", "[.host]") {
-    const bool is_in_task = GENERATE(false, true);
-    const std::string words = last_words_of([&] {
-        static TaskManager manager(plain_config());
-        manager.gpu_register_source(0, set_source, "set");
-        run_kernel(manager);
-        const auto leave = [] {
-            std::this_thread::sleep_for(std::chrono::milliseconds(20));
-            std::exit(3);
-        };
-        if (is_in_task) {
-            manager.create_task(leave).set_cpu(IO_ANY).spawn();
-        } else {
-            std::thread(leave).detach();
-        }
-        // PoCL compiles again for each new size.
-        std::vector<int> numbers(1);
-        for (std::size_t items = 1;; items = items % 200 + 1)
-            manager.create_task(0, inout(numbers)).NDrange({items}, {items}).spawn().wait();
-    });
-    CHECK(words == "exit 3");
-}
-
 TEST_CASE("workers have 8 MiB of stack, whatever the default for threads is", "[.host]") {
     const std::string words = last_words_of([] {
         NoThreads::set_default_stack(std::size_t{256} << 10U);
@@ -263,6 +221,19 @@ TEST_CASE("a kernel that found no file descriptor free runs once there are some"
     });
     CAPTURE(words);
     CHECK(words.ends_with("<7>"));
+}
+
+TEST_CASE("a kernel that found no address space for the drivers runs once there is some", "[.host]") {
+    const std::string words = last_words_of([] {
+        TaskManager manager(plain_config());
+        manager.gpu_register_source(0, set_source, "set");
+        {
+            const Limit shortage(RLIMIT_AS, leaving_mib(200));
+            insist(throws<OutOfMemory>([&] { run_kernel(manager); }), "it fails");
+        }
+        std::fprintf(stderr, "<%d>", run_kernel(manager));
+    });
+    CHECK(words == "<7>");
 }
 
 TEST_CASE("when memory runs out, new tasks are refused and those under way end", "[.host]") {

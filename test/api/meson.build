@@ -2,6 +2,7 @@ test_sources += files(
   'ArgumentsTest.cc',
   'BufferLifetimeTest.cc',
   'BufferTest.cc',
+  'ExitTest.cc',
   'HostProcessTest.cc',
   'MisuseTest.cc',
   'ProgramCodeTest.cc',
