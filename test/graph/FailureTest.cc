@@ -143,20 +143,22 @@ TEST_CASE("a group keeps its errors to itself, and its destructor throws one tha
     CHECK(mine == 1);
 }
 
-TEST_CASE("a post that takes the error sees it, and its marks stay until the group ends") {
+TEST_CASE("a post that takes the error sees it, and its marks stay until the group is waited for") {
     int number = 0;
     std::exception_ptr seen;
     bool plain_post_ran = false;
     TaskManager manager(plain_config());
     {
         TaskGroup group(manager);
-        group.create_task(fail, inout(number)).set_post([&](const std::exception_ptr& error) { seen = error; }).spawn();
-        CHECK_NOTHROW(group.wait());
-        CHECK(group.failures().size() == 1);
+        const HTask first = group.create_task(fail, inout(number))
+                                .set_post([&](const std::exception_ptr& error) { seen = error; })
+                                .spawn();
+        REQUIRE(eventually([&] { return first.done(); }));
         CHECK_THROWS_AS(std::rethrow_exception(seen), Planned);
         int copy = 0;
         group.create_task(assign, in(number), overwrite(copy)).set_post([&] { plain_post_ran = true; }).spawn();
         CHECK_THROWS_AS(group.wait(), Skipped);
+        CHECK(group.failures().size() == 2);
     }
     CHECK_FALSE(plain_post_ran);
     manager.create_task(increment, inout(number))
