@@ -20,7 +20,8 @@ internal_headers = include_directories('.')
 library_dependencies = [fmt, opencl, json, threads, cuda_headers]
 
 # A task crosses many small functions, so calls within a library must be direct, to exported ones too.
-direct_calls = cpp.get_supported_arguments('-fno-semantic-interposition')
+# So must be the way to a thread's few variables, which a child task reads a dozen times.
+direct_calls = cpp.get_supported_arguments('-fno-semantic-interposition', '-ftls-model=initial-exec')
 exports = files('exports.map')
 export_args = ['-Wl,-Bsymbolic-functions', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map']
 # The libraries leave handlers for signals and for exit, so `dlclose` must not unload them.

@@ -147,6 +147,7 @@ std::shared_ptr<BufferState> open_buffer(const std::shared_ptr<Runtime>& runtime
     const auto buffer = std::make_shared<BufferState>(runtime, bytes, std::move(storage));
     // Tasks that run side by side may each adopt what they all only read.
     runtime->buffers().add(*buffer, maker, maker == nullptr || origin != Origin::adopted_const);
+    if (maker != nullptr && origin != Origin::zeros) runtime->children().hand_over_ranges(*maker);
     Space* space = nullptr;
     runtime->with_core(
         [&](Core& core) { space = core.graph().open_space(bytes, tenure, origin == Origin::zeros, maker); });

@@ -34,8 +34,7 @@ DriverJobs::Visit::Visit(DriverJobs& jobs) : jobs_(jobs) {
     ++jobs_.preparations_;
 }
 
-DriverJobs::DriverJobs(Runtime& runtime, std::atomic<int>& preparations)
-    : runtime_(runtime), preparations_(preparations), builders_(builder_count) {}
+DriverJobs::DriverJobs(Runtime& runtime) : runtime_(runtime), builders_(builder_count) {}
 
 void DriverJobs::stop() {
     builders_.stop();

@@ -35,8 +35,7 @@ public:
         DriverJobs& jobs_;
     };
 
-    /// `preparations` is to count the jobs under way, other than lists.
-    DriverJobs(Runtime& runtime, std::atomic<int>& preparations);
+    explicit DriverJobs(Runtime& runtime);
 
     /// Finishes the jobs under way, and joins the threads.
     void stop();
@@ -60,7 +59,8 @@ public:
     [[nodiscard]] bool is_held() const { return held_until_.load() != not_held; }
     /// Whether a driver is loading, or a program is being built.
     [[nodiscard]] bool is_preparing() const { return preparations_ != 0; }
-    /// The same, or a device has a list.
+    [[nodiscard]] const std::atomic<int>& preparations() const { return preparations_; }
+    /// Whether it `is_preparing`, or a device has a list.
     [[nodiscard]] bool is_busy() const { return is_preparing() || unanswered_lists_ != 0; }
 
 private:
@@ -74,7 +74,7 @@ private:
     void sleep_while_held() const;
 
     Runtime& runtime_;
-    std::atomic<int>& preparations_;
+    std::atomic<int> preparations_{0};
     std::atomic<Clock::time_point> held_until_{not_held};
     std::vector<std::function<void()>> held_;
     std::atomic<std::size_t> unanswered_lists_{0};

@@ -50,13 +50,8 @@ void wait_for_drivers(Runtime& runtime) {
 }
 
 bool is_on_this_stack(const void* object) {
-    pthread_attr_t attributes;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return false;
-    void* lowest = nullptr;
-    std::size_t size = 0;
-    pthread_attr_getstack(&attributes, &lowest, &size);
-    pthread_attr_destroy(&attributes);
-    return address_of(object) - address_of(lowest) < size;
+    const std::span<const std::byte> stack = stack_of_this_thread();
+    return address_of(object) - address_of(stack.data()) < stack.size();
 }
 
 /// Who has registered a manager's kernels. Where several have, the last of these counts.
@@ -125,7 +120,8 @@ bool wait_while_tasks_end(Runtime& runtime) {
          Clock::now() < std::min(deadline, progress + time_for_host_tasks);) {
         std::this_thread::sleep_for(1ms);
         runtime.with_core([&](Core& core) {
-            if (std::exchange(ended, core.tasks_ended()) != core.tasks_ended()) progress = Clock::now();
+            const std::uint64_t now = core.tasks_ended() + runtime.children().ended();
+            if (std::exchange(ended, now) != now) progress = Clock::now();
         });
     }
     return runtime.completions().is_drained(epoch);

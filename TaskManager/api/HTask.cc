@@ -61,8 +61,12 @@ void check_range(const Task& task, const Extent& global, const Extent& local) {
     throw error_in<UsageError>(task, fmt::format("{} was called, but the task has already been spawned", call));
 }
 
+[[noreturn, gnu::cold]] void refuse_empty() {
+    throw UsageError("the HTask is empty: it was default-constructed or moved from");
+}
+
 /// For a handle that is going. It is no error, since a program may decide against a task that it has created.
-void warn_if_forgotten(const Task& task) {
+[[gnu::cold]] void warn_if_forgotten(const Task& task) {
     const bool is_meant = task.has(Task::cancelled) || (task.has_extras && task.extras->was_refused);
     if (task.handles != 1 || is_meant || std::uncaught_exceptions() != 0 || task.runtime->is_inherited()) return;
     const detail::OnShortage shortage(detail::OnShortage::persist);
@@ -84,14 +88,14 @@ HTask::~HTask() {
 }
 
 Task& HTask::task() const {
-    if (task_ == nullptr) throw UsageError("the HTask is empty: it was default-constructed or moved from");
+    if (task_ == nullptr) refuse_empty();
     return *task_;
 }
 
 Task& HTask::unspawned(const char* call) const {
-    Task& own = task();
-    if (own.state.load(std::memory_order_relaxed) != Task::State::created) refuse_spawned(own, call);
-    return own;
+    if (task_ == nullptr || task_->state.load(std::memory_order_relaxed) != Task::State::created)
+        refuse_spawned(task(), call);
+    return *task_;
 }
 
 HTask& HTask::set_input(std::size_t index, const detail::Argument& range) {
@@ -183,7 +187,6 @@ void HTask::apply(detail::TimeLimit limit) {
     // No deadline within a century overflows the clock.
     constexpr std::chrono::duration<double> longest = std::chrono::years(100);
     own.more().timeout = std::chrono::ceil<detail::Clock::duration>(std::min(limit, longest));
-    own.runtime->stopper().arm();
     own.extras->deadline = detail::Clock::time_point::max();
 }
 
@@ -211,9 +214,8 @@ void HTask::cancel() const {
         throw error_in<UsageError>(*task_,
                                    "cancel() was called, but a recorded task runs only as copies: use a TaskGroup");
     task_->runtime->refuse_if_inherited();
-    task_->runtime->stopper().arm();
     task_->set(Task::cancelled);
-    task_->runtime->stopper().review();
+    task_->runtime->stopper().note_cancel();
 }
 
 std::stop_token SchedTask::stop_token() const {

@@ -230,7 +230,7 @@ void check_group(const Task& task) {
     if (group.generation.load(std::memory_order_relaxed) != task.group_generation) {
         throw error_in<UsageError>(task, "its TaskGroup has ended");
     }
-    if (group.owner != nullptr && !task.descends_from(*group.owner)) {
+    if (group.owner != nullptr && task.parent != group.owner && task.ancestor_at(group.owner_depth) != group.owner) {
         throw error_in<UsageError>(task,
                                    "its TaskGroup was made inside a task, and holds only that task's descendants");
     }
@@ -238,7 +238,7 @@ void check_group(const Task& task) {
 
 [[gnu::always_inline]] inline void resolve(Task& task, Registry& registry, unsigned cpu_workers) {
     resolve_command(task, registry);
-    check_worker(task, cpu_workers);
+    if (task.where != ANY) check_worker(task, cpu_workers);
     if (task.is_indexed()) {
         lay_out_indexed(task);
     } else if (!task.has_range && !task.accesses.empty() && task.may_use_device() &&
@@ -250,9 +250,9 @@ void check_group(const Task& task) {
         if (!task.has_range && is_split(task) && !task.accesses.empty() && !task.is_indexed()) {
             throw error_in<ArgumentError>(task, "a function that takes a Block needs an ND-range: call NDrange(...)");
         }
-        check_parameters(task);
+        if (!task.accesses.empty() || !task.function->type().parameters.empty()) check_parameters(task);
     }
-    resolve_effects(task);
+    if (!task.accesses.empty()) resolve_effects(task);
 }
 
 /// Its members were checked when they were recorded, and its ranges are disjoint.
@@ -345,7 +345,8 @@ void prepare(Task& task, Registry& registry, unsigned cpu_workers, const Frame* 
     if (task.has_reductions() && task.may_use_device()) find_fold_kernels(task, registry);
 
     const bool from_post = frame != nullptr && frame->in_post;
-    task.parent = Frame::parent_in(frame);
+    task.parent = nullptr;
+    if (Task* const parent = Frame::parent_in(frame)) task.set_parent(*parent);
     if (task.parent != nullptr && task.is_set_to_one_cpu()) {
         throw error_in<UsageError>(task,
                                    "a child task cannot be set to cpu(i), since that worker may be waiting for it");

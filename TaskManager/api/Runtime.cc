@@ -120,17 +120,18 @@ void Runtime::refuse_child() {
 Task& Runtime::create(Job& job, std::span<const Argument> arguments) {
     if (is_closed()) throw UsageError("create_task was called after the TaskManager ended");
     refuse_if_inherited();
-    if (cpu_.is_asleep()) rouse_device_for(job);
-    Task& task = tasks_.take();
+    if (!job.function && cpu_.is_asleep()) rouse_device_for(job);
+    Task& task = tasks_.take(Frame::cpu_of(Frame::current(*this)));
     if (task.runtime == nullptr) {
         task.runtime = this;
-        task.may_be_stopped = &stopper_.is_armed();
+        task.cancels = &stopper_.cancels();
     }
     task.file = job.file;
     task.line = job.line;
     task.command = job.command.value;
     task.has_command = !job.function;
     if (job.function) task.callable = std::move(job.function);
+    if (arguments.empty()) return task;
     try {
         set_arguments(task, arguments);
     } catch (...) {
@@ -143,7 +144,7 @@ Task& Runtime::create(Job& job, std::span<const Argument> arguments) {
 /// After a pause the caches are cold, and a task takes as long to reach a list as the device's thread does to wake.
 /// The task may yet go to a CPU worker, so there is one try for each list that has been sent.
 void Runtime::rouse_device_for(const Job& job) {
-    if (!job.function && registry_.find(job.command.value).kernel != nullptr) driver_jobs_.rouse_last_device();
+    if (registry_.find(job.command.value).kernel != nullptr) driver_jobs_.rouse_last_device();
 }
 
 template <class Push>
@@ -165,7 +166,7 @@ std::uint64_t Runtime::push_when_room(Push push) {
 void Runtime::spawn(Task& task) {
     if (is_closed()) throw UsageError("spawn was called after the TaskManager ended");
     refuse_if_inherited();
-    const Frame* const frame = Frame::current(*this);
+    Frame* const frame = Frame::current(*this);
     if (frame == nullptr && NativeScope::is_active()) {
         throw error_in<UsageError>(task, "a native function may not spawn it: give the function's own task a post");
     }
@@ -184,10 +185,16 @@ void Runtime::spawn(Task& task) {
         if (is_limited) {
             --group->in_flight;
             waiters_.ring();
+            cpu_.news().ring();
         }
         throw;
     }
-    if (frame == nullptr) throttle_.pace(number);
+    if (frame == nullptr) {
+        if (number % Throttle::interval == 0)
+            throttle_.wait_if_ahead(number, [this] { return ended_.load(std::memory_order_relaxed); });
+    } else if (Frame::parent_in(frame) != nullptr) {
+        children_.pace(*frame);
+    }
 }
 
 inline std::uint64_t Runtime::submit_with_tags(Task& task, const Frame* frame) {
@@ -198,9 +205,20 @@ inline std::uint64_t Runtime::submit_with_tags(Task& task, const Frame* frame) {
     return number;
 }
 
-std::uint64_t Runtime::submit(Task& task, const Frame* frame) {
+/// Returns how many tasks Core has been given, or 0 if the workers keep this one.
+inline std::uint64_t Runtime::submit(Task& task, const Frame* frame) {
     prepare(task, registry_, config_.cpu_workers, frame);
-    if (frame != nullptr) frame->task.has_spawned.store(true, std::memory_order_relaxed);
+    if (frame != nullptr && !frame->task.has_spawned.load(std::memory_order_relaxed))
+        frame->task.has_spawned.store(true, std::memory_order_relaxed);
+    if (task.parent != nullptr) {
+        task.lineage.order = frame->next_order(core_.graph().next_serial());
+        if (children_.try_keep(task, *frame)) return 0;
+    }
+    return submit_to_core(task, frame);
+}
+
+inline std::uint64_t Runtime::submit_to_core(Task& task, const Frame* frame) {
+    if (task.parent != nullptr || task.has_waits) children_.make_way_for(task);
     // If only a CPU worker can run it and all are busy, the first to finish reads the mail soon enough.
     const bool can_wait = frame == nullptr && !task.may_use_device() && task.where.kind != Where::Kind::io &&
                           task.internal_work() == InternalWork::none && task.priority() == 0;
@@ -234,7 +252,8 @@ std::uint64_t Runtime::close_epoch() {
 
 std::uint64_t Runtime::wait_for_epoch() {
     const std::uint64_t epoch = close_epoch();
-    wait_until("wait_all", [&] { return completions().is_drained(epoch); });
+    const auto is_drained = [&] { return completions().is_drained(epoch); };
+    if (!is_drained()) wait_until("wait_all", nullptr, false, is_drained);
     return epoch;
 }
 
@@ -318,7 +337,6 @@ void Runtime::ensure_reader() {
     }
 }
 
-/// For a thread that has nothing better to do than run Core, which spares it the wait for a worker to wake.
 void Runtime::read_mail_now() {
     if (!cpu_.has_coordinator() && has_mail()) try_pass();
     ensure_reader();
@@ -341,6 +359,24 @@ void Runtime::with_core(const std::function<void(Core&)>& action) {
     if (error) std::rethrow_exception(error);
 }
 
+void Runtime::with_core_and_advance(const std::function<void(Core&)>& action) {
+    with_core([&](Core& core) {
+        action(core);
+        pass(false);
+    });
+}
+
+void Runtime::return_to_core(Task& task) {
+    inbox_.hand_back(task);
+    full_fence();
+    ensure_reader();
+}
+
+/// Each pass of Core looks at the pool.
+void Runtime::shrink_pool_soon() {
+    if (!is_closed() && try_pass()) ensure_reader();
+}
+
 void Runtime::begin_post(Task& task) {
     if (task.error || core_.awareness().has_trails()) with_core([&](Core& core) { core.awareness().begin_post(task); });
 }
@@ -361,6 +397,10 @@ void Runtime::pass(bool reads_all) noexcept {
 
     cpu_.publish();
     if (!freed_.empty()) tasks_.give(freed_);
+    if (tasks_.is_overgrown()) {
+        core_.forget_ended();
+        tasks_.shrink();
+    }
     if (tracer_) trace_levels();
 }
 
@@ -408,13 +448,15 @@ std::shared_ptr<void> Runtime::dispose_of_dropped() {
 }
 
 void Runtime::release_core() {
-    throttle_.set_ended(core_.tasks_ended());
+    ended_.store(core_.tasks_ended(), std::memory_order_relaxed);
     const bool must_wake = std::exchange(must_wake_waiters_, false);
     const std::shared_ptr<void> undisposed = dispose_of_dropped();
     core_lock_.unlock();
     full_fence();
     cpu_.announce();
-    if (must_wake) waiters_.ring();
+    if (!must_wake) return;
+    waiters_.ring();
+    cpu_.news().ring();
 }
 
 // Decisions out.
@@ -436,16 +478,20 @@ void Runtime::run_on_host(Task& task) {
 
 void Runtime::run_on_io_worker(Task& task) {
     task.share_among(1);
-    std::size_t depth = 0;
-    for (const Task* elder = task.parent; elder != nullptr; elder = elder->parent) ++depth;
+    if (task.parent != nullptr) has_io_children_ = true;
     const auto job = [this, &task] {
         execute(task, IO_ANY, *this);
         hand_back(task);
         full_fence();
         read_mail_now();
     };
-    io_workers_.submit(job, depth, &task, task.priority());
-    if (depth != 0) ++io_children_;
+    io_workers_.submit(job, task.depth(), &task, task.priority());
+}
+
+Task* Runtime::withdraw_io_descendant(const Task& ancestor) {
+    if (!has_io_children_) return nullptr;
+    return static_cast<Task*>(
+        io_workers_.withdraw([&](void* task) { return static_cast<Task*>(task)->descends_from(ancestor); }));
 }
 
 void Runtime::dispose(std::shared_ptr<void> storage) {
@@ -453,6 +499,7 @@ void Runtime::dispose(std::shared_ptr<void> storage) {
 }
 
 void Runtime::publish_end(Task& task) {
+    if (task.parent != nullptr) task.parent->family.in_core.fetch_sub(1, std::memory_order_relaxed);
     TaskPool::release_waits(task, freed_);
     if (task.has_extras) task.extras->indexed.buffers.clear();
     if (task.holds_buffers) drop_buffers(task);
@@ -473,55 +520,14 @@ bool Runtime::has_ended(const Task& task) {
     }
 }
 
-void Runtime::wait_until(const char* name, const std::function<bool()>& is_over,
-                         const std::function<void()>& before_sleep) {
-    refuse_if_inherited();
-    if (is_over()) return;
-    const TracedWait traced(tracer_.get(), name);
-    const Frame* const frame = Frame::current(*this);
-    if (frame != nullptr && frame->worker.kind == Where::Kind::cpu) return help_until(*frame, is_over, before_sleep);
-
+void Runtime::sleep_until(const std::function<bool()>& is_over, Task* awaited) {
     const std::uint64_t seen = near_ends_;
     read_mail_now();
     if (spin_until(wait_spin, is_over)) return;
-    if (before_sleep) before_sleep();
+    if (awaited != nullptr) with_core([&](Core&) { awaited->node.is_awaited = true; });
     waiters_.wait([&] { return is_over() || near_ends_ != seen; });
     // Only once, since the ends that are near may be those of another thread's tasks, and keep coming.
     if (!spin_until(near_end_spin, is_over)) waiters_.wait(is_over);
-}
-
-void Runtime::help_until(const Frame& frame, const std::function<bool()>& is_over,
-                         const std::function<void()>& before_sleep) {
-    cpu_.prepare_to_wait(frame.worker.index);
-    ChildQueue& children = cpu_.children();
-    const auto is_descendant = [&](void* task) { return static_cast<Task*>(task)->descends_from(frame.task); };
-    bool has_slept = false;
-    for (read_mail_now(); !is_over(); read_mail_now()) {
-        const std::uint64_t pushes = children.pushes() + io_children_;
-        Task* child = children.pop_descendant(frame.task);
-        // The I/O workers may all be waiting for CPU tasks, while the CPU workers all wait here.
-        if (child == nullptr && io_children_ != 0) child = static_cast<Task*>(io_workers_.withdraw(is_descendant));
-        if (child != nullptr) {
-            if (execute(*child, frame.worker, *this)) hand_back(*child);
-            full_fence();
-            continue;
-        }
-        const auto has_news = [&] { return is_over() || children.pushes() + io_children_ != pushes; };
-        if (spin_until(wait_spin, has_news)) continue;
-        if (before_sleep && !std::exchange(has_slept, true)) before_sleep();
-        waiters_.wait(has_news);
-    }
-}
-
-Group& Runtime::take_group() {
-    refuse_if_inherited();
-    const std::lock_guard lock(groups_lock_);
-    return groups_.take();
-}
-
-void Runtime::give_group(Group& group) {
-    const std::lock_guard lock(groups_lock_);
-    groups_.give(group);
 }
 
 } // namespace ceria::detail

@@ -1,13 +1,14 @@
 #pragma once
 
 #include "api/BufferTable.h"
+#include "api/Children.h"
 #include "api/Closing.h"
 #include "api/DriverJobs.h"
+#include "api/Helping.h"
 #include "api/Registry.h"
 #include "api/SiteSet.h"
 #include "api/Tags.h"
 #include "api/TaskPool.h"
-#include "api/Throttle.h"
 #include "check/Snapshots.h"
 #include "cpu/CpuScheduler.h"
 #include "cpu/Execution.h"
@@ -17,7 +18,9 @@
 #include "schedule/Core.h"
 #include "schedule/Inbox.h"
 #include "support/Doorbell.h"
+#include "support/SharedPool.h"
 #include "support/ThreadPool.h"
+#include "support/Throttle.h"
 #include "trace/Tracer.h"
 
 #include <ceria/Config.h>
@@ -35,7 +38,7 @@ namespace ceria::detail {
 
 /// A manager's parts, wired together: it carries messages to Core, finds a thread to run it, and carries its decisions
 /// to the workers. After `close` it lingers, without threads or devices, for as long as a handle or a group needs it.
-class Runtime final : Dispatcher, CoreDriver, GpuScheduler::Listener {
+class Runtime final : Dispatcher, public CoreDriver, GpuScheduler::Listener {
 public:
     Runtime(const Config& config, std::unique_ptr<Backend> backend);
     Runtime(const Runtime&) = delete;
@@ -49,9 +52,9 @@ public:
     void close();
 
     /// Whether this process is a forked child of the one whose threads run the manager.
-    bool is_inherited() const { return surroundings.process.is_inherited() && !is_closed(); }
+    [[gnu::always_inline]] bool is_inherited() const { return surroundings.process.is_inherited() && !is_closed(); }
     /// Throws `UsageError` if so. Call it before any lock is taken.
-    void refuse_if_inherited() const {
+    [[gnu::always_inline]] void refuse_if_inherited() const {
         if (is_inherited()) [[unlikely]]
             refuse_child();
     }
@@ -69,10 +72,16 @@ public:
     /// Has Core call `event` soon. Core itself may be the caller.
     void post(Inbox::Event event);
 
-    /// Blocks until `is_over`, which Core must make true. A CPU worker runs its task's descendants meanwhile.
-    /// `before_sleep` is called at most once. `name` is for the trace.
-    void wait_until(const char* name, const std::function<bool()>& is_over,
-                    const std::function<void()>& before_sleep = {});
+    /// Blocks until `is_over`, which the end of a task must make true. That may be a kept child if `is_for_child`. A
+    /// CPU worker runs its task's descendants meanwhile. `awaited`, if any, is that task. `name` is for the trace.
+    template <class IsOver>
+    void wait_until(const char* name, const Frame* frame, bool is_for_child, const IsOver& is_over,
+                    Task* awaited = nullptr) {
+        const OnShortage shortage(OnShortage::persist);
+        const TracedWait traced(tracer_.get(), name);
+        if (!is_for_child && Frame::cpu_of(frame) < 0) return sleep_until(is_over, awaited);
+        Helping(*this, frame).until(is_over);
+    }
 
     /// Whether the task has ended. Its followers can start just before that, so in that moment this waits.
     bool has_ended(const Task& task);
@@ -80,8 +89,27 @@ public:
     /// Calls `action` with Core held, after it has read every message so far.
     void with_core(const std::function<void(Core&)>& action);
 
-    Group& take_group();
-    void give_group(Group& group);
+    /// The same, and then starts what that has made ready.
+    void with_core_and_advance(const std::function<void(Core&)>& action);
+    /// For a thread that has nothing better to do than run Core, which spares it the wait for a worker to wake.
+    void read_mail_now();
+
+    /// A host worker has done the task's phase. Core hears of it once its kept children have ended too.
+    void hand_back(Task& task) override {
+        if (!task.has_spawned.load(std::memory_order_relaxed) || task.family.drop_own_hold()) inbox_.hand_back(task);
+    }
+    /// For a task whose last hold has been dropped.
+    void return_to_core(Task& task);
+    /// For a child that is being handed over.
+    void count_as_spawned(Task& child) { inbox_.count_as_spawned(child); }
+    /// Takes back a descendant that has to queue for an I/O worker, or returns null.
+    Task* withdraw_io_descendant(const Task& ancestor);
+
+    SharedPool<Group>& groups() { return groups_; }
+    Children& children() { return children_; }
+    CpuScheduler& cpu() { return cpu_; }
+    /// Null unless `Config::trace` is set.
+    Tracer* tracer() { return tracer_.get(); }
 
     DriverJobs& driver_jobs() { return driver_jobs_; }
     bool is_closed() const { return closing_.is_over(); }
@@ -129,7 +157,7 @@ private:
     bool try_pass() override;
     void ensure_reader() override;
     void begin_post(Task& task) override;
-    void hand_back(Task& task) override { inbox_.hand_back(task); }
+    void run_child(Task& child, std::int32_t worker) override { children_.run(child, worker); }
 
     void enqueued(TaskList& list) override;
     void nearly_done() override;
@@ -145,13 +173,13 @@ private:
     void trace_levels();
     std::shared_ptr<void> dispose_of_dropped();
     void release_core();
-    void read_mail_now();
+    void shrink_pool_soon();
     std::uint64_t submit_with_tags(Task& task, const Frame* frame);
     std::uint64_t submit(Task& task, const Frame* frame);
+    std::uint64_t submit_to_core(Task& task, const Frame* frame);
     template <class Push>
     std::uint64_t push_when_room(Push push);
-    void help_until(const Frame& frame, const std::function<bool()>& is_over,
-                    const std::function<void()>& before_sleep);
+    void sleep_until(const std::function<bool()>& is_over, Task* awaited);
 
     Config config_;
     const std::unique_ptr<Tracer> tracer_; ///< Null unless `Config::trace` is set.
@@ -160,13 +188,13 @@ private:
     SiteSet forgotten_sites_;
     Stopper stopper_;
     Registry registry_{surroundings};
-    TaskPool tasks_;
+    TaskPool tasks_{config_.cpu_workers, [this] { shrink_pool_soon(); }};
     Tags tags_{tasks_};
     alignas(cache_line) BufferTable buffers_;
-    SpinLock groups_lock_;
-    Pool<Group> groups_;
+    SharedPool<Group> groups_{config_.cpu_workers};
+    Children children_{*this, config_.cpu_workers};
     Inbox inbox_;
-    Throttle throttle_;
+    alignas(cache_line) std::atomic<std::uint64_t> ended_{0}; ///< By Core, when it was last let go.
     Doorbell waiters_;
     std::atomic<std::uint64_t> near_ends_{0}; ///< Counts the calls of `nearly_done`.
 
@@ -181,8 +209,9 @@ private:
 
     CpuScheduler cpu_;
     ThreadPool io_workers_;
-    std::atomic<std::uint64_t> io_children_{0}; ///< How many have been submitted.
-    DriverJobs driver_jobs_{*this, throttle_.preparations};
+    std::atomic<bool> has_io_children_{false}; ///< Some have been submitted.
+    DriverJobs driver_jobs_{*this};
+    Throttle throttle_{driver_jobs_.preparations()}; ///< For the program's own threads.
     /// Destroys what Core lets go of. That is the program's code, which may call the manager and wait for its tasks.
     ThreadPool disposer_{1};
     std::atomic<std::uint64_t> disposals_{0};

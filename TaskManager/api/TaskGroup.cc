@@ -10,23 +10,31 @@ namespace ceria {
 
 namespace {
 
+detail::Group& take_group(detail::Runtime& runtime, std::int32_t worker) {
+    runtime.refuse_if_inherited();
+    detail::SharedPool<detail::Group>& groups = runtime.groups();
+    if (detail::Group* const shelved = worker >= 0 ? groups.take_shelved(worker) : nullptr) return *shelved;
+    return groups.with_pool([](detail::Pool<detail::Group>& pool) -> detail::Group& { return pool.take(); });
+}
+
 detail::Group& open_group(detail::Runtime& runtime, std::size_t max_in_flight) {
     if (max_in_flight == 0) throw UsageError("a TaskGroup's max_in_flight must be at least 1");
     const detail::Frame* const frame = detail::Frame::current(runtime);
     if (frame != nullptr && frame->in_post) {
         throw detail::error_in<UsageError>(frame->task, "a post may not wait, so it cannot make a TaskGroup");
     }
-    detail::Group& group = runtime.take_group();
+    detail::Group& group = take_group(runtime, detail::Frame::cpu_of(frame));
     group.owner = frame == nullptr ? nullptr : &frame->task;
+    group.owner_depth = frame == nullptr ? 0 : frame->task.depth();
     group.max_in_flight = max_in_flight;
-    group.is_cancelled = false;
+    group.is_cancelled.store(false, std::memory_order_relaxed);
     return group;
 }
 
 } // namespace
 
 TaskGroup::TaskGroup(TaskManager& manager, std::size_t max_in_flight)
-    : runtime_(manager.runtime_), group_(open_group(*runtime_, max_in_flight)),
+    : runtime_(manager.runtime_.get()), group_(open_group(*runtime_, max_in_flight)),
       exceptions_at_start_(std::uncaught_exceptions()) {}
 
 TaskGroup::~TaskGroup() noexcept(false) { // NOLINT(bugprone-exception-escape): throwing is its contract
@@ -38,12 +46,13 @@ TaskGroup::~TaskGroup() noexcept(false) { // NOLINT(bugprone-exception-escape): 
     try {
         error = detail::wait_for_group(*runtime_, group_, false);
         if (group_.has_failures) runtime_->with_core([&](detail::Core& core) { core.completions().dissolve(group_); });
-        ++group_.generation;
-        runtime_->give_group(group_);
+        group_.generation.store(group_.generation.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+        runtime_->groups().give(group_, detail::Frame::cpu_of(detail::Frame::current(*runtime_)));
     } catch (const UsageError&) {
         // Its tasks still count in it, so it is not reused. Their errors go to `wait_all`.
         ++group_.generation;
         error = std::current_exception();
+        runtime_->groups().lose_one();
     }
     if (error && std::uncaught_exceptions() <= exceptions_at_start_) std::rethrow_exception(error);
 }
@@ -70,9 +79,8 @@ void TaskGroup::wait() {
 
 void TaskGroup::cancel() {
     runtime_->refuse_if_inherited();
-    runtime_->stopper().arm();
     group_.is_cancelled = true;
-    runtime_->stopper().review();
+    runtime_->stopper().note_cancel();
 }
 
 std::vector<TaskFailure> TaskGroup::failures() const {

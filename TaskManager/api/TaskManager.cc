@@ -54,6 +54,7 @@ TaskManager::~TaskManager() { // NOLINT(bugprone-exception-escape): its allocati
     runtime_->close();
     if (unknown && std::uncaught_exceptions() <= exceptions_at_start_) die("nobody waited for " + *unknown);
     runtime_->tasks().keep_until_unused(runtime_);
+    runtime_->groups().keep_until_unused(runtime_);
 }
 
 void TaskManager::register_function(detail::CommandId command, detail::Function function) {
@@ -161,6 +162,7 @@ void TaskManager::trim() {
 Stats TaskManager::stats() const {
     Stats stats;
     runtime_->with_core([&](const detail::Core& core) { stats = core.stats(); });
+    runtime_->children().add_to(stats);
     runtime_->devices().complete_stats(stats, runtime_->config().cpu_workers + 1);
     return stats;
 }

@@ -35,21 +35,30 @@ void TaskPool::empty_from(std::size_t first, std::vector<Task*>& freed) {
     for (std::size_t i = first; i < freed.size(); ++i) empty(*freed[i], freed);
 }
 
-TaskPool::TaskPool() : reserve_(reserve_for(0)) {}
+TaskPool::TaskPool(std::size_t workers, std::function<void()> on_overgrown)
+    : pool_(workers), reserve_(reserve_for(0)), on_overgrown_(std::move(on_overgrown)) {}
 
-Task& TaskPool::take() {
-    std::unique_lock lock(lock_);
-    if (pool_.is_exhausted() || MemoryReserve::is_depleted()) [[unlikely]]
-        reserve_.grow_to(reserve_for(pool_.size()));
-    Task& task = pool_.take();
-    const Task* const upcoming = pool_.upcoming(prefetch_distance - 1);
-    lock.unlock();
+inline Task& TaskPool::take_from_pool(std::int32_t worker) {
+    const Task* upcoming = nullptr;
+    Task& task = pool_.with_pool([&](Pool<Task>& pool) -> Task& {
+        if (pool.is_exhausted() || MemoryReserve::is_depleted()) [[unlikely]]
+            reserve_.grow_to(reserve_for(pool.size()));
+        Task& taken = pool.take();
+        upcoming = pool.upcoming(prefetch_distance - 1);
+        if (worker >= 0) pool_.stock(worker);
+        return taken;
+    });
     if (upcoming != nullptr) {
         // The task that was here last is likely of the same kind as those to come.
         prefetch_filled_part(*upcoming, task);
         prefetch_for_write(&upcoming->command, &upcoming->line);
     }
+    return task;
+}
 
+Task& TaskPool::take(std::int32_t worker) {
+    Task* const shelved = worker >= 0 && !MemoryReserve::is_depleted() ? pool_.take_shelved(worker) : nullptr;
+    Task& task = shelved != nullptr ? *shelved : take_from_pool(worker);
     task.handles.store(1, std::memory_order_relaxed);
     task.state.store(Task::State::created, std::memory_order_relaxed);
     task.phase = Task::Phase::function;
@@ -57,6 +66,7 @@ Task& TaskPool::take() {
     task.has_extras = task.has_waits = task.has_locals = false;
     task.has_range = task.is_empty = false;
     task.has_trail.store(false, std::memory_order_relaxed);
+    if (task.has_spawned.load(std::memory_order_relaxed)) task.family.restart();
     task.has_spawned.store(false, std::memory_order_relaxed);
     task.flags.store(0, std::memory_order_relaxed);
     task.where = ANY;
@@ -69,27 +79,25 @@ Task& TaskPool::take() {
     return task;
 }
 
-void TaskPool::take_back(Task& task) {
+void TaskPool::take_back(Task& task, std::int32_t worker) {
     if (task.runtime->is_inherited()) return;
+    if (owns_anything(task)) empty_one(task);
+    // First, since the manager may be gone once the task is back.
+    if (is_overgrown()) on_overgrown_();
+    pool_.give(task, worker);
+}
+
+[[gnu::noinline]] void TaskPool::empty_one(Task& task) {
     const OnShortage shortage(OnShortage::persist);
     std::vector<Task*> others;
     empty(task, others);
     empty_from(0, others);
     if (!others.empty()) give(others);
-    const std::array<Task*, 1> last{&task};
-    give(last);
 }
 
 void TaskPool::give(std::vector<Task*>& freed) {
-    give(std::span(freed));
-    freed.clear();
-}
-
-void TaskPool::give(std::span<Task* const> freed) {
-    std::shared_ptr<void> owner; // Goes after the lock, which it may destroy.
-    const std::lock_guard lock(lock_);
     pool_.give(freed);
-    if (owner_ && pool_.all_free()) owner = std::move(owner_);
+    freed.clear();
 }
 
 void ReleaseTask::operator()(Task* task) const {
@@ -99,11 +107,6 @@ void ReleaseTask::operator()(Task* task) const {
 std::shared_ptr<const Task> TaskPool::share(Task& task) {
     task.handles.fetch_add(1, std::memory_order_relaxed);
     return CountedTask(&task);
-}
-
-void TaskPool::keep_until_unused(std::shared_ptr<void> owner) {
-    const std::lock_guard lock(lock_);
-    if (!pool_.all_free()) owner_ = std::move(owner);
 }
 
 } // namespace ceria::detail

@@ -1,10 +1,11 @@
 #pragma once
 
+#include "cpu/Execution.h"
 #include "graph/Task.h"
 #include "support/MemoryReserve.h"
-#include "support/Pool.h"
-#include "support/SpinLock.h"
+#include "support/SharedPool.h"
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -13,10 +14,19 @@ namespace ceria::detail {
 /// A manager's tasks, reused so that creating one allocates nothing. Thread-safe.
 class TaskPool {
 public:
-    TaskPool();
+    /// `on_overgrown` should have `shrink` called soon. Whoever calls `give` looks after that itself.
+    TaskPool(std::size_t workers, std::function<void()> on_overgrown);
 
     /// A task in its first state, with one count. Throws `OutOfMemory` unless there is room to see it to its end.
-    Task& take();
+    /// `worker` is the calling CPU worker, or -1.
+    Task& take(std::int32_t worker);
+
+    /// For a task that is being spawned.
+    static void add_count(Task& task) {
+        // The only holder needs no atomic step, as in `drop_count`.
+        if (task.handles.load(std::memory_order_relaxed) == 1) return task.handles.store(2, std::memory_order_relaxed);
+        task.handles.fetch_add(1, std::memory_order_relaxed);
+    }
 
     /// Drops one count. A task that this frees is added to `freed`, for `give`.
     static void release(Task& task, std::vector<Task*>& freed) {
@@ -34,14 +44,20 @@ public:
     void give(std::vector<Task*>& freed);
     /// Drops one count of a handle. That may destroy the pool.
     void release(Task& task) {
-        if (drop_count(task)) take_back(task);
+        if (drop_count(task)) take_back(task, Frame::cpu_of(Frame::current(*task.runtime)));
     }
+    void release(Task& task, std::int32_t worker) {
+        if (drop_count(task)) take_back(task, worker);
+    }
+    /// Frees most of the tasks that a flood has left. Nothing may point at a free task.
+    void shrink() { pool_.shrink(); }
+    [[nodiscard]] bool is_overgrown() const { return pool_.is_overgrown(); }
 
     /// Adds a count, which the result drops when it goes.
     static std::shared_ptr<const Task> share(Task& task);
 
     /// Holds `owner`, and with it this pool, until every task is back. So a handle can outlive its manager.
-    void keep_until_unused(std::shared_ptr<void> owner);
+    void keep_until_unused(std::shared_ptr<void> owner) { pool_.keep_until_unused(std::move(owner)); }
 
 private:
     static bool drop_count(Task& task) {
@@ -55,13 +71,13 @@ private:
     }
     static void empty(Task& task, std::vector<Task*>& freed);
     static void empty_from(std::size_t first, std::vector<Task*>& freed);
-    void take_back(Task& task);
-    void give(std::span<Task* const> freed);
+    Task& take_from_pool(std::int32_t worker);
+    void take_back(Task& task, std::int32_t worker);
+    void empty_one(Task& task);
 
-    alignas(cache_line) SpinLock lock_;
-    Pool<Task> pool_;
-    MemoryReserve reserve_;
-    std::shared_ptr<void> owner_;
+    SharedPool<Task> pool_;
+    MemoryReserve reserve_; ///< Under the pool's lock.
+    std::function<void()> on_overgrown_;
 };
 
 struct ReleaseTask {

@@ -23,6 +23,10 @@ const char* name_of_wait_for(const Task& task) {
     }
 }
 
+bool is_free_to_wait(const Frame* frame) {
+    return !NativeScope::is_active() && (frame == nullptr || !frame->in_post);
+}
+
 void refuse_where_barred(const Frame* frame) {
     if (NativeScope::is_active()) throw UsageError("a native function may not wait: it would hold up its own device");
     if (frame != nullptr && frame->in_post) {
@@ -30,25 +34,59 @@ void refuse_where_barred(const Frame* frame) {
     }
 }
 
-void check_descendant(Runtime& runtime, const Task& task, const Frame& frame) {
-    bool may_wait = task.parent == &frame.task;
-    // Only while Core is held do an unfinished task's ancestors stay as they are.
-    if (!may_wait)
-        runtime.with_core(
-            [&](Core&) { may_wait = task.state != Task::State::spawned || task.descends_from(frame.task); });
+[[noreturn]] void refuse_unspawned(const Task& task) {
+    throw error_in<UsageError>(task,
+                               task.state == Task::State::created
+                                   ? "wait() was called, but the task has not been spawned"
+                                   : "wait() was called, but a recorded task runs only as copies: use a TaskGroup");
+}
+
+[[noreturn]] void refuse_group_wait(const Frame* frame) {
+    const OnShortage shortage(OnShortage::persist);
+    refuse_where_barred(frame);
+    throw error_in<UsageError>(frame->task, "a task may wait only for a TaskGroup that it made itself");
+}
+
+/// For a wait from a post, from a native function, or from a task that is not the parent.
+[[gnu::noinline]] void check_wait(Runtime& runtime, Task& task, const Frame* frame) {
+    const OnShortage shortage(OnShortage::persist);
+    refuse_where_barred(frame);
+    // The ancestors of an unfinished task of Core's stay as they are while Core is held.
+    runtime.children().hand_over(task);
+    bool may_wait = false;
+    runtime.with_core([&](Core&) {
+        may_wait = task.state != Task::State::spawned || task.descends_from(frame->task);
+        task.node.is_awaited = true;
+    });
     if (may_wait) return;
-    throw error_in<UsageError>(frame.task, fmt::format("a task may wait only for its descendants, and {} is not one: "
-                                                       "order the two with wait_for",
-                                                       describe(task)));
+    throw error_in<UsageError>(frame->task, fmt::format("a task may wait only for its descendants, and {} is not one: "
+                                                        "order the two with wait_for",
+                                                        describe(task)));
 }
 
 std::exception_ptr report(Runtime& runtime, Group& group, std::uint64_t last_epoch, bool counts_cancellations = true) {
+    const OnShortage shortage(OnShortage::persist);
     HeldError error;
     if (group.has_failures)
         runtime.with_core(
             [&](Core& core) { error = core.completions().report(group, last_epoch, counts_cancellations); });
     if (error) runtime.flush_trace();
     return error.get();
+}
+
+/// Tells Core what a wait for an ended task shows the program, and returns the task's error.
+[[gnu::noinline]] std::exception_ptr show_outcome(Runtime& runtime, Task& task) {
+    const OnShortage shortage(OnShortage::persist);
+    if (task.failure) {
+        runtime.with_core([&](Core& core) {
+            if (task.internal_work() == InternalWork::none) return core.awareness().throw_from_wait(task.failure);
+            core.awareness().tell(task.failure);
+        });
+    }
+    // Dropping a Buffer waits only if a task is still unfinished, and what lifts must not depend on that.
+    if (task.internal_work() != InternalWork::set_through) show_if_ended(task);
+    if (task.error) runtime.flush_trace();
+    return task.error.get();
 }
 
 } // namespace
@@ -65,46 +103,31 @@ bool show_if_ended(Task& task) {
 }
 
 std::exception_ptr wait_for_task(Task& task) {
-    const OnShortage shortage(OnShortage::persist);
     Runtime& runtime = *task.runtime;
-    if (task.state.load(std::memory_order_acquire) == Task::State::created) {
-        throw error_in<UsageError>(task, "wait() was called, but the task has not been spawned");
-    }
-    if (task.state.load(std::memory_order_acquire) == Task::State::recorded)
-        throw error_in<UsageError>(task, "wait() was called, but a recorded task runs only as copies: use a TaskGroup");
-    const Frame* const frame = Frame::current(runtime);
-    if (!runtime.has_ended(task)) {
-        refuse_where_barred(frame);
-        if (frame != nullptr) check_descendant(runtime, task, *frame);
-        const auto ask_to_be_woken = [&] { runtime.with_core([&](Core&) { task.node.is_awaited = true; }); };
+    const Task::State state = task.state.load(std::memory_order_acquire);
+    if (state == Task::State::created || state == Task::State::recorded) refuse_unspawned(task);
+    runtime.refuse_if_inherited();
+    if (state == Task::State::spawned || !runtime.has_ended(task)) {
+        const Frame* const frame = Frame::current(runtime);
+        if (!is_free_to_wait(frame) || (frame != nullptr && task.parent != &frame->task))
+            check_wait(runtime, task, frame);
         runtime.wait_until(
-            name_of_wait_for(task), [&] { return has_ended(task); }, ask_to_be_woken);
+            name_of_wait_for(task), frame, !task.is_cores(), [&] { return has_ended(task); }, &task);
     }
-    if (task.failure) {
-        runtime.with_core([&](Core& core) {
-            if (task.internal_work() == InternalWork::none) return core.awareness().throw_from_wait(task.failure);
-            core.awareness().tell(task.failure);
-        });
-    }
-    // Dropping a Buffer waits only if a task is still unfinished, and what lifts must not depend on that.
-    if (task.internal_work() != InternalWork::set_through) show_if_ended(task);
-    if (task.error) runtime.flush_trace();
-    return task.error.get();
+    return task.error || task.failure || task.has_trail ? show_outcome(runtime, task) : nullptr;
 }
 
 std::exception_ptr wait_for_group(Runtime& runtime, Group& group, bool counts_cancellations) {
-    const OnShortage shortage(OnShortage::persist);
+    runtime.refuse_if_inherited();
     const Frame* const frame = Frame::current(runtime);
     if (!group.is_drained()) {
-        refuse_where_barred(frame);
-        if (frame != nullptr && group.owner != &frame->task) {
-            throw error_in<UsageError>(frame->task, "a task may wait only for a TaskGroup that it made itself");
-        }
+        if (!is_free_to_wait(frame) || (frame != nullptr && group.owner != &frame->task)) refuse_group_wait(frame);
+        runtime.wait_until("TaskGroup::wait", frame, group.owner != nullptr, [&] { return group.is_drained(); });
     }
-    runtime.wait_until("TaskGroup::wait", [&] { return group.is_drained(); });
-    group.is_cancelled = false;
+    if (group.is_cancelled) group.is_cancelled = false;
+    if (!group.has_failures) return nullptr;
     // The function will not hear that its children were cancelled with it.
-    if (frame != nullptr && !counts_cancellations && group.has_failures) frame->task.set(Task::saw_stop);
+    if (frame != nullptr && !counts_cancellations) frame->task.set(Task::saw_stop);
     return report(runtime, group, UINT64_MAX, counts_cancellations);
 }
 
@@ -124,7 +147,8 @@ void take_room_in(Runtime& runtime, Group& group, const Frame* frame) {
     const bool may_wait = frame == nullptr ? group.owner == nullptr : !frame->in_post && group.owner == &frame->task;
     for (std::size_t count = group.in_flight;;) {
         if (may_wait && count >= group.max_in_flight) {
-            runtime.wait_until("max_in_flight", [&] { return (count = group.in_flight) < group.max_in_flight; });
+            runtime.wait_until("max_in_flight", frame, false,
+                               [&] { return (count = group.in_flight) < group.max_in_flight; });
         } else if (group.in_flight.compare_exchange_weak(count, count + 1)) {
             return;
         }

@@ -122,11 +122,7 @@ bool CpuScheduler::take_turn(Worker& worker) {
     }
     // A device that waits for its packing loses more than a task that waits for a core.
     const std::size_t shares = crew_.shares_waiting();
-    if (shares == 0 || worker.is_coordinator) {
-        Task* const task = take(worker);
-        if (task != nullptr) run(worker, *task);
-        return was_busy || task != nullptr || shares != 0;
-    }
+    if (shares == 0 || worker.is_coordinator) return run_next(worker) || was_busy || shares != 0;
     summon_copiers(shares);
     crew_.help();
     worker.has_copied = true;
@@ -160,13 +156,60 @@ bool CpuScheduler::run_quick_tasks(Worker& worker) {
     return true;
 }
 
-Task* CpuScheduler::take(Worker& worker) {
-    if (Task* own = worker.own.pop()) return own;
-    if (Task* urgent = urgent_.pop()) return urgent;
+/// Returns whether there was a task.
+bool CpuScheduler::run_next(Worker& worker) {
+    Task* task = worker.own.pop();
+    if (task == nullptr) task = urgent_.pop();
     // Children first: their parents hold workers, and finishing them keeps the tree small.
-    if (Task* child = children_.pop_any()) return child;
-    if (Task* ready = ready_.pop()) return ready;
-    return worker.is_coordinator && quick_.size() != 0 ? nullptr : idle_.pop();
+    if (task == nullptr) task = children_.pop_any(0);
+    if (Task* const kept = task == nullptr ? take_child(worker.index, nullptr) : nullptr) {
+        run_children(worker, *kept);
+        return true;
+    }
+    if (task == nullptr) task = children_.pop_any();
+    if (task == nullptr) task = ready_.pop();
+    if (task == nullptr && !(worker.is_coordinator && quick_.size() != 0)) task = idle_.pop();
+    if (task != nullptr) run(worker, *task);
+    return task != nullptr;
+}
+
+Task* CpuScheduler::take_child(std::int32_t worker, const Task* ancestor) {
+    if (!has_used_deques_.load(std::memory_order_relaxed)) return nullptr;
+    Task* child = pop_child(worker, ancestor);
+    for (std::size_t i = 1; child == nullptr && i < workers_.size(); ++i)
+        child = workers_[(worker + i) % workers_.size()].deque.steal(ancestor);
+    return child;
+}
+
+/// Goes on for as long as there are kept children, and nothing that goes before them.
+void CpuScheduler::run_children(Worker& worker, Task& first) {
+    worker.has_copied = false;
+    stop_coordinating(worker);
+    stop_searching();
+    const auto has_other_work = [&] {
+        return worker.own.size() != 0 || urgent_.size() != 0 || children_.size() != 0 || crew_.shares_waiting() != 0;
+    };
+    std::size_t count = 0;
+    for (Task* child = &first; child != nullptr;
+         child = has_other_work() ? nullptr : take_child(worker.index, nullptr)) {
+        core_.run_child(*child, worker.index);
+        if (++count % most_in_a_row == 0) core_.ensure_reader();
+    }
+    roster_.start_searching();
+}
+
+/// Only a deque's first entry wakes a worker. That one wakes the next if it leaves any.
+void CpuScheduler::announce_deque() {
+    if (!has_used_deques_.load(std::memory_order_relaxed)) has_used_deques_ = true;
+    full_fence();
+    roster_.summon(1);
+}
+
+std::size_t CpuScheduler::in_deques() const {
+    if (!has_used_deques_.load(std::memory_order_relaxed)) return 0;
+    std::size_t all = 0;
+    for (const Worker& worker : workers_) all += worker.deque.size();
+    return all;
 }
 
 void CpuScheduler::run(Worker& worker, Task& first) {

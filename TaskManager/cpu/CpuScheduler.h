@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/ChildDeque.h"
 #include "cpu/ChildQueue.h"
 #include "cpu/Coordinator.h"
 #include "cpu/Execution.h"
@@ -8,6 +9,7 @@
 #include "cpu/SharedQueue.h"
 #include "gpu/CopyCrew.h"
 #include "graph/Task.h"
+#include "support/NewsBell.h"
 #include "support/Thread.h"
 #include "support/WorkQueue.h"
 
@@ -27,6 +29,8 @@ public:
     /// Finds the mail a reader: an idle worker if there is one, else this thread.
     virtual void ensure_reader() = 0;
     virtual void hand_back(Task& task) = 0;
+    /// Runs a child from a deque, and sees to its end.
+    virtual void run_child(Task& child, std::int32_t worker) = 0;
 
 protected:
     ~CoreDriver() = default;
@@ -66,6 +70,19 @@ public:
     /// A worker calls this before the task that it runs starts to wait.
     void prepare_to_wait(std::size_t worker) { coordinator_.revoke(workers_[worker].job); }
     ChildQueue& children() { return children_; }
+
+    /// Queues a ready child that the workers keep. Only that worker may call.
+    void push_child(Task& child, std::int32_t worker) {
+        if (workers_[worker].deque.push(child)) announce_deque();
+        news_.ring();
+    }
+    /// The worker's newest, or null. Unless `ancestor` is null, it must be a descendant of that.
+    Task* pop_child(std::int32_t worker, const Task* ancestor) { return workers_[worker].deque.pop(ancestor); }
+    /// The same, or else one of another worker's.
+    Task* take_child(std::int32_t worker, const Task* ancestor);
+    /// Rung when a child becomes ready or ends.
+    NewsBell& news() { return news_; }
+    [[nodiscard]] const Cores& cores() const { return cores_; }
     CopyCrew& crew() { return crew_; }
 
 private:
@@ -85,18 +102,22 @@ private:
         Batch released;
         SharedQueue own; ///< Tasks set to `cpu(index)`.
         Thread thread;
+        ChildDeque deque;
     };
 
     void work(Worker& worker);
     bool take_turn(Worker& worker);
     bool run_quick_tasks(Worker& worker);
-    Task* take(Worker& worker);
+    bool run_next(Worker& worker);
+    void run_children(Worker& worker, Task& first);
+    void announce_deque();
+    [[nodiscard]] std::size_t in_deques() const;
     void run(Worker& worker, Task& first);
     Task* release_followers(Worker& worker, Task& task, bool keeps_one);
     void look_after_mail(Worker& worker, Clock::time_point now);
     void add(Batch& batch, Task& task);
     [[nodiscard]] std::size_t queued() const {
-        return ready_.size() + urgent_.size() + idle_.size() + children_.size();
+        return ready_.size() + urgent_.size() + idle_.size() + children_.size() + in_deques();
     }
     void publish(Batch& batch);
     void summon_copiers(std::size_t shares);
@@ -106,7 +127,9 @@ private:
 
     CoreDriver& core_;
     std::vector<Worker> workers_;
+    const Cores cores_ = usable_cores();
     std::atomic<bool> stopping_{false};
+    std::atomic<bool> has_used_deques_{false};
     Pace pace_;
     alignas(cache_line) Batch posted_;
     WorkQueue<Task> ready_;
@@ -114,6 +137,7 @@ private:
     SharedQueue urgent_;    ///< Tasks with a priority above 0, and folds, which free memory.
     SharedQueue idle_;      ///< Those below 0.
     ChildQueue children_;
+    NewsBell news_;
     Roster roster_;
     CopyCrew crew_;
     Coordinator coordinator_;

@@ -15,23 +15,24 @@ namespace ceria::detail {
 
 namespace {
 
-thread_local Frame* innermost = nullptr;
-thread_local bool is_in_native = false;
-
 void keep_error(Task& task, const std::exception_ptr& error) {
     if (!task.set(Task::thrown)) task.error = error;
 }
 
-/// Whether it is too late to cancel the task, which the first of its workers decides for them all.
-bool commit(Task& task) {
-    if (task.internal_work() != InternalWork::none) return true;
-    if (!is_split(task)) return !is_cancelled(task) || task.has(Task::committed);
+/// As `commit`. The first of its workers decides for them all.
+bool commit_blocks(Task& task) {
     const Task::Flag verdict = is_cancelled(task) ? Task::refused : Task::committed;
     std::uint8_t flags = task.flags;
     while ((flags & (Task::committed | Task::refused)) == 0 &&
            !task.flags.compare_exchange_weak(flags, flags | verdict)) {
     }
     return task.has(Task::committed);
+}
+
+/// Whether it is too late to cancel the task.
+[[gnu::always_inline]] inline bool commit(Task& task) {
+    if (task.internal_work() != InternalWork::none) return true;
+    return is_split(task) ? commit_blocks(task) : !is_cancelled(task) || task.has(Task::committed);
 }
 
 bool is_late(const Task& task) {
@@ -72,6 +73,29 @@ void fold(Task& task, const Surroundings& surroundings) {
     task.extras->folding.is_pending = false;
 }
 
+/// Calls the function of a task that has blocks, reductions or local memory.
+[[gnu::noinline]] void call_with_storage(Task& task, Call& call, const Surroundings& surroundings) {
+    AlignedBytes scratch;
+    if (task.has_locals && !task.omits_locals) {
+        const OnShortage shortage(OnShortage::fail);
+        scratch.resize(scratch_offset(task, task.accesses.size()));
+        call.scratch = scratch.data();
+    }
+    const auto call_once = [&](std::uint32_t block) {
+        const ProgramCall program(surroundings);
+        fill_private_copies(task, block);
+        (*task.function)(call);
+    };
+    if (!is_split(task)) return call_once(0);
+
+    const Blocks blocks(task.global, task.local);
+    for (std::uint32_t next = 0;
+         !task.has(Task::thrown) && !is_late(task) && (next = task.next_block++) < blocks.count();) {
+        call.set_block(next, blocks[next]);
+        call_once(next);
+    }
+}
+
 [[gnu::always_inline]] inline void run_function(Task& task, Where worker, const Surroundings& surroundings) {
     if (!commit(task)) return keep_error(task, cancelled_error(task));
     if (Inspection* inspection = task.inspection()) inspection->begin();
@@ -79,32 +103,16 @@ void fold(Task& task, const Surroundings& surroundings) {
         task.extras->deadline.compare_exchange_strong(unset, Clock::now() + task.extras->timeout);
     try {
         Call call(task, worker);
-        AlignedBytes scratch;
-        if (task.has_locals && !task.omits_locals) {
-            const OnShortage shortage(OnShortage::fail);
-            scratch.resize(scratch_offset(task, task.accesses.size()));
-            call.scratch = scratch.data();
-        }
-        if (!is_split(task)) {
-            const ProgramCall program(surroundings);
-            fill_private_copies(task, 0);
-            return (*task.function)(call);
-        }
-
-        const Blocks blocks(task.global, task.local);
-        for (std::uint32_t next = 0;
-             !task.has(Task::thrown) && !is_late(task) && (next = task.next_block++) < blocks.count();) {
-            call.set_block(next, blocks[next]);
-            const ProgramCall program(surroundings);
-            fill_private_copies(task, next);
-            (*task.function)(call);
-        }
+        if (is_split(task) || task.has_locals || task.has_reductions())
+            return call_with_storage(task, call, surroundings);
+        const ProgramCall program(surroundings);
+        (*task.function)(call);
     } catch (...) {
         keep_error(task, std::current_exception());
     }
 }
 
-[[gnu::always_inline]] inline void run_epilogue(Task& task, Where worker, Employer& employer) {
+[[gnu::noinline]] void run_epilogue(Task& task, Where worker, Employer& employer) {
     Inspection* const inspection = task.inspection();
     if (inspection != nullptr) inspection->verify();
     if (task.must_fold()) fold(task, employer.surroundings);
@@ -140,25 +148,9 @@ void fold(Task& task, const Surroundings& surroundings) {
 
 } // namespace
 
-Frame* Frame::current(const Runtime& runtime) {
-    return innermost != nullptr && innermost->task.runtime == &runtime ? innermost : nullptr;
-}
-
-NativeScope::NativeScope() {
-    is_in_native = true;
-}
-
-NativeScope::~NativeScope() {
-    is_in_native = false;
-}
-
-bool NativeScope::is_active() {
-    return is_in_native;
-}
-
 bool execute(Task& task, Where worker, Employer& employer) noexcept {
     Frame frame{task, worker};
-    Frame* const outer = std::exchange(innermost, &frame);
+    Frame* const outer = std::exchange(Frame::innermost, &frame);
     bool is_last = true;
     bool is_finished = true;
     if (task.phase == Task::Phase::function) {
@@ -181,11 +173,11 @@ bool execute(Task& task, Where worker, Employer& employer) noexcept {
         // it back for that.
         is_finished = is_last && !task.has_spawned.load(std::memory_order_relaxed) && !task.has_reductions();
     }
-    if (is_finished) {
+    if (is_finished && task.needs_epilogue()) {
         frame.in_post = true;
         task.has(Task::traced) ? run_traced(task, worker, employer, true) : run_epilogue(task, worker, employer);
     }
-    innermost = outer;
+    Frame::innermost = outer;
     return is_last;
 }
 

@@ -2,8 +2,11 @@
 
 #include "cpu/ProgramCall.h"
 #include "graph/Task.h"
+#include "support/Throttle.h"
 
 #include <ceria/Where.h>
+
+#include <memory>
 
 namespace ceria::detail {
 
@@ -12,6 +15,13 @@ struct Frame {
     Task& task;
     Where worker;
     bool in_post = false;
+    std::uint64_t spawned = 0;            ///< How many children it has spawned.
+    std::unique_ptr<Throttle> throttle{}; ///< Null until it has been far ahead of them.
+
+    /// The place in spawn order of the next of those. `next_serial` is the graph's.
+    [[nodiscard]] SpawnOrder next_order(std::uint64_t next_serial) const {
+        return {next_serial - 1, (task.parent == nullptr ? 0 : task.lineage.order.step) + spawned + 1};
+    }
 
     /// The parent of what it spawns: a post's are siblings of its task.
     static Task* parent_in(const Frame* frame) {
@@ -19,18 +29,29 @@ struct Frame {
     }
 
     /// The innermost frame if it belongs to that manager, else null.
-    static Frame* current(const Runtime& runtime);
+    static Frame* current(const Runtime& runtime) {
+        return innermost != nullptr && innermost->task.runtime == &runtime ? innermost : nullptr;
+    }
+    /// The index of the CPU worker that runs it, or -1.
+    static std::int32_t cpu_of(const Frame* frame) {
+        return frame != nullptr && frame->worker.kind == Where::Kind::cpu ? frame->worker.index : -1;
+    }
+
+    static inline constinit thread_local Frame* innermost = nullptr;
 };
 
 /// Lives while a device's thread is in a native function, where a wait could never end.
 class NativeScope {
 public:
-    NativeScope();
+    NativeScope() { is_active_ = true; }
     NativeScope(const NativeScope&) = delete;
     NativeScope& operator=(const NativeScope&) = delete;
-    ~NativeScope();
+    ~NativeScope() { is_active_ = false; }
 
-    static bool is_active();
+    static bool is_active() { return is_active_; }
+
+private:
+    static inline constinit thread_local bool is_active_ = false;
 };
 
 /// The manager, as the thread that runs a task's phase sees it.

@@ -18,12 +18,12 @@ struct Surroundings {
 /// Lives while one of Ceria's threads is in a function of the program's, and keeps what that does from later ones.
 class ProgramCall {
 public:
-    explicit ProgramCall(const Surroundings& surroundings)
+    [[gnu::always_inline]] explicit ProgramCall(const Surroundings& surroundings)
         : process_(surroundings.process), float_mode_(surroundings.float_mode) {}
     ProgramCall(const ProgramCall&) = delete;
     ProgramCall& operator=(const ProgramCall&) = delete;
     /// If the function has forked and this is the child, its only thread has ended. It must not run the parent's tasks.
-    ~ProgramCall() {
+    [[gnu::always_inline]] ~ProgramCall() {
         if (process_.is_inherited()) [[unlikely]]
             std::_Exit(std::uncaught_exceptions() == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
     }

@@ -10,10 +10,7 @@ namespace ceria::detail {
 namespace {
 
 Clock::time_point first_deadline_over(const Task& task) {
-    Clock::time_point first = Clock::time_point::max();
-    for (const Task* elder = &task; elder != nullptr; elder = elder->parent)
-        first = std::min(first, deadline_of(*elder));
-    return first;
+    return std::min(deadline_of(task), deadline_above(task));
 }
 
 } // namespace
@@ -39,6 +36,7 @@ void Stopper::forget(const Task& task) {
     sources_.erase(&task);
 }
 
+/// Asks every function that is now cancelled or late to stop.
 void Stopper::review() {
     std::vector<std::stop_source> due;
     {

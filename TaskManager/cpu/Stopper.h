@@ -24,21 +24,23 @@ public:
     /// Call it before the end of a task that `has(Task::saw_stop)` is published.
     void forget(const Task& task);
 
-    /// Call it before anything is cancelled or given a timeout.
-    void arm() { is_armed_ = true; }
-    [[nodiscard]] const std::atomic<bool>& is_armed() const { return is_armed_; }
-
-    /// Asks every function that is now cancelled or late to stop. Their callbacks run on this thread.
-    void review();
+    /// Call it after a task or a group has been cancelled. The callbacks of the functions that must stop run on this
+    /// thread.
+    void note_cancel() {
+        ++cancels_;
+        review();
+    }
+    [[nodiscard]] const std::atomic<std::uint64_t>& cancels() const { return cancels_; }
 
     /// Joins the thread that watches the deadlines.
     void stop();
 
 private:
+    void review();
     void watch();
 
-    std::atomic<bool> is_armed_{false};
-    std::mutex mutex_;
+    alignas(cache_line) std::atomic<std::uint64_t> cancels_{0};
+    alignas(cache_line) std::mutex mutex_;
     std::condition_variable changed_;
     std::map<const Task*, std::stop_source> sources_;
     Clock::time_point next_deadline_ = Clock::time_point::max();

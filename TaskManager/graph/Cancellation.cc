@@ -2,16 +2,40 @@
 
 #include <ceria/Error.h>
 
+#include <algorithm>
+
 namespace ceria::detail {
 
+namespace {
+
+/// A `Family::verdict` that holds for good.
+constexpr std::uint64_t cancelled_verdict = UINT64_MAX;
+
+/// Each ancestor that is asked keeps the answer, so that depth costs nothing until the next cancel.
+bool has_cancelled_ancestor(const Task& task) {
+    const std::uint64_t cancels = *task.cancels;
+    const auto is_settled = [&](const Task& elder) {
+        return elder.family.verdict.load(std::memory_order_relaxed) >= cancels;
+    };
+    Task* top = task.parent;
+    while (top != nullptr && !is_settled(*top) && !is_cancelled_itself(*top)) top = top->parent;
+    const bool is_cancelled = top != nullptr && (is_cancelled_itself(*top) || top->family.verdict == cancelled_verdict);
+    for (Task* elder = task.parent; elder != top; elder = elder->parent)
+        elder->family.verdict.store(is_cancelled ? cancelled_verdict : cancels, std::memory_order_relaxed);
+    return is_cancelled;
+}
+
+} // namespace
+
 bool has_stopped_ancestor(const Task& task) {
-    if (!task.may_be_stopped->load(std::memory_order_relaxed)) return false;
-    for (const Task* elder = task.parent; elder != nullptr; elder = elder->parent) {
-        if (elder->has(Task::cancelled)) return true;
-        if (elder->group != nullptr && elder->group->is_cancelled.load(std::memory_order_relaxed)) return true;
-        if (elder->has_timeout() && Clock::now() >= deadline_of(*elder)) return true;
-    }
-    return false;
+    return has_cancelled_ancestor(task) || (task.lineage.timed != nullptr && Clock::now() >= deadline_above(task));
+}
+
+Clock::time_point deadline_above(const Task& task) {
+    Clock::time_point first = Clock::time_point::max();
+    for (const Task* next = &task; next->parent != nullptr && (next = next->lineage.timed) != nullptr;)
+        first = std::min(first, deadline_of(*next));
+    return first;
 }
 
 Clock::time_point deadline_of(const Task& task) {

@@ -18,6 +18,11 @@ void Folding::clear() {
     kernels.clear();
 }
 
+bool Extras::only_describes() const {
+    return !post && awaited_tags.empty() && tags.empty() && priority == 0 && timeout == Clock::duration::zero() &&
+           std::holds_alternative<role::Program>(role) && !indexed.is_used() && !folding.is_used;
+}
+
 void Extras::clear() {
     name.clear();
     post.reset();

@@ -110,6 +110,8 @@ struct Extras {
     Delivery delivery;
     Checking checking;
 
+    /// Whether it has no more than a name, large values and tiles.
+    [[nodiscard]] bool only_describes() const;
     void clear();
     /// Takes what the program set on a recorded task, except for what that waits for.
     void take_settings(const Extras& model);

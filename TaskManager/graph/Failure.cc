@@ -17,7 +17,7 @@ namespace {
 template <class Wanted>
 Failure* first_cause(const FailureLog::Failures& failures, Wanted wanted) {
     const auto rank = [](Failure& failure) {
-        return std::tuple(failure.root().is_cancellation, failure.cause != nullptr, failure.serial);
+        return std::tuple(failure.root().is_cancellation, failure.cause != nullptr, failure.order);
     };
     Failure* first = nullptr;
     for (const std::shared_ptr<Failure>& failure : failures) {
@@ -99,7 +99,7 @@ FailureLog::Failures FailureLog::take(std::uint64_t last_epoch) {
                                       [&](const auto& failure) { return failure->epoch <= last_epoch; });
     Failures taken(std::make_move_iterator(failures_.begin()), std::make_move_iterator(later));
     failures_.erase(failures_.begin(), later);
-    std::sort(taken.begin(), taken.end(), [](const auto& a, const auto& b) { return a->serial < b->serial; });
+    std::sort(taken.begin(), taken.end(), [](const auto& a, const auto& b) { return a->order < b->order; });
     return taken;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/Family.h"
 #include "graph/HeldError.h"
 
 #include <ceria/Error.h>
@@ -14,6 +15,7 @@
 namespace ceria::detail {
 
 struct Group;
+struct Scope;
 struct Task;
 
 /// The record of a task that failed or was skipped. The bytes that it was due to write point at it as their mark.
@@ -21,8 +23,7 @@ struct Failure {
     struct Range {
         std::uintptr_t begin;
         std::uintptr_t end;
-        const Task* parent;          ///< Among whose children the bytes are marked, or null.
-        std::uint64_t parent_serial; ///< Tells whether that is still the task meant.
+        std::weak_ptr<Scope> scope; ///< The children among whom the bytes are marked. Empty for the program's tasks.
     };
     static constexpr std::uint64_t never = UINT64_MAX;
 
@@ -31,7 +32,7 @@ struct Failure {
     std::shared_ptr<Failure> cause; ///< For a skipped task, the failure at the start of the chain.
     /// For a skipped task, the others of its chain whose marks it met or that it waited for.
     std::vector<std::weak_ptr<Failure>> skipped_before;
-    std::uint64_t serial = 0;
+    SpawnOrder order;
     std::uint64_t epoch = 0;
 
     // Its marks on lent memory.

@@ -47,7 +47,7 @@ inline void leave(const Task& task, const Access& access, Segment& segment) {
 }
 
 Failure::Range marked_by(const Task& task, std::uintptr_t begin, std::uintptr_t end) {
-    return {begin, end, task.parent, task.parent == nullptr ? 0 : task.parent->node.serial};
+    return {begin, end, task.parent == nullptr ? std::weak_ptr<Scope>() : task.parent->node.children->link()};
 }
 
 bool is_marked_for(const Task& task, const Segment& segment) {
@@ -104,13 +104,20 @@ Scope& Graph::open_scope() {
     return scope;
 }
 
-bool Graph::admit(Task& task) {
-    task.node.serial = next_serial_++;
+Scope& Graph::enter_scope(Task& task) {
+    task.node.serial = next_serial();
     // If its members fail, they take these places in the order of failures.
-    if (const Bundle* bundle = task.bundle()) next_serial_ += bundle->members.size();
+    const Bundle* const bundle = task.bundle();
+    next_serial_.store(task.node.serial + 1 + (bundle == nullptr ? 0 : bundle->members.size()),
+                       std::memory_order_relaxed);
     if (task.parent != nullptr && task.parent->node.children == nullptr) task.parent->node.children = &open_scope();
     Scope& scope = scope_of(task);
     ++scope.unfinished;
+    return scope;
+}
+
+bool Graph::admit(Task& task) {
+    Scope& scope = enter_scope(task);
     if (waitlist_.may_hold_back(scope.crowd) && !waitlist_.lets_through(task, scope)) return false;
     link(task, scope);
     return true;
@@ -288,7 +295,7 @@ void Graph::follow(Task& listed, Edge& edge) {
 std::shared_ptr<Failure> Graph::cause_to_skip(const Task& task) {
     const std::shared_ptr<Failure>* first = nullptr;
     for_each_obstacle(task, [&](const std::shared_ptr<Failure>& failure) {
-        if (first == nullptr || failure->root().serial < (*first)->root().serial) first = &failure;
+        if (first == nullptr || failure->root().order < (*first)->root().order) first = &failure;
     });
     return first == nullptr ? nullptr : root_of(*first);
 }
@@ -309,7 +316,9 @@ std::shared_ptr<Failure> Graph::fail(Task& task) {
         if (failure->cause && earlier->cause == failure->cause) failure->skipped_before.push_back(earlier);
     });
     const bool is_member = task.is_of_bundle();
-    failure->serial = is_member ? task.parent->node.serial + task.as<role::Member>()->place : task.node.serial;
+    failure->order = is_member                ? SpawnOrder{task.parent->node.serial + task.as<role::Member>()->place}
+                     : task.parent != nullptr ? task.lineage.order
+                                              : SpawnOrder{task.node.serial};
     failure->epoch = is_member ? task.parent->epoch : task.epoch;
     failure->is_told = failure->is_cancellation = is_cancelled(task) && stems_from_cancel(task.error);
     for (const Access& access : task.accesses) {
@@ -342,9 +351,7 @@ void Graph::sweep(const std::vector<Failure::Range>& ranges) {
                 if (segment.users == 0 && !is_marked(segment)) scope.memory.erase(segment);
             }
         };
-        const Task* const parent = range.parent;
-        if (parent != nullptr && parent->node.serial == range.parent_serial && parent->node.children != nullptr)
-            sweep_scope(*parent->node.children);
+        if (const std::shared_ptr<Scope> children = range.scope.lock()) sweep_scope(*children);
         // A child's marks may have passed to its parent's outputs.
         sweep_scope(root());
     }
@@ -447,6 +454,14 @@ void Graph::strip_marks() {
             strip(segment.mark->root());
         });
     }
+}
+
+void Graph::forget_ended() {
+    const auto is_stale = [](const Segment::Reader& reader) { return has_ended(reader); };
+    for_every_segment([&](Segment& segment) {
+        segment.readers.erase(std::remove_if(segment.readers.begin(), segment.readers.end(), is_stale),
+                              segment.readers.end());
+    });
 }
 
 void Graph::close_space(Space& space) {

@@ -9,6 +9,7 @@
 #include "graph/Waitlist.h"
 #include "support/Pool.h"
 
+#include <atomic>
 #include <cstdint>
 #include <list>
 #include <memory>
@@ -24,6 +25,8 @@ public:
     /// Gives a task the next serial, and an edge from each unfinished task that it must follow.
     /// Returns false if the Waitlist puts that off.
     bool admit(Task& task);
+    /// The same for a task that is with a worker already, and so cannot be put off.
+    void admit_started(Task& task) { link(task, enter_scope(task)); }
 
     [[nodiscard]] bool has_put_off() const { return !waitlist_.is_empty(); }
     /// Links and returns a task that was put off and may go on now, or null. Call it after each end until it is null.
@@ -56,8 +59,8 @@ public:
     /// While this is false nothing is marked, so callers can skip looking for marks.
     [[nodiscard]] bool has_had_failure() const { return has_had_failure_; }
 
-    /// The serial that the next task to be admitted will get.
-    [[nodiscard]] std::uint64_t next_serial() const { return next_serial_; }
+    /// The serial that the next task to be admitted will get. Any thread may ask.
+    [[nodiscard]] std::uint64_t next_serial() const { return next_serial_.load(std::memory_order_relaxed); }
     /// Lifts a failure's marks from lent memory, for the tasks from that serial on.
     void clear_marks(Failure& failure, std::uint64_t from);
     FailureTrails& trails() { return trails_; }
@@ -78,6 +81,8 @@ public:
     /// Drops the marks on lent memory, and replaces the program's exceptions in those on Buffers by their text. Call it
     /// at the manager's end: an exception may hold a Buffer, which would keep the manager's state alive for ever.
     void strip_marks();
+    /// Drops the segments' pointers to ended tasks, so that those may be freed.
+    void forget_ended();
     std::list<Space>& spaces() { return spaces_; }
 
     Scope& root() { return scopes_.front(); }
@@ -95,6 +100,7 @@ public:
 
 private:
     Scope& open_scope();
+    Scope& enter_scope(Task& task);
     void link(Task& task, Scope& scope);
     [[nodiscard]] bool is_marked(const Segment& segment) const;
     void sweep(const std::vector<Failure::Range>& ranges);
@@ -108,11 +114,11 @@ private:
     std::list<Scope> scopes_;
     std::list<Space> spaces_;
     FailureTrails trails_;
-    std::uint64_t next_serial_ = 1;
     Waitlist waitlist_;
     std::vector<Failure::Range> unswept_; ///< Bytes whose lifted marks are kept for tasks that are put off.
     bool has_had_failure_ = false;
     std::vector<Task*> listed_predecessors_; ///< Of the task being linked.
+    alignas(cache_line) std::atomic<std::uint64_t> next_serial_{1};
 };
 
 } // namespace ceria::detail

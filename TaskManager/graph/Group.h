@@ -17,10 +17,12 @@ struct Group {
     /// Changes when the TaskGroup ends, which tells a task that its group is gone.
     std::atomic<std::uint32_t> generation{0};
     const Task* owner = nullptr; ///< The task whose function made the group.
+    std::uint32_t owner_depth = 0;
     std::size_t max_in_flight = SIZE_MAX;
     std::atomic<bool> is_cancelled{false};
 
     alignas(cache_line) std::atomic<std::uint64_t> spawned{0}; ///< Written under the inbox's lock.
+    std::atomic<std::uint64_t> kept{0}; ///< Its unfinished tasks that the workers keep, unless their parent is in it.
 
     // Core's.
     alignas(cache_line) std::uint64_t admitted = 0;
@@ -38,7 +40,8 @@ struct Group {
 
     [[nodiscard]] bool is_limited() const { return max_in_flight != SIZE_MAX; }
     [[nodiscard]] bool is_drained() const {
-        // In this order: what a post spawns is counted before its task ends.
+        // In this order: a task that is handed over, or that a post spawns, is counted before the other count falls.
+        if (kept.load(std::memory_order_acquire) != 0) return false;
         const std::uint64_t drained = drained_at.load(std::memory_order_acquire);
         return drained == spawned.load(std::memory_order_acquire);
     }

@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <list>
+#include <memory>
 
 namespace ceria::detail {
 
@@ -27,6 +28,13 @@ struct Scope {
     FailureLog failures; ///< Kept for children only.
     TrailSet trails;     ///< The same.
     std::list<Scope>::iterator self;
+
+    /// Expires with the scope.
+    std::weak_ptr<Scope> link() {
+        if (!anchor) anchor = {this, [](Scope* /*scope*/) {}};
+        return anchor;
+    }
+    std::shared_ptr<Scope> anchor;
 };
 
 } // namespace ceria::detail

@@ -16,11 +16,12 @@ Group* Task::living_group() const {
     return group != nullptr && group->generation == group_generation ? group : nullptr;
 }
 
-bool Task::descends_from(const Task& ancestor) const {
-    for (const Task* elder = parent; elder != nullptr; elder = elder->parent) {
-        if (elder == &ancestor) return true;
-    }
-    return false;
+const Task* Task::ancestor_at(std::uint32_t wanted) const {
+    if (depth() <= wanted) return nullptr;
+    const Task* elder = parent;
+    while (elder->depth() >= wanted + Lineage::landmark_interval) elder = elder->lineage.landmark;
+    while (elder->depth() > wanted) elder = elder->parent;
+    return elder;
 }
 
 std::exception_ptr timeout_error(const Task& task, std::string_view consequence) {

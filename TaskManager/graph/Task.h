@@ -2,6 +2,7 @@
 
 #include "graph/Access.h"
 #include "graph/Extras.h"
+#include "graph/Family.h"
 #include "graph/HeldError.h"
 #include "graph/KernelEntry.h"
 #include "graph/Node.h"
@@ -93,7 +94,7 @@ struct alignas(cache_line) Task {
     bool holds_buffers = false;           ///< It has a count of each Buffer that its accesses name.
     bool may_relay = false;               ///< Any one CPU worker can run it, so it takes part in relays.
     std::atomic<bool> has_trail{false};   ///< Its `trail` counts. Only Core's holder changes it.
-    std::atomic<bool> has_spawned{false}; ///< Its function or post has put tasks in the inbox.
+    std::atomic<bool> has_spawned{false}; ///< Its function or post has spawned tasks.
     std::atomic<std::uint8_t> flags{0};
     bool has_command = false; ///< Else it has a `callable`.
     Where where;
@@ -121,9 +122,8 @@ struct alignas(cache_line) Task {
 
     // Anyone, but seldom.
     alignas(cache_line) std::unique_ptr<Extras> extras; ///< Kept for reuse, and meaningful only under `has_extras`.
-    /// Its manager's: false until anything has been cancelled or given a timeout, so that a child need not ask its
-    /// ancestors.
-    const std::atomic<bool>* may_be_stopped = nullptr;
+    /// Its manager's count of cancels. Until that changes, a child need not ask its ancestors again.
+    const std::atomic<std::uint64_t>* cancels = nullptr;
     HeldError error;
     /// Once it has ended, its own failure. Before that, the cause for which it is being skipped.
     std::shared_ptr<Failure> failure;
@@ -139,6 +139,10 @@ struct alignas(cache_line) Task {
     Task* next = nullptr;          ///< Links the tasks that workers hand back.
     std::int32_t ran_on = not_run; ///< The CPU worker's index, or `ran_on_io`.
     std::atomic<float> seconds{0}; ///< What its function took on all workers together, if that was measured.
+
+    // The workers, and only for children and their parents.
+    alignas(cache_line) Lineage lineage;
+    Family family;
 
     static constexpr std::int32_t not_run = -1;
     static constexpr std::int32_t ran_on_io = -2;
@@ -214,8 +218,25 @@ struct alignas(cache_line) Task {
     [[nodiscard]] bool may_use_device() const {
         return kernel != nullptr && (where.kind == Where::Kind::any || where.kind == Where::Kind::gpu);
     }
-    /// Every ancestor of an unfinished task is unfinished too, so call it on such a task only.
-    [[nodiscard]] bool descends_from(const Task& ancestor) const;
+    /// Whether Core has admitted it, or will have before it reads another message.
+    [[nodiscard]] bool is_cores() const { return parent == nullptr || lineage.keeper == Lineage::Keeper::core; }
+    [[nodiscard]] std::uint32_t depth() const { return parent == nullptr ? 0 : lineage.depth; }
+    /// Makes it a child of `elder`, which is Core's until the workers keep it.
+    void set_parent(Task& elder) {
+        parent = &elder;
+        const bool is_first = elder.parent == nullptr;
+        lineage.keeper.store(Lineage::Keeper::core, std::memory_order_relaxed);
+        lineage.is_listed = false;
+        lineage.depth = elder.depth() + 1;
+        lineage.landmark = elder.depth() % Lineage::landmark_interval == 0 ? &elder : elder.lineage.landmark;
+        lineage.timed = elder.has_timeout() ? &elder : is_first ? nullptr : elder.lineage.timed;
+    }
+    /// Every ancestor of an unfinished task is unfinished too, so call these on such a task only.
+    [[nodiscard]] bool descends_from(const Task& ancestor) const {
+        return parent == &ancestor || ancestor_at(ancestor.depth()) == &ancestor;
+    }
+    /// Null if it has none at that depth.
+    [[nodiscard]] const Task* ancestor_at(std::uint32_t wanted) const;
 };
 
 inline bool has_ended(const Segment::Reader& reader) {

@@ -88,6 +88,19 @@ void Core::admit(Task& task) {
     if (task.may_use_device()) lookahead_.admit(task);
 }
 
+void Core::admit_started(Task& child) {
+    child.node.restart();
+    child.node.stage = Stage::running;
+    completions_.admit(child);
+    graph_.admit_started(child);
+    placement_.started_on_cpu();
+}
+
+void Core::forget_ended() {
+    graph_.forget_ended();
+    lookahead_.forget_ended();
+}
+
 void Core::close_epoch() {
     newest_ = nullptr;
     if (completions_.close_epoch()) dispatcher_.wake_waiters();
@@ -417,7 +430,8 @@ void Core::end(Task& task) {
     ++tasks_ended_;
     Group* const group = task.group;
     const std::uint64_t epoch = task.epoch;
-    const bool is_awaited = task.node.is_awaited;
+    // A thread may have gone to sleep for a child before Core knew it.
+    const bool is_awaited = task.node.is_awaited || task.parent != nullptr;
     dispatcher_.publish_end(task);
     if (completions_.count_end(group, epoch) || is_awaited) dispatcher_.wake_waiters();
 }

@@ -33,6 +33,8 @@ public:
 
     /// The order of these calls is the serial order.
     void admit(Task& task);
+    /// For a child that the CPU workers have queued or started by themselves. They will hand it back.
+    void admit_started(Task& child);
     /// Ends the epoch of the tasks admitted so far.
     void close_epoch();
     /// A host worker has done the task's phase. What the task spawned must have been admitted.
@@ -46,6 +48,9 @@ public:
     void grown(std::uint16_t device, const std::exception_ptr& error) { proxies_[device]->grown(error); }
     /// Gives back a device's arenas that hold nothing. Returns false if its driver may not be called.
     bool trim(std::uint16_t device);
+
+    /// Drops all pointers to ended tasks, so that those may be freed.
+    void forget_ended();
 
     /// Starts all that can start. Only a list that fills up is sent.
     void start_ready();

@@ -33,11 +33,15 @@ public:
         task.handles.fetch_add(1, std::memory_order_relaxed);
         // Under the lock, so that whoever sees it spawned can only spawn after it.
         task.state.store(Task::State::spawned, std::memory_order_release);
-        if (Group* group = task.group; group != nullptr) {
-            group->spawned.store(group->spawned.load(std::memory_order_relaxed) + 1, std::memory_order_release);
-        }
+        const std::uint64_t number = count(task);
         spawns_.push(&task);
-        return ++spawned_;
+        return number;
+    }
+
+    /// Counts a child that reaches Core by another way.
+    void count_as_spawned(Task& child) {
+        const std::lock_guard lock(producers_);
+        count(child);
     }
 
     /// Ends the present epoch. Returns its number, or 0 if there is no room.
@@ -89,6 +93,14 @@ public:
     }
 
 private:
+    std::uint64_t count(Task& task) {
+        if (Group* group = task.group; group != nullptr) {
+            group->spawned.store(group->spawned.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+        }
+        if (task.parent != nullptr) task.parent->family.in_core.fetch_add(1, std::memory_order_relaxed);
+        return ++spawned_;
+    }
+
     alignas(cache_line) SpinLock producers_;
     std::uint64_t spawned_ = 0;
     std::uint64_t epochs_ = 0;

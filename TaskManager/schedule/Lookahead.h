@@ -13,16 +13,18 @@ class Lookahead {
 public:
     void admit(Task& task) {
         // Ended tasks are swept out in bulk, which costs their ends nothing.
-        if (entries_.size() > 4 * unfinished_ + 65536) {
-            std::erase_if(entries_, has_ended);
-            ended_ = 0;
-        }
+        if (entries_.size() > 4 * unfinished_ + 65536) forget_ended();
         entries_.push_back({&task, task.node.serial});
         ++unfinished_;
     }
     void end_one() {
         if (--unfinished_ != 0) return;
         entries_.clear();
+        ended_ = 0;
+    }
+
+    void forget_ended() {
+        std::erase_if(entries_, has_ended);
         ended_ = 0;
     }
 

@@ -45,10 +45,10 @@ private:
 /// Gives the calling thread a mode, and at its end the earlier one again, whatever was set meanwhile.
 class FloatMode::Scope {
 public:
-    explicit Scope(const FloatMode& mode) { mode.replace(outer_); }
+    [[gnu::always_inline]] explicit Scope(const FloatMode& mode) { mode.replace(outer_); }
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
-    ~Scope() { outer_.replace(current()); }
+    [[gnu::always_inline]] ~Scope() { outer_.replace(current()); }
 
 private:
     FloatMode outer_ = current();

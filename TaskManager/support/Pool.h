@@ -4,10 +4,14 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <new>
 #include <span>
+#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 namespace ceria::detail {
@@ -44,18 +48,45 @@ public:
     [[nodiscard]] std::size_t taken() const { return size_ - free_.size(); }
     /// Whether the next `take` will allocate.
     [[nodiscard]] bool is_exhausted() const { return free_.empty(); }
-    [[nodiscard]] bool all_free() const { return free_.size() == size_; }
+
+    /// Whether so much has become free that `shrink` is worth its time.
+    [[nodiscard]] bool is_overgrown() const { return free_.size() >= shrink_at_; }
+    /// Gives the chunks that are wholly free back to the system, but for enough to serve an ordinary flood.
+    void shrink() {
+        const auto chunk_of = [](const T* object) { return reinterpret_cast<std::uintptr_t>(object) / huge_page; };
+        std::unordered_map<std::uintptr_t, std::size_t> free_in;
+        for (const T* object : free_) ++free_in[chunk_of(object)];
+        std::unordered_set<std::uintptr_t> freed;
+        std::size_t left = free_.size();
+        std::erase_if(chunks_, [&](const auto& chunk) {
+            const std::size_t count = chunk.get_deleter().count;
+            const bool goes =
+                chunk.get_deleter().is_huge() && free_in[chunk_of(chunk.get())] == count && left >= kept + count;
+            if (!goes) return false;
+            freed.insert(chunk_of(chunk.get()));
+            left -= count;
+            size_ -= count;
+            return true;
+        });
+        std::erase_if(free_, [&](const T* object) { return freed.contains(chunk_of(object)); });
+        shrink_at_ = 2 * std::max(kept, free_.size());
+    }
 
 private:
     static constexpr std::size_t small_chunk = 64;
     static constexpr std::size_t huge_page = std::size_t{2} << 20U;
 
+    static constexpr std::size_t kept = 32768;
+
     struct Destroy {
         std::size_t count;
         std::align_val_t alignment;
 
+        [[nodiscard]] bool is_huge() const { return alignment == std::align_val_t{huge_page}; }
         void operator()(T* objects) const {
             std::destroy_n(objects, count);
+            // malloc may keep what it is given back.
+            if (is_huge()) madvise(objects, huge_page, MADV_DONTNEED);
             ::operator delete(objects, alignment);
         }
     };
@@ -78,6 +109,7 @@ private:
     std::vector<std::unique_ptr<T, Destroy>> chunks_;
     std::vector<T*> free_;
     std::size_t size_ = 0;
+    std::size_t shrink_at_ = 2 * kept;
 };
 
 } // namespace ceria::detail

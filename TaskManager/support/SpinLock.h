@@ -83,11 +83,15 @@ public:
         return !held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire);
     }
     void lock() {
-        for (Backoff backoff; !try_lock();) backoff.pause();
+        if (held_.exchange(true, std::memory_order_acquire)) wait_for_lock();
     }
     void unlock() { held_.store(false, std::memory_order_release); }
 
 private:
+    [[gnu::noinline]] void wait_for_lock() {
+        for (Backoff backoff; !try_lock();) backoff.pause();
+    }
+
     std::atomic<bool> held_{false};
 };
 

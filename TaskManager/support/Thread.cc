@@ -22,7 +22,20 @@ struct Start {
     Cores cores;
 };
 
-void* run_thread(void* given) {
+} // namespace
+
+std::span<const std::byte> stack_of_this_thread() {
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+    void* lowest = nullptr;
+    std::size_t size = 0;
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+    return {static_cast<const std::byte*>(lowest), size};
+}
+
+void* Thread::run(void* given) {
+    stack_end_ = address_of(stack_of_this_thread().data());
     const std::unique_ptr<Start> start(static_cast<Start*>(given));
     // If the process has lost those cores meanwhile, the thread keeps the ones that it inherited.
     if (start->cores) sched_setaffinity(0, sizeof *start->cores, &*start->cores);
@@ -32,8 +45,6 @@ void* run_thread(void* given) {
     return nullptr;
 }
 
-} // namespace
-
 Thread::Thread(std::function<void()> work, const Cores& cores) {
     auto start = std::make_unique<Start>(Start{std::move(work), cores});
     pthread_attr_t attributes;
@@ -41,7 +52,7 @@ Thread::Thread(std::function<void()> work, const Cores& cores) {
     std::size_t stack = 0;
     pthread_attr_getstacksize(&attributes, &stack);
     pthread_attr_setstacksize(&attributes, std::max(stack, least_stack));
-    is_joinable_ = pthread_create(&handle_, &attributes, run_thread, start.get()) == 0;
+    is_joinable_ = pthread_create(&handle_, &attributes, run, start.get()) == 0;
     pthread_attr_destroy(&attributes);
     if (!is_joinable_)
         throw OutOfMemory("the process cannot start another thread: see its limits on threads and on memory");

@@ -1,9 +1,11 @@
 #pragma once
 
+#include "support/Bytes.h"
 #include "support/Cores.h"
 
 #include <pthread.h>
 
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <utility>
@@ -31,10 +33,22 @@ public:
     /// Does nothing if there is no thread.
     void join();
 
+    /// Whether the calling thread is one of these, and has less than `stack_reserve` left.
+    static bool is_short_of_stack() { return address_of(__builtin_frame_address(0)) - stack_end_ < stack_reserve; }
+
 private:
+    static constexpr std::size_t stack_reserve = 2 * MiB;
+
+    static void* run(void* given);
+
+    static inline constinit thread_local std::uintptr_t stack_end_ = 0; ///< Its lowest address.
+
     pthread_t handle_{};
     bool is_joinable_ = false;
 };
+
+/// The calling thread's. It is empty if that cannot be told.
+std::span<const std::byte> stack_of_this_thread();
 
 /// Runs each job on a new thread, or on this one if there can be no more. Throws the first error once all have ended.
 void run_side_by_side(std::span<const std::function<void()>> jobs);

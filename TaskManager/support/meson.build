@@ -1,1 +1,1 @@
-library_sources += files('Cores.cc', 'MemoryReserve.cc', 'Process.cc', 'Thread.cc', 'ThreadPool.cc', 'Types.cc')
+library_sources += files('Cores.cc', 'MemoryReserve.cc', 'Process.cc', 'Thread.cc', 'ThreadPool.cc', 'Throttle.cc', 'Types.cc')

@@ -92,9 +92,13 @@ public:
 
     void spawn(HTask& handle) override {
         detail::Task& task = task_of(handle);
-        const detail::Frame* const frame = detail::Frame::current(runtime_);
+        detail::Frame* const frame = detail::Frame::current(runtime_);
         detail::prepare(task, runtime_.registry(), setup_.cpu_workers, frame);
         if (frame != nullptr) frame->task.has_spawned = true;
+        if (task.parent != nullptr) {
+            task.lineage.order = frame->next_order(core_.graph().next_serial());
+            ++frame->spawned;
+        }
         ++task.handles;
         task.state = State::spawned;
         core_.admit(task);

@@ -10,7 +10,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <vector>
 
@@ -62,7 +61,7 @@ public:
 private:
     HTask create(detail::Job& job, std::span<const detail::Argument> arguments);
 
-    std::shared_ptr<detail::Runtime> runtime_;
+    detail::Runtime* runtime_; ///< It lives until its last group has ended.
     detail::Group& group_;
     int exceptions_at_start_;
 };

@@ -1,0 +1,93 @@
+#include "api/Helping.h"
+
+#include "api/Runtime.h"
+#include "support/Thread.h"
+
+#include <ceria/Error.h>
+
+#include <algorithm>
+
+namespace ceria::detail {
+
+namespace {
+
+constexpr Clock::duration search_spin = std::chrono::microseconds(200);
+/// A look into another worker's deque costs that worker a cache miss, so looks that find nothing grow rarer.
+constexpr unsigned most_polls_between_looks = 64;
+
+} // namespace
+
+Helping::Helping(Runtime& runtime, const Frame* frame)
+    : runtime_(runtime), frame_(frame != nullptr && frame->worker.kind == Where::Kind::cpu ? frame : nullptr) {
+    if (frame_ == nullptr) return;
+    // The coordinator runs no children.
+    if (frame->task.parent == nullptr) runtime.cpu().prepare_to_wait(frame->worker.index);
+    is_short_of_stack_ = Thread::is_short_of_stack();
+}
+
+bool Helping::run_own_child() {
+    if (frame_ == nullptr || runtime_.cpu().children().has_urgent()) return false;
+    Task* const child = runtime_.cpu().pop_child(frame_->worker.index, &frame_->task);
+    if (child != nullptr) runtime_.children().run(*child, frame_->worker.index);
+    return child != nullptr;
+}
+
+/// Returns when it has run a descendant, or the wait is over.
+void Helping::search(const Condition& is_over) {
+    runtime_.read_mail_now();
+    Found found;
+    unsigned polls = 0;
+    unsigned next_look = 0;
+    const auto has_news = [&] {
+        if (is_over()) return true;
+        if (polls++ != next_look) return false;
+        next_look = polls + std::min(polls / 2, most_polls_between_looks);
+        found = find();
+        return found.task != nullptr;
+    };
+    if (!spin_until(search_spin, has_news)) {
+        runtime_.cpu().news().sleep_unless([&] { return is_over() || (found = find()).task != nullptr; });
+    }
+    if (found.task != nullptr) run(found);
+}
+
+Helping::Found Helping::find() {
+    if (frame_ == nullptr) return {};
+    const Task& ancestor = frame_->task;
+    CpuScheduler& cpu = runtime_.cpu();
+    // Only a task of Core's can have descendants there.
+    const bool looks_in_core = ancestor.is_cores();
+    if (Task* urgent = looks_in_core ? cpu.children().pop_descendant(ancestor, 1) : nullptr) return {urgent};
+    if (Task* kept = cpu.take_child(frame_->worker.index, &ancestor)) return {kept, true};
+    if (!looks_in_core) return {};
+    if (Task* child = cpu.children().pop_descendant(ancestor)) return {child};
+    // The I/O workers may all be waiting for CPU tasks, while the CPU workers all wait here.
+    return {runtime_.withdraw_io_descendant(ancestor)};
+}
+
+void Helping::run(Found found) {
+    Task& task = *found.task;
+    if (is_short_of_stack_ && task.phase == Task::Phase::function && !task.set(Task::thrown)) {
+        task.error = std::make_exception_ptr(error_in<OutOfMemory>(
+            task, "the waits around it have filled a worker's stack, and the process cannot start another thread"));
+    }
+    if (found.is_from_deque) return runtime_.children().run(task, frame_->worker.index);
+    if (execute(task, frame_->worker, runtime_)) runtime_.hand_back(task);
+    full_fence();
+    runtime_.read_mail_now();
+}
+
+/// A new thread stands in for the worker, which sleeps meanwhile. If there can be none, the descendants fail.
+void Helping::on_new_stack(const Condition& is_over) {
+    const auto go_on = [&] {
+        is_short_of_stack_ = false;
+        until(is_over);
+    };
+    try {
+        const Thread stand_in(go_on, runtime_.cpu().cores());
+    } catch (const OutOfMemory&) {
+        while (!is_over()) search(is_over);
+    }
+}
+
+} // namespace ceria::detail
