@@ -1,5 +1,6 @@
 #include "api/Children.h"
 
+#include "api/HostReplay.h"
 #include "api/Runtime.h"
 
 #include <boost/container/static_vector.hpp>
@@ -12,6 +13,7 @@ namespace ceria::detail {
 namespace {
 
 using Keeper = Lineage::Keeper;
+using OrderedBy = Lineage::OrderedBy;
 
 /// Listed siblings are compared pair by pair. For more than this many, Core's segments are quicker.
 constexpr std::size_t most_listed = 32;
@@ -36,9 +38,8 @@ bool conflict(const Task& a, const Task& b) {
 
 /// Whether one CPU worker can run it, and nothing but its ranges bears on when it runs and ends.
 bool is_plain(const Task& child) {
-    if (child.kernel != nullptr || child.where.kind == Where::Kind::io || child.is_empty || child.has_waits ||
-        child.holds_buffers || is_split(child) || child.parent->has_timeout())
-        return false;
+    if (!child.needs_any_one_cpu() || child.has_waits || child.holds_buffers) return false;
+    if (child.parent->has_extras && (child.parent->has_timeout() || child.is_of_bundle())) return false;
     if (child.has_extras && !child.extras->only_describes()) return false;
     // The program waits for its own groups through Core, so one that has no ancestor there must count in Core.
     const Group* const group = child.group;
@@ -90,7 +91,7 @@ bool Children::try_list(Task& child, std::int32_t worker) {
             if (conflict(**end, child)) ++blocks;
         }
         if (listed == most_listed || family.is_ordered_by_core.load(std::memory_order_relaxed)) return false;
-        child.lineage.is_listed = true;
+        child.lineage.ordered_by = OrderedBy::list;
         child.lineage.blocks = blocks;
         child.lineage.next_listed = nullptr;
         count_as_spawned(child);
@@ -120,18 +121,33 @@ void Children::wait_if_ahead(Frame& frame) {
 // Running and ending.
 
 void Children::run(Task& child, std::int32_t worker) {
-    execute(child, cpu(worker), runtime_);
-    child.ran_on = Task::not_run;
-    add_one(counts_[worker].run);
-    if (child.has_spawned.load(std::memory_order_relaxed) && !child.family.drop_own_hold()) return;
+    for (Task* task = &child;;) {
+        execute(*task, cpu(worker), runtime_);
+        task->ran_on = Task::not_run;
+        add_one(counts_[worker].run);
+        if (task->has_spawned.load(std::memory_order_relaxed) && !task->family.drop_own_hold()) return;
+        task = end_upwards(*task, worker);
+        if (task == nullptr) return;
+        if (runtime_.cpu().has_other_work(worker)) return runtime_.cpu().push_child(*task, worker);
+    }
+}
 
-    // The last child to end ends its parent, if that has returned, and so on up.
+/// The last child to end ends its parent, if that has returned, and so on up. Returns the next member of a replay if
+/// that makes one ready.
+[[gnu::always_inline]] inline Task* Children::end_upwards(Task& child, std::int32_t worker) {
     for (Task* task = &child;;) {
         Task* const parent = task->parent;
-        if (parent == nullptr || !try_end(*task, worker)) return runtime_.return_to_core(*task);
+        const bool is_member = task->lineage.ordered_by == OrderedBy::replay;
+        const std::uint32_t place = task->lineage.place;
+        if (parent == nullptr || !try_end(*task, worker)) {
+            runtime_.return_to_core(*task);
+            return nullptr;
+        }
+        if (Task* const next = is_member ? parent->family.replay->release_successors(place, worker) : nullptr)
+            return next;
         const bool was_last = parent->family.drop_hold();
         runtime_.cpu().news().ring();
-        if (!was_last) return;
+        if (!was_last) return nullptr;
         task = parent;
     }
 }
@@ -151,7 +167,7 @@ inline bool Children::try_end(Task& task, std::int32_t worker) {
     add_one(counts_[worker].ended);
     if (task.has(Task::saw_stop)) runtime_.stopper().forget(task);
     task.state.store(Task::State::ended, std::memory_order_release);
-    if (lineage.is_listed) unlist(task, worker);
+    if (lineage.ordered_by == OrderedBy::list) unlist(task, worker);
     if (Group* const group = group_that_counts(task)) group->kept.fetch_sub(1, std::memory_order_release);
     runtime_.tasks().release(task, worker);
     return true;
@@ -208,7 +224,7 @@ void Children::hand_over(Core& core, Task& task) {
     }
     for (; !line.empty(); line.pop_back()) {
         Task& next = *line.back();
-        next.lineage.is_listed ? hand_over_listed(core, *next.parent) : admit(core, next);
+        next.lineage.ordered_by == OrderedBy::list ? hand_over_listed(core, *next.parent) : admit(core, next);
     }
 }
 
@@ -228,8 +244,10 @@ void Children::admit(Core& core, Task& child) {
     Task& parent = *child.parent;
     runtime_.count_as_spawned(child);
     if (Group* const group = group_that_counts(child)) group->kept.fetch_sub(1, std::memory_order_release);
-    child.lineage.is_listed&& child.lineage.blocks != 0 ? core.admit(child) : core.admit_started(child);
+    const bool is_blocked = child.lineage.ordered_by == OrderedBy::list && child.lineage.blocks != 0;
+    is_blocked ? core.admit(child) : core.admit_started(child);
     if (parent.family.drop_hold()) runtime_.return_to_core(parent);
+    runtime_.cpu().news().ring();
 }
 
 // Counts.

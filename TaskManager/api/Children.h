@@ -54,6 +54,7 @@ private:
     void count_as_spawned(Task& child);
     bool try_list(Task& child, std::int32_t worker);
     void unlist(Task& child, std::int32_t worker);
+    Task* end_upwards(Task& child, std::int32_t worker);
     bool try_end(Task& task, std::int32_t worker);
     void hand_over(Core& core, Task& task);
     void hand_over_listed(Core& core, Task& parent);

@@ -351,8 +351,7 @@ void prepare(Task& task, Registry& registry, unsigned cpu_workers, const Frame* 
         throw error_in<UsageError>(task,
                                    "a child task cannot be set to cpu(i), since that worker may be waiting for it");
     }
-    task.may_relay = task.parent == nullptr && !task.may_use_device() && !task.is_empty && !is_split(task) &&
-                     (task.where == ANY || task.where == CPU_ANY) && !task.has_reductions() &&
+    task.may_relay = task.parent == nullptr && task.needs_any_one_cpu() && !task.has_reductions() &&
                      task.internal_work() == InternalWork::none;
     if (task.has_waits) check_waits(task);
     if (task.group != nullptr && !(from_post && task.group == frame->task.group)) check_group(task);

@@ -1,5 +1,6 @@
 #include <ceria/Recording.h>
 
+#include "api/HostReplay.h"
 #include "api/Preparation.h"
 #include "api/Recorder.h"
 #include "api/Runtime.h"
@@ -11,6 +12,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -46,13 +48,26 @@ CountedTask copy_of(const Task& model) {
     return task;
 }
 
+/// The function of a bundle's task.
 void spawn_members(Runtime& runtime) {
-    const Bundle& bundle = *Frame::current(runtime)->task.bundle();
+    const Frame& frame = *Frame::current(runtime);
+    const Bundle& bundle = *frame.task.bundle();
+    std::optional<HostReplay> replay;
+    if (bundle.host_plan && !frame.task.family.is_ordered_by_core) {
+        const OnShortage shortage(OnShortage::persist);
+        replay.emplace(runtime, frame).run();
+    }
     for (std::size_t i = 0; i < bundle.members.size(); ++i) {
+        if (replay && !replay->is_left(i)) continue;
         const CountedTask member = copy_of(*bundle.members[i].task);
-        member->more().role = role::Member{static_cast<std::uint32_t>(i)};
+        member->lineage.place = static_cast<std::uint32_t>(i);
         runtime.spawn(*member);
     }
+}
+
+/// A bundle starts and ends as one, so a few CPU tasks would leave workers idle that its neighbours could have used.
+std::size_t least_members_for(const Task& member) {
+    return member.function == nullptr ? 2 : 16 * std::size_t{member.runtime->config().cpu_workers};
 }
 
 } // namespace
@@ -66,7 +81,8 @@ public:
         }
         BundleBuilder builder;
         const auto close = [&](std::size_t end) {
-            if (const std::size_t size = builder.size(); size > 1) bundles_.emplace(end - size, builder.finish());
+            if (const std::size_t size = builder.size(); size != 0 && size >= least_members_for(*tasks_[end - 1]))
+                bundles_.emplace(end - size, builder.finish());
             builder = {};
         };
         for (std::size_t i = 0; i < tasks_.size(); ++i) {
@@ -114,12 +130,13 @@ private:
 
     /// If it is refused, spawning the members finds the one at fault.
     static bool try_spawn(Runtime& runtime, const std::shared_ptr<Bundle>& bundle) {
-        if (bundle->is_unsuited) return false;
+        // A trace shows each CPU task with the tasks that it really follows.
+        if (bundle->is_unsuited || (bundle->host_plan && runtime.tracer() != nullptr)) return false;
         const Task& first = *bundle->members.front().task;
         Job job([&runtime](SchedTask&) { spawn_members(runtime); }, first.file, first.line);
         const CountedTask task(&runtime.create(job, bundle->parts));
-        task->kernel = first.kernel;
-        task->where = first.where;
+        task->kernel = bundle->host_plan ? nullptr : first.kernel;
+        task->where = bundle->host_plan ? CPU_ANY : first.where;
         task->group = first.group;
         task->group_generation = first.group_generation;
         task->more().role = role::Replay{bundle};

@@ -121,11 +121,7 @@ Task& Runtime::create(Job& job, std::span<const Argument> arguments) {
     if (is_closed()) throw UsageError("create_task was called after the TaskManager ended");
     refuse_if_inherited();
     if (!job.function && cpu_.is_asleep()) rouse_device_for(job);
-    Task& task = tasks_.take(Frame::cpu_of(Frame::current(*this)));
-    if (task.runtime == nullptr) {
-        task.runtime = this;
-        task.cancels = &stopper_.cancels();
-    }
+    Task& task = take_task(Frame::cpu_of(Frame::current(*this)));
     task.file = job.file;
     task.line = job.line;
     task.command = job.command.value;
@@ -464,8 +460,8 @@ void Runtime::release_core() {
 void Runtime::run_on_host(Task& task) {
     // A parent that sleeps in a wait may be the only worker free to run it.
     if (task.parent != nullptr) wake_waiters();
-    // A bundle's members need no CPU worker, and must not wait for one.
-    if (task.where.kind != Where::Kind::io && task.bundle() == nullptr) return cpu_.post(task);
+    // Kernels need no CPU worker, and must not wait for one.
+    if (task.where.kind != Where::Kind::io && !task.is_bundle_of_kernels()) return cpu_.post(task);
     try {
         run_on_io_worker(task);
     } catch (const OutOfMemory& error) {

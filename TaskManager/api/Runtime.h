@@ -60,6 +60,15 @@ public:
     }
 
     Task& create(Job& job, std::span<const Argument> arguments);
+    /// A task with nothing set. `worker` is the calling CPU worker, or -1.
+    Task& take_task(std::int32_t worker) {
+        Task& task = tasks_.take(worker);
+        if (task.runtime == nullptr) {
+            task.runtime = this;
+            task.cancels = &stopper_.cancels();
+        }
+        return task;
+    }
     void spawn(Task& task);
     /// Ends the epoch of the tasks spawned so far, and returns its number.
     std::uint64_t close_epoch();

@@ -44,7 +44,7 @@ TaskGroup::~TaskGroup() noexcept(false) { // NOLINT(bugprone-exception-escape): 
     if (runtime_->is_inherited() || (may_be_static && detail::is_left_to_the_process(*runtime_))) return;
     std::exception_ptr error;
     try {
-        error = detail::wait_for_group(*runtime_, group_, false);
+        if (!group_.is_drained() || group_.has_failures) error = detail::wait_for_group(*runtime_, group_, false);
         if (group_.has_failures) runtime_->with_core([&](detail::Core& core) { core.completions().dissolve(group_); });
         group_.generation.store(group_.generation.load(std::memory_order_relaxed) + 1, std::memory_order_release);
         runtime_->groups().give(group_, detail::Frame::cpu_of(detail::Frame::current(*runtime_)));

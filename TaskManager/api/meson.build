@@ -9,6 +9,7 @@ library_sources += files(
   'ExitGuard.cc',
   'HTask.cc',
   'Helping.cc',
+  'HostReplay.cc',
   'InternalTasks.cc',
   'MachineBackend.cc',
   'Preparation.cc',

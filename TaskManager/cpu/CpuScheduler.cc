@@ -186,12 +186,9 @@ void CpuScheduler::run_children(Worker& worker, Task& first) {
     worker.has_copied = false;
     stop_coordinating(worker);
     stop_searching();
-    const auto has_other_work = [&] {
-        return worker.own.size() != 0 || urgent_.size() != 0 || children_.size() != 0 || crew_.shares_waiting() != 0;
-    };
     std::size_t count = 0;
     for (Task* child = &first; child != nullptr;
-         child = has_other_work() ? nullptr : take_child(worker.index, nullptr)) {
+         child = has_other_work(worker.index) ? nullptr : take_child(worker.index, nullptr)) {
         core_.run_child(*child, worker.index);
         if (++count % most_in_a_row == 0) core_.ensure_reader();
     }

@@ -68,7 +68,7 @@ protected:
 
 /// Whether several workers may share the task's phase.
 inline bool is_split(const Task& task) {
-    return task.phase == Task::Phase::function && task.function->type().lead == Lead::block;
+    return task.phase == Task::Phase::function && task.has_blocks();
 }
 
 /// Does the task's phase on this thread and keeps any error in the task. Returns whether the caller must hand it back,

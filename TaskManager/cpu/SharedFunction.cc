@@ -43,6 +43,10 @@ void Function::make_shared() {
     new (storage_.data()) Owner(std::move(shared));
 }
 
+Function& Function::unshared() {
+    return type_->call == call_shared ? owner_in(storage_.data())->function : *this;
+}
+
 Function Function::share() const {
     Function other;
     new (other.storage_.data()) Owner(owner_in(const_cast<std::byte*>(storage_.data())));

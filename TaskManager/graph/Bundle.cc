@@ -14,6 +14,9 @@ namespace {
 constexpr std::size_t most_members = 16384;
 /// A member on the whole of an array visits each of its pieces.
 constexpr std::size_t most_pieces = 2048;
+/// CPU tasks gain from a long bundle, since it ends as one. It is cut short where ordering them gets costly.
+constexpr std::size_t most_host_members = std::size_t{1} << 20U;
+constexpr std::size_t effort_for_a_member = 64;
 /// A bundle's uploads all come before its launches. Bundles that bring in new memory stay this small, so that one's
 /// copies overlap the next one's kernels.
 constexpr std::uint64_t full_lent_bytes = 4 * MiB;
@@ -32,18 +35,20 @@ std::size_t Bundle::area_at(std::uintptr_t address) const {
 }
 
 bool may_be_bundled(const Task& task) {
-    if (task.function != nullptr || task.is_empty || !task.waits().empty()) return false;
-    if (task.kernel->with_source() == nullptr || (task.group != nullptr && task.group->is_limited())) return false;
+    if (task.is_empty || !task.waits().empty() || (task.group != nullptr && task.group->is_limited())) return false;
+    if (task.function == nullptr ? task.kernel->with_source() == nullptr : !task.needs_any_one_cpu()) return false;
     if (!task.has_extras) return true;
     const Extras& extras = *task.extras;
-    return !task.needs_epilogue() && !task.has_timeout() && !task.has_reductions() && task.priority() == 0 &&
+    if (task.function != nullptr && task.is_indexed()) return false;
+    return !task.has_post() && !task.has_timeout() && !task.has_reductions() && task.priority() == 0 &&
            extras.tags.empty() && extras.awaited_tags.empty() && std::ranges::none_of(task.accesses, &Access::has_gaps);
 }
 
 bool BundleBuilder::suits(const Task& task) const {
     if (members_.empty()) return true;
     const Task& first = *members_.front().task;
-    if (task.where != first.where || task.group != first.group || members_.size() == most_members) return false;
+    const bool is_alike = host_plan_ ? task.function != nullptr : task.function == nullptr && task.where == first.where;
+    if (!is_alike || task.group != first.group || is_full()) return false;
     for (const Access& access : task.accesses) {
         if (!access.is_ordered()) continue;
         std::size_t known = 0;
@@ -53,9 +58,15 @@ bool BundleBuilder::suits(const Task& task) const {
             if (piece->second.buffer != access.buffer()) return false;
             known += std::min(piece->second.end, access.end()) - std::max(piece->first, access.begin());
         }
-        if (known != access.bytes && access.buffer() == nullptr && lent_bytes_ >= full_lent_bytes) return false;
+        if (!host_plan_ && known != access.bytes && access.buffer() == nullptr && lent_bytes_ >= full_lent_bytes)
+            return false;
     }
-    return pieces_.size() < most_pieces;
+    return true;
+}
+
+bool BundleBuilder::is_full() const {
+    if (!host_plan_) return members_.size() == most_members || pieces_.size() >= most_pieces;
+    return members_.size() == most_host_members || effort_ > most_pieces + effort_for_a_member * members_.size();
 }
 
 void BundleBuilder::cut_at(std::uintptr_t address) {
@@ -63,6 +74,7 @@ void BundleBuilder::cut_at(std::uintptr_t address) {
     if (after == pieces_.begin() || std::prev(after)->second.end <= address) return;
     Piece& left = std::prev(after)->second;
     pieces_.emplace_hint(after, address, left);
+    effort_ += left.readers.size();
     left.end = address;
     left.is_tied_to_next = true;
 }
@@ -105,8 +117,28 @@ bool BundleBuilder::add(const std::shared_ptr<const Task>& task) {
         after = std::max(after, level + 1);
         piece.writes = piece.writes || access.writes;
     });
+    if (task->function != nullptr) add_to_plan(*task);
     members_.push_back({task, level});
     return true;
+}
+
+void BundleBuilder::add_to_plan(const Task& task) {
+    std::vector<std::uint32_t> earlier;
+    for_each_piece(task, [&](const Access& access, const Piece& piece) {
+        if (piece.writer) earlier.push_back(*piece.writer);
+        if (access.writes) earlier.insert(earlier.end(), piece.readers.begin(), piece.readers.end());
+    });
+    const auto place = static_cast<std::uint32_t>(members_.size());
+    for_each_piece(task, [&](const Access& access, Piece& piece) {
+        ++effort_;
+        if (!access.writes) return piece.readers.push_back(place);
+        piece.writer = place;
+        piece.readers.clear();
+    });
+    std::ranges::sort(earlier);
+    earlier.erase(std::unique(earlier.begin(), earlier.end()), earlier.end());
+    if (!host_plan_) host_plan_.emplace();
+    host_plan_->add(task, earlier);
 }
 
 std::shared_ptr<Bundle> BundleBuilder::finish() {
@@ -114,8 +146,8 @@ std::shared_ptr<Bundle> BundleBuilder::finish() {
     const Piece* last = nullptr;
     for (const auto& [begin, piece] : pieces_) {
         const bool touches = last != nullptr && last->end == begin && last->buffer == piece.buffer;
-        const bool joins =
-            touches && (last->is_tied_to_next || (begin - bundle->areas.back().region.begin) % any_alignment == 0);
+        const bool joins = touches && (host_plan_ || last->is_tied_to_next ||
+                                       (begin - bundle->areas.back().region.begin) % any_alignment == 0);
         if (!joins) bundle->areas.push_back({{begin, 0}, bundle->parts.size(), 0});
         const Mode mode = mode_of(piece.reads, piece.writes);
         if (!joins || bundle->parts.back().mode != mode)
@@ -127,10 +159,13 @@ std::shared_ptr<Bundle> BundleBuilder::finish() {
     }
     std::set<const KernelEntry*> kernels;
     for (const Bundle::Member& member : members_) {
-        if (kernels.insert(member.task->kernel).second) bundle->one_of_each_command.push_back(member.task.get());
+        if (!host_plan_ && kernels.insert(member.task->kernel).second)
+            bundle->one_of_each_command.push_back(member.task.get());
     }
     bundle->is_chain = members_.back().level + 1 == members_.size();
     bundle->members = std::move(members_);
+    if (host_plan_) host_plan_->finish();
+    bundle->host_plan = std::move(host_plan_);
     *this = {};
     return bundle;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/HostPlan.h"
 #include "graph/Task.h"
 
 #include <atomic>
@@ -7,6 +8,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,10 +16,10 @@ namespace ceria::detail {
 
 class ReplayWriter;
 
-/// Recorded kernel tasks in a row, whose order is worked out once. A replay of them passes through Core as one task,
-/// which names each byte that they do, in the way that they do together.
+/// Recorded kernels, or CPU tasks, in a row, whose order is worked out once. A replay of them passes through Core as
+/// one task, which names each byte that they do, in the way that they do together.
 ///
-/// Where they could not all simply run, as when an input is marked, that task goes to an I/O worker and spawns the
+/// Where they could not all simply run, as when an input is marked, that task goes to a host worker and spawns the
 /// members as its children. Each then meets its own fate, and its parent only passes that on.
 struct Bundle {
     struct Member {
@@ -37,6 +39,7 @@ struct Bundle {
     std::vector<Area> areas;
     std::vector<const Task*> one_of_each_command;
     bool is_chain = false;
+    std::optional<HostPlan> host_plan; ///< If the members are CPU tasks.
 
     /// It has met something that will not change, so later replays spawn the members themselves.
     std::atomic<bool> is_unsuited{false};
@@ -46,7 +49,7 @@ struct Bundle {
     [[nodiscard]] std::size_t area_at(std::uintptr_t address) const;
 };
 
-/// Whether a prepared task is nothing but a launch on ranges, which only a device can make.
+/// Whether a prepared task is nothing but a launch, or one call of a CPU function, on ranges.
 bool may_be_bundled(const Task& task);
 
 class BundleBuilder {
@@ -67,10 +70,15 @@ private:
         bool is_tied_to_next = false;
         std::uint32_t after_writer = 0;
         std::uint32_t after_readers = 0;
+        // The places of the members that the next may have to follow. Kept only for CPU tasks.
+        std::optional<std::uint32_t> writer = {};
+        std::vector<std::uint32_t> readers = {};
     };
     using Pieces = std::map<std::uintptr_t, Piece>;
 
     [[nodiscard]] bool suits(const Task& task) const;
+    [[nodiscard]] bool is_full() const;
+    void add_to_plan(const Task& task);
     void cut_at(std::uintptr_t address);
     void cover(const Access& access);
     template <class Visit>
@@ -79,6 +87,8 @@ private:
     std::vector<Bundle::Member> members_;
     Pieces pieces_;
     std::uint64_t lent_bytes_ = 0;
+    std::optional<HostPlan> host_plan_;
+    std::size_t effort_ = 0; ///< How many pieces the members have visited, and how many readers cuts have copied.
 };
 
 } // namespace ceria::detail

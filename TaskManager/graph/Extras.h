@@ -28,8 +28,7 @@ struct Bundle;
 /// is not counted among the tasks. Only `visit`, which is for `on_each_worker`, calls a function.
 enum class InternalWork : std::uint8_t { none, read_view, write_view, prefetch, set_through, visit };
 
-/// Who a task is: one of the program's, one of Ceria's own, one that stands for a replay's recorded tasks, or one of
-/// those, spawned by itself after all.
+/// Who a task is: one of the program's, one of Ceria's own, or one that stands for a replay's recorded tasks.
 namespace role {
 struct Program {};
 struct Own {
@@ -39,11 +38,8 @@ struct Own {
 struct Replay {
     std::shared_ptr<Bundle> bundle;
 };
-struct Member {
-    std::uint32_t place; ///< In its parent's bundle.
-};
 } // namespace role
-using Role = std::variant<role::Program, role::Own, role::Replay, role::Member>;
+using Role = std::variant<role::Program, role::Own, role::Replay>;
 
 /// Arguments that are set one by one, which `spawn` turns into accesses.
 struct IndexedForm {

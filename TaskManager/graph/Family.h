@@ -10,6 +10,7 @@
 
 namespace ceria::detail {
 
+class HostReplay;
 struct Task;
 
 /// A place in spawn order. One of the program's tasks has its serial, and a child the last serial given out by then.
@@ -29,13 +30,21 @@ struct Lineage {
         ending, ///< A worker is ending it, or has.
     };
 
+    /// What says when a kept child may run.
+    enum class OrderedBy : std::uint8_t {
+        nothing, ///< It names no range.
+        list,    ///< Its parent's `Family::listed`.
+        replay,  ///< Its parent's `Family::replay`.
+    };
+
     /// Every so many generations there is a landmark, so that a far ancestor is found in long strides.
     static constexpr std::uint32_t landmark_interval = 256;
 
     std::atomic<Keeper> keeper{Keeper::core};
-    bool is_listed = false;   ///< It is kept, and names ranges. So it has been in its parent's `Family::listed`.
+    OrderedBy ordered_by = OrderedBy::nothing;
     std::uint8_t blocks = 0;  ///< The listed siblings that it still has to follow. Under the family's lock.
     std::uint32_t depth = 0;  ///< How many ancestors it has.
+    std::uint32_t place = 0;  ///< Among the members, if its parent is a bundle.
     Task* landmark = nullptr; ///< The nearest ancestor whose depth is a multiple of the interval.
     Task* timed = nullptr;    ///< The nearest ancestor with a timeout.
     SpawnOrder order;
@@ -64,9 +73,9 @@ public:
     }
     /// For its function, which has returned.
     bool drop_own_hold() { return holds_.load(std::memory_order_acquire) == 1 || drop_hold(); }
-    [[nodiscard]] std::int64_t unfinished() const {
-        return std::int64_t{holds_.load(std::memory_order_relaxed)} - 1 + in_core.load(std::memory_order_relaxed);
-    }
+    /// Its unfinished children that the workers keep. It counts one too few once its function has returned.
+    [[nodiscard]] std::int64_t kept() const { return std::int64_t{holds_.load(std::memory_order_acquire)} - 1; }
+    [[nodiscard]] std::int64_t unfinished() const { return kept() + in_core.load(std::memory_order_relaxed); }
 
     void restart() {
         is_ordered_by_core.store(false, std::memory_order_relaxed);
@@ -81,6 +90,7 @@ public:
     /// Core has the order of its children's ranges from now on, since only Core knows of marks and devices.
     std::atomic<bool> is_ordered_by_core{false};
     Task* listed = nullptr; ///< Until then, the first of its unfinished children that name ranges, in spawn order.
+    HostReplay* replay = nullptr; ///< Of a bundle, while it has kept members.
 
 private:
     std::atomic<std::uint32_t> holds_{1};

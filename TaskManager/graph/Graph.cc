@@ -316,7 +316,7 @@ std::shared_ptr<Failure> Graph::fail(Task& task) {
         if (failure->cause && earlier->cause == failure->cause) failure->skipped_before.push_back(earlier);
     });
     const bool is_member = task.is_of_bundle();
-    failure->order = is_member                ? SpawnOrder{task.parent->node.serial + task.as<role::Member>()->place}
+    failure->order = is_member                ? SpawnOrder{task.parent->node.serial + task.lineage.place}
                      : task.parent != nullptr ? task.lineage.order
                                               : SpawnOrder{task.node.serial};
     failure->epoch = is_member ? task.parent->epoch : task.epoch;
@@ -384,7 +384,17 @@ void Graph::close_children(Task& parent) {
 /// Marks the bytes of a child's segment that the parent writes.
 void Graph::inherit_mark(const Task& parent, const Segment& inner) {
     const Region marked = inner.region();
-    for (std::size_t i = 0; i < parent.accesses.size(); ++i) {
+    std::size_t first = 0;
+    std::size_t end = parent.accesses.size();
+    if (parent.bundle() != nullptr) {
+        // It may have very many ranges, and they are in order.
+        const auto count = [&](auto holds) {
+            return std::ranges::partition_point(parent.accesses, holds) - parent.accesses.begin();
+        };
+        first = count([&](const Access& part) { return part.end() <= marked.begin; });
+        end = count([&](const Access& part) { return part.begin() < marked.end(); });
+    }
+    for (std::size_t i = first; i < end; ++i) {
         const Access& access = parent.accesses[i];
         const auto pass_from = [&](const Region& output) {
             if (!access.writes || !output.meets(marked)) return;
@@ -404,6 +414,7 @@ void Graph::lend_marks(Task& task) {
     for (const Access& access : task.accesses) {
         for_each_segment(access, [&](const Segment& segment) {
             if (!is_marked_for(task, segment)) return;
+            task.has_spawned = task.family.is_ordered_by_core = true;
             const auto stand_in = std::make_shared<Failure>();
             stand_in->task = segment.mark->task;
             stand_in->error = segment.mark->error;

@@ -56,6 +56,7 @@ std::string describe(const Task& task) {
     if (const Bundle* bundle = task.bundle())
         return fmt::format("the replay of {} and {} more", describe(*bundle->members.front().task),
                            bundle->members.size() - 1);
+    if (task.is_of_bundle()) return describe(*task.parent->bundle()->members[task.lineage.place].task);
     std::string_view file = task.file;
     file.remove_prefix(file.rfind('/') + 1);
     std::string name;

@@ -212,11 +212,19 @@ struct alignas(cache_line) Task {
     [[nodiscard]] Bundle* bundle() const {
         return as<role::Replay>() != nullptr ? as<role::Replay>()->bundle.get() : nullptr;
     }
+    [[nodiscard]] bool is_bundle_of_kernels() const { return bundle() != nullptr && kernel != nullptr; }
     /// Whether its parent stands for it and its fellows, and is none of the program's tasks.
     [[nodiscard]] bool is_of_bundle() const { return parent != nullptr && parent->bundle() != nullptr; }
     [[nodiscard]] int priority() const { return has_extras ? extras->priority : 0; }
     [[nodiscard]] bool may_use_device() const {
         return kernel != nullptr && (where.kind == Where::Kind::any || where.kind == Where::Kind::gpu);
+    }
+    /// Whether several workers may share its function.
+    [[nodiscard]] bool has_blocks() const { return function->type().lead == Lead::block; }
+    /// Whether a prepared task is one call of a function, on whichever CPU worker is free.
+    [[nodiscard]] bool needs_any_one_cpu() const {
+        return (where == ANY ? kernel == nullptr : where == CPU_ANY) && !is_empty && function != nullptr &&
+               !has_blocks();
     }
     /// Whether Core has admitted it, or will have before it reads another message.
     [[nodiscard]] bool is_cores() const { return parent == nullptr || lineage.keeper == Lineage::Keeper::core; }
@@ -226,7 +234,7 @@ struct alignas(cache_line) Task {
         parent = &elder;
         const bool is_first = elder.parent == nullptr;
         lineage.keeper.store(Lineage::Keeper::core, std::memory_order_relaxed);
-        lineage.is_listed = false;
+        lineage.ordered_by = Lineage::OrderedBy::nothing;
         lineage.depth = elder.depth() + 1;
         lineage.landmark = elder.depth() % Lineage::landmark_interval == 0 ? &elder : elder.lineage.landmark;
         lineage.timed = elder.has_timeout() ? &elder : is_first ? nullptr : elder.lineage.timed;

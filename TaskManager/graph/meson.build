@@ -6,6 +6,7 @@ library_sources += files(
   'FailureTrails.cc',
   'Graph.cc',
   'HeldError.cc',
+  'HostPlan.cc',
   'PrivateCopies.cc',
   'Region.cc',
   'SegmentJoiner.cc',

@@ -246,7 +246,7 @@ void Core::start(Task& task) {
         task.node.stage = Stage::waiting;
         return;
     }
-    if (!task.error && task.node.device != Node::on_host && (task.may_use_device() || is_bundle)) {
+    if (!task.error && task.node.device != Node::on_host && (task.may_use_device() || task.is_bundle_of_kernels())) {
         const Route route = router_.route(task);
         if (route == Route::listed) announce(task);
         if (route != Route::host) return;
@@ -299,8 +299,7 @@ void Core::start_on_host(Task& task) {
             return;
     }
     if (task.has_extras) {
-        const bool is_split = task.function->type().lead == Lead::block;
-        if (!host_copies_.make(task, is_split ? Blocks(task.global, task.local).count() : 1, false))
+        if (!host_copies_.make(task, task.has_blocks() ? Blocks(task.global, task.local).count() : 1, false))
             return conclude_unrun(task);
         if (task.has_reductions()) task.extras->folding.device = Node::no_chain;
     }
@@ -399,7 +398,8 @@ void Core::conclude(Task& task) {
 void Core::end(Task& task) {
     if (const Bundle* bundle = task.bundle()) {
         ++own_tasks_ended_;
-        if (task.node.device != Node::on_host) members_run_whole_ += bundle->members.size();
+        if (task.node.device != Node::on_host && task.is_bundle_of_kernels())
+            members_run_whole_ += bundle->members.size();
     }
     if (task.internal_work() != InternalWork::none) {
         ++own_tasks_ended_;

@@ -205,6 +205,8 @@ public:
     CERIA_API void make_shared();
     /// Another function that calls the same callable. Only after `make_shared`.
     [[nodiscard]] CERIA_API Function share() const;
+    /// The function that those call, or else this one.
+    [[nodiscard]] CERIA_API Function& unshared();
 
     explicit operator bool() const { return type_ != nullptr; }
     [[nodiscard]] const FunctionType& type() const { return *type_; }
