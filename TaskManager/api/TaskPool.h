@@ -51,6 +51,10 @@ public:
     }
     /// Frees most of the tasks that a flood has left. Nothing may point at a free task.
     void shrink() { pool_.shrink(); }
+    /// How many tasks it has memory for.
+    std::size_t size() {
+        return pool_.with_pool([](const Pool<Task>& pool) { return pool.size(); });
+    }
     [[nodiscard]] bool is_overgrown() const { return pool_.is_overgrown(); }
 
     /// Adds a count, which the result drops when it goes.

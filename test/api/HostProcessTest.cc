@@ -206,6 +206,23 @@ TEST_CASE("what needs a thread that cannot start fails, and works once one can",
     CHECK(words == "2 posts");
 }
 
+TEST_CASE("nested waits that need another thread for their stack fail if there can be none", "[.host]") {
+    const std::string words = last_words_of([] {
+        TaskManager manager(plain_config(1));
+        const std::function<void(int)> descend = [&](int levels) {
+            if (levels != 0) manager.create_task([&descend, levels] { descend(levels - 1); }).spawn().wait();
+        };
+        {
+            const NoThreads shortage;
+            insist(message_of<OutOfMemory>([&] { descend(100'000); }).find("stack") != std::string::npos,
+                   "it names the cause");
+        }
+        descend(100'000);
+        std::fputs("deep", stderr);
+    });
+    CHECK(words == "deep");
+}
+
 TEST_CASE("a kernel that found no file descriptor free runs once there are some", "[.host]") {
     const bool has_found_devices = GENERATE(false, true);
     const std::string words = last_words_of([&] {

@@ -4,6 +4,7 @@ test_sources += files(
   'BufferTest.cc',
   'ExitTest.cc',
   'HostProcessTest.cc',
+  'HostReplayTest.cc',
   'MisuseTest.cc',
   'ProgramCodeTest.cc',
   'RecordingTest.cc',

@@ -1,1 +1,1 @@
-test_sources += files('CpuTaskTest.cc', 'PriorityQueueTest.cc')
+test_sources += files('ChildTest.cc', 'CpuTaskTest.cc', 'PriorityQueueTest.cc')

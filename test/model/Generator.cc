@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::uint64_t budget_for_long_ranges = 3U << 20U;
 constexpr int tags_in_a_thread = 3;
+constexpr std::size_t deepest_family = 40;
+constexpr Id steps_with_families = 300;
 
 class Dice {
 public:
@@ -66,12 +68,13 @@ struct Reach {
 class Generator {
 public:
     Generator(std::uint64_t seed, const Setup& setup)
-        : dice_(seed), program_{setup, {}, {}},
+        : dice_(seed), program_{setup, {}, {}}, has_families_(seed % 10 == 3),
           is_long_(seed % 50 == 49 && (setup.device_memory == 0 || setup.device_memory == budget_for_long_ranges)) {}
 
     Program program() && {
         program_.max_in_flight = dice_.one_of({1, 3, 8, 1000});
         if (is_wide_) keep_tasks_apart();
+        if (has_families_) keep_children_plain();
         if (is_for_core()) {
             has_buffers_ = false;
             tags_ = groups_ = gates_ = stalls_ = new_threads_ = 0;
@@ -98,6 +101,16 @@ private:
         repeats_ = ragged_ = 12;
         for (std::size_t* odds :
              {&hosts_, &posts_, &throws_, &timeouts_, &accesses_, &waits_, &group_waits_, &renewals_})
+            *odds *= 6;
+    }
+
+    /// Most children then stay with the workers, until one of the rare others has Core take its relatives over.
+    void keep_children_plain() {
+        hosts_ = dice_.one_of({1, 1, 1, 2});
+        parents_ = dice_.one_of({1, 2, 4});
+        has_buffers_ = has_buffers_ && dice_.one_in(3);
+        has_priorities_ = false;
+        for (std::size_t* odds : {&posts_, &throws_, &timeouts_, &edges_, &reductions_, &cancels_, &accesses_})
             *odds *= 6;
     }
 
@@ -184,13 +197,17 @@ private:
             task.code = Code::sync;
         } else {
             choose_code(task, reach);
-            const bool is_parent = task.code == Code::function && reach.depth < 2 && dice_.one_in(parents_);
+            const bool is_parent = task.code == Code::function && may_have_children(reach) && dice_.one_in(parents_);
             choose_arguments(task, reach, !is_parent);
             if (is_parent) choose_children(task, reach, id);
         }
         task.is_forgotten = is_root && task.group == 0 && task.body.empty() && dice_.one_in(forgotten_);
         if (!task.is_forgotten) reach.handles.push_back(id);
         return task;
+    }
+
+    [[nodiscard]] bool may_have_children(const Reach& reach) const {
+        return has_families_ ? reach.depth < deepest_family && last_id_ < steps_with_families : reach.depth < 2;
     }
 
     void choose_code(Task& task, const Reach& reach) {
@@ -211,7 +228,10 @@ private:
             task.code = dice_.one_in(4) ? any_kernel() : usual_kernel_;
         }
 
-        if (!is_on_host && task.code >= Code::kernel) {
+        if (has_families_ && is_on_host && !dice_.one_in(20)) {
+            task.code = Code::function;
+            task.where = dice_.one_of({CPU_ANY, ANY});
+        } else if (!is_on_host && task.code >= Code::kernel) {
             task.where = dice_.one_in(anywhere_) ? ANY : device();
         } else if (reach.depth == 0 && dice_.one_in(6)) {
             task.where = cpu(std::int32_t(dice_.below(program_.setup.cpu_workers)));
@@ -252,7 +272,8 @@ private:
         }
         if (inner.writable.empty() || dice_.one_in(3)) add_store(inner, id);
         task.lends_addresses = dice_.one_in(3);
-        task.body = body(inner, 1 + dice_.below(6));
+        const std::size_t most = !has_families_ ? 6 : dice_.one_in(15) ? 80 : 3;
+        task.body = body(inner, 1 + dice_.below(most));
     }
 
     Region input(Reach& reach) {
@@ -330,7 +351,8 @@ private:
     Program program_;
     Id last_id_ = 0;
 
-    bool is_long_; ///< Its ranges are long enough to be copied in pieces, and from pinned memory.
+    bool has_families_; ///< Its tasks have deep and wide families of children.
+    bool is_long_;      ///< Its ranges are long enough to be copied in pieces, and from pinned memory.
     bool is_wide_ = !is_long_ && dice_.one_in(4);
     std::size_t cell_ = is_long_ ? 32768 : dice_.one_of({4, 16, 32});
     std::size_t ld_ = is_long_ ? 1024 : dice_.one_of({8, 16});
