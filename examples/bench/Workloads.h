@@ -57,6 +57,9 @@ Rows large_cholesky(const Settings& settings);
 Rows empty_tasks(const Settings& settings);
 Rows chain_by_waits(const Settings& settings);
 Rows stencil(const Settings& settings);
+Rows recursions(const Settings& settings);
+Rows merge_sort(const Settings& settings);
+Rows replayed_wavefront(const Settings& settings);
 Rows scaling(const Settings& settings);
 Rows long_run(const Settings& settings);
 

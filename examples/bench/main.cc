@@ -69,6 +69,9 @@ constexpr auto workloads = std::to_array<Workload>({
     {"empty", empty_tasks, many_to_two_cores},
     {"wait-for", chain_by_waits},
     {"stencil", stencil, two_cores},
+    {"recursion", recursions, many_to_two_cores},
+    {"merge-sort", merge_sort, many_to_two_cores},
+    {"wavefront", replayed_wavefront, many_to_two_cores},
     {"scaling", scaling, two_cores},
     {"memory", long_run},
 });

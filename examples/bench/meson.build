@@ -6,6 +6,7 @@ bench_sources = files(
   'Report.cc',
   'Row.cc',
   'main.cc',
+  'peers/CeriaNesting.cc',
   'peers/CeriaOnCpu.cc',
   'peers/CeriaOnDevice.cc',
   'peers/Cerium.cc',
@@ -15,9 +16,11 @@ bench_sources = files(
   'problems/Arrays.cc',
   'problems/Graphs.cc',
   'problems/Hashes.cc',
+  'problems/MergeSort.cc',
   'problems/Slices.cc',
   'problems/Text.cc',
   'workloads/Budget.cc',
+  'workloads/Children.cc',
   'workloads/Cpu.cc',
   'workloads/Cuda.cc',
   'workloads/Fft.cc',
@@ -39,11 +42,14 @@ bench_optional = [] # The workloads that are built only where their example is.
 openmp = dependency('openmp', required: false)
 starpu = dependency('starpu-1.3', 'starpu-1.4', required: false, include_type: 'system')
 tbb = dependency('tbb', version: '>=2021', required: false, include_type: 'system')
+# Version 4 has task groups. It is only headers.
+taskflow = cpp.has_header('taskflow/core/task_group.hpp') ? threads : dependency('', required: false)
 
 foreach name, peer : {
   'OpenMP': {'library': openmp, 'sources': ['peers/OpenMp.cc'], 'macro': 'BENCH_OPENMP'},
   'StarPU': {'library': starpu, 'sources': ['peers/StarPu.cc', 'peers/StarPuSession.cc'], 'macro': 'BENCH_STARPU'},
-  'oneTBB': {'library': tbb, 'sources': ['peers/OneTbb.cc'], 'macro': 'BENCH_TBB'},
+  'oneTBB': {'library': tbb, 'sources': ['peers/OneTbb.cc', 'peers/OneTbbNesting.cc'], 'macro': 'BENCH_TBB'},
+  'Taskflow': {'library': taskflow, 'sources': ['peers/Taskflow.cc'], 'macro': 'BENCH_TASKFLOW'},
 }
   if peer['library'].found()
     bench_sources += files(peer['sources'])

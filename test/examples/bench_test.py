@@ -21,7 +21,8 @@ DEVICE_WORKLOADS = ["small", "uniform", "chain", "latency", "stream", "pinned", 
 PLACEMENT_WORKLOADS = ["any-serial", "any-memory", "any-wide", "any-mixed"]
 EXAMPLE_WORKLOADS = ["word_count", "wc", "sort", "fft", "heat", *OPTIONAL]
 CUDA_WORKLOADS = ["cuda-small", "cuda-chain", "cuda-uniform", *(["cuda-cholesky"] if "cholesky" in OPTIONAL else [])]
-CPU_WORKLOADS = ["empty", "wait-for", "stencil", "scaling", "memory"]
+CPU_WORKLOADS = ["empty", "wait-for", "stencil", "recursion", "merge-sort", "wavefront", "scaling", "memory"]
+NESTING_PEERS = {"recursion": {"oneTBB", "Taskflow"}, "merge-sort": {"oneTBB"}, "wavefront": {"Taskflow"}}
 
 
 class Bench(TestCase):
@@ -55,7 +56,9 @@ class Bench(TestCase):
             self.assertRegex(row["notes"][0], "lent.* 8 MiB up and 8 MiB down")
             self.assertRegex(row["notes"][1], r"Buffer.* [23]\d MiB up and [23]\d MiB down, with [1-9]\d* evictions")
         if row["workload"] in ["empty", "stencil"]:
-            self.assertLessEqual(PEERS, {one["name"] for one in row["contenders"]})
+            self.assertLessEqual(PEERS - {"Taskflow"}, {one["name"] for one in row["contenders"]})
+        elif row["workload"] in NESTING_PEERS:
+            self.assertEqual(len(row["targets"]), len(PEERS & NESTING_PEERS[row["workload"]]))
         else:
             self.assertTrue(row["targets"])
 

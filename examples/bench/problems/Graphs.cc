@@ -51,4 +51,14 @@ void Stencil::run(const Task& task) {
     cells_[task.output].value = relax(sum + task.output, rounds_);
 }
 
+Wavefront::Wavefront(std::size_t side) : side_(side), cells_((side + 1) * (side + 1)) {
+    number(cells_);
+    for_each_task([](const Task& task) { run(task.above, task.left, task.own); });
+    expected_ = cells_;
+}
+
+void Wavefront::reset() {
+    number(cells_);
+}
+
 } // namespace bench

@@ -79,6 +79,38 @@ private:
     std::vector<Cell> expected_;
 };
 
+/// A square of tasks, each of which sets a cell from the one above it and the one to its left.
+class Wavefront : public Problem {
+public:
+    struct Task {
+        const Cell& above;
+        const Cell& left;
+        Cell& own;
+    };
+
+    explicit Wavefront(std::size_t side);
+
+    void reset() override;
+    [[nodiscard]] bool solved() const override { return cells_ == expected_; }
+
+    [[nodiscard]] std::size_t side() const { return side_; }
+    [[nodiscard]] std::size_t tasks() const { return side_ * side_; }
+    /// Row by row.
+    template <class Visit>
+    void for_each_task(Visit visit) {
+        const std::size_t pitch = side_ + 1;
+        for (std::size_t at = pitch; at < cells_.size(); ++at) {
+            if (at % pitch != 0) visit(Task{cells_[at - pitch], cells_[at - 1], cells_[at]});
+        }
+    }
+    static void run(const Cell& above, const Cell& left, Cell& own) { own.value = above.value * 3 + left.value; }
+
+private:
+    std::size_t side_;
+    std::vector<Cell> cells_; ///< With a first row and column that no task sets.
+    std::vector<Cell> expected_;
+};
+
 /// Gives each cell a value of its own.
 void number(std::span<Cell> cells);
 
