@@ -222,7 +222,7 @@ Places places_in(Runtime& runtime, Where where, const char* call) {
     if (where.kind != Where::Kind::gpu) throw UsageError(fmt::format("{} takes HOST, gpu(i) or GPU_ANY", call));
     check_device(runtime, where);
     if (where != GPU_ANY) return device_place(where.index);
-    const std::size_t devices = runtime.devices().find().size();
+    const std::size_t devices = runtime.found_devices().size();
     if (devices == 0) throw NoWorker(fmt::format("{} was given GPU_ANY, but the manager has no device", call));
     return device_place(devices) - 1;
 }

@@ -78,7 +78,7 @@ inline void Children::count_as_spawned(Task& child) {
 }
 
 /// Orders a child after the unfinished siblings that share its bytes.
-bool Children::try_list(Task& child, std::int32_t worker) {
+[[gnu::noinline]] bool Children::try_list(Task& child, std::int32_t worker) {
     Family& family = child.parent->family;
     if (runtime_.config().check || family.is_ordered_by_core.load(std::memory_order_relaxed)) return false;
     if (BufferTable& buffers = runtime_.buffers(); !buffers.is_empty()) buffers.admit(child, [] { return 0; });
@@ -122,8 +122,7 @@ void Children::wait_if_ahead(Frame& frame) {
 
 void Children::run(Task& child, std::int32_t worker) {
     for (Task* task = &child;;) {
-        execute(*task, cpu(worker), runtime_);
-        task->ran_on = Task::not_run;
+        if (!task->error) execute_kept(*task, cpu(worker), runtime_);
         add_one(counts_[worker].run);
         if (task->has_spawned.load(std::memory_order_relaxed) && !task->family.drop_own_hold()) return;
         task = end_upwards(*task, worker);
@@ -174,7 +173,7 @@ inline bool Children::try_end(Task& task, std::int32_t worker) {
 }
 
 /// Lets the siblings that have followed an ended child go on.
-void Children::unlist(Task& child, std::int32_t worker) {
+[[gnu::noinline]] void Children::unlist(Task& child, std::int32_t worker) {
     Family& family = child.parent->family;
     boost::container::static_vector<Task*, most_listed> ready;
     {

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <functional>
 #include <mutex>
-#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -23,8 +23,8 @@ using namespace std::chrono_literals;
 constexpr Clock::duration time_for_host_tasks = 1s;
 /// How long kernels are waited for while they stand still behind such tasks.
 constexpr Clock::duration time_for_kernels = 10s;
-/// A process that outlasts this after `main` has a static object which waits for a thread, and that for its kernels.
-constexpr Clock::duration time_for_static_objects = 1s;
+/// A process that outlasts this in `exit` may have a static object or a handler that waits for kernels.
+constexpr Clock::duration time_for_static_objects = 3s;
 
 void finish(Runtime& runtime) {
     const OnShortage shortage(OnShortage::persist);
@@ -71,12 +71,12 @@ public:
         return managers;
     }
 
-    /// Returns how long its driver jobs must be held, if a thread has called `exit`.
-    std::optional<Clock::time_point> add(const std::shared_ptr<Runtime>& runtime) {
+    /// Returns whether a thread has called `exit`.
+    bool add(const std::shared_ptr<Runtime>& runtime) {
         const std::lock_guard lock(mutex_);
         std::erase_if(entries_, [](const Entry& entry) { return entry.runtime.expired(); });
         entries_.push_back({runtime, runtime.get()});
-        return held_until_;
+        return stage_ != Stage::running;
     }
     void set_user(const Runtime& runtime, User user) {
         const std::lock_guard lock(mutex_);
@@ -84,18 +84,29 @@ public:
             if (entry.address == &runtime) entry.user = std::max(entry.user, user);
         }
     }
-    /// Returns the managers so far to the first caller.
-    std::vector<Entry> begin_exit(Clock::time_point held_until) {
-        const std::lock_guard lock(mutex_);
-        if (held_until_) return {};
-        held_until_ = held_until;
-        return entries_;
+    /// Has the first caller visit the managers so far. Any other waits for that.
+    void once_at_exit(const std::function<void(const std::vector<Entry>&)>& visit) {
+        std::unique_lock lock(mutex_);
+        if (stage_ != Stage::running) {
+            const bool is_first = first_to_exit_ == std::this_thread::get_id();
+            lock.unlock();
+            while (!is_first && stage_ != Stage::guarded) std::this_thread::sleep_for(1ms);
+            return;
+        }
+        stage_ = Stage::guarding;
+        first_to_exit_ = std::this_thread::get_id();
+        const std::vector<Entry> entries = entries_;
+        lock.unlock();
+        visit(entries);
+        stage_ = Stage::guarded;
     }
 
 private:
+    enum class Stage : std::uint8_t { running, guarding, guarded };
+
     Managers() {
         const auto in_child = [] {
-            get().held_until_.reset();
+            get().stage_ = Stage::running;
             get().mutex_.unlock();
         };
         pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); }, in_child);
@@ -103,7 +114,8 @@ private:
 
     std::mutex mutex_;
     std::vector<Entry> entries_;
-    std::optional<Clock::time_point> held_until_;
+    std::atomic<Stage> stage_{Stage::running};
+    std::thread::id first_to_exit_;
 };
 
 constinit std::atomic<bool> are_tasks_stranded = false;
@@ -128,14 +140,10 @@ bool wait_while_tasks_end(Runtime& runtime) {
 }
 
 /// Threads that go on spawning must get no error that would end the process in another way. So their kernels wait.
-void before_exit() {
-    const OnShortage shortage(OnShortage::persist);
+void stop_drivers(const std::vector<Entry>& managers) {
     const bool is_main = is_main_thread();
-    const auto end_of_hold = [&] {
-        return is_main ? Clock::now() + time_for_static_objects : Clock::time_point::max();
-    };
     std::vector<std::shared_ptr<Runtime>> held;
-    for (const Entry& entry : Managers::get().begin_exit(end_of_hold())) {
+    for (const Entry& entry : managers) {
         const std::shared_ptr<Runtime> runtime = entry.runtime.lock();
         if (!runtime || runtime->is_inherited() || runtime->is_closed()) continue;
         if (is_main && entry.user == User::main_thread) {
@@ -151,7 +159,13 @@ void before_exit() {
         }
         wait_for_drivers(*runtime);
     }
-    for (const std::shared_ptr<Runtime>& runtime : held) runtime->driver_jobs().hold_until(end_of_hold());
+    for (const std::shared_ptr<Runtime>& runtime : held)
+        runtime->driver_jobs().hold_until(Clock::now() + time_for_static_objects);
+}
+
+void before_exit() {
+    const OnShortage shortage(OnShortage::persist);
+    Managers::get().once_at_exit(stop_drivers);
 }
 
 } // namespace
@@ -177,8 +191,8 @@ void renew_exit_guard() {
 
 void guard_against_exit(const std::shared_ptr<Runtime>& runtime) {
     [[maybe_unused]] static const bool is_armed = (renew_exit_guard(), true);
-    const std::optional<Clock::time_point> deadline = Managers::get().add(runtime);
-    if (deadline && !is_exiting()) runtime->driver_jobs().hold_until(*deadline);
+    if (Managers::get().add(runtime) && !is_exiting())
+        runtime->driver_jobs().hold_until(Clock::now() + time_for_kernels);
 }
 
 void finish_before_exit(const Runtime& runtime, const void* manager) {

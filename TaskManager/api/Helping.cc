@@ -1,8 +1,5 @@
 #include "api/Helping.h"
 
-#include "api/Runtime.h"
-#include "support/Thread.h"
-
 #include <ceria/Error.h>
 
 #include <algorithm>
@@ -16,21 +13,6 @@ constexpr Clock::duration search_spin = std::chrono::microseconds(200);
 constexpr unsigned most_polls_between_looks = 64;
 
 } // namespace
-
-Helping::Helping(Runtime& runtime, const Frame* frame)
-    : runtime_(runtime), frame_(frame != nullptr && frame->worker.kind == Where::Kind::cpu ? frame : nullptr) {
-    if (frame_ == nullptr) return;
-    // The coordinator runs no children.
-    if (frame->task.parent == nullptr) runtime.cpu().prepare_to_wait(frame->worker.index);
-    is_short_of_stack_ = Thread::is_short_of_stack();
-}
-
-bool Helping::run_own_child() {
-    if (frame_ == nullptr || runtime_.cpu().children().has_urgent()) return false;
-    Task* const child = runtime_.cpu().pop_child(frame_->worker.index, &frame_->task);
-    if (child != nullptr) runtime_.children().run(*child, frame_->worker.index);
-    return child != nullptr;
-}
 
 /// Returns when it has run a descendant, or the wait is over.
 void Helping::search(const Condition& is_over) {

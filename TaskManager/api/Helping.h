@@ -1,12 +1,12 @@
 #pragma once
 
+#include "api/Runtime.h"
 #include "cpu/Execution.h"
+#include "support/Thread.h"
 
 #include <functional>
 
 namespace ceria::detail {
-
-class Runtime;
 
 /// A wait that kept children may end, of which Core knows nothing. A CPU worker runs its task's descendants meanwhile.
 class Helping {
@@ -14,10 +14,16 @@ public:
     using Condition = std::function<bool()>;
 
     /// `frame` is null outside tasks.
-    Helping(Runtime& runtime, const Frame* frame);
+    Helping(Runtime& runtime, const Frame* frame)
+        : runtime_(runtime), frame_(Frame::cpu_of(frame) < 0 ? nullptr : frame) {
+        if (frame_ == nullptr) return;
+        // Only the program's own tasks are ever run by the coordinator.
+        if (frame->task.parent == nullptr) runtime.cpu().prepare_to_wait(frame->worker.index);
+        is_short_of_stack_ = Thread::is_short_of_stack();
+    }
 
     template <class IsOver>
-    void until(const IsOver& is_over) {
+    [[gnu::always_inline]] void until(const IsOver& is_over) {
         if (is_short_of_stack_) [[unlikely]]
             return on_new_stack(is_over);
         while (!is_over()) {
@@ -32,7 +38,12 @@ private:
         bool is_from_deque = false;
     };
 
-    bool run_own_child();
+    [[gnu::always_inline]] bool run_own_child() {
+        if (frame_ == nullptr || runtime_.cpu().children().has_urgent()) return false;
+        Task* const child = runtime_.cpu().pop_child(frame_->worker.index, &frame_->task);
+        if (child != nullptr) runtime_.children().run(*child, frame_->worker.index);
+        return child != nullptr;
+    }
     void search(const Condition& is_over);
     Found find();
     void run(Found found);
@@ -42,5 +53,16 @@ private:
     const Frame* frame_; ///< Null unless the thread is a CPU worker.
     bool is_short_of_stack_ = false;
 };
+
+/// Blocks until `is_over`, which the end of a task must make true. That may be a kept child if `is_for_child`.
+/// `awaited`, if any, is that task. `name` is for the trace.
+template <class IsOver>
+[[gnu::always_inline]] inline void wait_until(Runtime& runtime, const char* name, const Frame* frame, bool is_for_child,
+                                              const IsOver& is_over, Task* awaited = nullptr) {
+    const OnShortage shortage(OnShortage::persist);
+    const TracedWait traced(runtime.tracer(), name);
+    if (!is_for_child && Frame::cpu_of(frame) < 0) return runtime.sleep_until(is_over, awaited);
+    Helping(runtime, frame).until(is_over);
+}
 
 } // namespace ceria::detail

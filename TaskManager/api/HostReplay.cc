@@ -1,5 +1,6 @@
 #include "api/HostReplay.h"
 
+#include "api/Helping.h"
 #include "api/Runtime.h"
 #include "graph/Bundle.h"
 
@@ -24,7 +25,7 @@ void HostReplay::run() {
     family.replay = this;
     const auto wait_for_at_most = [&](std::int64_t members) {
         if (family.kept() > members)
-            runtime_.wait_until("replay", &frame_, true, [&] { return family.kept() <= members; });
+            wait_until(runtime_, "replay", &frame_, true, [&] { return family.kept() <= members; });
     };
     const std::vector<std::uint32_t>& counts = plan_.predecessor_counts();
     for (std::uint32_t place = 0; place < counts.size(); ++place) {

@@ -53,7 +53,7 @@ std::vector<Where> workers_in(Runtime& runtime, Where where, std::string_view ba
     }
     if (where.kind == Where::Kind::cpu) return workers;
     check_device(runtime, where);
-    const std::vector<DeviceInfo>& devices = runtime.devices().find();
+    const std::vector<DeviceInfo>& devices = runtime.found_devices();
     for (std::int32_t i = 0; i < std::ssize(devices); ++i) {
         if (is_chosen(gpu(i)) && !runtime.devices().is_retired(i) &&
             (backend.empty() || devices[i].has_backend(backend)))
@@ -75,7 +75,7 @@ std::exception_ptr OwnTask::wait() const {
 
 void check_device(Runtime& runtime, Where where) {
     if (where.index == Where::any_index) return;
-    const std::size_t count = runtime.devices().find().size();
+    const std::size_t count = runtime.found_devices().size();
     if (static_cast<std::size_t>(where.index) < count) return;
     throw NoWorker(fmt::format("there is no gpu({}): the manager has {}", where.index, counted(count, "device")));
 }

@@ -1,6 +1,7 @@
 #include "api/Preparation.h"
 
 #include "api/BufferTable.h"
+#include "api/Runtime.h"
 #include "cpu/Parameters.h"
 #include "graph/Group.h"
 #include "support/Counted.h"
@@ -305,7 +306,7 @@ void check_devices(const Task& task, DeviceSet& devices) {
     const bool is_numbered = task.where.index != Where::any_index;
     if (!devices.has_found()) {
         if (task.where.index <= 0) return;
-        devices.find();
+        task.runtime->found_devices();
     }
     const std::size_t first = is_numbered ? task.where.index : 0;
     const std::size_t end = is_numbered ? std::min(first + 1, devices.count()) : devices.count();
@@ -324,7 +325,7 @@ void check_devices(const Task& task, DeviceSet& devices) {
 }
 
 void join_posts_group(Task& task, const Frame& frame) {
-    if (!frame.in_post || task.group != nullptr) return;
+    if (task.group != nullptr) return;
     task.group = frame.task.group;
     task.group_generation = frame.task.group_generation;
 }

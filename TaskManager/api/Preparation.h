@@ -18,7 +18,7 @@ void keep_buffer(Task& task, const Argument& argument);
 /// Lets go of the Buffers that a task's accesses name.
 void drop_buffers(Task& task);
 
-/// What a post spawns joins its task's group, unless it has one.
+/// What a post spawns joins its task's group, unless it has one. `frame` is the post's.
 void join_posts_group(Task& task, const Frame& frame);
 
 /// Makes a task ready for Core, on the spawning thread: it finds the command, lays out the indexed form, and checks

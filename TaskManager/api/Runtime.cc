@@ -1,6 +1,7 @@
 #include "api/Runtime.h"
 
 #include "api/CostCache.h"
+#include "api/Helping.h"
 #include "api/Preparation.h"
 #include "api/Recorder.h"
 #include "api/Waits.h"
@@ -27,6 +28,14 @@ constexpr std::size_t least_io_workers = 8;
 constexpr std::size_t longest_list_ended_by_device = 32;
 constexpr Clock::duration wait_spin = std::chrono::microseconds(200);
 constexpr Clock::duration near_end_spin = std::chrono::milliseconds(2);
+
+[[noreturn, gnu::cold]] void refuse_after_end(const char* call) {
+    throw UsageError(fmt::format("{} was called after the TaskManager ended", call));
+}
+
+[[noreturn, gnu::cold]] void refuse_in_native(const Task& task) {
+    throw error_in<UsageError>(task, "a native function may not spawn it: give the function's own task a post");
+}
 
 } // namespace
 
@@ -57,7 +66,7 @@ Runtime::Runtime(const Config& config, std::unique_ptr<Backend> backend)
       cpu_(config.cpu_workers, *this),
       io_workers_(std::max<std::size_t>(config.cpu_workers, least_io_workers), ThreadPool::Jobs::may_block_each_other) {
     devices_.emplace(std::move(backend), config, cpu_.crew(), static_cast<Listener&>(*this), tracer_.get());
-    pinned_memory_.emplace(*devices_);
+    pinned_memory_.emplace(*devices_, driver_jobs_);
     cpu_.start(tracer_.get());
 }
 
@@ -115,10 +124,16 @@ void Runtime::refuse_child() {
                      "new one");
 }
 
+const std::vector<DeviceInfo>& Runtime::found_devices() {
+    if (devices_->has_found()) return devices_->find();
+    const DriverJobs::Visit visit(driver_jobs_);
+    return devices_->find();
+}
+
 // Messages in.
 
 Task& Runtime::create(Job& job, std::span<const Argument> arguments) {
-    if (is_closed()) throw UsageError("create_task was called after the TaskManager ended");
+    if (is_closed()) refuse_after_end("create_task");
     refuse_if_inherited();
     if (!job.function && cpu_.is_asleep()) rouse_device_for(job);
     Task& task = take_task(Frame::cpu_of(Frame::current(*this)));
@@ -160,31 +175,19 @@ std::uint64_t Runtime::push_when_room(Push push) {
 }
 
 void Runtime::spawn(Task& task) {
-    if (is_closed()) throw UsageError("spawn was called after the TaskManager ended");
+    if (is_closed()) refuse_after_end("spawn");
     refuse_if_inherited();
     Frame* const frame = Frame::current(*this);
-    if (frame == nullptr && NativeScope::is_active()) {
-        throw error_in<UsageError>(task, "a native function may not spawn it: give the function's own task a post");
-    }
+    if (frame == nullptr && NativeScope::is_active()) refuse_in_native(task);
     if (recorders.load(std::memory_order_relaxed) != 0 && task.internal_work() == InternalWork::none) {
         if (Recorder* const recorder = Recorder::current(*this)) return recorder->add(task);
     }
-    if (frame != nullptr) join_posts_group(task, *frame);
-    Group* const group = task.group;
-    const bool is_limited = group != nullptr && group->generation == task.group_generation && group->is_limited();
-    if (is_limited) take_room_in(*this, *group, frame);
-    std::uint64_t number = 0;
-    try {
-        number = submit_with_tags(task, frame);
-    } catch (...) {
-        if (task.has_extras) task.extras->checking.inspection = nullptr;
-        if (is_limited) {
-            --group->in_flight;
-            waiters_.ring();
-            cpu_.news().ring();
-        }
-        throw;
-    }
+    if (frame != nullptr && frame->in_post) join_posts_group(task, *frame);
+    const Group* const group = task.group;
+    const bool is_limited = group != nullptr && group->is_limited() && group->generation == task.group_generation;
+    const std::uint64_t number = is_limited        ? submit_within_limit(task, frame)
+                                 : task.has_extras ? submit_with_tags(task, frame)
+                                                   : submit(task, frame);
     if (frame == nullptr) {
         if (number % Throttle::interval == 0)
             throttle_.wait_if_ahead(number, [this] { return ended_.load(std::memory_order_relaxed); });
@@ -193,7 +196,20 @@ void Runtime::spawn(Task& task) {
     }
 }
 
-inline std::uint64_t Runtime::submit_with_tags(Task& task, const Frame* frame) {
+[[gnu::noinline]] std::uint64_t Runtime::submit_within_limit(Task& task, const Frame* frame) {
+    Group& group = *task.group;
+    take_room_in(*this, group, frame);
+    try {
+        return submit_with_tags(task, frame);
+    } catch (...) {
+        --group.in_flight;
+        waiters_.ring();
+        cpu_.news().ring();
+        throw;
+    }
+}
+
+[[gnu::noinline]] std::uint64_t Runtime::submit_with_tags(Task& task, const Frame* frame) {
     if (!task.has_extras || (task.extras->tags.empty() && task.extras->awaited_tags.empty()))
         return submit(task, frame);
     std::uint64_t number = 0;
@@ -202,7 +218,7 @@ inline std::uint64_t Runtime::submit_with_tags(Task& task, const Frame* frame) {
 }
 
 /// Returns how many tasks Core has been given, or 0 if the workers keep this one.
-inline std::uint64_t Runtime::submit(Task& task, const Frame* frame) {
+[[gnu::always_inline]] inline std::uint64_t Runtime::submit(Task& task, const Frame* frame) {
     prepare(task, registry_, config_.cpu_workers, frame);
     if (frame != nullptr && !frame->task.has_spawned.load(std::memory_order_relaxed))
         frame->task.has_spawned.store(true, std::memory_order_relaxed);
@@ -213,7 +229,7 @@ inline std::uint64_t Runtime::submit(Task& task, const Frame* frame) {
     return submit_to_core(task, frame);
 }
 
-inline std::uint64_t Runtime::submit_to_core(Task& task, const Frame* frame) {
+std::uint64_t Runtime::submit_to_core(Task& task, const Frame* frame) {
     if (task.parent != nullptr || task.has_waits) children_.make_way_for(task);
     // If only a CPU worker can run it and all are busy, the first to finish reads the mail soon enough.
     const bool can_wait = frame == nullptr && !task.may_use_device() && task.where.kind != Where::Kind::io &&
@@ -225,16 +241,20 @@ inline std::uint64_t Runtime::submit_to_core(Task& task, const Frame* frame) {
         task.more().checking.inspection = std::make_shared<Inspection>(task, snapshots_);
     }
 
-    const bool may_use_device = task.may_use_device();
-    if (may_use_device && task.function == nullptr && !task.is_of_bundle()) check_devices(task, *devices_);
-
     const auto push = [&] {
         if (tracer_) [[unlikely]]
             tracer_->spawned(task);
         return inbox_.try_spawn(task);
     };
-    const std::uint64_t number =
-        push_when_room([&] { return buffers_.is_empty() ? push() : buffers_.admit(task, push); });
+    const bool may_use_device = task.may_use_device();
+    std::uint64_t number = 0;
+    try {
+        if (may_use_device && task.function == nullptr && !task.is_of_bundle()) check_devices(task, *devices_);
+        number = push_when_room([&] { return buffers_.is_empty() ? push() : buffers_.admit(task, push); });
+    } catch (...) {
+        if (task.has_extras) task.extras->checking.inspection = nullptr;
+        throw;
+    }
     // A device need not wait for a worker to wake.
     if (may_use_device && !cpu_.has_searcher()) try_pass();
     if (!cpu_.rouse() && !can_wait) ensure_reader();
@@ -249,7 +269,7 @@ std::uint64_t Runtime::close_epoch() {
 std::uint64_t Runtime::wait_for_epoch() {
     const std::uint64_t epoch = close_epoch();
     const auto is_drained = [&] { return completions().is_drained(epoch); };
-    if (!is_drained()) wait_until("wait_all", nullptr, false, is_drained);
+    if (!is_drained()) wait_until(*this, "wait_all", nullptr, false, is_drained);
     return epoch;
 }
 

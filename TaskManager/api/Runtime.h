@@ -4,7 +4,7 @@
 #include "api/Children.h"
 #include "api/Closing.h"
 #include "api/DriverJobs.h"
-#include "api/Helping.h"
+#include "api/PinnedMemory.h"
 #include "api/Registry.h"
 #include "api/SiteSet.h"
 #include "api/Tags.h"
@@ -14,7 +14,6 @@
 #include "cpu/Execution.h"
 #include "cpu/Stopper.h"
 #include "gpu/DeviceSet.h"
-#include "gpu/PinnedMemory.h"
 #include "schedule/Core.h"
 #include "schedule/Inbox.h"
 #include "support/Doorbell.h"
@@ -81,16 +80,8 @@ public:
     /// Has Core call `event` soon. Core itself may be the caller.
     void post(Inbox::Event event);
 
-    /// Blocks until `is_over`, which the end of a task must make true. That may be a kept child if `is_for_child`. A
-    /// CPU worker runs its task's descendants meanwhile. `awaited`, if any, is that task. `name` is for the trace.
-    template <class IsOver>
-    void wait_until(const char* name, const Frame* frame, bool is_for_child, const IsOver& is_over,
-                    Task* awaited = nullptr) {
-        const OnShortage shortage(OnShortage::persist);
-        const TracedWait traced(tracer_.get(), name);
-        if (!is_for_child && Frame::cpu_of(frame) < 0) return sleep_until(is_over, awaited);
-        Helping(*this, frame).until(is_over);
-    }
+    /// Blocks until `is_over`, which Core must make true. `awaited`, if any, is the task whose end does so.
+    void sleep_until(const std::function<bool()>& is_over, Task* awaited);
 
     /// Whether the task has ended. Its followers can start just before that, so in that moment this waits.
     bool has_ended(const Task& task);
@@ -138,6 +129,8 @@ public:
     Registry& registry() { return registry_; }
     TaskPool& tasks() { return tasks_; }
     DeviceSet& devices() { return *devices_; }
+    /// Loads the drivers on this thread, if nothing has.
+    const std::vector<DeviceInfo>& found_devices();
     PinnedMemory& pinned_memory() { return *pinned_memory_; }
     /// Only for what it lets any thread call.
     Completions& completions() { return core_.completions(); }
@@ -183,12 +176,12 @@ private:
     std::shared_ptr<void> dispose_of_dropped();
     void release_core();
     void shrink_pool_soon();
+    std::uint64_t submit_within_limit(Task& task, const Frame* frame);
     std::uint64_t submit_with_tags(Task& task, const Frame* frame);
     std::uint64_t submit(Task& task, const Frame* frame);
     std::uint64_t submit_to_core(Task& task, const Frame* frame);
     template <class Push>
     std::uint64_t push_when_room(Push push);
-    void sleep_until(const std::function<bool()>& is_over, Task* awaited);
 
     Config config_;
     const std::unique_ptr<Tracer> tracer_; ///< Null unless `Config::trace` is set.

@@ -151,8 +151,7 @@ void TaskManager::warm_up() {
 
 std::vector<DeviceInfo> TaskManager::devices() const {
     runtime_->refuse_if_inherited();
-    const detail::DriverJobs::Visit visit(runtime_->driver_jobs());
-    return runtime_->devices().find();
+    return runtime_->found_devices();
 }
 
 void TaskManager::trim() {

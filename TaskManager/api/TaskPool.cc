@@ -38,7 +38,7 @@ void TaskPool::empty_from(std::size_t first, std::vector<Task*>& freed) {
 TaskPool::TaskPool(std::size_t workers, std::function<void()> on_overgrown)
     : pool_(workers), reserve_(reserve_for(0)), on_overgrown_(std::move(on_overgrown)) {}
 
-inline Task& TaskPool::take_from_pool(std::int32_t worker) {
+[[gnu::noinline]] Task& TaskPool::take_from_pool(std::int32_t worker) {
     const Task* upcoming = nullptr;
     Task& task = pool_.with_pool([&](Pool<Task>& pool) -> Task& {
         if (pool.is_exhausted() || MemoryReserve::is_depleted()) [[unlikely]]

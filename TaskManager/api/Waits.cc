@@ -1,5 +1,6 @@
 #include "api/Waits.h"
 
+#include "api/Helping.h"
 #include "api/Recorder.h"
 
 #include <fmt/core.h>
@@ -111,8 +112,8 @@ std::exception_ptr wait_for_task(Task& task) {
         const Frame* const frame = Frame::current(runtime);
         if (!is_free_to_wait(frame) || (frame != nullptr && task.parent != &frame->task))
             check_wait(runtime, task, frame);
-        runtime.wait_until(
-            name_of_wait_for(task), frame, !task.is_cores(), [&] { return has_ended(task); }, &task);
+        wait_until(
+            runtime, name_of_wait_for(task), frame, !task.is_cores(), [&] { return has_ended(task); }, &task);
     }
     return task.error || task.failure || task.has_trail ? show_outcome(runtime, task) : nullptr;
 }
@@ -122,7 +123,7 @@ std::exception_ptr wait_for_group(Runtime& runtime, Group& group, bool counts_ca
     const Frame* const frame = Frame::current(runtime);
     if (!group.is_drained()) {
         if (!is_free_to_wait(frame) || (frame != nullptr && group.owner != &frame->task)) refuse_group_wait(frame);
-        runtime.wait_until("TaskGroup::wait", frame, group.owner != nullptr, [&] { return group.is_drained(); });
+        wait_until(runtime, "TaskGroup::wait", frame, group.owner != nullptr, [&] { return group.is_drained(); });
     }
     if (group.is_cancelled) group.is_cancelled = false;
     if (!group.has_failures) return nullptr;
@@ -147,8 +148,8 @@ void take_room_in(Runtime& runtime, Group& group, const Frame* frame) {
     const bool may_wait = frame == nullptr ? group.owner == nullptr : !frame->in_post && group.owner == &frame->task;
     for (std::size_t count = group.in_flight;;) {
         if (may_wait && count >= group.max_in_flight) {
-            runtime.wait_until("max_in_flight", frame, false,
-                               [&] { return (count = group.in_flight) < group.max_in_flight; });
+            wait_until(runtime, "max_in_flight", frame, false,
+                       [&] { return (count = group.in_flight) < group.max_in_flight; });
         } else if (group.in_flight.compare_exchange_weak(count, count + 1)) {
             return;
         }

@@ -12,6 +12,7 @@ library_sources += files(
   'HostReplay.cc',
   'InternalTasks.cc',
   'MachineBackend.cc',
+  'PinnedMemory.cc',
   'Preparation.cc',
   'Recorder.cc',
   'Recording.cc',

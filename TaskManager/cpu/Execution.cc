@@ -96,20 +96,24 @@ void fold(Task& task, const Surroundings& surroundings) {
     }
 }
 
-[[gnu::always_inline]] inline void run_function(Task& task, Where worker, const Surroundings& surroundings) {
-    if (!commit(task)) return keep_error(task, cancelled_error(task));
-    if (Inspection* inspection = task.inspection()) inspection->begin();
-    if (Clock::time_point unset = Clock::time_point::max(); task.has_timeout())
-        task.extras->deadline.compare_exchange_strong(unset, Clock::now() + task.extras->timeout);
+[[gnu::always_inline]] inline void call_function(Task& task, Where worker, const Surroundings& surroundings,
+                                                 bool needs_storage) {
     try {
         Call call(task, worker);
-        if (is_split(task) || task.has_locals || task.has_reductions())
-            return call_with_storage(task, call, surroundings);
+        if (needs_storage) return call_with_storage(task, call, surroundings);
         const ProgramCall program(surroundings);
         (*task.function)(call);
     } catch (...) {
         keep_error(task, std::current_exception());
     }
+}
+
+[[gnu::always_inline]] inline void run_function(Task& task, Where worker, const Surroundings& surroundings) {
+    if (!commit(task)) return keep_error(task, cancelled_error(task));
+    if (Inspection* inspection = task.inspection()) inspection->begin();
+    if (Clock::time_point unset = Clock::time_point::max(); task.has_timeout())
+        task.extras->deadline.compare_exchange_strong(unset, Clock::now() + task.extras->timeout);
+    call_function(task, worker, surroundings, is_split(task) || task.has_locals || task.has_reductions());
 }
 
 [[gnu::noinline]] void run_epilogue(Task& task, Where worker, Employer& employer) {
@@ -179,6 +183,20 @@ bool execute(Task& task, Where worker, Employer& employer) noexcept {
     }
     Frame::innermost = outer;
     return is_last;
+}
+
+void execute_kept(Task& child, Where worker, Employer& employer) noexcept {
+    Frame frame{child, worker};
+    Frame* const outer = std::exchange(Frame::innermost, &frame);
+    if (child.has(Task::traced)) {
+        run_traced(child, worker, employer, false);
+    } else if (is_cancelled(child)) {
+        keep_error(child, cancelled_error(child));
+    } else {
+        call_function(child, worker, employer.surroundings, child.has_locals);
+    }
+    if (child.has(Task::saw_stop)) judge_stop(child);
+    Frame::innermost = outer;
 }
 
 } // namespace ceria::detail

@@ -75,4 +75,7 @@ inline bool is_split(const Task& task) {
 /// which among the workers that share a task falls to the last.
 bool execute(Task& task, Where worker, Employer& employer) noexcept;
 
+/// Calls the function of a kept child, which has no blocks, reductions, timeout or post, and keeps any error in it.
+void execute_kept(Task& child, Where worker, Employer& employer) noexcept;
+
 } // namespace ceria::detail

@@ -9,7 +9,6 @@ library_sources += files(
   'Fusion.cc',
   'GpuScheduler.cc',
   'Packing.cc',
-  'PinnedMemory.cc',
   'QueueChoice.cc',
   'SharedCard.cc',
   'Slot.cc',

@@ -18,7 +18,7 @@ inline bool is_cancelled_itself(const Task& task) {
 bool has_stopped_ancestor(const Task& task);
 
 /// Whether the program has cancelled it, its group or an ancestor, or an ancestor has run out of time.
-inline bool is_cancelled(const Task& task) {
+[[gnu::always_inline]] inline bool is_cancelled(const Task& task) {
     if (is_cancelled_itself(task)) return true;
     return task.parent != nullptr && (task.lineage.timed != nullptr || *task.cancels != 0) &&
            has_stopped_ancestor(task);

@@ -5,6 +5,8 @@
 #include <unistd.h>
 #include <unwind.h>
 
+#include <gnu/lib-names.h>
+
 #include <cstdlib>
 #include <utility>
 
@@ -21,14 +23,21 @@ void call_exit_handler() {
     if (const auto handler = exit_handler.load(); handler != nullptr && is_exiting()) handler();
 }
 
-/// The C library's, or that of another library which stands in front of it. It is looked up once and for all, since
-/// that takes the loader's lock, which a driver holds while it loads.
-void* next_exit() {
-    static void* const function = dlsym(RTLD_NEXT, "exit");
+// These two are looked up once, since that takes the loader's lock, which a driver holds while it loads.
+
+void* c_library_exit() {
+    static void* const function = dlsym(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), "exit");
     return function;
 }
 
+/// The one that this library's stands in front of. If the C library is searched first, there is none after this one.
+void* next_exit() {
+    static void* const function = dlsym(RTLD_NEXT, "exit");
+    return function != nullptr ? function : c_library_exit();
+}
+
 [[gnu::constructor]] void prepare_for_exit() {
+    static_cast<void>(c_library_exit());
     static_cast<void>(next_exit());
     if (is_main_thread()) watch_this_thread_for_exit();
 }
@@ -55,7 +64,7 @@ bool is_exiting() {
         search.is_found = _Unwind_GetRegionStart(frame) == search.function;
         return search.is_found ? _URC_END_OF_STACK : _URC_NO_REASON;
     };
-    Search search{reinterpret_cast<_Unwind_Ptr>(next_exit()), has_called_exit};
+    Search search{reinterpret_cast<_Unwind_Ptr>(c_library_exit()), has_called_exit};
     if (!search.is_found) _Unwind_Backtrace(look_at, &search);
     return search.is_found;
 }

@@ -140,6 +140,39 @@ TEST_CASE("exit destroys no static object that a driver has just made and is usi
     CHECK(words == "destroyed exit 3");
 }
 
+TEST_CASE("nor does a second thread that calls exit meanwhile", "[.host]") {
+    const std::string words = last_words_of([] {
+        LazyDriver driver;
+        TaskManager manager(plain_config(), driver.backend());
+        manager.gpu_register_source(0, set_source, "set");
+        const auto leave = [&](std::chrono::milliseconds delay) {
+            driver.await_kernel();
+            std::this_thread::sleep_for(delay);
+            std::exit(3);
+        };
+        for (const auto delay : {0ms, 10ms}) std::thread(leave, delay).detach();
+        run_kernels_of_all_sizes(manager);
+    });
+    // The one may end the process while the other still destroys objects.
+    CHECK((words == "destroyed exit 3" || words == "exit 3"));
+}
+
+TEST_CASE("a handler may run a kernel when another thread calls exit", "[.host]") {
+    const std::string words = last_words_of([] {
+        Script script;
+        script.kernels = {{"set", "p", [](const ScriptedCall& call) { call.words(0)[0] = 7; }}};
+        static TaskManager manager(plain_config(), script.backend());
+        manager.gpu_register_source(0, set_source, "set");
+        std::atexit([] {
+            unsigned number = 0;
+            manager.create_task(0, inout(number)).no_NDrange().spawn().wait();
+            std::fprintf(stderr, "%u ", number);
+        });
+        std::thread([] { std::exit(3); }).join();
+    });
+    CHECK(words == "7 exit 3");
+}
+
 TEST_CASE("exit waits for the running kernel of a manager on the main thread's stack", "[.host]") {
     const std::string words = last_words_of([] {
         LazyDriver driver;

@@ -20,6 +20,13 @@ static_manager = executable(
 )
 test('static manager', static_manager, suite: 'sanitized', timeout: 120)
 
+through_library = shared_library('through_library', 'ThroughLibrary.cc', dependencies: ceria_dep)
+test(
+  'exit through another library',
+  executable('through_library_main', 'ThroughLibraryMain.cc', link_with: through_library),
+  timeout: 120,
+)
+
 openmp = dependency('openmp', required: false)
 if openmp.found()
   openmp_binding = executable('openmp_binding', 'OpenMpBinding.cc', dependencies: [ceria_dep, openmp])

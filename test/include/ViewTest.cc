@@ -43,6 +43,27 @@ struct CopiedIfConst : Plain {
     int step;
 };
 
+struct ColumnsCopiedIfConst : Plain {
+    [[nodiscard]] int rows() const { return 2; }
+    [[nodiscard]] int cols() const { return count / 2; }
+    int operator()(int row, int col) const { return first[col * ld + row]; }
+    int& operator()(int row, int col) { return first[col * ld + row]; }
+
+    int ld;
+};
+
+/// Its elements move when they could be written.
+struct CopyOnWrite : Plain {
+    int operator[](int i) const { return first[i]; }
+    int& operator[](int i) { return (first = own)[i]; }
+
+    int* own;
+};
+
+struct Polynomial : Plain {
+    int operator()(double x) const { return static_cast<int>(first[0] + x * first[1]); }
+};
+
 struct Iterated : Plain {
     struct Iterator : boost::iterator_facade<Iterator, int, boost::forward_traversal_tag> {
         Iterator(const Iterated* view, int index) : view(view), index(index) {}
@@ -138,6 +159,10 @@ TEST_CASE_METHOD(Views, "a view with no gaps names its elements, in whatever ord
     CHECK(names(Indexed{at(3, 5), 1}, 3, 5));
     CHECK(names(Indexed{at(3, 5), 1, 1}, 3, 5));
     CHECK(names(Indexed{at(3, 1), 7}, 3, 1));
+    CHECK(named<const ColumnsCopiedIfConst>({at(0, 8), 2}).second == 8);
+    CopyOnWrite shared{at(0, 4), &memory.at(8)};
+    CHECK(static_cast<detail::Argument>(inout(std::as_const(shared))).data == shared.own);
+    CHECK(names(Polynomial{at(3, 2)}, 3, 2));
     CHECK(names<const CopiedIfConst>({at(3, 5), 1}, 3, 5));
     CHECK(names(Iterated{at(3, 4), {2, 3, 0, 1}}, 3, 4));
     CHECK(names(Columns{at(0, 8), 2, 2}, 0, 8));
@@ -161,6 +186,7 @@ TEST_CASE_METHOD(Views, "a view that has gaps, repeats elements or runs backward
     CHECK_THROWS_AS(named(Indexed{at(9, 5), -1}), UsageError);
     CHECK_THROWS_AS(named(Indexed{at(9, 5), 0}), UsageError);
     CHECK_THROWS_AS(named<const CopiedIfConst>({at(3, 5), 2}), UsageError);
+    CHECK_THROWS_AS(named<const ColumnsCopiedIfConst>({at(0, 8), 4}), UsageError);
     CHECK_THROWS_AS(named(Iterated{at(3, 4), {0, 1, 9, 3}}), UsageError);
     CHECK_THROWS_AS(named(Iterated{at(3, 3), {0, 0, 0}}), UsageError);
     CHECK_THROWS_AS(named(Columns{at(0, 8), 2, 4}), UsageError);

@@ -16,6 +16,7 @@ template <class T> struct Copying {
 };
 template <class T> struct Indexing { T operator[](int) const; T* data() const; int size() const; };
 template <class T> struct Calling { T operator()(int) const; T* data() const; int size() const; };
+template <class T> struct Padded : Calling<T> { const T operator()(int, int) const; int rows() const, cols() const; };
 """
 
 GIVEN = """
@@ -37,6 +38,7 @@ extern Text text;
 extern Copying<Item> copying;
 extern Indexing<Item> indexing;
 extern Calling<Item> calling;
+extern Padded<Item> padded;
 std::vector<Item> temporary();
 const std::vector<Item> const_temporary();
 """
@@ -91,7 +93,8 @@ MISUSES = {
         naming("std::move(items)") + tiling("temporary()") + tiling("const_temporary()") +
         passing("in(Linked<Item>())"),
     "A view that gives only copies":
-        naming("copying") + tiling("copying") + adopting("copying") + naming("indexing") + naming("calling"),
+        naming("copying") + tiling("copying") + adopting("copying") + naming("indexing") + naming("calling") +
+        naming("padded"),
     "A pointer needs a count":
         naming("pointer") + naming("const_pointer") + naming("items.data()") + naming("&item") +
         adopting("pointer", "items.data()"),

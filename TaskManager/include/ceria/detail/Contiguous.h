@@ -121,6 +121,9 @@ Axis axis_of_shape(const R& view, std::size_t d) {
 template <class Given, class T>
 concept RefersTo = std::is_lvalue_reference_v<Given> && std::is_same_v<std::remove_cvref_t<Given>, std::remove_cv_t<T>>;
 
+template <class Given, class T>
+concept IsCopyOf = std::is_same_v<std::remove_cv_t<Given>, std::remove_cv_t<T>>;
+
 template <class T, class Element>
 bool lies_in(std::span<T> run, const Element& element) {
     const auto address = [](const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
@@ -186,47 +189,41 @@ concept IteratesOverCopies = Container<R> && requires(R& view) {
     { *std::begin(view) } -> std::same_as<std::remove_cv_t<T>>;
 };
 
-/// A tensor is left out, since its `[]` may compile only for one dimension.
-template <class R, class T>
-concept IndexedOnce = !requires(R & view) {
+template <class R>
+concept IsTensor = requires(R& view) {
     view.rank();
-}
-&&requires(R& view) {
-    { view[std::size(view)] } -> RefersTo<T>;
 };
 
-/// As for `IndexedOnce`, and a matrix is left out too.
-template <class R, class T>
-concept CalledOnce = !requires(R & view) {
-    view.rank();
-}
-&&!requires(R & view) {
+template <class R>
+concept IsMatrix = requires(R& view) {
     view.rows();
-}
-&&requires(R& view) {
-    { view(std::size(view)) } -> RefersTo<T>;
+    view.cols();
 };
 
-/// Whether `[i]` or `(i)` gives a value, which tells nothing of where it came from.
-template <class R, class T>
-concept IndexedForCopies = !requires(R & view) {
-    view.rank();
-}
-&&!requires(R & view) {
-    view.rows();
-}
-&&(
-    requires(R& view) {
-        { view[std::size(view)] } -> std::same_as<std::remove_cv_t<T>>;
-    } ||
-    requires(R & view) {
-        { view(std::size(view)) } -> std::same_as<std::remove_cv_t<T>>;
-    });
+/// As a polynomial is, whose argument is no index.
+template <class R>
+concept IsFunctionOfReal = requires(R& view, double real) {
+    view({real});
+};
+
+// What each way of indexing gives. A tensor is left out, since its operators may compile only for one rank.
+
+template <class R>
+requires(!IsTensor<R>) using Indexed = decltype(std::declval<R&>()[std::size(std::declval<R&>())]);
+
+template <class R>
+requires(!IsTensor<R> && !IsMatrix<R> &&
+         !IsFunctionOfReal<R>) using Called = decltype(std::declval<R&>()(std::size(std::declval<R&>())));
+
+template <IsMatrix R>
+using CalledTwice = decltype(std::declval<R&>()(std::declval<R&>().rows() - 1, std::declval<R&>().cols() - 1));
 
 template <class R, class T>
-concept IndexedTwice = requires(R& view) {
-    { view(view.rows() - 1, view.cols() - 1) } -> RefersTo<T>;
-};
+concept IndexedForReferences = RefersTo<Indexed<R>, T> || RefersTo<Called<R>, T> || RefersTo<CalledTwice<R>, T>;
+
+/// A copy tells nothing of where it came from.
+template <class R, class T>
+concept IndexedForCopies = IsCopyOf<Indexed<R>, T> || IsCopyOf<Called<R>, T> || IsCopyOf<CalledTwice<R>, T>;
 
 /// Whether a view that states no axes keeps to `run`, which has two elements or more.
 template <class R, class T>
@@ -240,16 +237,16 @@ auto keeps_to(R& view, std::span<T> run) {
         return true;
     } else if constexpr (IteratesOver<R, T>) {
         return iterates_within(view, run);
-    } else if constexpr (IndexedOnce<R, T>) {
+    } else if constexpr (requires { requires RefersTo<Indexed<R>, T>; }) {
         return indexes_within(view, run);
-    } else if constexpr (CalledOnce<R, T>) {
+    } else if constexpr (requires { requires RefersTo<Called<R>, T>; }) {
         return std::addressof(view(0)) != run.data() || lies_in(run, view(std::size(view) - 1));
-    } else if constexpr (IndexedTwice<R, T>) {
+    } else if constexpr (requires { requires RefersTo<CalledTwice<R>, T>; }) {
         if (view.rows() == 0 || view.cols() == 0 || std::addressof(view(0, 0)) != run.data()) return true;
         return lies_in(run, view(view.rows() - 1, view.cols() - 1));
     } else if constexpr (std::is_integral_v<decltype(pitch_of(view))>) {
         return pitch_fills(view, run);
-    } else if constexpr (IndexedForCopies<R, T> && (IndexedOnce<Mutable, T> || CalledOnce<Mutable, T>)) {
+    } else if constexpr (IndexedForCopies<R, T> && IndexedForReferences<Mutable, T>) {
         // Only the const form gives copies. The other is asked for addresses, and nothing is written.
         return keeps_to(const_cast<Mutable&>(view), run); // NOLINT(cppcoreguidelines-pro-type-const-cast)
     } else {
@@ -288,12 +285,16 @@ auto count_of(R& view, std::span<T> run) {
 template <Contiguous R>
 auto run_of(R& view) {
     const auto size = static_cast<std::size_t>(std::size(view));
-    auto* first = std::data(view);
-    // The `data()` of an xtensor view is that of its container.
-    if constexpr (HasShape<R> && requires { first + view.data_offset(); }) first += view.data_offset();
-    const std::optional<std::size_t> count = count_of(view, std::span(first, size));
+    const auto first = [&] {
+        auto* data = std::data(view);
+        // The `data()` of an xtensor view is that of its container.
+        if constexpr (HasShape<R> && requires { data + view.data_offset(); }) data += view.data_offset();
+        return data;
+    };
+    const std::optional<std::size_t> count = count_of(view, std::span(first(), size));
     if (!count) refuse_gaps(name_of<std::remove_cv_t<R>>());
-    return std::span(first, *count);
+    // Indexing may have given a copy-on-write container new memory.
+    return std::span(first(), *count);
 }
 
 } // namespace ceria::detail

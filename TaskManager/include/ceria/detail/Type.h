@@ -69,12 +69,11 @@ concept OpenClVector = std::is_union_v<T> && std::is_array_v<decltype(T::s)> && 
 template <class T>
 concept CudaVector = std::is_arithmetic_v<decltype(T::x)> && names_cuda_vector(name_of<T>());
 
-/// A type with the attribute `vector_size`, such as `__m128`.
+/// A type with the attribute `vector_size`, such as `__m128`. `__m128i` and the like are left out: their lanes are
+/// `long long` only in name.
 template <class T>
-concept CompilerVector =
-    !std::is_class_v<T> && !std::is_array_v<T> && !std::is_pointer_v<T> && !std::is_union_v<T> && requires(T & vector) {
-    vector[0];
-};
+concept CompilerVector = !std::is_class_v<T> && !std::is_array_v<T> && !std::is_pointer_v<T> && !std::is_union_v<T> &&
+                         !std::is_same_v<std::remove_cvref_t<decltype(std::declval<T&>()[0])>, long long>;
 
 /// `std::complex`, and those that libraries model on it.
 template <class T>

@@ -1,4 +1,4 @@
-#include "gpu/PinnedMemory.h"
+#include "api/PinnedMemory.h"
 
 #include "support/Bytes.h"
 
@@ -20,10 +20,10 @@ void free_ordinary(void* pointer, std::size_t bytes, std::size_t alignment) {
 
 void* PinnedMemory::do_allocate(std::size_t bytes, std::size_t alignment) {
     alignment = std::max(alignment, widest_alignment);
-    if (bytes < smallest_direct_copy || process_.is_inherited() || devices_.find().empty() ||
-        devices_.open(0).works_in_place) {
-        return std::pmr::new_delete_resource()->allocate(bytes, alignment);
-    }
+    const auto ordinary = [&] { return std::pmr::new_delete_resource()->allocate(bytes, alignment); };
+    if (bytes < smallest_direct_copy || process_.is_inherited()) return ordinary();
+    const DriverJobs::Visit visit(jobs_);
+    if (devices_.find().empty() || devices_.open(0).works_in_place) return ordinary();
     if (bytes > devices_.open(0).max_allocation - alignment) throw std::bad_alloc();
 
     std::unique_ptr<PinnedBlock> block;
@@ -32,7 +32,7 @@ void* PinnedMemory::do_allocate(std::size_t bytes, std::size_t alignment) {
         block = devices_.device(0).allocate_pinned(bytes + alignment);
     } catch (const DeviceError&) {
         if (!devices_.is_retired(0)) throw;
-        return std::pmr::new_delete_resource()->allocate(bytes, alignment);
+        return ordinary();
     }
     const std::uintptr_t address = round_up(address_of(block->data()), alignment);
     const std::lock_guard lock(mutex_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/DriverJobs.h"
 #include "gpu/Device.h"
 #include "gpu/DeviceSet.h"
 #include "support/Process.h"
@@ -16,7 +17,7 @@ namespace ceria::detail {
 /// be copied by itself. Smaller ones are packed with others anyway, so they are ordinary memory.
 class PinnedMemory final : public std::pmr::memory_resource {
 public:
-    explicit PinnedMemory(DeviceSet& devices) : devices_(devices) {}
+    PinnedMemory(DeviceSet& devices, DriverJobs& jobs) : devices_(devices), jobs_(jobs) {}
 
     /// Whether a block of the device's has yet to be freed. Without one, freeing needs no device.
     [[nodiscard]] bool is_in_use() {
@@ -30,6 +31,7 @@ private:
     [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
 
     DeviceSet& devices_;
+    DriverJobs& jobs_;
     Birthplace process_;
     std::mutex mutex_;
     std::map<void*, std::unique_ptr<PinnedBlock>> blocks_;
