@@ -41,7 +41,7 @@ bool is_plain(const Task& child) {
     if (!child.needs_any_one_cpu() || child.has_waits || child.holds_buffers) return false;
     if (child.parent->has_extras && (child.parent->has_timeout() || child.is_of_bundle())) return false;
     if (child.has_extras && !child.extras->only_describes()) return false;
-    // The program waits for its own groups through Core, so one that has no ancestor there must count in Core.
+    // The program waits for its own groups through Core. So Core must count the child, unless the group has its parent.
     const Group* const group = child.group;
     return group == nullptr || (!group->is_limited() && (group->owner != nullptr || group == child.parent->group));
 }
@@ -103,7 +103,7 @@ inline void Children::count_as_spawned(Task& child) {
 }
 
 void Children::wait_if_ahead(Frame& frame) {
-    // The count starts high, so that it stays above the number of unfinished children, whoever has spawned those.
+    // Only the gap between the two counts matters. They start high, since other threads may have spawned children too.
     const std::uint64_t spawned = (std::uint64_t{1} << 32U) + frame.spawned;
     const Family& family = Frame::parent_in(&frame)->family;
     const auto ended = [&] { return spawned - static_cast<std::uint64_t>(family.unfinished()); };
@@ -205,7 +205,7 @@ void Children::hand_over(Task& task) {
 
 void Children::hand_over_ranges(Task& parent) {
     if (parent.family.is_ordered_by_core) return;
-    parent.has_spawned = true; // So that its family is restarted with it.
+    parent.has_spawned = true; // So that `TaskPool::take` restarts its family.
     runtime_.with_core_and_advance([&](Core& core) {
         hand_over(core, parent);
         hand_over_listed(core, parent);
@@ -246,7 +246,6 @@ void Children::admit(Core& core, Task& child) {
     const bool is_blocked = child.lineage.ordered_by == OrderedBy::list && child.lineage.blocks != 0;
     is_blocked ? core.admit(child) : core.admit_started(child);
     if (parent.family.drop_hold()) runtime_.return_to_core(parent);
-    runtime_.cpu().news().ring();
 }
 
 // Counts.

@@ -37,14 +37,13 @@ Helping::Found Helping::find() {
     if (frame_ == nullptr) return {};
     const Task& ancestor = frame_->task;
     CpuScheduler& cpu = runtime_.cpu();
-    // Only a task of Core's can have descendants there.
-    const bool looks_in_core = ancestor.is_cores();
-    if (Task* urgent = looks_in_core ? cpu.children().pop_descendant(ancestor, 1) : nullptr) return {urgent};
+    if (Task* urgent = cpu.children().pop(ChildQueue::urgent, &ancestor)) return {urgent};
     if (Task* kept = cpu.take_child(frame_->worker.index, &ancestor)) return {kept, true};
-    if (!looks_in_core) return {};
-    if (Task* child = cpu.children().pop_descendant(ancestor)) return {child};
+    for (const ChildQueue::Rank rank : {ChildQueue::plain, ChildQueue::idle}) {
+        if (Task* child = cpu.children().pop(rank, &ancestor)) return {child};
+    }
     // The I/O workers may all be waiting for CPU tasks, while the CPU workers all wait here.
-    return {runtime_.withdraw_io_descendant(ancestor)};
+    return {ancestor.is_cores() ? runtime_.withdraw_io_descendant(ancestor) : nullptr};
 }
 
 void Helping::run(Found found) {

@@ -17,7 +17,7 @@ public:
     Helping(Runtime& runtime, const Frame* frame)
         : runtime_(runtime), frame_(Frame::cpu_of(frame) < 0 ? nullptr : frame) {
         if (frame_ == nullptr) return;
-        // Only the program's own tasks are ever run by the coordinator.
+        // It must give up the coordinator's role, if it has that. It has not while it runs a child.
         if (frame->task.parent == nullptr) runtime.cpu().prepare_to_wait(frame->worker.index);
         is_short_of_stack_ = Thread::is_short_of_stack();
     }
@@ -39,7 +39,7 @@ private:
     };
 
     [[gnu::always_inline]] bool run_own_child() {
-        if (frame_ == nullptr || runtime_.cpu().children().has_urgent()) return false;
+        if (frame_ == nullptr || runtime_.cpu().children().has(ChildQueue::urgent)) return false;
         Task* const child = runtime_.cpu().pop_child(frame_->worker.index, &frame_->task);
         if (child != nullptr) runtime_.children().run(*child, frame_->worker.index);
         return child != nullptr;

@@ -12,7 +12,6 @@
 #include <fmt/core.h>
 
 #include <map>
-#include <optional>
 #include <set>
 #include <utility>
 
@@ -48,17 +47,11 @@ CountedTask copy_of(const Task& model) {
     return task;
 }
 
-/// The function of a bundle's task.
-void spawn_members(Runtime& runtime) {
-    const Frame& frame = *Frame::current(runtime);
-    const Bundle& bundle = *frame.task.bundle();
-    std::optional<HostReplay> replay;
-    if (bundle.host_plan && !frame.task.family.is_ordered_by_core) {
-        const OnShortage shortage(OnShortage::persist);
-        replay.emplace(runtime, frame).run();
-    }
+/// Spawns the members of the running bundle, except for those that `replay` has run, if there is one.
+void spawn_members(Runtime& runtime, const HostReplay* replay) {
+    const Bundle& bundle = *Frame::current(runtime)->task.bundle();
     for (std::size_t i = 0; i < bundle.members.size(); ++i) {
-        if (replay && !replay->is_left(i)) continue;
+        if (replay != nullptr && !replay->is_left(i)) continue;
         const CountedTask member = copy_of(*bundle.members[i].task);
         member->lineage.place = static_cast<std::uint32_t>(i);
         runtime.spawn(*member);
@@ -73,7 +66,7 @@ std::size_t least_members_for(const Task& member) {
 } // namespace
 
 /// A recording's tasks, and the bundles among them.
-class Tape {
+class Tape : public std::enable_shared_from_this<Tape> {
 public:
     explicit Tape(std::vector<std::shared_ptr<const Task>> tasks) : tasks_(std::move(tasks)) {
         for (const std::shared_ptr<const Task>& task : tasks_) {
@@ -81,8 +74,10 @@ public:
         }
         BundleBuilder builder;
         const auto close = [&](std::size_t end) {
-            if (const std::size_t size = builder.size(); size != 0 && size >= least_members_for(*tasks_[end - 1]))
-                bundles_.emplace(end - size, builder.finish());
+            const std::size_t size = builder.size();
+            if (size != 0 && size >= least_members_for(*tasks_[end - 1])) {
+                if (std::shared_ptr<Bundle> bundle = builder.finish()) bundles_.emplace(end - size, std::move(bundle));
+            }
             builder = {};
         };
         for (std::size_t i = 0; i < tasks_.size(); ++i) {
@@ -129,11 +124,20 @@ private:
     }
 
     /// If it is refused, spawning the members finds the one at fault.
-    static bool try_spawn(Runtime& runtime, const std::shared_ptr<Bundle>& bundle) {
+    bool try_spawn(Runtime& runtime, const std::shared_ptr<Bundle>& bundle) const {
         // A trace shows each CPU task with the tasks that it really follows.
         if (bundle->is_unsuited || (bundle->host_plan && runtime.tracer() != nullptr)) return false;
         const Task& first = *bundle->members.front().task;
-        Job job([&runtime](SchedTask&) { spawn_members(runtime); }, first.file, first.line);
+        // A callable with a destructor costs a trip to a host worker, which kernels must not pay.
+        auto on_host = [&runtime, tape = shared_from_this(),
+                        replay = std::unique_ptr<HostReplay>()](SchedTask&) mutable {
+            const Frame& frame = *Frame::current(runtime);
+            if (replay || frame.task.family.is_ordered_by_core) return spawn_members(runtime, replay.get());
+            replay = std::make_unique<HostReplay>(frame.task, frame.worker.index);
+        };
+        const auto for_kernels = [&runtime](SchedTask&) { spawn_members(runtime, nullptr); };
+        Job job = bundle->host_plan ? Job(std::move(on_host), first.file, first.line)
+                                    : Job(for_kernels, first.file, first.line);
         const CountedTask task(&runtime.create(job, bundle->parts));
         task->kernel = bundle->host_plan ? nullptr : first.kernel;
         task->where = bundle->host_plan ? CPU_ANY : first.where;

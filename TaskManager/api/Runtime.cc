@@ -189,7 +189,7 @@ void Runtime::spawn(Task& task) {
                                  : task.has_extras ? submit_with_tags(task, frame)
                                                    : submit(task, frame);
     if (frame == nullptr) {
-        if (number % Throttle::interval == 0)
+        if (number % Throttle::interval < task.bulk())
             throttle_.wait_if_ahead(number, [this] { return ended_.load(std::memory_order_relaxed); });
     } else if (Frame::parent_in(frame) != nullptr) {
         children_.pace(*frame);
@@ -217,7 +217,7 @@ void Runtime::spawn(Task& task) {
     return number;
 }
 
-/// Returns how many tasks Core has been given, or 0 if the workers keep this one.
+/// Returns the `bulk` of all that Core has been given, or 0 if the workers keep this one.
 [[gnu::always_inline]] inline std::uint64_t Runtime::submit(Task& task, const Frame* frame) {
     prepare(task, registry_, config_.cpu_workers, frame);
     if (frame != nullptr && !frame->task.has_spawned.load(std::memory_order_relaxed))
@@ -464,7 +464,7 @@ std::shared_ptr<void> Runtime::dispose_of_dropped() {
 }
 
 void Runtime::release_core() {
-    ended_.store(core_.tasks_ended(), std::memory_order_relaxed);
+    ended_.store(bulk_ended_, std::memory_order_relaxed);
     const bool must_wake = std::exchange(must_wake_waiters_, false);
     const std::shared_ptr<void> undisposed = dispose_of_dropped();
     core_lock_.unlock();
@@ -515,6 +515,7 @@ void Runtime::dispose(std::shared_ptr<void> storage) {
 }
 
 void Runtime::publish_end(Task& task) {
+    bulk_ended_ += task.bulk();
     if (task.parent != nullptr) task.parent->family.in_core.fetch_sub(1, std::memory_order_relaxed);
     TaskPool::release_waits(task, freed_);
     if (task.has_extras) task.extras->indexed.buffers.clear();

@@ -196,7 +196,8 @@ private:
     SharedPool<Group> groups_{config_.cpu_workers};
     Children children_{*this, config_.cpu_workers};
     Inbox inbox_;
-    alignas(cache_line) std::atomic<std::uint64_t> ended_{0}; ///< By Core, when it was last let go.
+    alignas(cache_line) std::atomic<std::uint64_t> ended_{
+        0}; ///< The `bulk` that Core had ended when it was last let go.
     Doorbell waiters_;
     std::atomic<std::uint64_t> near_ends_{0}; ///< Counts the calls of `nearly_done`.
 
@@ -207,6 +208,7 @@ private:
     std::vector<Inbox::Event> events_;
     std::vector<Task*> freed_;
     Dropped dropped_;
+    std::uint64_t bulk_ended_ = 0;
     bool must_wake_waiters_ = false;
 
     CpuScheduler cpu_;

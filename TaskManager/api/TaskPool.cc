@@ -28,6 +28,11 @@ void TaskPool::empty(Task& task, std::vector<Task*>& freed) {
         if (drop_count(*awaited)) freed.push_back(awaited);
     }
     if (task.has_extras) task.extras->clear();
+    // A pooled task would otherwise keep the largest bundle's ranges that it ever had.
+    if (task.accesses.capacity() > 256) {
+        task.accesses.clear();
+        task.accesses.shrink_to_fit();
+    }
 }
 
 /// A loop, since a chain of `wait_for` can be longer than the stack is deep.

@@ -12,9 +12,9 @@ namespace ceria::detail {
 /// One worker's ready children. It takes the newest, whose data is in its cache. Other workers steal the oldest, which
 /// is likely the most work. Thread-safe.
 ///
-/// It has a lock because a waiting task may take only its own descendants, and a task's ancestors can be asked for only
-/// while nobody can take it. Those descendants are the newest entries, so a look at both ends finds one if there is
-/// any.
+/// A waiting task may take only its own descendants. So the deque has a lock: it keeps a child, and with it the child's
+/// ancestors, from ending while they are looked at. A running task's descendants are pushed after all other entries,
+/// so there are none unless one end of the deque is one.
 class alignas(cache_line) ChildDeque {
 public:
     /// Returns whether it was empty.

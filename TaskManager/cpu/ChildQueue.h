@@ -4,8 +4,8 @@
 #include "support/RankedQueue.h"
 #include "support/SpinLock.h"
 
+#include <array>
 #include <atomic>
-#include <climits>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -15,52 +15,51 @@ namespace ceria::detail {
 /// The ready children that Core has, stored by parent so that a waiting task can find its own descendants. Thread-safe.
 class ChildQueue {
 public:
+    /// A priority above 0, of 0, and below it. The children that the workers keep come before the last.
+    enum Rank : std::uint8_t { urgent, plain, idle };
+
     void push(Task& child) {
+        Tier& tier = tiers_[child.priority() > 0 ? urgent : child.priority() == 0 ? plain : idle];
         const std::lock_guard lock(lock_);
-        families_[child.parent->node.serial].push(child);
-        ++size_;
-        if (child.priority() > 0) ++urgent_;
+        tier.families[child.parent->node.serial].push(child);
+        ++tier.size;
     }
 
-    // These return null if there is none of that priority or more.
-
-    /// A child of the oldest parent, which is likely the most work.
-    Task* pop_any(int least_priority = INT_MIN) {
-        return pop_first(0, least_priority, [](const Task& /*child*/) { return true; });
-    }
-    /// A descendant of a running task.
-    Task* pop_descendant(const Task& ancestor, int least_priority = INT_MIN) {
-        const std::uint64_t oldest = ancestor.parent == nullptr ? ancestor.node.serial : ancestor.lineage.order.serial;
-        return pop_first(oldest, least_priority, [&](const Task& child) { return child.descends_from(ancestor); });
-    }
-
-    /// Whether one has a priority above 0, and so goes before the children that the workers keep.
-    [[nodiscard]] bool has_urgent() const { return urgent_.load(std::memory_order_relaxed) != 0; }
-    [[nodiscard]] std::size_t size() const { return size_.load(std::memory_order_relaxed); }
-
-private:
-    using Families = std::map<std::uint64_t, RankedQueue<Task>>;
-
-    template <class IsWanted>
-    Task* pop_first(std::uint64_t oldest_parent, int least_priority, IsWanted is_wanted) {
-        if (size() == 0 || (least_priority > 0 && !has_urgent())) return nullptr;
+    /// Takes a descendant of a running task, or returns null. With no `ancestor` it takes a child of the oldest parent,
+    /// which is likely the most work.
+    Task* pop(Rank rank, const Task* ancestor = nullptr) {
+        if (!has(rank)) return nullptr;
+        std::uint64_t oldest_parent = 0;
+        if (ancestor != nullptr) {
+            oldest_parent = ancestor->parent == nullptr ? ancestor->node.serial : ancestor->lineage.serial.load();
+            // Core admits a task before any of its descendants.
+            if (oldest_parent == 0) return nullptr;
+        }
+        Tier& tier = tiers_[rank];
         const std::lock_guard lock(lock_);
-        for (auto family = families_.lower_bound(oldest_parent); family != families_.end(); ++family) {
-            Task& child = family->second.front();
-            if (child.priority() < least_priority || !is_wanted(child)) continue;
-            family->second.pop();
-            if (family->second.empty()) families_.erase(family);
-            --size_;
-            if (child.priority() > 0) --urgent_;
+        for (auto family = tier.families.lower_bound(oldest_parent); family != tier.families.end(); ++family) {
+            if (ancestor != nullptr && !family->second.front().descends_from(*ancestor)) continue;
+            Task& child = family->second.pop();
+            if (family->second.empty()) tier.families.erase(family);
+            --tier.size;
             return &child;
         }
         return nullptr;
     }
 
+    [[nodiscard]] bool has(Rank rank) const { return size_of(rank) != 0; }
+    [[nodiscard]] std::size_t size() const { return size_of(urgent) + size_of(plain) + size_of(idle); }
+
+private:
+    struct alignas(cache_line) Tier {
+        std::atomic<std::size_t> size{0};
+        std::map<std::uint64_t, RankedQueue<Task>> families; ///< By the parent's serial.
+    };
+
+    [[nodiscard]] std::size_t size_of(Rank rank) const { return tiers_[rank].size.load(std::memory_order_relaxed); }
+
     SpinLock lock_;
-    Families families_; ///< By the parent's serial.
-    std::atomic<std::size_t> size_{0};
-    alignas(cache_line) std::atomic<std::size_t> urgent_{0};
+    std::array<Tier, 3> tiers_;
 };
 
 } // namespace ceria::detail

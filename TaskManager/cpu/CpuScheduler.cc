@@ -161,12 +161,13 @@ bool CpuScheduler::run_next(Worker& worker) {
     Task* task = worker.own.pop();
     if (task == nullptr) task = urgent_.pop();
     // Children first: their parents hold workers, and finishing them keeps the tree small.
-    if (task == nullptr) task = children_.pop_any(0);
+    if (task == nullptr) task = children_.pop(ChildQueue::urgent);
+    if (task == nullptr) task = children_.pop(ChildQueue::plain);
     if (Task* const kept = task == nullptr ? take_child(worker.index, nullptr) : nullptr) {
         run_children(worker, *kept);
         return true;
     }
-    if (task == nullptr) task = children_.pop_any();
+    if (task == nullptr) task = children_.pop(ChildQueue::idle);
     if (task == nullptr) task = ready_.pop();
     if (task == nullptr && !(worker.is_coordinator && quick_.size() != 0)) task = idle_.pop();
     if (task != nullptr) run(worker, *task);

@@ -82,8 +82,8 @@ public:
     Task* take_child(std::int32_t worker, const Task* ancestor);
     /// Whether the worker has something to do that goes before kept children.
     [[nodiscard]] bool has_other_work(std::int32_t worker) const {
-        return workers_[worker].own.size() != 0 || urgent_.size() != 0 || children_.size() != 0 ||
-               crew_.shares_waiting() != 0;
+        return workers_[worker].own.size() != 0 || urgent_.size() != 0 || children_.has(ChildQueue::urgent) ||
+               children_.has(ChildQueue::plain) || crew_.shares_waiting() != 0;
     }
     /// Rung when a child becomes ready or ends.
     NewsBell& news() { return news_; }

@@ -10,7 +10,7 @@ namespace ceria::detail {
 namespace {
 
 Clock::time_point first_deadline_over(const Task& task) {
-    return std::min(deadline_of(task), deadline_above(task));
+    return std::min(deadline_of(task), task.parent == nullptr ? Clock::time_point::max() : task.lineage.deadline);
 }
 
 } // namespace

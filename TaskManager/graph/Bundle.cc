@@ -2,6 +2,8 @@
 
 #include "graph/Group.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <iterator>
 #include <set>
@@ -16,6 +18,7 @@ constexpr std::size_t most_members = 16384;
 constexpr std::size_t most_pieces = 2048;
 /// CPU tasks gain from a long bundle, since it ends as one. It is cut short where ordering them gets costly.
 constexpr std::size_t most_host_members = std::size_t{1} << 20U;
+constexpr std::size_t most_host_parts = 4096;
 constexpr std::size_t effort_for_a_member = 64;
 /// A bundle's uploads all come before its launches. Bundles that bring in new memory stay this small, so that one's
 /// copies overlap the next one's kernels.
@@ -117,8 +120,8 @@ bool BundleBuilder::add(const std::shared_ptr<const Task>& task) {
         after = std::max(after, level + 1);
         piece.writes = piece.writes || access.writes;
     });
-    if (task->function != nullptr) add_to_plan(*task);
-    members_.push_back({task, level});
+    task->function != nullptr ? add_to_plan(*task) : kernel_tasks_.push_back(task);
+    members_.push_back({task.get(), level});
     return true;
 }
 
@@ -160,14 +163,17 @@ std::shared_ptr<Bundle> BundleBuilder::finish() {
     std::set<const KernelEntry*> kernels;
     for (const Bundle::Member& member : members_) {
         if (!host_plan_ && kernels.insert(member.task->kernel).second)
-            bundle->one_of_each_command.push_back(member.task.get());
+            bundle->one_of_each_command.push_back(member.task);
     }
     bundle->is_chain = members_.back().level + 1 == members_.size();
+    bundle->description =
+        fmt::format("the replay of {} and {} more", describe(*members_.front().task), members_.size() - 1);
     bundle->members = std::move(members_);
+    bundle->kernel_tasks = std::move(kernel_tasks_);
     if (host_plan_) host_plan_->finish();
     bundle->host_plan = std::move(host_plan_);
     *this = {};
-    return bundle;
+    return bundle->host_plan && bundle->parts.size() > most_host_parts ? nullptr : bundle;
 }
 
 } // namespace ceria::detail

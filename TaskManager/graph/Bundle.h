@@ -10,6 +10,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace ceria::detail {
@@ -23,7 +24,7 @@ class ReplayWriter;
 /// members as its children. Each then meets its own fate, and its parent only passes that on.
 struct Bundle {
     struct Member {
-        std::shared_ptr<const Task> task;
+        const Task* task;
         std::uint32_t level; ///< Members of one level are independent.
     };
 
@@ -35,6 +36,10 @@ struct Bundle {
     };
 
     std::vector<Member> members; ///< In spawn order.
+    /// Keeps the members if they are kernels. CPU tasks own the program's callables, which Core must not destroy, so
+    /// the callable of the bundle's task keeps those until its epilogue.
+    std::vector<std::shared_ptr<const Task>> kernel_tasks;
+    std::string description;
     std::vector<Argument> parts; ///< Disjoint, in address order.
     std::vector<Area> areas;
     std::vector<const Task*> one_of_each_command;
@@ -57,7 +62,7 @@ public:
     /// Takes a task that `may_be_bundled`. Returns false, having changed nothing, if it should start another bundle.
     bool add(const std::shared_ptr<const Task>& task);
     [[nodiscard]] std::size_t size() const { return members_.size(); }
-    /// Leaves the builder empty.
+    /// Leaves the builder empty. Returns null if the members' ranges are so scattered that a bundle would gain nothing.
     std::shared_ptr<Bundle> finish();
 
 private:
@@ -85,6 +90,7 @@ private:
     void for_each_piece(const Task& task, Visit visit);
 
     std::vector<Bundle::Member> members_;
+    std::vector<std::shared_ptr<const Task>> kernel_tasks_;
     Pieces pieces_;
     std::uint64_t lent_bytes_ = 0;
     std::optional<HostPlan> host_plan_;

@@ -2,14 +2,14 @@
 
 #include <ceria/Error.h>
 
-#include <algorithm>
-
 namespace ceria::detail {
 
 namespace {
 
 /// A `Family::verdict` that holds for good.
 constexpr std::uint64_t cancelled_verdict = UINT64_MAX;
+
+} // namespace
 
 /// Each ancestor that is asked keeps the answer, so that depth costs nothing until the next cancel.
 bool has_cancelled_ancestor(const Task& task) {
@@ -23,19 +23,6 @@ bool has_cancelled_ancestor(const Task& task) {
     for (Task* elder = task.parent; elder != top; elder = elder->parent)
         elder->family.verdict.store(is_cancelled ? cancelled_verdict : cancels, std::memory_order_relaxed);
     return is_cancelled;
-}
-
-} // namespace
-
-bool has_stopped_ancestor(const Task& task) {
-    return has_cancelled_ancestor(task) || (task.lineage.timed != nullptr && Clock::now() >= deadline_above(task));
-}
-
-Clock::time_point deadline_above(const Task& task) {
-    Clock::time_point first = Clock::time_point::max();
-    for (const Task* next = &task; next->parent != nullptr && (next = next->lineage.timed) != nullptr;)
-        first = std::min(first, deadline_of(*next));
-    return first;
 }
 
 Clock::time_point deadline_of(const Task& task) {

@@ -15,20 +15,19 @@ inline bool is_cancelled_itself(const Task& task) {
            (task.group != nullptr && task.group->is_cancelled.load(std::memory_order_relaxed));
 }
 
-bool has_stopped_ancestor(const Task& task);
+bool has_cancelled_ancestor(const Task& task);
 
 /// Whether the program has cancelled it, its group or an ancestor, or an ancestor has run out of time.
 [[gnu::always_inline]] inline bool is_cancelled(const Task& task) {
     if (is_cancelled_itself(task)) return true;
-    return task.parent != nullptr && (task.lineage.timed != nullptr || *task.cancels != 0) &&
-           has_stopped_ancestor(task);
+    if (task.parent == nullptr) return false;
+    const Clock::time_point deadline = task.lineage.deadline;
+    return (*task.cancels != 0 && has_cancelled_ancestor(task)) ||
+           (deadline != Clock::time_point::max() && Clock::now() >= deadline);
 }
 
 /// When its CPU function should have returned. The end of time if it has no timeout or has not started.
 Clock::time_point deadline_of(const Task& task);
-
-/// The earliest among those of its ancestors.
-Clock::time_point deadline_above(const Task& task);
 
 std::exception_ptr cancelled_error(const Task& task);
 

@@ -37,6 +37,7 @@ struct Own {
 };
 struct Replay {
     std::shared_ptr<Bundle> bundle;
+    bool runs_again = false; ///< A kept member has been handed over, so its function has more to spawn. Core's.
 };
 } // namespace role
 using Role = std::variant<role::Program, role::Own, role::Replay>;

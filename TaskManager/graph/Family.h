@@ -23,7 +23,8 @@ struct SpawnOrder {
 
 /// What a child has. It means nothing in a task with no parent.
 struct Lineage {
-    /// Who will end it. Only `workers` ever changes, and whoever changes it has the say.
+    /// Who will end it. It leaves `workers` once, so a worker that would end it and a thread that would hand it over
+    /// cannot both succeed.
     enum class Keeper : std::uint8_t {
         core,
         workers,
@@ -42,11 +43,12 @@ struct Lineage {
 
     std::atomic<Keeper> keeper{Keeper::core};
     OrderedBy ordered_by = OrderedBy::nothing;
-    std::uint8_t blocks = 0;  ///< The listed siblings that it still has to follow. Under the family's lock.
-    std::uint32_t depth = 0;  ///< How many ancestors it has.
-    std::uint32_t place = 0;  ///< Among the members, if its parent is a bundle.
-    Task* landmark = nullptr; ///< The nearest ancestor whose depth is a multiple of the interval.
-    Task* timed = nullptr;    ///< The nearest ancestor with a timeout.
+    std::uint8_t blocks = 0;              ///< The listed siblings that it still has to follow. Under the family's lock.
+    std::uint32_t depth = 0;              ///< How many ancestors it has.
+    std::uint32_t place = 0;              ///< Among the members, if its parent is a bundle.
+    Task* landmark = nullptr;             ///< The nearest ancestor whose depth is a multiple of the interval.
+    Clock::time_point deadline;           ///< The earliest of its ancestors'.
+    std::atomic<std::uint64_t> serial{0}; ///< Its node's, for other threads than Core's holder.
     SpawnOrder order;
     Task* next_listed = nullptr;
     // Its neighbours in a `ChildDeque`.
@@ -73,9 +75,10 @@ public:
     }
     /// For its function, which has returned.
     bool drop_own_hold() { return holds_.load(std::memory_order_acquire) == 1 || drop_hold(); }
-    /// Its unfinished children that the workers keep. It counts one too few once its function has returned.
-    [[nodiscard]] std::int64_t kept() const { return std::int64_t{holds_.load(std::memory_order_acquire)} - 1; }
-    [[nodiscard]] std::int64_t unfinished() const { return kept() + in_core.load(std::memory_order_relaxed); }
+    /// How many of its children are unfinished, give or take one.
+    [[nodiscard]] std::int64_t unfinished() const {
+        return std::int64_t{holds_.load(std::memory_order_relaxed)} - 1 + in_core.load(std::memory_order_relaxed);
+    }
 
     void restart() {
         is_ordered_by_core.store(false, std::memory_order_relaxed);
@@ -83,7 +86,7 @@ public:
     }
 
     std::atomic<std::int32_t> in_core{0}; ///< Its unfinished children that Core has.
-    /// The latest count of cancels at which neither it nor an ancestor was cancelled. See `has_stopped_ancestor`.
+    /// The latest count of cancels at which neither it nor an ancestor was cancelled, or `UINT64_MAX` once one is.
     std::atomic<std::uint64_t> verdict{0};
 
     SpinLock lock;

@@ -110,7 +110,10 @@ Scope& Graph::enter_scope(Task& task) {
     const Bundle* const bundle = task.bundle();
     next_serial_.store(task.node.serial + 1 + (bundle == nullptr ? 0 : bundle->members.size()),
                        std::memory_order_relaxed);
-    if (task.parent != nullptr && task.parent->node.children == nullptr) task.parent->node.children = &open_scope();
+    if (task.parent != nullptr) {
+        task.lineage.serial.store(task.node.serial, std::memory_order_relaxed);
+        if (task.parent->node.children == nullptr) task.parent->node.children = &open_scope();
+    }
     Scope& scope = scope_of(task);
     ++scope.unfinished;
     return scope;

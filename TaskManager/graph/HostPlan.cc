@@ -12,6 +12,12 @@ void HostPlan::add(const Task& member, std::span<const std::uint32_t> predecesso
     accesses_.insert(accesses_.end(), member.accesses.begin(), member.accesses.end());
     edges_.insert(edges_.end(), predecessors.begin(), predecessors.end());
     predecessor_counts_.push_back(static_cast<std::uint32_t>(predecessors.size()));
+    if (!predecessors.empty()) return;
+    if (sources_.size() >= most_at_first) {
+        edges_.push_back(sources_[sources_.size() - most_at_first]);
+        predecessor_counts_.back() = 1;
+    }
+    sources_.push_back(static_cast<std::uint32_t>(steps_.size() - 1));
 }
 
 void HostPlan::finish() {

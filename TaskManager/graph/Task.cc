@@ -53,10 +53,10 @@ OutOfMemory over_budget_error(const Task& task, std::uint64_t bytes, std::uint64
 }
 
 std::string describe(const Task& task) {
-    if (const Bundle* bundle = task.bundle())
-        return fmt::format("the replay of {} and {} more", describe(*bundle->members.front().task),
-                           bundle->members.size() - 1);
-    if (task.is_of_bundle()) return describe(*task.parent->bundle()->members[task.lineage.place].task);
+    if (const Bundle* bundle = task.bundle()) return bundle->description;
+    // Such a member has no handle, so it is never described after its parent has gone.
+    if (task.parent != nullptr && task.lineage.ordered_by == Lineage::OrderedBy::replay)
+        return describe(*task.parent->bundle()->members[task.lineage.place].task);
     std::string_view file = task.file;
     file.remove_prefix(file.rfind('/') + 1);
     std::string name;

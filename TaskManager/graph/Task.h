@@ -215,6 +215,8 @@ struct alignas(cache_line) Task {
     [[nodiscard]] bool is_bundle_of_kernels() const { return bundle() != nullptr && kernel != nullptr; }
     /// Whether its parent stands for it and its fellows, and is none of the program's tasks.
     [[nodiscard]] bool is_of_bundle() const { return parent != nullptr && parent->bundle() != nullptr; }
+    /// For how many tasks it counts when a thread that spawns is held back. A bundle may name very many ranges.
+    [[nodiscard]] std::size_t bulk() const { return bundle() == nullptr ? 1 : 1 + accesses.size() / inline_accesses; }
     [[nodiscard]] int priority() const { return has_extras ? extras->priority : 0; }
     [[nodiscard]] bool may_use_device() const {
         return kernel != nullptr && (where.kind == Where::Kind::any || where.kind == Where::Kind::gpu);
@@ -229,7 +231,7 @@ struct alignas(cache_line) Task {
     /// Whether Core has admitted it, or will have before it reads another message.
     [[nodiscard]] bool is_cores() const { return parent == nullptr || lineage.keeper == Lineage::Keeper::core; }
     [[nodiscard]] std::uint32_t depth() const { return parent == nullptr ? 0 : lineage.depth; }
-    /// Makes it a child of `elder`, which is Core's until the workers keep it.
+    /// Makes it a child of a running task. It counts as Core's unless the workers then keep it.
     void set_parent(Task& elder) {
         parent = &elder;
         const bool is_first = elder.parent == nullptr;
@@ -237,7 +239,9 @@ struct alignas(cache_line) Task {
         lineage.ordered_by = Lineage::OrderedBy::nothing;
         lineage.depth = elder.depth() + 1;
         lineage.landmark = elder.depth() % Lineage::landmark_interval == 0 ? &elder : elder.lineage.landmark;
-        lineage.timed = elder.has_timeout() ? &elder : is_first ? nullptr : elder.lineage.timed;
+        lineage.deadline = is_first ? Clock::time_point::max() : elder.lineage.deadline;
+        if (elder.has_timeout()) lineage.deadline = std::min(lineage.deadline, elder.extras->deadline.load());
+        lineage.serial.store(0, std::memory_order_relaxed);
     }
     /// Every ancestor of an unfinished task is unfinished too, so call these on such a task only.
     [[nodiscard]] bool descends_from(const Task& ancestor) const {

@@ -91,6 +91,7 @@ void Core::admit(Task& task) {
 void Core::admit_started(Task& child) {
     child.node.restart();
     child.node.stage = Stage::running;
+    if (child.is_of_bundle()) child.parent->as<role::Replay>()->runs_again = true;
     completions_.admit(child);
     graph_.admit_started(child);
     placement_.started_on_cpu();
@@ -107,6 +108,8 @@ void Core::close_epoch() {
 }
 
 void Core::returned(Task& task) {
+    if (auto* const replay = task.as<role::Replay>(); replay != nullptr && std::exchange(replay->runs_again, false))
+        return dispatcher_.run_on_host(task);
     const std::int32_t worker = std::exchange(task.ran_on, Task::not_run);
     if (worker != Task::not_run && task.internal_work() == InternalWork::none && task.bundle() == nullptr)
         ++(worker == Task::ran_on_io ? tasks_run_.back() : tasks_run_[worker]);

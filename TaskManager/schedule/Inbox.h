@@ -25,8 +25,8 @@ public:
 
     static constexpr std::size_t capacity = 1024;
 
-    /// Gives a task its place in the serial order, and a count. Returns how many have been spawned, or 0 if there is no
-    /// room.
+    /// Gives a task its place in the serial order, and a count. Returns the `bulk` of all spawned so far, or 0 if there
+    /// is no room.
     std::uint64_t try_spawn(Task& task) {
         const std::lock_guard lock(producers_);
         if (spawns_.write_available() == 0) return 0;
@@ -98,7 +98,7 @@ private:
             group->spawned.store(group->spawned.load(std::memory_order_relaxed) + 1, std::memory_order_release);
         }
         if (task.parent != nullptr) task.parent->family.in_core.fetch_add(1, std::memory_order_relaxed);
-        return ++spawned_;
+        return spawned_ += task.bulk();
     }
 
     alignas(cache_line) SpinLock producers_;

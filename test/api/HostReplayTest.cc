@@ -7,6 +7,7 @@
 #include "api/Runtime.h"
 
 #include <atomic>
+#include <memory>
 #include <numeric>
 #include <optional>
 #include <stdexcept>
@@ -179,6 +180,58 @@ TEST_CASE("a replayed wavefront is one task to Core, and its group can cancel it
     CHECK_THROWS_AS(group.wait(), Cancelled);
     CHECK(group.failures().size() == wave.size() - 1);
     CHECK(grid.back() == 0);
+}
+
+TEST_CASE("a replay of thousands of independent tasks runs each once, also when one fails") {
+    std::vector<int> counts(5000);
+    TaskManager manager(plain_config(GENERATE(1, 3)));
+    const auto count = [&](int& own) {
+        if (++own == 2 && &own == &counts[7]) throw std::domain_error("planned");
+    };
+    const Recording all = manager.record([&] {
+        for (int& own : counts) manager.create_task(count, inout(own)).spawn();
+    });
+    all.spawn();
+    all.spawn();
+    CHECK_THROWS_AS(manager.wait_all(), std::domain_error);
+    CHECK(manager.failures().size() == 1);
+    CHECK(counts == std::vector(5000, 2));
+}
+
+TEST_CASE("a recording that goes before its replay ends lets go of its callables with it") {
+    TaskManager manager(plain_config());
+    Gate gate;
+    bool has_gone = false;
+    {
+        // Its destructor needs Core.
+        const std::shared_ptr<void> owned(nullptr, [&](void* /*nothing*/) { has_gone = manager.stats().tasks == 100; });
+        const Recording all = manager.record([&] {
+            for (int i = 0; i < 100; ++i) manager.create_task([&gate, owned] { gate.pass(); }).spawn();
+        });
+        all.spawn();
+    }
+    gate.open();
+    manager.wait_all();
+    CHECK(has_gone);
+}
+
+TEST_CASE("an urgent task, or one set to a worker, does not wait for a replay to end") {
+    TaskManager manager(plain_config(1));
+    Gate has_started;
+    Gate may_go_on;
+    int links = 0;
+    int links_before = 0;
+    const Recording chain = manager.record([&] {
+        const auto link = [&](int& count) { has_started.open(), may_go_on.pass(), ++count; };
+        for (int i = 0; i < 100; ++i) manager.create_task(link, inout(links)).spawn();
+    });
+    chain.spawn();
+    has_started.pass();
+    HTask other = manager.create_task([&] { links_before = links; });
+    (GENERATE(false, true) ? other.set_priority(1) : other.set_cpu(cpu(0))).spawn();
+    may_go_on.open();
+    manager.wait_all();
+    CHECK(links_before == 1);
 }
 
 } // namespace host_replay_test

@@ -270,6 +270,19 @@ TEST_CASE("a parent cannot adopt what its unfinished kept child names") {
     }
 }
 
+TEST_CASE("a child's handle may outlive its parent's memory") {
+    TaskManager manager(plain_config(1));
+    HTask child;
+    const auto flood = [&] {
+        for (int i = 0; i < 150'000; ++i) manager.create_task([] {}).spawn();
+        HTask last = manager.create_task([&] { child = manager.create_task([] {}).set_name("kid").spawn(); });
+        for (int i = 0; i < 10'000; ++i) manager.create_task([] {}).spawn();
+        last.spawn();
+    };
+    manager.create_task(flood).spawn().wait();
+    CHECK_HOLDS(message_of<UsageError>([&] { child.spawn(); }), "kid");
+}
+
 TEST_CASE("a group that a task has made may outlive the manager") {
     std::unique_ptr<TaskGroup> group;
     int ran = 0;
