@@ -27,7 +27,7 @@ if catch2.found()
     # Catch2's macros take longer to optimise than the tests take to run.
     override_options: ['optimization=0'],
   )
-  # ThreadSanitizer would shadow the largest ranges with more memory than there is.
+  # ThreadSanitizer would shadow the largest ranges, and floods of tasks, with more memory than there is.
   sizes = watches_threads ? '~[huge]' : ''
   # A process may fork safely only while no driver's threads are in it.
   foreach part, filter : {'devices': '[device]', 'forks': '[forks]', 'others': '~[device]~[forks]~[.]'}

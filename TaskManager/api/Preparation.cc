@@ -126,7 +126,7 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
                                   fmt::format("{}({}, ...) is missing, though a higher index is set", setter, index));
 }
 
-void lay_out_indexed(Task& task) {
+[[gnu::noinline]] void lay_out_indexed(Task& task) {
     const IndexedForm& form = task.extras->indexed;
     const std::size_t most = form.inputs.size() + form.outputs.size();
     drop_buffers(task);
@@ -197,7 +197,7 @@ void resolve_effects(Task& task) {
     }
 }
 
-void find_fold_kernels(Task& task, Registry& registry) {
+[[gnu::noinline]] void find_fold_kernels(Task& task, Registry& registry) {
     std::vector<const KernelEntry*>& kernels = task.extras->folding.kernels;
     kernels.clear();
     for (const Access& access : task.accesses) {
@@ -214,7 +214,7 @@ void find_fold_kernels(Task& task, Registry& registry) {
     throw error_in<UsageError>(task, fmt::format("it waits for {}, which {}", describe(awaited), cause));
 }
 
-void check_waits(const Task& task) {
+[[gnu::noinline]] void check_waits(const Task& task) {
     for (const Task* awaited : task.waits()) {
         const Task::State state = awaited->state.load(std::memory_order_acquire);
         if (state == Task::State::created || state == Task::State::recorded) refuse_wait(task, *awaited);
@@ -257,7 +257,7 @@ void check_group(const Task& task) {
 }
 
 /// Its members were checked when they were recorded, and its ranges are disjoint.
-void prepare_bundle(Task& task) {
+[[gnu::noinline]] void prepare_bundle(Task& task) {
     for (Access& access : task.accesses) {
         access.reads = access.mode != Mode::overwrite;
         access.writes = access.is_output();

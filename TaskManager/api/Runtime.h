@@ -60,7 +60,7 @@ public:
 
     Task& create(Job& job, std::span<const Argument> arguments);
     /// A task with nothing set. `worker` is the calling CPU worker, or -1.
-    Task& take_task(std::int32_t worker) {
+    [[gnu::always_inline]] Task& take_task(std::int32_t worker) {
         Task& task = tasks_.take(worker);
         if (task.runtime == nullptr) {
             task.runtime = this;

@@ -76,13 +76,39 @@ private:
     static void empty(Task& task, std::vector<Task*>& freed);
     static void empty_from(std::size_t first, std::vector<Task*>& freed);
     Task& take_from_pool(std::int32_t worker);
-    void take_back(Task& task, std::int32_t worker);
+    void take_back(Task& task, std::int32_t worker) {
+        if (worker < 0 || owns_anything(task) || !pool_.try_shelve(task, worker)) take_back_in_full(task, worker);
+    }
+    void take_back_in_full(Task& task, std::int32_t worker);
     void empty_one(Task& task);
 
     SharedPool<Task> pool_;
     MemoryReserve reserve_; ///< Under the pool's lock.
     std::function<void()> on_overgrown_;
 };
+
+[[gnu::always_inline]] inline Task& TaskPool::take(std::int32_t worker) {
+    Task* const shelved = worker >= 0 && !MemoryReserve::is_depleted() ? pool_.take_shelved(worker) : nullptr;
+    Task& task = shelved != nullptr ? *shelved : take_from_pool(worker);
+    task.handles.store(1, std::memory_order_relaxed);
+    task.state.store(Task::State::created, std::memory_order_relaxed);
+    task.phase = Task::Phase::function;
+    if (task.has_range) task.global = task.local = {};
+    task.has_extras = task.has_waits = task.has_locals = false;
+    task.has_range = task.is_empty = false;
+    task.has_trail.store(false, std::memory_order_relaxed);
+    if (task.has_spawned.load(std::memory_order_relaxed)) task.family.restart();
+    task.has_spawned.store(false, std::memory_order_relaxed);
+    task.flags.store(0, std::memory_order_relaxed);
+    task.where = ANY;
+    task.function = nullptr;
+    task.kernel = nullptr;
+    task.parent = nullptr;
+    task.group = nullptr;
+    task.epoch = 0;
+    task.accesses.clear();
+    return task;
+}
 
 struct ReleaseTask {
     void operator()(Task* task) const;

@@ -182,16 +182,20 @@ Task* CpuScheduler::take_child(std::int32_t worker, const Task* ancestor) {
     return child;
 }
 
+bool CpuScheduler::has_other_work(std::int32_t worker) {
+    return workers_[worker].own.size() != 0 || urgent_.size() != 0 || children_.has(ChildQueue::urgent) ||
+           children_.has(ChildQueue::plain) || crew_.shares_waiting() != 0 ||
+           (!coordinator_.is_held() && core_.has_mail());
+}
+
 /// Goes on for as long as there are kept children, and nothing that goes before them.
 void CpuScheduler::run_children(Worker& worker, Task& first) {
     worker.has_copied = false;
     stop_coordinating(worker);
     stop_searching();
-    std::size_t count = 0;
     for (Task* child = &first; child != nullptr;
          child = has_other_work(worker.index) ? nullptr : take_child(worker.index, nullptr)) {
         core_.run_child(*child, worker.index);
-        if (++count % most_in_a_row == 0) core_.ensure_reader();
     }
     roster_.start_searching();
 }

@@ -81,10 +81,7 @@ public:
     /// The same, or else one of another worker's.
     Task* take_child(std::int32_t worker, const Task* ancestor);
     /// Whether the worker has something to do that goes before kept children.
-    [[nodiscard]] bool has_other_work(std::int32_t worker) const {
-        return workers_[worker].own.size() != 0 || urgent_.size() != 0 || children_.has(ChildQueue::urgent) ||
-               children_.has(ChildQueue::plain) || crew_.shares_waiting() != 0;
-    }
+    [[nodiscard]] bool has_other_work(std::int32_t worker);
     /// Rung when a child becomes ready or ends.
     NewsBell& news() { return news_; }
     [[nodiscard]] const Cores& cores() const { return cores_; }

@@ -30,6 +30,14 @@ public:
         return shelf.size == 0 ? nullptr : shelf.objects[--shelf.size];
     }
 
+    /// Returns false if the worker's shelf is full.
+    bool try_shelve(T& object, std::int32_t worker) {
+        Shelf& shelf = shelves_[worker];
+        if (shelf.size == shelf_size) return false;
+        shelf.objects[shelf.size++] = &object;
+        return true;
+    }
+
     /// Calls `action` with the pool locked.
     template <class Action>
     decltype(auto) with_pool(Action action) {
@@ -46,11 +54,11 @@ public:
 
     void give(T& object, std::int32_t worker) {
         if (worker == no_shelf) return give(std::array{&object});
-        Shelf& shelf = shelves_[worker];
-        shelf.objects[shelf.size++] = &object;
-        if (shelf.size < shelf_size) return;
-        shelf.size = shelf_size / 2;
-        give(std::span(shelf.objects).subspan(shelf.size));
+        while (!try_shelve(object, worker)) {
+            Shelf& shelf = shelves_[worker];
+            shelf.size = shelf_size / 2;
+            give(std::span(shelf.objects).subspan(shelf.size));
+        }
     }
     void give(std::span<T* const> objects) {
         std::shared_ptr<void> owner; // Goes after the lock, which it may destroy.

@@ -127,7 +127,7 @@ TEST_CASE("a hundred thousand nested waits finish, fail and are cancelled") {
     CHECK_THROWS_AS(group.wait(), Cancelled);
 }
 
-TEST_CASE("a parent that is far ahead pauses while others run its children") {
+TEST_CASE("a parent that is far ahead pauses while others run its children", "[huge]") {
     constexpr int children = 400'000;
     const bool has_post = GENERATE(false, true);
     TaskManager manager(plain_config(2));
@@ -149,7 +149,7 @@ TEST_CASE("a parent that is far ahead pauses while others run its children") {
     CHECK(lead < children / 2);
 }
 
-TEST_CASE("a parent whose children cannot run yet is let through, and their memory goes back afterwards") {
+TEST_CASE("a parent whose children cannot run yet is let through, and their memory goes back afterwards", "[huge]") {
     TaskManager manager(plain_config(1));
     int ended = 0;
     std::size_t at_peak = 0;
@@ -270,7 +270,7 @@ TEST_CASE("a parent cannot adopt what its unfinished kept child names") {
     }
 }
 
-TEST_CASE("a child's handle may outlive its parent's memory") {
+TEST_CASE("a child's handle may outlive its parent's memory", "[huge]") {
     TaskManager manager(plain_config(1));
     HTask child;
     const auto flood = [&] {
