@@ -27,8 +27,18 @@ public:
 
     /// Takes a descendant of a running task, or returns null. With no `ancestor` it takes a child of the oldest parent,
     /// which is likely the most work.
-    Task* pop(Rank rank, const Task* ancestor = nullptr) {
-        if (!has(rank)) return nullptr;
+    Task* pop(Rank rank, const Task* ancestor = nullptr) { return has(rank) ? search(rank, ancestor) : nullptr; }
+
+    [[nodiscard]] bool has(Rank rank) const { return size_of(rank) != 0; }
+    [[nodiscard]] std::size_t size() const { return size_of(urgent) + size_of(plain) + size_of(idle); }
+
+private:
+    struct alignas(cache_line) Tier {
+        std::atomic<std::size_t> size{0};
+        std::map<std::uint64_t, RankedQueue<Task>> families; ///< By the parent's serial.
+    };
+
+    [[gnu::noinline]] Task* search(Rank rank, const Task* ancestor) {
         std::uint64_t oldest_parent = 0;
         if (ancestor != nullptr) {
             oldest_parent = ancestor->parent == nullptr ? ancestor->node.serial : ancestor->lineage.serial.load();
@@ -46,15 +56,6 @@ public:
         }
         return nullptr;
     }
-
-    [[nodiscard]] bool has(Rank rank) const { return size_of(rank) != 0; }
-    [[nodiscard]] std::size_t size() const { return size_of(urgent) + size_of(plain) + size_of(idle); }
-
-private:
-    struct alignas(cache_line) Tier {
-        std::atomic<std::size_t> size{0};
-        std::map<std::uint64_t, RankedQueue<Task>> families; ///< By the parent's serial.
-    };
 
     [[nodiscard]] std::size_t size_of(Rank rank) const { return tiers_[rank].size.load(std::memory_order_relaxed); }
 

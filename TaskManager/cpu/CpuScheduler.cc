@@ -122,7 +122,12 @@ bool CpuScheduler::take_turn(Worker& worker) {
     }
     // A device that waits for its packing loses more than a task that waits for a core.
     const std::size_t shares = crew_.shares_waiting();
-    if (shares == 0 || worker.is_coordinator) return run_next(worker) || was_busy || shares != 0;
+    if (shares == 0 || worker.is_coordinator) {
+        if (run_next(worker) || was_busy) return true;
+        // It stays awake for the list that is being packed, but the threads that pack may need its core.
+        if (shares != 0) worker.backoff.pause();
+        return shares != 0;
+    }
     summon_copiers(shares);
     crew_.help();
     worker.has_copied = true;

@@ -101,6 +101,7 @@ private:
         std::uint64_t job = 0;       ///< Its latest.
         std::uint32_t jobs = 0;      ///< Decides which are timed.
         Clock::time_point read_mail_at;
+        Backoff backoff;
         Batch released;
         SharedQueue own; ///< Tasks set to `cpu(index)`.
         Thread thread;
