@@ -3,9 +3,6 @@
 #include "api/CostCache.h"
 #include "api/Helping.h"
 #include "api/Preparation.h"
-#include "api/Recorder.h"
-#include "api/Waits.h"
-#include "check/Inspection.h"
 
 #include <ceria/Error.h>
 
@@ -28,14 +25,6 @@ constexpr std::size_t least_io_workers = 8;
 constexpr std::size_t longest_list_ended_by_device = 32;
 constexpr Clock::duration wait_spin = std::chrono::microseconds(200);
 constexpr Clock::duration near_end_spin = std::chrono::milliseconds(2);
-
-[[noreturn, gnu::cold]] void refuse_after_end(const char* call) {
-    throw UsageError(fmt::format("{} was called after the TaskManager ended", call));
-}
-
-[[noreturn, gnu::cold]] void refuse_in_native(const Task& task) {
-    throw error_in<UsageError>(task, "a native function may not spawn it: give the function's own task a post");
-}
 
 } // namespace
 
@@ -131,140 +120,6 @@ const std::vector<DeviceInfo>& Runtime::found_devices() {
 }
 
 // Messages in.
-
-Task& Runtime::create(Job& job, std::span<const Argument> arguments) {
-    if (is_closed()) refuse_after_end("create_task");
-    refuse_if_inherited();
-    if (!job.function && cpu_.is_asleep()) rouse_device_for(job);
-    Task& task = take_task(Frame::cpu_of(Frame::current(*this)));
-    task.file = job.file;
-    task.line = job.line;
-    task.command = job.command.value;
-    task.has_command = !job.function;
-    if (job.function) task.callable = std::move(job.function);
-    if (arguments.empty()) return task;
-    try {
-        set_arguments(task, arguments);
-    } catch (...) {
-        tasks_.release(task);
-        throw;
-    }
-    return task;
-}
-
-/// After a pause the caches are cold, and a task takes as long to reach a list as the device's thread does to wake.
-/// The task may yet go to a CPU worker, so there is one try for each list that has been sent.
-void Runtime::rouse_device_for(const Job& job) {
-    if (registry_.find(job.command.value).kernel != nullptr) driver_jobs_.rouse_last_device();
-}
-
-template <class Push>
-std::uint64_t Runtime::push_when_room(Push push) {
-    std::uint64_t number = 0;
-    while ((number = push()) == 0) {
-        // A full inbox keeps a coordinator busy for longer than the shortest sleep.
-        read_mail_now();
-        if (cpu_.has_coordinator()) {
-            std::this_thread::sleep_for(std::chrono::microseconds(1));
-        } else {
-            std::this_thread::yield();
-        }
-    }
-    full_fence();
-    return number;
-}
-
-void Runtime::spawn(Task& task) {
-    if (is_closed()) refuse_after_end("spawn");
-    refuse_if_inherited();
-    Frame* const frame = Frame::current(*this);
-    if (frame == nullptr && NativeScope::is_active()) refuse_in_native(task);
-    if (recorders.load(std::memory_order_relaxed) != 0 && task.internal_work() == InternalWork::none) {
-        if (Recorder* const recorder = Recorder::current(*this)) return recorder->add(task);
-    }
-    if (frame != nullptr && frame->in_post) join_posts_group(task, *frame);
-    const Group* const group = task.group;
-    const bool is_limited = group != nullptr && group->is_limited() && group->generation == task.group_generation;
-    const std::uint64_t number = is_limited        ? submit_within_limit(task, frame)
-                                 : task.has_extras ? submit_with_tags(task, frame)
-                                                   : submit(task, frame);
-    if (frame == nullptr) {
-        if (number % Throttle::interval < task.bulk())
-            throttle_.wait_if_ahead(number, [this] { return ended_.load(std::memory_order_relaxed); });
-    } else if (Frame::parent_in(frame) != nullptr) {
-        children_.pace(*frame);
-    }
-}
-
-[[gnu::noinline]] std::uint64_t Runtime::submit_within_limit(Task& task, const Frame* frame) {
-    Group& group = *task.group;
-    take_room_in(*this, group, frame);
-    try {
-        return submit_with_tags(task, frame);
-    } catch (...) {
-        --group.in_flight;
-        waiters_.ring();
-        cpu_.news().ring();
-        throw;
-    }
-}
-
-[[gnu::noinline]] std::uint64_t Runtime::submit_with_tags(Task& task, const Frame* frame) {
-    if (!task.has_extras || (task.extras->tags.empty() && task.extras->awaited_tags.empty()))
-        return submit(task, frame);
-    std::uint64_t number = 0;
-    tags_.spawn(task, [&] { number = submit(task, frame); });
-    return number;
-}
-
-/// Returns the `bulk` of all that Core has been given, or 0 if the workers keep this one.
-[[gnu::always_inline]] inline std::uint64_t Runtime::submit(Task& task, const Frame* frame) {
-    prepare(task, registry_, config_.cpu_workers, frame);
-    if (frame != nullptr && !frame->task.has_spawned.load(std::memory_order_relaxed))
-        frame->task.has_spawned.store(true, std::memory_order_relaxed);
-    if (task.parent != nullptr) {
-        task.lineage.order = frame->next_order(core_.graph().next_serial());
-        if (children_.try_keep(task, *frame)) return 0;
-    }
-    return submit_to_core(task, frame);
-}
-
-std::uint64_t Runtime::submit_to_core(Task& task, const Frame* frame) {
-    if (task.parent != nullptr || task.has_waits) children_.make_way_for(task);
-    // If only a CPU worker can run it and all are busy, the first to finish reads the mail soon enough.
-    const bool can_wait = frame == nullptr && !task.may_use_device() && task.where.kind != Where::Kind::io &&
-                          task.internal_work() == InternalWork::none && task.priority() == 0;
-
-    if (config_.check && task.internal_work() == InternalWork::none && !task.accesses.empty()) {
-        // A trial run, which settles what is lent and what is a Buffer.
-        buffers_.admit(task, [] { return 0; });
-        task.more().checking.inspection = std::make_shared<Inspection>(task, snapshots_);
-    }
-
-    const auto push = [&] {
-        if (tracer_) [[unlikely]]
-            tracer_->spawned(task);
-        return inbox_.try_spawn(task);
-    };
-    const bool may_use_device = task.may_use_device();
-    std::uint64_t number = 0;
-    try {
-        if (may_use_device && task.function == nullptr && !task.is_of_bundle()) check_devices(task, *devices_);
-        number = push_when_room([&] { return buffers_.is_empty() ? push() : buffers_.admit(task, push); });
-    } catch (...) {
-        if (task.has_extras) task.extras->checking.inspection = nullptr;
-        throw;
-    }
-    // A device need not wait for a worker to wake.
-    if (may_use_device && !cpu_.has_searcher()) try_pass();
-    if (!cpu_.rouse() && !can_wait) ensure_reader();
-    return number;
-}
-
-std::uint64_t Runtime::close_epoch() {
-    refuse_if_inherited();
-    return push_when_room([&] { return inbox_.try_close_epoch(); });
-}
 
 std::uint64_t Runtime::wait_for_epoch() {
     const std::uint64_t epoch = close_epoch();
@@ -464,13 +319,16 @@ std::shared_ptr<void> Runtime::dispose_of_dropped() {
 }
 
 void Runtime::release_core() {
-    ended_.store(bulk_ended_, std::memory_order_relaxed);
+    spawner_.set_ended(bulk_ended_);
     const bool must_wake = std::exchange(must_wake_waiters_, false);
     const std::shared_ptr<void> undisposed = dispose_of_dropped();
     core_lock_.unlock();
     full_fence();
     cpu_.announce();
-    if (!must_wake) return;
+    if (must_wake) ring_waiters();
+}
+
+void Runtime::ring_waiters() {
     waiters_.ring();
     cpu_.news().ring();
 }

@@ -7,6 +7,7 @@
 #include "api/PinnedMemory.h"
 #include "api/Registry.h"
 #include "api/SiteSet.h"
+#include "api/Spawner.h"
 #include "api/Tags.h"
 #include "api/TaskPool.h"
 #include "check/Snapshots.h"
@@ -19,7 +20,6 @@
 #include "support/Doorbell.h"
 #include "support/SharedPool.h"
 #include "support/ThreadPool.h"
-#include "support/Throttle.h"
 #include "trace/Tracer.h"
 
 #include <ceria/Config.h>
@@ -58,7 +58,7 @@ public:
             refuse_child();
     }
 
-    Task& create(Job& job, std::span<const Argument> arguments);
+    Task& create(Job& job, std::span<const Argument> arguments) { return spawner_.create(job, arguments); }
     /// A task with nothing set. `worker` is the calling CPU worker, or -1.
     [[gnu::always_inline]] Task& take_task(std::int32_t worker) {
         Task& task = tasks_.take(worker);
@@ -68,9 +68,9 @@ public:
         }
         return task;
     }
-    void spawn(Task& task);
+    void spawn(Task& task) { spawner_.spawn(task); }
     /// Ends the epoch of the tasks spawned so far, and returns its number.
-    std::uint64_t close_epoch();
+    std::uint64_t close_epoch() { return spawner_.close_epoch(); }
     /// The same, and waits for them.
     std::uint64_t wait_for_epoch();
     /// Brings the Buffers to the host, and returns when the devices have nothing left to do.
@@ -93,6 +93,12 @@ public:
     void with_core_and_advance(const std::function<void(Core&)>& action);
     /// For a thread that has nothing better to do than run Core, which spares it the wait for a worker to wake.
     void read_mail_now();
+    bool try_pass() override;
+    void ensure_reader() override;
+    /// Has the threads that sleep in waits look again.
+    void ring_waiters();
+    /// As `Graph::next_serial`.
+    std::uint64_t next_serial() { return core_.graph().next_serial(); }
 
     /// A host worker has done the task's phase. Core hears of it once its kept children have ended too.
     void hand_back(Task& task) override {
@@ -156,8 +162,6 @@ private:
     void wake_waiters() override { must_wake_waiters_ = true; }
 
     bool has_mail() override { return inbox_.has_mail(); }
-    bool try_pass() override;
-    void ensure_reader() override;
     void begin_post(Task& task) override;
     void run_child(Task& child, std::int32_t worker) override { children_.run(child, worker); }
 
@@ -169,19 +173,12 @@ private:
     [[noreturn]] static void refuse_child();
     void stop_threads();
     void run_on_io_worker(Task& task);
-    void rouse_device_for(const Job& job);
     void pass(bool reads_all) noexcept;
     void admit_spawns(bool reads_all);
     void trace_levels();
     std::shared_ptr<void> dispose_of_dropped();
     void release_core();
     void shrink_pool_soon();
-    std::uint64_t submit_within_limit(Task& task, const Frame* frame);
-    std::uint64_t submit_with_tags(Task& task, const Frame* frame);
-    std::uint64_t submit(Task& task, const Frame* frame);
-    std::uint64_t submit_to_core(Task& task, const Frame* frame);
-    template <class Push>
-    std::uint64_t push_when_room(Push push);
 
     Config config_;
     const std::unique_ptr<Tracer> tracer_; ///< Null unless `Config::trace` is set.
@@ -196,8 +193,6 @@ private:
     SharedPool<Group> groups_{config_.cpu_workers};
     Children children_{*this, config_.cpu_workers};
     Inbox inbox_;
-    alignas(cache_line) std::atomic<std::uint64_t> ended_{
-        0}; ///< The `bulk` that Core had ended when it was last let go.
     Doorbell waiters_;
     std::atomic<std::uint64_t> near_ends_{0}; ///< Counts the calls of `nearly_done`.
 
@@ -215,7 +210,7 @@ private:
     ThreadPool io_workers_;
     std::atomic<bool> has_io_children_{false}; ///< Some have been submitted.
     DriverJobs driver_jobs_{*this};
-    Throttle throttle_{driver_jobs_.preparations()}; ///< For the program's own threads.
+    Spawner spawner_{*this, inbox_, driver_jobs_.preparations()};
     /// Destroys what Core lets go of. That is the program's code, which may call the manager and wait for its tasks.
     ThreadPool disposer_{1};
     std::atomic<std::uint64_t> disposals_{0};

@@ -19,6 +19,7 @@ library_sources += files(
   'Registry.cc',
   'Runtime.cc',
   'Settings.cc',
+  'Spawner.cc',
   'Tags.cc',
   'TaskGroup.cc',
   'TaskManager.cc',
