@@ -116,7 +116,7 @@ void Spawner::spawn(Task& task) {
     prepare(task, runtime_.registry(), runtime_.config().cpu_workers, frame);
     if (frame != nullptr && !frame->task.has_spawned.load(std::memory_order_relaxed))
         frame->task.has_spawned.store(true, std::memory_order_relaxed);
-    if (task.parent != nullptr) {
+    if (frame != nullptr && task.parent != nullptr) {
         task.lineage.order = frame->next_order(runtime_.next_serial());
         if (runtime_.children().try_keep(task, *frame)) return 0;
     }
