@@ -14,6 +14,8 @@ import subprocess
 import sys
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
+# What Debian does not package, by the word in the paths of the sources that need it.
+OPTIONAL = {"cuda": "the CUDA toolkit", "taskflow": "Taskflow"}
 
 
 def flags_of(command):
@@ -61,9 +63,11 @@ def main():
             left -= set(sources)
             batches.append((flags_of(entry["command"]), sources))
     for source in sorted(left):
-        if "cuda" not in str(source.relative_to(ROOT)).lower():
+        name = str(source.relative_to(ROOT)).lower()
+        needs = [need for word, need in OPTIONAL.items() if word in name]
+        if not needs:
             sys.exit(f"{source} is in no target of {build}")
-        print(f"{source} is not checked: it needs the CUDA toolkit")
+        print(f"{source} is not checked: it needs {needs[0]}")
     batches.sort(key=lambda batch: -len(batch[1]))
 
     with concurrent.futures.ThreadPoolExecutor(int(sys.argv[2])) as pool:

@@ -76,7 +76,7 @@ public:
         const std::lock_guard lock(mutex_);
         std::erase_if(entries_, [](const Entry& entry) { return entry.runtime.expired(); });
         entries_.push_back({runtime, runtime.get()});
-        return stage_ != Stage::running;
+        return first_to_exit_ != std::thread::id();
     }
     void set_user(const Runtime& runtime, User user) {
         const std::lock_guard lock(mutex_);
@@ -84,29 +84,28 @@ public:
             if (entry.address == &runtime) entry.user = std::max(entry.user, user);
         }
     }
-    /// Has the first caller visit the managers so far. Any other waits for that.
+    /// Has the first caller visit the managers so far. Any other thread waits for that, and then gives the first time
+    /// to end the process, since the C library's `exit` is not safe on two threads at once.
     void once_at_exit(const std::function<void(const std::vector<Entry>&)>& visit) {
         std::unique_lock lock(mutex_);
-        if (stage_ != Stage::running) {
+        if (first_to_exit_ != std::thread::id()) {
             const bool is_first = first_to_exit_ == std::this_thread::get_id();
             lock.unlock();
-            while (!is_first && stage_ != Stage::guarded) std::this_thread::sleep_for(1ms);
+            while (!is_first && Clock::now() < others_wait_until_.load()) std::this_thread::sleep_for(1ms);
             return;
         }
-        stage_ = Stage::guarding;
+        others_wait_until_ = Clock::time_point::max();
         first_to_exit_ = std::this_thread::get_id();
         const std::vector<Entry> entries = entries_;
         lock.unlock();
         visit(entries);
-        stage_ = Stage::guarded;
+        others_wait_until_ = Clock::now() + time_for_static_objects;
     }
 
 private:
-    enum class Stage : std::uint8_t { running, guarding, guarded };
-
     Managers() {
         const auto in_child = [] {
-            get().stage_ = Stage::running;
+            get().first_to_exit_ = {};
             get().mutex_.unlock();
         };
         pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); }, in_child);
@@ -114,8 +113,8 @@ private:
 
     std::mutex mutex_;
     std::vector<Entry> entries_;
-    std::atomic<Stage> stage_{Stage::running};
     std::thread::id first_to_exit_;
+    std::atomic<Clock::time_point> others_wait_until_;
 };
 
 constinit std::atomic<bool> are_tasks_stranded = false;
@@ -168,6 +167,11 @@ void before_exit() {
     Managers::get().once_at_exit(stop_drivers);
 }
 
+/// Not left to the first manager, which another thread may make while this one exits.
+[[gnu::constructor]] void arm_exit_guard() {
+    call_at_exit(before_exit);
+}
+
 } // namespace
 
 bool is_left_to_the_process(Runtime& runtime) {
@@ -190,7 +194,6 @@ void renew_exit_guard() {
 }
 
 void guard_against_exit(const std::shared_ptr<Runtime>& runtime) {
-    [[maybe_unused]] static const bool is_armed = (renew_exit_guard(), true);
     if (Managers::get().add(runtime) && !is_exiting())
         runtime->driver_jobs().hold_until(Clock::now() + time_for_kernels);
 }

@@ -153,8 +153,7 @@ TEST_CASE("nor does a second thread that calls exit meanwhile", "[.host]") {
         for (const auto delay : {0ms, 10ms}) std::thread(leave, delay).detach();
         run_kernels_of_all_sizes(manager);
     });
-    // The one may end the process while the other still destroys objects.
-    CHECK((words == "destroyed exit 3" || words == "exit 3"));
+    CHECK(words == "destroyed exit 3");
 }
 
 TEST_CASE("a handler may run a kernel when another thread calls exit", "[.host]") {

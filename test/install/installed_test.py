@@ -84,7 +84,9 @@ class Libraries(ProjectCase):
         for library, known in [("libceria.so", "TaskManager"), ("libceria-mpi.so", "Cluster")][: 1 + HAS_MPI]:
             symbols = self.call("nm", "--dynamic", "--defined-only", "--just-symbols", LIBRARIES / library).split()
             self.assertTrue(any(known in names_in(symbol) for symbol in symbols))
-            for symbol in symbols:
+            # The library stands in front of the C library's, as docs/hosting.md explains.
+            self.assertEqual("exit" in symbols, library == "libceria.so")
+            for symbol in set(symbols) - {"exit"}:
                 names = names_in(symbol)
                 own = [name for name in names if name not in ["ceria", "detail", "mpi"]]
                 with self.subTest(library=library, symbol=symbol):
