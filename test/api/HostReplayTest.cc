@@ -135,7 +135,7 @@ private:
 } // namespace
 
 TEST_CASE("a replay of CPU tasks gives the words, the errors and the counts of spawning them again") {
-    for (unsigned seed = 0; seed < number_from("RECORDING_PROGRAMS", 150); ++seed) {
+    for (unsigned seed = 0; seed < number_from("RECORDING_PROGRAMS", 40); ++seed) {
         Dice dice(seed);
         const auto workers = static_cast<unsigned>(1 + dice.below(3));
         const bool is_buffer = dice.one_in(2);

@@ -22,9 +22,9 @@ using namespace ceria::test;
 
 namespace {
 
-#if defined(__SANITIZE_THREAD__)
-/// ThreadSanitizer keeps a stack for each lock and allocation, so its time is quadratic in the depth.
-constexpr int deep = 2'000;
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+/// Deep stacks make the sanitizers very slow.
+constexpr int deep = 4'000;
 #else
 constexpr int deep = 100'000;
 #endif

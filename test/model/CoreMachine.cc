@@ -95,7 +95,7 @@ public:
         detail::Frame* const frame = detail::Frame::current(runtime_);
         detail::prepare(task, runtime_.registry(), setup_.cpu_workers, frame);
         if (frame != nullptr) frame->task.has_spawned = true;
-        if (task.parent != nullptr) {
+        if (frame != nullptr && task.parent != nullptr) {
             task.lineage.order = frame->next_order(core_.graph().next_serial());
             ++frame->spawned;
         }
