@@ -169,7 +169,7 @@ void before_exit() {
 
 /// Not left to the first manager, which another thread may make while this one exits.
 [[gnu::constructor]] void arm_exit_guard() {
-    call_at_exit(before_exit);
+    renew_exit_guard();
 }
 
 } // namespace

@@ -123,21 +123,26 @@ private:
         if (awaited_.contains(&model)) copies.emplace(&model, std::move(task));
     }
 
-    /// If it is refused, spawning the members finds the one at fault.
-    bool try_spawn(Runtime& runtime, const std::shared_ptr<Bundle>& bundle) const {
-        // A trace shows each CPU task with the tasks that it really follows.
-        if (bundle->is_unsuited || (bundle->host_plan && runtime.tracer() != nullptr)) return false;
-        const Task& first = *bundle->members.front().task;
-        // A callable with a destructor costs a trip to a host worker, which kernels must not pay.
+    /// Only CPU tasks get a callable with a destructor, since that costs a trip to a host worker.
+    [[nodiscard]] Job job_for(Runtime& runtime, const Bundle& bundle) const {
+        const Task& first = *bundle.members.front().task;
+        if (!bundle.host_plan)
+            return {[&runtime](SchedTask&) { spawn_members(runtime, nullptr); }, first.file, first.line};
         auto on_host = [&runtime, tape = shared_from_this(),
                         replay = std::unique_ptr<HostReplay>()](SchedTask&) mutable {
             const Frame& frame = *Frame::current(runtime);
             if (replay || frame.task.family.is_ordered_by_core) return spawn_members(runtime, replay.get());
             replay = std::make_unique<HostReplay>(frame.task, frame.worker.index);
         };
-        const auto for_kernels = [&runtime](SchedTask&) { spawn_members(runtime, nullptr); };
-        Job job = bundle->host_plan ? Job(std::move(on_host), first.file, first.line)
-                                    : Job(for_kernels, first.file, first.line);
+        return {std::move(on_host), first.file, first.line};
+    }
+
+    /// If it is refused, spawning the members finds the one at fault.
+    bool try_spawn(Runtime& runtime, const std::shared_ptr<Bundle>& bundle) const {
+        // A trace shows each CPU task with the tasks that it really follows.
+        if (bundle->is_unsuited || (bundle->host_plan && runtime.tracer() != nullptr)) return false;
+        const Task& first = *bundle->members.front().task;
+        Job job = job_for(runtime, *bundle);
         const CountedTask task(&runtime.create(job, bundle->parts));
         task->kernel = bundle->host_plan ? nullptr : first.kernel;
         task->where = bundle->host_plan ? CPU_ANY : first.where;

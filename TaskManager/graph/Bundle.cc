@@ -41,10 +41,8 @@ bool may_be_bundled(const Task& task) {
     if (task.is_empty || !task.waits().empty() || (task.group != nullptr && task.group->is_limited())) return false;
     if (task.function == nullptr ? task.kernel->with_source() == nullptr : !task.needs_any_one_cpu()) return false;
     if (!task.has_extras) return true;
-    const Extras& extras = *task.extras;
     if (task.function != nullptr && task.is_indexed()) return false;
-    return !task.has_post() && !task.has_timeout() && !task.has_reductions() && task.priority() == 0 &&
-           extras.tags.empty() && extras.awaited_tags.empty() && std::ranges::none_of(task.accesses, &Access::has_gaps);
+    return task.extras->only_describes() && std::ranges::none_of(task.accesses, &Access::has_gaps);
 }
 
 bool BundleBuilder::suits(const Task& task) const {

@@ -20,7 +20,7 @@ void Folding::clear() {
 
 bool Extras::only_describes() const {
     return !post && awaited_tags.empty() && tags.empty() && priority == 0 && timeout == Clock::duration::zero() &&
-           std::holds_alternative<role::Program>(role) && !indexed.is_used() && !folding.is_used;
+           std::holds_alternative<role::Program>(role) && !folding.is_used;
 }
 
 void Extras::clear() {

@@ -107,7 +107,7 @@ struct Extras {
     Delivery delivery;
     Checking checking;
 
-    /// Whether it has no more than a name, large values and tiles.
+    /// Whether it has no more than a name and arguments, and none of those is a reduction.
     [[nodiscard]] bool only_describes() const;
     void clear();
     /// Takes what the program set on a recorded task, except for what that waits for.

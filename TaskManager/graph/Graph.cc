@@ -470,14 +470,6 @@ void Graph::strip_marks() {
     }
 }
 
-void Graph::forget_ended() {
-    const auto is_stale = [](const Segment::Reader& reader) { return has_ended(reader); };
-    for_every_segment([&](Segment& segment) {
-        segment.readers.erase(std::remove_if(segment.readers.begin(), segment.readers.end(), is_stale),
-                              segment.readers.end());
-    });
-}
-
 void Graph::close_space(Space& space) {
     trails_.forget(space.memory);
     space.memory.clear();

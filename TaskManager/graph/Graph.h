@@ -81,8 +81,6 @@ public:
     /// Drops the marks on lent memory, and replaces the program's exceptions in those on Buffers by their text. Call it
     /// at the manager's end: an exception may hold a Buffer, which would keep the manager's state alive for ever.
     void strip_marks();
-    /// Drops the segments' pointers to ended tasks, so that those may be freed.
-    void forget_ended();
     std::list<Space>& spaces() { return spaces_; }
 
     Scope& root() { return scopes_.front(); }

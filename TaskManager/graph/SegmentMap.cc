@@ -14,12 +14,6 @@ namespace {
 /// Past this many steps along the list, a search of the tree is cheaper.
 constexpr std::size_t longest_walk = 4;
 
-/// So that a cut does not copy them.
-void drop_ended_readers(Segment& segment) {
-    auto& readers = segment.readers;
-    readers.erase(std::remove_if(readers.begin(), readers.end(), has_ended), readers.end());
-}
-
 } // namespace
 
 [[gnu::flatten]] Segment& SegmentMap::cover_among_runs(std::uintptr_t begin, std::uintptr_t end, Segment*& finger) {

@@ -255,6 +255,13 @@ inline bool has_ended(const Segment::Reader& reader) {
     return reader.task->node.serial != reader.serial;
 }
 
+/// So that a cut does not copy them, and so that their tasks may be freed.
+inline void drop_ended_readers(Segment& segment) {
+    const auto is_stale = [](const Segment::Reader& reader) { return has_ended(reader); };
+    auto& readers = segment.readers;
+    readers.erase(std::remove_if(readers.begin(), readers.end(), is_stale), readers.end());
+}
+
 /// Whether no later task is due to write the segment. An internal task is ordered as a writer, but is no task of the
 /// program's.
 inline bool is_last_to_write(const Task& task, const Segment& segment) {

@@ -98,7 +98,7 @@ void Core::admit_started(Task& child) {
 }
 
 void Core::forget_ended() {
-    graph_.forget_ended();
+    graph_.for_every_segment(drop_ended_readers);
     lookahead_.forget_ended();
 }
 
