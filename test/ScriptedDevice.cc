@@ -1,5 +1,6 @@
 #include "ScriptedDevice.h"
 
+#include "gpu/FlatTable.h"
 #include "gpu/SharedCard.h"
 #include "memory/Arenas.h"
 #include "support/Bytes.h"
@@ -44,10 +45,12 @@ struct Memory final : PinnedBlock {
 };
 
 struct KernelOfScript final : Kernel {
-    explicit KernelOfScript(const ScriptedKernel& kernel) : run(kernel.run) {
+    KernelOfScript(const ScriptedKernel& kernel, Api language) : run(kernel.run) {
         signature.name = kernel.name;
         signature.is_rewritten = true;
         signature.max_group_size = signature.max_rewritten_group_size = 256;
+        signature.max_flat_group_size = language == Api::opencl ? 256 : 0;
+        signature.ignores_groups = true;
         for (const char letter : kernel.parameters) {
             KernelParameter& parameter = signature.parameters.emplace_back();
             parameter.space = letter == 'p' ? AddressSpace::global : AddressSpace::value;
@@ -103,12 +106,12 @@ public:
         script_.note(is_slow ? "build slow" : source.api == Api::cuda ? "build cuda" : "build plain");
         Program program;
         for (const ScriptedKernel& kernel : script_.kernels)
-            program.kernels.push_back(std::make_unique<KernelOfScript>(kernel));
+            program.kernels.push_back(std::make_unique<KernelOfScript>(kernel, source.api));
         for (const ScriptedKernel& fold :
              {fold_kernel("fold_sum_uint", std::plus()), fold_kernel("fold_min_uint", std::ranges::min),
               fold_kernel("fold_max_uint", std::ranges::max)}) {
             if (source.text.find(fold.name) != std::string::npos)
-                program.kernels.push_back(std::make_unique<KernelOfScript>(fold));
+                program.kernels.push_back(std::make_unique<KernelOfScript>(fold, source.api));
         }
         return program;
     }
@@ -214,9 +217,10 @@ public:
         const std::vector<Operand> operands(launch.operands.begin(), launch.operands.end());
         const std::vector<std::byte> row(launch.row, launch.row + launch.kernel->signature.row_size);
         add(Queue::run, ticket, [this, launch, operands, row = row]() mutable {
+            if (launch.form == Form::flat) return run_flat(launch, operands);
             // Backwards, since fused tasks may run in any order.
             for (std::size_t task = launch.tasks; task-- > 0;) {
-                run_task(launch, operands,
+                run_task(launch, operands, launch.shape.items(),
                          launch.tasks == 1 ? row.data() : at(launch.table + task * row.size(), row.size()));
             }
         });
@@ -309,9 +313,33 @@ private:
         ++line(queue).done;
     }
 
-    void run_task(const Launch& launch, const std::vector<Operand>& operands, std::byte* row) {
+    /// Runs each task whose work-groups are all in the table, once.
+    void run_flat(const Launch& launch, const std::vector<Operand>& operands) {
+        std::map<std::uint32_t, std::set<std::uint32_t>, std::greater<>> groups_by_task;
+        for (std::size_t group = 0; group < launch.shape.global[0] / launch.shape.local[0]; ++group) {
+            FlatEntry entry{};
+            std::memcpy(&entry, at(launch.table + group * sizeof entry, sizeof entry), sizeof entry);
+            if (!groups_by_task[entry.range_at].insert(entry.group).second)
+                throw std::logic_error("a group runs twice");
+        }
+        for (const auto& [place, groups] : groups_by_task) {
+            FlatRange range{};
+            std::byte* const bytes = at(launch.table + place, sizeof range + launch.kernel->signature.row_size);
+            std::memcpy(&range, bytes, sizeof range);
+            std::size_t items = 1;
+            std::size_t wanted = 1;
+            for (std::size_t d = 0; d < range.end.size(); ++d) {
+                items *= range.end[d] - range.begin[d];
+                wanted *= (range.end[d] - range.begin[d] + launch.shape.local[d] - 1) / launch.shape.local[d];
+            }
+            if (groups.size() != wanted) throw std::logic_error("a task lacks a group");
+            run_task(launch, operands, items, bytes + sizeof range);
+        }
+    }
+
+    void run_task(const Launch& launch, const std::vector<Operand>& operands, std::size_t items, std::byte* row) {
         ScriptedCall call;
-        call.items = launch.shape.items();
+        call.items = items;
         std::map<std::uint64_t, std::vector<std::byte>> loans;
         for (const KernelParameter& parameter : launch.kernel->signature.parameters) {
             std::byte* argument = row + parameter.row_offset;

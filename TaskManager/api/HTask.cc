@@ -57,6 +57,26 @@ void check_range(const Task& task, const Extent& global, const Extent& local) {
     }
 }
 
+/// Drivers keep offsets in 32 bits.
+detail::RangeOffset checked_offset(const Task& task, const Extent& global, const Extent& offset) {
+    const auto refuse = [&](const std::string& cause) { throw error_in<ArgumentError>(task, cause); };
+    if (offset.negative) refuse("its ND-range has a negative offset");
+    if (offset.dimensions != global.dimensions) {
+        refuse(fmt::format("its global size has {} dimensions, but its offset has {}", global.dimensions,
+                           offset.dimensions));
+    }
+    constexpr std::size_t most_ids = std::size_t{1} << 31U;
+    detail::RangeOffset checked{};
+    for (std::size_t d = 0; d < offset.dimensions; ++d) {
+        if (offset.sizes[d] != 0 && (offset.sizes[d] >= most_ids || global.sizes[d] > most_ids - offset.sizes[d])) {
+            refuse(fmt::format("its offset {} and global size {} in dimension {} give ids of 2^31 or more",
+                               offset.sizes[d], global.sizes[d], d));
+        }
+        checked[d] = static_cast<std::uint32_t>(offset.sizes[d]);
+    }
+    return checked;
+}
+
 [[noreturn, gnu::cold]] void refuse_spawned(const Task& task, const char* call) {
     throw error_in<UsageError>(task, fmt::format("{} was called, but the task has already been spawned", call));
 }
@@ -138,8 +158,13 @@ HTask& HTask::no_flip() & {
 
 void HTask::apply(const detail::WorkItems& items) {
     Task& own = unspawned("NDrange");
-    const auto& [global, local] = items;
+    const auto& [global, local, offset] = items;
     check_range(own, global, local);
+    if (offset.dimensions != 0) {
+        own.more().offset = checked_offset(own, global, offset);
+    } else if (own.has_extras) {
+        own.extras->offset = {};
+    }
     own.global = global;
     own.local = local;
     own.has_range = true;

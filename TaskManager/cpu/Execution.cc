@@ -88,7 +88,7 @@ void fold(Task& task, const Surroundings& surroundings) {
     };
     if (!is_split(task)) return call_once(0);
 
-    const Blocks blocks(task.global, task.local);
+    const Blocks blocks(task.global, task.local, task.offset());
     for (std::uint32_t next = 0;
          !task.has(Task::thrown) && !is_late(task) && (next = task.next_block++) < blocks.count();) {
         call.set_block(next, blocks[next]);

@@ -6,6 +6,7 @@
 #include "graph/HeldError.h"
 #include "memory/Copy.h"
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -50,6 +51,12 @@ struct Piece {
     std::uint64_t rows = 1; ///< Staging memory has them packed.
     std::uint64_t host_pitch = 0;
     std::uint64_t device_pitch = 0;
+};
+
+/// The work-groups that a task takes of a flat launch. It takes none if it cannot be in one.
+struct FlatShare {
+    std::array<std::uint32_t, 3> local{};
+    std::uint32_t groups = 0;
 };
 
 namespace command {
@@ -97,14 +104,15 @@ struct Move {
     std::vector<Run> runs;
 };
 
-/// Independent tasks of one kernel or native function, which differ only in their rows.
+/// Independent tasks of one kernel or native function, which differ only in their rows and ND-ranges.
 struct Invocation {
     static constexpr std::uint32_t untimed = UINT32_MAX;
 
     Kernel* kernel = nullptr;
-    LaunchShape shape;
-    std::vector<Operand> operands; ///< Of the first task. The others have their ranges in the same arenas.
-    std::vector<std::byte> rows;   ///< Each task's values and offsets, laid out as the signature says.
+    LaunchShape shape;               ///< Of the first task.
+    std::vector<LaunchShape> shapes; ///< Of each task. Empty if they are all alike.
+    std::vector<Operand> operands;   ///< Of the first task. The others have their ranges in the same arenas.
+    std::vector<std::byte> rows;     ///< Each task's values and offsets, laid out as the signature says.
     std::uint32_t tasks = 0;
     const Task* first_task = nullptr; ///< Null for a fold, which is no task's own kernel.
 
@@ -123,17 +131,27 @@ struct Launch : Invocation {
     /// Where the device finds the rows, if one launch runs them all. `fuse_launches` sets it.
     std::optional<DeviceAddress> table;
 
+    FlatShare flat; ///< Of the first task, or of them all if their ND-ranges differ.
+
+    [[nodiscard]] bool is_mixed() const { return !shapes.empty(); }
+    /// Whether the launch that its tasks share is to be flat.
+    [[nodiscard]] bool is_flat() const {
+        return is_mixed() || (flat.groups != 0 && (shape.dimensions == 3 || shape.has_offset()));
+    }
+    [[nodiscard]] std::size_t flat_groups() const { return std::size_t{flat.groups} * (is_mixed() ? 1 : tasks); }
+    [[nodiscard]] LaunchShape flat_shape() const {
+        return {{flat_groups() * flat.local[0], flat.local[1], flat.local[2]}, flat.local, 3};
+    }
+    [[nodiscard]] const LaunchShape& shape_of(std::uint32_t task) const { return is_mixed() ? shapes[task] : shape; }
+
     /// How many launches of the driver's it takes.
     [[nodiscard]] std::uint32_t launches() const { return table ? 1 : tasks; }
     /// One of those. The result points into this command.
     [[nodiscard]] detail::Launch at(std::uint32_t index) const {
-        return {kernel,
-                form,
-                shape,
-                operands,
-                rows.data() + std::size_t{index} * kernel->signature.row_size,
-                table ? tasks : 1,
-                table.value_or(DeviceAddress())};
+        const std::byte* const row = rows.data() + std::size_t{index} * kernel->signature.row_size;
+        if (!table) return {kernel, form, shape_of(index), operands, row, 1, {}, false, flat.local};
+        if (!is_flat()) return {kernel, form, shape, operands, row, tasks, *table};
+        return {kernel, Form::flat, flat_shape(), operands, row, tasks, *table};
     }
 };
 

@@ -46,6 +46,7 @@ void CommandGraph::clear() {
         } else if (command::Invocation* const invocation = command.invocation()) {
             command::Invocation& spare = spare_invocations_.emplace_back();
             reuse(invocation->operands, spare.operands);
+            reuse(invocation->shapes, spare.shapes);
             reuse(invocation->rows, spare.rows);
         }
     }

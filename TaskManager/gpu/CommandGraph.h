@@ -55,7 +55,8 @@ struct CommandGraph {
     void sort();
     /// The command that does another's work: itself, or the launch that it has been fused into.
     [[nodiscard]] CommandIndex doer_of(CommandIndex index) const {
-        return std::holds_alternative<command::Join>(commands[index].work) ? commands[index].after.front() : index;
+        while (std::holds_alternative<command::Join>(commands[index].work)) index = commands[index].after.front();
+        return index;
     }
 
     /// Visits the commands of one kind, in the order in which they were written.

@@ -10,6 +10,7 @@
 #include <ceria/DeviceInfo.h>
 #include <ceria/detail/Native.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -41,6 +42,7 @@ struct DeviceLimits {
     std::uint32_t buffer_alignment = 1; ///< Of a range given to a kernel in its original form.
     bool works_in_place = false;        ///< Kernels take host addresses, and nothing is uploaded.
     bool waits_asleep = false;          ///< `Ticket::wait` leaves the core free, so nobody need poll.
+    bool assumes_near_offsets = false;  ///< Only a flat launch is right for a range that `is_far_out`.
     Places peers = 0;                   ///< The devices whose arenas it can copy from. The DeviceSet fills it in.
 };
 
@@ -70,9 +72,15 @@ struct LaunchShape {
     std::array<std::size_t, 3> global{1, 1, 1};
     std::array<std::uint32_t, 3> local{1, 1, 1};
     std::uint32_t dimensions = 1;
+    std::array<std::uint32_t, 3> offset{};
 
     [[nodiscard]] std::size_t items() const { return global[0] * global[1] * global[2]; }
     [[nodiscard]] std::size_t group_size() const { return std::size_t{local[0]} * local[1] * local[2]; }
+    [[nodiscard]] bool has_offset() const { return (offset[0] | offset[1] | offset[2]) != 0; }
+    /// Whether its first two sizes fit 16 bits and its offset, with the rewritten form's mark, does not.
+    [[nodiscard]] bool is_far_out() const {
+        return std::max(global[0], global[1]) < UINT16_MAX && std::ranges::max(offset) + 2 >= UINT16_MAX;
+    }
     friend bool operator==(const LaunchShape&, const LaunchShape&) = default;
 };
 
@@ -103,19 +111,22 @@ struct Rect {
     [[nodiscard]] bool is_contiguous() const { return rows == 1 || (to_pitch == width && from_pitch == width); }
 };
 
-/// Which build of a kernel runs. `Signature::is_rewritten` describes the second.
-enum class Form : std::uint8_t { original, rewritten };
+/// Which build of a kernel runs. `Signature` describes them.
+enum class Form : std::uint8_t { original, rewritten, flat };
+inline constexpr std::size_t form_count = 3;
 
 struct Launch {
     Kernel* kernel = nullptr;
     Form form = Form::original;
-    LaunchShape shape;                 ///< Of one task.
-    std::span<const Operand> operands; ///< One for each parameter. In the rewritten form, the row has the offsets.
-    const std::byte* row = nullptr;    ///< Of the first task, laid out as its signature says.
-    std::uint32_t tasks = 1;           ///< More than one makes it a fused launch, which reads `table`.
+    LaunchShape shape; ///< Of one task, or of all of a flat launch.
+    std::span<const Operand>
+        operands;                   ///< One for each parameter. Except in the original form, the row has the offsets.
+    const std::byte* row = nullptr; ///< Of the first task, laid out as its signature says.
+    std::uint32_t tasks = 1;        ///< More than one makes it a fused launch, which reads `table`.
     DeviceAddress table;
     /// It may never end, so what it writes to repacked ranges stays on the device until `Device::return_loans`.
     bool is_guarded = false;
+    std::array<std::uint32_t, 3> flat_local{}; ///< The work-group that a lone task would have in a flat launch.
 };
 
 /// What the launch's native function gets. `memory_of` gives the back end's name for a packed range.

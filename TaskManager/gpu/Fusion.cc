@@ -1,9 +1,12 @@
 #include "gpu/Fusion.h"
 
+#include "gpu/FlatTable.h"
+
 #include <boost/container_hash/hash.hpp>
 
 #include <algorithm>
 #include <optional>
+#include <tuple>
 #include <unordered_map>
 
 namespace ceria::detail {
@@ -12,6 +15,9 @@ namespace {
 
 /// A launch of this many work items gains nothing from more tasks.
 constexpr std::size_t most_fused_items = std::size_t{1} << 26;
+constexpr std::size_t most_flat_groups = std::size_t{1} << 18;
+/// Writing and sending more entries of a flat table would cost more than the launch that it saves.
+constexpr std::size_t most_groups_worth_listing = 4096;
 
 /// Nothing if there is none. The text is for the user, and empty if the program could do nothing about it.
 using Obstacle = std::optional<std::string_view>;
@@ -19,7 +25,8 @@ using Obstacle = std::optional<std::string_view>;
 Obstacle obstacle_in(const command::Launch& launch) {
     const Signature& kernel = launch.kernel->signature;
     if (!kernel.is_rewritten) return why_never_fused(kernel);
-    if (launch.shape.dimensions == 3) return "their ND-ranges have three dimensions";
+    if (launch.shape.dimensions == 3 && launch.flat.groups == 0)
+        return kernel.has_flat_form() ? "" : "their ND-ranges have three dimensions";
     if (launch.form == Form::original) return "their work-groups are larger than the kernel's fused form can run";
     if (launch.is_trial) return "";
     if (std::ranges::any_of(launch.operands, &Operand::is_repacked))
@@ -27,11 +34,22 @@ Obstacle obstacle_in(const command::Launch& launch) {
     return std::nullopt;
 }
 
+bool are_alike(const command::Launch& a, const command::Launch& b) {
+    return !a.is_mixed() && !b.is_mixed() && a.shape == b.shape && a.flat.local == b.flat.local;
+}
+
+/// Only like tasks can be timed together.
+bool may_be_mixed(const command::Launch& launch) {
+    if (launch.is_mixed()) return true;
+    const bool is_worth_it = launch.is_flat() || launch.flat_groups() <= most_groups_worth_listing;
+    return launch.flat.groups != 0 && is_worth_it && launch.tasks < launch.timed_from;
+}
+
+/// Whatever their ND-ranges.
 Obstacle obstacle_between(const command::Launch& a, const command::Launch& b) {
     if (a.kernel != b.kernel) return "";
     if (const Obstacle own = obstacle_in(b)) return own;
-    if (a.shape != b.shape) return "their ND-ranges differ: give them one, and pass the true size as a value";
-    if (a.tasks + b.tasks > most_tasks_in(a)) return "";
+    if (const Obstacle own = obstacle_in(a)) return own;
     // A launch has one base for each pointer, and one size for each array of local memory.
     for (std::size_t i = 0; i < a.operands.size(); ++i) {
         const bool is_local = a.kernel->signature.parameters[i].space == AddressSpace::local;
@@ -42,9 +60,9 @@ Obstacle obstacle_between(const command::Launch& a, const command::Launch& b) {
     return std::nullopt;
 }
 
-/// It is the same for launches that may be one.
-std::size_t likeness_of(const command::Launch& launch, std::uint32_t level) {
-    std::size_t hash = boost::hash_value(std::tie(level, launch.kernel, launch.shape.global, launch.shape.local));
+/// It is the same for launches that have no obstacle between them.
+std::size_t kinship_of(const command::Launch& launch) {
+    std::size_t hash = boost::hash_value(launch.kernel);
     for (std::size_t i = 0; i < launch.operands.size(); ++i) {
         const bool is_local = launch.kernel->signature.parameters[i].space == AddressSpace::local;
         boost::hash_combine(hash, is_local ? launch.operands[i].bytes : launch.operands[i].address.arena());
@@ -52,6 +70,33 @@ std::size_t likeness_of(const command::Launch& launch, std::uint32_t level) {
     return hash;
 }
 
+/// Merges tasks of one ND-range.
+struct LikeWithLike {
+    static bool takes_part(const command::Launch& launch) { return !launch.is_mixed(); }
+    static std::size_t hash_of(const command::Launch& launch) {
+        return boost::hash_value(std::tie(launch.shape.global, launch.shape.local, launch.shape.offset));
+    }
+    static bool absorb(command::Launch& merged, const command::Launch& other) {
+        return are_alike(merged, other) && merged.tasks + other.tasks <= most_tasks_in(merged);
+    }
+};
+
+/// Merges small launches of any ND-ranges into flat ones.
+struct SmallWithSmall {
+    static bool takes_part(const command::Launch& launch) { return may_be_mixed(launch); }
+    static std::size_t hash_of(const command::Launch& launch) { return boost::hash_value(launch.flat.local); }
+    static bool absorb(command::Launch& merged, const command::Launch& other) {
+        const FlatShare all{other.flat.local, static_cast<std::uint32_t>(other.flat_groups())};
+        if (!has_room_for(merged, all)) return false;
+        merged.flat.groups = static_cast<std::uint32_t>(merged.flat_groups()) + all.groups;
+        merged.shapes.resize(merged.tasks, merged.shape);
+        for (std::uint32_t task = 0; task < other.tasks; ++task) merged.shapes.push_back(other.shape_of(task));
+        return true;
+    }
+};
+
+/// `Rule::absorb` returns whether two launches may be one, and then has seen to their ND-ranges.
+template <class Rule>
 void merge_launches(CommandGraph& graph) {
     std::unordered_map<std::size_t, CommandIndex> latest_alike;
     for (std::size_t place = 0; place < graph.order.size(); ++place) {
@@ -61,12 +106,17 @@ void merge_launches(CommandGraph& graph) {
             return other < graph.order.size() && graph[graph.order[other]].level == command.level;
         };
         auto* const launch = std::get_if<command::Launch>(&command.work);
-        if (launch == nullptr || !(has_its_level(place - 1) || has_its_level(place + 1))) continue;
+        if (launch == nullptr || !(has_its_level(place - 1) || has_its_level(place + 1)) ||
+            !Rule::takes_part(*launch) || obstacle_in(*launch))
+            continue;
 
-        CommandIndex& alike = latest_alike.try_emplace(likeness_of(*launch, command.level), index).first->second;
+        const std::size_t hash =
+            boost::hash_value(std::tuple(command.level, kinship_of(*launch), Rule::hash_of(*launch)));
+        CommandIndex& alike = latest_alike.try_emplace(hash, index).first->second;
         Command& earlier = graph[alike];
         auto& merged = std::get<command::Launch>(earlier.work);
-        if (alike == index || earlier.level != command.level || obstacle_between(merged, *launch)) {
+        if (alike == index || earlier.level != command.level || obstacle_between(merged, *launch) ||
+            !Rule::absorb(merged, *launch)) {
             alike = index;
             continue;
         }
@@ -78,13 +128,17 @@ void merge_launches(CommandGraph& graph) {
     }
 }
 
-void fill_table(CommandGraph& graph, DeviceAddress table) {
-    std::size_t most_bytes = graph.table.size();
+std::size_t table_bytes_of(const command::Launch& launch) {
+    return launch.is_flat() ? flat_table_bytes(launch) : launch.rows.size();
+}
+
+void fill_table(CommandGraph& graph, DeviceAddress table, std::size_t most_bytes) {
+    std::size_t wanted = graph.table.size();
     graph.for_each<command::Launch>([&](const command::Launch& launch) {
-        if (launch.tasks > 1) most_bytes += launch.rows.size() + launch.kernel->signature.row_alignment;
+        if (launch.tasks > 1) wanted += table_bytes_of(launch) + launch.kernel->signature.row_alignment;
     });
     // Commands point into it, so it must not move as it fills.
-    graph.table.reserve(most_bytes);
+    graph.table.reserve(std::min(wanted, most_bytes));
     const bool is_in_place = table.arena() == 0;
     if (is_in_place) table = {0, address_of(graph.table.data())};
 
@@ -95,8 +149,14 @@ void fill_table(CommandGraph& graph, DeviceAddress table) {
         if (launch == nullptr || launch->tasks == 1) continue;
         const std::size_t end = graph.table.size();
         const std::size_t offset = round_up(end, launch->kernel->signature.row_alignment);
-        graph.table.resize(offset);
-        graph.table.insert(graph.table.end(), launch->rows.begin(), launch->rows.end());
+        if (offset + table_bytes_of(*launch) > most_bytes) continue;
+        if (launch->is_flat()) {
+            graph.table.resize(offset + table_bytes_of(*launch));
+            write_flat_table(*launch, &graph.table[offset]);
+        } else {
+            graph.table.resize(offset);
+            graph.table.insert(graph.table.end(), launch->rows.begin(), launch->rows.end());
+        }
         launch->table = table + offset;
         if (upload != nullptr && !is_in_place)
             upload->transfers.push_back({table + end, graph.table.data() + end, graph.table.size() - end});
@@ -110,19 +170,42 @@ std::string_view why_never_fused(const Signature& kernel) {
 }
 
 std::uint32_t most_tasks_in(const command::Launch& launch) {
-    // A fused launch has one plane of work-groups for each task, and no driver promises more planes than this.
+    // A layered launch has one plane of work-groups for each task, and no driver promises more planes than this.
     constexpr std::size_t most_planes = UINT16_MAX;
     if (obstacle_in(launch)) return 1;
+    if (launch.is_flat()) return static_cast<std::uint32_t>(most_flat_groups / launch.flat.groups);
     return static_cast<std::uint32_t>(std::clamp<std::size_t>(most_fused_items / launch.shape.items(), 1, most_planes));
 }
 
-std::string_view why_not_fused(const command::Launch& a, const command::Launch& b) {
-    return obstacle_between(a, b).value_or("");
+bool has_room_for(const command::Launch& launch, const FlatShare& share) {
+    return may_be_mixed(launch) && share.groups != 0 && share.local == launch.flat.local &&
+           launch.flat_groups() + share.groups <= most_flat_groups;
 }
 
-void fuse_launches(CommandGraph& graph, DeviceAddress table) {
-    merge_launches(graph);
-    fill_table(graph, table);
+void add_shape(command::Launch& launch, const LaunchShape& shape, const FlatShare& share) {
+    if (!launch.is_mixed()) {
+        if (shape == launch.shape) return;
+        launch.flat.groups *= launch.tasks;
+        launch.shapes.assign(launch.tasks, launch.shape);
+    }
+    launch.flat.groups += share.groups;
+    launch.shapes.push_back(shape);
+}
+
+std::string_view why_not_fused(const command::Launch& a, const command::Launch& b) {
+    if (const Obstacle obstacle = obstacle_between(a, b)) return *obstacle;
+    if (are_alike(a, b)) return "";
+    if (!a.kernel->signature.has_flat_form())
+        return "their ND-ranges differ: give them one, and pass the true size as a value";
+    if (may_be_mixed(a) && may_be_mixed(b) && a.flat.local != b.flat.local)
+        return "their work-groups differ: give them one local size";
+    return "";
+}
+
+void fuse_launches(CommandGraph& graph, DeviceAddress table, std::size_t most_bytes) {
+    merge_launches<LikeWithLike>(graph);
+    merge_launches<SmallWithSmall>(graph);
+    fill_table(graph, table, most_bytes);
 }
 
 } // namespace ceria::detail

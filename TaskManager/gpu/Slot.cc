@@ -219,7 +219,7 @@ void Slot::send(const command::Replay& replay, Queue /*queue*/, Device::TicketOu
 bool Slot::is_timed(Command& command) const {
     const command::Invocation* const invocation = command.invocation();
     if (invocation == nullptr || is_guarded()) return invocation != nullptr;
-    return invocation->timed_from != command::Invocation::untimed && step_ == 0 &&
+    return invocation->timed_from != command::Invocation::untimed && step_ == 0 && invocation->shapes.empty() &&
            tasks_in_first_step(command) >= invocation->timed_from &&
            std::ranges::count(timed_, invocation->kernel) < most_timed_of_a_kernel;
 }

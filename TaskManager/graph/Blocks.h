@@ -1,5 +1,7 @@
 #pragma once
 
+#include "graph/Extras.h"
+
 #include <ceria/Block.h>
 #include <ceria/Extent.h>
 
@@ -15,7 +17,8 @@ namespace ceria::detail {
 class Blocks {
 public:
     /// The range is not empty.
-    Blocks(const Extent& global, const Extent& local) : group_(local.sizes) {
+    Blocks(const Extent& global, const Extent& local, const RangeOffset& offset = {})
+        : group_(local.sizes), offset_(offset) {
         const std::size_t items = global.sizes[0] * global.sizes[1] * global.sizes[2];
         std::size_t wanted = std::clamp<std::size_t>(items / items_worth_a_block, 64, 256);
         // The last dimension is cut first, since rows are usually contiguous.
@@ -43,10 +46,11 @@ private:
     static constexpr std::size_t items_worth_a_block = 4096;
 
     [[nodiscard]] std::size_t boundary(std::size_t d, std::size_t cut) const {
-        return (groups_[d] / cuts_[d] * cut + std::min(cut, groups_[d] % cuts_[d])) * group_[d];
+        return offset_[d] + (groups_[d] / cuts_[d] * cut + std::min(cut, groups_[d] % cuts_[d])) * group_[d];
     }
 
     std::array<std::size_t, 3> group_;
+    RangeOffset offset_;
     std::array<std::size_t, 3> groups_{};
     std::array<std::size_t, 3> cuts_{};
 };

@@ -31,6 +31,7 @@ void Extras::clear() {
     tags.clear();
     priority = 0;
     timeout = {};
+    offset = {};
     values.clear();
     particulars.clear();
     role = role::Program();
@@ -48,6 +49,7 @@ void Extras::take_settings(const Extras& model) {
     tags = model.tags;
     priority = model.priority;
     timeout = model.timeout;
+    offset = model.offset;
     deadline = Clock::time_point::max();
     indexed = model.indexed;
 }

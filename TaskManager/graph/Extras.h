@@ -12,6 +12,7 @@
 #include <ceria/Tag.h>
 #include <ceria/detail/Function.h>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -41,6 +42,9 @@ struct Replay {
 };
 } // namespace role
 using Role = std::variant<role::Program, role::Own, role::Replay>;
+
+/// The first global ids of an ND-range.
+using RangeOffset = std::array<std::uint32_t, 3>;
 
 /// Arguments that are set one by one, which `spawn` turns into accesses.
 struct IndexedForm {
@@ -93,6 +97,7 @@ struct Extras {
     std::vector<Tag> tags;
     int priority = 0;
     Clock::duration timeout{}; ///< Zero for none.
+    RangeOffset offset{};
 
     bool error_is_handled = false;           ///< Its post took the error, and returned.
     bool was_refused = false;                ///< Its `spawn` has thrown.

@@ -217,6 +217,7 @@ struct alignas(cache_line) Task {
     [[nodiscard]] bool is_of_bundle() const { return parent != nullptr && parent->bundle() != nullptr; }
     /// For how many tasks it counts when a thread that spawns is held back. A bundle may name very many ranges.
     [[nodiscard]] std::size_t bulk() const { return bundle() == nullptr ? 1 : 1 + accesses.size() / inline_accesses; }
+    [[nodiscard]] RangeOffset offset() const { return has_extras ? extras->offset : RangeOffset{}; }
     [[nodiscard]] int priority() const { return has_extras ? extras->priority : 0; }
     [[nodiscard]] bool may_use_device() const {
         return kernel != nullptr && (where.kind == Where::Kind::any || where.kind == Where::Kind::gpu);

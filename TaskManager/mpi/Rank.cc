@@ -95,8 +95,11 @@ int Rank::spawn(PendingTask& pending) {
     const int runner = choose_rank(pending);
 
     journal_.note(runner, pending.job.command.value, pending.job.function ? pending.job.line : 0);
-    if (const std::optional<WorkItems>& items = pending.setting<WorkItems>())
-        std::apply([&](auto... sizes) { journal_.note(sizes...); }, items->global.sizes);
+    if (const std::optional<WorkItems>& items = pending.setting<WorkItems>()) {
+        const auto note_all = [&](auto... sizes) { journal_.note(sizes...); };
+        std::apply(note_all, items->global.sizes);
+        if (items->offset.dimensions != 0) std::apply(note_all, items->offset.sizes);
+    }
     for (HeldArgument& held : arguments_of(pending)) {
         note(held);
         if (held.array) held.argument.buffer = held.array->local.buffer.get();

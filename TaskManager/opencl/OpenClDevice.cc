@@ -55,6 +55,7 @@ DeviceLimits OpenClDevice::open(Api /*api*/) {
     max_local.resize(limits.max_local.size(), 1);
     std::copy(max_local.begin(), max_local.end(), limits.max_local.begin());
     limits.buffer_alignment = std::max(1U, device_.getInfo<CL_DEVICE_MEM_BASE_ADDR_ALIGN>() / 8);
+    limits.assumes_near_offsets = quirks_.assumes_near_offsets;
     limits.waits_asleep = info_.kind == DeviceInfo::Kind::cpu;
     limits.works_in_place = options_.zero_copy && info_.kind == DeviceInfo::Kind::cpu && memory_.shares_host_memory();
     if (!limits.works_in_place) copier_.make_bounce_buffer();
@@ -70,8 +71,8 @@ Program OpenClDevice::build(const KernelSource& source) {
     Program program;
     program.from_cache = built.from_cache;
     for (Signature& signature : built.kernels) {
-        program.kernels.push_back(
-            std::make_unique<OpenClKernel>(std::move(signature), built.original, built.rewritten));
+        program.kernels.push_back(std::make_unique<OpenClKernel>(
+            std::move(signature), std::array{built.original, built.rewritten, built.flat}));
     }
     return program;
 }

@@ -40,9 +40,9 @@ public:
 
     /// Notes a launch, and returns whether PoCL may compile the kernel for it. PoCL has a build for each local size,
     /// with and without a global offset, for small grids and for large ones.
-    bool note_shape(const Launch& launch) {
-        const std::size_t widest = std::max<std::size_t>(std::ranges::max(launch.shape.global), launch.tasks);
-        return shapes_.insert({launch.shape.local, launch.tasks > 1, widest >= UINT16_MAX}).second;
+    bool note_shape(const std::array<std::size_t, 3>& global, const std::array<std::size_t, 3>& local,
+                    bool has_offset) {
+        return shapes_.insert({local, has_offset, std::ranges::max(global) >= UINT16_MAX}).second;
     }
 
     /// The device's count of released buffers when the arguments were set.
@@ -58,14 +58,14 @@ private:
 
     cl::Kernel kernel_;
     std::vector<Argument> arguments_;
-    std::set<std::tuple<std::array<std::uint32_t, 3>, bool, bool>> shapes_;
+    std::set<std::tuple<std::array<std::size_t, 3>, bool, bool>> shapes_;
 };
 
 /// A kernel of a built program, with a kernel object for each slot and form. They are made when first launched.
 class OpenClKernel final : public Kernel {
 public:
-    OpenClKernel(Signature kernel_signature, cl::Program original, cl::Program rewritten)
-        : programs_{std::move(original), std::move(rewritten)} {
+    OpenClKernel(Signature kernel_signature, std::array<cl::Program, form_count> programs)
+        : programs_(std::move(programs)) {
         signature = std::move(kernel_signature);
     }
 
@@ -81,8 +81,8 @@ public:
     }
 
 private:
-    std::array<cl::Program, 2> programs_;
-    std::array<std::array<KernelObject, 2>, slot_count> objects_;
+    std::array<cl::Program, form_count> programs_;
+    std::array<std::array<KernelObject, form_count>, slot_count> objects_;
 };
 
 } // namespace ceria::detail

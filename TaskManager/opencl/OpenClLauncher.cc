@@ -1,5 +1,7 @@
 #include "opencl/OpenClLauncher.h"
 
+#include "gpu/FlatTable.h"
+
 #include <ceria/opencl.h>
 
 #include <algorithm>
@@ -15,6 +17,31 @@ namespace {
 bool is_refusal(cl_int status) {
     return status == CL_INVALID_WORK_GROUP_SIZE || status == CL_INVALID_WORK_ITEM_SIZE ||
            status == CL_INVALID_GLOBAL_WORK_SIZE || status == CL_OUT_OF_RESOURCES || status == CL_INVALID_VALUE;
+}
+
+/// A launch as the driver gets it.
+struct WorkSizes {
+    cl_uint dimensions;
+    std::array<std::size_t, 3> offset;
+    std::array<std::size_t, 3> global;
+    std::array<std::size_t, 3> local;
+};
+
+/// The third offset tells the rewritten form what kind of launch it is in, as `Signature::is_rewritten` describes.
+WorkSizes work_sizes_of(const Launch& launch) {
+    const LaunchShape& shape = launch.shape;
+    WorkSizes sizes{shape.dimensions,
+                    {shape.offset[0], shape.offset[1], shape.offset[2]},
+                    shape.global,
+                    {shape.local[0], shape.local[1], shape.local[2]}};
+    if (launch.form != Form::rewritten) return sizes;
+    if (launch.tasks > 1) {
+        sizes.offset[2] = std::exchange(sizes.dimensions, 3);
+        sizes.global[2] = launch.tasks;
+    } else if (sizes.offset[2] != 0) {
+        sizes.offset[2] += 2;
+    }
+    return sizes;
 }
 
 } // namespace
@@ -79,7 +106,7 @@ void OpenClLauncher::release_loans() {
     exit_shortcut_.reset();
 }
 
-void OpenClLauncher::set_arguments(KernelObject& kernel, const Launch& launch) {
+void OpenClLauncher::set_arguments(KernelObject& kernel, const Launch& launch, cl_mem table) {
     const auto set_buffer = [&](std::size_t index, cl_mem buffer) { kernel.set(index, sizeof(cl_mem), &buffer); };
     if (const std::uint64_t releases = memory_.releases(); std::exchange(kernel.releases_seen, releases) != releases)
         kernel.forget_arguments();
@@ -102,34 +129,61 @@ void OpenClLauncher::set_arguments(KernelObject& kernel, const Launch& launch) {
                        operand.is_repacked ? static_cast<const void*>(&start) : launch.row + parameter.row_offset);
         }
     }
-    if (launch.form == Form::rewritten) {
-        set_buffer(extra, memory_.arena(launch.table));
+    if (launch.form != Form::original) {
+        set_buffer(extra, table);
         const cl_ulong first_row = launch.table.offset();
         kernel.set(extra + 1, sizeof first_row, &first_row);
     }
 }
 
 bool OpenClLauncher::launch(std::size_t slot, const Launch& launch, Device::TicketOut ticket) {
+    if (quirks_.assumes_near_offsets && launch.shape.is_far_out()) return launch_as_flat(slot, launch, ticket);
+    return enqueue(slot, launch, memory_.arena(launch.table), ticket);
+}
+
+/// Gives one task a table of its own, so that the driver never sees its offset.
+bool OpenClLauncher::launch_as_flat(std::size_t slot, const Launch& lone, Device::TicketOut ticket) {
+    const Signature& signature = lone.kernel->signature;
+    command::Launch alone;
+    alone.kernel = lone.kernel;
+    alone.shape = lone.shape;
+    alone.flat = share_in(lone.shape, lone.flat_local);
+    alone.tasks = 1;
+    alone.rows.assign(lone.row, lone.row + signature.row_size);
+    for (std::size_t i = 0; i < lone.operands.size(); ++i) {
+        if (lone.operands[i].is_repacked)
+            std::fill_n(&alone.rows[signature.parameters[i].row_offset], sizeof(cl_ulong), std::byte{0});
+    }
+    AlignedBytes table(flat_table_bytes(alone));
+    write_flat_table(alone, table.data());
+    loans_.push_back(
+        {{}, memory_.make_buffer(CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, table.size(), table.data()), false});
+
+    Launch flat = lone;
+    flat.form = Form::flat;
+    flat.shape = alone.flat_shape();
+    return enqueue(slot, flat, loans_.back().buffer(), ticket);
+}
+
+bool OpenClLauncher::enqueue(std::size_t slot, const Launch& launch, cl_mem table, Device::TicketOut ticket) {
     KernelObject& kernel = static_cast<OpenClKernel*>(launch.kernel)->object(slot, launch.form);
-    set_arguments(kernel, launch);
+    set_arguments(kernel, launch, table);
     prepare_guard(launch);
     if (quirks_.traps_division) shield_kernel_division();
-    if (quirks_.compiles_at_launch && kernel.note_shape(launch)) queues_.expect_compiling();
+    const WorkSizes sizes = work_sizes_of(launch);
+    const bool has_offset = sizes.offset != std::array<std::size_t, 3>{};
+    if (quirks_.compiles_at_launch && kernel.note_shape(sizes.global, sizes.local, has_offset))
+        queues_.expect_compiling();
 
-    const LaunchShape& shape = launch.shape;
-    const bool is_fused = launch.tasks > 1;
-    const std::array<std::size_t, 3> offset{0, 0, shape.dimensions};
-    const std::array<std::size_t, 3> global{shape.global[0], shape.global[1],
-                                            is_fused ? launch.tasks : shape.global[2]};
-    const std::array<std::size_t, 3> local{shape.local[0], shape.local[1], shape.local[2]};
     const bool returns_loans =
         !launch.is_guarded && std::any_of(loans_.begin(), loans_.end(), std::mem_fn(&Loan::is_returned));
 
     const cl_int status = queues_.enqueue(
         Queue::run, returns_loans ? nullptr : ticket,
         [&](auto queue, auto... events) {
-            return clEnqueueNDRangeKernel(queue, kernel.get(), is_fused ? 3 : shape.dimensions,
-                                          is_fused ? offset.data() : nullptr, global.data(), local.data(), events...);
+            return clEnqueueNDRangeKernel(queue, kernel.get(), sizes.dimensions,
+                                          has_offset ? sizes.offset.data() : nullptr, sizes.global.data(),
+                                          sizes.local.data(), events...);
         },
         quirks_.compiles_at_launch ? OpenClQueues::Purpose::shown_work : OpenClQueues::Purpose::work);
     if (status == CL_SUCCESS && returns_loans) read_loans(ticket);

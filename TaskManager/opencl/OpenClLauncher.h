@@ -39,7 +39,9 @@ private:
     cl_mem lend(const Operand& operand);
     void read_loans(Device::TicketOut ticket);
     void prepare_guard(const Launch& launch);
-    void set_arguments(KernelObject& kernel, const Launch& launch);
+    void set_arguments(KernelObject& kernel, const Launch& launch, cl_mem table);
+    bool launch_as_flat(std::size_t slot, const Launch& lone, Device::TicketOut ticket);
+    bool enqueue(std::size_t slot, const Launch& launch, cl_mem table, Device::TicketOut ticket);
 
     const Quirks& quirks_;
     OpenClQueues& queues_;

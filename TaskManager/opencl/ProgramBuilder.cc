@@ -18,6 +18,7 @@
 #include <optional>
 #include <set>
 #include <span>
+#include <vector>
 
 namespace ceria::detail {
 namespace {
@@ -71,8 +72,8 @@ Original build_original(const Compiler& compiler, const KernelSource& source) {
     return {program, source.text};
 }
 
-/// One build from source: the text as written, which gives the signatures, then the rewritten text with the probe.
-/// Further builds follow only when that one fails.
+/// One build from source: the text as written, which gives the signatures, then the rewritten text with the probe,
+/// then the flat form. Further builds follow only when the second fails.
 class SourceBuild {
 public:
     SourceBuild(const cl::Context& context, const cl::Device& device, const KernelSource& source)
@@ -95,6 +96,7 @@ public:
             if (kernel.why_not_fused.empty()) kernel.why_not_fused = rewritten ? verify(kernel, *rewritten) : unbuilt;
             kernel.row_alignment = std::min<std::uint32_t>(kernel.row_alignment, widest_alignment);
         }
+        build_flat_form();
         refuse_held_pointers(built_.kernels, tokens_);
         return std::move(built_);
     }
@@ -158,16 +160,18 @@ private:
             probe_apart(types);
             return std::nullopt;
         }
-        if (auto program = build_with_probe(rewriter_.rewrite(kernels), types)) return program;
+        if (auto program = build_with_probe(rewriter_.rewrite(kernels, Launches::lone_and_layered), types))
+            return program;
 
         const bool probe_was_at_fault = !probe_apart(types);
         if (probe_was_at_fault) {
-            if (auto program = compiler_.try_build(rewriter_.rewrite(kernels))) return program;
+            if (auto program = compiler_.try_build(rewriter_.rewrite(kernels, Launches::lone_and_layered)))
+                return program;
         }
         // A pointer that was `constant` may share a helper with the source's own constant tables.
         const auto takes_constant = [](const Signature& kernel) { return takes(kernel, AddressSpace::constant); };
         if (std::erase_if(kernels, takes_constant) == 0 || kernels.empty()) return std::nullopt;
-        auto program = compiler_.try_build(rewriter_.rewrite(kernels));
+        auto program = compiler_.try_build(rewriter_.rewrite(kernels, Launches::lone_and_layered));
         for (Signature& kernel : built_.kernels) {
             if (program && kernel.why_not_fused.empty() && takes_constant(kernel))
                 kernel.why_not_fused = stays_constant;
@@ -228,22 +232,39 @@ private:
         if (takes(kernel, AddressSpace::unsupported)) return "Ceria cannot pass one of its parameters";
         if (!fits_device(kernel)) return too_many_parameters;
         if (kernel.row_alignment > widest_alignment) return "a parameter is aligned to more than 128 bytes";
-        if (std::ranges::count(kernel_names(program), kernel.name) == 0) return hidden_header;
+        kernel.max_rewritten_group_size = largest_group_in(program, kernel);
+        if (kernel.max_rewritten_group_size == 0) return hidden_header;
+        kernel.is_rewritten = true;
+        built_.rewritten = program;
+        return {};
+    }
 
+    /// 0 unless the program has the kernel with the header that was edited.
+    [[nodiscard]] std::size_t largest_group_in(const cl::Program& program, const Signature& kernel) const {
+        if (std::ranges::count(kernel_names(program), kernel.name) == 0) return 0;
         const Signature actual = query_signature(program, device_, kernel.name);
         if (!std::ranges::equal(actual.parameters, rewritten_parameter_names(kernel), {}, &KernelParameter::name))
-            return hidden_header;
+            return 0;
         const auto is_kept = [](const KernelParameter& before, const KernelParameter& after) {
             const AddressSpace space = before.is_buffer() ? AddressSpace::global : before.space;
             return after.space == space && after.type_name == before.type_name;
         };
-        if (!std::equal(kernel.parameters.begin(), kernel.parameters.end(), actual.parameters.begin(), is_kept))
-            return hidden_header;
+        const bool are_kept =
+            std::equal(kernel.parameters.begin(), kernel.parameters.end(), actual.parameters.begin(), is_kept);
+        return are_kept ? actual.max_group_size : 0;
+    }
 
-        kernel.is_rewritten = true;
-        kernel.max_rewritten_group_size = actual.max_group_size;
-        built_.rewritten = program;
-        return {};
+    void build_flat_form() {
+        std::vector<Signature> kernels = built_.kernels;
+        std::erase_if(kernels, [](const Signature& kernel) { return !kernel.is_rewritten; });
+        if (kernels.empty() || !rewriter_.may_be_flat()) return;
+        const std::optional<cl::Program> program = compiler_.try_build(rewriter_.rewrite(kernels, Launches::flat));
+        if (!program) return;
+        built_.flat = *program;
+        for (Signature& kernel : built_.kernels) {
+            if (kernel.is_rewritten) kernel.max_flat_group_size = largest_group_in(*program, kernel);
+            kernel.ignores_groups = rewriter_.ignores_groups(kernel);
+        }
     }
 
     const cl::Context& context_;

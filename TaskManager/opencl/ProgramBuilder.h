@@ -12,6 +12,7 @@ namespace ceria::detail {
 struct BuiltProgram {
     cl::Program original;
     cl::Program rewritten; ///< Null if no kernel is rewritten.
+    cl::Program flat;      ///< Null if none has a flat form.
     std::vector<Signature> kernels;
     bool from_cache = false;
 };

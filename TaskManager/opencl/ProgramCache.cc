@@ -18,6 +18,13 @@ std::vector<std::string> describe(const cl::Device& device) {
     return target;
 }
 
+/// The driver may fail to give a binary, or to load one.
+bool have_same_forms(const BuiltProgram& built, const StoredProgram& stored) {
+    return built.original() != nullptr && !stored.original.empty() &&
+           (built.rewritten() == nullptr) == stored.rewritten.empty() &&
+           (built.flat() == nullptr) == stored.flat.empty();
+}
+
 } // namespace
 
 ProgramCache::ProgramCache(cl::Context context, cl::Device device, const KernelSource& source,
@@ -29,18 +36,15 @@ std::optional<BuiltProgram> ProgramCache::load() const {
     const auto bytes = disk_.load(key_);
     auto stored = bytes ? decode_program(*bytes) : std::nullopt;
     if (!stored) return std::nullopt;
-    BuiltProgram program{from_binary(stored->original), from_binary(stored->rewritten), std::move(stored->kernels),
-                         true};
-    if (program.original() == nullptr || (program.rewritten() == nullptr && !stored->rewritten.empty())) {
-        return std::nullopt;
-    }
-    return program;
+    BuiltProgram program{from_binary(stored->original), from_binary(stored->rewritten), from_binary(stored->flat),
+                         std::move(stored->kernels), true};
+    return have_same_forms(program, *stored) ? std::optional(std::move(program)) : std::nullopt;
 }
 
 void ProgramCache::store(const BuiltProgram& program) const {
-    const StoredProgram stored{binary_of(program.original), binary_of(program.rewritten), program.kernels};
-    if (stored.original.empty() || (stored.rewritten.empty() && program.rewritten() != nullptr)) return;
-    disk_.store(key_, encode(stored));
+    const StoredProgram stored{binary_of(program.original), binary_of(program.rewritten), binary_of(program.flat),
+                               program.kernels};
+    if (have_same_forms(program, stored)) disk_.store(key_, encode(stored));
 }
 
 cl::Program ProgramCache::from_binary(const std::vector<unsigned char>& binary) const {

@@ -26,6 +26,7 @@ Quirks quirks_of(const cl::Device& device) {
     return {.needs_one_thread = platform == "Oclgrind",
             .mixes_up_devices = is_pocl,
             .compiles_at_launch = is_pocl,
+            .assumes_near_offsets = is_pocl,
             .traps_division = is_pocl && is_cpu,
             .has_unsafe_sub_buffers = is_pocl && major_version >= 7,
             .waits_at_exit = platform.starts_with("Intel") && is_cpu,

@@ -18,6 +18,8 @@ struct Quirks {
     bool mixes_up_devices = false;
     /// PoCL 3.1 to 7.1 compile a kernel at its first launch in each shape, and report it as running only after that.
     bool compiles_at_launch = false;
+    /// PoCL 3.1 compiles a kernel for a small grid as if its offset were small too: see `LaunchShape::is_far_out`.
+    bool assumes_near_offsets = false;
     /// PoCL 3.1 to 7.1 survive a kernel's integer division by zero only through their handler for SIGFPE.
     bool traps_division = false;
     /// PoCL 7.0 and 7.1 walk a buffer's sub-buffers without a lock for each command on it, and crash when one of their

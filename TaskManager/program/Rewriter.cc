@@ -7,8 +7,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <map>
 #include <optional>
 #include <set>
 #include <utility>
@@ -24,52 +22,10 @@ constexpr std::uint32_t offset_size = 8;
 /// Of one kernel, over all branches. Each may take a scan to the end of the text.
 constexpr std::size_t most_definitions = 64;
 
-// A fused work-group is one deep, so the local ids and sizes are right as they are.
-constexpr std::string_view prelude = R"(
-typedef uchar ceria__byte;
-typedef ulong ceria__offset;
-int ceria__is_fused(void) { return get_global_offset(2) != 0; }
-size_t ceria__task(void) { return get_group_id(2); }
-int ceria__hides(uint d) { return d == 2 && ceria__is_fused(); }
-uint ceria__get_work_dim(void) { return ceria__is_fused() ? (uint)get_global_offset(2) : get_work_dim(); }
-size_t ceria__get_global_id(uint d) { return ceria__hides(d) ? 0 : get_global_id(d); }
-size_t ceria__get_global_size(uint d) { return ceria__hides(d) ? 1 : get_global_size(d); }
-size_t ceria__get_global_offset(uint d) { return d == 2 ? 0 : get_global_offset(d); }
-size_t ceria__get_group_id(uint d) { return ceria__hides(d) ? 0 : get_group_id(d); }
-size_t ceria__get_num_groups(uint d) { return ceria__hides(d) ? 1 : get_num_groups(d); }
-size_t ceria__get_global_linear_id(void) {
-    return (ceria__get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0);
-}
-#define ceria__align(at, alignment) (((at) + (alignment) - 1) / (alignment) * (alignment))
-)";
-
-// Pointer arithmetic keeps what `restrict` tells the compiler, but it also lets the compiler test the base for null in
-// place of the sum. Where a null base stands for the host's memory, `if (x)` would then be false for every buffer.
-constexpr std::string_view pointer_sum = "#define ceria__add(base, offset) ((__global ceria__byte*)base + offset)\n";
-constexpr std::string_view integer_sum =
-    "typedef size_t ceria__address;\n"
-    "#define ceria__add(base, offset) ((__global ceria__byte*)((ceria__address)base + offset))\n";
-
-constexpr std::array<std::string_view, 7> replaced_functions{"get_work_dim",        "get_global_id", "get_global_size",
-                                                             "get_global_offset",   "get_group_id",  "get_num_groups",
-                                                             "get_global_linear_id"};
-
-/// Whether a word is a back door: it may learn a work item's place without the prelude's macros, or launch a kernel.
-bool is_back_door(std::string_view word) {
-    constexpr std::array<std::string_view, 3> names{"asm", "__asm", "__asm__"};
-    constexpr std::array<std::string_view, 15> prefixes{
-        "enqueue_kernel", "__nvvm_",        "__builtin_ptx_", "__builtin_amdgcn_", "__builtin_r600_",
-        "__builtin_IB_",  "__ockl_get_",    "__spirv_",       "__builtin_spirv_",  "_Z1",
-        "_group_id_",     "_global_offset", "_num_groups_",   "_work_dim",         "__mux_get_"};
-    return std::ranges::count(names, word) != 0 ||
-           std::ranges::any_of(prefixes, [&](std::string_view prefix) { return word.starts_with(prefix); });
-}
-
 /// Whether the token is a replaced function's name that a directive defines or undefines.
 bool is_redefined(const Tokens& tokens, std::size_t index) {
     const std::string_view directive = tokens.directive_at(index - 2);
-    return (directive == "define" || directive == "undef") &&
-           std::ranges::count(replaced_functions, tokens[index].text) != 0;
+    return (directive == "define" || directive == "undef") && is_replaced(tokens[index].text);
 }
 
 /// Says so if the source uses a generated name, tests a replaced function's name as a macro, or is sure to redefine
@@ -87,58 +43,11 @@ std::string meddling(const Tokens& tokens) {
         if (token.text.starts_with(reserved_prefix))
             return fmt::format("the source has the name `{}`, and those that start with `{}` are reserved", token.text,
                                reserved_prefix);
-        if (!token.in_directive || std::ranges::count(replaced_functions, token.text) == 0) continue;
+        if (!token.in_directive || !is_replaced(token.text)) continue;
         if (is_redefined(tokens, i) ? conditions == 0 : directive != "define")
             return fmt::format("the source names `{}` in `#{}`", token.text, directive);
     }
     return {};
-}
-
-/// Macros that send the work-item functions to the prelude and make each back door an error. Only the compiler knows
-/// whether a back door is in use: portable headers hold assembly for other targets.
-std::string redirections(const Tokens& tokens) {
-    std::string lines;
-    for (const std::string_view name : replaced_functions) {
-        lines += fmt::format("#undef {0}\n#define {0} ceria__{0}\n", name);
-    }
-    std::set<std::string_view> seen;
-    for (const Token& token : tokens) {
-        if (token.kind == Token::Kind::word && is_back_door(token.text) && seen.insert(token.text).second) {
-            lines += fmt::format("#undef {0}\n#define {0} @\n", token.text);
-        }
-    }
-    return lines;
-}
-
-/// The index of the token that closes the bracket at `open`. Nothing if a directive between them is anything but
-/// part of a whole condition, since the text between them is about to be replaced.
-std::optional<std::size_t> closing_parenthesis(const Tokens& tokens, std::size_t open) {
-    int depth = 0;
-    int conditions = 0;
-    for (std::size_t i = open; i < tokens.size(); ++i) {
-        if (tokens[i].kind == Token::Kind::directive) {
-            const std::string_view name = tokens.directive_at(i);
-            if (opens_condition(name)) {
-                ++conditions;
-            } else if (conditions == 0 || (name != "endif" && !continues_condition(name))) {
-                return std::nullopt;
-            }
-            if (name == "endif") --conditions;
-            i = tokens.directive_end(i);
-        } else if (tokens[i].text == "(") {
-            ++depth;
-        } else if (tokens[i].text == ")" && --depth == 0) {
-            return conditions == 0 ? std::optional(i) : std::nullopt;
-        }
-    }
-    return std::nullopt;
-}
-
-/// The index of the token that follows a parameter list and its attributes.
-std::optional<std::size_t> after_header(const Tokens& tokens, std::optional<std::size_t> close) {
-    while (close && tokens[*close + 1].text == "__attribute__") close = closing_parenthesis(tokens, *close + 2);
-    if (!close) return std::nullopt;
-    return *close + 1;
 }
 
 /// The floating-point pragmas that open the block at `brace`, as operators, and the offset where they end. They must
@@ -218,11 +127,8 @@ std::string row_layout(const Signature& kernel) {
 }
 
 /// Declares the original's parameters, on one line.
-std::string prologue(const Signature& kernel) {
-    std::string text = " " + row_layout(kernel) +
-                       " const int ceria__fused = ceria__is_fused();"
-                       " __global const ceria__byte* ceria__row ="
-                       " ceria__table + ceria__first_row + ceria__task() * ceria__row_size; ";
+std::string prologue(const Signature& kernel, Launches launches) {
+    std::string text = fmt::format(" {} {} ", row_layout(kernel), opening_statements(launches));
     std::string declarations;
     for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
         const KernelParameter& parameter = kernel.parameters[i];
@@ -251,7 +157,18 @@ Size align_up(Size size, std::uint32_t alignment) {
 } // namespace
 
 Rewriter::Rewriter(std::string_view text, const Tokens& tokens, bool shares_memory)
-    : text_(text), tokens_(tokens), shares_memory_(shares_memory), meddling_(meddling(tokens)) {}
+    : text_(text), tokens_(tokens), shares_memory_(shares_memory), meddling_(meddling(tokens)), outline_(tokens),
+      see_groups_(
+          outline_.users_of([](std::string_view word) { return shows_groups(word) || word == Outline::pasting; })) {}
+
+bool Rewriter::may_be_flat() const {
+    return !outline_.users_of(is_replaced).contains(Outline::loose);
+}
+
+bool Rewriter::ignores_groups(const Signature& kernel) const {
+    return outline_.is_sure() && outline_.is_function(kernel.name) && !see_groups_.contains(kernel.name) &&
+           !see_groups_.contains(Outline::loose);
+}
 
 Rewriter::Definitions Rewriter::definitions_of(std::string_view name) const {
     const auto refuse = [](std::string obstacle) { return Definitions{{}, std::move(obstacle)}; };
@@ -295,19 +212,35 @@ std::string Rewriter::obstacle(const Signature& kernel) const {
     return definitions_of(kernel.name).obstacle;
 }
 
-std::string Rewriter::rewrite(std::span<const Signature> kernels) const {
-    struct Edit {
-        std::size_t end;
-        std::string text;
-    };
-    // Of two edits that start at one place, the one made first comes first, and may cover the other.
-    std::multimap<std::size_t, Edit> edits;
+/// A call that this misses, as when a macro stands for the helper's name, has too few arguments and fails the build.
+void Rewriter::pass_place_to_helpers(std::span<const Signature> kernels, Edits& edits) const {
+    std::set<std::string_view> helpers =
+        outline_.users_of([](std::string_view word) { return is_replaced(word) || word == Outline::pasting; });
+    std::erase_if(helpers, [&](std::string_view name) { return !outline_.is_function(name) || is_replaced(name); });
+    for (const Signature& kernel : kernels) helpers.erase(kernel.name);
+
+    for (std::size_t i = 0; i < tokens_.size(); ++i) {
+        if (tokens_[i + 1].text != "(" || !helpers.contains(tokens_[i].text)) continue;
+        const bool is_void = tokens_[i + 2].text == "void" && tokens_[i + 3].text == ")";
+        const std::size_t begin = tokens_[i + 1].end;
+        edits.insert({begin,
+                      {is_void ? tokens_[i + 2].end : begin,
+                       fmt::format("{}{}", outline_.is_in_header(i) ? place_parameters : place_arguments,
+                                   is_void || tokens_[i + 2].text == ")" ? "" : ", ")}});
+    }
+}
+
+std::string Rewriter::rewrite(std::span<const Signature> kernels, Launches launches) const {
+    Edits edits;
+    if (launches == Launches::flat) pass_place_to_helpers(kernels, edits);
     for (const Signature& kernel : kernels) {
+        std::string opening = prologue(kernel, launches);
+        if (launches == Launches::flat && ignores_groups(kernel)) opening += dismissal_of_spares;
         for (const Definition& definition : definitions_of(kernel.name).all) {
             edits.insert({definition.parameters_begin, {definition.parameters_end, parameter_list(kernel)}});
             if (!definition.brace) continue;
             const auto [pragmas, end] = opening_pragmas(tokens_, *definition.brace);
-            edits.insert({tokens_[*definition.brace].end, {end, pragmas + prologue(kernel)}});
+            edits.insert({tokens_[*definition.brace].end, {end, pragmas + opening}});
         }
     }
     if (std::ranges::any_of(kernels, [](const Signature& kernel) { return takes(kernel, AddressSpace::constant); })) {
@@ -320,8 +253,7 @@ std::string Rewriter::rewrite(std::span<const Signature> kernels) const {
         if (is_redefined(tokens_, i)) edits.insert({tokens_[i].begin, {tokens_[i].end, "@"}});
     }
 
-    std::string result =
-        fmt::format("{}{}{}", prelude, shares_memory_ ? integer_sum : pointer_sum, redirections(tokens_));
+    std::string result = prelude_for(tokens_, launches, shares_memory_);
     std::size_t copied = 0;
     for (const auto& [begin, edit] : edits) {
         if (begin < copied) continue;

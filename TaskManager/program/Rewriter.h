@@ -1,10 +1,14 @@
 #pragma once
 
+#include "program/Outline.h"
+#include "program/Prelude.h"
 #include "program/Signature.h"
 #include "program/Tokens.h"
 
 #include <cstddef>
+#include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,7 +16,7 @@
 
 namespace ceria::detail {
 
-/// Gives kernels the form that `Signature::is_rewritten` describes, by editing their headers in place.
+/// Gives kernels the forms that `Signature` describes, by editing their headers in place.
 ///
 /// It reads tokens and not the preprocessed program, so the compiler has the last word: the result may fail to build,
 /// and a kernel is in the new form only if its parameters then are `rewritten_parameter_names`.
@@ -26,9 +30,14 @@ public:
     /// known to. It needs the names and address spaces of the parameters, but not their types' sizes.
     [[nodiscard]] std::string obstacle(const Signature& kernel) const;
 
+    /// False if the flat form is sure not to build, since a function that it cannot see asks for its place.
+    [[nodiscard]] bool may_be_flat() const;
+    /// For `Signature::ignores_groups`.
+    [[nodiscard]] bool ignores_groups(const Signature& kernel) const;
+
     /// The whole source with these kernels, none of which has an `obstacle`, in the new form. Its other kernels are not
     /// to be launched.
-    [[nodiscard]] std::string rewrite(std::span<const Signature> kernels) const;
+    [[nodiscard]] std::string rewrite(std::span<const Signature> kernels, Launches launches) const;
 
 private:
     /// Offsets in the text of one definition or prototype of a kernel.
@@ -44,13 +53,23 @@ private:
         std::string obstacle;
     };
 
+    struct Edit {
+        std::size_t end;
+        std::string text;
+    };
+    /// By where they begin. Of two that begin at one place, the one made first comes first, and may cover the other.
+    using Edits = std::multimap<std::size_t, Edit>;
+
     [[nodiscard]] Definitions definitions_of(std::string_view name) const;
+    void pass_place_to_helpers(std::span<const Signature> kernels, Edits& edits) const;
 
     std::string_view text_;
     const Tokens& tokens_;
     bool shares_memory_;
-    std::string
-        meddling_; ///< How the source takes the names that the rewrite depends on into its own hands, if it does.
+    /// How the source takes the names that the rewrite depends on into its own hands, if it does.
+    std::string meddling_;
+    Outline outline_;
+    std::set<std::string_view> see_groups_;
 };
 
 /// Whether the kernel has a parameter in this address space.

@@ -59,12 +59,16 @@ struct Signature {
     /// `ulong` offset for each buffer, then the table's buffer and the `ulong` offset of the first row in it. A null
     /// base makes the offset an address.
     ///
-    /// A launch with no global offset runs one task from those parameters and reads no table. A fused launch has
-    /// three dimensions: the third has one work-group of size 1 for each task, and its global offset is the number
-    /// of dimensions that the tasks have, 1 or 2. Each task then takes its values and offsets from its own row.
+    /// The global offset in the third dimension says what kind of launch it is:
+    /// - 0, or 2 more than the task's own offset there: one task runs from those parameters, and reads no table.
+    /// - 1 or 2: it is **layered**. Its tasks have one ND-range, with that many dimensions, and the third has one
+    ///   work-group of size 1 for each. Each task takes its values and offsets from its own row.
     ///
-    /// On CUDA it is a second entry that serves fused launches only: see `fuse_entry`.
+    /// On CUDA it is a second entry that serves layered launches only: see `fuse_entry`.
     bool is_rewritten = false;
+    /// Nothing in the kernel could tell how its work items are grouped, so a flat launch may regroup them and add spare
+    /// ones.
+    bool ignores_groups = false;
     std::string why_not_fused; ///< The cause, for the user, if it is not rewritten.
     /// The cause and the cure, for the user, if the kernel needs something that no task can give it.
     std::string why_not_run;
@@ -72,7 +76,13 @@ struct Signature {
     std::array<std::size_t, 3> required_local{}; ///< From `reqd_work_group_size`, else zeros.
     std::size_t max_group_size = 0;              ///< Of the original form, as the driver reports it.
     std::size_t max_rewritten_group_size = 0;
+    /// Not 0 if it also has a flat form. That takes the same parameters, and runs tasks of any ND-ranges from the table
+    /// that `gpu/FlatTable.h` describes. It is a build of its own, since PoCL vectorises neither kind of launch if one
+    /// build has both.
+    std::size_t max_flat_group_size = 0;
     std::size_t local_bytes = 0; ///< Local memory that the kernel declares itself.
+
+    [[nodiscard]] bool has_flat_form() const { return max_flat_group_size != 0; }
 };
 
 } // namespace ceria::detail

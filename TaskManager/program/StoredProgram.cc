@@ -8,8 +8,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Type, scalar, is_number, is_plain, may_be_pad
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelParameter, name, type_name, declaration, space, is_const, is_volatile,
                                    is_restrict, type, data_alignment, row_offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, name, symbol, parameters, row_size, row_alignment, is_rewritten,
-                                   why_not_fused, why_not_run, required_local, max_group_size, max_rewritten_group_size,
-                                   local_bytes)
+                                   max_flat_group_size, ignores_groups, why_not_fused, why_not_run, required_local,
+                                   max_group_size, max_rewritten_group_size, local_bytes)
 
 std::string program_key(const KernelSource& source, const std::vector<std::string>& target) {
     std::string key;
@@ -20,6 +20,7 @@ std::string program_key(const KernelSource& source, const std::vector<std::strin
 std::string encode(const StoredProgram& program) {
     const nlohmann::json json{{"original", nlohmann::json::binary(program.original)},
                               {"rewritten", nlohmann::json::binary(program.rewritten)},
+                              {"flat", nlohmann::json::binary(program.flat)},
                               {"kernels", program.kernels}};
     std::string bytes;
     nlohmann::json::to_cbor(json, bytes);
@@ -30,7 +31,7 @@ std::optional<StoredProgram> decode_program(std::string_view bytes) {
     try {
         const auto json = nlohmann::json::from_cbor(bytes);
         return StoredProgram{json.at("original").get_binary(), json.at("rewritten").get_binary(),
-                             json.at("kernels").get<std::vector<Signature>>()};
+                             json.at("flat").get_binary(), json.at("kernels").get<std::vector<Signature>>()};
     } catch (const nlohmann::json::exception&) {
         return std::nullopt;
     }

@@ -10,6 +10,8 @@ library_sources += files(
   'HeldPointers.cc',
   'KernelSource.cc',
   'LineMap.cc',
+  'Outline.cc',
+  'Prelude.cc',
   'ProgramVariables.cc',
   'Rewriter.cc',
   'SourceFile.cc',

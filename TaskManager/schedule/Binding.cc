@@ -1,5 +1,6 @@
 #include "schedule/Binding.h"
 
+#include "gpu/FlatTable.h"
 #include "support/Counted.h"
 #include "support/Types.h"
 
@@ -120,7 +121,7 @@ void check_required(const Task& task, const std::array<std::size_t, 3>& required
         require(task.global.sizes[d] % required[d] == 0, "global", task.global);
 }
 
-LaunchShape shape_of(const Task& task, const Signature& signature, const DeviceLimits& limits) {
+LaunchShape choose_shape(const Task& task, const Signature& signature, const DeviceLimits& limits) {
     LaunchShape shape{task.global.sizes, {1, 1, 1}, std::max<std::uint32_t>(task.global.dimensions, 1)};
     const bool is_required = signature.required_local[0] != 0;
     if (is_required || task.local.dimensions != 0) {
@@ -225,6 +226,17 @@ void measure_ranges(const Task& task, Binding& binding, const DeviceLimits& limi
     }
 }
 
+void check_offset(const Task& task, const Binding& binding, const DeviceLimits& limits) {
+    if (binding.kernel->native != nullptr) return;
+    if (binding.kernel->api == Api::cuda)
+        refuse(task, "its ND-range has an offset, which a CUDA kernel cannot see: pass it as a value");
+    const bool may_be_flat = binding.flat.groups != 0 && binding.form == Form::rewritten && !binding.is_trial;
+    if (limits.assumes_near_offsets && shape_of(task, binding).is_far_out() && !may_be_flat) {
+        refuse(task, "this driver gives wrong ids to a small range with so large an offset, and the task cannot run in "
+                     "a flat launch, which avoids that: pass the offset as a value");
+    }
+}
+
 } // namespace
 
 Binder::Binder(Kernel& kernel, const DeviceLimits& limits, std::uint64_t budget)
@@ -261,6 +273,12 @@ bool Binder::Known::suits(const Task& task) const {
 }
 
 const Binding& Binder::bind(const Task& task) {
+    const Binding& binding = recall(task);
+    if (task.has_extras && task.offset() != RangeOffset{}) check_offset(task, binding, limits_);
+    return binding;
+}
+
+inline const Binding& Binder::recall(const Task& task) {
     // Programs go round the same shapes, so the one that followed the last shape before is likely to come again.
     Known* const expected = last_ == nullptr ? nullptr : last_->next;
     if (expected != nullptr && expected->suits(task)) return (last_ = expected)->binding;
@@ -289,10 +307,20 @@ void Binder::bind_anew(const Task& task, Known& known) {
     const Signature& signature = kernel.signature;
     check_arguments(task, kernel);
 
+    // Where sizes vary, nearly every task comes here, so the old binding gives up its arrays.
+    known.binding.kernel = nullptr;
     Binding binding;
+    binding.ranges.swap(known.binding.ranges);
+    binding.values.swap(known.binding.values);
+    binding.ranges.clear();
+    binding.values.clear();
     binding.kernel = &kernel;
     binding.version = known.binding.version + 1;
-    if (kernel.native == nullptr) binding.shape = shape_of(task, signature, limits_);
+    if (kernel.native == nullptr) {
+        binding.shape = choose_shape(task, signature, limits_);
+        const bool may_regroup = task.local.dimensions == 0 && signature.required_local[0] == 0;
+        binding.flat = flat_share_of(signature, binding.shape, may_regroup, limits_);
+    }
     sort_arguments(task, binding);
     const std::size_t group_size = binding.shape.group_size();
     binding.form = group_size < refused_rewritten_ ? Form::rewritten : Form::original;
@@ -313,7 +341,7 @@ void Binder::bind_anew(const Task& task, Known& known) {
 
 void describe_invocation(const Task& task, const Binding& binding, command::Invocation& invocation) {
     invocation.kernel = binding.kernel;
-    invocation.shape = binding.shape;
+    invocation.shape = shape_of(task, binding);
     invocation.first_task = &task;
     invocation.operands.resize(task.accesses.size());
     for (std::size_t i = 0; task.has_locals && i < task.accesses.size(); ++i) {
@@ -325,6 +353,7 @@ void describe_invocation(const Task& task, const Binding& binding, command::Invo
 
 void describe_launch(const Task& task, const Binding& binding, command::Launch& launch) {
     describe_invocation(task, binding, launch);
+    launch.flat = binding.flat;
     launch.form = binding.form;
     launch.is_trial = binding.is_trial;
 }

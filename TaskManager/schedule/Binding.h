@@ -34,12 +34,13 @@ struct Binding {
     };
 
     Kernel* kernel = nullptr;
-    /// Tasks that get the Binding at one address and version differ only in their values and addresses.
+    /// Tasks that get the Binding at one address and version differ only in their values, addresses and offsets.
     std::uint64_t version = 0;
     std::vector<Range> ranges;
     std::uint32_t copies = 0; ///< How many of those own one.
     std::vector<Value> values;
-    LaunchShape shape;
+    LaunchShape shape; ///< Without the offset, which is the task's own.
+    FlatShare flat;
     Form form = Form::original;
     bool is_trial = false;
     bool is_always_trial = false;               ///< No launch of it could make the next one sure.
@@ -87,6 +88,7 @@ private:
         [[nodiscard]] bool suits(const Task& task) const;
     };
 
+    const Binding& recall(const Task& task);
     Known& look_up(const Task& task);
     void bind_anew(const Task& task, Known& known);
 
@@ -102,6 +104,12 @@ private:
     std::array<std::unique_ptr<Known>, 64> known_;
     Known* last_ = nullptr;
 };
+
+inline LaunchShape shape_of(const Task& task, const Binding& binding) {
+    LaunchShape shape = binding.shape;
+    shape.offset = task.offset();
+    return shape;
+}
 
 // These fill in an empty call or launch for a bound task, but for its rows and the places of its ranges.
 void describe_invocation(const Task& task, const Binding& binding, command::Invocation& invocation);

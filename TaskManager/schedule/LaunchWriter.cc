@@ -2,11 +2,15 @@
 
 #include "gpu/Fusion.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace ceria::detail {
 
 namespace {
+
+/// Listing this many groups in a flat table costs about as much as a command, which could yet gather like tasks.
+constexpr std::uint32_t most_groups_mixed_at_once = 256;
 
 bool has_gaps_on_host(const Task& task, const Binding::Range& range) {
     const Access& carrier = task.accesses[range.carrier];
@@ -21,34 +25,72 @@ bool is_repacked(const Task& task, const Binding::Range& range, DeviceAddress ad
 } // namespace
 
 CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::span<std::byte> row,
-                               std::span<const DeviceAddress> addresses) {
+                               std::span<const DeviceAddress> addresses, std::uint32_t timed_from) {
     const DeviceAddress* address = addresses.data();
     for (const Binding::Range& range : binding.ranges) {
         const std::uint64_t offset = address++->offset();
         std::memcpy(&row[range.row_offset], &offset, sizeof offset);
     }
-    Open& open = open_[(address_of(&binding) / alignof(Binding) + commands_.level() / 2) % open_.size()];
-    command::Invocation* invocation = launch_of(open, task, binding, addresses);
+    Open& like = like_[(address_of(&binding) / alignof(Binding) + commands_.level() / 2) % like_.size()];
+    CommandIndex index = like.command;
+    command::Invocation* invocation = like_launch_of(like, task, binding, addresses);
     if (invocation != nullptr) {
-        commands_.join(open.command);
+        commands_.join(index);
     } else {
-        open = add_command(task, binding, addresses);
-        invocation = commands_[open.command].invocation();
+        index = find_command(task, binding, addresses, timed_from == 1, like);
+        invocation = commands_[index].invocation();
     }
     ++invocation->tasks;
+    invocation->timed_from = std::min(invocation->timed_from, timed_from);
     prefetch_ahead(invocation->rows);
     invocation->rows.insert(invocation->rows.end(), row.begin(), row.end());
-    return open.command;
+    return index;
+}
+
+CommandIndex LaunchWriter::find_command(const Task& task, const Binding& binding,
+                                        std::span<const DeviceAddress> addresses, bool is_timed, Open& like) {
+    const FlatShare& share = binding.flat;
+    if (share.groups == 0 || share.groups > most_groups_mixed_at_once || is_timed)
+        return (like = add_command(task, binding, addresses)).command;
+
+    const std::size_t hash = address_of(binding.kernel) / alignof(Kernel) + 7 * share.local[0] + 13 * share.local[1];
+    Open& flat = flat_[(hash + commands_.level() / 2) % flat_.size()];
+    command::Launch* const launch = flat_launch_of(flat, task, binding, addresses);
+    if (launch == nullptr) return (flat = like = add_command(task, binding, addresses)).command;
+    // Two like tasks in a row may be the start of a flood, which needs no entries in the table.
+    if (flat.is_of(task, binding)) return (like = add_command(task, binding, addresses)).command;
+    add_shape(*launch, shape_of(task, binding), share);
+    commands_.join(flat.command);
+    flat = {&binding, binding.version, flat.list, flat.command, flat.most_tasks, task.offset()};
+    return flat.command;
 }
 
 /// A binding fixes all else that the tasks of one command must share.
+inline command::Launch* LaunchWriter::like_launch_of(const Open& open, const Task& task, const Binding& binding,
+                                                     std::span<const DeviceAddress> addresses) const {
+    command::Launch* const launch = open.is_of(task, binding) ? launch_of(open, task, binding, addresses) : nullptr;
+    return launch == nullptr || launch->is_mixed() ? nullptr : launch;
+}
+
+command::Launch* LaunchWriter::flat_launch_of(const Open& open, const Task& task, const Binding& binding,
+                                              std::span<const DeviceAddress> addresses) const {
+    if (binding.form != Form::rewritten || binding.is_trial) return nullptr;
+    command::Launch* const launch = launch_of(open, task, binding, addresses);
+    if (launch == nullptr || !has_room_for(*launch, binding.flat)) return nullptr;
+    for (std::size_t i = 0; task.has_locals && i < task.accesses.size(); ++i) {
+        if (task.accesses[i].mode == Mode::local && task.accesses[i].bytes != launch->operands[i].bytes) return nullptr;
+    }
+    return launch;
+}
+
 inline command::Launch* LaunchWriter::launch_of(const Open& open, const Task& task, const Binding& binding,
                                                 std::span<const DeviceAddress> addresses) const {
-    if (open.binding != &binding || open.version != binding.version || open.list != commands_.list().number)
-        return nullptr;
+    if (open.list != commands_.list().number) return nullptr;
     Command& command = commands_[open.command];
     auto* const launch = std::get_if<command::Launch>(&command.work);
-    if (launch == nullptr || command.level != commands_.level() || launch->tasks == open.most_tasks) return nullptr;
+    if (launch == nullptr || launch->kernel != binding.kernel || command.level != commands_.level() ||
+        launch->tasks >= open.most_tasks)
+        return nullptr;
     const DeviceAddress* address = addresses.data();
     for (const Binding::Range& range : binding.ranges) {
         if (!address->shares_arena_with(launch->operands[range.argument].address) ||
@@ -66,7 +108,7 @@ LaunchWriter::Open LaunchWriter::add_command(const Task& task, const Binding& bi
             invocation.operands[binding.ranges[i].argument] =
                 operand_of(task, binding, binding.ranges[i], addresses[i]);
     };
-    Open open{&binding, binding.version, commands_.list().number};
+    Open open{&binding, binding.version, commands_.list().number, 0, 0, task.offset()};
     if (binding.kernel->native != nullptr) {
         auto call = commands_.blank<command::Call>();
         describe_invocation(task, binding, call);

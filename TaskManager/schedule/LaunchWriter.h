@@ -10,7 +10,8 @@
 
 namespace ceria::detail {
 
-/// Turns a step into a row of a launch. Like tasks on one level share a command, so that each costs only its row.
+/// Turns a step into a row of a launch. Like tasks on one level share a command, so that each costs only its row. So do
+/// small ones of one kernel whose sizes vary.
 class LaunchWriter {
 public:
     explicit LaunchWriter(CommandWriter& commands) : commands_(commands) {}
@@ -18,9 +19,10 @@ public:
     /// From now on the addresses are the host's.
     void work_in_place() { in_place_ = true; }
 
-    /// `row` has the task's values. `addresses` has one for each of the binding's ranges.
+    /// `row` has the task's values. `addresses` has one for each of the binding's ranges. `timed_from` is as in
+    /// `command::Invocation`.
     CommandIndex add(const Task& task, const Binding& binding, std::span<std::byte> row,
-                     std::span<const DeviceAddress> addresses);
+                     std::span<const DeviceAddress> addresses, std::uint32_t timed_from);
 
 private:
     /// A launch that may take more tasks of a binding.
@@ -30,19 +32,32 @@ private:
         std::uint64_t list = 0;
         CommandIndex command = 0;
         std::uint32_t most_tasks = 0;
+        RangeOffset offset{};
+
+        [[nodiscard]] bool is_of(const Task& task, const Binding& other) const {
+            return binding == &other && version == other.version && offset == task.offset();
+        }
     };
 
-    /// Null unless it can take the task.
+    // These give null unless the launch can take the task.
     [[nodiscard]] command::Launch* launch_of(const Open& open, const Task& task, const Binding& binding,
                                              std::span<const DeviceAddress> addresses) const;
+    [[nodiscard]] command::Launch* like_launch_of(const Open& open, const Task& task, const Binding& binding,
+                                                  std::span<const DeviceAddress> addresses) const;
+    [[nodiscard]] command::Launch* flat_launch_of(const Open& open, const Task& task, const Binding& binding,
+                                                  std::span<const DeviceAddress> addresses) const;
+    /// For a task that no launch of its own binding can take. `like` is then its place in `like_`.
+    CommandIndex find_command(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses,
+                              bool is_timed, Open& like);
     Open add_command(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses);
     [[nodiscard]] Operand operand_of(const Task& task, const Binding& binding, const Binding::Range& range,
                                      DeviceAddress address) const;
 
     CommandWriter& commands_;
     bool in_place_ = false;
-    /// By a hash of binding and level. What it forgets is merged later, by `fuse_launches`.
-    std::array<Open, 256> open_;
+    // What these forget is merged later, by `fuse_launches`.
+    std::array<Open, 256> like_; ///< By a hash of binding and level.
+    std::array<Open, 256> flat_; ///< By a hash of kernel, work-group and level. Each has its latest task's binding.
 };
 
 } // namespace ceria::detail

@@ -98,11 +98,7 @@ bool ListWriter::add(Task& task, const Listing& listing) {
     } else {
         use_copies(task, listing);
     }
-    const CommandIndex launch = launches_.add(task, binding, row_, addresses_);
-    if (listing.timed_from != command::Invocation::untimed) {
-        std::uint32_t& timed_from = commands_[launch].invocation()->timed_from;
-        timed_from = std::min(timed_from, listing.timed_from);
-    }
+    const CommandIndex launch = launches_.add(task, binding, row_, addresses_, listing.timed_from);
     keeps_to_priorities_ = binding.kernel->native != nullptr && task.priority() != 0;
     enlist(task, launch, 1);
     if (!listing.folds.empty()) add_folds(task, listing, launch);

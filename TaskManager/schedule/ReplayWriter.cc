@@ -64,10 +64,11 @@ void ReplayWriter::lay_out_table() {
         params_.insert(params_.end(), params.data, params.data + params.bytes);
     }
     table_bytes_ = params_.size() + rows;
-    // If nothing fuses even with all ranges in one arena, no room is needed for rows.
+    // With all ranges in one arena the most tasks fuse. If none does, no room is needed for rows.
     const std::vector<DeviceAddress> anywhere(in_place_ ? 0 : bundle_.areas.size() + 1, {1, 0});
-    fuses_ = write(anywhere).launches != members_.size();
-    if (!fuses_) table_bytes_ = params_.size();
+    const command::Replay best = write(anywhere, SIZE_MAX);
+    fuses_ = best.launches != members_.size();
+    table_bytes_ = fuses_ ? std::max(table_bytes_, best.graph->table.size()) : params_.size();
 }
 
 const command::Replay& ReplayWriter::replay_at(std::span<const DeviceAddress> places) {
@@ -77,12 +78,12 @@ const command::Replay& ReplayWriter::replay_at(std::span<const DeviceAddress> pl
         std::rotate(known_.begin(), known, known + 1);
     } else {
         if (known_.size() == most_known) known_.pop_back();
-        known_.push_front({{places.begin(), places.end()}, write(places)});
+        known_.push_front({{places.begin(), places.end()}, write(places, table_bytes_)});
     }
     return known_.front().replay;
 }
 
-command::Replay ReplayWriter::write(std::span<const DeviceAddress> places) const {
+command::Replay ReplayWriter::write(std::span<const DeviceAddress> places, std::size_t most_table_bytes) const {
     const auto graph = std::make_shared<CommandGraph>();
     graph->table.reserve(table_bytes_);
     graph->table.insert(graph->table.end(), params_.begin(), params_.end());
@@ -103,7 +104,7 @@ command::Replay ReplayWriter::write(std::span<const DeviceAddress> places) const
         if (bound.launch.kernel->api != replay.api) replay.api.reset();
     }
     graph->sort();
-    if (fuses_) fuse_launches(*graph, table);
+    if (fuses_) fuse_launches(*graph, table, most_table_bytes);
     graph->for_each<command::Launch>([&](const command::Launch& launch) { replay.launches += launch.launches(); });
     return replay;
 }

@@ -51,7 +51,7 @@ private:
 
     void add(const Bundle::Member& member, const Binding& binding);
     void lay_out_table();
-    [[nodiscard]] command::Replay write(std::span<const DeviceAddress> places) const;
+    [[nodiscard]] command::Replay write(std::span<const DeviceAddress> places, std::size_t most_table_bytes) const;
     [[nodiscard]] command::Launch launch_at(const Bound& bound, std::span<const DeviceAddress> places,
                                             DeviceAddress table) const;
 

@@ -3,6 +3,7 @@
 #include "Catch.h"
 
 #include "gpu/DeviceSet.h"
+#include "gpu/FlatTable.h"
 #include "gpu/Fusion.h"
 #include "gpu/Packing.h"
 #include "gpu/QueueChoice.h"
@@ -11,6 +12,7 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -57,6 +59,15 @@ struct GraphRig {
         launch.operands = {{{arena, 0}, 4}};
         launch.rows.assign(8, static_cast<std::byte>(graph.commands.size()));
         return std::get<command::Launch>(graph[add(std::move(launch), level, std::move(after))].work);
+    }
+
+    /// A task of a kernel with a flat form, in groups of `local` along the first dimension.
+    command::Launch& add_sized_task(std::array<std::size_t, 3> global, std::uint32_t local = 4) {
+        kernel.signature.max_flat_group_size = 256;
+        command::Launch& launch = add_task(2);
+        launch.shape = {global, {local, 1, 1}, global[2] == 1 ? 2U : 3U};
+        launch.flat = flat_share_of(kernel.signature, launch.shape, false, {});
+        return launch;
     }
 
     /// Runs the passes, and describes the driver's commands in their order.
@@ -146,7 +157,7 @@ TEST_CASE_METHOD(GraphRig, "tasks fuse within a level, and a move comes between 
     CHECK(graph.doer_of(3) == 1);
 }
 
-TEST_CASE_METHOD(GraphRig, "tasks with another arena or ND-range do not share a launch, and the rule says why") {
+TEST_CASE_METHOD(GraphRig, "with no flat form, tasks with another arena or ND-range do not share a launch") {
     graph.commands.reserve(5);
     const command::Launch first = add_task(2);
     add_task(2, {}, 4);
@@ -156,6 +167,48 @@ TEST_CASE_METHOD(GraphRig, "tasks with another arena or ND-range do not share a 
     add_task(2).is_trial = true;
     CHECK_HOLDS(std::string(why_not_fused(first, wider)), "their ND-ranges differ");
     CHECK(steps() == Lines{"launch 0 x2", "launch 1 x1", "launch 2 x1", "launch 4 x1"});
+}
+
+TEST_CASE_METHOD(GraphRig, "small tasks of any size, rank and offset share a flat launch") {
+    add_sized_task({8, 1, 1});
+    add_sized_task({4, 1, 2}).shape.offset = {5, 6, 7};
+    add_sized_task({8, 1, 1});
+    CHECK(steps() == Lines{"launch 0 x3"});
+    CHECK(graph.doer_of(1) == 0);
+    const Launch launch = std::get<command::Launch>(graph[0].work).at(0);
+    CHECK(launch.form == Form::flat);
+    CHECK(launch.shape == LaunchShape{{24, 1, 1}, {4, 1, 1}, 3});
+
+    const auto last = reinterpret_cast<const FlatEntry*>(graph.table.data())[5];
+    CHECK(last.group == 1U << 20U);
+    FlatRange range{};
+    std::memcpy(&range, &graph.table.at(last.range_at), sizeof range);
+    CHECK(range.begin == std::array{5U, 6U, 7U});
+    CHECK(range.end == std::array{9U, 7U, 9U});
+    CHECK(graph.table.at(last.range_at + sizeof range) == std::byte{1});
+}
+
+TEST_CASE_METHOD(GraphRig, "a flat launch leaves out other work-groups, large tasks, floods and what is to be timed") {
+    graph.commands.reserve(6);
+    const command::Launch first = add_sized_task({8, 1, 1});
+    CHECK_HOLDS(std::string(why_not_fused(first, add_sized_task({8, 1, 1}, 8))), "their work-groups differ");
+    CHECK(why_not_fused(first, add_sized_task({4, 1025, 1})).empty());
+    command::Launch& flood = add_sized_task({4, 2, 1});
+    flood.rows.resize(std::size_t{8} * (flood.tasks = 3000));
+    add_sized_task({12, 1, 1}).timed_from = 1;
+    add_sized_task({4, 1024, 1});
+    CHECK(steps() == Lines{"launch 0 x2", "launch 1 x1", "launch 2 x1", "launch 3 x3000", "launch 4 x1"});
+}
+
+TEST_CASE_METHOD(GraphRig, "tasks whose table would not fit are launched one by one, each in its own range") {
+    add_sized_task({8, 1, 1});
+    add_sized_task({400, 1, 1});
+    graph.sort();
+    fuse_launches(graph, {1, 0}, 512);
+    std::vector<std::size_t> items;
+    graph.for_each_launch([&](const Launch& launch) { items.push_back(launch.shape.items() * launch.tasks); });
+    CHECK(items == std::vector<std::size_t>{8, 400});
+    CHECK(graph.table.empty());
 }
 
 TEST_CASE_METHOD(GraphRig, "tasks that alternate between sizes of local memory fuse by size") {

@@ -95,7 +95,7 @@ TEST_CASE_METHOD(Rig, "a second build comes from the cache until something that 
     CHECK(answer_of(*this, second) == 1);
     CHECK(second.kernels.at(0).is_rewritten);
     check_type(second.kernels.at(0).parameters.at(0), Scalar::i32, true, 4, 4);
-    CHECK(encode({{}, {}, second.kernels}) == encode({{}, {}, first.kernels}));
+    CHECK(encode({{}, {}, {}, second.kernels}) == encode({{}, {}, {}, first.kernels}));
 
     const fs::path entry = cache.files().at(0);
     fs::resize_file(entry, fs::file_size(entry) / 2);

@@ -113,7 +113,7 @@ TEST_CASE("the text, the options and the driver each make a separate key") {
 }
 
 TEST_CASE("bytes of another format do not decode as a program") {
-    const std::string whole = encode({{1, 2}, {3}, {Signature{}}});
+    const std::string whole = encode({{1, 2}, {3}, {9}, {Signature{}}});
     CHECK(decode_program(whole));
     CHECK_FALSE(decode_program(whole.substr(0, whole.size() - 1)));
     CHECK_FALSE(decode_program("\x01"));

@@ -37,7 +37,7 @@ bool can_rewrite(std::string_view text, const Signature& kernel = simple_kernel(
 
 std::string rewrite(std::string_view text, const Signature& kernel = simple_kernel()) {
     const Tokens tokens(text);
-    return Rewriter(text, tokens, false).rewrite({&kernel, 1});
+    return Rewriter(text, tokens, false).rewrite({&kernel, 1}, Launches::lone_and_layered);
 }
 
 TEST_CASE("a kernel whose header is in plain sight can be rewritten") {
@@ -72,6 +72,40 @@ TEST_CASE("a kernel with a parameter that cannot be declared again is left alone
                                     parameter(AddressSpace::global, "float[4]", "x"),
                                     parameter(AddressSpace::value, "struct (unnamed at k.cl:1:1)", "x"));
     CHECK_FALSE(can_rewrite("kernel void k(ARGUMENTS) {}", kernel));
+}
+
+TEST_CASE("a kernel ignores its groups only if nothing that it reaches could show them") {
+    const auto ignores_groups = [](const std::string& before, const std::string& body) {
+        const std::string text = before + "\nkernel void k(global float* x) { " + body + " }";
+        const Tokens tokens(text);
+        return Rewriter(text, tokens, false).ignores_groups(simple_kernel());
+    };
+    const std::string sync = "void sync(void) { barrier(CLK_LOCAL_MEM_FENCE); }\n";
+    CHECK(ignores_groups(sync, "x[get_global_id(0)] = get_global_size(0);"));
+    CHECK(ignores_groups("__attribute__((reqd_work_group_size(4, 1, 1))) kernel void j(local int* s) {}", ""));
+    CHECK(ignores_groups("#define JOIN(a, b) a##b", "float local_sum, group;"));
+
+    for (const char* body :
+         {"get_local_id(0);", "get_num_groups(0);", "__local int s;", "sub_group_any(1);", "sync();"})
+        CHECK_FALSE(ignores_groups(sync, body));
+    CHECK_FALSE(ignores_groups(sync + "#define GO sync\nvoid outer(void) { GO(); }", "outer();"));
+    CHECK_FALSE(ignores_groups("#define ID(kind) get_##kind##_id(0)", "ID(group);"));
+    CHECK_FALSE(ignores_groups("#define ID(kind) get_%:%:kind", "ID(x);"));
+    CHECK_FALSE(ignores_groups("typedef local int Shared;", "Shared s;"));
+    CHECK_FALSE(ignores_groups("#define HEAD(name) int name(void)\nHEAD(f) { return get_group_id(0); }", "f();"));
+    CHECK_FALSE(ignores_groups("#define f g\nint f(void) { return get_group_id(0); }", "g();"));
+    CHECK_FALSE(ignores_groups("#define END }\nvoid j(void) { END", "get_group_id(0);"));
+    CHECK_FALSE(ignores_groups("void j(void) {\n#if A\n}\n#else\n}\n#endif", ""));
+}
+
+TEST_CASE("the flat form is not tried where a function that a macro makes asks for its place") {
+    const auto may_be_flat = [](std::string_view text) {
+        const Tokens tokens(text);
+        return Rewriter(text, tokens, false).may_be_flat();
+    };
+    const std::string id = "int id(void) { return get_global_id(0); }\n";
+    CHECK(may_be_flat(id + "#define WIDE(T) T##4\ntypedef WIDE(float) V;"));
+    CHECK_FALSE(may_be_flat(id + "#define MAKE(name) int name(void) { return id(); }\nMAKE(f)"));
 }
 
 TEST_CASE("variables that outlive a launch are told from other declarations") {

@@ -203,9 +203,9 @@ TEST_CASE_METHOD(Workshop, "among ready tasks the higher priority goes first, on
     manager->warm_up();
     const HTask opening = manager->create_task([&] { gate.pass(); }).set_cpu(IO_ANY).spawn();
     for (const int priority : {0, -3, 4, 1, -1, 2}) {
-        // Ranges of different sizes, so that the kernels do not share a launch.
+        // Work-groups of different sizes, so that the kernels do not share a launch.
         manager->create_task(10, priority + 5)
-            .NDrange({priority + 5})
+            .NDrange({priority + 5}, {priority + 5})
             .set_cpu(where)
             .set_priority(priority)
             .wait_for(opening)

@@ -292,6 +292,7 @@ void small() {
         HTask task =
             manager.create_task(is_called ? Called : Add, inout(&x[variant == "chained" ? 0 : 256 * i], 256), 1);
         variant == "deep" ? task.NDrange({256, 1, 1}) : task.NDrange({variant == "ragged" ? i + 1 : 256}, {1});
+        if (variant == "grouped") task.NDrange({i % 20 + 1}, {i % 20 + 1});
         task.wait_for(gate).spawn();
     }
     are_spawned = true;

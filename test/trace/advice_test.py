@@ -49,11 +49,11 @@ class Advice(TraceTest):
             self.assertEqual(self.advice("writing", variant), "Nothing stands out.")
 
     def test_a_kernel_that_did_not_fuse(self):
-        for variant, env, cause in [("called", {}, "the source also calls it"), ("deep", {}, "three dimensions"),
-                                    ("ragged", {}, "ND-ranges differ"), ("plain", {"CERIA_FUSE": "0"}, "CERIA_FUSE")]:
+        for variant, env, cause in [("called", {}, "the source also calls it"), ("grouped", {}, "groups differ"),
+                                    ("plain", {"CERIA_FUSE": "0"}, "CERIA_FUSE")]:
             self.assertRegex(self.advice("small", variant, env=env), f"{PLACE} did not fuse: .*{cause}")
         # A chain's tasks could not have shared a launch anyway.
-        for variant in ["plain", "chained"]:
+        for variant in ["plain", "deep", "ragged", "chained"]:
             self.assertEqual(self.advice("small", variant), "Nothing stands out.")
 
     def test_a_wait_that_drains_the_pipeline(self):

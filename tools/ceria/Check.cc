@@ -58,7 +58,10 @@ void print_kernel(Output& output, const Signature& kernel) {
         output.print("    cannot run: Ceria cannot pass `{}`\n", unsupported->declaration);
     } else {
         const std::string obstacle(why_never_fused(kernel));
-        output.write(obstacle.empty() ? "    fuses\n" : "    does not fuse: " + obstacle + '\n');
+        const char* const fuses = kernel.has_flat_form()
+                                      ? "    fuses\n"
+                                      : "    fuses tasks that have the same ND-range, of one or two dimensions\n";
+        output.write(obstacle.empty() ? fuses : "    does not fuse: " + obstacle + '\n');
     }
     if (kernel.required_local[0] != 0)
         output.print("    needs work-groups of {{{}}}\n", fmt::join(kernel.required_local, ", "));

@@ -7,7 +7,7 @@
 
 namespace ceria {
 
-/// The sizes of an ND-range or a work-group: one to three integers of any type, as in `{width, height}`.
+/// The sizes of an ND-range or a work-group, or an offset: one to three integers of any type, as in `{width, height}`.
 struct Extent {
     /// No sizes. As a local size it lets Ceria choose.
     constexpr Extent() = default;

@@ -19,6 +19,7 @@ namespace detail {
 struct WorkItems {
     Extent global;
     Extent local;
+    Extent offset;
 };
 struct Priority {
     int value;
@@ -33,7 +34,11 @@ class TaskSetters {
 public:
     /// Sets the work items. Each local size divides its global size; with none, Ceria chooses. A global size of zero
     /// runs nothing. A range that no device could run is an `ArgumentError`.
-    Self& NDrange(const Extent& global, const Extent& local = {}) & { return set(detail::WorkItems{global, local}); }
+    ///
+    /// The global ids start from `offset`, and with one they stay below 2^31. CUDA kernels take none.
+    Self& NDrange(const Extent& global, const Extent& local = {}, const Extent& offset = {}) & {
+        return set(detail::WorkItems{global, local, offset});
+    }
     /// Runs one work item.
     Self& no_NDrange() & { return NDrange({1}); }
 
@@ -55,8 +60,8 @@ public:
 
     /// @cond
     // The setters again, for a task that has no name: nothing could spawn it afterwards.
-    CERIA_UNSPAWNED Self&& NDrange(const Extent& global, const Extent& local = {}) && {
-        return std::move(NDrange(global, local));
+    CERIA_UNSPAWNED Self&& NDrange(const Extent& global, const Extent& local = {}, const Extent& offset = {}) && {
+        return std::move(NDrange(global, local, offset));
     }
     CERIA_UNSPAWNED Self&& no_NDrange() && { return std::move(no_NDrange()); }
     CERIA_UNSPAWNED Self&& set_cpu(Where where) && { return std::move(set_cpu(where)); }

@@ -18,7 +18,7 @@ std::ptrdiff_t first_difference(const FusionJob::Words& left, const FusionJob::W
 
 bool promises_fusion(const GeneratedKernel& kernel, const Config& config) {
     const bool has_tile = std::ranges::any_of(kernel.parameters, [](const Parameter& one) { return one.rows > 1; });
-    return kernel.global.dimensions < 3 && !(has_tile && config.zero_copy);
+    return !(has_tile && config.zero_copy);
 }
 
 void compare(const GeneratedProgram& program, const std::vector<FusionJob>& jobs,
@@ -54,7 +54,7 @@ TEST_CASE_METHOD(ProgramBuilderRig, "generated kernels give the same bytes fused
     std::vector<FusionJob> jobs;
     std::vector<FusionJob::Words> expected;
     for (const GeneratedKernel& kernel : program.kernels) {
-        const FusionJob& job = jobs.emplace_back(kernel, seed + jobs.size());
+        const FusionJob& job = jobs.emplace_back(kernel, seed + jobs.size(), (seed + jobs.size()) % 5 >= 2);
         CHECK(first_difference(expected.emplace_back(job.run_plain(*this, plain)), job.start()) != -1);
     }
 

@@ -27,9 +27,8 @@ uint stir(uint h, uint x) { return rotate(h ^ x, 13u) * 2654435761u + 1; }
 uint stir_wide(uint h, ulong x) { return stir(stir(h, (uint)x), (uint)(x >> 32)); }
 uint look_up(constant uint* table, uint i) { return table[i] + primes[i % 4]; }
 uint dimensions(void) { return DIMENSIONS; }
-uint place(void) {
-    return (get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0);
-}
+uint along(uint d) { return get_global_id(d) - get_global_offset(d); }
+uint place(void) { return (along(2) * get_global_size(1) + along(1)) * get_global_size(0) + along(0); }
 uint place_in_group(void) {
     return (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
 }
@@ -112,11 +111,13 @@ private:
     void stir(std::string_view bits) { reads_ += fmt::format("h = stir_wide(h,~{});\n", bits); }
 
     void ask_work_item_functions() {
+        // Pasting could make any name, so a kernel that does it keeps its work-groups.
+        const char* const pasted = has_groups_ ? "PASTED({0}, {1})" : "get_{0}({1})";
         stir(dice_.pick({"get_work_dim~()", "DIMENSIONS", "dimensions()"}));
         for (std::size_t f = 0; f < (has_groups_ ? work_item_functions.size() : 3); ++f) {
             for (const std::string_view d : {"0", "1", "2", "h % 3"}) {
-                const auto form = dice_.pick({"get_{0}~({1})", "CALL(get_{0},~{1})", "PASTED({0}, {1})",
-                                              "helper_{0}({1})", "outer_{0}({1})", "ALIAS_{0}({1})"});
+                const auto form = dice_.pick({"get_{0}~({1})", "CALL(get_{0},~{1})", pasted, "helper_{0}({1})",
+                                              "outer_{0}({1})", "ALIAS_{0}({1})"});
                 stir(fmt::format(fmt::runtime(form), work_item_functions[f], d));
             }
         }

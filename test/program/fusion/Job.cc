@@ -47,8 +47,19 @@ HTask create(TaskManager& manager, int command, std::span<const detail::Reductio
 
 } // namespace
 
-FusionJob::FusionJob(const GeneratedKernel& kernel, std::uint64_t seed) : kernel_(kernel) {
+FusionJob::FusionJob(const GeneratedKernel& kernel, std::uint64_t seed, bool is_ragged) : kernel_(kernel) {
     Dice dice(seed);
+    globals_.fill(kernel.global);
+    for (std::size_t task = 1; is_ragged && task < tasks; ++task) {
+        offsets_[task].dimensions = kernel.global.dimensions;
+        for (std::size_t d = 0; d < kernel.global.dimensions; ++d) {
+            // Plain PoCL is no guide for larger ones.
+            offsets_[task].sizes[d] = dice.pick({0, 1, 2, 3, 1000, 60000});
+            // PoCL compiles for each local size that is chosen, so with none stated there are only two ranges.
+            const bool shrinks = kernel.local.dimensions == 0 ? task % 2 == 0 : dice.one_in(2);
+            if (shrinks) globals_[task].sizes[d] -= kernel.local.sizes[d];
+        }
+    }
     for (std::size_t task = 0; task < tasks; ++task) {
         for (const Parameter& parameter : kernel.parameters) {
             const bool is_shared = parameter.is_reduction() || (parameter.use == Use::in && dice.one_in(3));
@@ -64,7 +75,8 @@ FusionJob::FusionJob(const GeneratedKernel& kernel, std::uint64_t seed) : kernel
 FusionJob::Words FusionJob::run_plain(const ProgramBuilderRig& rig, const cl::Program& program) const {
     Words words = start_;
     cl::Kernel kernel(program, kernel_.name.c_str());
-    for (const std::vector<std::size_t>& places : places_) {
+    for (std::size_t task = 0; task < tasks; ++task) {
+        const std::vector<std::size_t>& places = places_[task];
         const auto word = [&](cl_uint index, std::size_t i) -> std::uint32_t& {
             const std::size_t cols = kernel_.parameters[index].cols;
             return words.at(places[index] + i / cols * (cols + margin) + i % cols);
@@ -82,7 +94,7 @@ FusionJob::Words FusionJob::run_plain(const ProgramBuilderRig& rig, const cl::Pr
                 check(kernel.setArg(index, buffers.emplace_back(index, rig.upload(packed)).second), "setArg");
             }
         }
-        rig.launch(kernel, cl::NullRange, range_of(kernel_.global), range_of(kernel_.local));
+        rig.launch(kernel, range_of(offsets_[task]), range_of(globals_[task]), range_of(kernel_.local));
         for (const auto& [index, buffer] : buffers) {
             const std::vector<int> packed = rig.download(buffer);
             for (std::size_t i = 0; i < packed.size(); ++i) {
@@ -103,7 +115,10 @@ detail::Reduction FusionJob::argument(std::uint32_t* words, std::size_t task, st
     case Use::local: return {{local<std::uint32_t>(parameter.cols)}, nullptr};
     case Use::in: return {{in(range)}, nullptr};
     case Use::inout: return {{inout(range)}, nullptr};
-    case Use::overwrite: return {{overwrite(range)}, nullptr};
+    case Use::overwrite:
+        return {{globals_[task].sizes == kernel_.global.sizes ? detail::to_argument(overwrite(range))
+                                                              : detail::to_argument(inout(range))},
+                nullptr};
     case Use::sum: return reduce(range, std::plus{}, 0);
     case Use::maximum: return reduce(range, std::ranges::max, 0);
     default: return reduce(range, std::bit_xor{}, 0);
@@ -123,7 +138,7 @@ FusionJob::Words FusionJob::run(TaskManager& manager, int command) const {
         std::vector<detail::Reduction> arguments;
         for (std::size_t i = 0; i < kernel_.parameters.size(); ++i) arguments.push_back(argument(words, task, i));
         create(manager, command, arguments)
-            .NDrange(kernel_.global, kernel_.states_local ? Extent() : kernel_.local)
+            .NDrange(globals_[task], kernel_.states_local ? Extent() : kernel_.local, offsets_[task])
             .set_cpu(gpu(0))
             .wait_for(opener)
             .spawn();

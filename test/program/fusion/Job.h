@@ -18,7 +18,8 @@ public:
 
     using Words = std::vector<std::uint32_t>;
 
-    FusionJob(const GeneratedKernel& kernel, std::uint64_t seed);
+    /// If it `is_ragged`, the tasks have offsets, and ranges up to the size of the kernel's.
+    FusionJob(const GeneratedKernel& kernel, std::uint64_t seed, bool is_ragged);
 
     [[nodiscard]] const Words& start() const { return start_; }
 
@@ -35,6 +36,8 @@ private:
     [[nodiscard]] detail::Reduction argument(std::uint32_t* words, std::size_t task, std::size_t index) const;
 
     const GeneratedKernel& kernel_;
+    std::array<Extent, tasks> globals_;
+    std::array<Extent, tasks> offsets_;
     std::array<std::vector<std::size_t>, tasks> places_; ///< Each argument's first word.
     Words start_;
 };

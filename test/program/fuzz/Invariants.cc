@@ -166,12 +166,15 @@ std::optional<KernelSource> examine(const Input& input, const TempFolder& folder
     const std::vector<Signature> kernels = rewritable_kernels(rewriter);
     if (kernels.empty()) return source;
     ++tally.rewritten;
-    const std::string text = rewriter.rewrite(kernels) + TypeProbe(std::vector<std::string>{"real"}).text(tokens);
-    const Tokens rewritten(text);
-    check_rewrite(tokens, rewritten, kernels);
-    expect(std::ranges::count(rewritten, TypeProbe::kernel_name, &Token::text) == 1,
-           "the source leaves the probe alone");
-    if (keeps_lines) check_lines(text, rewritten, folder, tally);
+    for (const Launches launches : {Launches::lone_and_layered, Launches::flat}) {
+        const std::string text =
+            rewriter.rewrite(kernels, launches) + TypeProbe(std::vector<std::string>{"real"}).text(tokens);
+        const Tokens rewritten(text);
+        check_rewrite(tokens, rewritten, kernels);
+        expect(std::ranges::count(rewritten, TypeProbe::kernel_name, &Token::text) == 1,
+               "the source leaves the probe alone");
+        if (keeps_lines) check_lines(text, rewritten, folder, tally);
+    }
     return source;
 }
 
