@@ -46,7 +46,7 @@ struct Access {
     std::byte* data = nullptr;
     std::size_t bytes = 0; ///< Without the gaps between a tile's rows.
     const Type* type = nullptr;
-    /// The segment that starts at `data`, from the task's admission to its end, if it `is_ordered`.
+    /// The segment that has `data`, from the task's admission to its end, if it `is_ordered`.
     Segment* first = nullptr;
     /// Where the Buffer's segments are. Null for lent memory, which a Buffer is to the children of a task that names
     /// it.

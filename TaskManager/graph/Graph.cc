@@ -32,10 +32,15 @@ void append_new(CommandNumbers& to, const CommandNumbers& from) {
 constexpr std::size_t most_kept_segments = std::size_t{1} << 17U;
 
 /// Gives an access its segments. Returns how many reader entries that has duplicated.
-[[gnu::noinline]] std::uint32_t cover(SegmentMap& memory, Access& access, std::size_t stream) {
+[[gnu::noinline]] std::uint32_t cover(SegmentMap& memory, Task& task, Access& access, std::size_t stream) {
     const std::size_t before = memory.readers_copied();
     const std::size_t column = access.has_gaps() ? access.particulars->grid.first_col * access.type->size : 0;
-    access.first = &memory.cover(access.region(), stream, column);
+    if (access.space != nullptr && !access.writes && !access.has_gaps() && memory.allows_partial_reads() &&
+        task.bundle() == nullptr && task.internal_work() == InternalWork::none) {
+        memory.cover_loosely(task, access, stream);
+    } else {
+        access.first = &memory.cover(access.region(), stream, column);
+    }
     return static_cast<std::uint32_t>(memory.readers_copied() - before);
 }
 
@@ -170,7 +175,7 @@ void Graph::link(Task& task, Scope& scope) {
         if (!access.is_ordered()) continue;
         SegmentMap& memory = scope.memory_of(access);
         access.first = access.has_gaps() ? nullptr : memory.beside_last(access.begin(), access.bytes, stream);
-        if (access.first == nullptr) node.weight += cover(memory, access, stream);
+        if (access.first == nullptr) node.weight += cover(memory, task, access, stream);
         ++stream;
         ++access.first->starts;
         for_each_segment(access, [&](Segment& segment) { enter(task, access, segment); });
@@ -223,9 +228,8 @@ void Graph::unlink(Task& task) {
         if (!access.is_ordered()) continue;
         Segment& first = *access.first;
         --first.starts;
-        const bool is_one_segment = first.end - first.begin == access.bytes;
         const bool is_lent = first.tenure == Tenure::lent;
-        if (is_one_segment && (is_lent ? !first.mark : keeps_idle)) {
+        if (first.holds_all_of(access) && (is_lent ? !first.mark : keeps_idle)) {
             leave(task, access, first);
             // A Buffer's slice keeps its segment, since the next round of tasks is likely to name it again.
             if (is_lent && first.users == 0) scope.memory.erase(first);

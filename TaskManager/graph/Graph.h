@@ -32,6 +32,15 @@ public:
     /// Links and returns a task that was put off and may go on now, or null. Call it after each end until it is null.
     Task* link_put_off(const Task& ended);
 
+    /// Cuts the segments that a task reads in part, so that no more bytes are moved for it than it names.
+    static void make_reads_whole(Task& task) {
+        for (const Access& access : task.accesses) {
+            if (access.is_ordered() && access.space != nullptr && !access.has_gaps())
+                access.space->memory.cover(access.region());
+        }
+        task.node.reads_loosely = false;
+    }
+
     /// Notes that a task will run no kernel from now on, and that its post, if it has one, may change its outputs.
     void leave_devices(Task& task);
 

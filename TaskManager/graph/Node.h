@@ -54,9 +54,10 @@ struct Node {
     bool is_put_off = false; ///< On the waitlist.
     bool is_extra = false;   ///< The waitlist let it into a crowded scope, since it follows no task.
     bool feeds_host = false;
-    bool owes_later = false;  ///< Its list does not write its outputs back, so it sees to that when it comes to end.
-    bool uses_copies = false; ///< It counts among its segments' `device_users`.
-    bool is_awaited = false;  ///< A thread sleeps until it ends.
+    bool owes_later = false;    ///< Its list does not write its outputs back, so it sees to that when it comes to end.
+    bool uses_copies = false;   ///< It counts among its segments' `device_users`.
+    bool reads_loosely = false; ///< It may be among some segments' `partial_reads`.
+    bool is_awaited = false;    ///< A thread sleeps until it ends.
     Scope* children = nullptr;
     boost::container::small_vector<Edge, 2> successors;
 
@@ -72,7 +73,7 @@ struct Node {
         weight = unfinished = unlisted = 0;
         chain = device = no_device;
         stage = Stage::waiting;
-        is_listed = is_extra = feeds_host = owes_later = is_awaited = false;
+        is_listed = is_extra = feeds_host = owes_later = reads_loosely = is_awaited = false;
         successors.clear();
         // A pooled task would otherwise keep the largest list that it ever had.
         if (successors.capacity() > 16) successors.shrink_to_fit();

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <utility>
+#include <vector>
 
 namespace ceria::detail {
 
@@ -54,13 +55,18 @@ enum class Tenure : std::uint8_t {
 using SegmentHook = boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>,
                                                     boost::intrusive::optimize_size<true>>;
 
-/// Bytes that every unfinished task names either wholly or not at all: one run, or the rows of a rectangle. Order,
-/// failure marks and residence share it, so that an argument costs one look-up.
+/// Bytes that every unfinished task names either wholly or not at all, but for its `partial_reads`: one run, or the
+/// rows of a rectangle. Order, failure marks and residence share it, so that an argument costs one look-up.
 struct alignas(cache_line) Segment : SegmentHook {
     /// An entry is out of date once the task's serial differs, so a reader ends without searching the list.
     struct Reader {
         Task* task;
         std::uint64_t serial;
+    };
+
+    struct PartialRead {
+        Reader reader;
+        Access* access;
     };
 
     std::uintptr_t begin = 0;
@@ -85,6 +91,8 @@ struct alignas(cache_line) Segment : SegmentHook {
     std::uint32_t tile_users = 0; ///< Those among the users whose regions have gaps.
     SegmentMap* map = nullptr;    ///< Set in the first segment of a tile, for finding the others.
     Places through = 0;           ///< Of a Buffer's bytes: where each result is copied.
+    /// Of a Buffer's bytes: the users that read only some of them. See `SegmentMap::cover_loosely`.
+    std::vector<PartialRead> partial_reads;
 
     [[nodiscard]] std::size_t bytes() const { return has_gaps ? (end - begin) * rows : end - begin; }
     [[nodiscard]] Region region() const {
@@ -94,20 +102,23 @@ struct alignas(cache_line) Segment : SegmentHook {
     /// Whether its last writer must bring it to the host before it ends.
     [[nodiscard]] bool is_written_back() const { return tenure != Tenure::owned || goes_through(host_place); }
 
+    /// For the first segment of an access.
+    [[nodiscard]] bool holds_all_of(const Access& access) const { return end >= access.begin() + access.bytes; }
+
     void prefetch() const { prefetch_lines<3>(this); }
 };
 
 /// A tile's next segment after this one, which must not be its last.
 Segment* next_in_tile(SegmentMap& map, const Segment& segment, const Region& tile);
 
-/// Visits segments in address order from `first` on, until they add up to `bytes`. With a `tile`, it skips those
+/// Visits segments in address order from `first` on, until they reach `bytes`. With a `tile`, it skips those
 /// outside it. `visit` may erase the one that it is given.
 template <class Visit>
 void for_each_segment(Segment& first, std::size_t bytes, const Region* tile, Visit visit) {
     SegmentMap* const map = tile != nullptr && tile->has_gaps() ? first.map : nullptr;
     for (Segment* segment = &first; segment != nullptr;) {
         Segment* next = nullptr;
-        if (segment->end - segment->begin != bytes && (bytes -= segment->bytes()) != 0) [[unlikely]] {
+        if (segment->end - segment->begin < bytes && (bytes -= segment->bytes()) != 0) [[unlikely]] {
             next = map == nullptr ? segment->next : next_in_tile(*map, *segment, *tile);
         }
         visit(*std::exchange(segment, next));
@@ -120,15 +131,16 @@ void for_each_segment(Segment& first, const Region& region, Visit visit) {
     for_each_segment(first, region.bytes(), &region, visit);
 }
 
-/// The same for an admitted task's argument, which is mostly one segment.
+/// The same for an admitted task's argument, which is mostly one segment. A read may lack part of its first and last.
 template <class Visit>
 [[gnu::always_inline]] inline void for_each_segment(const Access& access, Visit visit) {
     if (!access.is_ordered()) return;
     Segment& first = *access.first;
-    if (first.end - first.begin == access.bytes) [[likely]] {
+    if (first.holds_all_of(access)) [[likely]] {
         visit(first);
     } else {
-        for_each_segment(first, access.bytes, access.has_particulars() ? &access.particulars->region : nullptr, visit);
+        for_each_segment(first, access.begin() - first.begin + access.bytes,
+                         access.has_particulars() ? &access.particulars->region : nullptr, visit);
     }
 }
 

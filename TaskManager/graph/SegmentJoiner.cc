@@ -1,5 +1,7 @@
 #include "graph/SegmentJoiner.h"
 
+#include "graph/PartialReads.h"
+
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -45,6 +47,7 @@ bool SegmentJoiner::have_same_state(const Segment& a, const Segment& b) const {
 bool SegmentJoiner::join_runs(Segment& left) {
     Segment& right = *left.next;
     if (left.has_gaps || right.has_gaps || right.tile_users != 0 || !have_same_state(left, right)) return false;
+    if (right.tenure != Tenure::lent && has_partial_reads(right)) return false;
     left.end = right.end;
     map_.erase(right);
     return true;

@@ -1,5 +1,6 @@
 #include "graph/SegmentMap.h"
 
+#include "graph/PartialReads.h"
 #include "graph/Task.h"
 #include "graph/TileCutter.h"
 
@@ -13,6 +14,10 @@ namespace {
 
 /// Past this many steps along the list, a search of the tree is cheaper.
 constexpr std::size_t longest_walk = 4;
+/// With fewer users a segment is cheap to cut, and whole reads are cheaper from then on.
+constexpr std::uint32_t many_users = 4;
+/// A partial read is made whole if its bytes must be moved. One in so many is taken to be, which bounds the memory.
+constexpr std::size_t partial_reads_to_a_cut = 8;
 
 } // namespace
 
@@ -38,7 +43,36 @@ constexpr std::size_t longest_walk = 4;
     }
 }
 
+void SegmentMap::cover_loosely(Task& task, Access& access, std::size_t stream) {
+    // With a limit on the excess, reads that do not overlap cannot gather on one segment.
+    const auto may_stay = [&](const Segment& segment, std::size_t excess) {
+        return excess == 0 || (segment.users >= many_users && excess <= access.bytes);
+    };
+    Segment*& last = fingers_[stream % fingers_.size()];
+    Segment* first = from(access.begin(), last);
+    if (!may_stay(*first, access.begin() - first->begin)) first = &cut(*first, access.begin());
+    for (last = first; last->end < access.end();) last = last->next;
+    if (!may_stay(*last, last->end - access.end())) cut(*last, access.end());
+
+    access.first = first;
+    for (Segment* segment : {first, first == last ? nullptr : last}) {
+        if (segment != nullptr && note_if_partial(*segment, task, access))
+            readers_copied_ += segment->users / partial_reads_to_a_cut;
+    }
+}
+
+/// Rectangles are cut and stacked in ways that know nothing of partial reads.
+void SegmentMap::make_reads_whole() {
+    for (Segment* segment = first_; segment != nullptr; segment = segment->next) {
+        while (segment->tenure != Tenure::lent && has_partial_reads(*segment)) {
+            const Access& access = *segment->partial_reads.back().access;
+            cut(*segment, access.begin() > segment->begin ? access.begin() : access.end());
+        }
+    }
+}
+
 Segment& SegmentMap::cover_among_rectangles(const Region& region, std::size_t column) {
+    if (!std::exchange(has_seen_tiles_, true)) make_reads_whole();
     Segment* first = from(region.begin);
     if (first == nullptr || first->region() != region) first = &TileCutter(*this, region, column).cover();
     first->map = this;
@@ -126,6 +160,7 @@ Segment& SegmentMap::insert(const Region& region) {
     segment.end = at;
     drop_ended_readers(segment);
     duplicate(segment, right);
+    if (segment.tenure != Tenure::lent && !segment.partial_reads.empty()) share_out_partial_reads(segment, right);
     return right;
 }
 
@@ -201,7 +236,8 @@ void SegmentMap::erase(Segment& segment) {
     segment.residence.home_after = 0;
     segment.residence.age = 0;
     segment.residence.is_zero = segment.residence.has_moved = false;
-    segment.tenure = Tenure::lent;
+    if (std::exchange(segment.tenure, Tenure::lent) != Tenure::lent)
+        segment.partial_reads = decltype(segment.partial_reads)();
     segment.users = segment.device_users = 0;
     segment.writer = nullptr;
     segment.mark.reset();

@@ -48,7 +48,7 @@ public:
     ~SegmentMap() = default;
 
     /// Cuts and adds segments until some make up exactly the region, and returns the first. A cut leaves the first byte
-    /// in the old node, so `Access::first` stays true.
+    /// in the old node, and keeps `Access::first` true.
     ///
     /// The search starts where the last call with that `stream` number ended, so give an argument's index. `column` is
     /// how far into its matrix's row a tile begins.
@@ -58,6 +58,13 @@ public:
         }
         return cover_among_runs(region.begin, region.begin + region.width, fingers_[stream % fingers_.size()]);
     }
+    /// Whether `cover_loosely` may be called. It is for a Buffer's segments only.
+    [[nodiscard]] bool allows_partial_reads() const { return !has_seen_tiles_; }
+    /// As `cover` for a run that a task reads, and sets `Access::first`. Where an end falls in a segment with many
+    /// users, it leaves that whole and joins its `partial_reads`, since n overlapping reads would otherwise make n
+    /// segments with n readers each. A later cut sorts those reads out, so order and marks stay exact. `cover` makes
+    /// them whole.
+    void cover_loosely(Task& task, Access& access, std::size_t stream);
     /// What `cover` would return for a run, if that is one segment and is the stream's last or the next. Else null.
     Segment* beside_last(std::uintptr_t begin, std::size_t bytes, std::size_t stream) {
         Segment*& finger = fingers_[stream % fingers_.size()];
@@ -88,7 +95,8 @@ public:
     /// Notes that a task has had to step over that many segments more than one. Returns true each time that such steps
     /// have added up to the rows of all segments, which is what `SegmentJoiner::join_idle` costs.
     bool is_due_for_joining(std::size_t extra_steps);
-    /// A running count of the reader entries that cuts have duplicated.
+    /// A running count of the reader entries that cuts have duplicated, and a share of those that a partial read may
+    /// yet.
     [[nodiscard]] std::size_t readers_copied() const { return readers_copied_; }
     [[nodiscard]] Segment* first() const { return first_; }
     template <class Visit>
@@ -106,6 +114,7 @@ private:
     Segment& insert_before(Segment* next, std::uintptr_t begin, std::uintptr_t end);
     Segment& cover_among_runs(std::uintptr_t begin, std::uintptr_t end, Segment*& finger);
     Segment& cover_among_rectangles(const Region& region, std::size_t column);
+    void make_reads_whole();
     void link_before(Segment* next, Segment& segment);
     void duplicate(const Segment& from, Segment& to);
 
@@ -118,6 +127,7 @@ private:
     std::size_t readers_copied_ = 0;
     std::size_t rows_ = 0; ///< Of all segments together.
     std::size_t extra_steps_ = 0;
+    bool has_seen_tiles_ = false;
     std::array<Segment*, 4> fingers_{}; ///< Where each stream's last range ended.
 };
 

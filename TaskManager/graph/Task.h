@@ -261,6 +261,8 @@ inline void drop_ended_readers(Segment& segment) {
     const auto is_stale = [](const Segment::Reader& reader) { return has_ended(reader); };
     auto& readers = segment.readers;
     readers.erase(std::remove_if(readers.begin(), readers.end(), is_stale), readers.end());
+    if (segment.tenure == Tenure::lent) return;
+    std::erase_if(segment.partial_reads, [](const Segment::PartialRead& read) { return has_ended(read.reader); });
 }
 
 /// Whether no later task is due to write the segment. An internal task is ordered as a writer, but is no task of the

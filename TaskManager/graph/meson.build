@@ -7,6 +7,7 @@ library_sources += files(
   'Graph.cc',
   'HeldError.cc',
   'HostPlan.cc',
+  'PartialReads.cc',
   'PrivateCopies.cc',
   'Region.cc',
   'SegmentJoiner.cc',

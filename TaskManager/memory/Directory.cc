@@ -25,6 +25,18 @@ Copy* Directory::find_copy(const Demand& demand, std::uint16_t device) const {
     return best;
 }
 
+Copy* Directory::common_holder(const Access& access, std::uint32_t least_alignment, std::uint16_t device) {
+    for (Copy* holder : access.first->residence.holders) {
+        bool suits = holder->device == device && !holder->has_gaps && !access.has_gaps() &&
+                     (holder->at(access.begin()).offset() & (least_alignment - 1)) == 0;
+        for_each_segment(access, [&](const Segment& segment) {
+            suits = suits && std::ranges::find(segment.residence.holders, holder) != segment.residence.holders.end();
+        });
+        if (suits) return holder;
+    }
+    return nullptr;
+}
+
 Copy* Directory::holder_on_peer(const Segment& segment, std::uint16_t device) const {
     const std::uint16_t source = segment.residence.source;
     const DeviceMemory& there = devices_[source];

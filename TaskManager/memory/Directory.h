@@ -47,11 +47,13 @@ public:
     /// The one copy that holds a range, if it is on the device and suits it. `find_copy` would give the same.
     [[nodiscard]] static Copy* sole_holder(const Access& access, std::uint32_t least_alignment, std::uint16_t device) {
         const Segment& first = *access.first;
-        if (first.end - first.begin != access.bytes || first.residence.holders.size() != 1) return nullptr;
+        if (!first.holds_all_of(access) || first.residence.holders.size() != 1) return nullptr;
         Copy* const only = first.residence.holders.front();
         if (only->device != device || only->has_gaps) return nullptr;
-        return (only->at(first.begin).offset() & (least_alignment - 1)) == 0 ? only : nullptr;
+        return (only->at(access.begin()).offset() & (least_alignment - 1)) == 0 ? only : nullptr;
     }
+    /// The same for a range of any segments and holders, which it may read in part.
+    [[nodiscard]] static Copy* common_holder(const Access& access, std::uint32_t least_alignment, std::uint16_t device);
     /// A copy on the device that suits the demand, or null. It is the largest that has some of its bytes already, or
     /// else one that has room for them. The demand does not stand alone.
     [[nodiscard]] Copy* find_copy(const Demand& demand, std::uint16_t device) const;

@@ -23,6 +23,13 @@ public:
     /// Sends for the segments that `is_needed(argument, segment)` and that the host lacks.
     template <class IsNeeded>
     bool gather(Task& task, IsNeeded is_needed) {
+        for (std::size_t i = 0; task.node.reads_loosely && i < task.accesses.size(); ++i) {
+            bool lacks = false;
+            for_each_segment(task.accesses[i], [&](const Segment& segment) {
+                lacks = lacks || (!directory_.is_home(segment) && is_needed(i, segment));
+            });
+            if (lacks) Graph::make_reads_whole(task);
+        }
         Task* waiter = &task;
         for (std::size_t i = 0; i < task.accesses.size(); ++i) {
             for_each_segment(task.accesses[i], [&](Segment& segment) {

@@ -152,7 +152,7 @@ inline Demand ListWriter::demand_of(const Task& task, const Access& access, std:
 }
 
 /// The finder gets the ranges that own a copy, and then the targets of the task's folds.
-inline bool ListWriter::find_copies(const Task& task, const Listing& listing) {
+inline bool ListWriter::find_copies(Task& task, const Listing& listing) {
     finder_.begin(listing.binding.copies + listing.folds.size());
     std::size_t reductions = 0;
     for (const Binding::Range& range : listing.binding.ranges) {
@@ -162,12 +162,22 @@ inline bool ListWriter::find_copies(const Task& task, const Listing& listing) {
             want_own_copy(task, range, reductions);
         } else if (Copy* const copy = Directory::sole_holder(access, range.least_alignment, device_)) {
             finder_.want(range.copy, *copy);
+        } else if (task.node.reads_loosely && !access.writes) {
+            want_loose_read(task, range);
         } else {
             finder_.want(range.copy, demand_of(task, access, range.least_alignment));
         }
     }
     if (!listing.folds.empty()) want_targets(task, listing.binding.copies);
     return finder_.commit(listing.binding.alignment);
+}
+
+void ListWriter::want_loose_read(Task& task, const Binding::Range& range) {
+    const Access& access = task.accesses[range.carrier];
+    if (Copy* const copy = Directory::common_holder(access, range.least_alignment, device_))
+        return finder_.want(range.copy, *copy);
+    Graph::make_reads_whole(task);
+    finder_.want(range.copy, demand_of(task, access, range.least_alignment));
 }
 
 void ListWriter::want_targets(const Task& task, std::size_t index) {

@@ -79,7 +79,8 @@ public:
 
 private:
     [[nodiscard]] Demand demand_of(const Task& task, const Access& access, std::uint32_t least_alignment) const;
-    bool find_copies(const Task& task, const Listing& listing);
+    bool find_copies(Task& task, const Listing& listing);
+    void want_loose_read(Task& task, const Binding::Range& range);
     void want_targets(const Task& task, std::size_t index);
     void want_own_copy(const Task& task, const Binding::Range& range, std::size_t& reductions);
     void begin_step(const Task& task);
