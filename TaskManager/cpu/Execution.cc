@@ -55,6 +55,15 @@ void fill_private_copies(const Task& task, std::uint32_t block) {
     }
 }
 
+/// A child may use its block's copy, so once there are any the rest waits for the epilogue.
+void finish_private_copies(const Task& task, std::uint32_t block) {
+    if (!task.has_extras || !task.extras->folding.folds_as_it_runs || task.has_spawned.load(std::memory_order_relaxed))
+        return;
+    for (const Access& access : task.accesses) {
+        if (access.mode == Mode::reduce) access.particulars->copies->finish(block, access.particulars->region);
+    }
+}
+
 /// Operators and elements are the program's code, so they are destroyed here too, and not by Core.
 void fold(Task& task, const Surroundings& surroundings) {
     for (std::size_t i = 0; i < task.accesses.size(); ++i) {
@@ -85,6 +94,7 @@ void fold(Task& task, const Surroundings& surroundings) {
         const ProgramCall program(surroundings);
         fill_private_copies(task, block);
         (*task.function)(call);
+        finish_private_copies(task, block);
     };
     if (!is_split(task)) return call_once(0);
 

@@ -26,6 +26,7 @@ struct Command { // NOLINT(bugprone-exception-escape): moving a small_vector of 
     CommandEdges after; ///< It may start only when these have ended.
     /// Sorting by level, and then by index, puts it after those. Launches of one level are independent.
     std::uint32_t level = 0;
+    bool has_followers = false; ///< Until then its level may still rise.
 
     // `choose_queues` fills these in.
     Queue queue = Queue::run;

@@ -12,7 +12,7 @@ void IndexedForm::clear() {
 }
 
 void Folding::clear() {
-    is_used = is_pending = has_started = false;
+    is_used = is_pending = has_started = folds_as_it_runs = false;
     device = Node::no_device;
     after.clear();
     kernels.clear();

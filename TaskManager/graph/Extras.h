@@ -62,10 +62,12 @@ struct IndexedForm {
 /// How far a task with `reduce` arguments has come.
 struct Folding {
     bool is_used = false;
-    bool is_pending = false;  ///< The host has yet to fold or drop its copies.
-    bool has_started = false; ///< The next task to reduce to the same bytes may start too.
-    /// Earlier reductions to its bytes that have started and not ended. It may run, but may fold only after them.
+    bool is_pending = false; ///< The host has yet to fold or drop its copies.
+    bool has_started = false;
+    bool folds_as_it_runs = false; ///< Its blocks' copies are folded by the workers as they are finished.
+    /// The reductions just before it to its bytes that have not ended. It may run, but may fold only after them.
     std::uint32_t unfolded = 0;
+    std::uint32_t unstarted = 0; ///< Among those.
     /// As `Node::chain`, for their folds. Once it has started, the device that folds its own, or `no_chain`.
     std::int16_t device = Node::no_device;
     std::uint64_t host_bytes = 0; ///< Of its private copies.

@@ -2,6 +2,7 @@
 
 #include "graph/Bundle.h"
 #include "graph/Cancellation.h"
+#include "graph/Edges.h"
 #include "graph/SegmentJoiner.h"
 #include "support/Pruning.h"
 
@@ -15,17 +16,6 @@ namespace {
 bool is_internal_for_devices(const Task& task) {
     return task.internal_work() == InternalWork::set_through ||
            (task.internal_work() == InternalWork::prefetch && task.places() != host_place);
-}
-
-std::int16_t chain_with(std::int16_t chain, std::int16_t device) {
-    return chain == Node::no_device || chain == device ? device : Node::no_chain;
-}
-
-/// Tasks in a row mostly share a command, so only a repeat of the last is left out.
-void append_new(CommandNumbers& to, const CommandNumbers& from) {
-    for (const CommandNumber command : from) {
-        if (to.empty() || to.back() != command) to.push_back(command);
-    }
 }
 
 /// Past this many segments in all, idle ones are joined at once. They take 32 MiB.
@@ -152,13 +142,18 @@ Task* Graph::link_put_off(const Task& ended) {
         copies_.forget_if_home(segment);
     const bool reduces = access.mode == Mode::reduce;
     // Starting an `overwrite` lifts the marks on its bytes, so the writer before it must have left its own.
-    if (segment.writer != nullptr) add_edge(*segment.writer, task, !access.reads, reduces && segment.is_reduced);
+    if (segment.writer != nullptr) {
+        add_edge(*segment.writer, {.task = &task,
+                                   .is_strict = !access.reads,
+                                   .is_fold = reduces && segment.is_reduced,
+                                   .needs_end = segment.is_reduced});
+    }
     if (!access.writes) {
         return push_pruning(segment.readers, {&task, task.node.serial},
                             [](const Segment::Reader& reader) { return has_ended(reader); });
     }
     for (const Segment::Reader& reader : segment.readers) {
-        if (!has_ended(reader)) add_edge(*reader.task, task, false);
+        if (!has_ended(reader)) add_edge(*reader.task, {&task});
     }
     segment.readers.clear();
     segment.writer = &task;
@@ -182,12 +177,13 @@ void Graph::link(Task& task, Scope& scope) {
     }
     for (Task* awaited : task.waits()) {
         // A post may adopt the arrays of the tasks that it waited for, so those must have left their segments.
-        if (awaited->node.serial != 0) add_edge(*awaited, task, task.has_post());
+        if (awaited->node.serial != 0)
+            add_edge(*awaited, {.task = &task, .is_strict = task.has_post(), .needs_end = true});
     }
 
-    for (Task* listed : listed_predecessors_) follow(*listed, listed->node.successors.back());
-    listed_predecessors_.clear();
     node.weight += node.unfinished;
+    for (const auto& [earlier, place] : open_edges_) follow(*earlier, earlier->node.successors[place]);
+    open_edges_.clear();
     scope.crowd.entries += node.weight;
     if (node.is_extra) scope.crowd.extra_entries += node.weight;
 }
@@ -203,19 +199,23 @@ void Graph::leave_devices(Task& task) {
     }
 }
 
-void Graph::add_edge(Task& from, Task& to, bool is_strict, bool is_fold) {
+void Graph::add_edge(Task& from, Edge edge) {
     auto& successors = from.node.successors;
+    Task& to = *edge.task;
     if (&from == &to) return;
-    // Tasks are linked one at a time, so a repeated edge can only be the last one.
-    if (successors.empty() || successors.back().task != &to) {
-        successors.push_back({.task = &to, .is_fold = is_fold});
-        ++to.node.unfinished;
-        ++to.node.unlisted;
-        if (from.node.is_listed || is_fold) listed_predecessors_.push_back(&from);
-        if (!to.node.uses_copies) from.node.feeds_host = true;
+    // Tasks are linked one at a time, so a repeated edge is among the last two: one for folds, and one for all else.
+    for (auto last = successors.rbegin(); last != successors.rend() && last->task == &to; ++last) {
+        if (last->is_fold != edge.is_fold) continue;
+        last->is_strict |= edge.is_strict;
+        last->needs_end |= edge.needs_end;
+        return;
     }
-    if (is_strict) successors.back().is_strict = true;
-    if (!is_fold) successors.back().is_fold = false;
+    if (from.node.is_listed || from.node.lingers || edge.is_fold) open_edges_.emplace_back(&from, successors.size());
+    edge.needs_end |= needs_ends(to);
+    successors.push_back(edge);
+    ++to.node.unfinished;
+    ++to.node.unlisted;
+    if (!to.node.uses_copies) from.node.feeds_host = true;
 }
 
 void Graph::unlink(Task& task) {
@@ -272,33 +272,6 @@ void Graph::leave_segments(const Task& task, const Access& access, SegmentMap& m
     if (first.users == 0 && first.previous != nullptr) joiner.join_next(*first.previous);
 }
 
-void Graph::follow(Task& listed, Edge& edge) {
-    Task& task = *edge.task;
-    Node& node = task.node;
-    if (edge.is_followed) return;
-    if (edge.is_fold) {
-        const Folding& earlier = listed.extras->folding;
-        if (!earlier.has_started) return;
-        Folding& folding = task.extras->folding;
-        ++folding.unfolded;
-        --node.unfinished;
-        folding.device = chain_with(folding.device, earlier.device);
-        append_new(folding.after, listed.node.commands);
-    } else if (!listed.node.is_listed) {
-        return;
-    } else if (listed.may_relay) {
-        // A post that takes the error shows the program that all before it have ended, so Core must know that first.
-        if (!task.may_relay || edge.is_strict || task.post_takes_error()) return;
-        listed.relay.add_follower(task, task.relay);
-    } else {
-        if (!task.may_use_device()) return;
-        node.chain = chain_with(node.chain, listed.node.device);
-        append_new(node.commands, listed.node.commands);
-    }
-    edge.is_followed = true;
-    --node.unlisted;
-}
-
 std::shared_ptr<Failure> Graph::cause_to_skip(const Task& task) {
     const std::shared_ptr<Failure>* first = nullptr;
     for_each_obstacle(task, [&](const std::shared_ptr<Failure>& failure) {
@@ -329,7 +302,8 @@ std::shared_ptr<Failure> Graph::fail(Task& task) {
     failure->epoch = is_member ? task.parent->epoch : task.epoch;
     failure->is_told = failure->is_cancellation = is_cancelled(task) && stems_from_cancel(task.error);
     for (const Access& access : task.accesses) {
-        if (!access.writes) continue;
+        // Only its fold can fail a task that lingers, and its other outputs may be in use by then.
+        if (!access.writes || (task.node.lingers && access.mode != Mode::reduce)) continue;
         if (access.space == nullptr) failure->marked.push_back(marked_by(task, access.begin(), access.end()));
         for_each_segment(access, [&](Segment& segment) { segment.mark = failure; });
     }

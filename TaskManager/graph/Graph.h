@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <utility>
 #include <vector>
 
 namespace ceria::detail {
@@ -47,10 +48,6 @@ public:
     /// Takes an ending task off its segments and erases those that nothing needs, with their device copies. The
     /// task's edges are the caller's to follow.
     void unlink(Task& task);
-
-    /// Lets a successor follow a task that `is_listed`, if the same workers could run it, or start beside a reduction
-    /// that has started. Does nothing to an edge that is followed already.
-    static void follow(Task& listed, Edge& edge);
 
     /// The failure that keeps a task from running, or null. Its predecessors must all be listed or ended.
     static std::shared_ptr<Failure> cause_to_skip(const Task& task);
@@ -111,7 +108,7 @@ private:
     void link(Task& task, Scope& scope);
     [[nodiscard]] bool is_marked(const Segment& segment) const;
     void sweep(const std::vector<Failure::Range>& ranges);
-    void add_edge(Task& from, Task& to, bool is_strict, bool is_fold = false);
+    void add_edge(Task& from, Edge edge);
     void enter(Task& task, const Access& access, Segment& segment);
     void leave_segments(const Task& task, const Access& access, SegmentMap& memory);
     void inherit_mark(const Task& parent, const Segment& inner);
@@ -124,7 +121,8 @@ private:
     Waitlist waitlist_;
     std::vector<Failure::Range> unswept_; ///< Bytes whose lifted marks are kept for tasks that are put off.
     bool has_had_failure_ = false;
-    std::vector<Task*> listed_predecessors_; ///< Of the task being linked.
+    /// Those edges to the task being linked that it may follow at once, by their places among the successors.
+    std::vector<std::pair<Task*, std::size_t>> open_edges_;
     alignas(cache_line) std::atomic<std::uint64_t> next_serial_{1};
 };
 

@@ -20,8 +20,11 @@ struct Edge {
     bool is_strict = false;
     /// The successor may be handed to the predecessor's workers before the predecessor has ended.
     bool is_followed = false;
-    /// Both reduce to the same bytes, and nothing else orders them. Once followed, it counts in `Folding::unfolded`.
+    /// Both reduce to the same bytes, so it orders their folds and nothing else. It counts in `Folding::unfolded`.
     bool is_fold = false;
+    /// The successor cannot do with a predecessor that has run and still waits for a fold.
+    bool needs_end = false;
+    bool is_early = false; ///< It has let the successor start, and counts in `Node::lingering` or as a fold.
 };
 
 /// A task's place in the graph. Only Core touches it.
@@ -43,14 +46,16 @@ struct Node {
     /// In a device's lists, its own commands; before that, those of the predecessors that it follows there.
     CommandNumbers commands;
     std::uint32_t weight = 0;     ///< The entries that linking it added to the graph.
-    std::uint32_t unfinished = 0; ///< Predecessors that have not ended.
-    std::uint32_t unlisted = 0;   ///< Those among them whose edge is not followed.
+    std::uint32_t unfinished = 0; ///< Predecessors that hold up its start.
+    std::uint32_t lingering = 0;  ///< Other predecessors, which have run and wait for folds. They hold up only its end.
+    std::uint32_t unlisted = 0;   ///< Unfinished ones whose edge is not followed.
     /// The one device whose lists took its predecessors, `no_device` if none did, or `no_chain` if it must wait for
     /// them all to end.
     std::int16_t chain = no_device;
     std::int16_t device = no_device; ///< Where it was placed, which may be `on_host`.
     Stage stage = Stage::waiting;
     bool is_listed = false;  ///< With a device or a relay, where successors may follow without waiting for its end.
+    bool lingers = false;    ///< It has run and succeeded, and only a fold keeps it from ending.
     bool is_put_off = false; ///< On the waitlist.
     bool is_extra = false;   ///< The waitlist let it into a crowded scope, since it follows no task.
     bool feeds_host = false;
@@ -70,10 +75,10 @@ struct Node {
     }
     void restart() {
         commands.clear();
-        weight = unfinished = unlisted = 0;
+        weight = unfinished = lingering = unlisted = 0;
         chain = device = no_device;
         stage = Stage::waiting;
-        is_listed = is_extra = feeds_host = owes_later = reads_loosely = is_awaited = false;
+        is_listed = lingers = is_extra = feeds_host = owes_later = reads_loosely = is_awaited = false;
         successors.clear();
         // A pooled task would otherwise keep the largest list that it ever had.
         if (successors.capacity() > 16) successors.shrink_to_fit();

@@ -1,6 +1,7 @@
 library_sources += files(
   'Bundle.cc',
   'Cancellation.cc',
+  'Edges.cc',
   'Extras.cc',
   'Failure.cc',
   'FailureTrails.cc',

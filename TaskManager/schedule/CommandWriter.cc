@@ -37,6 +37,7 @@ CommandIndex CommandWriter::append(Command::Work work, std::uint32_t level) {
 void CommandWriter::follow(CommandIndex earlier) {
     if (!after_.empty() && after_.back() == earlier) return;
     after_.push_back(earlier);
+    (*this)[earlier].has_followers = true;
     level_ = std::max(level_, ((*this)[earlier].level | 1U) + 1);
 }
 
@@ -59,6 +60,15 @@ CommandIndex CommandWriter::add(Command::Work work) {
     (*this)[index].after = {upload_, upload_ + 1};
     add_edges(index);
     return index;
+}
+
+bool CommandWriter::raise(CommandIndex index) {
+    Command& command = (*this)[index];
+    if (command.level >= level_) return true;
+    if (command.has_followers) return false;
+    command.level = level_;
+    top_level_ = std::max(top_level_, level_);
+    return true;
 }
 
 CommandIndex CommandWriter::order(CommandIndex a, CommandIndex b) {

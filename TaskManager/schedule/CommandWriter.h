@@ -56,6 +56,8 @@ public:
     void join(CommandIndex index) {
         if (!after_.empty()) add_edges(index);
     }
+    /// Makes sure that a launch of this stage is on the step's level or above, unless something follows it there.
+    bool raise(CommandIndex index);
     /// Adds an edge from whichever has the lower level to the other, and returns that one.
     CommandIndex order(CommandIndex a, CommandIndex b);
 

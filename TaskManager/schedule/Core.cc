@@ -3,6 +3,7 @@
 #include "graph/Blocks.h"
 #include "graph/Bundle.h"
 #include "graph/Cancellation.h"
+#include "graph/Edges.h"
 
 #include <ceria/Error.h>
 
@@ -29,7 +30,7 @@ void prefetch_for_end(std::span<const TaskList::Member> rest) {
 
 bool may_conclude(const Task& task) {
     const Node& node = task.node;
-    return node.stage == Stage::done && node.unfinished == 0 && !task.awaits_folds() &&
+    return node.stage == Stage::done && node.unfinished == 0 && node.lingering == 0 && !task.awaits_folds() &&
            (node.children == nullptr || node.children->unfinished == 0);
 }
 
@@ -218,17 +219,34 @@ void Core::proceed(Task& task) {
     }
 }
 
-inline void Core::consider(Task& task) {
+inline void Core::consider(Task& task) { // NOLINT(misc-no-recursion): as for `linger`
     Node& node = task.node;
     if (may_conclude(task)) {
         node.stage = Stage::concluding;
         agenda_.push_back(&task);
     }
+    if (node.stage == Stage::done && (node.lingering != 0 || task.awaits_folds()) && may_linger(task)) linger(task);
     if (node.stage != Stage::waiting) return;
     const bool can_follow = node.unlisted == 0 && node.chain != Node::no_chain;
     if (node.unfinished != 0 && !can_follow) return;
     node.stage = Stage::queued;
     agenda_.push_back(&task);
+}
+
+/// Its successors need not wait for the folds. Those that have run already, behind it on a device, then linger too.
+void Core::linger(Task& task) { // NOLINT(misc-no-recursion): a nested call returns at once
+    task.node.lingers = true;
+    lingering_.push_back(&task);
+    if (lingering_.size() > 1) return;
+    for (std::size_t i = 0; i < lingering_.size(); ++i) { // NOLINT(modernize-loop-convert): the loop adds to it
+        Task& next = *lingering_[i];
+        graph_.leave_devices(next);
+        for (Edge& edge : next.node.successors) {
+            follow(next, edge);
+            consider(*edge.task);
+        }
+    }
+    lingering_.clear();
 }
 
 void Core::resume(std::span<Task* const> tasks) {
@@ -289,12 +307,17 @@ void Core::start_internal(Task& task) {
 }
 
 void Core::start_on_host(Task& task) {
+    const bool folds = task.has_reductions() && HostCopies::must_fold_as_it_runs(task);
+    if (folds && task.awaits_folds()) {
+        task.node.stage = Stage::waiting;
+        return;
+    }
     // A download that is already on its way would land on top of what an `overwrite` writes. And a task that follows
     // others may yet be skipped, and must then leave its outputs as they were. So may a bundle's members.
     const auto is_needed = [&](std::size_t argument, const Segment& segment) {
         const Access& access = task.accesses[argument];
-        return access.mode != Mode::reduce && (access.reads || directory_.is_arriving(segment) ||
-                                               task.node.unfinished != 0 || task.bundle() != nullptr);
+        if (access.mode == Mode::reduce) return folds;
+        return access.reads || directory_.is_arriving(segment) || task.node.unfinished != 0 || task.bundle() != nullptr;
     };
     if (!proxies_.empty()) {
         if (!mover_.gather(task, is_needed)) return;
@@ -305,6 +328,7 @@ void Core::start_on_host(Task& task) {
         if (!host_copies_.make(task, task.has_blocks() ? Blocks(task.global, task.local).count() : 1, false))
             return conclude_unrun(task);
         if (task.has_reductions()) task.extras->folding.device = Node::no_chain;
+        task.extras->folding.folds_as_it_runs = folds;
     }
     if (!proxies_.empty() || task.holds_buffers) give_outputs_to_host(task, directory_);
     graph_.leave_devices(task);
@@ -324,7 +348,7 @@ inline void Core::announce(Task& task) {
         return;
     }
     for (Edge& edge : task.node.successors) {
-        Graph::follow(task, edge);
+        follow(task, edge);
         if (edge.is_followed) consider(*edge.task);
     }
 }
@@ -354,7 +378,7 @@ inline void Core::finish_run(Task& task) {
     Node& node = task.node;
     if (task.booking.cost != nullptr) placement_.unbook(task, agenda_);
     node.stage = Stage::done;
-    if (!may_conclude(task)) return;
+    if (!may_conclude(task)) return consider(task);
     node.stage = Stage::concluding;
     // Most tasks have nothing that `conclude` would look into.
     if (!task.has_extras && !task.owns_callable() && node.children == nullptr && !node.owes_later) return end(task);
@@ -419,8 +443,7 @@ void Core::end(Task& task) {
     if (task.has_reductions()) host_copies_.release(task);
     graph_.unlink(task);
     for (const Edge& edge : task.node.successors) {
-        --(edge.is_fold && edge.is_followed ? edge.task->extras->folding.unfolded : edge.task->node.unfinished);
-        if (!edge.is_followed) --edge.task->node.unlisted;
+        drop(edge);
         consider(*edge.task);
     }
     while (Task* linked = graph_.has_put_off() ? graph_.link_put_off(task) : nullptr) consider(*linked);

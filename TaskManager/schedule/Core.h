@@ -74,6 +74,7 @@ public:
 
 private:
     void consider(Task& task);
+    void linger(Task& task);
     void resume(std::span<Task* const> tasks);
     void work_through_agenda();
     void proceed(Task& task);
@@ -103,6 +104,7 @@ private:
     /// Tasks to start or conclude. A queue in place of recursion keeps the stack flat for any chain.
     std::vector<Task*> agenda_;
     std::vector<Task*> agenda_in_hand_;
+    std::vector<Task*> lingering_; ///< Whose successors `linger` is seeing to.
     DeviceRouter router_{graph_, directory_, roster_, placement_, mover_, host_copies_, agenda_};
     const Task* newest_ = nullptr; ///< The last task admitted since `advance`. It is only compared.
     bool has_priorities_ = false;  ///< Some task has had one, so the agenda needs sorting.

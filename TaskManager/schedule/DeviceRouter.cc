@@ -239,11 +239,18 @@ Route DeviceRouter::list_bundle(Task& task, DeviceProxy& proxy) {
     return Route::listed;
 }
 
-/// Fills `folds_`, which stays empty if the host is to fold. Returns false if the task now waits for a build.
+/// Fills `folds_`, which stays empty if the host is to fold. Returns false if the task now waits for a build, or
+/// for an earlier reduction to start.
 bool DeviceRouter::find_folds(Task& task, DeviceProxy& proxy, const Binding& binding) {
     const Folding& folding = task.extras->folding;
     if (task.has_timeout() || task.inspection() != nullptr) return true;
-    if (proxy.works_in_place() || (folding.unfolded != 0 && folding.device != task.node.device)) return true;
+    if (proxy.works_in_place() || folding.kernels.empty()) return true;
+    // Folds join a list in spawn order. That holds back no kernel, since a launch does not follow the folds before it.
+    if (folding.unstarted != 0) {
+        task.node.stage = Node::Stage::waiting;
+        return false;
+    }
+    if (folding.unfolded != 0 && folding.device != task.node.device) return true;
     std::uint64_t bytes = binding.device_bytes;
     for (const Access& access : task.accesses)
         bytes += access.is_reduction() ? round_up(access.bytes, binding.alignment) : 0;

@@ -22,9 +22,7 @@ void set(command::Launch& fold, FoldParameter parameter, T value) {
 std::optional<CommandIndex> FoldWriter::join(const Reduction& reduction) {
     const auto is_same = [&](const Open& fold) { return fold.target == reduction.target; };
     const auto fold = std::find_if(open_.rbegin(), open_.rend(), is_same);
-    if (fold == open_.rend() || commands_[fold->command].level < commands_.level() ||
-        fold->bytes != reduction.access.bytes)
-        return std::nullopt;
+    if (fold == open_.rend() || fold->bytes != reduction.access.bytes) return std::nullopt;
     auto& launch = std::get<command::Launch>(commands_[fold->command].work);
     bool is_next = launch.kernel == &reduction.kernel && reduction.copy.arena() == fold->last_copy.arena() &&
                    reduction.copy > fold->last_copy;
@@ -32,7 +30,9 @@ std::optional<CommandIndex> FoldWriter::join(const Reduction& reduction) {
         is_next = is_next && segment.residence.written_by == fold->serial;
     });
     const std::uint64_t stride = (reduction.copy.offset() - fold->last_copy.offset()) / reduction.access.type->size;
-    if (!is_next || stride > UINT32_MAX || (fold->copies > 1 && stride != fold->stride)) return std::nullopt;
+    if (!is_next || stride > UINT32_MAX || (fold->copies > 1 && stride != fold->stride) ||
+        !commands_.raise(fold->command))
+        return std::nullopt;
 
     fold->serial = reduction.serial;
     fold->last_copy = reduction.copy;

@@ -1,6 +1,7 @@
 #include "schedule/HostCopies.h"
 
 #include "check/Inspection.h"
+#include "graph/Blocks.h"
 #include "support/MemoryReserve.h"
 
 #include <ceria/Error.h>
@@ -28,9 +29,17 @@ bool HostCopies::make(Task& task, std::size_t copies, bool is_for_device) {
     }
 }
 
+bool HostCopies::must_fold_as_it_runs(const Task& task) {
+    constexpr std::uint64_t most_kept_bytes = 16 * MiB;
+    if (!task.has_blocks() || task.inspection() != nullptr) return false;
+    std::uint64_t bytes = 0;
+    for (const Access& access : task.accesses) bytes += access.mode == Mode::reduce ? access.bytes : 0;
+    return bytes > most_kept_bytes / Blocks(task.global, task.local).count();
+}
+
 void give_outputs_to_host(Task& task, Directory& directory) {
     for (const Access& access : task.accesses) {
-        if (!access.writes || access.mode == Mode::reduce) continue;
+        if (!access.writes || (access.mode == Mode::reduce && !task.extras->folding.folds_as_it_runs)) continue;
         for_each_segment(access, [&](Segment& segment) {
             // What it overwrites is gone now, so it could no longer leave that as it was.
             if (segment.residence.is_stale) task.set(Task::committed);

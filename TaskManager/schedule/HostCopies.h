@@ -15,6 +15,9 @@ public:
     /// Makes so many private copies of each reduction. If there is no room, that becomes the task's error and this
     /// returns false.
     bool make(Task& task, std::size_t copies, bool is_for_device);
+    /// Whether a CPU function's blocks would have too much in their copies if all were kept. It then starts only after
+    /// the folds before it.
+    [[nodiscard]] static bool must_fold_as_it_runs(const Task& task);
     /// For a task with reductions that is ending.
     void release(Task& task) { unfolded_bytes_ -= std::exchange(task.extras->folding.host_bytes, 0); }
     /// While so, a reduction waits for those before it to fold, and does not run ahead with another private copy.

@@ -160,6 +160,123 @@ TEST_CASE_METHOD(Workshop, "a reduction that overlaps another argument, or whose
     CHECK_HOLDS(message_of<ArgumentError>([&] { reduce(x, std::ranges::min, -1); }), "identity is -1");
 }
 
+TEST_CASE_METHOD(Workshop, "a reduction starts before an earlier one, and its other outputs are used before it folds") {
+    start();
+    const Where where = GENERATE(values<Where>({CPU_ANY, GPU_ANY}));
+    Text text{">"};
+    Word input = 0;
+    Word middle = 0;
+    Word next = 0;
+    Gate gate;
+    std::atomic<bool> has_come_through = false;
+    manager->create_task([&](Word&) { gate.pass(); }, inout(input)).set_cpu(IO_ANY).spawn();
+    manager->create_task([](Word, Text& copy) { copy.letters = "a"; }, in(input), reduce(text, join, Text{})).spawn();
+    const auto second = [](Word& out, Text& copy) { out = 5, copy.letters = "b"; };
+    const HTask reducer = manager->create_task(second, overwrite(middle), reduce(text, join, Text{})).spawn();
+    task(Assign, where, in(middle), overwrite(next)).spawn();
+    task(Increment, where, inout(next)).spawn();
+    const HTask last = manager->create_task([&](Word word) { has_come_through = word == 6; }, in(next)).spawn();
+    std::string seen_by_waiter;
+    std::string seen_by_post;
+    manager->create_task([&] { seen_by_waiter = text.letters; }).wait_for(reducer).spawn();
+    manager->create_task([](Word) {}, in(next)).set_post([&] { seen_by_post = text.letters; }).spawn();
+
+    CHECK(eventually([&] { return has_come_through.load(); }));
+    CHECK_FALSE(reducer.done());
+    CHECK_FALSE(last.done());
+    gate.open();
+    manager->wait_all();
+    CHECK(seen_by_waiter == ">ab");
+    CHECK(seen_by_post == ">ab");
+}
+
+TEST_CASE_METHOD(Workshop, "an operator that throws late does not mark what later tasks have written") {
+    start();
+    Word sum = 0;
+    Word other = 0;
+    Word seen = 0;
+    Gate gate;
+    const auto throwing = [](Word, Word) -> Word { throw std::range_error("in the operator"); };
+    manager->create_task([&](Word&) { gate.pass(); }, reduce(sum, std::plus{}, 0)).set_cpu(IO_ANY).spawn();
+    manager->create_task([](Word& out, Word&) { out = 1; }, overwrite(other), reduce(sum, throwing, 0)).spawn();
+    manager->create_task([&](Word& out) { out = 2, gate.open(); }, overwrite(other)).spawn();
+    const HTask reader = task(Assign, CPU_ANY, in(other), overwrite(seen)).set_post([] {}).spawn();
+    CHECK_THROWS_AS(manager->wait_all(), std::range_error);
+    CHECK_NOTHROW(reader.wait());
+    CHECK(seen == 2);
+}
+
+TEST_CASE_METHOD(Workshop, "a wavefront that reduces takes a launch for each diagonal, and one for its folds") {
+    constexpr std::size_t side = 12;
+    start();
+    script.kernels.push_back({"cell", "pppp", [](const ScriptedCall& call) {
+                                  *call.words(3) = *call.words(2) = std::max(*call.words(0), *call.words(1)) + 1;
+                              }});
+    manager->gpu_register_source(Put, "", "cell");
+    manager->warm_up();
+    const Buffer<Word> cells = manager->adopt(Words((side + 1) * (side + 1)));
+    const Buffer<Word> sum = manager->adopt(Words{0});
+    const auto cell = [&](std::size_t i, std::size_t j) { return cells.slice(i * (side + 1) + j, 1); };
+    const auto sweep = [&] {
+        Gate gate;
+        manager->create_task([&](std::span<const Word>) { gate.pass(); }, inout(cells)).spawn();
+        for (std::size_t i = 1; i <= side; ++i) {
+            for (std::size_t j = 1; j <= side; ++j) {
+                manager
+                    ->create_task(Put, in(cell(i - 1, j)), in(cell(i, j - 1)), overwrite(cell(i, j)),
+                                  reduce(sum, std::plus{}, 0))
+                    .no_NDrange()
+                    .spawn();
+            }
+        }
+        const std::uint64_t before = manager->stats().launches;
+        gate.open();
+        manager->wait_all();
+        return manager->stats().launches - before;
+    };
+    sweep(); // The fold's kernel is built.
+    CHECK(sweep() <= 2 * side);
+    CHECK(contents(sum) == Words{2 * side * side * side});
+}
+
+TEST_CASE("a large split reduction keeps a few copies, and still folds them in order") {
+    /// Counts its instances.
+    struct Digits {
+        Digits(std::uint64_t value, std::atomic<long>& alive) : value(value), alive(&alive) { ++alive; }
+        Digits(const Digits& other) : Digits(other.value, *other.alive) {}
+        Digits& operator=(const Digits&) = default;
+        ~Digits() { --*alive; }
+        std::uint64_t value;
+        std::atomic<long>* alive;
+    };
+    constexpr long size = 20'000;
+    const unsigned workers = GENERATE(1, 3);
+    const bool has_children = GENERATE(false, true);
+    std::atomic<long> alive = 0;
+    std::atomic<long> at_last_block = 0;
+    std::vector<Digits> result(size, {1, alive});
+    TaskManager manager(plain_config(workers));
+    const auto append = [](Digits old, const Digits& next) { return old.value = 31 * old.value + next.value, old; };
+    const auto write = [&](Block block, std::span<Digits> copy) {
+        if (block.begin() == 63) at_last_block = alive.load();
+        const auto set = [block](Digits& own) { own.value = block.begin(); };
+        if (has_children && block.begin() == 40) {
+            manager.create_task(set, inout(copy.back())).spawn();
+        } else {
+            set(copy.back());
+        }
+    };
+    for (int i = 0; i < 2; ++i)
+        manager.create_task(write, reduce(result, append, Digits(0, alive))).NDrange({64}).spawn();
+    manager.wait_all();
+
+    std::uint64_t expected = 1;
+    for (std::uint64_t block = 0; block < 128; ++block) expected = 31 * expected + block % 64;
+    CHECK(result.back().value == expected);
+    CHECK(alive == size);
+    if (workers == 1 && !has_children) CHECK(at_last_block < 3 * size);
+}
+
 TEST_CASE_METHOD(Workshop, "reductions do not run ahead of a slow one without bound") {
     start();
     Words histogram(8U << 20U);

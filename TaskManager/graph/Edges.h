@@ -1,0 +1,36 @@
+#pragma once
+
+// What an edge lets its successor do while the predecessor has not ended.
+
+#include "graph/Task.h"
+
+namespace ceria::detail {
+
+/// Lets a successor follow a task that `is_listed`, if the same workers could run it, or start beside a reduction or
+/// after a task that `lingers`. It may be called again, when the predecessor has come further.
+void follow(Task& earlier, Edge& edge);
+
+/// Whether a task has succeeded and has nothing left to do but wait for folds, and fold.
+[[nodiscard]] bool may_linger(const Task& task);
+
+/// Whether a task must see its predecessors end, since it shows the program their end or runs other tasks in its place.
+[[nodiscard]] inline bool needs_ends(const Task& task) {
+    return task.has_extras && (task.has_post() || task.inspection() != nullptr || task.as<role::Program>() == nullptr);
+}
+
+/// For an edge whose predecessor is ending.
+inline void drop(const Edge& edge) {
+    Node& node = edge.task->node;
+    if (!edge.is_early) [[likely]] {
+        --node.unfinished;
+        if (!edge.is_followed) --node.unlisted;
+    } else if (edge.is_fold) {
+        Folding& folding = edge.task->extras->folding;
+        --folding.unfolded;
+        if (!edge.is_followed) --folding.unstarted;
+    } else {
+        --node.lingering;
+    }
+}
+
+} // namespace ceria::detail
