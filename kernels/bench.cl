@@ -43,3 +43,9 @@ kernel void blend5(uint count, global uint* output, global const uint* left, glo
     const uint i = get_global_id(0);
     if (i < count) output[i] = 5u * output[i] + left[i] + right[i];
 }
+
+// As `blend3`, on an ND-range of three dimensions.
+kernel void blend_box(uint count, global uint* output, global const uint* left, global const uint* right) {
+    const uint i = (get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0);
+    if (i < count) output[i] = 3u * output[i] + left[i] + right[i];
+}

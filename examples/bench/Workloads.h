@@ -18,6 +18,7 @@ struct LeftOut : std::runtime_error {
 
 Rows small_tasks(const Settings& settings);
 Rows uniform_tasks(const Settings& settings);
+Rows ragged_tasks(const Settings& settings);
 Rows kernel_chain(const Settings& settings);
 Rows round_trip(const Settings& settings);
 Rows ordinary_stream(const Settings& settings);

@@ -36,6 +36,7 @@ constexpr std::array many_to_two_cores{16U, 4U, 2U};
 constexpr auto workloads = std::to_array<Workload>({
     {"small", small_tasks},
     {"uniform", uniform_tasks},
+    {"ragged", ragged_tasks},
     {"chain", kernel_chain},
     {"latency", round_trip},
     {"stream", ordinary_stream},

@@ -17,7 +17,8 @@ PEERS = set(filter(None, os.environ.get("BENCH_PEERS", "").split(",")))
 # The workloads whose examples the build found the libraries for, in the same form.
 OPTIONAL = set(filter(None, os.environ.get("BENCH_OPTIONAL", "").split(",")))
 
-DEVICE_WORKLOADS = ["small", "uniform", "chain", "latency", "stream", "pinned", "overlap", "budget", "words", "idle"]
+DEVICE_WORKLOADS = ["small", "uniform", "ragged", "chain", "latency", "stream", "pinned", "overlap", "budget", "words",
+                    "idle"]
 PLACEMENT_WORKLOADS = ["any-serial", "any-memory", "any-wide", "any-mixed"]
 EXAMPLE_WORKLOADS = ["word_count", "wc", "sort", "fft", "heat", *OPTIONAL]
 CUDA_WORKLOADS = ["cuda-small", "cuda-chain", "cuda-uniform", *(["cuda-cholesky"] if "cholesky" in OPTIONAL else [])]

@@ -24,6 +24,7 @@ CeriaOnDevice::CeriaOnDevice(std::string name, const ceria::Config& config, Api 
     if (api == Api::cuda) return;
     manager_.gpu_register_task(Kernel::nothing, file, "nothing");
     manager_.gpu_register_task(Kernel::churn, file, "churn");
+    manager_.gpu_register_task(Kernel::blend_box, file, "blend_box");
 }
 
 Contender CeriaOnDevice::pieces(Transform& problem, Kernel kernel) {
@@ -63,14 +64,20 @@ Contender CeriaOnDevice::slices(Slices& problem, const char* suffix) {
     const auto array = manager_.adopt(std::vector(problem.expected().begin(), problem.expected().end()));
     const auto run = [this, &problem, array] {
         for (const Slices::Task& task : problem.tasks()) {
-            manager_
-                .create_task(task.is_blend5 ? Kernel::blend5 : Kernel::blend3, task.words,
-                             ceria::inout(array.slice(task.output, task.words)),
-                             ceria::in(array.slice(Slices::left, task.words)),
-                             ceria::in(array.slice(Slices::right, task.words)))
-                .NDrange({task.words}, {task.words})
-                .set_cpu(ceria::gpu(0))
-                .spawn();
+            ceria::HTask made = manager_.create_task(task.is_box      ? Kernel::blend_box
+                                                     : task.is_blend5 ? Kernel::blend5
+                                                                      : Kernel::blend3,
+                                                     task.words, ceria::inout(array.slice(task.output, task.words)),
+                                                     ceria::in(array.slice(Slices::left, task.words)),
+                                                     ceria::in(array.slice(Slices::right, task.words)));
+            if (task.is_box) {
+                made.NDrange({Slices::box_side, Slices::box_side, task.words / Slices::box_face});
+            } else if (problem.states_groups()) {
+                made.NDrange({task.words}, {task.words});
+            } else {
+                made.NDrange({task.words});
+            }
+            made.set_cpu(ceria::gpu(0)).spawn();
         }
         manager_.wait_all();
     };

@@ -11,7 +11,7 @@
 namespace bench {
 
 /// The commands of bench.cl, numbered apart from that of the word count.
-enum class Kernel : std::uint8_t { nothing = 100, advance, transform, churn, blend3, blend5 };
+enum class Kernel : std::uint8_t { nothing = 100, advance, transform, churn, blend3, blend5, blend_box };
 
 /// Whose kernels run: those of bench.cl, or those of bench.cu.
 enum class Api : std::uint8_t { opencl, cuda };
