@@ -345,7 +345,7 @@ private:
             std::byte* argument = row + parameter.row_offset;
             if (const Operand& range = operands[call.arguments.size()]; range.is_repacked && range.bytes != 0) {
                 argument = loans.try_emplace(range.address.offset(), range.bytes).first->second.data();
-                copy_rows(argument, at(range.address, 0), {range.width, range.rows, range.width, range.pitch});
+                copy_rows(argument, at(range.address, 0), {range.width, range.rows, range.kernel_pitch(), range.pitch});
             } else if (parameter.is_buffer()) {
                 std::uint64_t offset = 0;
                 std::memcpy(&offset, argument, sizeof offset);
@@ -357,7 +357,7 @@ private:
         for (const Operand& range : operands) {
             if (!range.is_repacked || !range.writes || range.bytes == 0) continue;
             copy_rows(at(range.address, 0), loans.at(range.address.offset()).data(),
-                      {range.width, range.rows, range.pitch, range.width});
+                      {range.width, range.rows, range.pitch, range.kernel_pitch()});
         }
     }
 

@@ -41,6 +41,11 @@ namespace {
     access.kind = particulars.region.has_gaps() ? Access::Kind::gapped : Access::Kind::particular;
     particulars.buffer = argument.buffer;
     if (argument.reducer == nullptr) return;
+    if (grid.keeps_pitch) {
+        throw error_in<ArgumentError>(
+            task,
+            fmt::format("argument {} is pitched, but a reduction's private copy is packed", task.accesses.size()));
+    }
     particulars.reducer = *argument.reducer;
     extras.folding.is_used = true;
 }
@@ -50,7 +55,7 @@ namespace {
     std::size_t bytes = 0;
     if (__builtin_mul_overflow(argument.count, argument.type->size, &bytes) || bytes > largest_range)
         refuse_count(task, argument, true);
-    if (argument.mode == Mode::value || argument.mode == Mode::local)
+    if (argument.mode == Mode::value || argument.mode == Mode::local || argument.mode == Mode::scratch)
         return task.accesses.emplace_back(*argument.type, argument.mode, nullptr, bytes, nullptr);
 
     BufferState* const buffer = argument.buffer;
@@ -168,7 +173,11 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
     };
     if (earlier.mode == Mode::reduce || access.mode == Mode::reduce) refuse(", and one is a reduction");
     if (earlier.region() == access.region() && earlier.buffer() == access.buffer()) {
-        access.twin = index;
+        if (earlier.is_pitched() == access.is_pitched()) {
+            access.twin = index;
+        } else if (earlier.writes || access.writes) {
+            refuse(" and one is written, so both or neither must be pitched");
+        }
     } else if (earlier.writes || access.writes) {
         refuse(" and one is written, so they must be the same range");
     }
@@ -293,6 +302,8 @@ void set_arguments(Task& task, std::span<const Argument> arguments) {
         if (access.is_range()) continue;
         if (argument.mode == Mode::local) {
             task.has_locals = true;
+        } else if (argument.mode == Mode::scratch) {
+            task.more().scratch.is_used = true;
         } else if (is_big_value(argument)) {
             has_big_values = true;
         } else {

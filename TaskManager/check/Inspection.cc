@@ -26,6 +26,15 @@ std::span<std::byte> row_of(const Region& region, std::size_t row) {
     return {pointer_to(region.row(row).begin), region.width};
 }
 
+/// How far apart a shadow has the rows of its source.
+std::size_t step_in_shadow(const Access& access, const Region& source) {
+    return access.is_pitched() ? source.pitch : source.width;
+}
+
+std::span<std::byte> gap_after(const Region& region, std::size_t row) {
+    return {pointer_to(region.row(row).end()), region.pitch - region.width};
+}
+
 /// A function that holds nothing and is given only numbers has no other name for its ranges, short of a global one.
 bool can_work_on_copies(const Task& task) {
     const auto has_numbers = [](const Access& access) { return access.type->scalar != Scalar::none; };
@@ -68,7 +77,7 @@ void Inspection::make_shadows(bool is_for_device) {
             (!is_for_device && (access.mode == Mode::reduce || access.has_gaps())))
             continue;
         watches_[i].shadow.reset(
-            static_cast<std::byte*>(boost::alignment::aligned_alloc(guard_bytes, access.bytes + 2 * guard_bytes)));
+            static_cast<std::byte*>(boost::alignment::aligned_alloc(guard_bytes, access.extent() + 2 * guard_bytes)));
         if (!watches_[i].shadow) throw std::bad_alloc();
         if (!is_for_device) task_.extras->checking.stand_ins[i] = workplace_of(i).begin;
     }
@@ -77,7 +86,7 @@ void Inspection::make_shadows(bool is_for_device) {
 std::span<std::byte> Inspection::guarded_shadow(std::size_t argument) const {
     const Access& access = task_.accesses[argument];
     std::byte* const shadow = watches_[access.twin == Access::no_twin ? argument : access.twin].shadow.get();
-    return {shadow, shadow == nullptr ? 0 : access.bytes + 2 * guard_bytes};
+    return {shadow, shadow == nullptr ? 0 : access.extent() + 2 * guard_bytes};
 }
 
 /// What a shadow is a copy of.
@@ -89,7 +98,9 @@ Region Inspection::source_of(const Access& access) const {
 Region Inspection::workplace_of(std::size_t argument) const {
     const Access& access = task_.accesses[argument];
     const std::byte* const shadow = watches_[argument].shadow.get();
-    return shadow == nullptr ? access.region() : Region{address_of(shadow) + guard_bytes, access.bytes};
+    Region place = shadow == nullptr || access.is_pitched() ? access.region() : Region{0, access.bytes};
+    if (shadow != nullptr) place.begin = address_of(shadow) + guard_bytes;
+    return place;
 }
 
 template <class E>
@@ -124,8 +135,10 @@ void Inspection::begin() noexcept {
                 poison_.spread(shadow.last(guard_bytes));
                 const Region source = source_of(access);
                 for (std::size_t row = 0; row < source.rows; ++row) {
-                    std::ranges::copy(row_of(source, row), pointer_to(place.begin + row * source.width));
+                    std::ranges::copy(row_of(source, row),
+                                      pointer_to(place.begin + row * step_in_shadow(access, source)));
                 }
+                for (std::size_t row = 0; row + 1 < place.rows; ++row) poison_.spread(gap_after(place, row));
             }
             if (!is_for_device_ && access.writes && watches_[i].shadow)
                 watches_[i].before.assign(access.data, access.data + access.bytes);
@@ -154,10 +167,15 @@ void Inspection::verify_shadow(std::size_t argument) {
     const std::span<std::byte> shadow = guarded_shadow(argument);
     if (const auto past = poison_.first_written(shadow.last(guard_bytes))) {
         report<ArgumentError>(argument, fmt::format("and it wrote past the end, to element {}",
-                                                    (access.bytes + *past) / access.type->size));
+                                                    (access.extent() + *past) / access.type->size));
     }
     if (poison_.first_written(shadow.first(guard_bytes)))
         report<ArgumentError>(argument, "and it wrote before the start");
+    const Region place = workplace_of(argument);
+    for (std::size_t row = 0; row + 1 < place.rows; ++row) {
+        if (poison_.first_written(gap_after(place, row)))
+            report<ArgumentError>(argument, fmt::format("and it wrote past the end of row {}", row));
+    }
     if (const std::vector<std::byte>& before = watches_[argument].before; !before.empty()) {
         // The function or its children may have written the range itself, under a global name.
         for (std::size_t i = 0; i < before.size(); ++i) {
@@ -169,7 +187,8 @@ void Inspection::verify_shadow(std::size_t argument) {
 
     const Region source = source_of(access);
     for (std::size_t row = 0; row < source.rows; ++row) {
-        const std::span<const std::byte> result = shadow.subspan(guard_bytes + row * source.width, source.width);
+        const std::span<const std::byte> result =
+            shadow.subspan(guard_bytes + row * step_in_shadow(access, source), source.width);
         if (access.writes) {
             std::ranges::copy(result, row_of(source, row).begin());
         } else if (const auto written = std::ranges::mismatch(result, row_of(source, row)).in1;

@@ -82,13 +82,14 @@ void fold(Task& task, const Surroundings& surroundings) {
     task.extras->folding.is_pending = false;
 }
 
-/// Calls the function of a task that has blocks, reductions or local memory.
+/// Calls the function of a task that has blocks, reductions or temporaries.
 [[gnu::noinline]] void call_with_storage(Task& task, Call& call, const Surroundings& surroundings) {
-    AlignedBytes scratch;
+    if (task.has_scratch()) make_scratch(task);
+    AlignedBytes locals;
     if (task.has_locals && !task.omits_locals) {
         const OnShortage shortage(OnShortage::fail);
-        scratch.resize(scratch_offset(task, task.accesses.size()));
-        call.scratch = scratch.data();
+        locals.resize(local_offset(task, task.accesses.size()));
+        call.locals = locals.data();
     }
     const auto call_once = [&](std::uint32_t block) {
         const ProgramCall program(surroundings);
@@ -123,7 +124,8 @@ void fold(Task& task, const Surroundings& surroundings) {
     if (Inspection* inspection = task.inspection()) inspection->begin();
     if (Clock::time_point unset = Clock::time_point::max(); task.has_timeout())
         task.extras->deadline.compare_exchange_strong(unset, Clock::now() + task.extras->timeout);
-    call_function(task, worker, surroundings, is_split(task) || task.has_locals || task.has_reductions());
+    call_function(task, worker, surroundings,
+                  is_split(task) || task.has_locals || task.has_reductions() || task.has_scratch());
 }
 
 [[gnu::noinline]] void run_epilogue(Task& task, Where worker, Employer& employer) {
@@ -191,6 +193,8 @@ bool execute(Task& task, Where worker, Employer& employer) noexcept {
         frame.in_post = true;
         task.has(Task::traced) ? run_traced(task, worker, employer, true) : run_epilogue(task, worker, employer);
     }
+    // Core would free it too, but may hear of this task only after many more have run.
+    if (is_finished && task.has_scratch()) task.extras->scratch.release();
     Frame::innermost = outer;
     return is_last;
 }

@@ -23,16 +23,16 @@ std::size_t argument_for(const Task& task, std::size_t parameter) {
 }
 
 bool is_aligned_for(const Access& access, const Type& type) {
-    return access.mode == Mode::local || (address_of(access.contents()) & (type.alignment - 1)) == 0;
+    return access.is_temporary() || (address_of(access.contents()) & (type.alignment - 1)) == 0;
 }
 
 bool suits(const Access& access, const Parameter& parameter) {
     const Type& wanted = *parameter.type;
-    if (parameter.writes && !access.is_output() && access.mode != Mode::local) return false;
+    if (parameter.writes && !access.is_output() && !access.is_temporary()) return false;
     if (access.is_tile() && (!parameter.is_tile || access.type->size % wanted.size != 0)) return false;
     if (parameter.extent != std::dynamic_extent && access.bytes != parameter.extent * wanted.size) return false;
     if (!parameter.is_span && !parameter.writes) {
-        return access.mode != Mode::local && feeds_value(*access.type, access.bytes, wanted) &&
+        return !access.is_temporary() && feeds_value(*access.type, access.bytes, wanted) &&
                (wanted.is_number || is_aligned_for(access, wanted));
     }
     return access.mode != Mode::value && (parameter.is_span || access.bytes == wanted.size) &&
@@ -82,6 +82,7 @@ std::span<std::byte> shadow_of(const Task& task, std::size_t argument) {
 
 std::span<std::byte> bytes_of(const Task& task, std::size_t argument, std::uint32_t block) {
     const Access& access = task.accesses[argument];
+    if (access.mode == Mode::scratch) return {task.scratch_at(argument), access.bytes};
     if (const std::span<std::byte> shadow = shadow_of(task, argument); !shadow.empty())
         return shadow.subspan(Inspection::guard_bytes, access.bytes);
     return {access.mode == Mode::reduce ? access.particulars->copies->at(block)
@@ -124,7 +125,7 @@ void check_parameters(Task& task) {
     }
 }
 
-std::size_t scratch_offset(const Task& task, std::size_t argument) {
+std::size_t local_offset(const Task& task, std::size_t argument) {
     std::size_t offset = 0;
     for (std::size_t i = 0; i < argument; ++i) {
         if (task.accesses[i].mode == Mode::local) offset += round_up(task.accesses[i].bytes, widest_alignment);
@@ -136,7 +137,7 @@ std::span<std::byte> Call::bytes(std::size_t parameter) const {
     const Task& task = sched_task.task_;
     const std::size_t argument = argument_for(task, parameter);
     const Access& access = task.accesses[argument];
-    if (access.mode == Mode::local) return {scratch + scratch_offset(task, argument), access.bytes};
+    if (access.mode == Mode::local) return {locals + local_offset(task, argument), access.bytes};
     return bytes_of(task, argument, sched_task.block_);
 }
 

@@ -22,9 +22,9 @@ std::vector<NativeArgument> native_arguments(const Launch& launch,
     std::vector<NativeArgument> arguments;
     for (std::size_t i = 0; i < parameters.size(); ++i) {
         const Operand& range = launch.operands[i];
-        arguments.push_back(parameters[i].is_buffer()
-                                ? NativeArgument{nullptr, memory_of(range), 0, range.rows, range.width, range.width}
-                                : NativeArgument{launch.row + parameters[i].row_offset});
+        arguments.push_back(parameters[i].is_buffer() ? NativeArgument{nullptr, memory_of(range), 0, range.rows,
+                                                                       range.width, range.kernel_pitch()}
+                                                      : NativeArgument{launch.row + parameters[i].row_offset});
     }
     return arguments;
 }

@@ -60,18 +60,23 @@ struct Access {
     std::uint32_t twin = no_twin;
     Mode mode = Mode::value;
     /// What the task does to the program's bytes through this argument and its twins. Both are false for a value,
-    /// local memory, an empty range, the params and a later twin.
+    /// a temporary, an empty range, the params and a later twin.
     bool reads = false;
     bool writes = false;
     Kind kind = Kind::plain;
 
     [[nodiscard]] bool has_particulars() const { return kind >= Kind::particular; }
-    [[nodiscard]] bool is_range() const { return mode != Mode::value && mode != Mode::local; }
+    [[nodiscard]] bool is_range() const { return mode != Mode::value && !is_temporary(); }
+    /// Whether it asks for memory with no value, and names none of the program's.
+    [[nodiscard]] bool is_temporary() const { return mode == Mode::local || mode == Mode::scratch; }
     [[nodiscard]] bool is_output() const { return is_range() && mode != Mode::in; }
     [[nodiscard]] bool is_ordered() const { return reads || writes; }
     [[nodiscard]] bool is_reduction() const { return mode == Mode::reduce && bytes != 0; }
     [[nodiscard]] bool is_tile() const { return has_particulars() && particulars->grid.ld != 0; }
     [[nodiscard]] bool has_gaps() const { return kind == Kind::gapped; }
+    [[nodiscard]] bool is_pitched() const { return has_gaps() && particulars->grid.keeps_pitch; }
+    /// How much memory a kernel sees.
+    [[nodiscard]] std::size_t extent() const { return is_pitched() ? end() - begin() : bytes; }
     [[nodiscard]] BufferState* buffer() const {
         return kind == Kind::slice ? sliced : has_particulars() ? particulars->buffer : nullptr;
     }

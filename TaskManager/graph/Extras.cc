@@ -20,7 +20,7 @@ void Folding::clear() {
 
 bool Extras::only_describes() const {
     return !post && awaited_tags.empty() && tags.empty() && priority == 0 && timeout == Clock::duration::zero() &&
-           std::holds_alternative<role::Program>(role) && !folding.is_used;
+           std::holds_alternative<role::Program>(role) && !folding.is_used && !scratch.is_used;
 }
 
 void Extras::clear() {
@@ -37,6 +37,7 @@ void Extras::clear() {
     role = role::Program();
     if (indexed.is_used()) indexed.clear();
     if (folding.is_used) folding.clear();
+    scratch.is_used = false;
     delivery = {};
     checking.stand_ins.clear();
 }

@@ -5,6 +5,7 @@
 #include "graph/Access.h"
 #include "graph/KernelEntry.h"
 #include "graph/Node.h"
+#include "graph/Scratch.h"
 #include "graph/Segment.h"
 #include "support/Bytes.h"
 #include "support/SpinLock.h"
@@ -111,10 +112,11 @@ struct Extras {
     Role role;
     IndexedForm indexed;
     Folding folding;
+    Scratch scratch;
     Delivery delivery;
     Checking checking;
 
-    /// Whether it has no more than a name and arguments, and none of those is a reduction.
+    /// Whether it has no more than a name and arguments, and none of those is a reduction or scratch memory.
     [[nodiscard]] bool only_describes() const;
     void clear();
     /// Takes what the program set on a recorded task, except for what that waits for.

@@ -30,6 +30,12 @@ std::exception_ptr timeout_error(const Task& task, std::string_view consequence)
         error_in<Timeout>(task, fmt::format("it ran for more than {:g} s{}", seconds, consequence)));
 }
 
+void make_scratch(const Task& task) {
+    if (task.extras->scratch.make(task.arguments())) return;
+    throw error_in<OutOfMemory>(task, fmt::format("the host has no room for its {} bytes of scratch memory",
+                                                  Scratch::bytes_for(task.arguments())));
+}
+
 NoWorker no_device_error(const Task& task, std::size_t devices) {
     const std::int32_t index = task.where.index;
     if (index != Where::any_index && static_cast<std::size_t>(index) >= devices)
@@ -73,7 +79,10 @@ std::string describe(const Task& task) {
 std::string describe_argument(const Task& task, std::size_t index) {
     const Access& access = task.accesses[index];
     const Type& type = *access.type;
-    const char* kind = access.mode == Mode::local ? "local memory" : access.is_tile() ? "a tile" : "a range";
+    const char* kind = access.mode == Mode::local     ? "local memory"
+                       : access.mode == Mode::scratch ? "scratch memory"
+                       : access.is_tile()             ? "a tile"
+                                                      : "a range";
     std::string text = access.mode == Mode::value
                            ? fmt::format("a value of type {}", type.name)
                            : fmt::format("{} of {} {}", kind, access.bytes / type.size, type.name);

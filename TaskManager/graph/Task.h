@@ -196,6 +196,12 @@ struct alignas(cache_line) Task {
     [[nodiscard]] Inspection* inspection() const { return has_extras ? extras->checking.inspection.get() : nullptr; }
     [[nodiscard]] bool has_timeout() const { return has_extras && extras->timeout != Clock::duration::zero(); }
     [[nodiscard]] bool has_reductions() const { return has_extras && extras->folding.is_used; }
+    [[nodiscard]] bool has_scratch() const { return has_extras && extras->scratch.is_used; }
+    [[nodiscard]] std::span<const Access> arguments() const { return {accesses.data(), accesses.size()}; }
+    /// Of a `scratch` argument, once `make_scratch` has been called.
+    [[nodiscard]] std::byte* scratch_at(std::size_t argument) const {
+        return extras->scratch.at(arguments(), argument);
+    }
     [[nodiscard]] bool must_fold() const { return has_extras && extras->folding.is_pending; }
     [[nodiscard]] bool awaits_folds() const { return has_extras && extras->folding.unfolded != 0; }
     [[nodiscard]] bool may_deliver() const { return has_extras && extras->delivery.is_due; }
@@ -294,6 +300,9 @@ inline void prefetch_for_core(const Task& task, const Task& model) {
 
 /// The error of a task that ran for too long. `consequence` ends its message.
 std::exception_ptr timeout_error(const Task& task, std::string_view consequence);
+
+/// Gives a task's `scratch` arguments their host memory. Throws `OutOfMemory`.
+void make_scratch(const Task& task);
 
 // `spawn` throws these where it can tell, and Core where it could not.
 NoWorker no_device_error(const Task& task, std::size_t devices);

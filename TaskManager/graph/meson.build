@@ -11,6 +11,7 @@ library_sources += files(
   'PartialReads.cc',
   'PrivateCopies.cc',
   'Region.cc',
+  'Scratch.cc',
   'SegmentJoiner.cc',
   'SegmentMap.cc',
   'Task.cc',

@@ -10,13 +10,21 @@ namespace ceria::detail {
 
 /// What a task or a delivery needs of a device copy.
 struct Demand {
+    /// How a tile's rows are to lie.
+    enum class Rows : std::uint8_t { packed, evenly_spaced, as_on_host };
+
     Region region = {};
     Segment* first = nullptr; ///< Null for memory that is the task's own.
     SegmentMap* memory = nullptr;
     const Space* space = nullptr; ///< Null unless the bytes are a Buffer's.
     Use use = Use::read;
     std::uint32_t least_alignment = 1; ///< Of the region's start in a copy that has more.
-    bool takes_pitch = false;          ///< The rows need not be packed.
+    Rows rows = Rows::packed;
+
+    /// The smallest copy that could meet it.
+    [[nodiscard]] Region least_window() const {
+        return rows == Rows::as_on_host ? Region{region.begin, region.end() - region.begin} : region;
+    }
 
     /// If so, no copy can have room for it, and a new one should have no more room than it needs.
     [[nodiscard]] bool stands_alone() const {
@@ -31,7 +39,9 @@ struct Demand {
     [[nodiscard]] bool is_met_by(const Copy& copy) const {
         if (!(copy.has_gaps || region.has_gaps() ? copy.region().contains(region) : copy.spans(region))) return false;
         const std::size_t pitch = copy.pitch_of(region);
-        return is_aligned_in(copy) && (pitch == region.width || (takes_pitch && pitch != 0));
+        return is_aligned_in(copy) &&
+               (rows == Rows::evenly_spaced ? pitch != 0
+                                            : pitch == (rows == Rows::packed ? region.width : region.pitch));
     }
 };
 

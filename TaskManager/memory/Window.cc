@@ -34,12 +34,13 @@ std::uint64_t wanted_beside(const Demand& demand, const Segment& end, Segment* S
 } // namespace
 
 Region window_for(const Demand& demand, std::uint16_t device, std::uint64_t most) {
-    const Region& region = demand.region;
+    const Region region = demand.least_window();
     if (demand.first == nullptr || region.has_gaps() || region.width >= most) return region;
     const Region bounds = demand.space != nullptr ? demand.space->bytes : Region{0, UINTPTR_MAX};
     const bool suits_home = demand.space != nullptr && (region.begin - bounds.begin) % demand.least_alignment == 0;
     if (suits_home && bounds.width <= std::min(most, std::max(most_growth * region.width, most / most_growth)))
         return bounds;
+    if (demand.region.has_gaps()) return region;
 
     const Copy* outgrown = nullptr;
     const Segment* last = nullptr;

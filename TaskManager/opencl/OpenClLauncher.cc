@@ -65,7 +65,7 @@ cl_mem OpenClLauncher::lend(const Operand& operand) {
     } else if (operand.is_repacked) {
         buffer = memory_.make_buffer(CL_MEM_READ_WRITE, operand.bytes);
         copier_.write(Queue::run, {buffer(), 0}, pointer_to(operand.address.offset()),
-                      {operand.width, operand.rows, operand.width, operand.pitch}, nullptr);
+                      {operand.width, operand.rows, operand.kernel_pitch(), operand.pitch}, nullptr);
     } else if (home == 0) {
         buffer = memory_.wrap_host_memory(pointer_to(operand.address.offset()), operand.bytes);
     } else {
@@ -92,11 +92,13 @@ void OpenClLauncher::read_loans(Device::TicketOut ticket) {
         if (!loan.is_returned()) continue;
         const Operand& range = loan.operand;
         if (!range.is_repacked) {
-            copier_.move(memory_.spot(range.address), {loan.buffer(), 0}, {range.bytes}, ticket);
+            const Rect rows =
+                range.is_pitched ? Rect{range.width, range.rows, range.pitch, range.pitch} : Rect{range.bytes};
+            copier_.move(memory_.spot(range.address), {loan.buffer(), 0}, rows, ticket);
             continue;
         }
         copier_.read(Queue::run, pointer_to(range.address.offset()), {loan.buffer(), 0},
-                     {range.width, range.rows, range.pitch, range.width}, ticket);
+                     {range.width, range.rows, range.pitch, range.kernel_pitch()}, ticket);
     }
 }
 

@@ -35,9 +35,10 @@ std::string declared(const Kernel& kernel, const KernelParameter& parameter) {
 
 bool suits(const Access& access, const KernelParameter& parameter, bool is_native) {
     if (!access.type->is_plain) return false;
+    const bool is_scratch = access.mode == Mode::scratch;
     if (is_native && parameter.is_buffer()) {
-        if (!parameter.is_const && !access.is_output()) return false;
-        if (parameter.type.name == type_of<std::byte>.name) return access.is_range();
+        if (!parameter.is_const && !access.is_output() && !is_scratch) return false;
+        if (parameter.type.name == type_of<std::byte>.name) return access.is_range() || is_scratch;
         const bool has_whole_rows = !access.is_tile() || access.type->size % parameter.type.size == 0;
         if (!has_whole_rows) return false;
     }
@@ -46,7 +47,8 @@ bool suits(const Access& access, const KernelParameter& parameter, bool is_nativ
         return (access.mode == Mode::value || access.mode == Mode::in) && !access.has_gaps() &&
                feeds_value(*access.type, access.bytes, parameter.type);
     case AddressSpace::global:
-    case AddressSpace::constant: return access.is_range() && holds_elements(*access.type, access.bytes, parameter.type);
+    case AddressSpace::constant:
+        return (access.is_range() || is_scratch) && holds_elements(*access.type, access.bytes, parameter.type);
     case AddressSpace::local:
         return access.mode == Mode::local && holds_elements(*access.type, access.bytes, parameter.type);
     default: return false;
@@ -209,17 +211,18 @@ void measure_ranges(const Task& task, Binding& binding, const DeviceLimits& limi
         const std::size_t i = range.argument;
         const Access& access = task.accesses[i];
         const bool is_original = binding.form == Form::original;
-        if (is_original && parameters[i].space == AddressSpace::constant && access.bytes > limits.max_constant) {
+        if (is_original && parameters[i].space == AddressSpace::constant && access.extent() > limits.max_constant) {
             refuse(task,
                    fmt::format("{}, but {} and the device has {} bytes of constant memory", describe_argument(task, i),
                                declared(*binding.kernel, parameters[i]), limits.max_constant));
         }
-        if (access.bytes > limits.max_allocation && (is_original || !limits.works_in_place || access.has_gaps())) {
+        if (access.extent() > limits.max_allocation &&
+            (is_original || !limits.works_in_place || (access.has_gaps() && !access.is_pitched()))) {
             throw error_in<OutOfMemory>(task,
                                         fmt::format("argument {} has {} bytes, but the device allocates at most {}",
-                                                    i + 1, access.bytes, limits.max_allocation));
+                                                    i + 1, access.extent(), limits.max_allocation));
         }
-        if (range.owns_copy) binding.device_bytes += round_up(access.bytes, binding.alignment);
+        if (range.owns_copy) binding.device_bytes += round_up(access.extent(), binding.alignment);
     }
     if (binding.device_bytes > budget && !limits.works_in_place) {
         throw over_budget_error(task, binding.device_bytes, budget);
@@ -265,7 +268,7 @@ bool Binder::Known::suits(const Task& task) const {
     const Outline* known = arguments.data();
     for (const Access& access : task.accesses) {
         if (access.type != known->type || access.bytes != known->bytes || access.twin != known->twin ||
-            access.mode != known->mode || access.has_gaps() != known->has_gaps)
+            access.mode != known->mode || access.has_gaps() != known->has_gaps || access.extent() != known->extent)
             return false;
         ++known;
     }
@@ -334,7 +337,8 @@ void Binder::bind_anew(const Task& task, Known& known) {
     known.local = task.local;
     known.arguments.clear();
     for (const Access& access : task.accesses) {
-        known.arguments.push_back({access.type, access.bytes, access.twin, access.mode, access.has_gaps()});
+        known.arguments.push_back(
+            {access.type, access.bytes, access.extent(), access.twin, access.mode, access.has_gaps()});
     }
     known.binding = std::move(binding);
 }

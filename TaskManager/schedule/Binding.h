@@ -72,6 +72,7 @@ private:
     struct Outline {
         const Type* type;
         std::size_t bytes;
+        std::size_t extent;
         std::uint32_t twin;
         Mode mode;
         bool has_gaps;

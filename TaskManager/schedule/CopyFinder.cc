@@ -41,10 +41,10 @@ bool CopyFinder::make_lacking(std::uint64_t alignment, bool is_tight) {
     wide_.clear();
     for (Lack& lack : lacking_) {
         const Demand& demand = lack.demand;
-        if (demand.first == nullptr || demand.region.has_gaps()) continue;
+        if (demand.first == nullptr || lack.window.has_gaps()) continue;
         lack.host = host_for(demand);
         if (lack.host != nullptr) continue;
-        const std::uint64_t own = demand.region.width;
+        const std::uint64_t own = lack.window.width;
         lack.window = window_for(demand, device_, std::min(own + spare, budget_->largest_range()));
         spare -= lack.window.width - own;
         has_widened = has_widened || lack.window.width != own;

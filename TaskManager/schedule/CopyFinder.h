@@ -78,7 +78,7 @@ private:
         bool is_full;
     };
     struct Lack {
-        Lack(const Demand& demand, std::size_t index) : demand(demand), index(index), window(demand.region) {}
+        Lack(const Demand& demand, std::size_t index) : demand(demand), index(index), window(demand.least_window()) {}
 
         Demand demand;
         std::size_t index;          ///< In `found_`.

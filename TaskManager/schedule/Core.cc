@@ -441,6 +441,7 @@ void Core::end(Task& task) {
     const bool is_relayed = task.state.load(std::memory_order_relaxed) == Task::State::relayed;
     if (task.may_relay && task.node.is_listed && !is_relayed) release_followers(task);
     if (task.has_reductions()) host_copies_.release(task);
+    if (task.has_scratch()) task.extras->scratch.release();
     graph_.unlink(task);
     for (const Edge& edge : task.node.successors) {
         drop(edge);

@@ -24,7 +24,8 @@ bool DataMover::deliver(Task& task, std::size_t argument, std::uint16_t device) 
         if (task.internal_work() == InternalWork::prefetch) return (task.places() & device_place(device)) != 0;
         return access.writes && segment.goes_through(device_place(device));
     };
-    Demand demand{.memory = &graph_.memory_of(task, access), .space = access.space, .takes_pitch = true};
+    Demand demand{
+        .memory = &graph_.memory_of(task, access), .space = access.space, .rows = Demand::Rows::evenly_spaced};
     bool has_gaps = access.has_gaps();
     bool is_lacking = false;
     for_each_segment(access, [&](Segment& segment) {

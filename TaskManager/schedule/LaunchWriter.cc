@@ -12,9 +12,10 @@ namespace {
 /// Listing this many groups in a flat table costs about as much as a command, which could yet gather like tasks.
 constexpr std::uint32_t most_groups_mixed_at_once = 256;
 
+/// Whether it has gaps that the kernel is not to see.
 bool has_gaps_on_host(const Task& task, const Binding::Range& range) {
     const Access& carrier = task.accesses[range.carrier];
-    return carrier.has_gaps() && carrier.mode != Mode::reduce && task.inspection() == nullptr;
+    return carrier.has_gaps() && !carrier.is_pitched() && carrier.mode != Mode::reduce && task.inspection() == nullptr;
 }
 
 /// Whether a device that works in place cannot give a kernel the range where it is. One that may never end must not.
@@ -128,9 +129,10 @@ LaunchWriter::Open LaunchWriter::add_command(const Task& task, const Binding& bi
 Operand LaunchWriter::operand_of(const Task& task, const Binding& binding, const Binding::Range& range,
                                  DeviceAddress address) const {
     const Access& carrier = task.accesses[range.carrier];
-    Operand operand{address, carrier.bytes, carrier.writes};
+    Operand operand{address, carrier.extent(), carrier.writes};
+    operand.is_pitched = carrier.is_pitched();
     operand.width = operand.pitch = carrier.bytes;
-    const bool has_gaps = in_place_ && has_gaps_on_host(task, range);
+    const bool has_gaps = operand.is_pitched || (in_place_ && has_gaps_on_host(task, range));
     if (const Access& access = task.accesses[range.argument];
         access.is_tile() && (has_gaps || binding.kernel->native != nullptr)) {
         operand.rows = access.particulars->grid.rows;

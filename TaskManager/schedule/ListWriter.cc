@@ -33,6 +33,7 @@ bool is_private(const Task& task, const Binding::Range& range) {
 DeviceAddress host_address_of(const Task& task, const Binding::Range& range) {
     const Access& access = task.accesses[range.carrier];
     if (access.bytes == 0) return {};
+    if (access.mode == Mode::scratch) return {0, address_of(task.scratch_at(range.carrier))};
     if (const std::span<std::byte> shadow = shadow_of(task, range); !shadow.empty())
         return {0, address_of(&shadow[Inspection::guard_bytes])};
     return {0, access.mode == Mode::reduce ? address_of(access.particulars->copies->at(0)) : access.begin()};
@@ -90,6 +91,11 @@ bool ListWriter::add(Task& task, const Listing& listing) {
     addresses_.resize(binding.ranges.size());
     write_values(task, binding, row_.data());
     if (!in_place_ && !find_copies(task, listing)) return false;
+    if (task.has_scratch()) {
+        if (in_place_) make_scratch(task);
+        // A list holds its tasks' scratch memory until it has completed.
+        list_bytes_ += Scratch::bytes_for(task.arguments());
+    }
 
     begin_step(task);
     if (in_place_) {
@@ -148,7 +154,13 @@ inline void ListWriter::enlist(Task& task, CommandIndex command, std::size_t tas
 
 inline Demand ListWriter::demand_of(const Task& task, const Access& access, std::uint32_t least_alignment) const {
     const Use use = !access.writes ? Use::read : access.reads ? Use::update : Use::write;
-    return {access.region(), access.first, &graph_.memory_of(task, access), access.space, use, least_alignment};
+    return {access.region(),
+            access.first,
+            &graph_.memory_of(task, access),
+            access.space,
+            use,
+            least_alignment,
+            access.is_pitched() ? Demand::Rows::as_on_host : Demand::Rows::packed};
 }
 
 /// The finder gets the ranges that own a copy, and then the targets of the task's folds.
@@ -191,7 +203,7 @@ void ListWriter::want_own_copy(const Task& task, const Binding::Range& range, st
     if (const std::span<std::byte> shadow = shadow_of(task, range); !shadow.empty())
         return finder_.want(range.copy,
                             {.region = {access.begin() - Inspection::guard_bytes, shadow.size()}, .use = Use::update});
-    Use use = Use::read;
+    Use use = access.mode == Mode::scratch ? Use::write : Use::read;
     if (access.is_ordered()) use = static_cast<Use>(static_cast<std::size_t>(Use::reduce) + reductions++ % reduce_uses);
     finder_.want(range.copy, {.region = {access.begin(), access.bytes}, .use = use});
 }
@@ -232,7 +244,7 @@ void ListWriter::use_own_copy(const Task& task, const Listing& listing, const Bi
         if (!listing.folds.empty()) return;
         copies_.download(access.particulars->copies->at(0), copy);
         count(access.bytes);
-    } else {
+    } else if (access.mode != Mode::scratch) {
         copies_.upload(copy, access.data);
     }
 }

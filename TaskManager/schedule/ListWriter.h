@@ -46,7 +46,7 @@ public:
     void fit_to_natives(float seconds_each);
 
     /// Adds a task whose inputs are in host memory or on this device, and sets its commands. Returns false if device
-    /// memory is full, and throws as `write_values` does, in both cases having changed nothing.
+    /// memory is full, and throws as `write_values` or `make_scratch` do, in both cases having changed nothing.
     bool add(Task& task, const Listing& listing);
     /// The same for a bundle.
     bool add(Task& task, ReplayWriter& replays);

@@ -8,7 +8,7 @@ test_sources += files(
   'MisuseTest.cc',
   'ProgramCodeTest.cc',
   'RecordingTest.cc',
-  'SettingsTest.cc',
+  'ScratchTest.cc', 'SettingsTest.cc',
   'TagTest.cc',
 )
 

@@ -115,6 +115,7 @@ MISUSES = {
     "A value must be trivially copyable": passing("text") + ["Arguments().add(text);"],
     "A value may be aligned": passing("Wide()"),
     "Local memory holds": passing("local<Text>(4)", "local<Wide>(4)"),
+    "Scratch memory holds": passing("scratch<Text>(4)", "scratch<Wide>(4)"),
     "A reduction's operator": passing("reduce(items, [](Item) {}, Item())", "reduce(buffer, std::minus<>(), Item())"),
     "A reduction's identity": passing("reduce(items, std::plus<>(), text)"),
     "A tile is cut from a contiguous":

@@ -16,7 +16,7 @@ namespace detail {
 
 class Reducer;
 
-enum class Mode : std::uint8_t { value, in, inout, overwrite, reduce, local };
+enum class Mode : std::uint8_t { value, in, inout, overwrite, reduce, local, scratch };
 
 /// An argument as the program gives it: `count` objects of `type`, at `data`.
 struct Argument {
@@ -119,13 +119,22 @@ detail::Argument overwrite(T* data, std::size_t count) {
     return detail::elements<detail::Mode::overwrite>(detail::range_of(data, count));
 }
 
-/// Scratch memory of `count` elements for each work-group, with no initial value. It feeds a kernel's `local`
+/// Memory of `count` elements for each work-group, with no initial value. It feeds a kernel's `local`
 /// pointer. A CPU function takes it as a span, or leaves out all such parameters.
 template <class T>
 detail::Argument local(std::size_t count) {
     static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= 128,
                   "Local memory holds trivially copyable elements, aligned to 128 bytes at most.");
     return {nullptr, count, &detail::type_of<std::remove_cv_t<T>>, detail::Mode::local, true};
+}
+
+/// Memory of `count` elements for this task alone, with no initial value. It feeds a kernel's `global` pointer, or a
+/// CPU function's span, which all its blocks and children share. It never crosses the bus.
+template <class T>
+detail::Argument scratch(std::size_t count) {
+    static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= 128,
+                  "Scratch memory holds trivially copyable elements, aligned to 128 bytes at most.");
+    return {nullptr, count, &detail::type_of<std::remove_cv_t<T>>, detail::Mode::scratch, true};
 }
 
 } // namespace ceria

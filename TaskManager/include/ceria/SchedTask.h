@@ -88,8 +88,8 @@ struct CERIA_API Call {
 
     SchedTask sched_task;
     Block block;
-    std::byte* scratch = nullptr; ///< Backs the task's `local` arguments.
-    std::exception_ptr error;     ///< For a post.
+    std::byte* locals = nullptr; ///< Backs the task's `local` arguments.
+    std::exception_ptr error;    ///< For a post.
 };
 
 } // namespace detail

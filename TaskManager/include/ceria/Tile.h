@@ -98,4 +98,19 @@ auto tile(R&& matrix, std::size_t ld, std::size_t row, std::size_t col, std::siz
     }
 }
 
+/// The same tile, which a kernel gets as its first element, with the rows `ld` apart as on the host. The kernel must
+/// leave alone what lies between them. A Buffer's tiles then need no packing. A reduction cannot be pitched.
+template <class T>
+Tile<T> pitched(const Tile<T>& tile) {
+    detail::Grid grid = detail::Insider::grid_of(tile);
+    grid.keeps_pitch = true;
+    return detail::Insider::make<Tile<T>>(tile.data(), grid);
+}
+/// As `pitched(tile)`, for a Buffer's.
+template <class T>
+detail::BufferTile<T> pitched(detail::BufferTile<T> tile) {
+    tile.range.grid.keeps_pitch = true;
+    return tile;
+}
+
 } // namespace ceria

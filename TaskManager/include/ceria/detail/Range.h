@@ -20,6 +20,7 @@ struct Grid {
     std::size_t cols = 0;
     std::size_t ld = 0;
     std::size_t first_col = 0; ///< In its matrix.
+    bool keeps_pitch = false;  ///< A kernel gets its rows `ld` apart.
 };
 
 /// The elements that an argument names.

@@ -178,4 +178,11 @@ auto tile(R&& matrix, std::size_t ld, std::size_t row, std::size_t col, std::siz
     return found;
 }
 
+/// As `pitched(tile)`, for a distributed one.
+template <class T>
+mpi::detail::Elements<T> pitched(mpi::detail::Elements<T> tile) {
+    tile.range.grid.keeps_pitch = true;
+    return tile;
+}
+
 } // namespace ceria
