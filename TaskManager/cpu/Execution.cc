@@ -9,6 +9,7 @@
 #include <ceria/Error.h>
 
 #include <chrono>
+#include <optional>
 #include <utility>
 
 namespace ceria::detail {
@@ -55,12 +56,13 @@ void fill_private_copies(const Task& task, std::uint32_t block) {
     }
 }
 
-/// A child may use its block's copy, so once there are any the rest waits for the epilogue.
-void finish_private_copies(const Task& task, std::uint32_t block) {
-    if (!task.has_extras || !task.extras->folding.folds_as_it_runs || task.has_spawned.load(std::memory_order_relaxed))
-        return;
+/// Folds a block's copies in their turn, or with no block leaves all that remain to the epilogue.
+void finish_private_copies(const Task& task, std::optional<std::uint32_t> block) {
+    if (!task.has_extras || !task.extras->folding.folds_as_it_runs) return;
     for (const Access& access : task.accesses) {
-        if (access.mode == Mode::reduce) access.particulars->copies->finish(block, access.particulars->region);
+        if (access.mode != Mode::reduce) continue;
+        PrivateCopies& copies = *access.particulars->copies;
+        block ? copies.finish(*block, access.particulars->region) : copies.stop_folding();
     }
 }
 
@@ -95,7 +97,9 @@ void fold(Task& task, const Surroundings& surroundings) {
         const ProgramCall program(surroundings);
         fill_private_copies(task, block);
         (*task.function)(call);
-        finish_private_copies(task, block);
+        // A child may still use the copies.
+        finish_private_copies(task,
+                              task.has_spawned.load(std::memory_order_relaxed) ? std::nullopt : std::optional(block));
     };
     if (!is_split(task)) return call_once(0);
 
@@ -116,6 +120,7 @@ void fold(Task& task, const Surroundings& surroundings) {
         (*task.function)(call);
     } catch (...) {
         keep_error(task, std::current_exception());
+        finish_private_copies(task, std::nullopt);
     }
 }
 

@@ -101,7 +101,10 @@ const Task* Waitlist::pick_predecessor(const Task& task, Scope& scope) {
         for (const Segment* segment : scope.memory_of(access).meeting(access.region())) {
             offer(segment->writer);
             if (!access.writes) continue;
-            for (const Segment::Reader& reader : segment->readers) offer(has_ended(reader) ? nullptr : reader.task);
+            for (const Segment::Reader& reader : segment->readers) {
+                if (!has_ended(reader) && (!reader.task->node.reads_loosely || must_follow(task, *reader.task)))
+                    offer(reader.task);
+            }
         }
     }
     std::ranges::for_each(task.waits(), offer);

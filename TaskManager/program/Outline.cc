@@ -46,6 +46,18 @@ void Outline::read_macros(const Tokens& tokens) {
     }
 }
 
+/// Whether a word before a bracket is sure to be what is declared, if the bracket is followed by a body or a semicolon.
+bool Outline::may_be_declared(const Tokens& tokens, std::size_t index) const {
+    const std::string_view name = tokens[index].text;
+    const std::string_view first = tokens[index + 2].text;
+    // A driver has its own spellings of attributes.
+    const bool is_attribute = name == "__attribute__" || (name.starts_with('_') && tokens[index - 1].text == ")");
+    // As in `int (name(void))`.
+    const bool wraps_name = first == "*" || first == "(" ||
+                            (tokens[index + 3].text == "(" && first != "__attribute__" && !macros_.contains(first));
+    return !is_attribute && !wraps_name && !macros_.contains(name);
+}
+
 void Outline::read_functions(const Tokens& tokens) {
     std::string_view owner = loose;
     std::size_t header_end = 0; // Of the latest thing that looked like a header, so that none is searched twice.
@@ -70,8 +82,8 @@ void Outline::read_functions(const Tokens& tokens) {
 
         if (depth == 0 && i >= header_end && tokens[i + 1].text == "(") {
             header_end = after_brackets(tokens, i + 1);
-            const bool may_be_header = token.text != "__attribute__" && !macros_.contains(token.text);
-            const auto next = may_be_header ? after_header(tokens, closing_parenthesis(tokens, i + 1)) : std::nullopt;
+            const auto next =
+                may_be_declared(tokens, i) ? after_header(tokens, closing_parenthesis(tokens, i + 1)) : std::nullopt;
             if (next && (tokens[*next].text == "{" || tokens[*next].text == ";")) {
                 owner = token.text;
                 headers_.insert(i);

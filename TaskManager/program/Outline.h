@@ -35,6 +35,7 @@ public:
 
 private:
     void read_macros(const Tokens& tokens);
+    [[nodiscard]] bool may_be_declared(const Tokens& tokens, std::size_t index) const;
     void read_functions(const Tokens& tokens);
 
     std::map<std::string_view, std::set<std::string_view>> users_; ///< By word.

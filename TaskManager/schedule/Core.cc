@@ -77,7 +77,7 @@ void skip_if_marked(const Graph& graph, Task& task) {
 
 Core::Core(Dispatcher& dispatcher, unsigned cpu_workers, DeviceProxy::Options proxy_options)
     : dispatcher_(dispatcher), proxy_options_(proxy_options), placement_(directory_, proxies_, cpu_workers),
-      tasks_run_(cpu_workers + 1) {}
+      host_copies_(cpu_workers), tasks_run_(cpu_workers + 1) {}
 
 void Core::admit(Task& task) {
     task.node.restart();
@@ -263,10 +263,7 @@ void Core::start(Task& task) {
         if (!task.error && is_cancelled(task)) task.error = cancelled_error(task);
         skip_if_marked(graph_, task);
     }
-    if (task.awaits_folds() && host_copies_.are_too_many()) {
-        task.node.stage = Stage::waiting;
-        return;
-    }
+    if (task.awaits_folds() && host_copies_.are_too_many()) return router_.wait_for_earlier_reduction(task);
     if (!task.error && task.node.device != Node::on_host && (task.may_use_device() || task.is_bundle_of_kernels())) {
         const Route route = router_.route(task);
         if (route == Route::listed) announce(task);
@@ -308,10 +305,7 @@ void Core::start_internal(Task& task) {
 
 void Core::start_on_host(Task& task) {
     const bool folds = task.has_reductions() && HostCopies::must_fold_as_it_runs(task);
-    if (folds && task.awaits_folds()) {
-        task.node.stage = Stage::waiting;
-        return;
-    }
+    if (folds && task.awaits_folds()) return router_.wait_for_earlier_reduction(task);
     // A download that is already on its way would land on top of what an `overwrite` writes. And a task that follows
     // others may yet be skipped, and must then leave its outputs as they were. So may a bundle's members.
     const auto is_needed = [&](std::size_t argument, const Segment& segment) {
@@ -325,10 +319,10 @@ void Core::start_on_host(Task& task) {
             return;
     }
     if (task.has_extras) {
+        task.extras->folding.folds_as_it_runs = folds;
         if (!host_copies_.make(task, task.has_blocks() ? Blocks(task.global, task.local).count() : 1, false))
             return conclude_unrun(task);
         if (task.has_reductions()) task.extras->folding.device = Node::no_chain;
-        task.extras->folding.folds_as_it_runs = folds;
     }
     if (!proxies_.empty() || task.holds_buffers) give_outputs_to_host(task, directory_);
     graph_.leave_devices(task);

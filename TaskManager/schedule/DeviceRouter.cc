@@ -247,7 +247,7 @@ bool DeviceRouter::find_folds(Task& task, DeviceProxy& proxy, const Binding& bin
     if (proxy.works_in_place() || folding.kernels.empty()) return true;
     // Folds join a list in spawn order. That holds back no kernel, since a launch does not follow the folds before it.
     if (folding.unstarted != 0) {
-        task.node.stage = Node::Stage::waiting;
+        wait_for_earlier_reduction(task);
         return false;
     }
     if (folding.unfolded != 0 && folding.device != task.node.device) return true;

@@ -47,6 +47,12 @@ public:
     /// From now on a task runs as its CPU function or fails. For when the drivers are about to be torn down.
     void close() { is_closed_ = true; }
     [[nodiscard]] bool is_closed() const { return is_closed_; }
+    /// Has a reducing task started afresh once an earlier one has started or ended. It gives up its place, which that
+    /// one may need.
+    void wait_for_earlier_reduction(Task& task) {
+        unplace(task);
+        task.node.stage = Node::Stage::waiting;
+    }
 
 private:
     Route try_route(Task& task);

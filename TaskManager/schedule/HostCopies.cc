@@ -4,6 +4,7 @@
 #include "graph/Blocks.h"
 #include "support/MemoryReserve.h"
 
+#include <algorithm>
 #include <ceria/Error.h>
 
 namespace ceria::detail {
@@ -13,13 +14,15 @@ bool HostCopies::make(Task& task, std::size_t copies, bool is_for_device) {
         const OnShortage shortage(OnShortage::fail);
         release(task);
         if (Inspection* inspection = task.inspection()) inspection->make_shadows(is_for_device);
+        const std::size_t at_once =
+            task.extras->folding.folds_as_it_runs ? std::min(copies, copies_while_folding_) : copies;
         for (const Access& access : task.accesses) {
             if (access.mode != Mode::reduce) continue;
             task.extras->folding.is_pending = true;
-            task.extras->folding.host_bytes += copies * access.bytes;
-            unfolded_bytes_ += copies * access.bytes;
-            access.particulars->copies =
-                std::make_unique<PrivateCopies>(*access.particulars->reducer, *access.type, access.bytes, copies);
+            task.extras->folding.host_bytes += at_once * access.bytes;
+            unfolded_bytes_ += at_once * access.bytes;
+            access.particulars->copies = std::make_unique<PrivateCopies>(*access.particulars->reducer, *access.type,
+                                                                         access.bytes, copies, at_once);
         }
         return true;
     } catch (const std::bad_alloc&) {

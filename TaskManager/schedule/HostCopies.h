@@ -12,6 +12,8 @@ namespace ceria::detail {
 /// under `Config::check`. Part of Core.
 class HostCopies {
 public:
+    explicit HostCopies(unsigned cpu_workers) : copies_while_folding_(2 * std::size_t{cpu_workers}) {}
+
     /// Makes so many private copies of each reduction. If there is no room, that becomes the task's error and this
     /// returns false.
     bool make(Task& task, std::size_t copies, bool is_for_device);
@@ -24,6 +26,7 @@ public:
     [[nodiscard]] bool are_too_many() const { return unfolded_bytes_ > 128 * MiB; }
 
 private:
+    std::size_t copies_while_folding_; ///< Two for each worker, so that none waits for a block that is a little slower.
     std::uint64_t unfolded_bytes_ = 0;
 };
 

@@ -30,7 +30,7 @@ struct BufferRig {
         access.space = &space;
         access.reads = true;
         access.writes = writes;
-        graph.admit_started(task);
+        is_crowded ? static_cast<void>(graph.admit(task)) : graph.admit_started(task);
         return task;
     }
 
@@ -39,6 +39,7 @@ struct BufferRig {
     Graph graph{directory};
     Space& space = *graph.open_space(whole, Tenure::owned, false, nullptr);
     Dice dice{11};
+    bool is_crowded = false; ///< Tasks may then be put off.
 };
 
 } // namespace
@@ -66,6 +67,20 @@ TEST_CASE_METHOD(BufferRig, "a writer follows just those readers that share a by
     }
     for (Task* reader : readers) graph.unlink(*reader);
     space.memory.for_each([](const Segment& segment) { CHECK(segment.users + segment.starts == 0); });
+}
+
+TEST_CASE_METHOD(BufferRig, "a writer that is put off does not wait for a partial reader of other bytes") {
+    for (int i = 0; i < 70; ++i) admit(0, whole.width, false);
+    for (int i = 0; i < 70; ++i) admit(0, 60'000, false);
+    is_crowded = true;
+    graph.root().crowd.entries += 10'000'000;
+    const Task& writer = admit(90'000, 10, true);
+    REQUIRE(writer.node.is_put_off);
+    for (std::size_t i = 0; i < 70; ++i) {
+        graph.unlink(tasks[i]);
+        while (graph.link_put_off(tasks[i]) != nullptr) continue;
+    }
+    CHECK_FALSE(writer.node.is_put_off);
 }
 
 TEST_CASE_METHOD(Workshop,

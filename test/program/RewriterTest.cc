@@ -91,6 +91,8 @@ TEST_CASE("a kernel ignores its groups only if nothing that it reaches could sho
     CHECK_FALSE(ignores_groups(sync + "#define GO sync\nvoid outer(void) { GO(); }", "outer();"));
     CHECK_FALSE(ignores_groups("#define ID(kind) get_##kind##_id(0)", "ID(group);"));
     CHECK_FALSE(ignores_groups("#define ID(kind) get_%:%:kind", "ID(x);"));
+    CHECK_FALSE(ignores_groups("int f(void) __attribute((noinline)) { return get_local_size(0); }", "f();"));
+    CHECK_FALSE(ignores_groups("int (f(void)) { return get_local_size(0); }", "f();"));
     CHECK_FALSE(ignores_groups("typedef local int Shared;", "Shared s;"));
     CHECK_FALSE(ignores_groups("#define HEAD(name) int name(void)\nHEAD(f) { return get_group_id(0); }", "f();"));
     CHECK_FALSE(ignores_groups("#define f g\nint f(void) { return get_group_id(0); }", "g();"));

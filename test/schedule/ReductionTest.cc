@@ -6,6 +6,7 @@
 #include <cmath>
 #include <stdexcept>
 #include <string>
+#include <thread>
 
 namespace reduction_test {
 
@@ -258,6 +259,7 @@ TEST_CASE("a large split reduction keeps a few copies, and still folds them in o
     TaskManager manager(plain_config(workers));
     const auto append = [](Digits old, const Digits& next) { return old.value = 31 * old.value + next.value, old; };
     const auto write = [&](Block block, std::span<Digits> copy) {
+        if (block.begin() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(50));
         if (block.begin() == 63) at_last_block = alive.load();
         const auto set = [block](Digits& own) { own.value = block.begin(); };
         if (has_children && block.begin() == 40) {
@@ -274,7 +276,41 @@ TEST_CASE("a large split reduction keeps a few copies, and still folds them in o
     for (std::uint64_t block = 0; block < 128; ++block) expected = 31 * expected + block % 64;
     CHECK(result.back().value == expected);
     CHECK(alive == size);
-    if (workers == 1 && !has_children) CHECK(at_last_block < 3 * size);
+    if (!has_children) CHECK(at_last_block < (2 + 2 * workers) * size);
+}
+
+TEST_CASE("a block that throws frees the workers that wait for its fold") {
+    TaskManager manager(plain_config(3));
+    Words sums(1 << 18);
+    const auto fail_first = [](Block block, std::span<Word>) {
+        if (block.begin() != 0) return;
+        std::this_thread::sleep_for(std::chrono::milliseconds(50));
+        throw std::domain_error("planned");
+    };
+    CHECK_THROWS_AS(manager.create_task(fail_first, reduce(sums, std::plus{}, 0)).NDrange({64}).spawn().wait(),
+                    std::domain_error);
+}
+
+TEST_CASE_METHOD(Workshop, "reductions of unknown cost that wait for a late one leave it a place") {
+    script.devices = GENERATE(1, 2);
+    start();
+    const std::size_t size = GENERATE(4, 100'000);
+    manager->gpu_register_source(Put, "", "add");
+    manager->register_task(Put, [](Block block, std::span<const Word> x, std::span<Word> sum) {
+        for (std::size_t i = block.begin(); i < block.end(); ++i) sum[i] += x[i];
+    });
+    manager->warm_up();
+    Words late(size, 1);
+    const Words ready(size, 1);
+    Words sums(size);
+    Gate gate;
+    manager->create_task([&](std::span<Word>) { gate.pass(); }, inout(late)).set_cpu(IO_ANY).spawn();
+    for (int i = 0; i < 40; ++i)
+        manager->create_task(Put, in(i == 0 ? late : ready), reduce(sums, std::plus{}, 0)).NDrange({size}).spawn();
+    static_cast<void>(manager->stats());
+    gate.open();
+    manager->wait_all();
+    CHECK(sums == Words(size, 40));
 }
 
 TEST_CASE_METHOD(Workshop, "reductions do not run ahead of a slow one without bound") {
