@@ -63,6 +63,14 @@ struct Workshop {
         return *manager;
     }
 
+    /// One or two scripted devices, some of them in place or peers.
+    void vary_devices(unsigned seed) {
+        script.seed = seed;
+        script.devices = 1 + seed % 2;
+        script.devices_in_place = seed % 5 == 0 ? 1 : 0;
+        script.has_peers = seed % 4 == 1;
+    }
+
     /// A task of one work item for each word of its last argument.
     template <class... Arguments>
     HTask task(Command command, Where where, const Arguments&... arguments) {

@@ -268,7 +268,8 @@ bool Binder::Known::suits(const Task& task) const {
     const Outline* known = arguments.data();
     for (const Access& access : task.accesses) {
         if (access.type != known->type || access.bytes != known->bytes || access.twin != known->twin ||
-            access.mode != known->mode || access.has_gaps() != known->has_gaps || access.extent() != known->extent)
+            access.mode != known->mode || access.has_gaps() != known->has_gaps ||
+            (known->has_gaps && access.extent() != known->extent))
             return false;
         ++known;
     }

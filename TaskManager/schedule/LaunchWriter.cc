@@ -48,8 +48,9 @@ CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::sp
     return index;
 }
 
-CommandIndex LaunchWriter::find_command(const Task& task, const Binding& binding,
-                                        std::span<const DeviceAddress> addresses, bool is_timed, Open& like) {
+[[gnu::noinline]] CommandIndex LaunchWriter::find_command(const Task& task, const Binding& binding,
+                                                          std::span<const DeviceAddress> addresses, bool is_timed,
+                                                          Open& like) {
     const FlatShare& share = binding.flat;
     if (share.groups == 0 || share.groups > most_groups_mixed_at_once || is_timed)
         return (like = add_command(task, binding, addresses)).command;
@@ -67,8 +68,9 @@ CommandIndex LaunchWriter::find_command(const Task& task, const Binding& binding
 }
 
 /// A binding fixes all else that the tasks of one command must share.
-inline command::Launch* LaunchWriter::like_launch_of(const Open& open, const Task& task, const Binding& binding,
-                                                     std::span<const DeviceAddress> addresses) const {
+[[gnu::always_inline]] inline command::Launch*
+LaunchWriter::like_launch_of(const Open& open, const Task& task, const Binding& binding,
+                             std::span<const DeviceAddress> addresses) const {
     command::Launch* const launch = open.is_of(task, binding) ? launch_of(open, task, binding, addresses) : nullptr;
     return launch == nullptr || launch->is_mixed() ? nullptr : launch;
 }
@@ -84,8 +86,9 @@ command::Launch* LaunchWriter::flat_launch_of(const Open& open, const Task& task
     return launch;
 }
 
-inline command::Launch* LaunchWriter::launch_of(const Open& open, const Task& task, const Binding& binding,
-                                                std::span<const DeviceAddress> addresses) const {
+[[gnu::always_inline]] inline command::Launch* LaunchWriter::launch_of(const Open& open, const Task& task,
+                                                                       const Binding& binding,
+                                                                       std::span<const DeviceAddress> addresses) const {
     if (open.list != commands_.list().number) return nullptr;
     Command& command = commands_[open.command];
     auto* const launch = std::get_if<command::Launch>(&command.work);

@@ -35,7 +35,8 @@ private:
         RangeOffset offset{};
 
         [[nodiscard]] bool is_of(const Task& task, const Binding& other) const {
-            return binding == &other && version == other.version && offset == task.offset();
+            return binding == &other && version == other.version &&
+                   (task.has_extras ? offset == task.extras->offset : (offset[0] | offset[1] | offset[2]) == 0);
         }
     };
 

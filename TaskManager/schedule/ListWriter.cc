@@ -184,7 +184,7 @@ inline bool ListWriter::find_copies(Task& task, const Listing& listing) {
     return finder_.commit(listing.binding.alignment);
 }
 
-void ListWriter::want_loose_read(Task& task, const Binding::Range& range) {
+[[gnu::noinline]] void ListWriter::want_loose_read(Task& task, const Binding::Range& range) {
     const Access& access = task.accesses[range.carrier];
     if (Copy* const copy = Directory::common_holder(access, range.least_alignment, device_))
         return finder_.want(range.copy, *copy);

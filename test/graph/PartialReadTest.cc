@@ -87,10 +87,7 @@ TEST_CASE_METHOD(Workshop,
                  "crowds of overlapping reads, among writes and tiles on all workers, give the serial answer") {
     const unsigned seed = GENERATE(range(1U, 25U));
     CAPTURE(seed);
-    script.seed = seed;
-    script.devices = 1 + seed % 2;
-    script.devices_in_place = seed % 5 == 0 ? 1 : 0;
-    script.has_peers = seed % 4 == 1;
+    vary_devices(seed);
     Config config = plain_config();
     config.device_memory = seed % 3 == 0 ? 4096 : 0;
     start(Bench::scripted, config);

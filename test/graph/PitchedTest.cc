@@ -99,10 +99,7 @@ struct Matrices : Workshop {
 TEST_CASE_METHOD(Matrices, "pitched and packed tiles give the serial answer on scripted devices") {
     const unsigned seed = GENERATE(range(0U, 30U));
     CAPTURE(seed);
-    script.seed = seed;
-    script.devices = 1 + seed % 2;
-    script.devices_in_place = seed % 5 == 0 ? 1 : 0;
-    script.has_peers = seed % 4 == 1;
+    vary_devices(seed);
     Config config = plain_config();
     config.check = seed % 7 == 3;
     config.device_memory = seed % 3 == 0 && !config.check ? 4096 : 0;
