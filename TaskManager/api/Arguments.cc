@@ -38,6 +38,10 @@ std::size_t locate_tile(std::size_t count, std::size_t row, const Grid& grid) {
                                  shown(grid.ld)));
 }
 
+void refuse_pitched_reduction() {
+    throw ArgumentError("a reduction's tile cannot be pitched, since its private copy is packed");
+}
+
 void convert_identity(const Type& given, const void* from, const Type& wanted, void* to) {
     if (feeds_value(given, given.size, wanted) && copy_value(given, from, wanted, to)) return;
     const std::string value = given.is_number ? number_text(given, from) : fmt::format("a {}", given.name);

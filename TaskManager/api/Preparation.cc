@@ -41,11 +41,6 @@ namespace {
     access.kind = particulars.region.has_gaps() ? Access::Kind::gapped : Access::Kind::particular;
     particulars.buffer = argument.buffer;
     if (argument.reducer == nullptr) return;
-    if (grid.keeps_pitch) {
-        throw error_in<ArgumentError>(
-            task,
-            fmt::format("argument {} is pitched, but a reduction's private copy is packed", task.accesses.size()));
-    }
     particulars.reducer = *argument.reducer;
     extras.folding.is_used = true;
 }

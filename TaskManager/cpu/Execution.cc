@@ -192,14 +192,15 @@ bool execute(Task& task, Where worker, Employer& employer) noexcept {
         if (is_last && runs) task.ran_on = worker.kind == Where::Kind::io ? Task::ran_on_io : worker.index;
         // Children may use what the callable owns, and the post comes after them and after the folds. Core sends
         // it back for that.
-        is_finished = is_last && !task.has_spawned.load(std::memory_order_relaxed) && !task.has_reductions();
+        is_finished = is_last && !task.has_spawned.load(std::memory_order_relaxed);
+        // Core would free it too, but may hear of this task only after many more have run.
+        if (is_finished && task.has_scratch()) task.extras->scratch.release();
+        is_finished = is_finished && !task.has_reductions();
     }
     if (is_finished && task.needs_epilogue()) {
         frame.in_post = true;
         task.has(Task::traced) ? run_traced(task, worker, employer, true) : run_epilogue(task, worker, employer);
     }
-    // Core would free it too, but may hear of this task only after many more have run.
-    if (is_finished && task.has_scratch()) task.extras->scratch.release();
     Frame::innermost = outer;
     return is_last;
 }

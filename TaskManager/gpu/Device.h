@@ -98,7 +98,8 @@ struct Operand {
 
     [[nodiscard]] std::uint64_t kernel_pitch() const { return is_pitched ? pitch : width; }
     [[nodiscard]] bool has_layout_of(const Operand& other) const {
-        return (pitch == width && other.pitch == other.width) || (pitch == other.pitch && width == other.width);
+        return (pitch == width && other.pitch == other.width) ||
+               (pitch == other.pitch && width == other.width && is_pitched == other.is_pitched);
     }
 };
 

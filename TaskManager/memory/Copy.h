@@ -71,8 +71,10 @@ struct alignas(cache_line) Copy {
 
     alignas(cache_line) std::size_t width = 0; ///< This and the next count only if it `has_gaps`.
     std::size_t pitch = 0;
-    std::uint64_t moved_in = 0; ///< The list that last moved bytes to it, if it `was_moved_to`.
-    std::size_t next_use = 0;   ///< For the Evictor.
+    /// The list that last moved bytes to it, and the latest such command there. They count only if it `was_moved_to`.
+    std::uint64_t moved_in = 0;
+    std::uint32_t moved_by = 0;
+    std::size_t next_use = 0; ///< For the Evictor.
 
     /// Whether it has no gaps, and room for all of a region.
     [[nodiscard]] bool spans(const Region& part) const {

@@ -38,9 +38,12 @@ Region window_for(const Demand& demand, std::uint16_t device, std::uint64_t most
     if (demand.first == nullptr || region.has_gaps() || region.width >= most) return region;
     const Region bounds = demand.space != nullptr ? demand.space->bytes : Region{0, UINTPTR_MAX};
     const bool suits_home = demand.space != nullptr && (region.begin - bounds.begin) % demand.least_alignment == 0;
-    if (suits_home && bounds.width <= std::min(most, std::max(most_growth * region.width, most / most_growth)))
-        return bounds;
-    if (demand.region.has_gaps()) return region;
+    // A pitched tile's own window is mostly gaps, so it takes a home whenever one fits, and else its band of rows.
+    const bool is_pitched = demand.region.has_gaps();
+    const std::uint64_t worth = is_pitched ? most : std::max(most_growth * region.width, most / most_growth);
+    if (suits_home && bounds.width <= std::min(most, worth)) return bounds;
+    if (is_pitched)
+        return {region.begin, std::min({demand.region.rows * demand.region.pitch, most, bounds.end() - region.begin})};
 
     const Copy* outgrown = nullptr;
     const Segment* last = nullptr;

@@ -21,7 +21,7 @@ public:
     explicit OclgrindDevice(std::unique_ptr<Device> device) : device_(std::move(device)) {}
     OclgrindDevice(const OclgrindDevice&) = delete;
     OclgrindDevice& operator=(const OclgrindDevice&) = delete;
-    ~OclgrindDevice() override {
+    ~OclgrindDevice() override { // NOLINT(bugprone-exception-escape): only a lack of threads or memory can throw here
         confined([&] { device_.reset(); });
     }
 
@@ -61,6 +61,7 @@ public:
     }
     void return_loans() override { forward(&Device::return_loans); }
     std::shared_ptr<Ticket> mark() override { return forward(&Device::mark); }
+    // NOLINTNEXTLINE(bugprone-exception-escape): only a lack of threads or memory can throw here
     void drain() noexcept override { forward(&Device::drain); }
 
 private:
@@ -70,7 +71,7 @@ private:
         Block(OclgrindDevice& owner, std::unique_ptr<PinnedBlock> block) : owner_(owner), block_(std::move(block)) {}
         Block(const Block&) = delete;
         Block& operator=(const Block&) = delete;
-        ~Block() override {
+        ~Block() override { // NOLINT(bugprone-exception-escape): only a lack of threads or memory can throw here
             owner_.confined([&] { block_.reset(); });
         }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <utility>
 
 namespace ceria::detail {
 
@@ -57,21 +56,10 @@ void CopyWriter::follow_moves(const Segment& segment) {
     const auto is_moved_to = [&](const Copy* holder) {
         return holder->was_moved_to && holder->device == device_ && holder->moved_in == list().number;
     };
-    if (std::ranges::none_of(segment.residence.holders, is_moved_to)) return;
-    moves_.for_each_meeting(segment.region(), [&](const Moved& moved) { commands_.follow(moved.command); });
-}
-
-void CopyWriter::note_move(const Region& region, CommandIndex command) {
-    if (std::exchange(list_of_moves_, list().number) != list().number) moves_ = {};
-    const Moved* const earlier = moves_.find(region, [&](const Moved& moved) { return moved.region == region; });
-    if (earlier != nullptr && earlier->command == command) return;
-    Moved latest{region, command, ++moves_noted_};
-    if (earlier != nullptr) {
-        latest.command = commands_.order(earlier->command, command);
-        latest.number = earlier->number;
-        moves_.erase(region, latest.number);
+    if (std::ranges::none_of(segment.residence.holders, is_moved_to) || moves_.follow(segment.region())) return;
+    for (const Copy* holder : segment.residence.holders) {
+        if (is_moved_to(holder)) commands_.follow(holder->moved_by);
     }
-    moves_.insert(region, latest.number, latest);
 }
 
 std::uint64_t CopyWriter::bring(Segment& segment, Copy& copy) {
@@ -108,7 +96,9 @@ std::uint64_t CopyWriter::bring(Segment& segment, Copy& copy) {
 
 void CopyWriter::move(const Region& region, Copy& to, const Copy& from) {
     const CommandIndex index = commands_.move();
-    note_move(region, index);
+    moves_.add(region, index);
+    // If the log gives up, the copy's users follow the last of its moves.
+    to.moved_by = to.was_moved_to && to.moved_in == list().number ? commands_.order(to.moved_by, index) : index;
     to.was_moved_to = true;
     to.moved_in = list().number;
 

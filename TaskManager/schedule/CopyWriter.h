@@ -1,9 +1,9 @@
 #pragma once
 
-#include "graph/RegionIndex.h"
 #include "memory/Directory.h"
 #include "schedule/CommandWriter.h"
 #include "schedule/CopyFinder.h"
+#include "schedule/MoveLog.h"
 
 #include <cstdint>
 #include <span>
@@ -45,23 +45,13 @@ private:
     std::uint64_t bring(Segment& segment, Copy& copy);
     void download(Segment& segment, std::vector<Transfer>& transfers);
     void move(const Region& region, Copy& to, const Copy& from);
-    void note_move(const Region& region, CommandIndex command);
     [[nodiscard]] TaskList& list() const { return commands_.list(); }
 
     Directory& directory_;
     CommandWriter& commands_;
     CopyFinder& finder_;
     std::uint16_t device_;
-
-    struct Moved {
-        Region region;
-        CommandIndex command; ///< It comes after any other that has moved just these bytes.
-        std::uint64_t number; ///< In the index.
-    };
-    /// By their host addresses, so that a user of a large copy need not follow the moves to the rest of it.
-    RegionIndex<Moved> moves_;
-    std::uint64_t list_of_moves_ = 0;
-    std::uint64_t moves_noted_ = 0;
+    MoveLog moves_{commands_};
 };
 
 } // namespace ceria::detail

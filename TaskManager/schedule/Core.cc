@@ -162,6 +162,7 @@ void Core::replied(std::uint16_t device) {
             // A follower that is still waiting for room must first see it end.
             for (const Edge& edge : task.node.successors) edge.task->node.chain = Node::no_chain;
         }
+        if (task.has_scratch()) task.extras->scratch.release();
         finish_run(task);
     }
     resume(list.waiters);

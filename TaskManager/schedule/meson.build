@@ -16,6 +16,7 @@ library_sources += files(
   'HostCopies.cc',
   'LaunchWriter.cc',
   'ListWriter.cc',
+  'MoveLog.cc',
   'Placement.cc',
   'Programs.cc',
   'ReplayWriter.cc',

@@ -138,6 +138,53 @@ TEST_CASE_METHOD(Matrices, "a Buffer's pitched tiles need no copies on the devic
     CHECK(contents(to)[19 * side + 19] == 20 * side + 20);
 }
 
+TEST_CASE_METHOD(Matrices, "the pitched tiles of a large Buffer share its home, or with no room their bands of rows") {
+    constexpr std::size_t ld = 512;
+    Config config = plain_config();
+    config.device_memory = GENERATE(8U << 20U, 1U << 20U);
+    open(Bench::scripted, config);
+    const Buffer<Word> from = manager->adopt(counting(ld * ld));
+    const Buffer<Word> to = manager->adopt(Words(ld * ld));
+    for (std::size_t i = 0; i < ld * ld; i += 256) {
+        const auto part = [&](const Buffer<Word>& matrix) {
+            return pitched(tile(matrix, ld, i / (4 * ld) * 4, i % (4 * ld) / 4, 4, 64));
+        };
+        manager->create_task(Mix, in(part(from)), inout(part(to)), 64, ld, ld).NDrange({256}).set_cpu(GPU_ANY).spawn();
+    }
+    manager->wait_all();
+    CHECK(manager->stats().evictions <= (config.device_memory > (2U << 20U) ? 0 : 2 * ld / 4));
+    CHECK(contents(to) == counting(ld * ld));
+}
+
+TEST_CASE("a pitched and a packed tile of one corner and as many bytes each get their own layout", "[device]") {
+    TaskManager manager;
+    manager.gpu_register_source(
+        0, "kernel void k(global uint* a, global uint* b, global uint* o) { *o = a[8] + b[8]; }", "k");
+    const Words x = counting(32);
+    Word sum = 0;
+    manager.create_task(0, in(pitched(tile(x, 8, 0, 0, 2, 4))), in(tile(x, 8, 0, 0, 3, 4)), overwrite(sum))
+        .no_NDrange()
+        .set_timeout(std::chrono::minutes(5))
+        .spawn()
+        .wait();
+    CHECK(sum == 8 + 16);
+}
+
+TEST_CASE_METHOD(Workshop, "a Buffer is put together from more columns than the log of moves can tell apart") {
+    constexpr std::size_t columns = 1500;
+    start();
+    const Buffer<Word> matrix = manager->allocate<Word>(2 * columns);
+    for (std::size_t col = 0; col < columns; ++col)
+        task(Number, GPU_ANY, overwrite(tile(matrix, columns, 0, col, 2, 1))).spawn();
+    manager->wait_all();
+    std::array<Words, 2> seen{Words(2 * columns), Words(2 * columns)};
+    for (Words& words : seen) task(Assign, GPU_ANY, in(matrix), overwrite(words)).spawn();
+    manager->wait_all();
+    Words expected(columns);
+    expected.resize(2 * columns, 1);
+    CHECK(seen == std::array{expected, expected});
+}
+
 TEST_CASE_METHOD(Matrices, "CERIA_CHECK finds a kernel that writes between a pitched tile's rows") {
     Config config = plain_config();
     config.check = true;
@@ -156,7 +203,7 @@ TEST_CASE_METHOD(Matrices, "a pitched reduction is refused, and so is one writte
     CHECK_HOLDS(message_of<ArgumentError>([&] { task(Add, ANY, in(part), inout(pitched(part))).spawn(); }),
                 "both or neither must be pitched");
     CHECK_HOLDS(message_of<ArgumentError>([&] { task(Increment, ANY, reduce(pitched(part), std::plus{}, 0)).spawn(); }),
-                "argument 1 is pitched");
+                "cannot be pitched");
 }
 
 TEST_CASE_METHOD(Workshop,

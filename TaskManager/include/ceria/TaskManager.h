@@ -81,7 +81,8 @@ public:
     }
 
     /// Makes a task of `job`, which is a command or a callable. Arguments stand in the function's or kernel's order:
-    /// values, which are copied now, and `in`, `inout`, `overwrite`, `reduce` or `local`. Nothing runs until `spawn`.
+    /// values, which are copied now, and `in`, `inout`, `overwrite`, `reduce`, `local` or `scratch`. Nothing runs until
+    /// `spawn`.
     template <class... Given>
     [[nodiscard]] HTask create_task(detail::Job job, const Given&... arguments) {
         return create(job, std::array<detail::Argument, sizeof...(Given)>{detail::to_argument(arguments)...});
