@@ -8,7 +8,8 @@ test_sources += files(
   'MisuseTest.cc',
   'ProgramCodeTest.cc',
   'RecordingTest.cc',
-  'ScratchTest.cc', 'SettingsTest.cc',
+  'ScratchTest.cc',
+  'SettingsTest.cc',
   'TagTest.cc',
 )
 

@@ -40,6 +40,7 @@ void run_model(std::uint64_t first_seed, std::uint64_t programs, bool uses_devic
 
 /// Runs the cases that suit the number of ranks, and whose names start so.
 void run_cases(std::string_view prefix);
+void run_kernel_forms();
 void move_over_2_gib();
 
 /// Starts and ends MPI in one of the ways that library_test.py names, and returns the status for `main`.

@@ -40,6 +40,11 @@ class Cases(LibraryCase):
             with self.subTest(ranks=ranks):
                 self.passes(ranks, "cases")
 
+    def test_a_kernel_takes_pitched_tiles_scratch_and_an_offset(self):
+        for zero_copy in ["0", "1"]:
+            with self.subTest(zero_copy=zero_copy):
+                self.passes(2, "kernel-forms", env={"CERIA_ZERO_COPY": zero_copy})
+
     def test_a_range_over_2_gib(self):
         self.passes(2, "huge")
 

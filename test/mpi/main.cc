@@ -25,6 +25,8 @@ int main(int argc, char** argv) try {
     const std::string& part = words.at(0);
     if (part == "model" || part == "model-device") {
         test::run_model(std::stoull(words.at(1)), std::stoull(words.at(2)), part != "model");
+    } else if (part == "kernel-forms") {
+        test::run_kernel_forms();
     } else if (part == "cases") {
         test::run_cases(words.size() > 1 ? words[1] : "");
     } else if (part == "huge") {

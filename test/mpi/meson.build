@@ -10,6 +10,7 @@ mpi_test = executable(
   'Endings.cc',
   'Failures.cc',
   'Footprint.cc',
+  'KernelForms.cc',
   'Mismatches.cc',
   'Model.cc',
   'Transfers.cc',

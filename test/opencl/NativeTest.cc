@@ -123,4 +123,16 @@ TEST_CASE_METHOD(Workshop, "on_each_worker sets up and tears down on each worker
     CHECK_NOTHROW(manager->wait_all());
 }
 
+TEST_CASE_METHOD(Workshop, "a native function takes a pitched tile with the host's ld, and scratch memory",
+                 "[device]") {
+    start(GENERATE(Bench::real, Bench::real_in_place));
+    manager->gpu_register_native(SetAll, [](const OpenClQueue& device, OpenClRange<Word> x, OpenClRange<Word> own) {
+        set_all(device, 9, own);
+        set_all(device, static_cast<Word>(100 * x.ld + own.cols), x);
+    });
+    const Buffer<Word> matrix = manager->adopt(Words(9, 1));
+    manager->create_task(SetAll, overwrite(pitched(tile(matrix, 3, 1, 1, 2, 2))), scratch<Word>(7)).spawn();
+    CHECK(contents(matrix) == Words{1, 1, 1, 1, 307, 307, 1, 307, 307});
+}
+
 } // namespace native_test
