@@ -45,6 +45,13 @@ bool may_be_mixed(const command::Launch& launch) {
     return launch.flat.groups != 0 && is_worth_it && launch.tasks < launch.timed_from;
 }
 
+/// Readies a launch for tasks with other ND-ranges.
+void make_mixed(command::Launch& launch) {
+    if (launch.is_mixed()) return;
+    launch.flat.groups *= launch.tasks;
+    launch.shapes.assign(launch.tasks, launch.shape);
+}
+
 /// Whatever their ND-ranges.
 Obstacle obstacle_between(const command::Launch& a, const command::Launch& b) {
     if (a.kernel != b.kernel) return "";
@@ -88,8 +95,8 @@ struct SmallWithSmall {
     static bool absorb(command::Launch& merged, const command::Launch& other) {
         const FlatShare all{other.flat.local, static_cast<std::uint32_t>(other.flat_groups())};
         if (!has_room_for(merged, all)) return false;
-        merged.flat.groups = static_cast<std::uint32_t>(merged.flat_groups()) + all.groups;
-        merged.shapes.resize(merged.tasks, merged.shape);
+        make_mixed(merged);
+        merged.flat.groups += all.groups;
         for (std::uint32_t task = 0; task < other.tasks; ++task) merged.shapes.push_back(other.shape_of(task));
         return true;
     }
@@ -183,11 +190,8 @@ bool has_room_for(const command::Launch& launch, const FlatShare& share) {
 }
 
 void add_shape(command::Launch& launch, const LaunchShape& shape, const FlatShare& share) {
-    if (!launch.is_mixed()) {
-        if (shape == launch.shape) return;
-        launch.flat.groups *= launch.tasks;
-        launch.shapes.assign(launch.tasks, launch.shape);
-    }
+    if (!launch.is_mixed() && shape == launch.shape) return;
+    make_mixed(launch);
     launch.flat.groups += share.groups;
     launch.shapes.push_back(shape);
 }

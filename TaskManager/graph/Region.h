@@ -22,6 +22,8 @@ struct Region {
     [[nodiscard]] bool has_gaps() const { return rows > 1; }
     [[nodiscard]] std::size_t bytes() const { return width * rows; }
     [[nodiscard]] std::uintptr_t end() const { return begin + (rows - 1) * pitch + width; }
+    /// The run from its first byte to its last.
+    [[nodiscard]] Region hull() const { return {begin, end() - begin}; }
     [[nodiscard]] Region row(std::size_t index) const { return {begin + index * pitch, width}; }
 
     [[nodiscard]] bool contains(std::uintptr_t address) const {

@@ -22,9 +22,7 @@ struct Demand {
     Rows rows = Rows::packed;
 
     /// The smallest copy that could meet it.
-    [[nodiscard]] Region least_window() const {
-        return rows == Rows::as_on_host ? Region{region.begin, region.end() - region.begin} : region;
-    }
+    [[nodiscard]] Region least_window() const { return rows == Rows::as_on_host ? region.hull() : region; }
 
     /// If so, no copy can have room for it, and a new one should have no more room than it needs.
     [[nodiscard]] bool stands_alone() const {

@@ -233,8 +233,7 @@ void check_offset(const Task& task, const Binding& binding, const DeviceLimits& 
     if (binding.kernel->native != nullptr) return;
     if (binding.kernel->api == Api::cuda)
         refuse(task, "its ND-range has an offset, which a CUDA kernel cannot see: pass it as a value");
-    const bool may_be_flat = binding.flat.groups != 0 && binding.form == Form::rewritten && !binding.is_trial;
-    if (limits.assumes_near_offsets && shape_of(task, binding).is_far_out() && !may_be_flat) {
+    if (limits.assumes_near_offsets && shape_of(task, binding).is_far_out() && !binding.may_be_flat()) {
         refuse(task, "this driver gives wrong ids to a small range with so large an offset, and the task cannot run in "
                      "a flat launch, which avoids that: pass the offset as a value");
     }

@@ -47,6 +47,8 @@ struct Binding {
     bool reads_values = false;                  ///< Some by-value parameter is fed from the program's memory.
     std::uint32_t alignment = widest_alignment; ///< Of its ranges in device memory.
     std::uint64_t device_bytes = 0;             ///< Enough for all its ranges, each rounded up to that.
+
+    [[nodiscard]] bool may_be_flat() const { return flat.groups != 0 && form == Form::rewritten && !is_trial; }
 };
 
 /// A kernel on one device: checks tasks against it, and keeps what its launches have taught.

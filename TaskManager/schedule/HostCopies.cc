@@ -4,8 +4,9 @@
 #include "graph/Blocks.h"
 #include "support/MemoryReserve.h"
 
-#include <algorithm>
 #include <ceria/Error.h>
+
+#include <algorithm>
 
 namespace ceria::detail {
 

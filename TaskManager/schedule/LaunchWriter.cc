@@ -77,7 +77,7 @@ LaunchWriter::like_launch_of(const Open& open, const Task& task, const Binding& 
 
 command::Launch* LaunchWriter::flat_launch_of(const Open& open, const Task& task, const Binding& binding,
                                               std::span<const DeviceAddress> addresses) const {
-    if (binding.form != Form::rewritten || binding.is_trial) return nullptr;
+    if (!binding.may_be_flat()) return nullptr;
     command::Launch* const launch = launch_of(open, task, binding, addresses);
     if (launch == nullptr || !has_room_for(*launch, binding.flat)) return nullptr;
     for (std::size_t i = 0; task.has_locals && i < task.accesses.size(); ++i) {

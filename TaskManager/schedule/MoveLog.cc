@@ -9,10 +9,6 @@ namespace {
 /// Looking at this many costs about as much as the driver takes for a move.
 constexpr std::size_t most_near = 1024;
 
-Region hull_of(const Region& region) {
-    return {region.begin, region.end() - region.begin};
-}
-
 } // namespace
 
 template <class Visit>
@@ -22,7 +18,7 @@ bool MoveLog::for_each_near(const Region& region, Visit visit) {
         visit(moves_[place]);
         return ++near > most_near;
     };
-    has_given_up_ = has_given_up_ || index_.find(hull_of(region), is_too_many) != nullptr;
+    has_given_up_ = has_given_up_ || index_.find(region.hull(), is_too_many) != nullptr;
     return !has_given_up_;
 }
 
@@ -39,7 +35,7 @@ void MoveLog::add(const Region& region, CommandIndex command) {
         is_new = false;
     };
     if (!for_each_near(region, merge) || !is_new) return;
-    index_.insert(hull_of(region), moves_.size(), moves_.size());
+    index_.insert(region.hull(), moves_.size(), moves_.size());
     moves_.push_back({region, command});
 }
 
