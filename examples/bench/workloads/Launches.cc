@@ -143,7 +143,7 @@ Rows round_trip(const Settings& settings) {
             race({no_data, with_data, raw_launch, raw_copies}, settings.repeats, microseconds)};
     row.want_at_most(no_data.name, 2, raw_launch.name, ceria.on_gpu());
     row.want_at_most(with_data.name, 2, raw_launch.name, ceria.on_gpu());
-    row.want_at_most(with_data.name, 2, raw_copies.name, ceria.on_gpu());
+    row.want_at_most(with_data.name, 1.2, raw_copies.name, ceria.on_gpu());
     row.notes.emplace_back("Ceria's range is ordinary memory; the raw copies use pinned memory");
     return {row};
 }
