@@ -48,6 +48,10 @@ constexpr auto workloads = std::to_array<Workload>({
     {"cuda-small", [](const Settings& settings) { return on_card("cuda_small", settings); }},
     {"cuda-chain", [](const Settings& settings) { return on_card("cuda_chain", settings); }},
     {"cuda-uniform", [](const Settings& settings) { return on_card("cuda_uniform", settings); }},
+    {"cuda-irregular", [](const Settings& settings) { return on_card("cuda_irregular", settings); }},
+    {"cuda-tiles", [](const Settings& settings) { return on_card("cuda_tiles", settings); }},
+    {"cuda-narrow", [](const Settings& settings) { return on_card("cuda_narrow", settings); }},
+    {"cuda-large", [](const Settings& settings) { return on_card("cuda_large", settings); }},
 #ifdef BENCH_CHOLESKY
     {"cuda-cholesky", [](const Settings& settings) { return on_card("cuda_cholesky", settings); }},
 #endif

@@ -9,13 +9,17 @@ bench_sources = files(
   'peers/CeriaNesting.cc',
   'peers/CeriaOnCpu.cc',
   'peers/CeriaOnDevice.cc',
+  'peers/CeriaOnJobs.cc',
   'peers/Cerium.cc',
   'peers/OpenCl.cc',
+  'peers/OpenClJobs.cc',
   'peers/ThreeQueues.cc',
   'peers/Ways.cc',
   'problems/Arrays.cc',
   'problems/Graphs.cc',
   'problems/Hashes.cc',
+  'problems/JobGraphs.cc',
+  'problems/Jobs.cc',
   'problems/MergeSort.cc',
   'problems/Slices.cc',
   'problems/Text.cc',
@@ -61,7 +65,7 @@ foreach name, peer : {
 endforeach
 
 bench_helpers = [word_count] # The workload wc runs it.
-bench_cuda_sources = files('cuda/Card.cc', 'cuda/Launches.cc')
+bench_cuda_sources = files('cuda/Card.cc', 'cuda/Irregular.cc', 'cuda/Launches.cc', 'cuda/RawJobs.cc')
 bench_cuda_dependencies = [ceria_dep, fmt, cuda_headers, cuda_libraries]
 if is_variable('pi_tasks')
   bench_sources += [files('workloads/Pi.cc'), fs.copyfile(kernels_dir / 'pi.cl', kwargs: installed)]
@@ -80,16 +84,53 @@ if is_variable('cholesky_tasks')
   bench_cuda_dependencies += [cholesky_tasks, cholesky_cuda]
 endif
 if has_cuda_libraries
+  bench_cuda_kernels = []
+  foreach file : ['bench.cu', 'bench_groups.cl', 'bench_groups.cu', 'bench_words.cl', 'bench_words.cu']
+    bench_cuda_kernels += fs.copyfile(kernels_dir / file, kwargs: installed)
+  endforeach
   bench_helpers += shared_module(
     'cuda_workloads',
     bench_cuda_sources,
-    link_depends: fs.copyfile(kernels_dir / 'bench.cu', kwargs: installed),
+    link_depends: bench_cuda_kernels,
     name_prefix: '',
     include_directories: '..',
     dependencies: bench_cuda_dependencies,
     install_rpath: cuda_examples_rpath,
     kwargs: installed,
   )
+
+  # CUDASTF is part of CCCL, but not of the toolkit's copy. Name the folder that holds `cccl` in `cpp_args`.
+  stf_folder = ''
+  foreach flag : get_option('cpp_args')
+    folder = flag.startswith('-I') ? flag.substring(2) : flag.split('-isystem')[-1]
+    foreach place : fs.is_absolute(folder) ? [folder, folder / 'cccl'] : []
+      stf_folder = fs.is_file(place / 'cuda/experimental/stf.cuh') ? place : stf_folder
+    endforeach
+  endforeach
+  stub_dirs = []
+  foreach folder : cuda_library_dirs
+    stub_dirs += folder / 'stubs'
+  endforeach
+  cuda_driver = cpp.find_library('cuda', dirs: stub_dirs, required: false)
+  if stf_folder != '' and cuda_driver.found()
+    stf_flags = ['-std=c++20', '-O3', '-DNDEBUG', '--expt-relaxed-constexpr', '--extended-lambda', '-Xcompiler=-fPIC']
+    bench_helpers += shared_module(
+      'cudastf_peer',
+      custom_target(
+        input: 'cuda/Stf.cu',
+        output: 'Stf.o',
+        depfile: 'Stf.d',
+        command: [nvcc, stf_flags, '-I' + stf_folder, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+      ),
+      name_prefix: '',
+      link_language: 'cpp',
+      dependencies: [cuda_libraries, cuda_driver],
+      install_rpath: cuda_examples_rpath,
+      kwargs: installed,
+    )
+  else
+    message('CUDASTF was not found, so bench leaves that peer out.')
+  endif
 endif
 
 bench_kernels = fs.copyfile(kernels_dir / 'bench.cl', kwargs: installed)

@@ -21,7 +21,8 @@ DEVICE_WORKLOADS = ["small", "uniform", "ragged", "chain", "latency", "stream", 
                     "idle"]
 PLACEMENT_WORKLOADS = ["any-serial", "any-memory", "any-wide", "any-mixed"]
 EXAMPLE_WORKLOADS = ["word_count", "wc", "sort", "fft", "heat", *OPTIONAL]
-CUDA_WORKLOADS = ["cuda-small", "cuda-chain", "cuda-uniform", *(["cuda-cholesky"] if "cholesky" in OPTIONAL else [])]
+CUDA_WORKLOADS = ["cuda-small", "cuda-chain", "cuda-uniform", "cuda-irregular", "cuda-tiles", "cuda-narrow",
+                  "cuda-large", *(["cuda-cholesky"] if "cholesky" in OPTIONAL else [])]
 CPU_WORKLOADS = ["empty", "wait-for", "stencil", "recursion", "merge-sort", "wavefront", "scaling", "memory"]
 NESTING_PEERS = {"recursion": {"oneTBB", "Taskflow"}, "merge-sort": {"oneTBB"}, "wavefront": {"Taskflow"}}
 
