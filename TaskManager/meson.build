@@ -10,6 +10,7 @@ subdir('opencl')
 subdir('support')
 subdir('cuda')
 subdir('program')
+subdir('ptx')
 subdir('trace')
 
 # Only headers of Boost are used, so nothing is linked and no module is looked for.

@@ -1,11 +1,12 @@
 #include "ScriptedDevice.h"
 
+#include "ScriptedMerge.h"
 #include "gpu/FlatTable.h"
 #include "gpu/SharedCard.h"
 #include "memory/Arenas.h"
 #include "support/Bytes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -51,6 +52,8 @@ struct KernelOfScript final : Kernel {
         signature.max_group_size = signature.max_rewritten_group_size = 256;
         signature.max_flat_group_size = language == Api::opencl ? 256 : 0;
         signature.ignores_groups = true;
+        signature.part.code = kernel.name;
+        signature.part.id = std::hash<std::string>()(kernel.name + std::string(name_of(language)));
         for (const char letter : kernel.parameters) {
             KernelParameter& parameter = signature.parameters.emplace_back();
             parameter.space = letter == 'p' ? AddressSpace::global : AddressSpace::value;
@@ -61,6 +64,10 @@ struct KernelOfScript final : Kernel {
     }
 
     std::function<void(const ScriptedCall&)> run;
+};
+
+struct ModuleOfScript final : MergedModule {
+    std::vector<KernelOfScript> kernels;
 };
 
 std::size_t span_of(const Rect& rect, std::size_t pitch) {
@@ -81,6 +88,11 @@ ScriptedKernel fold_kernel(const char* name, Op op) {
                         call.words(0)[i] = op(call.words(0)[i], call.words(1)[copy * call.value(2) + i]);
                 }
             }};
+}
+
+std::vector<ScriptedKernel> fold_kernels() {
+    return {fold_kernel("fold_sum_uint", std::plus()), fold_kernel("fold_min_uint", std::ranges::min),
+            fold_kernel("fold_max_uint", std::ranges::max)};
 }
 
 /// It can also be either side of a shared card.
@@ -107,13 +119,23 @@ public:
         Program program;
         for (const ScriptedKernel& kernel : script_.kernels)
             program.kernels.push_back(std::make_unique<KernelOfScript>(kernel, source.api));
-        for (const ScriptedKernel& fold :
-             {fold_kernel("fold_sum_uint", std::plus()), fold_kernel("fold_min_uint", std::ranges::min),
-              fold_kernel("fold_max_uint", std::ranges::max)}) {
+        for (const ScriptedKernel& fold : fold_kernels()) {
             if (source.text.find(fold.name) != std::string::npos)
                 program.kernels.push_back(std::make_unique<KernelOfScript>(fold, source.api));
         }
         return program;
+    }
+
+    std::unique_ptr<MergedModule> merge(Api api, std::span<const MergePart* const> parts) override {
+        script_.note(fmt::format("merge {}", parts.size()));
+        std::vector<ScriptedKernel> all = fold_kernels();
+        all.insert(all.end(), script_.kernels.begin(), script_.kernels.end());
+        auto module = std::make_unique<ModuleOfScript>();
+        for (const MergePart* part : parts) {
+            if (part->code == script_.unmergeable_kernel) throw BuildError("the script does not merge that kernel");
+            module->kernels.emplace_back(*std::ranges::find(all, part->code, &ScriptedKernel::name), api);
+        }
+        return module;
     }
 
     std::unique_ptr<PinnedBlock> allocate_pinned(std::size_t bytes) override {
@@ -197,7 +219,7 @@ public:
 
     /// Its queue is a null pointer, so it suits only `on_each_worker`.
     std::exception_ptr call(const Launch& launch) override {
-        script_.note("call");
+        script_.note(launch.queue == Queue::run ? "call" : "call aside");
         try {
             launch.kernel->native->call(nullptr, std::array{NativeArgument{launch.row}});
             return nullptr;
@@ -216,7 +238,7 @@ public:
         script_.note(fmt::format("launch {} x{}", latest_kernel_, launch.tasks));
         const std::vector<Operand> operands(launch.operands.begin(), launch.operands.end());
         const std::vector<std::byte> row(launch.row, launch.row + launch.kernel->signature.row_size);
-        add(Queue::run, ticket, [this, launch, operands, row = row]() mutable {
+        add(launch.queue, ticket, [this, launch, operands, row = row]() mutable {
             if (launch.form == Form::flat) return run_flat(launch, operands);
             // Backwards, since fused tasks may run in any order.
             for (std::size_t task = launch.tasks; task-- > 0;) {
@@ -227,17 +249,29 @@ public:
         return true;
     }
 
+    void launch_merged(const MergedLaunch& launch, TicketOut ticket) override {
+        latest_kernel_ = "merged";
+        script_.note(fmt::format("launch merged x{}", launch.groups));
+        add(launch.queue, ticket, [this, launch] {
+            const DeviceAddress start{launch.table_arena, launch.options.table_offset};
+            const std::span table(at(start, 0), size_of(launch.table_arena) - start.offset());
+            if (script_.drops_waits) drop_a_wait(table, launch);
+            run_merged_table(table, launch, random_,
+                             [&](const merged::Record& record, std::byte* row) { run_record(launch, record, row); });
+        });
+    }
+
     void return_loans() override {}
 
-    std::shared_ptr<Ticket> mark() override {
+    std::shared_ptr<Ticket> mark(Queue queue) override {
         std::shared_ptr<Ticket> ticket;
-        add(Queue::run, &ticket, [] {});
+        add(queue, &ticket, [] {});
         return ticket;
     }
 
     void drain() noexcept override {
-        for (const Queue queue : {Queue::upload, Queue::run, Queue::download}) {
-            while (other_side_ != nullptr && !line(queue).commands.empty()) run_next(queue);
+        for (std::size_t queue = 0; queue < lines_.size(); ++queue) {
+            while (other_side_ != nullptr && !lines_[queue].commands.empty()) run_next(static_cast<Queue>(queue));
         }
         for (Line& queue : lines_) {
             queue.done += queue.commands.size();
@@ -301,7 +335,7 @@ private:
         target.commands.push_back({std::exchange(target.holds, {}), std::move(run)});
         if (ticket != nullptr) *ticket = std::make_shared<Place>(*this, queue, target.done + target.commands.size());
         if (script_.is_prompt && queue == Queue::download) return run_next(queue);
-        const auto early = static_cast<Queue>(random_() % lines_.size());
+        const auto early = random_() % 2 == 0 ? queue : static_cast<Queue>(random_() % index_of(Queue::side));
         if (!script_.is_prompt && random_() % 2 == 0 && !line(early).commands.empty()) run_next(early);
     }
 
@@ -337,6 +371,17 @@ private:
         }
     }
 
+    void run_record(const MergedLaunch& launch, const merged::Record& record, std::byte* row) {
+        Launch alone;
+        alone.kernel = &static_cast<ModuleOfScript*>(launch.module)->kernels.at(record.kernel);
+        std::vector<Operand> operands;
+        for (const KernelParameter& parameter : alone.kernel->signature.parameters) {
+            const auto base = parameter.is_buffer() ? std::size_t(std::exchange(row[parameter.row_offset + 7], {})) : 0;
+            operands.push_back({{base == 0 ? 0 : launch.bases.at(base - 1), 0}});
+        }
+        run_task(alone, operands, std::size_t{record.global[0]} * record.global[1] * record.global[2], row);
+    }
+
     void run_task(const Launch& launch, const std::vector<Operand>& operands, std::size_t items, std::byte* row) {
         ScriptedCall call;
         call.items = items;
@@ -370,6 +415,11 @@ private:
         return held;
     }
 
+    std::size_t size_of(std::uint32_t arena) {
+        const std::lock_guard lock(arenas_mutex_);
+        return arenas_.at(arena)->size;
+    }
+
     std::byte* at(DeviceAddress address, std::size_t bytes) {
         if (address.arena() == 0) return pointer_to(address.offset());
         const std::lock_guard lock(arenas_mutex_);
@@ -387,7 +437,7 @@ private:
     std::map<std::uint32_t, std::shared_ptr<Memory>> arenas_;
     std::set<std::uint32_t> imports_;
     std::map<std::size_t, ScriptedDevice*> peers_;
-    std::array<Line, 3> lines_;
+    std::array<Line, queue_count> lines_;
     std::string latest_kernel_;
 };
 

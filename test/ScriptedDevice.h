@@ -64,7 +64,9 @@ struct Script {
     /// The largest work-groups that each form really runs. The signatures report 256.
     std::size_t largest_original_group = 1024;
     std::size_t largest_rewritten_group = 1024;
-    std::string hung_kernel; ///< It never ends, so launch it only with a timeout.
+    std::string hung_kernel;        ///< It never ends, so launch it only with a timeout.
+    std::string unmergeable_kernel; ///< No merged module that has it builds.
+    bool drops_waits = false;       ///< Each merged launch leaves one out, which a test must then notice.
     unsigned seed = 1;
     bool is_prompt = false;            ///< Downloads run as early as they may, and a ticket has ended when anyone asks.
     std::atomic<int> live_objects = 0; ///< Arenas, pinned blocks and tickets.
@@ -75,8 +77,8 @@ struct Script {
     std::unique_ptr<detail::Backend> backend();
 
     /// The lines that start with one of the words: `build SOURCE`, `upload BYTES`, `download BYTES`, `copy BYTES`,
-    /// `fill BYTES`, `launch KERNEL xTASKS`, `wait for KERNEL`, `arena BYTES`, `pin BYTES`, `register BYTES`,
-    /// `peer BYTES`, `open BACKEND`. A rectangular copy has `ROWSxWIDTH`.
+    /// `fill BYTES`, `launch KERNEL xTASKS`, `merge KERNELS`, `launch merged xGROUPS`, `wait for KERNEL`, `arena
+    /// BYTES`, `pin BYTES`, `register BYTES`, `peer BYTES`, `open BACKEND`. A rectangular copy has `ROWSxWIDTH`.
     [[nodiscard]] std::vector<std::string> log(std::initializer_list<std::string_view> words) const;
     void note(const std::string& line);
 

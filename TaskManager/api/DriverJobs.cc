@@ -39,6 +39,7 @@ DriverJobs::DriverJobs(Runtime& runtime) : runtime_(runtime), builders_(builder_
 void DriverJobs::stop() {
     builders_.stop();
     allocator_.stop();
+    merger_.stop();
 }
 
 void DriverJobs::find_devices() {
@@ -84,6 +85,14 @@ void DriverJobs::grow(const Growth& growth) {
 void DriverJobs::trim(std::uint16_t device) {
     const auto step = [this, device] { runtime_.devices().scheduler(device).trim(true); };
     run(allocator_, step, [](Core& /*core*/, const std::exception_ptr& /*error*/) {});
+}
+
+void DriverJobs::merge(std::uint16_t device) {
+    const auto step = [this, device] {
+        runtime_.devices().merge(device);
+        renew_exit_guard();
+    };
+    run(merger_, step, [](Core& /*core*/, const std::exception_ptr& /*error*/) {});
 }
 
 void DriverJobs::send(TaskList& list) {

@@ -47,6 +47,8 @@ public:
     void send(TaskList& list);
     /// Frees what an idle device has set aside.
     void trim(std::uint16_t device);
+    /// Builds the merged modules that a device wishes for.
+    void merge(std::uint16_t device);
     /// Starts the jobs that were held.
     void resume();
 
@@ -81,6 +83,7 @@ private:
     std::atomic<bool> has_new_program_{false}; ///< One has been built since the last answer to a list.
     ThreadPool builders_;
     ThreadPool allocator_{1}; ///< Makes arenas, which must not queue behind builds.
+    ThreadPool merger_{1};    ///< No task waits for its builds, so they must hold up no others.
     /// Every spawner reads it.
     alignas(cache_line) std::atomic<GpuScheduler*> last_scheduler_{nullptr};
 };

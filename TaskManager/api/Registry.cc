@@ -97,7 +97,9 @@ KernelEntry& Registry::add_entry(std::unique_ptr<NativeFunction> function) {
         kernel.api = api_named(function->backend);
         kernel.program = 1 + static_cast<std::uint32_t>(*kernel.api);
     }
+    const bool is_concurrent = function->is_concurrent;
     kernel.native = natives_.emplace_back(std::make_unique<ScopedNative>(std::move(function), surroundings_)).get();
+    kernel.native->is_concurrent = is_concurrent;
     return kernel;
 }
 

@@ -163,6 +163,12 @@ void Runtime::idle(std::uint16_t device) {
     });
 }
 
+void Runtime::wishes_to_merge(std::uint16_t device) {
+    post([this, device](Core& core) {
+        if (core.may_call_driver_of(device)) driver_jobs_.merge(device);
+    });
+}
+
 void Runtime::post(Inbox::Event event) {
     inbox_.post(std::move(event));
     full_fence();

@@ -169,6 +169,7 @@ private:
     void nearly_done() override;
     void reply(TaskList& list, bool is_idle) override;
     void idle(std::uint16_t device) override;
+    void wishes_to_merge(std::uint16_t device) override;
 
     [[noreturn]] static void refuse_child();
     void stop_threads();

@@ -79,8 +79,10 @@ void TaskManager::register_kernel(detail::CommandId command, detail::KernelSourc
     detail::finish_before_exit(*runtime_, this);
 }
 
-void TaskManager::register_native(detail::CommandId command, std::unique_ptr<detail::NativeFunction> function) {
+void TaskManager::register_native(detail::CommandId command, std::unique_ptr<detail::NativeFunction> function,
+                                  NativeOptions options) {
     runtime_->refuse_if_inherited();
+    function->is_concurrent = options.concurrent;
     runtime_->devices().prefer(detail::api_named(function->backend));
     runtime_->registry().add_native(command.value, std::move(function));
     detail::finish_before_exit(*runtime_, this);
@@ -132,13 +134,15 @@ void TaskManager::warm_up() {
         jobs.emplace_back([&, device] {
             try {
                 if (!devices.open(device).works_in_place) devices.scheduler(device).warm_up();
+                std::vector<const detail::Kernel*> built;
                 for (const detail::KernelEntry* latest : kernels) {
                     const detail::KernelEntry* const kernel = detail::entry_for(*latest, devices.apis(device));
                     if (kernel == nullptr) continue;
                     devices.open(device, kernel->api);
                     if (kernel->source == nullptr) continue;
-                    static_cast<void>(devices.build(device, *kernel->source).kernel(kernel->function, *kernel->source));
+                    built.push_back(&devices.build(device, *kernel->source).kernel(kernel->function, *kernel->source));
                 }
+                devices.merge(device, built);
             } catch (const Error&) {
                 std::rethrow_exception(detail::with_context(fmt::format("device \"{}\"", devices.find()[device].name),
                                                             std::current_exception()));

@@ -39,48 +39,9 @@ struct PtxOperand {
     std::vector<Cell*> cells;
 };
 
-struct PtxInstruction {
-    std::string_view opcode; ///< With its suffixes.
-    std::vector<PtxOperand> operands;
-
-    /// Whether it is one of these, whatever its suffixes.
-    [[nodiscard]] bool is(std::initializer_list<std::string_view> names) const {
-        return std::ranges::count(names, opcode.substr(0, opcode.find('.'))) != 0;
-    }
-    [[nodiscard]] bool says(std::string_view suffix) const { return opcode.find(suffix) != std::string_view::npos; }
+struct PtxInstruction : PtxStatement {
+    std::vector<PtxOperand> named; ///< One for each operand.
 };
-
-/// Without the braces, labels, line numbers and predicate that may come first.
-std::string_view bare_statement(std::string_view text) {
-    while (true) {
-        text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n{}"), text.size()));
-        const std::string_view first = text.substr(0, text.find_first_of(" \t\r\n"));
-        if (first == ".loc") {
-            text.remove_prefix(std::min(text.find('\n'), text.size()));
-        } else if (first.ends_with(':') || first.starts_with('@')) {
-            text.remove_prefix(first.size());
-        } else {
-            return text;
-        }
-    }
-}
-
-/// Cuts at the commas that stand outside all brackets.
-std::vector<std::string_view> operand_texts(std::string_view text) {
-    std::vector<std::string_view> operands;
-    std::size_t start = 0;
-    int depth = 0;
-    for (std::size_t at = 0; at < text.size(); ++at) {
-        const char letter = text[at];
-        if (letter == '(' || letter == '[' || letter == '{') ++depth;
-        if (letter == ')' || letter == ']' || letter == '}') --depth;
-        if (letter != ',' || depth != 0) continue;
-        operands.push_back(text.substr(start, at - start));
-        start = at + 1;
-    }
-    operands.push_back(text.substr(start));
-    return operands;
-}
 
 class AddressFlow {
 public:
@@ -135,33 +96,31 @@ private:
         has_changed_ = true;
         const PtxModule::Function& function = module_.find(symbol);
         Names names;
-        for (const std::string_view name : function.parameter_names())
-            callee.parameters.push_back(names[name] = make({Cell::Kind::own}));
-        callee.result = names[function.result] = make({Cell::Kind::own});
-        for (std::size_t at = 0, end = 0; (end = function.body.find(';', at)) != std::string_view::npos; at = end + 1)
-            read_statement(bare_statement(function.body.substr(at, end - at)), names);
+        for (const PtxModule::Parameter& parameter : function.parameters())
+            callee.parameters.push_back(names[parameter.name] = make({Cell::Kind::own}));
+        callee.result = names[function.result_name()] = make({Cell::Kind::own});
+        for (const PtxStatement& statement : ptx_statements(function.body)) read_statement(statement, names);
         return callee;
     }
 
-    void read_statement(std::string_view statement, Names& names) {
-        const std::string_view opcode = statement.substr(0, statement.find_first_of(" \t\r\n"));
+    void read_statement(const PtxStatement& statement, Names& names) {
+        const std::string_view opcode = statement.opcode;
         if (opcode == ".param" || opcode == ".local" || opcode == ".shared") {
             // Each call declares the same names again, for cells of its own.
-            names[ptx_words(statement.substr(0, statement.find('['))).back()] = make({Cell::Kind::own});
+            names[declared_name(statement.text)] = make({Cell::Kind::own});
         }
-        if (opcode.empty() || opcode.starts_with('.')) return;
-        PtxInstruction& instruction = code_.emplace_back(PtxInstruction{opcode, {}});
-        for (const std::string_view text : operand_texts(statement.substr(opcode.size()))) {
-            PtxOperand& operand = instruction.operands.emplace_back();
+        if (statement.kind != PtxStatement::Kind::instruction) return;
+        PtxInstruction& instruction = code_.emplace_back(PtxInstruction{statement, {}});
+        for (const std::string_view text : statement.operands) {
+            PtxOperand& operand = instruction.named.emplace_back();
             operand.is_address = text.find('[') != std::string_view::npos;
             for (const std::string_view word : ptx_words(text)) {
                 if (word.front() < '0' || word.front() > '9') operand.cells.push_back(cell_named(word, names));
             }
         }
         // A call with no result gets an empty one, so that the function is always its second operand.
-        const std::size_t first = statement.find_first_not_of(" \t\r\n", opcode.size());
-        if (instruction.is({"call"}) && first != std::string_view::npos && statement[first] != '(')
-            instruction.operands.emplace(instruction.operands.begin());
+        if (statement.is({"call"}) && !statement.operands.empty() && !statement.operands.front().starts_with('('))
+            instruction.named.emplace(instruction.named.begin());
     }
 
     Cell* cell_named(std::string_view name, Names& names) {
@@ -217,7 +176,7 @@ private:
     }
 
     void call(const PtxInstruction& instruction) {
-        const std::vector<PtxOperand>& operands = instruction.operands;
+        const std::vector<PtxOperand>& operands = instruction.named;
         if (operands.size() < 2) return;
         const std::span<Cell* const> arguments = operands.size() > 2 ? operands[2].cells : std::span<Cell* const>();
         const Cells targets = value_of(operands[1].cells);
@@ -237,8 +196,8 @@ private:
 
     void apply(const PtxInstruction& instruction) {
         if (instruction.is({"call"})) return call(instruction);
-        const std::vector<PtxOperand>& operands = instruction.operands;
-        if (instruction.is({"setp", "bra", "prefetch", "prefetchu"})) return;
+        const std::vector<PtxOperand>& operands = instruction.named;
+        if (operands.empty() || instruction.is({"setp", "bra", "prefetch", "prefetchu"})) return;
 
         Cells value;
         Cells address;
@@ -254,7 +213,7 @@ private:
         if (std::ranges::any_of(operands, &PtxOperand::is_address)) {
             if (!instruction.is({"ld", "ldu"})) store(address, value);
             value = instruction.is({"st", "red"}) ? Cells() : load(address);
-        } else if (instruction.is({"alloca", "mapa"}) || (instruction.is({"cvta"}) && instruction.says("shared"))) {
+        } else if (instruction.is({"alloca", "mapa"}) || (instruction.is({"cvta"}) && instruction.says(".shared"))) {
             value.insert(unknown_);
         }
         // A floating-point number is no address.
@@ -269,7 +228,7 @@ private:
         const bool converts = instruction.opcode.starts_with("cvta.to.global");
         if (instruction.says(".shared") || instruction.says(".local") || instruction.says(".const")) return;
         const auto is_data = [](const Cell* cell) { return cell->kind == Cell::Kind::data; };
-        for (const PtxOperand& operand : instruction.operands) {
+        for (const PtxOperand& operand : instruction.named) {
             if ((!operand.is_address && !converts) || operand.cells.empty()) continue;
             const Cells value = value_of(std::span(operand.cells).first(1));
             if (!is_texture && !std::ranges::all_of(value, is_data)) continue;

@@ -3,8 +3,8 @@
 // Follows addresses through a kernel's PTX and the functions that it calls, to learn which memory it may touch. The
 // order of instructions is ignored, so each answer holds for whatever path the kernel takes.
 
-#include "cuda/Ptx.h"
 #include "program/Signature.h"
+#include "ptx/Module.h"
 
 #include <cstddef>
 #include <set>

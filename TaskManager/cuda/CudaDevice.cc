@@ -2,7 +2,9 @@
 
 #include "cuda/CudaBackend.h"
 #include "cuda/CudaKernel.h"
+#include "cuda/Nvrtc.h"
 #include "program/DiskCache.h"
+#include "ptx/MergedEntry.h"
 
 #include <ceria/Error.h>
 
@@ -52,23 +54,37 @@ DeviceLimits CudaDevice::open(Api /*api*/) {
             .local_memory = shared_memory_,
             .max_group_size = limit(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
             .max_local = {limit(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X), limit(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
-                          limit(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)}};
+                          limit(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
+            .compute_units = static_cast<std::uint32_t>(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)),
+            .merges = true};
 }
 
-Program CudaDevice::build(const KernelSource& source) {
-    if (cache_dir_.empty() || !source.is_complete)
-        return load_program(context_, compile_cuda(source, architecture()), shared_memory_);
-
+std::pair<StoredProgram, bool> CudaDevice::cached(const KernelSource& source,
+                                                  const std::function<StoredProgram()>& make) const {
+    if (cache_dir_.empty() || !source.is_complete) return {make(), false};
     // A binary runs on any driver of its toolkit's major version.
     const std::string key = program_key(source, {"NVRTC", toolkit().version, std::to_string(architecture())});
     const DiskCache cache(cache_dir_);
     const std::optional<std::string> bytes = cache.load(key);
-    std::optional<StoredProgram> stored = bytes ? decode_program(*bytes) : std::nullopt;
-    const bool from_cache = stored.has_value();
-    if (!from_cache) cache.store(key, encode(stored.emplace(compile_cuda(source, architecture()))));
-    Program program = load_program(context_, std::move(*stored), shared_memory_);
+    if (std::optional<StoredProgram> stored = bytes ? decode_program(*bytes) : std::nullopt)
+        return {std::move(*stored), true};
+    StoredProgram made = make();
+    cache.store(key, encode(made));
+    return {std::move(made), false};
+}
+
+Program CudaDevice::build(const KernelSource& source) {
+    auto [stored, from_cache] = cached(source, [&] { return compile_cuda(source, architecture()); });
+    Program program = load_program(context_, std::move(stored), shared_memory_);
     program.from_cache = from_cache;
     return program;
+}
+
+std::unique_ptr<MergedModule> CudaDevice::merge(Api api, std::span<const MergePart* const> parts) {
+    const KernelSource source{"the merged kernels", merged_ptx(parts, api), {}, {}, true, api};
+    return load_merged(context_, cached(source, [&] {
+                                     return StoredProgram{assemble(source, source.text), {}, {}, {}};
+                                 }).first);
 }
 
 void CudaDevice::resize_arena(std::uint32_t arena, std::uint64_t bytes) {

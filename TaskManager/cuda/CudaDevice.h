@@ -6,9 +6,12 @@
 #include "cuda/CudaLauncher.h"
 #include "cuda/CudaQueues.h"
 #include "gpu/SharedCard.h"
+#include "program/StoredProgram.h"
 
 #include <filesystem>
+#include <functional>
 #include <memory>
+#include <utility>
 
 namespace ceria::detail {
 
@@ -27,6 +30,7 @@ public:
     [[nodiscard]] const DeviceInfo& info() const override { return info_; }
     DeviceLimits open(Api api) override;
     Program build(const KernelSource& source) override;
+    std::unique_ptr<MergedModule> merge(Api api, std::span<const MergePart* const> parts) override;
     std::unique_ptr<PinnedBlock> allocate_pinned(std::size_t bytes) override { return copier_.allocate_pinned(bytes); }
     std::unique_ptr<PinnedBlock> pin_in_place(std::byte* host, std::size_t bytes) override {
         return copier_.pin_in_place(host, bytes);
@@ -54,10 +58,14 @@ public:
     bool launch(std::size_t /*slot*/, const Launch& launch, TicketOut ticket) override {
         return launcher_.launch(launch, ticket);
     }
+    void launch_merged(const MergedLaunch& launch, TicketOut ticket) override {
+        launcher_.launch_merged(launch, ticket);
+    }
+    [[nodiscard]] bool keeps_graphs(Api /*api*/) const override { return true; }
     bool replay(const command::Replay& replay) override { return launcher_.replay(replay); }
     std::exception_ptr call(const Launch& launch) override { return launcher_.call(launch); }
     void return_loans() override {}
-    std::shared_ptr<Ticket> mark() override { return queues_.mark(); }
+    std::shared_ptr<Ticket> mark(Queue queue) override { return queues_.mark(queue); }
     void time_into(Stopwatches* stopwatches) override { queues_.time_into(stopwatches); }
     void drain() noexcept override { queues_.drain(); }
 
@@ -67,6 +75,9 @@ public:
     SharedMemory export_arena(std::uint32_t arena) override { return arenas_.memory(arena).share(); }
 
 private:
+    /// Takes the build from the cache, or calls `make` and stores what that gives. The flag is true for the first.
+    std::pair<StoredProgram, bool> cached(const KernelSource& source, const std::function<StoredProgram()>& make) const;
+
     std::filesystem::path cache_dir_;
     DeviceInfo info_;
     std::uint64_t shared_memory_ = 0;

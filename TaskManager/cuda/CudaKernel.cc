@@ -1,6 +1,7 @@
 #include "cuda/CudaKernel.h"
 
-#include "cuda/Ptx.h"
+#include "cuda/FusedEntry.h"
+#include "program/MergedLayout.h"
 
 #include <algorithm>
 #include <utility>
@@ -13,6 +14,12 @@ std::size_t attribute_of(CUfunction function, CUfunction_attribute attribute) {
     int value = 0;
     CERIA_CU(cuFuncGetAttribute, &value, attribute, function);
     return value;
+}
+
+Owned<CUmodule> load_module(const Context& context, const void* binary) {
+    CUmodule loaded = nullptr;
+    CERIA_CU(cuModuleLoadData, &loaded, binary);
+    return {loaded, {&context, cu().cuModuleUnload}};
 }
 
 CUfunction load_function(CUmodule module, const std::string& symbol, std::uint64_t shared_memory) {
@@ -32,7 +39,8 @@ Kernel& CudaKernel::with_locals(const std::vector<std::size_t>& indices) {
     variant = std::make_unique<CudaKernel>();
     static_cast<Kernel&>(*variant) = *this;
     variant->lone = lone;
-    variant->fused = fused;
+    variant->layered = layered;
+    variant->flat = flat;
     std::vector<KernelParameter>& parameters = variant->signature.parameters;
     std::erase_if(parameters, [](const KernelParameter& parameter) { return parameter.space == AddressSpace::local; });
     for (const std::size_t index : indices) {
@@ -44,9 +52,8 @@ Kernel& CudaKernel::with_locals(const std::vector<std::size_t>& indices) {
 
 Program load_program(const Context& context, StoredProgram stored, std::uint64_t shared_memory) {
     const Context::Scope scope(context);
-    CUmodule loaded = nullptr;
-    CERIA_CU(cuModuleLoadData, &loaded, stored.original.data());
-    const std::shared_ptr<CUmod_st> module(loaded, Free<CUmodule>{&context, cu().cuModuleUnload});
+    const std::shared_ptr<CUmod_st> module = load_module(context, stored.original.data());
+    CUmodule loaded = module.get();
 
     Program program;
     for (Signature& signature : stored.kernels) {
@@ -56,13 +63,25 @@ Program load_program(const Context& context, StoredProgram stored, std::uint64_t
         signature.max_group_size = attribute_of(kernel->lone, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
         signature.local_bytes = attribute_of(kernel->lone, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
         if (signature.is_rewritten) {
-            kernel->fused = load_function(loaded, fused_symbol(signature.symbol), shared_memory);
-            signature.max_rewritten_group_size = attribute_of(kernel->fused, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+            kernel->layered = load_function(loaded, layered_symbol(signature.symbol), shared_memory);
+            signature.max_rewritten_group_size = attribute_of(kernel->layered, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+        }
+        if (signature.has_flat_form()) {
+            kernel->flat = load_function(loaded, flat_symbol(signature.symbol), shared_memory);
+            signature.max_flat_group_size = attribute_of(kernel->flat, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
         }
         kernel->signature = std::move(signature);
         program.kernels.push_back(std::move(kernel));
     }
     return program;
+}
+
+std::unique_ptr<MergedModule> load_merged(const Context& context, const StoredProgram& stored) {
+    const Context::Scope scope(context);
+    auto merged = std::make_unique<CudaMergedModule>();
+    merged->module = load_module(context, stored.original.data());
+    merged->entry = load_function(merged->module.get(), merged::entry_name, merged::most_shared_bytes + KiB);
+    return merged;
 }
 
 } // namespace ceria::detail

@@ -17,13 +17,20 @@ public:
 
     std::shared_ptr<CUmod_st> module;
     CUfunction lone = nullptr;
-    CUfunction fused = nullptr; ///< Null unless it `is_rewritten`.
+    CUfunction layered = nullptr; ///< Null unless it `is_rewritten`.
+    CUfunction flat = nullptr;    ///< Null unless it `has_flat_form`.
 
 private:
     std::map<std::vector<std::size_t>, std::unique_ptr<CudaKernel>> variants_;
 };
 
+struct CudaMergedModule final : MergedModule {
+    Owned<CUmodule> module;
+    CUfunction entry = nullptr;
+};
+
 /// Loads a binary into the context, and completes its signatures with what the driver says.
 Program load_program(const Context& context, StoredProgram stored, std::uint64_t shared_memory);
+std::unique_ptr<MergedModule> load_merged(const Context& context, const StoredProgram& stored);
 
 } // namespace ceria::detail

@@ -4,6 +4,7 @@
 
 #include <ceria/Error.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstring>
@@ -20,7 +21,7 @@ constexpr std::uint64_t shared_alignment = 16;
 CudaLauncher::~CudaLauncher() {
     if (!context_->is_open()) return;
     const Context::Scope scope(*context_);
-    kept_.clear();
+    kept_ = {};
 }
 
 std::optional<CUDA_KERNEL_NODE_PARAMS> CudaLauncher::describe(const Launch& launch) {
@@ -56,10 +57,10 @@ std::optional<CUDA_KERNEL_NODE_PARAMS> CudaLauncher::describe(const Launch& laun
     if (is_fused) arguments_.push_back(&(pointers_.back() = pointer(launch.table)));
 
     CUDA_KERNEL_NODE_PARAMS node{};
-    node.func = is_fused ? kernel.fused : kernel.lone;
+    node.func = launch.form == Form::flat ? kernel.flat : is_fused ? kernel.layered : kernel.lone;
     node.gridDimX = grid[0];
     node.gridDimY = grid[1];
-    node.gridDimZ = is_fused ? launch.tasks : grid[2];
+    node.gridDimZ = is_fused && launch.form != Form::flat ? launch.tasks : grid[2];
     node.blockDimX = shape.local[0];
     node.blockDimY = shape.local[1];
     node.blockDimZ = shape.local[2];
@@ -73,15 +74,30 @@ bool CudaLauncher::launch(const Launch& launch, Device::TicketOut ticket) {
     const std::optional<CUDA_KERNEL_NODE_PARAMS> node = describe(launch);
     if (!node) return false;
     CUresult result = CUDA_SUCCESS;
-    timed(Queue::run, [&] {
+    timed(launch.queue, [&] {
         result = cu().cuLaunchKernel(node->func, node->gridDimX, node->gridDimY, node->gridDimZ, node->blockDimX,
-                                     node->blockDimY, node->blockDimZ, node->sharedMemBytes, stream(Queue::run),
+                                     node->blockDimY, node->blockDimZ, node->sharedMemBytes, stream(launch.queue),
                                      node->kernelParams, nullptr);
     });
     if (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) return false;
     check(result, "cuLaunchKernel");
-    queues_.issue(Queue::run, ticket);
+    queues_.issue(launch.queue, ticket);
     return true;
+}
+
+void CudaLauncher::launch_merged(const MergedLaunch& launch, Device::TicketOut ticket) {
+    const Context::Scope scope(*context_);
+    pointers_.assign(1, pointer({launch.table_arena, 0}));
+    for (const std::uint32_t arena : launch.bases) pointers_.push_back(pointer({arena, 0}));
+    arguments_.clear();
+    for (CUdeviceptr& one : pointers_) arguments_.push_back(&one);
+    merged::Options options = launch.options;
+    arguments_.push_back(&options);
+    timed(launch.queue, [&] {
+        CERIA_CU(cuLaunchKernel, static_cast<const CudaMergedModule*>(launch.module)->entry, launch.groups, 1, 1,
+                 launch.threads, 1, 1, launch.shared_bytes, stream(launch.queue), arguments_.data(), nullptr);
+    });
+    queues_.issue(launch.queue, ticket);
 }
 
 /// Builds the graph node by node. Capturing the stream would fail if another thread synchronised the context meanwhile.
@@ -89,14 +105,25 @@ Owned<CUgraphExec> CudaLauncher::instantiate(const CommandGraph& kept) {
     CUgraph made = nullptr;
     CERIA_CU(cuGraphCreate, &made, 0);
     const Owned<CUgraph> graph(made, {&*context_, cu().cuGraphDestroy});
-    CUgraphNode last = nullptr;
-    kept.for_each_launch([&](const Launch& launch) {
-        // They have all been launched once.
-        const CUDA_KERNEL_NODE_PARAMS node = describe(launch).value();
-        CUgraphNode before = last;
-        CERIA_CU(cuGraphAddKernelNode, &last, made, before == nullptr ? nullptr : &before, before == nullptr ? 0 : 1,
-                 &node);
-    });
+    std::vector<CUgraphNode> last_of(kept.commands.size());
+    std::vector<CUgraphNode> before;
+    for (const CommandIndex index : kept.order) {
+        before.clear();
+        for (const CommandIndex earlier : kept[index].after) before.push_back(last_of[earlier]);
+        std::ranges::sort(before);
+        before.erase(std::unique(before.begin(), before.end()), before.end());
+        CUgraphNode& last = last_of[index];
+        const auto* const launch = std::get_if<command::Launch>(&kept[index].work);
+        if (launch == nullptr && before.size() == 1) last = before.front();
+        if (launch == nullptr && before.size() != 1)
+            CERIA_CU(cuGraphAddEmptyNode, &last, made, before.data(), before.size());
+        for (std::uint32_t i = 0; launch != nullptr && i < launch->launches(); ++i) {
+            // They have all been launched once.
+            const CUDA_KERNEL_NODE_PARAMS node = describe(launch->at(i)).value();
+            CERIA_CU(cuGraphAddKernelNode, &last, made, before.empty() ? nullptr : before.data(), before.size(), &node);
+            before.assign(1, last);
+        }
+    }
     CUgraphExec executable = nullptr;
     CERIA_CU(cuGraphInstantiateWithFlags, &executable, made, 0);
     return {executable, {&*context_, cu().cuGraphExecDestroy}};
@@ -124,11 +151,11 @@ bool CudaLauncher::replay(const command::Replay& replay) {
 
 std::exception_ptr CudaLauncher::call(const Launch& launch) {
     const Context::Scope scope(*context_);
-    const CudaStream worker{stream(Queue::run), context_->card(), &kept_};
+    const CudaStream worker{stream(launch.queue), context_->card(), &kept_[index_of(launch.queue)]};
     const std::vector<NativeArgument> arguments = native_arguments(
         launch, [&](const Operand& range) { return static_cast<void*>(pointer_to(pointer(range.address))); });
     std::exception_ptr thrown;
-    timed(Queue::run, [&] { thrown = call_native(launch, &worker, arguments); });
+    timed(launch.queue, [&] { thrown = call_native(launch, &worker, arguments); });
     return thrown;
 }
 

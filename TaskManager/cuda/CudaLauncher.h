@@ -8,6 +8,7 @@
 
 #include <ceria/cuda.h>
 
+#include <array>
 #include <atomic>
 #include <exception>
 #include <map>
@@ -27,6 +28,7 @@ public:
     ~CudaLauncher();
 
     bool launch(const Launch& launch, Device::TicketOut ticket);
+    void launch_merged(const MergedLaunch& launch, Device::TicketOut ticket);
     bool replay(const command::Replay& replay);
     std::exception_ptr call(const Launch& launch);
 
@@ -53,7 +55,7 @@ private:
     const CudaArenas& arenas_;
     std::map<const CommandGraph*, Graph> graphs_;
     std::atomic<bool>& has_freed_arena_; ///< Since the last replay. The graphs then hold stale addresses.
-    CudaStream::Kept kept_;
+    std::array<CudaStream::Kept, queue_count> kept_;
 
     // Of the launch being described.
     std::vector<CUdeviceptr> pointers_;

@@ -60,9 +60,9 @@ void CudaQueues::hold(Queue queue, const std::shared_ptr<Ticket>& until) {
     CERIA_CU(cuStreamWaitEvent, stream(queue), static_cast<const Event&>(*until).get(), 0);
 }
 
-std::shared_ptr<Ticket> CudaQueues::mark() {
+std::shared_ptr<Ticket> CudaQueues::mark(Queue queue) {
     const Context::Scope scope(context_);
-    return std::make_shared<Event>(*this, Queue::run);
+    return std::make_shared<Event>(*this, queue);
 }
 
 void CudaQueues::drain() noexcept {

@@ -11,7 +11,7 @@
 
 namespace ceria::detail {
 
-/// A card's three streams, with the events that order and time their commands. `Device` has the contracts.
+/// A card's streams, with the events that order and time their commands. `Device` has the contracts.
 class CudaQueues {
 public:
     explicit CudaQueues(const Context& context) : context_(context) {}
@@ -21,7 +21,7 @@ public:
     [[nodiscard]] CUstream stream(Queue queue) const { return streams_[static_cast<std::size_t>(queue)].get(); }
 
     void hold(Queue queue, const std::shared_ptr<Ticket>& until);
-    std::shared_ptr<Ticket> mark();
+    std::shared_ptr<Ticket> mark(Queue queue);
     void time_into(Stopwatches* stopwatches) { stopwatches_ = stopwatches; }
     void drain() noexcept;
 
@@ -40,7 +40,7 @@ private:
     class Event;
 
     const Context& context_;
-    std::array<Owned<CUstream>, 3> streams_;
+    std::array<Owned<CUstream>, queue_count> streams_;
     std::vector<Owned<CUevent>> spare_events_;
     Stopwatches* stopwatches_ = nullptr;
     std::optional<CudaClock> clock_;

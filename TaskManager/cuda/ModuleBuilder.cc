@@ -1,12 +1,14 @@
 // From a source to a binary and its signatures.
 
 #include "cuda/CudaBackend.h"
+#include "cuda/FusedEntry.h"
 #include "cuda/Nvrtc.h"
 #include "cuda/Probe.h"
-#include "cuda/Ptx.h"
 #include "cuda/Unfed.h"
 #include "program/HeldPointers.h"
 #include "program/Rewriter.h"
+#include "ptx/Module.h"
+#include "ptx/Part.h"
 #include "support/Bytes.h"
 
 #include <ceria/Error.h>
@@ -99,25 +101,26 @@ StoredProgram compile_cuda(const KernelSource& source, int architecture) {
     const std::vector<Found> again = kernels_in(source, translation, module);
 
     StoredProgram program;
-    std::string fused_entries;
+    std::string entries;
     std::span<const std::string> probes = translation.symbols;
     for (const Found& found : kernels) {
         Signature& kernel = program.kernels.emplace_back(
             describe(module, *std::ranges::find(again, found.name, &Found::name), probes.first(found.parameters)));
         probes = probes.subspan(found.parameters);
-        const std::optional<std::string> entry = module.fuse_entry(kernel);
-        kernel.is_rewritten = entry.has_value();
-        fused_entries += entry.value_or("");
+        entries += fused_entries(module, kernel);
+        add_merge_part(module, source.options, kernel);
         if (module.uses_dynamic_shared_memory(kernel.symbol)) kernel.parameters.push_back(dynamic_shared_memory());
     }
     refuse_unfed(program.kernels, module, source.text);
-    // Both forms are in one module, so that they share its `__device__` variables.
+    // All forms are in one module, so that they share its `__device__` variables.
     try {
-        program.original = assemble(source, translation.ptx + fused_entries);
+        program.original = assemble(source, translation.ptx + entries);
     } catch (const BuildError&) {
         program.original = assemble(source, translation.ptx);
         for (Signature& kernel : program.kernels) {
             if (std::exchange(kernel.is_rewritten, false)) kernel.why_not_fused = "its fused form does not assemble";
+            kernel.max_flat_group_size = 0;
+            kernel.part = {};
         }
     }
     return program;

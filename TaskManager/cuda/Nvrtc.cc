@@ -1,7 +1,7 @@
 #include "cuda/Nvrtc.h"
 
 #include "cuda/Libraries.h"
-#include "cuda/Ptx.h"
+#include "ptx/Module.h"
 
 #include <ceria/Error.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cuda/Ptx.h"
 #include "program/Signature.h"
+#include "ptx/Module.h"
 
 #include <span>
 #include <string_view>

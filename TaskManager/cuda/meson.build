@@ -1,4 +1,4 @@
-library_sources += files('AddressFlow.cc', 'Initialisers.cc', 'Probe.cc', 'Ptx.cc', 'Unfed.cc')
+library_sources += files('AddressFlow.cc', 'FusedEntry.cc', 'Initialisers.cc', 'Probe.cc', 'Unfed.cc')
 cuda_args = []
 if cuda_headers.found()
   library_sources += files(

@@ -19,6 +19,9 @@ namespace ceria::detail {
 struct CommandGraph;
 struct Task;
 
+/// A command's place in its graph.
+using CommandIndex = std::uint32_t;
+
 /// Bytes that cross the bus: one run, or the rows of a rectangle.
 struct Transfer {
     DeviceAddress device;
@@ -128,6 +131,7 @@ struct Launch : Invocation {
     /// `is_refused`. Nothing in the lists depends on such a task.
     bool is_trial = false;
     bool is_refused = false;
+    bool is_merged = false; ///< The one command that it follows runs its tasks.
     /// Where the device finds the rows, if one launch runs them all. `fuse_launches` sets it.
     std::optional<DeviceAddress> table;
 
@@ -145,7 +149,7 @@ struct Launch : Invocation {
     [[nodiscard]] const LaunchShape& shape_of(std::uint32_t task) const { return is_mixed() ? shapes[task] : shape; }
 
     /// How many launches of the driver's it takes.
-    [[nodiscard]] std::uint32_t launches() const { return table ? 1 : tasks; }
+    [[nodiscard]] std::uint32_t launches() const { return is_merged ? 0 : table ? 1 : tasks; }
     /// One of those. The result points into this command.
     [[nodiscard]] detail::Launch at(std::uint32_t index) const {
         const std::byte* const row = rows.data() + std::size_t{index} * kernel->signature.row_size;
@@ -155,16 +159,32 @@ struct Launch : Invocation {
     }
 };
 
+/// Runs the tasks of several launches, whatever their kernels and the edges between them.
+struct Merged {
+    MergedLaunch launch; ///< Its table is at that offset in the graph's.
+    /// If it is timed: the launches whose counters its table has from `counters_at` on.
+    std::vector<CommandIndex> members;
+    std::uint32_t counters_at = 0;
+    std::uint32_t depth = 0; ///< The longest chain of work-groups that wait for each other.
+};
+
 /// One task's native function.
 struct Call : Invocation {
     HeldError thrown;
 };
 
 /// A graph that is kept between replays. It has only launches, which are fused already and none of which is a trial.
+
 struct Replay {
     std::shared_ptr<const CommandGraph> graph;
     std::optional<Api> api; ///< That of all its kernels, if they have one.
     std::uint64_t launches = 0;
+
+    // The `Planner` puts its own version in `graph`, and fills these in.
+    std::shared_ptr<const CommandGraph> original = nullptr;
+    bool is_spread = false; ///< Its launches go where the graph's routing says, and not all to the run queue.
+    /// If it has merged launches, the offset of its table in the list's.
+    std::optional<std::uint64_t> merged_table = std::nullopt;
 };
 
 } // namespace command

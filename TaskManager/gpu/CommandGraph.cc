@@ -1,4 +1,5 @@
 #include "gpu/CommandGraph.h"
+#include "support/SpinLock.h"
 
 #include <algorithm>
 #include <numeric>
@@ -22,6 +23,7 @@ std::size_t Command::steps() const {
         std::size_t operator()(const command::Fill& fill) const { return fill.runs.size(); }
         std::size_t operator()(const command::Move& move) const { return move.runs.size(); }
         std::size_t operator()(const command::Launch& launch) const { return launch.launches(); }
+        std::size_t operator()(const command::Merged& /*merged*/) const { return 1; }
         std::size_t operator()(const command::Call& /*call*/) const { return 1; }
         std::size_t operator()(const command::Replay& /*replay*/) const { return 1; }
     };
@@ -59,6 +61,18 @@ void CommandGraph::sort() {
     std::iota(order.begin(), order.end(), 0);
     const auto level = [this](CommandIndex index) { return commands[index].level; };
     if (!std::ranges::is_sorted(order, {}, level)) std::ranges::stable_sort(order, {}, level);
+}
+
+/// In two steps, since only a command that is in the cache can tell where its arrays are.
+void CommandGraph::prefetch_for(std::size_t place) const {
+    constexpr std::size_t distance = 4;
+    if (place + 2 * distance < order.size())
+        prefetch_lines<sizeof(Command) / cache_line + 1>(&commands[order[place + 2 * distance]]);
+    if (place + distance >= order.size()) return;
+    if (const auto* launch = std::get_if<command::Launch>(&commands[order[place + distance]].work)) {
+        prefetch_lines<4>(launch->operands.data());
+        prefetch_lines<1>(launch->rows.data());
+    }
 }
 
 } // namespace ceria::detail

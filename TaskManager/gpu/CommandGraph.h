@@ -14,24 +14,17 @@
 
 namespace ceria::detail {
 
-/// A command's place in its graph.
-using CommandIndex = std::uint32_t;
 using CommandEdges = boost::container::small_vector<CommandIndex, 4>;
 
 struct Command { // NOLINT(bugprone-exception-escape): moving a small_vector of indices throws nothing
     using Work = std::variant<command::Join, command::Upload, command::Download, command::Fill, command::Move,
-                              command::Launch, command::Call, command::Replay>;
+                              command::Launch, command::Merged, command::Call, command::Replay>;
 
     Work work;
     CommandEdges after; ///< It may start only when these have ended.
     /// Sorting by level, and then by index, puts it after those. Launches of one level are independent.
     std::uint32_t level = 0;
     bool has_followers = false; ///< Until then its level may still rise.
-
-    // `choose_queues` fills these in.
-    Queue queue = Queue::run;
-    std::array<bool, queue_count> waits_for{}; ///< All that is on those other queues so far.
-    bool is_awaited = false;                   ///< By a command on another queue, or by the end of the list.
 
     /// Null unless it is an upload or a download.
     [[nodiscard]] command::HostCopy* host_copy();
@@ -41,14 +34,36 @@ struct Command { // NOLINT(bugprone-exception-escape): moving a small_vector of 
     [[nodiscard]] std::size_t steps() const;
 };
 
-/// The commands of one list or one replay, and the edges between them. Core writes it, and three passes ready it for a
-/// device: `fuse_launches`, `pack_copies` and `choose_queues`.
+/// Which queue each command goes to, and what it waits for on the others.
+struct Routing {
+    /// For each queue, the turn that must have ended there. Turns count from 1, and 0 is none.
+    using Waits = std::array<std::uint32_t, queue_count>;
+
+    /// One command that has steps.
+    struct Turn {
+        CommandIndex command;
+        Queue queue = Queue::run;
+        bool follows_start = false; ///< It waits for all that was on the run queue before this graph.
+        bool has_waits = false;
+        bool is_awaited = false; ///< By a turn on another queue, or by the end of the graph.
+        Waits waits{};
+    };
+
+    std::vector<Turn> turns;  ///< In which to enqueue them.
+    bool marks_start = false; ///< Some turn `follows_start`.
+    /// What the run queue waits for at the end. Later lists have only its order to tell them of this one.
+    Waits closing{};
+};
+
+/// The commands of one list or one replay, and the edges between them. Core writes it, and the `Planner`'s passes
+/// ready it for a device.
 ///
 /// There are no edges between lists. Instead, all of a list but its downloads comes before the next list's kernels.
 struct CommandGraph {
     std::vector<Command> commands;
     std::vector<CommandIndex> order; ///< In which to enqueue them. `sort` fills it in.
-    AlignedBytes table;              ///< The rows of the fused launches.
+    AlignedBytes table;              ///< For the merged launches, and then for the fused ones.
+    Routing routing;                 ///< `choose_queues` fills it in.
 
     Command& operator[](CommandIndex index) { return commands[index]; }
     const Command& operator[](CommandIndex index) const { return commands[index]; }
@@ -67,14 +82,9 @@ struct CommandGraph {
             if (const auto* work = std::get_if<Work>(&command.work)) visit(*work);
         }
     }
-    /// Visits each launch of the driver's, in an order that respects the edges. The graph is sorted.
-    template <class Visit>
-    void for_each_launch(Visit visit) const {
-        for (const CommandIndex index : order) {
-            const auto* launch = std::get_if<command::Launch>(&commands[index].work);
-            for (std::uint32_t i = 0; launch != nullptr && i < launch->launches(); ++i) visit(launch->at(i));
-        }
-    }
+
+    /// For a loop through `order` on a thread other than the one that wrote the graph.
+    void prefetch_for(std::size_t place) const;
 
     /// Keeps the commands' arrays for `blank`, since the next list is likely to be like this one.
     void clear();

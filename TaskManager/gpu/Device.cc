@@ -42,4 +42,12 @@ void Device::copy_from_peer(std::size_t /*peer*/, DeviceAddress /*to*/, DeviceAd
     throw DeviceError("the device has no peers");
 }
 
+std::unique_ptr<MergedModule> Device::merge(Api /*api*/, std::span<const MergePart* const> /*parts*/) {
+    throw BuildError("the device merges no kernels");
+}
+
+void Device::launch_merged(const MergedLaunch& /*launch*/, TicketOut /*ticket*/) {
+    throw DeviceError("the device merges no kernels");
+}
+
 } // namespace ceria::detail

@@ -3,6 +3,7 @@
 #include "memory/Copy.h"
 #include "program/Api.h"
 #include "program/KernelSource.h"
+#include "program/MergedLayout.h"
 #include "program/Signature.h"
 #include "support/Bytes.h"
 #include "support/Interval.h"
@@ -43,7 +44,12 @@ struct DeviceLimits {
     bool works_in_place = false;        ///< Kernels take host addresses, and nothing is uploaded.
     bool waits_asleep = false;          ///< `Ticket::wait` leaves the core free, so nobody need poll.
     bool assumes_near_offsets = false;  ///< Only a flat launch is right for a range that `is_far_out`.
-    Places peers = 0;                   ///< The devices whose arenas it can copy from. The DeviceSet fills it in.
+    std::uint32_t compute_units = 0;    ///< Only of a GPU. Without them nothing runs side by side.
+    bool merges = false; ///< It may have kernels with a `MergePart`, and its work-groups may wait for earlier ones.
+    Places peers = 0;    ///< The devices whose arenas it can copy from. The DeviceSet fills it in.
+
+    /// Whether a launch of so many work items leaves little room for others.
+    [[nodiscard]] bool is_filled_by(std::size_t items) const { return items >= std::size_t{512} * compute_units; }
 };
 
 /// A built kernel. A back end derives from it to keep its objects for each slot.
@@ -114,6 +120,15 @@ struct Rect {
     [[nodiscard]] bool is_contiguous() const { return rows == 1 || (to_pitch == width && from_pitch == width); }
 };
 
+/// The commands of one queue run in order. Queues run side by side. Those from `side` on take kernels too.
+enum class Queue : std::uint8_t { upload, run, download, side };
+inline constexpr std::size_t side_queues = 7;
+inline constexpr std::size_t queue_count = 3 + side_queues;
+
+constexpr std::size_t index_of(Queue queue) {
+    return static_cast<std::size_t>(queue);
+}
+
 /// Which build of a kernel runs. `Signature` describes them.
 enum class Form : std::uint8_t { original, rewritten, flat };
 inline constexpr std::size_t form_count = 3;
@@ -130,6 +145,26 @@ struct Launch {
     /// It may never end, so what it writes to repacked ranges stays on the device until `Device::return_loans`.
     bool is_guarded = false;
     std::array<std::uint32_t, 3> flat_local{}; ///< The work-group that a lone task would have in a flat launch.
+    Queue queue = Queue::run;
+};
+
+/// A built entry that runs the tasks of several kernels. A back end derives from it.
+struct MergedModule {
+    virtual ~MergedModule() = default;
+
+    Api api = Api::opencl;
+};
+
+/// A launch of one, which `program/MergedLayout.h` describes.
+struct MergedLaunch {
+    MergedModule* module = nullptr;
+    std::uint32_t groups = 0;
+    std::uint32_t threads = 0;
+    std::uint32_t shared_bytes = 0;
+    std::array<std::uint32_t, merged::most_bases> bases{}; ///< Arenas, or 0.
+    std::uint32_t table_arena = 0;
+    merged::Options options;
+    Queue queue = Queue::run;
 };
 
 /// What the launch's native function gets. `memory_of` gives the back end's name for a packed range.
@@ -137,14 +172,6 @@ std::vector<NativeArgument> native_arguments(const Launch& launch,
                                              const std::function<void*(const Operand&)>& memory_of);
 /// Calls that function with its back end's queue, and returns what it throws.
 std::exception_ptr call_native(const Launch& launch, const void* queue, std::span<const NativeArgument> arguments);
-
-/// The commands of one queue run in order. Queues run side by side.
-enum class Queue : std::uint8_t { upload, run, download };
-inline constexpr std::size_t queue_count = 3;
-
-constexpr std::size_t index_of(Queue queue) {
-    return static_cast<std::size_t>(queue);
-}
 
 /// Stands for the end of a command, and so of all before it on its queue.
 class Ticket {
@@ -177,7 +204,7 @@ public:
     [[nodiscard]] virtual std::byte* data() const = 0;
 };
 
-/// One device. Any thread may call `info`, `open`, `build`, `allocate_pinned` and `resize_arena`; the
+/// One device. Any thread may call `info`, `open`, `build`, `merge`, `allocate_pinned` and `resize_arena`; the
 /// rest belongs to its GpuScheduler's thread. A call that fails throws `DeviceError` or `OutOfMemory`.
 class Device {
 public:
@@ -192,6 +219,8 @@ public:
     virtual DeviceLimits open(Api api) = 0;
     /// Throws `BuildError` with the log.
     virtual Program build(const KernelSource& source) = 0;
+    /// Only if it `merges`. The parts have one target, and are all light or all heavy. Throws `BuildError`.
+    virtual std::unique_ptr<MergedModule> merge(Api api, std::span<const MergePart* const> parts);
     /// The block must go before the device does.
     virtual std::unique_ptr<PinnedBlock> allocate_pinned(std::size_t bytes) = 0;
 
@@ -219,17 +248,20 @@ public:
 
     /// Does now whatever must come before a launch of this kernel, so that timing the launch leaves that out.
     virtual void prepare_for(const Kernel& /*kernel*/) {}
-    /// On the run queue, with that slot's kernel objects. Returns false, having launched nothing, if the device cannot
+    /// With that slot's kernel objects. Returns false, having launched nothing, if the device cannot
     /// run the kernel in that shape.
     [[nodiscard]] virtual bool launch(std::size_t slot, const Launch& launch, TicketOut ticket) = 0;
+    virtual void launch_merged(const MergedLaunch& launch, TicketOut ticket);
+    /// Whether `replay` takes graphs of that back end's kernels, and makes each of their launches cheap.
+    [[nodiscard]] virtual bool keeps_graphs(Api /*api*/) const { return false; }
     /// Puts a whole kept graph on the run queue, or returns false if its launches are better made one by one.
     [[nodiscard]] virtual bool replay(const command::Replay& /*replay*/) { return false; }
-    /// Has the launch's native function enqueue its commands on the run queue. Returns what that throws.
+    /// Has the launch's native function enqueue its commands. Returns what that throws.
     [[nodiscard]] virtual std::exception_ptr call(const Launch& launch) = 0;
     /// On the run queue, once a guarded launch has ended.
     virtual void return_loans() = 0;
-    /// A ticket for all that is on the run queue.
-    virtual std::shared_ptr<Ticket> mark() = 0;
+    /// A ticket for all that is on the queue.
+    virtual std::shared_ptr<Ticket> mark(Queue queue) = 0;
 
     /// Until the next call, each copy, fill, launch and native function adds its stopwatches there, unless that is
     /// null. Only for a device of a manager with a trace.

@@ -105,6 +105,12 @@ const Program& DeviceSet::build(std::size_t device, const KernelSource& source) 
     });
 }
 
+void DeviceSet::merge(std::size_t device, std::span<const Kernel* const> kernels) {
+    if (!limits(device)->merges) return;
+    const TracedBuild traced(tracer_, "merge kernels");
+    scheduler(device).merge(kernels);
+}
+
 void DeviceSet::grow(const Growth& growth) {
     const auto held = scheduler(growth.device).pass();
     Device& owner = device(growth.device);

@@ -81,6 +81,8 @@ public:
     // These need it open.
     /// Frees and makes arenas. If it throws, none of the new ones is left.
     void grow(const Growth& growth);
+    /// As `GpuScheduler::merge`.
+    void merge(std::size_t device, std::span<const Kernel* const> kernels = {});
     Device& device(std::size_t device) { return *members_[device]->device; }
     GpuScheduler& scheduler(std::size_t device) { return *members_[device]->scheduler; }
 

@@ -4,6 +4,9 @@
 #include "trace/Tracer.h"
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
+#include <map>
 #include <optional>
 
 namespace ceria::detail {
@@ -11,6 +14,9 @@ namespace ceria::detail {
 using namespace trace;
 
 namespace {
+
+/// A trace has few tracks for spans that overlap, so a level's further kernels share the last span.
+constexpr std::size_t most_spans_a_level = 8;
 
 /// From the first start to the last end, if the device knows them all.
 std::optional<Interval> read(std::span<const std::unique_ptr<Stopwatch>> stopwatches) {
@@ -52,6 +58,17 @@ void DeviceTrace::end_step(std::size_t slot, CommandIndex command, std::size_t s
     slots_[slot].steps.push_back({command, step, {step_began_, Clock::now()}, slots_[slot].stopwatches.size()});
 }
 
+void DeviceTrace::fetch_times(std::size_t slot, const command::Merged& merged, std::uint32_t table_arena, Queue queue) {
+    InFlight& flight = slots_[slot];
+    if (flight.counters_used == flight.counters.size()) flight.counters.emplace_back();
+    Counters& counters = flight.counters[flight.steps.back().counters = flight.counters_used++];
+    const std::size_t bytes = merged.members.size() * sizeof(merged::Counter);
+    if (counters.bytes < bytes) counters = {device_.allocate_pinned(std::bit_ceil(bytes)), std::bit_ceil(bytes)};
+    const DeviceAddress from{table_arena, merged.launch.options.table_offset + merged.counters_at};
+    std::memset(counters.block->data(), 0, bytes);
+    device_.download(queue, counters.block->data(), from, {bytes}, nullptr);
+}
+
 void DeviceTrace::completed(const TaskList& list) {
     list.graph.for_each<command::Download>([&](const command::Download& download) {
         for (const Transfer& transfer : download.transfers) {
@@ -86,7 +103,12 @@ void DeviceTrace::unloading(std::size_t slot, const TaskList& list) {
         const std::size_t text_before = batch.text.size();
         for (std::size_t i = 0; i < times_.size(); ++i) {
             Batch::Command record{.time = times_[i], .list = list.number, .device = list.device, .slot = index};
-            describe(list, flight.steps[i], batch, record);
+            const Step& step = flight.steps[i];
+            if (std::holds_alternative<command::Merged>(list.graph[step.command].work)) {
+                add_spans(list, step, flight.counters[step.counters], record, batch);
+                continue;
+            }
+            describe(list, step, batch, record);
             batch.commands.push_back(record);
         }
         for (const Supply& sum : flight.supplies) {
@@ -102,6 +124,7 @@ void DeviceTrace::unloading(std::size_t slot, const TaskList& list) {
                flight.supplies.size() * sizeof(Batch::Supply) + batch.text.size() - text_before;
     });
     flight.steps.clear();
+    flight.counters_used = 0;
     flight.stopwatches.clear();
     flight.supplies.clear();
 }
@@ -126,13 +149,61 @@ void DeviceTrace::describe(const TaskList& list, const Step& step, Batch& batch,
     if (tasks.empty()) return set(Kind::fold, 0);
     // With `fuse` off, each step is one of the command's tasks.
     if (command.steps() > 1) tasks = tasks.subspan(step.step, 1);
-    record.label = Tracer::label_of(*tasks.front(), batch);
+    add_tasks(tasks, batch, record);
+    record.why_not_fused = batch.keep(why_apart(command));
+}
+
+void DeviceTrace::add_tasks(std::span<const Task* const> tasks, Batch& batch, Batch::Command& record) {
     for (const Task* task : tasks) {
+        if (record.tasks++ == 0) record.label = Tracer::label_of(*task, batch);
         batch.launched.push_back(task->trace.id);
         record.bytes += task->trace.bytes;
-        ++record.tasks;
     }
-    record.why_not_fused = batch.keep(why_apart(command));
+}
+
+/// A merged launch gives a span to each kernel of each level, with the times that its work-groups read from the card's
+/// clock. Where they left none, as after a fault, it has those of the whole launch.
+void DeviceTrace::add_spans(const TaskList& list, const Step& step, const Counters& counters,
+                            const Batch::Command& whole, Batch& batch) {
+    struct Span {
+        const Kernel* kernel;
+        std::uint64_t start = UINT64_MAX;
+        std::uint64_t end = 0;
+        std::vector<CommandIndex> members = {};
+    };
+    const std::vector<CommandIndex>& members = std::get<command::Merged>(list.graph[step.command].work).members;
+    std::map<std::uint32_t, std::vector<Span>> levels;
+    std::uint64_t origin = UINT64_MAX;
+    for (std::size_t i = 0; i < members.size(); ++i) {
+        const Command& member = list.graph[members[i]];
+        const Kernel* const kernel = std::get<command::Launch>(member.work).kernel;
+        std::vector<Span>& spans = levels[member.level];
+        const auto own = std::ranges::find(spans, kernel, &Span::kernel);
+        Span& span = own != spans.end()                   ? *own
+                     : spans.size() == most_spans_a_level ? spans.back()
+                                                          : spans.emplace_back(Span{kernel});
+        merged::Counter counter;
+        if (counters.bytes > i * sizeof counter)
+            std::memcpy(&counter, counters.block->data() + i * sizeof counter, sizeof counter);
+        span.start = std::min(span.start, ~counter.inverted_start);
+        span.end = std::max(span.end, counter.end);
+        span.members.push_back(members[i]);
+        origin = std::min(origin, span.start);
+    }
+    const auto on_host = [&](std::uint64_t time) {
+        const auto length =
+            static_cast<std::uint64_t>(std::chrono::nanoseconds(whole.time.end - whole.time.start).count());
+        return whole.time.start + std::chrono::nanoseconds(std::min(time - origin, length));
+    };
+    for (const auto& [level, spans] : levels) {
+        for (const Span& span : spans) {
+            Batch::Command record = whole;
+            if (span.start <= span.end) record.time = {on_host(span.start), on_host(span.end)};
+            for (const CommandIndex member : span.members) add_tasks(tasks_of_[member], batch, record);
+            if (record.tasks == 0) record.kind = Batch::Command::Kind::fold;
+            batch.commands.push_back(record);
+        }
+    }
 }
 
 /// Why a launch did not join an earlier one of its kernel that it is independent of. Empty if there is none, or if the

@@ -24,6 +24,8 @@ public:
     /// These two stand around the enqueueing of each of its commands' steps.
     void begin_step(std::size_t slot);
     void end_step(std::size_t slot, CommandIndex command, std::size_t step);
+    /// Has the times of the merged launch that was the last step follow it to the host.
+    void fetch_times(std::size_t slot, const command::Merged& merged, std::uint32_t table_arena, Queue queue);
     /// Its downloads are in host memory.
     void completed(const TaskList& list);
     /// Its commands have ended or been given up, and its tasks have yet to end.
@@ -34,7 +36,8 @@ private:
         CommandIndex command;
         std::size_t step;
         Interval enqueued;
-        std::size_t stopwatches; ///< Where its own end.
+        std::size_t stopwatches;  ///< Where its own end.
+        std::size_t counters = 0; ///< Of a merged launch: their block.
     };
     struct Supply {
         const TaskList::Supply* first;
@@ -42,14 +45,23 @@ private:
         std::uint64_t lent_bytes = 0;
         trace::Fingerprints::Tally tally;
     };
+    struct Counters {
+        std::unique_ptr<PinnedBlock> block;
+        std::size_t bytes = 0;
+    };
     struct InFlight {
         Clock::time_point loaded;
         std::vector<Step> steps;
         Stopwatches stopwatches;
         std::vector<Supply> supplies;
+        std::vector<Counters> counters; ///< Kept for later lists.
+        std::size_t counters_used = 0;
     };
 
     void describe(const TaskList& list, const Step& step, trace::Batch& batch, trace::Batch::Command& record);
+    void add_spans(const TaskList& list, const Step& step, const Counters& counters, const trace::Batch::Command& whole,
+                   trace::Batch& batch);
+    static void add_tasks(std::span<const Task* const> tasks, trace::Batch& batch, trace::Batch::Command& record);
     std::string_view why_apart(const Command& command);
 
     Device& device_;

@@ -77,34 +77,34 @@ std::size_t kinship_of(const command::Launch& launch) {
     return hash;
 }
 
-/// Merges tasks of one ND-range.
+/// Fuses tasks of one ND-range.
 struct LikeWithLike {
     static bool takes_part(const command::Launch& launch) { return !launch.is_mixed(); }
     static std::size_t hash_of(const command::Launch& launch) {
         return boost::hash_value(std::tie(launch.shape.global, launch.shape.local, launch.shape.offset));
     }
-    static bool absorb(command::Launch& merged, const command::Launch& other) {
-        return are_alike(merged, other) && merged.tasks + other.tasks <= most_tasks_in(merged);
+    static bool absorb(command::Launch& fused, const command::Launch& other) {
+        return are_alike(fused, other) && fused.tasks + other.tasks <= most_tasks_in(fused);
     }
 };
 
-/// Merges small launches of any ND-ranges into flat ones.
+/// Fuses small launches of any ND-ranges into flat ones.
 struct SmallWithSmall {
     static bool takes_part(const command::Launch& launch) { return may_be_mixed(launch); }
     static std::size_t hash_of(const command::Launch& launch) { return boost::hash_value(launch.flat.local); }
-    static bool absorb(command::Launch& merged, const command::Launch& other) {
+    static bool absorb(command::Launch& fused, const command::Launch& other) {
         const FlatShare all{other.flat.local, static_cast<std::uint32_t>(other.flat_groups())};
-        if (!has_room_for(merged, all)) return false;
-        make_mixed(merged);
-        merged.flat.groups += all.groups;
-        for (std::uint32_t task = 0; task < other.tasks; ++task) merged.shapes.push_back(other.shape_of(task));
+        if (!has_room_for(fused, all)) return false;
+        make_mixed(fused);
+        fused.flat.groups += all.groups;
+        for (std::uint32_t task = 0; task < other.tasks; ++task) fused.shapes.push_back(other.shape_of(task));
         return true;
     }
 };
 
 /// `Rule::absorb` returns whether two launches may be one, and then has seen to their ND-ranges.
 template <class Rule>
-void merge_launches(CommandGraph& graph) {
+void fuse_by(CommandGraph& graph) {
     std::unordered_map<std::size_t, CommandIndex> latest_alike;
     for (std::size_t place = 0; place < graph.order.size(); ++place) {
         const CommandIndex index = graph.order[place];
@@ -113,7 +113,7 @@ void merge_launches(CommandGraph& graph) {
             return other < graph.order.size() && graph[graph.order[other]].level == command.level;
         };
         auto* const launch = std::get_if<command::Launch>(&command.work);
-        if (launch == nullptr || !(has_its_level(place - 1) || has_its_level(place + 1)) ||
+        if (launch == nullptr || launch->is_merged || !(has_its_level(place - 1) || has_its_level(place + 1)) ||
             !Rule::takes_part(*launch) || obstacle_in(*launch))
             continue;
 
@@ -121,15 +121,15 @@ void merge_launches(CommandGraph& graph) {
             boost::hash_value(std::tuple(command.level, kinship_of(*launch), Rule::hash_of(*launch)));
         CommandIndex& alike = latest_alike.try_emplace(hash, index).first->second;
         Command& earlier = graph[alike];
-        auto& merged = std::get<command::Launch>(earlier.work);
-        if (alike == index || earlier.level != command.level || obstacle_between(merged, *launch) ||
-            !Rule::absorb(merged, *launch)) {
+        auto& fused = std::get<command::Launch>(earlier.work);
+        if (alike == index || earlier.level != command.level || obstacle_between(fused, *launch) ||
+            !Rule::absorb(fused, *launch)) {
             alike = index;
             continue;
         }
-        merged.rows.insert(merged.rows.end(), launch->rows.begin(), launch->rows.end());
-        merged.tasks += launch->tasks;
-        merged.timed_from = std::min(merged.timed_from, launch->timed_from);
+        fused.rows.insert(fused.rows.end(), launch->rows.begin(), launch->rows.end());
+        fused.tasks += launch->tasks;
+        fused.timed_from = std::min(fused.timed_from, launch->timed_from);
         earlier.after.insert(earlier.after.end(), command.after.begin(), command.after.end());
         command = {command::Join(), {alike}, command.level};
     }
@@ -142,7 +142,8 @@ std::size_t table_bytes_of(const command::Launch& launch) {
 void fill_table(CommandGraph& graph, DeviceAddress table, std::size_t most_bytes) {
     std::size_t wanted = graph.table.size();
     graph.for_each<command::Launch>([&](const command::Launch& launch) {
-        if (launch.tasks > 1) wanted += table_bytes_of(launch) + launch.kernel->signature.row_alignment;
+        if (launch.tasks > 1 && !launch.is_merged)
+            wanted += table_bytes_of(launch) + launch.kernel->signature.row_alignment;
     });
     // Commands point into it, so it must not move as it fills.
     graph.table.reserve(std::min(wanted, most_bytes));
@@ -153,7 +154,7 @@ void fill_table(CommandGraph& graph, DeviceAddress table, std::size_t most_bytes
     for (const CommandIndex index : graph.order) {
         if (auto* const next = std::get_if<command::Upload>(&graph[index].work)) upload = next;
         auto* const launch = std::get_if<command::Launch>(&graph[index].work);
-        if (launch == nullptr || launch->tasks == 1) continue;
+        if (launch == nullptr || launch->tasks == 1 || launch->is_merged) continue;
         const std::size_t end = graph.table.size();
         const std::size_t offset = round_up(end, launch->kernel->signature.row_alignment);
         if (offset + table_bytes_of(*launch) > most_bytes) continue;
@@ -207,8 +208,8 @@ std::string_view why_not_fused(const command::Launch& a, const command::Launch& 
 }
 
 void fuse_launches(CommandGraph& graph, DeviceAddress table, std::size_t most_bytes) {
-    merge_launches<LikeWithLike>(graph);
-    merge_launches<SmallWithSmall>(graph);
+    fuse_by<LikeWithLike>(graph);
+    fuse_by<SmallWithSmall>(graph);
     fill_table(graph, table, most_bytes);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Which tasks may share a launch, and the pass that makes them do so. Nothing else decides that.
+// Which tasks of one kernel may share a launch, and the pass that makes them do so. Nothing else decides that.
 
 #include "gpu/CommandGraph.h"
 #include "program/Signature.h"
@@ -27,7 +27,7 @@ void add_shape(command::Launch& launch, const LaunchShape& shape, const FlatShar
 /// do nothing about it.
 std::string_view why_not_fused(const command::Launch& a, const command::Launch& b);
 
-/// Merges the launches of each level that may be one, and leaves a `Join` in the place of each that has gone. Then it
+/// Fuses the launches of each level that may be one, and leaves a `Join` in the place of each that has gone. Then it
 /// appends the rows of those with several tasks to the graph's table, which the device finds at `table`, or in place
 /// if that is in arena 0. The latest upload before a launch brings its rows. The graph is sorted. Tasks whose rows
 /// would take the table past `most_bytes` are launched one by one.

@@ -30,9 +30,9 @@ constexpr Clock::duration longest_preparation = 30s;
 GpuScheduler::GpuScheduler(Device& device, const DeviceLimits& limits, Options options, CopyCrew& crew,
                            AdoptedArrays& adopted, Listener& listener, std::unique_ptr<DeviceTrace> trace)
     : device_(device), waits_asleep_(limits.waits_asleep), options_(options), adopted_(adopted), listener_(listener),
-      trace_(std::move(trace)),
-      staging_(device), slots_{Slot(0, device, staging_, crew, options.fuse, limits.works_in_place, trace_.get()),
-                               Slot(1, device, staging_, crew, options.fuse, limits.works_in_place, trace_.get())},
+      trace_(std::move(trace)), planner_(device, limits, options.fuse),
+      staging_(device), slots_{Slot(0, device, staging_, crew, limits.works_in_place, trace_.get()),
+                               Slot(1, device, staging_, crew, limits.works_in_place, trace_.get())},
       idle_after_(shortest_idleness), thread_([this] { work(); }) {}
 
 void GpuScheduler::stop() {
@@ -57,6 +57,13 @@ std::shared_lock<std::shared_mutex> GpuScheduler::pass() {
     if (!thread_.is_this_thread()) held.lock();
     if (is_retired_) throw DeviceError("the device has been retired, after a kernel ran past its timeout");
     return held;
+}
+
+void GpuScheduler::merge(std::span<const Kernel* const> kernels) {
+    if (!planner_.merges()) return;
+    const auto held = pass();
+    planner_.merger().add(kernels);
+    planner_.merger().build();
 }
 
 void GpuScheduler::edit_pinned(const std::function<void(PinnedRanges&)>& edit) {
@@ -118,10 +125,13 @@ bool GpuScheduler::enqueue(TaskList& list) {
     Slot& previous = slots_[1 - current_];
     if (previous.list() == nullptr) oldest_since_ = Clock::now();
     adopted_.pin_for(list, *this, device_);
+    slot.load(list);
     {
         const std::lock_guard lock(pinned_mutex_);
-        slot.load(list, pinned_);
+        planner_.plan(list, slot.table_arena(), pinned_, previous.list() != nullptr);
     }
+    slot.prepare();
+    const Clock::time_point start = Clock::now();
     if (list.timeout != Clock::duration::zero()) gate.lock();
     while (Ticket* awaited = slot.enqueue()) {
         // A list bigger than the staging memory must not hold back the answer to the one before it.
@@ -133,7 +143,9 @@ bool GpuScheduler::enqueue(TaskList& list) {
         await(*awaited, false);
     }
     if (gate) gate.unlock();
-    if (list.has_natives) listener_.enqueued(list);
+    seconds_to_enqueue_[current_] = std::chrono::duration<float>(Clock::now() - start).count();
+    if (list.is_met.exchange(true) || list.has_natives) listener_.enqueued(list);
+    if (planner_.take_wish_to_merge()) listener_.wishes_to_merge(index_);
     return true;
 }
 
@@ -169,6 +181,7 @@ void GpuScheduler::complete(Slot& slot, bool yields) {
     }
     const Clock::time_point now = Clock::now();
     slot.list()->seconds = std::chrono::duration<float>(now - std::exchange(oldest_since_, now)).count();
+    planner_.completed(*slot.list(), seconds_to_enqueue_[&slot - slots_.data()]);
     TaskList& list = slot.unload();
     listener_.reply(list, !has_mail() && slots_[0].list() == nullptr && slots_[1].list() == nullptr);
 }

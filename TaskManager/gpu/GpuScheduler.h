@@ -5,6 +5,7 @@
 #include "gpu/Device.h"
 #include "gpu/DeviceTrace.h"
 #include "gpu/PinnedRanges.h"
+#include "gpu/Planner.h"
 #include "gpu/Slot.h"
 #include "gpu/TaskList.h"
 #include "support/Doorbell.h"
@@ -31,7 +32,7 @@ public:
     /// Hears of lists, in order, on the scheduler's thread.
     class Listener {
     public:
-        /// Only for a list that `has_natives`. They have all been called.
+        /// Only for a list that `has_natives`, which have all been called, or that Core has asked about.
         virtual void enqueued(TaskList& list) = 0;
         /// The last list has only a download left, of a millisecond or two.
         virtual void nearly_done() = 0;
@@ -39,6 +40,8 @@ public:
         virtual void reply(TaskList& list, bool is_idle) = 0;
         /// The device has had no list for a while.
         virtual void idle(std::uint16_t device) = 0;
+        /// The device's `Merger` has something to build.
+        virtual void wishes_to_merge(std::uint16_t device) = 0;
 
     protected:
         ~Listener() = default;
@@ -70,6 +73,9 @@ public:
         const auto held = pass();
         staging_.reserve(12);
     }
+
+    /// Builds the merged modules that are due, with these kernels in them too. Any thread may call it.
+    void merge(std::span<const Kernel* const> kernels = {});
 
     /// Frees the staging memory that no list uses, but for what `warm_up` made if `stays_warm`. Any thread may call it.
     void trim(bool stays_warm) {
@@ -103,8 +109,10 @@ private:
     Listener& listener_;
 
     std::unique_ptr<DeviceTrace> trace_;
+    Planner planner_;
     StagingPool staging_;
     std::array<Slot, slot_count> slots_;
+    std::array<float, slot_count> seconds_to_enqueue_{};
     std::size_t current_ = 0; ///< The slot for the next list. The other holds the list before it, if that is in flight.
     Clock::time_point oldest_since_; ///< When the oldest list in flight became that.
     Clock::duration idle_after_;     ///< It grows when lists come after all, since taking memory again is slow.

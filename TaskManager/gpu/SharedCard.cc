@@ -44,6 +44,9 @@ public:
     }
 
     Program build(const KernelSource& source) override { return side(source.api).build(source); }
+    std::unique_ptr<MergedModule> merge(Api api, std::span<const MergePart* const> parts) override {
+        return side(api).merge(api, parts);
+    }
 
     std::unique_ptr<PinnedBlock> allocate_pinned(std::size_t bytes) override {
         if (first_ == Api::cuda) return cuda_->allocate_pinned(bytes);
@@ -106,11 +109,15 @@ public:
     bool launch(std::size_t slot, const Launch& launch, TicketOut ticket) override {
         return side_for(*launch.kernel).launch(slot, launch, ticket);
     }
+    void launch_merged(const MergedLaunch& launch, TicketOut ticket) override {
+        turn_to(launch.module->api).launch_merged(launch, ticket);
+    }
+    [[nodiscard]] bool keeps_graphs(Api api) const override { return api == Api::cuda && cuda_->keeps_graphs(api); }
     bool replay(const command::Replay& replay) override { return replay.api && turn_to(*replay.api).replay(replay); }
     std::exception_ptr call(const Launch& launch) override { return side_for(*launch.kernel).call(launch); }
     void prepare_for(const Kernel& kernel) override { side_for(kernel); }
     void return_loans() override { side(current_).return_loans(); }
-    std::shared_ptr<Ticket> mark() override { return side(current_).mark(); }
+    std::shared_ptr<Ticket> mark(Queue queue) override { return side(current_).mark(queue); }
     void time_into(Stopwatches* stopwatches) override {
         for (const Api api : all_apis) side(api).time_into(stopwatches);
     }
@@ -153,7 +160,7 @@ private:
 
     Device& turn_to(Api api) {
         if (api == current_ && !is_turning_) return side(api);
-        const std::shared_ptr<Ticket> last = mark();
+        const std::shared_ptr<Ticket> last = mark(Queue::run);
         if (!waits_asleep_ && !spin_until(3ms, [&] { return last->has_ended(); })) {
             while (!last->has_ended()) std::this_thread::sleep_for(100us);
         }

@@ -2,9 +2,6 @@
 
 #include "check/Inspection.h"
 #include "gpu/DeviceTrace.h"
-#include "gpu/Fusion.h"
-#include "gpu/Packing.h"
-#include "gpu/QueueChoice.h"
 
 #include <ceria/Error.h>
 
@@ -31,23 +28,19 @@ std::uint32_t tasks_in_first_step(Command& command) {
 
 } // namespace
 
-Slot::Slot(std::size_t index, Device& device, StagingPool& staging, CopyCrew& crew, bool fuse, bool in_place,
-           DeviceTrace* trace)
-    : index_(index), device_(device), crew_(crew), trace_(trace), fuses_(fuse),
+Slot::Slot(std::size_t index, Device& device, StagingPool& staging, CopyCrew& crew, bool in_place, DeviceTrace* trace)
+    : index_(index), device_(device), crew_(crew), trace_(trace),
       table_arena_(in_place ? 0 : static_cast<std::uint32_t>(1 + index)), upload_staging_(staging),
       download_staging_(staging) {}
 
-void Slot::load(TaskList& list, const PinnedRanges& pinned) {
+void Slot::load(TaskList& list) {
     list_ = &list;
     if (trace_ != nullptr) trace_->loaded(index_, list);
     for (Inspection* inspection : list.inspections) inspection->begin();
+}
 
-    CommandGraph& graph = list.graph;
-    graph.sort();
-    if (fuses_) fuse_launches(graph, {table_arena_, 0});
-    pack_copies(graph, pinned);
-    choose_queues(graph);
-
+void Slot::prepare() {
+    const CommandGraph& graph = list_->graph;
     // Uploads are written in the order in which they are enqueued.
     graph.for_each<command::Upload>([&](const command::Upload& upload) {
         for (const Piece& piece : upload.pieces) {
@@ -56,6 +49,7 @@ void Slot::load(TaskList& list, const PinnedRanges& pinned) {
     });
     // Even with no table yet, since the arenas may later leave the device no room.
     reserve_table(std::max<std::size_t>(graph.table.size(), 1));
+    begin_turns(graph.routing, crossings_);
 }
 
 void Slot::reserve_table(std::size_t bytes) {
@@ -67,29 +61,56 @@ void Slot::reserve_table(std::size_t bytes) {
 }
 
 Ticket* Slot::enqueue() {
-    CommandGraph& graph = list_->graph;
-    for (; place_ < graph.order.size(); ++place_, step_ = 0) {
-        Command& command = graph[graph.order[place_]];
-        for (const std::size_t steps = command.steps(); step_ < steps; ++step_) {
-            if (Ticket* awaited = take_step(command)) return awaited;
+    const Routing& routing = list_->graph.routing;
+    for (; place_ < routing.turns.size(); ++place_, step_ = 0) {
+        const Routing::Turn& turn = routing.turns[place_];
+        for (const std::size_t steps = list_->graph[turn.command].steps(); step_ < steps; ++step_) {
+            if (Ticket* awaited = take_step(turn)) return awaited;
         }
+        end_turn(routing, place_, crossings_);
     }
-    // Later lists count on this one's uploads, and have only the order of the run queue to tell them so.
-    if (has_unawaited_upload_) hold(Queue::run, Queue::upload);
+    hold(Queue::run, routing.closing, crossings_);
     if (uses_run_queue_) tail_of(Queue::run);
     return nullptr;
 }
 
-/// Returns the ticket after which to try the same step again, if it cannot be taken now.
-Ticket* Slot::take_step(Command& command) {
-    if (timing_ != Timing::off) return send_timed(command);
-    if (Ticket* awaited = find_room_for(command)) return awaited;
-    for (const Queue other : {Queue::upload, Queue::run, Queue::download}) {
-        if (step_ == 0 && command.waits_for[index_of(other)]) hold(command.queue, other);
+void Slot::begin_turns(const Routing& routing, Crossings& crossings) {
+    if (routing.marks_start) crossings.start = tail_of(Queue::run);
+    crossings.ends.resize(routing.turns.size());
+}
+
+void Slot::begin_turn(const Routing::Turn& turn, const Crossings& crossings) {
+    if (turn.follows_start) hold(turn.queue, crossings.start);
+    if (turn.has_waits) hold(turn.queue, turn.waits, crossings);
+}
+
+void Slot::end_turn(const Routing& routing, std::size_t place, Crossings& crossings) {
+    if (routing.turns[place].is_awaited) crossings.ends[place] = tail_of(routing.turns[place].queue);
+}
+
+void Slot::hold(Queue queue, const Routing::Waits& waits, const Crossings& crossings) {
+    for (const std::uint32_t turn : waits) {
+        if (turn != 0) hold(queue, crossings.ends[turn - 1]);
     }
-    if (is_timed(command)) return send_timed(command);
+}
+
+void Slot::hold(Queue queue, const std::shared_ptr<Ticket>& until) {
+    device_.hold(queue, until);
+    if (queue != Queue::run) return;
+    tails_[index_of(Queue::run)] = nullptr;
+    uses_run_queue_ = true;
+}
+
+/// Returns the ticket after which to try the same step again, if it cannot be taken now.
+Ticket* Slot::take_step(const Routing::Turn& turn) {
+    Command& command = list_->graph[turn.command];
+    if (timing_ != Timing::off) return send_timed(turn);
+    if (Ticket* awaited = find_room_for(command)) return awaited;
+    if (step_ == 0) begin_turn(turn, crossings_);
+    if (turn.queue == Queue::run && is_timed(command)) return send_timed(turn);
     // On a queue for copies each piece has a ticket, so that its room is freed or unpacked as early as can be.
-    send(command, command.queue != Queue::run || (command.is_awaited && step_ + 1 == command.steps()));
+    const bool is_for_copies = turn.queue == Queue::upload || turn.queue == Queue::download;
+    send(turn, is_for_copies || (turn.is_awaited && step_ + 1 == command.steps()));
     return nullptr;
 }
 
@@ -123,30 +144,26 @@ Ticket* Slot::pack_ahead() {
     return nullptr;
 }
 
-void Slot::hold(Queue queue, Queue until_end_of) {
-    device_.hold(queue, tail_of(until_end_of));
-    if (queue != Queue::run) return;
-    tails_[index_of(Queue::run)] = nullptr;
-    uses_run_queue_ = true;
-    if (until_end_of == Queue::upload) has_unawaited_upload_ = false;
-}
-
 const std::shared_ptr<Ticket>& Slot::tail_of(Queue queue) {
     std::shared_ptr<Ticket>& tail = tails_[index_of(queue)];
-    // Only on the run queue are there commands with no ticket.
-    if (!tail) tail = device_.mark();
+    if (!tail) tail = device_.mark(queue);
     return tail;
 }
 
-void Slot::send(Command& command, bool wants_ticket) {
-    std::shared_ptr<Ticket>& tail = tails_[index_of(command.queue)];
+void Slot::send(const Routing::Turn& turn, bool wants_ticket) {
+    Command& command = list_->graph[turn.command];
+    std::shared_ptr<Ticket>& tail = tails_[index_of(turn.queue)];
     tail = nullptr;
-    uses_run_queue_ = uses_run_queue_ || command.queue == Queue::run;
-    has_unawaited_upload_ = has_unawaited_upload_ || command.queue == Queue::upload;
-    last_download_ = command.queue == Queue::download ? command.host_copy()->pieces[step_].bytes : 0;
+    uses_run_queue_ = uses_run_queue_ || turn.queue == Queue::run;
+    last_download_ = turn.queue == Queue::download ? command.host_copy()->pieces[step_].bytes : 0;
     if (trace_ != nullptr) trace_->begin_step(index_);
-    std::visit([&](auto& work) { send(work, command.queue, wants_ticket ? &tail : nullptr); }, command.work);
-    if (trace_ != nullptr) trace_->end_step(index_, list_->graph.order[place_], step_);
+    std::visit([&](auto& work) { send(work, turn.queue, wants_ticket ? &tail : nullptr); }, command.work);
+    if (trace_ == nullptr) return;
+    trace_->end_step(index_, turn.command, step_);
+    if (const auto* merged = std::get_if<command::Merged>(&command.work)) {
+        trace_->fetch_times(index_, *merged, table_arena_, turn.queue);
+        tail = nullptr;
+    }
 }
 
 void Slot::send(const command::Upload& upload, Queue queue, Device::TicketOut ticket) {
@@ -188,9 +205,10 @@ void Slot::send(const command::Move& move, Queue /*queue*/, Device::TicketOut /*
     device_.copy_from_peer(run.peer, run.to, run.from, run.rect);
 }
 
-void Slot::send(command::Launch& launch, Queue /*queue*/, Device::TicketOut ticket) {
+void Slot::send(command::Launch& launch, Queue queue, Device::TicketOut ticket) {
     Launch one = launch.at(static_cast<std::uint32_t>(step_));
     one.is_guarded = is_guarded();
+    one.queue = queue;
     while (!device_.launch(index_, one, ticket)) {
         if (!launch.is_trial) throw refusal_of(one);
         launch.is_refused = one.form == Form::original;
@@ -200,19 +218,46 @@ void Slot::send(command::Launch& launch, Queue /*queue*/, Device::TicketOut tick
     ++list_->work.launches;
 }
 
-void Slot::send(command::Call& call, Queue /*queue*/, Device::TicketOut /*ticket*/) {
-    call.thrown =
-        device_.call({call.kernel, Form::original, call.shape, call.operands, call.rows.data(), 1, {}, is_guarded()});
+void Slot::send(const command::Merged& merged, Queue queue, Device::TicketOut ticket, std::uint64_t table) {
+    MergedLaunch launch = merged.launch;
+    launch.table_arena = table_arena_;
+    launch.options.table_offset += table;
+    launch.queue = queue;
+    device_.launch_merged(launch, ticket);
+    ++list_->work.launches;
+}
+
+void Slot::send(command::Call& call, Queue queue, Device::TicketOut /*ticket*/) {
+    call.thrown = device_.call(
+        {call.kernel, Form::original, call.shape, call.operands, call.rows.data(), 1, {}, is_guarded(), {}, queue});
     ++list_->work.launches;
 }
 
 void Slot::send(const command::Replay& replay, Queue /*queue*/, Device::TicketOut /*ticket*/) {
-    if (!device_.replay(replay)) {
-        replay.graph->for_each_launch([&](const Launch& launch) {
-            if (!device_.launch(index_, launch, nullptr)) throw refusal_of(launch);
-        });
+    if (!replay.merged_table && device_.replay(replay)) {
+        list_->work.launches += replay.launches;
+        return;
     }
-    list_->work.launches += replay.launches;
+    const Routing& routing = replay.graph->routing;
+    Crossings crossings;
+    if (replay.is_spread) begin_turns(routing, crossings);
+    for (std::size_t place = 0; place < routing.turns.size(); ++place) {
+        const Routing::Turn& turn = routing.turns[place];
+        const Queue queue = replay.is_spread ? turn.queue : Queue::run;
+        if (replay.is_spread) begin_turn(turn, crossings);
+        tails_[index_of(queue)] = nullptr;
+        const Command::Work& work = (*replay.graph)[turn.command].work;
+        if (const auto* merged = std::get_if<command::Merged>(&work))
+            send(*merged, queue, nullptr, replay.merged_table.value_or(0));
+        const auto* const launch = std::get_if<command::Launch>(&work);
+        for (std::uint32_t i = 0; launch != nullptr && i < launch->launches(); ++i, ++list_->work.launches) {
+            Launch one = launch->at(i);
+            one.queue = queue;
+            if (!device_.launch(index_, one, nullptr)) throw refusal_of(one);
+        }
+        if (replay.is_spread) end_turn(routing, place, crossings);
+    }
+    if (replay.is_spread) hold(Queue::run, routing.closing, crossings);
 }
 
 /// Nothing is enqueued behind a launch that is being timed, so one that runs past its timeout cannot reach the host.
@@ -225,7 +270,8 @@ bool Slot::is_timed(Command& command) const {
 }
 
 /// The host's clock serves, with the run queue drained, since a queue that can profile makes every launch on it slower.
-Ticket* Slot::send_timed(Command& command) {
+Ticket* Slot::send_timed(const Routing::Turn& turn) {
+    Command& command = list_->graph[turn.command];
     command::Invocation& invocation = *command.invocation();
     const auto unfinished_tail = [this]() -> Ticket* {
         Ticket& tail = *tail_of(Queue::run);
@@ -243,7 +289,7 @@ Ticket* Slot::send_timed(Command& command) {
         if (Ticket* awaited = unfinished_tail()) return awaited;
         timing_began_ = Clock::now();
         timing_ = Timing::running;
-        send(command, true);
+        send(turn, true);
     }
     if (Ticket* awaited = unfinished_tail()) return awaited;
     timing_ = Timing::off;
@@ -289,10 +335,12 @@ TaskList& Slot::unload() {
     upload_staging_.restart();
     download_staging_.restart();
     tails_ = {};
+    crossings_.start = nullptr;
+    crossings_.ends.clear();
     timed_.clear();
     place_ = step_ = last_download_ = 0;
     timing_ = Timing::off;
-    has_paused_ = uses_run_queue_ = has_unawaited_upload_ = false;
+    has_paused_ = uses_run_queue_ = false;
     return *std::exchange(list_, nullptr);
 }
 

@@ -3,7 +3,6 @@
 #include "gpu/CommandGraph.h"
 #include "gpu/CopyCrew.h"
 #include "gpu/Device.h"
-#include "gpu/PinnedRanges.h"
 #include "gpu/Staging.h"
 #include "gpu/TaskList.h"
 
@@ -23,11 +22,13 @@ class DeviceTrace;
 /// spend the time.
 class Slot {
 public:
-    Slot(std::size_t index, Device& device, StagingPool& staging, CopyCrew& crew, bool fuse, bool in_place,
+    Slot(std::size_t index, Device& device, StagingPool& staging, CopyCrew& crew, bool in_place,
          DeviceTrace* trace = nullptr);
 
-    /// Takes a list, and runs the passes over its graph.
-    void load(TaskList& list, const PinnedRanges& pinned);
+    /// Takes a list. Plan it with this slot's `table_arena`, and then call `prepare`.
+    void load(TaskList& list);
+    [[nodiscard]] std::uint32_t table_arena() const { return table_arena_; }
+    void prepare();
 
     /// Packs and enqueues the commands. Returns null when all are enqueued, or, if the staging memory is full or a
     /// launch is being timed, the ticket after which to call again. The list before must be complete by then.
@@ -60,11 +61,22 @@ private:
     /// How far the timing of the present launch has come.
     enum class Timing : std::uint8_t { off, draining, running };
 
-    Ticket* take_step(Command& command);
+    /// The tickets by which a graph's turns wait for each other.
+    struct Crossings {
+        std::shared_ptr<Ticket> start;
+        std::vector<std::shared_ptr<Ticket>> ends; ///< By turn, from 0. Only awaited turns have one.
+    };
+
+    void begin_turns(const Routing& routing, Crossings& crossings);
+    void begin_turn(const Routing::Turn& turn, const Crossings& crossings);
+    void end_turn(const Routing& routing, std::size_t place, Crossings& crossings);
+    void hold(Queue queue, const Routing::Waits& waits, const Crossings& crossings);
+    void hold(Queue queue, const std::shared_ptr<Ticket>& until);
+
+    Ticket* take_step(const Routing::Turn& turn);
     Ticket* find_room_for(Command& command);
     Ticket* pack_ahead();
-    void hold(Queue queue, Queue until_end_of);
-    void send(Command& command, bool wants_ticket);
+    void send(const Routing::Turn& turn, bool wants_ticket);
 
     void send(const command::Join& /*join*/, Queue /*queue*/, Device::TicketOut /*ticket*/) {}
     void send(const command::Upload& upload, Queue queue, Device::TicketOut ticket);
@@ -72,11 +84,12 @@ private:
     void send(const command::Fill& fill, Queue queue, Device::TicketOut ticket);
     void send(const command::Move& move, Queue queue, Device::TicketOut ticket);
     void send(command::Launch& launch, Queue queue, Device::TicketOut ticket);
+    void send(const command::Merged& merged, Queue queue, Device::TicketOut ticket, std::uint64_t table = 0);
     void send(command::Call& call, Queue queue, Device::TicketOut ticket);
     void send(const command::Replay& replay, Queue queue, Device::TicketOut ticket);
 
     [[nodiscard]] bool is_timed(Command& command) const;
-    Ticket* send_timed(Command& command);
+    Ticket* send_timed(const Routing::Turn& turn);
     [[nodiscard]] bool is_guarded() const { return list_->timeout != Clock::duration::zero(); }
     const std::shared_ptr<Ticket>& tail_of(Queue queue);
     void reserve_table(std::size_t bytes);
@@ -86,14 +99,13 @@ private:
     Device& device_;
     CopyCrew& crew_;
     DeviceTrace* trace_;
-    bool fuses_;
     std::uint32_t table_arena_;
     std::size_t table_capacity_ = 0;
     Staging upload_staging_;
     Staging download_staging_;
 
     TaskList* list_ = nullptr;
-    std::size_t place_ = 0; ///< Of the next command in the graph's order.
+    std::size_t place_ = 0; ///< Of the next turn.
     std::size_t step_ = 0;  ///< Among that command's `steps`.
     bool has_paused_ = false;
     Timing timing_ = Timing::off;
@@ -108,9 +120,9 @@ private:
 
     /// A ticket for all of the list that is on each queue. Null if that is nothing, or if its last command took none.
     std::array<std::shared_ptr<Ticket>, queue_count> tails_;
+    Crossings crossings_;
     bool uses_run_queue_ = false;
-    bool has_unawaited_upload_ = false; ///< By the run queue.
-    std::uint64_t last_download_ = 0;   ///< The bytes of the last step so far, if that is on the download queue.
+    std::uint64_t last_download_ = 0; ///< The bytes of the last step so far, if that is on the download queue.
 };
 
 } // namespace ceria::detail

@@ -4,6 +4,7 @@
 #include "memory/Copy.h"
 #include "support/SpinLock.h"
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -51,11 +52,17 @@ struct TaskList {
     std::uint64_t era = 0;
     bool is_traced = false;   ///< It then has `supplies`, and the scheduler reads its tasks' names and marks.
     bool has_natives = false; ///< Core then wants to hear when it has been enqueued.
+    bool has_replays = false;
+    bool follows_tasks = false; ///< Some of its tasks may follow others that have not ended.
     /// If not zero, it has one task, and the device has no other list.
     Clock::duration timeout{};
     std::vector<Inspection*> inspections; ///< To be begun before anything is packed.
     CommandGraph graph;
     std::vector<Supply> supplies;
+
+    /// Core and the scheduler each set it, and whichever comes second knows that the other has been. Core comes if it
+    /// wants to hear when the list has been enqueued, and the scheduler when it has.
+    std::atomic<bool> is_met{false};
 
     // The answer.
     std::exception_ptr error;
@@ -66,7 +73,9 @@ struct TaskList {
     // For Core only, and the trace.
     std::vector<Member> members;
     bool has_uncalled = false; ///< Some of its native functions.
-    bool pins_peers = false;   ///< Some of its pins are other devices' copies.
+    bool holds_next = false;   ///< Core waits to hear that it has been enqueued, and fills the next list meanwhile.
+    bool is_enqueued = false;
+    bool pins_peers = false; ///< Some of its pins are other devices' copies.
     std::vector<Copy*> pins;
     std::vector<Task*> waiters; ///< Tasks that need its copies.
 
@@ -76,7 +85,8 @@ struct TaskList {
         supplies.clear();
         error = nullptr;
         work = {};
-        has_natives = has_expired = pins_peers = false;
+        has_natives = has_replays = follows_tasks = has_expired = pins_peers = holds_next = is_enqueued = false;
+        is_met = false;
         timeout = {};
         inspections.clear();
         members.clear();

@@ -60,7 +60,7 @@ public:
         return forward(&Device::call, launch);
     }
     void return_loans() override { forward(&Device::return_loans); }
-    std::shared_ptr<Ticket> mark() override { return forward(&Device::mark); }
+    std::shared_ptr<Ticket> mark(Queue queue) override { return forward(&Device::mark, queue); }
     // NOLINTNEXTLINE(bugprone-exception-escape): only a lack of threads or memory can throw here
     void drain() noexcept override { forward(&Device::drain); }
 

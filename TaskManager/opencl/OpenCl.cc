@@ -82,4 +82,23 @@ void throw_status(cl_int status, const char* call) {
     throw DeviceError(message);
 }
 
+cl::Program program_from_binary(const cl::Context& context, const cl::Device& device,
+                                const std::vector<unsigned char>& binary, const std::string& options) {
+    if (binary.empty()) return {};
+    cl_int status = CL_SUCCESS;
+    cl::Program program(context, {device}, cl::Program::Binaries{binary}, nullptr, &status);
+    if (status == CL_SUCCESS) status = clBuildProgram(program(), 1, &device(), options.c_str(), nullptr, nullptr);
+    return status == CL_SUCCESS ? program : cl::Program();
+}
+
+std::vector<unsigned char> binary_of(const cl::Program& program) {
+    cl::Program::Binaries binaries;
+    if (program() == nullptr || program.getInfo(CL_PROGRAM_BINARIES, &binaries) != CL_SUCCESS) return {};
+    // The driver gives a binary for each device of the context, and only one of them has been built.
+    for (std::vector<unsigned char>& binary : binaries) {
+        if (!binary.empty()) return std::move(binary);
+    }
+    return {};
+}
+
 } // namespace ceria::detail

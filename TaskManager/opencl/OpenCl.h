@@ -6,6 +6,7 @@
 #include <CL/opencl.hpp>
 
 #include <string>
+#include <vector>
 
 namespace ceria::detail {
 
@@ -24,5 +25,11 @@ inline bool is_in_host_memory(const cl::Device& device) {
 inline void check(cl_int status, const char* call) {
     if (status != CL_SUCCESS) throw_status(status, call);
 }
+
+/// Null if the binary is empty, or the driver refuses it.
+cl::Program program_from_binary(const cl::Context& context, const cl::Device& device,
+                                const std::vector<unsigned char>& binary, const std::string& options);
+/// Empty if the program is null, or the driver gives none.
+std::vector<unsigned char> binary_of(const cl::Program& program);
 
 } // namespace ceria::detail

@@ -43,7 +43,7 @@ void OpenClCopier::read(Queue queue, std::byte* to, Spot from, const Rect& rect,
           rect.is_contiguous() ? "clEnqueueReadBuffer" : "clEnqueueReadBufferRect");
 }
 
-void OpenClCopier::move(Spot to, Spot from, const Rect& rect, Device::TicketOut ticket) {
+void OpenClCopier::move(Queue queue, Spot to, Spot from, const Rect& rect, Device::TicketOut ticket) {
     const auto command = [&](cl_command_queue target, auto... events) {
         if (rect.is_contiguous())
             return clEnqueueCopyBuffer(target, from.buffer, to.buffer, from.offset, to.offset, rect.bytes(), events...);
@@ -51,23 +51,24 @@ void OpenClCopier::move(Spot to, Spot from, const Rect& rect, Device::TicketOut 
                                        origin_of(to.offset).data(), region_of(rect).data(), rect.from_pitch, 0,
                                        rect.to_pitch, 0, events...);
     };
-    check(queues_.enqueue(Queue::run, ticket, command),
+    check(queues_.enqueue(queue, ticket, command),
           rect.is_contiguous() ? "clEnqueueCopyBuffer" : "clEnqueueCopyBufferRect");
 }
 
 /// OpenCL refuses a rectangular copy within one buffer unless the pitches are equal, so that goes through another.
 void OpenClCopier::copy(DeviceAddress to, DeviceAddress from, const Rect& rect) {
-    if (rect.is_contiguous() || to.arena() != from.arena()) return move(memory_.spot(to), memory_.spot(from), rect);
+    if (rect.is_contiguous() || to.arena() != from.arena())
+        return move(Queue::run, memory_.spot(to), memory_.spot(from), rect);
     const std::uint64_t most_rows = std::max<std::uint64_t>(bounce_bytes / rect.width, 1);
     for (std::uint64_t row = 0; row < rect.rows; row += most_rows) {
         const std::uint64_t rows = std::min(most_rows, rect.rows - row);
         const Spot target = memory_.spot(to + row * rect.to_pitch);
         const Spot source = memory_.spot(from + row * rect.from_pitch);
         if (rows == 1) {
-            move(target, source, {rect.width});
+            move(Queue::run, target, source, {rect.width});
         } else {
-            move({bounce_(), 0}, source, {rect.width, rows, rect.width, rect.from_pitch});
-            move(target, {bounce_(), 0}, {rect.width, rows, rect.to_pitch, rect.width});
+            move(Queue::run, {bounce_(), 0}, source, {rect.width, rows, rect.width, rect.from_pitch});
+            move(Queue::run, target, {bounce_(), 0}, {rect.width, rows, rect.to_pitch, rect.width});
         }
     }
 }

@@ -21,8 +21,8 @@ public:
 
     void write(Queue queue, Spot to, const std::byte* from, const Rect& rect, Device::TicketOut ticket);
     void read(Queue queue, std::byte* to, Spot from, const Rect& rect, Device::TicketOut ticket);
-    /// On the run queue. Within one buffer it takes only a contiguous `rect`.
-    void move(Spot to, Spot from, const Rect& rect, Device::TicketOut ticket = nullptr);
+    /// Within one buffer it takes only a contiguous `rect`.
+    void move(Queue queue, Spot to, Spot from, const Rect& rect, Device::TicketOut ticket = nullptr);
     void copy(DeviceAddress to, DeviceAddress from, const Rect& rect);
     void fill(DeviceAddress to, std::uint64_t bytes, std::span<const std::byte> pattern);
 

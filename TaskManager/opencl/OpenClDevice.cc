@@ -2,7 +2,9 @@
 
 #include "memory/HostMemory.h"
 #include "opencl/ProgramBuilder.h"
+#include "ptx/MergedEntry.h"
 
+#include <ceria/Error.h>
 #include <ceria/opencl.h>
 
 #include <algorithm>
@@ -56,6 +58,8 @@ DeviceLimits OpenClDevice::open(Api /*api*/) {
     std::copy(max_local.begin(), max_local.end(), limits.max_local.begin());
     limits.buffer_alignment = std::max(1U, device_.getInfo<CL_DEVICE_MEM_BASE_ADDR_ALIGN>() / 8);
     limits.assumes_near_offsets = quirks_.assumes_near_offsets;
+    if (info_.kind == DeviceInfo::Kind::gpu) limits.compute_units = device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>();
+    limits.merges = quirks_.has_ptx_binaries;
     limits.waits_asleep = info_.kind == DeviceInfo::Kind::cpu;
     limits.works_in_place = options_.zero_copy && info_.kind == DeviceInfo::Kind::cpu && memory_.shares_host_memory();
     if (!limits.works_in_place) copier_.make_bounce_buffer();
@@ -75,6 +79,18 @@ Program OpenClDevice::build(const KernelSource& source) {
             std::move(signature), std::array{built.original, built.rewritten, built.flat}));
     }
     return program;
+}
+
+/// The driver keeps what it assembles in a cache of its own.
+std::unique_ptr<MergedModule> OpenClDevice::merge(Api api, std::span<const MergePart* const> parts) {
+    const std::string ptx = merged_ptx(parts, api);
+    const cl::Program program = program_from_binary(context_, device_, {ptx.c_str(), ptx.c_str() + ptx.size() + 1}, "");
+    if (program() == nullptr) throw BuildError("the merged kernels do not build");
+    cl_int status = CL_SUCCESS;
+    auto module = std::make_unique<OpenClMergedModule>();
+    module->entry = KernelObject(cl::Kernel(program, merged::entry_name, &status));
+    check(status, "clCreateKernel");
+    return module;
 }
 
 void OpenClDevice::drain() noexcept {

@@ -29,6 +29,7 @@ public:
     [[nodiscard]] const DeviceInfo& info() const override { return info_; }
     DeviceLimits open(Api api) override;
     Program build(const KernelSource& source) override;
+    std::unique_ptr<MergedModule> merge(Api api, std::span<const MergePart* const> parts) override;
     std::unique_ptr<PinnedBlock> allocate_pinned(std::size_t bytes) override { return memory_.allocate_pinned(bytes); }
 
     void resize_arena(std::uint32_t arena, std::uint64_t bytes) override { memory_.resize_arena(arena, bytes); }
@@ -47,8 +48,11 @@ public:
     bool launch(std::size_t slot, const Launch& launch, TicketOut ticket) override {
         return launcher_.launch(slot, launch, ticket);
     }
+    void launch_merged(const MergedLaunch& launch, TicketOut ticket) override {
+        launcher_.launch_merged(launch, ticket);
+    }
     void return_loans() override { launcher_.return_loans(); }
-    std::shared_ptr<Ticket> mark() override { return queues_.mark(); }
+    std::shared_ptr<Ticket> mark(Queue queue) override { return queues_.mark(queue); }
     void time_into(Stopwatches* stopwatches) override { queues_.time_into(stopwatches); }
     void drain() noexcept override;
 

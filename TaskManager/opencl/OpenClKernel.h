@@ -35,8 +35,10 @@ public:
         arguments_[index] = next;
     }
 
-    /// Call it once a buffer that was set may have been released, since a new one can get the same handle.
-    void forget_arguments() { arguments_.clear(); }
+    /// Takes the device's count of released buffers, since a new one can get the handle of one that was set.
+    void forget_if_released(std::uint64_t releases) {
+        if (std::exchange(releases_seen_, releases) != releases) arguments_.clear();
+    }
 
     /// Notes a launch, and returns whether PoCL may compile the kernel for it. PoCL has a build for each local size,
     /// with and without a global offset, for small grids and for large ones.
@@ -44,9 +46,6 @@ public:
                     bool has_offset) {
         return shapes_.insert({local, has_offset, std::ranges::max(global) >= UINT16_MAX}).second;
     }
-
-    /// The device's count of released buffers when the arguments were set.
-    std::uint64_t releases_seen = 0;
 
 private:
     struct Argument {
@@ -57,6 +56,7 @@ private:
     };
 
     cl::Kernel kernel_;
+    std::uint64_t releases_seen_ = 0;
     std::vector<Argument> arguments_;
     std::set<std::tuple<std::array<std::size_t, 3>, bool, bool>> shapes_;
 };
@@ -83,6 +83,10 @@ public:
 private:
     std::array<cl::Program, form_count> programs_;
     std::array<std::array<KernelObject, form_count>, slot_count> objects_;
+};
+
+struct OpenClMergedModule final : MergedModule {
+    KernelObject entry;
 };
 
 } // namespace ceria::detail

@@ -61,10 +61,10 @@ cl_mem OpenClLauncher::lend(const Operand& operand) {
     const bool lacks_sub_buffer = memory_.is_imported(home) || (home != 0 && quirks_.has_unsafe_sub_buffers);
     if (lacks_sub_buffer) {
         buffer = memory_.make_buffer(CL_MEM_READ_WRITE, operand.bytes);
-        copier_.move({buffer(), 0}, memory_.spot(operand.address), {operand.bytes});
+        copier_.move(queue_, {buffer(), 0}, memory_.spot(operand.address), {operand.bytes});
     } else if (operand.is_repacked) {
         buffer = memory_.make_buffer(CL_MEM_READ_WRITE, operand.bytes);
-        copier_.write(Queue::run, {buffer(), 0}, pointer_to(operand.address.offset()),
+        copier_.write(queue_, {buffer(), 0}, pointer_to(operand.address.offset()),
                       {operand.width, operand.rows, operand.kernel_pitch(), operand.pitch}, nullptr);
     } else if (home == 0) {
         buffer = memory_.wrap_host_memory(pointer_to(operand.address.offset()), operand.bytes);
@@ -78,7 +78,7 @@ cl_mem OpenClLauncher::lend(const Operand& operand) {
 /// starts.
 void OpenClLauncher::prepare_guard(const Launch& launch) {
     if (!launch.is_guarded) return;
-    queues_.mark()->wait();
+    queues_.mark(queue_)->wait();
     if (quirks_.waits_at_exit) exit_shortcut_.emplace();
 }
 
@@ -94,10 +94,10 @@ void OpenClLauncher::read_loans(Device::TicketOut ticket) {
         if (!range.is_repacked) {
             const Rect rows =
                 range.is_pitched ? Rect{range.width, range.rows, range.pitch, range.pitch} : Rect{range.bytes};
-            copier_.move(memory_.spot(range.address), {loan.buffer(), 0}, rows, ticket);
+            copier_.move(queue_, memory_.spot(range.address), {loan.buffer(), 0}, rows, ticket);
             continue;
         }
-        copier_.read(Queue::run, pointer_to(range.address.offset()), {loan.buffer(), 0},
+        copier_.read(queue_, pointer_to(range.address.offset()), {loan.buffer(), 0},
                      {range.width, range.rows, range.pitch, range.kernel_pitch()}, ticket);
     }
 }
@@ -110,8 +110,7 @@ void OpenClLauncher::release_loans() {
 
 void OpenClLauncher::set_arguments(KernelObject& kernel, const Launch& launch, cl_mem table) {
     const auto set_buffer = [&](std::size_t index, cl_mem buffer) { kernel.set(index, sizeof(cl_mem), &buffer); };
-    if (const std::uint64_t releases = memory_.releases(); std::exchange(kernel.releases_seen, releases) != releases)
-        kernel.forget_arguments();
+    kernel.forget_if_released(memory_.releases());
 
     const std::vector<KernelParameter>& parameters = launch.kernel->signature.parameters;
     std::size_t extra = parameters.size();
@@ -139,6 +138,7 @@ void OpenClLauncher::set_arguments(KernelObject& kernel, const Launch& launch, c
 }
 
 bool OpenClLauncher::launch(std::size_t slot, const Launch& launch, Device::TicketOut ticket) {
+    queue_ = launch.queue;
     if (quirks_.assumes_near_offsets && launch.shape.is_far_out()) return launch_as_flat(slot, launch, ticket);
     return enqueue(slot, launch, memory_.arena(launch.table), ticket);
 }
@@ -181,7 +181,7 @@ bool OpenClLauncher::enqueue(std::size_t slot, const Launch& launch, cl_mem tabl
         !launch.is_guarded && std::any_of(loans_.begin(), loans_.end(), std::mem_fn(&Loan::is_returned));
 
     const cl_int status = queues_.enqueue(
-        Queue::run, returns_loans ? nullptr : ticket,
+        queue_, returns_loans ? nullptr : ticket,
         [&](auto queue, auto... events) {
             return clEnqueueNDRangeKernel(queue, kernel.get(), sizes.dimensions,
                                           has_offset ? sizes.offset.data() : nullptr, sizes.global.data(),
@@ -195,19 +195,41 @@ bool OpenClLauncher::enqueue(std::size_t slot, const Launch& launch, cl_mem tabl
     return true;
 }
 
+void OpenClLauncher::launch_merged(const MergedLaunch& launch, Device::TicketOut ticket) {
+    KernelObject& kernel = static_cast<OpenClMergedModule*>(launch.module)->entry;
+    kernel.forget_if_released(memory_.releases());
+    std::size_t index = 0;
+    const auto set_arena = [&](std::uint32_t arena) {
+        cl_mem buffer = memory_.arena({arena, 0});
+        kernel.set(index++, sizeof(cl_mem), &buffer);
+    };
+    set_arena(launch.table_arena);
+    for (const std::uint32_t arena : launch.bases) set_arena(arena);
+    kernel.set(index, sizeof launch.options, &launch.options);
+    kernel.set(index + 1, std::max(launch.shared_bytes, 1U), nullptr);
+
+    const std::size_t local = launch.threads;
+    const std::size_t global = local * launch.groups;
+    const auto command = [&](auto queue, auto... events) {
+        return clEnqueueNDRangeKernel(queue, kernel.get(), 1, nullptr, &global, &local, events...);
+    };
+    check(queues_.enqueue(launch.queue, ticket, command), "clEnqueueNDRangeKernel");
+}
+
 /// Each range gets a buffer of its own, since a library may take the whole buffer to be its argument: CLBlast 1.5's
 /// `Trsm` rewrites it from the start, and its offsets are 32 bits wide.
 std::exception_ptr OpenClLauncher::call(const Launch& launch, cl_context context, cl_device_id device) {
+    queue_ = launch.queue;
     const std::vector<NativeArgument> arguments =
         native_arguments(launch, [&](const Operand& range) { return lend(range); });
-    const OpenClQueue queue{queues_.lend_run_queue(), context, device};
+    const OpenClQueue queue{queues_.lend(queue_), context, device};
 
     prepare_guard(launch);
     if (quirks_.traps_division) shield_kernel_division();
 
-    queues_.note_time();
+    queues_.note_time(queue_);
     std::exception_ptr thrown = call_native(launch, &queue, arguments);
-    queues_.note_time();
+    queues_.note_time(queue_);
     if (!launch.is_guarded) return_loans();
     return thrown;
 }

@@ -21,6 +21,7 @@ public:
         : quirks_(quirks), queues_(queues), memory_(memory), copier_(copier) {}
 
     bool launch(std::size_t slot, const Launch& launch, Device::TicketOut ticket);
+    void launch_merged(const MergedLaunch& launch, Device::TicketOut ticket);
     std::exception_ptr call(const Launch& launch, cl_context context, cl_device_id device);
     void return_loans();
     /// Drops the lent buffers, and copies nothing back from them.
@@ -47,6 +48,7 @@ private:
     OpenClQueues& queues_;
     OpenClMemory& memory_;
     OpenClCopier& copier_;
+    Queue queue_ = Queue::run; ///< Of the last launch, and so of its loans.
     std::vector<Loan> loans_;
     std::optional<ExitShortcut> exit_shortcut_; ///< While a guarded launch may be running.
 };

@@ -3,41 +3,47 @@
 namespace ceria::detail {
 
 void OpenClQueues::open(const cl::Context& context, const cl::Device& device, cl_command_queue_properties properties) {
-    for (CommandQueue& target : queues_) {
-        if (target.queue() != nullptr) continue;
-        cl_int status = CL_SUCCESS;
-        target.queue = cl::CommandQueue(context, device, properties, &status);
-        check(status, "clCreateCommandQueue");
-    }
+    context_ = context;
+    device_ = device;
+    properties_ = properties;
+    for (const Queue queue : {Queue::upload, Queue::run, Queue::download}) at(queue);
 }
 
-cl_command_queue OpenClQueues::lend_run_queue() {
-    const CommandQueue& run = queues_[static_cast<std::size_t>(Queue::run)];
-    if (!run.holds.empty())
-        check(enqueue(Queue::run, nullptr, clEnqueueBarrierWithWaitList, Purpose::order),
-              "clEnqueueBarrierWithWaitList");
-    return run.queue();
+OpenClQueues::CommandQueue& OpenClQueues::at(Queue queue) {
+    CommandQueue& target = queues_[index_of(queue)];
+    if (target.queue() != nullptr) return target;
+    cl_int status = CL_SUCCESS;
+    target.queue = cl::CommandQueue(context_, device_, properties_, &status);
+    check(status, "clCreateCommandQueue");
+    return target;
 }
 
-void OpenClQueues::note_time() {
+cl_command_queue OpenClQueues::lend(Queue queue) {
+    const CommandQueue& target = at(queue);
+    if (!target.holds.empty())
+        check(enqueue(queue, nullptr, clEnqueueBarrierWithWaitList, Purpose::order), "clEnqueueBarrierWithWaitList");
+    return target.queue();
+}
+
+void OpenClQueues::note_time(Queue queue) {
     if (stopwatches_ == nullptr) return;
-    check(enqueue(Queue::run, nullptr, clEnqueueMarkerWithWaitList, Purpose::time), "clEnqueueMarkerWithWaitList");
+    check(enqueue(queue, nullptr, clEnqueueMarkerWithWaitList, Purpose::time), "clEnqueueMarkerWithWaitList");
 }
 
 void OpenClQueues::hold(Queue queue, const std::shared_ptr<Ticket>& until) {
     queues_[static_cast<std::size_t>(queue)].holds.push_back(static_cast<const OpenClTicket&>(*until).event());
 }
 
-std::shared_ptr<Ticket> OpenClQueues::mark() {
+std::shared_ptr<Ticket> OpenClQueues::mark(Queue queue) {
     std::shared_ptr<Ticket> ticket;
-    check(enqueue(Queue::run, &ticket, clEnqueueMarkerWithWaitList, Purpose::order), "clEnqueueMarkerWithWaitList");
+    check(enqueue(queue, &ticket, clEnqueueMarkerWithWaitList, Purpose::order), "clEnqueueMarkerWithWaitList");
     return ticket;
 }
 
 void OpenClQueues::drain() noexcept {
     for (CommandQueue& queue : queues_) {
         queue.holds.clear();
-        queue.queue.finish();
+        if (queue.queue() != nullptr) queue.queue.finish();
     }
     compiling_ = nullptr;
 }

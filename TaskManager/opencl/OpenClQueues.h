@@ -12,7 +12,7 @@
 
 namespace ceria::detail {
 
-/// A device's three in-order queues, with the events that order and time their commands. `Device` has the contracts.
+/// A device's in-order queues, with the events that order and time their commands. `Device` has the contracts.
 class OpenClQueues {
 public:
     enum class Purpose : std::uint8_t {
@@ -22,22 +22,22 @@ public:
         time,       ///< A marker that tells a trace when the queue has got this far.
     };
 
-    /// Makes the queues that it lacks, so it may be called again after it threw.
+    /// Makes the queues that every program needs, and may be called again after it threw. Others come when first used.
     void open(const cl::Context& context, const cl::Device& device, cl_command_queue_properties properties);
 
     /// Calls `command(queue, wait count, wait list, event)` with the queue's holds, and returns its status.
     template <class Command>
     cl_int enqueue(Queue queue, Device::TicketOut ticket, Command command, Purpose purpose = Purpose::work);
 
-    /// The run queue, for commands that do not pass through `enqueue`. They wait for its holds too.
-    cl_command_queue lend_run_queue();
-    /// Tells a trace, if there is one, when the run queue has got this far.
-    void note_time();
+    /// For commands that do not pass through `enqueue`. They wait for its holds too.
+    cl_command_queue lend(Queue queue);
+    /// Tells a trace, if there is one, when the queue has got this far.
+    void note_time(Queue queue);
     /// Guards the signals until the next launch has started, since the driver may compile its kernel first.
     void expect_compiling() { compiling_ = std::make_shared<std::optional<SignalGuard>>(std::in_place); }
 
     void hold(Queue queue, const std::shared_ptr<Ticket>& until);
-    std::shared_ptr<Ticket> mark();
+    std::shared_ptr<Ticket> mark(Queue queue);
     void time_into(Stopwatches* stopwatches) { stopwatches_ = stopwatches; }
     void drain() noexcept;
 
@@ -47,7 +47,12 @@ private:
         std::vector<cl::Event> holds; ///< The events that its next command must wait for.
     };
 
-    std::array<CommandQueue, 3> queues_;
+    CommandQueue& at(Queue queue);
+
+    cl::Context context_;
+    cl::Device device_;
+    cl_command_queue_properties properties_ = 0;
+    std::array<CommandQueue, queue_count> queues_;
     CompileGuard compiling_; ///< Of the last launch that the driver may have compiled for.
     Stopwatches* stopwatches_ = nullptr;
     OpenClStopwatch::Offset clock_offset_;
@@ -55,7 +60,7 @@ private:
 
 template <class Command>
 cl_int OpenClQueues::enqueue(Queue queue, Device::TicketOut ticket, Command command, Purpose purpose) {
-    CommandQueue& target = queues_[static_cast<std::size_t>(queue)];
+    CommandQueue& target = at(queue);
     static_assert(sizeof(cl::Event) == sizeof(cl_event));
     const cl_event* holds = target.holds.empty() ? nullptr : &target.holds.front()();
     cl::Event event;

@@ -12,7 +12,10 @@
 #include "program/Rewriter.h"
 #include "program/Tokens.h"
 #include "program/TypeProbe.h"
+#include "ptx/Part.h"
 #include "support/Bytes.h"
+
+#include <ceria/Error.h>
 
 #include <algorithm>
 #include <optional>
@@ -78,8 +81,8 @@ class SourceBuild {
 public:
     SourceBuild(const cl::Context& context, const cl::Device& device, const KernelSource& source)
         : context_(context), device_(device), quirks_(quirks_of(device)), is_complete_(source.is_complete),
-          compiler_(context, device, source), original_(build_original(compiler_, source)), tokens_(original_.text),
-          rewriter_(original_.text, tokens_, is_in_host_memory(device)) {}
+          options_(source.options), compiler_(context, device, source), original_(build_original(compiler_, source)),
+          tokens_(original_.text), rewriter_(original_.text, tokens_, is_in_host_memory(device)) {}
 
     BuiltProgram run() && {
         built_.original = original_.program;
@@ -97,6 +100,7 @@ public:
             kernel.row_alignment = std::min<std::uint32_t>(kernel.row_alignment, widest_alignment);
         }
         build_flat_form();
+        if (quirks_.has_ptx_binaries) add_merge_parts();
         refuse_held_pointers(built_.kernels, tokens_);
         return std::move(built_);
     }
@@ -267,10 +271,22 @@ private:
         }
     }
 
+    void add_merge_parts() {
+        const std::vector<unsigned char> binary = binary_of(built_.original);
+        const std::string ptx(binary.begin(), binary.end());
+        try {
+            const PtxModule module(std::string_view(ptx).substr(0, ptx.find("\n.metadata_section")));
+            for (Signature& kernel : built_.kernels) add_merge_part(module, options_, kernel);
+        } catch (const BuildError& error) {
+            for (Signature& kernel : built_.kernels) kernel.why_not_merged = error.what();
+        }
+    }
+
     const cl::Context& context_;
     const cl::Device& device_;
     Quirks quirks_;
     bool is_complete_;
+    std::string_view options_;
     Compiler compiler_;
     Original original_;
     Tokens tokens_;

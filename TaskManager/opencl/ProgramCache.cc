@@ -36,6 +36,9 @@ std::optional<BuiltProgram> ProgramCache::load() const {
     const auto bytes = disk_.load(key_);
     auto stored = bytes ? decode_program(*bytes) : std::nullopt;
     if (!stored) return std::nullopt;
+    const auto from_binary = [this](const std::vector<unsigned char>& binary) {
+        return program_from_binary(context_, device_, binary, options_);
+    };
     BuiltProgram program{from_binary(stored->original), from_binary(stored->rewritten), from_binary(stored->flat),
                          std::move(stored->kernels), true};
     return have_same_forms(program, *stored) ? std::optional(std::move(program)) : std::nullopt;
@@ -45,24 +48,6 @@ void ProgramCache::store(const BuiltProgram& program) const {
     const StoredProgram stored{binary_of(program.original), binary_of(program.rewritten), binary_of(program.flat),
                                program.kernels};
     if (have_same_forms(program, stored)) disk_.store(key_, encode(stored));
-}
-
-cl::Program ProgramCache::from_binary(const std::vector<unsigned char>& binary) const {
-    if (binary.empty()) return {};
-    cl_int status = CL_SUCCESS;
-    cl::Program program(context_, {device_}, cl::Program::Binaries{binary}, nullptr, &status);
-    if (status == CL_SUCCESS) status = clBuildProgram(program(), 1, &device_(), options_.c_str(), nullptr, nullptr);
-    return status == CL_SUCCESS ? program : cl::Program();
-}
-
-std::vector<unsigned char> ProgramCache::binary_of(const cl::Program& program) {
-    cl::Program::Binaries binaries;
-    if (program() == nullptr || program.getInfo(CL_PROGRAM_BINARIES, &binaries) != CL_SUCCESS) return {};
-    // The driver gives a binary for each device of the context, and only one of them has been built.
-    for (std::vector<unsigned char>& binary : binaries) {
-        if (!binary.empty()) return std::move(binary);
-    }
-    return {};
 }
 
 } // namespace ceria::detail

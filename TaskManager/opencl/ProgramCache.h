@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <vector>
 
 namespace ceria::detail {
 
@@ -23,9 +22,6 @@ public:
     void store(const BuiltProgram& program) const;
 
 private:
-    [[nodiscard]] cl::Program from_binary(const std::vector<unsigned char>& binary) const;
-    [[nodiscard]] static std::vector<unsigned char> binary_of(const cl::Program& program);
-
     cl::Context context_;
     cl::Device device_;
     std::string options_;

@@ -30,6 +30,7 @@ Quirks quirks_of(const cl::Device& device) {
             .traps_division = is_pocl && is_cpu,
             .has_unsafe_sub_buffers = is_pocl && major_version >= 7,
             .waits_at_exit = platform.starts_with("Intel") && is_cpu,
+            .has_ptx_binaries = platform == "NVIDIA CUDA",
             .misreads_packed_values = is_rusticl,
             .cannot_fuse_structs = is_rusticl && major_version < 25};
 }

@@ -27,6 +27,8 @@ struct Quirks {
     bool has_unsafe_sub_buffers = false;
     /// Intel's CPU runtime 2026.2 finishes every queue when its library is unloaded, at the end of `exit`.
     bool waits_at_exit = false;
+    /// NVIDIA's binaries are PTX, and its driver 580 builds an edited one.
+    bool has_ptx_binaries = false;
     /// Rusticl in Mesa 22.3 and 25 gives a kernel wrong members of a packed struct that is passed by value.
     bool misreads_packed_values = false;
     /// Rusticl in Mesa 22.3 crashes in compiling the fused form of a kernel that takes a struct by value. Mesa 25 does

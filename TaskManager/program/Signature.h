@@ -1,5 +1,7 @@
 #pragma once
 
+#include "program/MergePart.h"
+
 #include <ceria/detail/Type.h>
 
 #include <array>
@@ -64,7 +66,7 @@ struct Signature {
     /// - 1 or 2: it is **layered**. Its tasks have one ND-range, with that many dimensions, and the third has one
     ///   work-group of size 1 for each. Each task takes its values and offsets from its own row.
     ///
-    /// On CUDA it is a second entry that serves layered launches only: see `fuse_entry`.
+    /// On CUDA it is a second entry that serves layered launches only: see `cuda/FusedEntry.h`.
     bool is_rewritten = false;
     /// Nothing in the kernel could tell how its work items are grouped, so a flat launch may regroup them and add spare
     /// ones.
@@ -81,6 +83,9 @@ struct Signature {
     /// build has both.
     std::size_t max_flat_group_size = 0;
     std::size_t local_bytes = 0; ///< Local memory that the kernel declares itself.
+
+    MergePart part;             ///< Only a kernel that `is_rewritten` has one, and only on NVIDIA's cards.
+    std::string why_not_merged; ///< The cause, for the user, if such a kernel has none.
 
     [[nodiscard]] bool has_flat_form() const { return max_flat_group_size != 0; }
 };

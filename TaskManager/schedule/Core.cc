@@ -137,7 +137,8 @@ void Core::built(const Build& build) {
 
 /// What a native function throws is known long before its commands end, so its successors need not wait for that.
 void Core::enqueued(TaskList& list) {
-    list.has_uncalled = false;
+    list.is_enqueued = true;
+    if (!std::exchange(list.has_uncalled, false)) return;
     for (const auto& [task, command] : list.members) {
         const auto* const call = std::get_if<command::Call>(&list.graph[command].work);
         if (call == nullptr || call->thrown || !may_be_followed(*task)) continue;
@@ -172,7 +173,7 @@ void Core::replied(std::uint16_t device) {
 }
 
 bool Core::trim(std::uint16_t device) {
-    if (router_.is_closed() || proxies_[device]->is_retired()) return false;
+    if (!may_call_driver_of(device)) return false;
     proxies_[device]->trim();
     return true;
 }

@@ -39,7 +39,7 @@ public:
     void close_epoch();
     /// A host worker has done the task's phase. What the task spawned must have been admitted.
     void returned(Task& task);
-    /// The native functions of a list that has not been answered have all been called.
+    /// A list that has not been answered is with the driver, and its native functions have all been called.
     void enqueued(TaskList& list);
     /// The device has answered its oldest list.
     void replied(std::uint16_t device);
@@ -48,6 +48,9 @@ public:
     void grown(std::uint16_t device, const std::exception_ptr& error) { proxies_[device]->grown(error); }
     /// Gives back a device's arenas that hold nothing. Returns false if its driver may not be called.
     bool trim(std::uint16_t device);
+    [[nodiscard]] bool may_call_driver_of(std::uint16_t device) const {
+        return !router_.is_closed() && !proxies_[device]->is_retired();
+    }
 
     /// Drops all pointers to ended tasks, so that those may be freed.
     void forget_ended();

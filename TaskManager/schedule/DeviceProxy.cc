@@ -193,7 +193,13 @@ void DeviceProxy::fetch(Segment& segment, Task* task) {
 }
 
 void DeviceProxy::flush(const Task* newest) {
-    if (!writer_.is_empty() && sent_.size() < options_.slots) send(newest);
+    if (writer_.is_empty() || sent_.size() >= options_.slots) return;
+    if (!sent_.empty() && !sent_.back()->is_enqueued) {
+        TaskList& last = *sent_.back();
+        last.is_enqueued = !std::exchange(last.holds_next, true) && last.is_met.exchange(true);
+        if (!last.is_enqueued) return;
+    }
+    send(newest);
 }
 
 std::size_t DeviceProxy::load() const {

@@ -110,8 +110,8 @@ public:
     /// Until then, whatever the host lacks of what was written here is still here.
     [[nodiscard]] bool has_evicted() const { return stats.evictions != 0; }
 
-    /// Sends the open list if a slot is free for it. So a lone task leaves at once, and a flood makes long lists.
-    /// `newest` is as for `ListWriter::finish`.
+    /// Sends the open list if a slot and the device's thread are free for it. So a lone task leaves at once, and a
+    /// flood makes long lists. `newest` is as for `ListWriter::finish`.
     void flush(const Task* newest = nullptr);
 
     /// Takes in the answer to the oldest list. After a fault, bytes that only this device held are marked.

@@ -107,6 +107,9 @@ bool ListWriter::add(Task& task, const Listing& listing) {
     const CommandIndex launch = launches_.add(task, binding, row_, addresses_, listing.timed_from);
     keeps_to_priorities_ = binding.kernel->native != nullptr && task.priority() != 0;
     enlist(task, launch, 1);
+    // Those that may run side by side must share a list to do so.
+    if (binding.kernel->native != nullptr && binding.kernel->native->is_concurrent && !keeps_to_priorities_)
+        most_tasks_ = std::max(most_tasks_, side_queues + 1);
     if (!listing.folds.empty()) add_folds(task, listing, launch);
     if (task.has_timeout()) list_->timeout = task.extras->timeout;
     if (task.inspection() != nullptr) list_->inspections.push_back(task.inspection());
@@ -139,6 +142,7 @@ bool ListWriter::add(Task& task, ReplayWriter& replays) {
     if (has_table && !replay.graph->table.empty())
         copies_.upload_table(finder_[bundle.areas.size()], replay.graph->table);
     keeps_to_priorities_ = false;
+    list_->has_replays = true;
     enlist(task, commands_.add(replay), bundle.members.size());
     return true;
 }
@@ -212,6 +216,7 @@ inline void ListWriter::begin_step(const Task& task) {
     commands_.begin_step();
     // Once its predecessors have all ended, what it noted of them may be of another device.
     if (task.node.unfinished != 0) commands_.follow(task.node.commands);
+    if (task.node.unfinished != 0 || task.has_reductions()) list_->follows_tasks = true;
     if (!commands_.has_moves()) return;
     for (const Access& access : task.accesses) {
         if (access.mode == Mode::reduce) continue;

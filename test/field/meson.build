@@ -5,6 +5,7 @@ long_run = executable(
   'Footprint.cc',
   'LongRun.cc',
   '../ScriptedDevice.cc',
+  '../ScriptedMerge.cc',
   include_directories: '..',
   dependencies: ceria_internal_dep,
   override_options: ['optimization=1'],

@@ -75,7 +75,7 @@ struct GraphRig {
         graph.sort();
         fuse_launches(graph, {1, 0});
         pack_copies(graph, pinned);
-        choose_queues(graph);
+        choose_queues(graph, limits, spread);
         Lines lines;
         for (const CommandIndex index : graph.order) {
             Command& command = graph[index];
@@ -93,6 +93,25 @@ struct GraphRig {
         return lines;
     }
 
+    /// Runs the passes, and gives each turn's queue and the turns that it waits for.
+    Lines routes() {
+        steps();
+        const auto after = [](const Routing::Waits& waits, bool follows_start) {
+            std::string text = follows_start ? " start" : "";
+            for (const std::uint32_t turn : waits) text += turn == 0 ? "" : fmt::format(" {}", turn);
+            return text.empty() ? text : " after" + text;
+        };
+        Lines lines;
+        for (const Routing::Turn& turn : graph.routing.turns) {
+            const Lines names{"upload", "run", "download"};
+            const std::size_t queue = index_of(turn.queue);
+            lines.push_back((queue < names.size() ? names[queue] : fmt::format("side {}", queue - names.size())) +
+                            after(turn.waits, turn.follows_start));
+        }
+        lines.push_back("end" + after(graph.routing.closing, false));
+        return lines;
+    }
+
     Lines steps_to_upload(const Transfer& one) {
         graph.clear();
         add_copy<command::Upload>({one});
@@ -104,6 +123,8 @@ struct GraphRig {
     Kernel kernel;
     CommandGraph graph;
     PinnedRanges pinned;
+    DeviceLimits limits{.compute_units = 1};
+    Spread spread;
 };
 
 } // namespace
@@ -116,13 +137,13 @@ TEST_CASE_METHOD(GraphRig, "an upload runs through padding, but never over bytes
 TEST_CASE_METHOD(GraphRig, "a download bridges a small gap and not a large one") {
     add_copy<command::Download>({transfer(0, 1000, 12), transfer(128, 1012, 12), transfer(MiB, 1024, 12)});
     CHECK(steps() == Lines{"down 140 in 2", "down 12 in 1"});
-    CHECK(graph[0].queue == Queue::run);
+    CHECK(graph.routing.turns[0].queue == Queue::run);
 }
 
 TEST_CASE_METHOD(GraphRig, "a big range goes in pieces, unless it is pinned") {
     const Transfer big = transfer(0, 1U << 30U, 2 * piece_bytes + 5);
     CHECK(steps_to_upload(big) == Lines{"up 4194304 in 1", "up 4194304 in 1", "up 5 in 1"});
-    CHECK(graph[0].queue == Queue::upload);
+    CHECK(graph.routing.turns[0].queue == Queue::upload);
     pinned.add(1U << 30U, 2 * piece_bytes + 4);
     CHECK(steps_to_upload(big) == Lines{"up 8388612 direct", "up 1 in 1"});
     pinned.remove(1U << 30U);
@@ -206,7 +227,10 @@ TEST_CASE_METHOD(GraphRig, "tasks whose table would not fit are launched one by 
     graph.sort();
     fuse_launches(graph, {1, 0}, 512);
     std::vector<std::size_t> items;
-    graph.for_each_launch([&](const Launch& launch) { items.push_back(launch.shape.items() * launch.tasks); });
+    graph.for_each<command::Launch>([&](const command::Launch& launch) {
+        for (std::uint32_t i = 0; i < launch.launches(); ++i)
+            items.push_back(launch.at(i).shape.items() * launch.at(i).tasks);
+    });
     CHECK(items == std::vector<std::size_t>{8, 400});
     CHECK(graph.table.empty());
 }
@@ -218,24 +242,28 @@ TEST_CASE_METHOD(GraphRig, "tasks that alternate between sizes of local memory f
 }
 
 TEST_CASE_METHOD(GraphRig, "an edge between queues becomes a wait, unless an earlier wait covers it") {
-    using Waits = std::array<bool, queue_count>;
-    const auto only = [](Queue queue) {
-        Waits waits{};
-        waits[index_of(queue)] = true;
-        return waits;
-    };
     const CommandIndex upload = add_copy<command::Upload>({transfer(0, MiB, MiB)});
     add_task(2, {upload});
     add_task(4, {upload, 1});
-    const CommandIndex download = add_copy<command::Download>({transfer(0, MiB, MiB)}, 5, {upload, 2});
-    const CommandIndex next = add_copy<command::Upload>({transfer(MiB, 2 * MiB, MiB)}, 6, {upload});
-    steps();
-    CHECK(graph[1].waits_for == only(Queue::upload));
-    CHECK(graph[2].waits_for == Waits{});
-    CHECK(graph[download].waits_for == only(Queue::run));
-    CHECK(graph[next].waits_for == Waits{});
-    CHECK_FALSE(graph[1].is_awaited);
-    CHECK(graph[2].is_awaited);
+    add_copy<command::Download>({transfer(0, MiB, MiB)}, 5, {upload, 2});
+    add_copy<command::Upload>({transfer(MiB, 2 * MiB, MiB)}, 6, {upload});
+    CHECK(routes() == Lines{"upload", "run after 1", "run", "download after 1 3", "upload", "end after 5"});
+    CHECK_FALSE(graph.routing.turns[1].is_awaited);
+    CHECK(graph.routing.turns[2].is_awaited);
+}
+
+TEST_CASE_METHOD(GraphRig, "narrow launches that do not fuse run side by side, and a chain keeps to its queue") {
+    kernel.signature.is_rewritten = false;
+    add_task(2);
+    add_task(2);
+    add_task(2).shape.global = {4096, 1, 1};
+    add_task(4, {1});
+    add_task(6, {2, 3});
+    CHECK(routes() == Lines{"run", "run", "run", "run", "run", "end"});
+    spread.takes_launches = true;
+    CHECK(routes() == Lines{"run", "side 0 after start", "run", "side 0", "side 0 after 3", "end after 5"});
+    spread.overtakes = true;
+    CHECK(routes() == Lines{"side 1", "side 2", "run", "side 2", "side 2 after 3", "end after 1 5"});
 }
 
 TEST_CASE("the devices are the GPUs by default, else the others, or those that the setting names") {

@@ -15,7 +15,7 @@ ORDER = [
     ["include"],
     ["support"],
     ["program"],
-    ["graph"],
+    ["graph", "ptx"],
     ["memory", "check", "trace"],
     ["gpu"],
     ["cpu", "schedule", "opencl", "cuda"],

@@ -2,6 +2,7 @@
 
 #include "api/Preparation.h"
 #include "api/Runtime.h"
+#include "gpu/Planner.h"
 #include "gpu/Slot.h"
 
 #include <cstdio>
@@ -24,17 +25,24 @@ using State = detail::Task::State;
 class Pipeline {
 public:
     Pipeline(detail::Device& device, const detail::DeviceLimits& limits, const Setup& setup)
-        : depth_(setup.pipeline ? detail::slot_count : 1), staging_(device) {
+        : depth_(setup.pipeline ? detail::slot_count : 1), planner_(device, limits, setup.fuse), staging_(device) {
         for (std::size_t slot = 0; slot < depth_; ++slot)
-            slots_.emplace_back(slot, device, staging_, crew_, setup.fuse, limits.works_in_place);
+            slots_.emplace_back(slot, device, staging_, crew_, limits.works_in_place);
     }
 
-    void send(TaskList& list) { mailbox_.push_back(&list); }
+    void send(TaskList& list) {
+        // Core holds the next list back behind one that it takes to be not yet enqueued.
+        list.is_met = list.number % 4 != 0;
+        mailbox_.push_back(&list);
+    }
 
     void enqueue_next() {
         complete_up_to(enqueued_ + 1 - std::min(depth_, enqueued_ + 1));
         detail::Slot& slot = slots_[enqueued_ % depth_];
-        slot.load(*mailbox_.front(), {});
+        slot.load(*mailbox_.front());
+        planner_.plan(*slot.list(), slot.table_arena(), {}, completed_ != enqueued_);
+        slot.prepare();
+        if (planner_.take_wish_to_merge()) planner_.merger().build();
         mailbox_.pop_front();
         while (detail::Ticket* ticket = slot.enqueue()) {
             complete_up_to(enqueued_);
@@ -63,6 +71,7 @@ private:
     }
 
     std::size_t depth_;
+    detail::Planner planner_;
     detail::StagingPool staging_;
     detail::CopyCrew crew_{[](std::size_t /*shares*/) {}};
     std::deque<detail::Slot> slots_;

@@ -47,6 +47,8 @@ Machine::Machine(const Setup& setup) : devices_(setup.devices) {
     config.cache_dir.clear();
     manager_ = std::make_unique<TaskManager>(config, scripted_backend(setup));
     register_commands(*manager_, is_one_shared_card(setup) ? "mixed" : "both");
+    // Else the merged modules come while the program runs.
+    if (setup.script_seed % 5 < 3) manager_->warm_up();
 }
 
 /// Under `mixed`, one device is a card whose commands take turns between its back ends. Several are that card, running
@@ -67,6 +69,7 @@ void Machine::start_on_real_devices(Config config, const Setup& setup) {
         if (languages == "cuda" || in_both_languages) register_cuda_native(*manager_);
     }
     register_commands(*manager_, in_both_languages ? "both" : languages);
+    if (setup.script_seed % 2 == 0) manager_->warm_up();
 }
 
 Where Machine::existing(Where where) const {
@@ -85,6 +88,8 @@ std::unique_ptr<detail::Backend> Machine::scripted_backend(const Setup& setup) {
     script_.devices_in_place = setup.devices_in_place;
     script_.has_peers = setup.script_seed % 2 == 0;
     script_.backends = {is_one_shared_card(setup) ? "OpenCL+CUDA" : setup.script_seed % 3 == 0 ? "CUDA" : "OpenCL"};
+    script_.limits.compute_units = setup.script_seed % 7 == 0 ? 0 : setup.script_seed % 7 == 1 ? 1 : 100;
+    script_.limits.merges = setup.script_seed % 7 > 0 && setup.script_seed % 7 < 6;
     script_.is_prompt = setup.is_prompt;
     script_.seed = setup.script_seed;
     script_.on_call = [this](const std::string& line) { on_device_call(line); };

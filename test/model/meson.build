@@ -17,6 +17,7 @@ model_test = executable(
   'Trial.cc',
   'main.cc',
   '../ScriptedDevice.cc',
+  '../ScriptedMerge.cc',
   cuda_headers.found() ? 'CudaNative.cc' : [],
   cpp_args: '-DHAS_CUDA=' + cuda_headers.found().to_string(),
   include_directories: '..',

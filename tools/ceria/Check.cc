@@ -4,6 +4,7 @@
 #include "Machine.h"
 #include "cuda/CudaBackend.h"
 #include "gpu/Fusion.h"
+#include "gpu/Merging.h"
 
 #include <ceria/Error.h>
 
@@ -62,6 +63,11 @@ void print_kernel(Output& output, const Signature& kernel) {
                                       ? "    fuses\n"
                                       : "    fuses tasks that have the same ND-range, of one or two dimensions\n";
         output.write(obstacle.empty() ? fuses : "    does not fuse: " + obstacle + '\n');
+        const std::string_view apart = why_never_merged(kernel);
+        if (kernel.part.exists() && apart.empty()) output.write("    merges with other kernels\n");
+        if (kernel.part.exists() && !apart.empty())
+            output.print("    merges only tasks of one work-group: {}\n", apart);
+        if (!kernel.part.exists() && !apart.empty()) output.print("    does not merge with other kernels: {}\n", apart);
     }
     if (kernel.required_local[0] != 0)
         output.print("    needs work-groups of {{{}}}\n", fmt::join(kernel.required_local, ", "));

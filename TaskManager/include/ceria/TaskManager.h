@@ -34,6 +34,12 @@ class Runtime;
 struct KernelSource;
 } // namespace detail
 
+/// For `TaskManager::gpu_register_native`.
+struct NativeOptions {
+    /// Whether independent calls may get different queues of a GPU, and so run side by side.
+    bool concurrent = false;
+};
+
 /// Owns the workers and runs tasks as if one at a time, in the order of their `spawn`. Any thread may call it.
 class CERIA_API TaskManager {
 public:
@@ -76,8 +82,8 @@ public:
     /// throws is its task's error. Throws `UsageError` if the command has a kernel or native function for that back
     /// end.
     template <class F>
-    void gpu_register_native(detail::CommandId command, F&& function) {
-        register_native(command, detail::native_function(std::forward<F>(function)));
+    void gpu_register_native(detail::CommandId command, F&& function, NativeOptions options = {}) {
+        register_native(command, detail::native_function(std::forward<F>(function)), options);
     }
 
     /// Makes a task of `job`, which is a command or a callable. Arguments stand in the function's or kernel's order:
@@ -197,7 +203,8 @@ private:
 
     void register_function(detail::CommandId command, detail::Function function);
     void register_kernel(detail::CommandId command, detail::KernelSource source, std::string_view function);
-    void register_native(detail::CommandId command, std::unique_ptr<detail::NativeFunction> function);
+    void register_native(detail::CommandId command, std::unique_ptr<detail::NativeFunction> function,
+                         NativeOptions options);
     HTask create(detail::Job& job, std::span<const detail::Argument> arguments);
     void visit_workers(Where where, std::string_view backend, const std::function<void(Where, const void*)>& visit);
     std::shared_ptr<detail::BufferState> allocate_bytes(std::size_t count, const detail::Type& type, void*& data);

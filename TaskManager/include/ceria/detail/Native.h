@@ -63,6 +63,7 @@ public:
 
     std::string_view backend;
     std::span<const NativeParameter> parameters;
+    bool is_concurrent = false;
 };
 
 template <class F, class Q, class... P>

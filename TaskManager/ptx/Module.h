@@ -1,40 +1,39 @@
 #pragma once
 
-// Reads and rewrites PTX as NVRTC writes it. By then templates, macros and helpers are gone, so fusion needs to know
-// nothing of C++.
+// Reads PTX as NVIDIA's compilers write it, for CUDA and for OpenCL. By then templates, macros and most helpers are
+// gone, so a rewrite needs to know nothing of either language.
 
-#include "program/Signature.h"
+#include "ptx/Statement.h"
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace ceria::detail {
 
-/// Names, numbers, directives and instructions with their suffixes.
-std::vector<std::string_view> ptx_words(std::string_view text);
-
 /// The architecture that a module is for, such as `sm_90a`.
 std::string target_of(std::string_view ptx);
 
-/// The symbol of a kernel's fused form.
-std::string fused_symbol(std::string_view symbol);
-
 class PtxModule {
 public:
+    struct Parameter {
+        std::string_view name;
+        std::size_t alignment = 1; ///< If it states one, as a struct does.
+    };
+
     /// A kernel or a function that the module defines.
     struct Function {
         std::string_view symbol;
         std::string_view header; ///< From the bracket before its parameters up to its body.
         std::string_view body;   ///< Without its braces.
         bool is_kernel = false;
-        std::string_view result = {}; ///< The name of the parameter that it returns through, if any.
+        std::string_view result = {}; ///< The declaration of the parameter that it returns through, in its brackets.
 
-        [[nodiscard]] std::vector<std::string_view> parameter_names() const;
+        [[nodiscard]] std::vector<Parameter> parameters() const;
+        [[nodiscard]] std::string_view result_name() const;
     };
 
     enum class Space : std::uint8_t { constant, global, shared };
@@ -44,12 +43,15 @@ public:
         std::string_view symbol;
         Space space;
         std::string_view initialiser; ///< Empty if it has none, or one of zeros alone.
+        std::string_view declaration; ///< All of it, but for the semicolon.
     };
 
     explicit PtxModule(std::string_view ptx);
     PtxModule(const PtxModule&) = delete;
     PtxModule& operator=(const PtxModule&) = delete;
 
+    /// What follows a directive such as `.version` at the start of the module, to the end of its line.
+    [[nodiscard]] std::string_view setting(std::string_view directive) const;
     [[nodiscard]] std::vector<std::string> kernel_symbols() const;
     [[nodiscard]] const std::vector<Function>& functions() const { return functions_; }
     [[nodiscard]] const std::vector<Variable>& variables() const { return variables_; }
@@ -65,11 +67,6 @@ public:
     [[nodiscard]] std::array<std::size_t, 3> required_block(std::string_view symbol) const;
     /// The alignment that it may assume of a pointer, whatever that points to.
     [[nodiscard]] std::uint32_t widest_access(std::string_view symbol) const;
-
-    /// A second entry, to be appended to the module, that runs one task in each layer of the grid's third dimension.
-    /// It takes the kernel's parameters, where each pointer is the base that its offset counts from, and then the
-    /// address of the tasks' rows. If the rewrite is not sure to be right, this sets `why_not_fused` and gives nothing.
-    [[nodiscard]] std::optional<std::string> fuse_entry(Signature& kernel) const;
 
 private:
     std::string text_; ///< Without comments.

@@ -1,0 +1,21 @@
+#pragma once
+
+// The forms of a CUDA kernel that run many tasks. Each is a further entry, to be appended to the kernel's module. It
+// takes the kernel's parameters, where each pointer is the base that its offset counts from, and then the address of
+// the table.
+
+#include "program/Signature.h"
+#include "ptx/Module.h"
+
+#include <string>
+#include <string_view>
+
+namespace ceria::detail {
+
+std::string layered_symbol(std::string_view symbol);
+std::string flat_symbol(std::string_view symbol);
+
+/// Gives the forms that are sure to be right, and notes in the signature which those are.
+std::string fused_entries(const PtxModule& module, Signature& kernel);
+
+} // namespace ceria::detail

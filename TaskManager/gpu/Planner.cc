@@ -1,0 +1,141 @@
+#include "gpu/Planner.h"
+
+#include "gpu/Fusion.h"
+#include "gpu/Packing.h"
+
+#include <algorithm>
+
+namespace ceria::detail {
+
+namespace {
+
+/// In launches of a graph that the device keeps: what a launch by itself costs, and a wait within a merged launch.
+constexpr double cost_of_a_launch = 3.5;
+constexpr double cost_of_a_wait = 1.4;
+
+/// Whether a later list could count on nothing in it but its tasks.
+bool has_only_kernels(const TaskList& list) {
+    if (list.work.bytes_uploaded != 0 || list.has_natives) return false;
+    return std::ranges::none_of(list.graph.commands, [](const Command& command) {
+        const auto* const upload = std::get_if<command::Upload>(&command.work);
+        const bool is_other =
+            std::holds_alternative<command::Fill>(command.work) || std::holds_alternative<command::Move>(command.work);
+        return upload != nullptr ? !upload->transfers.empty() : is_other && command.steps() != 0;
+    });
+}
+
+/// Such a launch must have the device to itself.
+bool has_timed_launch(const CommandGraph& graph) {
+    bool has_one = false;
+    graph.for_each<command::Launch>(
+        [&](const command::Launch& one) { has_one = has_one || one.tasks >= one.timed_from; });
+    return has_one;
+}
+
+} // namespace
+
+Planner::Planner(Device& device, const DeviceLimits& limits, bool fuses)
+    : device_(device), limits_(limits), fuses_(fuses), merges_(fuses && limits.merges && !limits.works_in_place),
+      merger_(device), merging_(limits), may_spread_(limits.compute_units != 0) {}
+
+void Planner::plan(TaskList& list, std::uint32_t table_arena, const PinnedRanges& pinned, bool follows_list) {
+    CommandGraph& graph = list.graph;
+    if (merger_.version() != seats_version_) {
+        seats_version_ = merger_.version();
+        seats_ = merger_.seats();
+    }
+    graph.sort();
+    if (list.has_replays) {
+        for (Command& command : graph.commands) {
+            if (auto* const replay = std::get_if<command::Replay>(&command.work)) plan_replay(*replay, graph.table);
+        }
+    }
+    if (merges_) merging_.run(graph, *seats_, list.is_traced);
+    const bool may_overtake = std::exchange(last_was_only_kernels_, may_spread_ && has_only_kernels(list));
+
+    const std::size_t merged_bytes = graph.table.size();
+    if (fuses_) fuse_launches(graph, {table_arena, 0});
+    if (merges_) note_missed(unseated_in(graph));
+    if (merged_bytes != 0) {
+        const auto is_upload = [](const Command& one) { return std::holds_alternative<command::Upload>(one.work); };
+        std::ranges::find_if(graph.commands, is_upload)
+            ->host_copy()
+            ->transfers.push_back({{table_arena, 0}, graph.table.data(), merged_bytes});
+    }
+
+    pack_copies(graph, pinned);
+    spread_.takes_calls = limits_.compute_units != 0 && list.timeout == Clock::duration::zero();
+    spread_.takes_launches = may_spread_ && spread_.takes_calls && !has_timed_launch(graph);
+    spread_.overtakes = follows_list && may_overtake && spread_.takes_launches && !list.follows_tasks;
+    choose_queues(graph, limits_, spread_);
+}
+
+/// Waits between queues make a launch cost about three times as much, which matters only if this thread sets the pace.
+void Planner::completed(const TaskList& list, float seconds_to_enqueue) {
+    if (limits_.compute_units == 0 || list.work.launches == 0) return;
+    may_spread_ = list.seconds > (may_spread_ ? 2.0F : 6.0F) * seconds_to_enqueue;
+}
+
+void Planner::plan_replay(command::Replay& replay, AlignedBytes& table) {
+    auto known = kept_.find(replay.graph.get());
+    if (known == kept_.end() || known->second.original.expired() || known->second.seats_version != seats_version_) {
+        std::erase_if(kept_, [](const auto& entry) { return entry.second.original.expired(); });
+        known = kept_.insert_or_assign(replay.graph.get(), keep(replay)).first;
+    }
+    note_missed(known->second.unseated);
+    // The list uploads the table of the original, which must live until then.
+    const std::shared_ptr<const CommandGraph> original = replay.graph;
+    replay = known->second.replay;
+    replay.original = original;
+    replay.is_spread = may_spread_;
+    if (replay.graph->table.empty()) return;
+    // Each replay has its own copy, whose counters start at zero.
+    table.resize(*(replay.merged_table = round_up(table.size(), widest_alignment)));
+    table.insert(table.end(), replay.graph->table.begin(), replay.graph->table.end());
+}
+
+Planner::Kept Planner::keep(const command::Replay& replay) {
+    Kept kept{replay.graph, seats_version_, replay, {}};
+    const auto copy_of_original = [&] {
+        auto graph = std::make_shared<CommandGraph>();
+        graph->commands = replay.graph->commands;
+        graph->order = replay.graph->order;
+        return graph;
+    };
+    std::shared_ptr<CommandGraph> graph = copy_of_original();
+    if (merges_) {
+        merging_.run(*graph, *seats_, false);
+        kept.unseated = unseated_in(*graph);
+        std::uint64_t launches = 0;
+        double cost = 0;
+        for (const Command& command : graph->commands) launches += command.steps();
+        graph->for_each<command::Merged>([&](const command::Merged& merged) { cost += cost_of_a_wait * merged.depth; });
+        const bool has_rival = replay.api && device_.keeps_graphs(*replay.api);
+        if (!has_rival ||
+            cost + cost_of_a_launch * static_cast<double>(launches - 1) < static_cast<double>(replay.launches)) {
+            kept.replay.launches = launches;
+        } else if (!graph->table.empty()) {
+            graph = copy_of_original();
+        }
+    }
+    Spread spread{limits_.compute_units != 0};
+    choose_queues(*graph, limits_, spread);
+    kept.replay.graph = std::move(graph);
+    return kept;
+}
+
+/// Nothing if so few were left after fusion that they would not have been merged.
+std::vector<const Kernel*> Planner::unseated_in(const CommandGraph& graph) const {
+    std::vector<const Kernel*> kernels;
+    for (const CommandIndex index : merging_.unseated()) {
+        if (const auto* launch = std::get_if<command::Launch>(&graph[index].work)) kernels.push_back(launch->kernel);
+    }
+    if (kernels.size() + merging_.seated() < fewest_merged_launches) kernels.clear();
+    return kernels;
+}
+
+void Planner::note_missed(const std::vector<const Kernel*>& kernels) {
+    if (!kernels.empty() && merger_.note_missed(kernels)) wishes_to_merge_ = true;
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,165 @@
+#include "ptx/Module.h"
+
+#include <ceria/Error.h>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+constexpr std::size_t none = std::string_view::npos;
+
+/// `.file` lines go too, since a file's name may hold any letter.
+std::string without_comments(std::string_view ptx) {
+    std::string text;
+    for (std::size_t at = 0; at < ptx.size();) {
+        const std::string_view rest = ptx.substr(at);
+        if (rest.starts_with("//") || rest.starts_with(".file")) {
+            at = ptx.find('\n', at);
+        } else if (rest.starts_with("/*")) {
+            at = std::min(ptx.find("*/", at + 2), ptx.size()) + 2;
+            text += ' ';
+        } else {
+            text += ptx[at++];
+        }
+    }
+    return text;
+}
+
+std::size_t closing_brace(std::string_view text, std::size_t open) {
+    int depth = 0;
+    for (std::size_t at = open; (at = text.find_first_of("{}", at)) != none; ++at) {
+        depth += text[at] == '{' ? 1 : -1;
+        if (depth == 0) return at;
+    }
+    throw BuildError("the compiler's PTX leaves a brace open");
+}
+
+/// `head` is a function's text up to its body.
+PtxModule::Function helper_of(std::string_view head, std::string_view body) {
+    head.remove_prefix(head.find(".func") + std::string_view(".func").size());
+    std::string_view result;
+    if (const std::size_t open = head.find_first_not_of(" \t\n"); open != none && head[open] == '(') {
+        result = head.substr(0, head.find(')') + 1);
+        head.remove_prefix(head.find(')'));
+    }
+    const std::string_view symbol = ptx_words(head).at(0);
+    return {symbol, head.substr(symbol.end() - head.begin()), body, false, result};
+}
+
+/// The variable that a statement outside all functions defines, if any.
+std::optional<PtxModule::Variable> variable_of(std::string_view statement) {
+    using enum PtxModule::Space;
+    const std::vector<std::string_view> words = ptx_words(statement.substr(0, statement.find_first_of("[=")));
+    const auto says = [&](std::string_view word) { return std::ranges::count(words, word) != 0; };
+    if (says(".func") || says(".entry") || !(says(".const") || says(".global") || says(".shared"))) return std::nullopt;
+    return PtxModule::Variable{words.back(),
+                               says(".const")    ? constant
+                               : says(".global") ? global
+                                                 : shared,
+                               statement.substr(std::min(statement.find('='), statement.size())), statement};
+}
+
+} // namespace
+
+std::string target_of(std::string_view ptx) {
+    const std::size_t at = ptx.find("\n.target ");
+    if (at == none) throw BuildError("the compiler's PTX names no target");
+    return std::string(ptx_words(ptx.substr(at, 64)).at(1));
+}
+
+std::vector<PtxModule::Parameter> PtxModule::Function::parameters() const {
+    std::vector<Parameter> parameters;
+    const std::vector<std::string_view> words = ptx_words(header.substr(0, header.find(')')));
+    for (std::size_t i = 0; i < words.size(); ++i) {
+        if (words[i] == ".param") parameters.emplace_back();
+        if (parameters.empty()) continue;
+        if (words[i] == ".align" && i + 1 < words.size()) parameters.back().alignment = number_in(words[i + 1]);
+        if (contains(words[i], "_param_")) parameters.back().name = words[i];
+    }
+    return parameters;
+}
+
+std::string_view PtxModule::Function::result_name() const {
+    return result.empty() ? result : declared_name(result);
+}
+
+PtxModule::PtxModule(std::string_view ptx) : text_(without_comments(ptx)) {
+    const std::string_view text = text_;
+    for (std::size_t at = 0, end = 0; (end = text.find_first_of(";{", at)) != none; at = end + 1) {
+        const std::string_view head = text.substr(at, end - at);
+        const std::vector<std::string_view> words = ptx_words(head);
+        const auto says = [&](std::string_view word) { return std::ranges::count(words, word) != 0; };
+        if (text[end] == ';') {
+            if (says(".extern") && says(".shared")) dynamic_arrays_.push_back(words.back());
+            if (const auto variable = variable_of(head)) variables_.push_back(*variable);
+            continue;
+        }
+        const std::size_t open = std::exchange(end, closing_brace(text, end));
+        const std::string_view body = text.substr(open + 1, end - open - 1);
+        if (const auto variable = variable_of(text.substr(at, end + 1 - at)); variable && head.find('=') != none)
+            variables_.push_back(*variable);
+        if (says(".func")) functions_.push_back(helper_of(head, body));
+        if (!says(".entry")) continue;
+        const std::string_view symbol = *(std::ranges::find(words, ".entry") + 1);
+        functions_.push_back({symbol, head.substr(symbol.end() - head.begin()), body, true});
+    }
+}
+
+std::string_view PtxModule::setting(std::string_view directive) const {
+    const std::size_t at = text_.find(directive);
+    if (at == none) throw BuildError(fmt::format("the compiler's PTX has no {}", directive));
+    const std::string_view rest = std::string_view(text_).substr(at + directive.size());
+    return trimmed(rest.substr(0, rest.find('\n')));
+}
+
+const PtxModule::Function& PtxModule::find(std::string_view symbol) const {
+    const auto found = std::ranges::find(functions_, symbol, &Function::symbol);
+    if (found == functions_.end()) throw BuildError(fmt::format("the compiler's PTX lacks the kernel {}", symbol));
+    return *found;
+}
+
+std::vector<std::string> PtxModule::kernel_symbols() const {
+    std::vector<std::string> symbols;
+    for (const Function& function : functions_) {
+        if (function.is_kernel) symbols.emplace_back(function.symbol);
+    }
+    return symbols;
+}
+
+std::size_t PtxModule::parameter_count(std::string_view symbol) const {
+    return find(symbol).parameters().size();
+}
+
+bool PtxModule::uses_dynamic_shared_memory(std::string_view symbol) const {
+    const std::vector<std::string_view> words = ptx_words(find(symbol).body);
+    return std::ranges::find_first_of(words, dynamic_arrays_) != words.end();
+}
+
+std::array<std::size_t, 3> PtxModule::required_block(std::string_view symbol) const {
+    const std::vector<std::string_view> words = ptx_words(find(symbol).header);
+    auto word = std::ranges::find(words, ".reqntid");
+    if (word == words.end()) return {};
+    std::array<std::size_t, 3> sizes{1, 1, 1};
+    for (std::size_t d = 0; d < sizes.size() && ++word != words.end() && number_in(*word) != 0; ++d)
+        sizes[d] = number_in(*word);
+    return sizes;
+}
+
+std::uint32_t PtxModule::widest_access(std::string_view symbol) const {
+    const auto is_wide = [&](const Function& function) {
+        return (!function.is_kernel || function.symbol == symbol) &&
+               std::ranges::any_of(ptx_words(function.body), [](std::string_view word) {
+                   return word.starts_with("wmma.") || contains(word, ".v8.") ||
+                          (contains(word, ".v4.") && word.ends_with("64"));
+               });
+    };
+    return std::ranges::any_of(functions_, is_wide) ? 32 : 16;
+}
+
+} // namespace ceria::detail

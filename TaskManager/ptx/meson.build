@@ -1,0 +1,1 @@
+library_sources += files('Conduct.cc', 'MergedEntry.cc', 'Module.cc', 'ParameterLoad.cc', 'Part.cc', 'Statement.cc')
