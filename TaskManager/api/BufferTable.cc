@@ -83,15 +83,6 @@ Space* BufferTable::remove(BufferState& buffer) {
     return std::exchange(buffer.space, nullptr);
 }
 
-void BufferTable::check(Task& task) {
-    const bool is_programs_own = task.parent == nullptr && task.internal_work() == InternalWork::none;
-    for (Access& access : task.accesses) {
-        if (!access.is_ordered()) continue;
-        access.space = is_programs_own && access.kind == Access::Kind::slice ? access.sliced->unchecked_space : nullptr;
-        if (access.space == nullptr) check_range(task, &access - task.accesses.data());
-    }
-}
-
 [[gnu::noinline]] void BufferTable::check_range(Task& task, std::size_t argument) {
     Access& access = task.accesses[argument];
     if (access.buffer() == nullptr || access.buffer()->space == nullptr) return check_lent(task, argument);

@@ -32,7 +32,8 @@ public:
     /// Core may be the caller, so it leaves the work to a message.
     ~BufferState();
 
-    /// A task takes a count for each argument that names it. The last to drop one, after `outlive_handles`, ends it.
+    /// A task takes a count for each run of arguments that name it. The last to drop one, after `outlive_handles`, ends
+    /// it.
     void add_task() { tasks_.add(); }
     void drop_task() {
         if (tasks_.drop()) let_go();
@@ -100,7 +101,14 @@ public:
     bool is_at_home(const BufferState& buffer, const Task* parent);
 
 private:
-    void check(Task& task);
+    void check(Task& task) {
+        const bool is_programs_own = task.parent == nullptr && task.internal_work() == InternalWork::none;
+        for (Access& access : task.accesses) {
+            const bool is_plain = access.kind == Access::Kind::slice && is_programs_own;
+            access.space = is_plain ? access.sliced->unchecked_space : nullptr;
+            if (access.space == nullptr && access.is_ordered()) check_range(task, &access - task.accesses.data());
+        }
+    }
     void check_range(Task& task, std::size_t argument);
     void check_lent(const Task& task, std::size_t argument) const;
 

@@ -45,26 +45,42 @@ namespace {
     extras.folding.is_used = true;
 }
 
-/// `most` is how many arguments the task will have.
-[[gnu::always_inline]] inline Access& add_access(Task& task, const Argument& argument, std::size_t most) {
-    std::size_t bytes = 0;
-    if (__builtin_mul_overflow(argument.count, argument.type->size, &bytes) || bytes > largest_range)
-        refuse_count(task, argument, true);
-    if (argument.mode == Mode::value || argument.mode == Mode::local || argument.mode == Mode::scratch)
-        return task.accesses.emplace_back(*argument.type, argument.mode, nullptr, bytes, nullptr);
+/// Gives a task its accesses, one after the other.
+class AccessWriter {
+public:
+    /// `most` is how many the task will have.
+    AccessWriter(Task& task, std::size_t most) : task_(task), most_(most) {}
 
-    BufferState* const buffer = argument.buffer;
-    if (argument.data == nullptr && bytes != 0) refuse_count(task, argument, false);
-    if (buffer != nullptr && buffer->runtime.get() != task.runtime) refuse_manager(task);
-    Access& access = task.accesses.emplace_back(
-        *argument.type, argument.mode, static_cast<std::byte*>(const_cast<void*>(argument.data)), bytes, buffer);
-    if (buffer != nullptr) {
-        buffer->add_task();
-        task.holds_buffers = true;
+    [[nodiscard]] std::size_t bytes_of(const Argument& argument) const {
+        const std::size_t size = argument.type->size;
+        // Two numbers of 24 bits cannot be too much.
+        if ((argument.count | size) >> 24U != 0 && size != 0 && argument.count > largest_range / size) [[unlikely]]
+            refuse_count(task_, argument, true);
+        return argument.count * size;
     }
-    if (argument.reducer != nullptr || argument.grid.ld != 0) add_particulars(task, access, argument, most);
-    return access;
-}
+
+    [[gnu::always_inline]] Access& add_range(const Argument& argument) {
+        const std::size_t bytes = bytes_of(argument);
+        BufferState* const buffer = argument.buffer;
+        if (argument.data == nullptr && bytes != 0) refuse_count(task_, argument, false);
+        const bool is_new = buffer != counted_ && buffer != nullptr;
+        if (is_new && buffer->runtime.get() != task_.runtime) refuse_manager(task_);
+        Access& access = task_.accesses.emplace_back(
+            *argument.type, argument.mode, static_cast<std::byte*>(const_cast<void*>(argument.data)), bytes, buffer);
+        access.act_by_mode();
+        if (is_new) {
+            (counted_ = buffer)->add_task();
+            task_.holds_buffers = true;
+        }
+        if ((address_of(argument.reducer) | argument.grid.ld) != 0) add_particulars(task_, access, argument, most_);
+        return access;
+    }
+
+private:
+    Task& task_;
+    std::size_t most_;
+    BufferState* counted_ = nullptr; ///< The last Buffer named. `drop_buffers` goes the same way.
+};
 
 bool is_big_value(const Argument& argument) {
     return argument.mode == Mode::value && argument.type->size > Access::inline_bytes;
@@ -128,12 +144,13 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
 
 [[gnu::noinline]] void lay_out_indexed(Task& task) {
     const IndexedForm& form = task.extras->indexed;
-    const std::size_t most = form.inputs.size() + form.outputs.size();
+    AccessWriter writer(task, form.inputs.size() + form.outputs.size());
     drop_buffers(task);
     task.accesses.clear();
     task.extras->particulars.clear();
     for (std::size_t i = 0; i < form.params.size(); ++i) check_no_gap(task, "set_param", i, form.params_set[i]);
-    if (!form.params.empty()) add_access(task, in(form.params), most);
+    // The params are the task's own bytes, so they order nothing.
+    if (!form.params.empty()) writer.add_range(in(form.params)).reads = false;
 
     for (std::size_t i = 0; i < form.inputs.size(); ++i) {
         Argument input = form.inputs[i];
@@ -142,13 +159,13 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
             throw error_in<ArgumentError>(task, fmt::format("flip() makes input {} an output, but it is const", i));
         }
         if (form.flip) input.mode = Mode::inout;
-        add_access(task, input, most);
+        writer.add_range(input);
     }
     for (std::size_t i = 0; i < form.outputs.size(); ++i) {
         const Argument& output = form.outputs[i];
         if (!form.flip) {
             check_no_gap(task, "set_outData", i, output.type != nullptr);
-            add_access(task, output, most);
+            writer.add_range(output);
         } else if (output.type != nullptr &&
                    (i >= form.inputs.size() || output.data != form.inputs[i].data ||
                     output.count * output.type->size > form.inputs[i].count * form.inputs[i].type->size)) {
@@ -178,27 +195,44 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
     }
 }
 
-/// Works out what the task does to each range.
-void resolve_effects(Task& task) {
+[[gnu::noinline]] void find_twins(Task& task) {
     const std::span<Access> accesses =
         std::span(task.accesses.data(), task.accesses.size()).subspan(task.has_params() ? 1 : 0);
-    const Access* first_range = nullptr;
     for (Access& access : accesses) {
         if (!access.is_range() || access.bytes == 0) continue;
-        access.reads = access.mode != Mode::overwrite;
-        access.writes = access.mode != Mode::in;
-        access.twin = Access::no_twin;
-        const std::uintptr_t begin = access.begin();
-        const std::uintptr_t end = access.end();
-        if (first_range == nullptr) first_range = &access;
-        for (const Access* earlier = first_range; earlier != &access; ++earlier) {
-            if (earlier->begin() < end && begin < earlier->end() && earlier->is_ordered())
+        access.act_by_mode();
+        for (const Access* earlier = accesses.data(); earlier != &access; ++earlier) {
+            if (earlier->is_ordered() && earlier->begin() < access.end() && access.begin() < earlier->end())
                 settle_overlap(task, *earlier, access);
         }
         if (access.twin == Access::no_twin) continue;
         task.accesses[access.twin].reads |= std::exchange(access.reads, false);
         task.accesses[access.twin].writes |= std::exchange(access.writes, false);
     }
+}
+
+/// Adds up the task's extent, and sees to any ranges that overlap.
+[[gnu::always_inline]] inline void look_over_ranges(Task& task) {
+    const std::span<const Access> accesses = task.arguments();
+    std::size_t extent = 0;
+    bool may_overlap = false;
+    const Access* first_range = nullptr;
+    for (const Access& access : accesses) {
+        extent += access.bytes;
+        if (access.data == nullptr) continue;
+        if (first_range == nullptr) first_range = &access;
+        if (access.has_gaps()) [[unlikely]] {
+            extent += access.extent() - access.bytes;
+            may_overlap = true;
+        }
+        for (const Access* earlier = first_range; earlier != &access; ++earlier) {
+            // A last byte that lies before the other's first wraps round, so one comparison tests both ends.
+            if (access.begin() + access.bytes - 1 - earlier->begin() < access.bytes + earlier->bytes - 1)
+                may_overlap = true;
+        }
+    }
+    task.extent = extent;
+    if (may_overlap) find_twins(task);
 }
 
 [[gnu::noinline]] void find_fold_kernels(Task& task, Registry& registry) {
@@ -210,6 +244,14 @@ void resolve_effects(Task& task) {
         if (fold == Fold::other || access.bytes / access.type->size > INT32_MAX) return kernels.clear();
         if (access.bytes != 0) kernels.push_back(&registry.fold(fold, access.type->scalar));
     }
+}
+
+/// `budget` is the largest among the devices that could run the task, or 0 if there is none.
+[[gnu::noinline]] void check_budget(const Task& task, std::size_t devices, std::uint64_t budget) {
+    if (budget == 0) throw no_device_error(task, devices);
+    std::uint64_t bytes = 0;
+    for (const Access& access : task.accesses) bytes += access.is_ordered() ? access.bytes : 0;
+    if (bytes > budget && !task.is_empty) throw over_budget_error(task, bytes, budget);
 }
 
 [[noreturn]] void refuse_wait(const Task& task, const Task& awaited) {
@@ -257,7 +299,7 @@ void check_group(const Task& task) {
         }
         if (!task.accesses.empty() || !task.function->type().parameters.empty()) check_parameters(task);
     }
-    if (!task.accesses.empty()) resolve_effects(task);
+    look_over_ranges(task);
 }
 
 /// Its members were checked when they were recorded, and its ranges are disjoint.
@@ -285,16 +327,23 @@ void keep_buffer(Task& task, const Argument& argument) {
 
 void drop_buffers(Task& task) {
     if (!std::exchange(task.holds_buffers, false)) return;
+    const BufferState* counted = nullptr;
     for (const Access& access : task.accesses) {
-        if (BufferState* const buffer = access.buffer()) buffer->drop_task();
+        BufferState* const buffer = access.buffer();
+        if (buffer != nullptr && std::exchange(counted, buffer) != buffer) buffer->drop_task();
     }
 }
 
 void set_arguments(Task& task, std::span<const Argument> arguments) {
     bool has_big_values = false;
+    AccessWriter writer(task, arguments.size());
     for (const Argument& argument : arguments) {
-        Access& access = add_access(task, argument, arguments.size());
-        if (access.is_range()) continue;
+        if (argument.mode >= Mode::in && argument.mode <= Mode::reduce) {
+            writer.add_range(argument);
+            continue;
+        }
+        Access& access =
+            task.accesses.emplace_back(*argument.type, argument.mode, nullptr, writer.bytes_of(argument), nullptr);
         if (argument.mode == Mode::local) {
             task.has_locals = true;
         } else if (argument.mode == Mode::scratch) {
@@ -302,7 +351,7 @@ void set_arguments(Task& task, std::span<const Argument> arguments) {
         } else if (is_big_value(argument)) {
             has_big_values = true;
         } else {
-            std::memcpy(access.value.data(), argument.data, access.bytes);
+            copy_small(access.value.data(), argument.data, access.bytes);
         }
     }
     if (has_big_values) store_big_values(task, arguments);
@@ -317,17 +366,13 @@ void check_devices(const Task& task, DeviceSet& devices) {
     const std::size_t first = is_numbered ? task.where.index : 0;
     const std::size_t end = is_numbered ? std::min(first + 1, devices.count()) : devices.count();
 
-    std::uint64_t bytes = 0;
-    for (const Access& access : task.accesses) bytes += access.is_ordered() ? access.bytes : 0;
-    if (task.is_empty) bytes = 0;
     std::uint64_t budget = 0;
     for (std::size_t device = first; device < end; ++device) {
         if (!task.kernel->runs_with(devices.apis(device))) continue;
         budget = std::max(budget, devices.budget(device));
-        if (bytes <= budget) return;
+        if (task.extent <= budget) return;
     }
-    if (budget == 0) throw no_device_error(task, devices.count());
-    throw over_budget_error(task, bytes, budget);
+    check_budget(task, devices.count(), budget);
 }
 
 void join_posts_group(Task& task, const Frame& frame) {

@@ -6,6 +6,8 @@
 #include "graph/HeldError.h"
 #include "memory/Copy.h"
 
+#include <boost/container/small_vector.hpp>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -114,8 +116,11 @@ struct Invocation {
     Kernel* kernel = nullptr;
     LaunchShape shape;               ///< Of the first task.
     std::vector<LaunchShape> shapes; ///< Of each task. Empty if they are all alike.
-    std::vector<Operand> operands;   ///< Of the first task. The others have their ranges in the same arenas.
-    std::vector<std::byte> rows;     ///< Each task's values and offsets, laid out as the signature says.
+    // Most commands of an irregular list have one task, and then lie in one piece of memory.
+    /// Of the first task. The others have their ranges in the same arenas.
+    boost::container::small_vector<Operand, 4> operands;
+    /// Each task's values and offsets, laid out as the signature says.
+    boost::container::small_vector<std::byte, 64> rows;
     std::uint32_t tasks = 0;
     const Task* first_task = nullptr; ///< Null for a fold, which is no task's own kernel.
 
@@ -123,6 +128,8 @@ struct Invocation {
     std::uint32_t timed_from = untimed;
     std::uint32_t timed_tasks = 0;
     float seconds = 0;
+
+    [[nodiscard]] std::span<const Operand> first_operands() const { return {operands.data(), operands.size()}; }
 };
 
 struct Launch : Invocation {
@@ -153,9 +160,9 @@ struct Launch : Invocation {
     /// One of those. The result points into this command.
     [[nodiscard]] detail::Launch at(std::uint32_t index) const {
         const std::byte* const row = rows.data() + std::size_t{index} * kernel->signature.row_size;
-        if (!table) return {kernel, form, shape_of(index), operands, row, 1, {}, false, flat.local};
-        if (!is_flat()) return {kernel, form, shape, operands, row, tasks, *table};
-        return {kernel, Form::flat, flat_shape(), operands, row, tasks, *table};
+        if (!table) return {kernel, form, shape_of(index), first_operands(), row, 1, {}, false, flat.local};
+        if (!is_flat()) return {kernel, form, shape, first_operands(), row, tasks, *table};
+        return {kernel, Form::flat, flat_shape(), first_operands(), row, tasks, *table};
     }
 };
 
@@ -174,7 +181,6 @@ struct Call : Invocation {
 };
 
 /// A graph that is kept between replays. It has only launches, which are fused already and none of which is a trial.
-
 struct Replay {
     std::shared_ptr<const CommandGraph> graph;
     std::optional<Api> api; ///< That of all its kernels, if they have one.

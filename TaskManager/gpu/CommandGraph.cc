@@ -45,11 +45,6 @@ void CommandGraph::clear() {
             reuse(copy->transfers, spare.transfers);
             reuse(copy->pieces, spare.pieces);
             reuse(copy->parts, spare.parts);
-        } else if (command::Invocation* const invocation = command.invocation()) {
-            command::Invocation& spare = spare_invocations_.emplace_back();
-            reuse(invocation->operands, spare.operands);
-            reuse(invocation->shapes, spare.shapes);
-            reuse(invocation->rows, spare.rows);
         }
     }
     order.clear();
@@ -63,16 +58,10 @@ void CommandGraph::sort() {
     if (!std::ranges::is_sorted(order, {}, level)) std::ranges::stable_sort(order, {}, level);
 }
 
-/// In two steps, since only a command that is in the cache can tell where its arrays are.
 void CommandGraph::prefetch_for(std::size_t place) const {
     constexpr std::size_t distance = 4;
-    if (place + 2 * distance < order.size())
-        prefetch_lines<sizeof(Command) / cache_line + 1>(&commands[order[place + 2 * distance]]);
-    if (place + distance >= order.size()) return;
-    if (const auto* launch = std::get_if<command::Launch>(&commands[order[place + distance]].work)) {
-        prefetch_lines<4>(launch->operands.data());
-        prefetch_lines<1>(launch->rows.data());
-    }
+    if (place + distance < order.size())
+        prefetch_lines<sizeof(Command) / cache_line + 1>(&commands[order[place + distance]]);
 }
 
 } // namespace ceria::detail

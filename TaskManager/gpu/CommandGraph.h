@@ -8,23 +8,30 @@
 
 #include <array>
 #include <cstdint>
-#include <type_traits>
+#include <utility>
 #include <variant>
 #include <vector>
 
 namespace ceria::detail {
 
-using CommandEdges = boost::container::small_vector<CommandIndex, 4>;
+using CommandEdges = boost::container::small_vector<CommandIndex, 8>;
 
 struct Command { // NOLINT(bugprone-exception-escape): moving a small_vector of indices throws nothing
     using Work = std::variant<command::Join, command::Upload, command::Download, command::Fill, command::Move,
                               command::Launch, command::Merged, command::Call, command::Replay>;
 
-    Work work;
+    Command(Work work, CommandEdges after, std::uint32_t level)
+        : after(std::move(after)), level(level), work(std::move(work)) {}
+    /// With empty work of that kind.
+    template <class Kind>
+    Command(std::in_place_type_t<Kind> kind, std::uint32_t level) : level(level), work(kind) {}
+
     CommandEdges after; ///< It may start only when these have ended.
     /// Sorting by level, and then by index, puts it after those. Launches of one level are independent.
     std::uint32_t level = 0;
-    bool has_followers = false; ///< Until then its level may still rise.
+    bool has_followers = false;     ///< Until then its level may still rise.
+    CommandIndex last_follower = 0; ///< For its writer, to leave out repeated edges.
+    Work work;
 
     /// Null unless it is an upload or a download.
     [[nodiscard]] command::HostCopy* host_copy();
@@ -86,30 +93,20 @@ struct CommandGraph {
     /// For a loop through `order` on a thread other than the one that wrote the graph.
     void prefetch_for(std::size_t place) const;
 
-    /// Keeps the commands' arrays for `blank`, since the next list is likely to be like this one.
+    /// Keeps the copies' arrays for `blank`, since the next list is likely to be like this one.
     void clear();
-    /// An empty copy or invocation.
+    /// An empty upload or download.
     template <class Work>
     Work blank() {
         Work work;
-        if constexpr (std::is_base_of_v<command::HostCopy, Work>) {
-            take_last(spare_copies_, work);
-        } else {
-            take_last(spare_invocations_, work);
-        }
+        if (spare_copies_.empty()) return work;
+        static_cast<command::HostCopy&>(work) = std::move(spare_copies_.back());
+        spare_copies_.pop_back();
         return work;
     }
 
 private:
-    template <class Base>
-    static void take_last(std::vector<Base>& spares, std::type_identity_t<Base>& work) {
-        if (spares.empty()) return;
-        work = std::move(spares.back());
-        spares.pop_back();
-    }
-
     std::vector<command::HostCopy> spare_copies_;
-    std::vector<command::Invocation> spare_invocations_;
 };
 
 } // namespace ceria::detail

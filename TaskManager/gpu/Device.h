@@ -97,10 +97,10 @@ struct Operand {
     bool writes = false;
     /// The host's bytes are misaligned for the kernel's types, or have gaps, so the device lends it a copy.
     bool is_repacked = false;
+    bool is_pitched = false; ///< The kernel sees `pitch`, and `bytes` takes in the gaps.
     std::uint64_t rows = 1;
     std::uint64_t width = 0;
     std::uint64_t pitch = 0; ///< At `address`.
-    bool is_pitched = false; ///< The kernel sees that pitch, and `bytes` takes in the gaps.
 
     [[nodiscard]] std::uint64_t kernel_pitch() const { return is_pitched ? pitch : width; }
     [[nodiscard]] bool has_layout_of(const Operand& other) const {

@@ -49,6 +49,7 @@ bool may_be_mixed(const command::Launch& launch) {
 void make_mixed(command::Launch& launch) {
     if (launch.is_mixed()) return;
     launch.flat.groups *= launch.tasks;
+    launch.shapes.reserve(launch.tasks + std::size_t{15});
     launch.shapes.assign(launch.tasks, launch.shape);
 }
 
@@ -131,7 +132,8 @@ void fuse_by(CommandGraph& graph) {
         fused.tasks += launch->tasks;
         fused.timed_from = std::min(fused.timed_from, launch->timed_from);
         earlier.after.insert(earlier.after.end(), command.after.begin(), command.after.end());
-        command = {command::Join(), {alike}, command.level};
+        command.work = command::Join();
+        command.after.assign(1, alike);
     }
 }
 

@@ -228,8 +228,16 @@ void Slot::send(const command::Merged& merged, Queue queue, Device::TicketOut ti
 }
 
 void Slot::send(command::Call& call, Queue queue, Device::TicketOut /*ticket*/) {
-    call.thrown = device_.call(
-        {call.kernel, Form::original, call.shape, call.operands, call.rows.data(), 1, {}, is_guarded(), {}, queue});
+    call.thrown = device_.call({call.kernel,
+                                Form::original,
+                                call.shape,
+                                call.first_operands(),
+                                call.rows.data(),
+                                1,
+                                {},
+                                is_guarded(),
+                                {},
+                                queue});
     ++list_->work.launches;
 }
 

@@ -42,6 +42,13 @@ struct Access {
         : data(data), bytes(bytes), type(&type), sliced(buffer), mode(mode),
           kind(buffer == nullptr ? Kind::plain : Kind::slice) {}
 
+    /// Sets `reads` and `writes` as they are for a range that has no twin.
+    void act_by_mode() {
+        reads = bytes != 0 && mode != Mode::overwrite;
+        writes = bytes != 0 && mode != Mode::in;
+        twin = no_twin;
+    }
+
     /// A range's first byte. For a value too big for `value`, its place in the task's own storage.
     std::byte* data = nullptr;
     std::size_t bytes = 0; ///< Without the gaps between a tile's rows.

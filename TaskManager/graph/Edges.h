@@ -10,6 +10,30 @@ namespace ceria::detail {
 /// after a task that `lingers`. It may be called again, when the predecessor has come further.
 void follow(Task& earlier, Edge& edge);
 
+/// Whether a task is in a device's list, as one command that has yet to run.
+[[nodiscard]] inline bool is_plainly_listed(const Task& task) {
+    return task.node.is_listed && !task.may_relay && !task.node.lingers && task.node.commands.size() == 1;
+}
+
+inline std::int16_t chain_with(std::int16_t chain, std::int16_t device) {
+    return chain == Node::no_device || chain == device ? device : Node::no_chain;
+}
+
+/// Tasks in a row mostly share a command, so only a repeat of the last is left out.
+inline void append_new(CommandNumbers& to, CommandNumber command) {
+    if (to.empty() || to.back() != command) to.emplace_back(command);
+}
+
+/// What `follow` does for a task in a device's list, as far as its launch goes, which is its first command.
+[[gnu::always_inline]] inline void follow_on_device(const Task& earlier, Edge& edge) {
+    Node& node = edge.task->node;
+    if (!edge.task->may_use_device()) return;
+    node.chain = chain_with(node.chain, earlier.node.device);
+    append_new(node.commands, earlier.node.commands.front());
+    edge.is_followed = true;
+    --node.unlisted;
+}
+
 /// Whether a task has succeeded and has nothing left to do but wait for folds, and fold.
 [[nodiscard]] bool may_linger(const Task& task);
 

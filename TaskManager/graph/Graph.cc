@@ -20,6 +20,7 @@ bool is_internal_for_devices(const Task& task) {
 
 /// Past this many segments in all, idle ones are joined at once. They take 32 MiB.
 constexpr std::size_t most_kept_segments = std::size_t{1} << 17U;
+constexpr std::size_t most_unjoined_segments = 16;
 
 /// Gives an access its segments. Returns how many reader entries that has duplicated.
 [[gnu::noinline]] std::uint32_t cover(SegmentMap& memory, Task& task, Access& access, std::size_t stream) {
@@ -34,11 +35,26 @@ constexpr std::size_t most_kept_segments = std::size_t{1} << 17U;
     return static_cast<std::uint32_t>(memory.readers_copied() - before);
 }
 
-inline void leave(const Task& task, const Access& access, Segment& segment) {
+inline void leave(const Task& task, Segment& segment) {
     if (segment.writer == &task) segment.writer = nullptr;
-    if (task.node.uses_copies) --segment.device_users;
-    if (access.has_gaps()) --segment.tile_users;
+    segment.device_users -= task.node.uses_copies ? 1 : 0;
     --segment.users;
+}
+
+/// Slices of several sizes would cut a Buffer again as soon as it was joined, so a short run of segments is left as it
+/// is, but for a try now and then. Returns false, having done nothing, if they are to be joined.
+bool leave_few_segments(const Task& task, const Access& access) {
+    SegmentMap& memory = access.space->memory;
+    if (access.has_gaps() || memory.has_rectangles()) return false;
+    Segment* last = access.first;
+    std::size_t steps = 0;
+    for (const std::uintptr_t end = access.end(); last->end < end; last = last->next) {
+        if (++steps == most_unjoined_segments) return false;
+    }
+    if (memory.is_due_for_joining(steps, most_unjoined_segments * most_unjoined_segments)) return false;
+    for (Segment *segment = access.first, *const end = last->next; segment != end; segment = segment->next)
+        leave(task, *segment);
+    return true;
 }
 
 Failure::Range marked_by(const Task& task, std::uintptr_t begin, std::uintptr_t end) {
@@ -131,15 +147,49 @@ Task* Graph::link_put_off(const Task& ended) {
     return nullptr;
 }
 
+[[gnu::always_inline]] inline void Graph::add_edge(Task& from, const Edge& edge) {
+    const auto& successors = from.node.successors;
+    // A task that crosses several segments mostly meets the same predecessors in each.
+    const bool is_plain = !edge.is_strict && !edge.is_fold && !edge.needs_end;
+    if (is_plain && !successors.empty() && successors.back().task == edge.task && !successors.back().is_fold) return;
+    add_new_edge(from, edge);
+}
+
+void Graph::add_new_edge(Task& from, Edge edge) {
+    auto& successors = from.node.successors;
+    Task& to = *edge.task;
+    if (&from == &to) return;
+    // Tasks are linked one at a time, so a repeated edge is among the last two: one for folds, and one for all else.
+    for (const Edge* last = successors.data() + successors.size();
+         last != successors.data() && (--last)->task == &to;) {
+        if (last->is_fold != edge.is_fold) continue;
+        Edge& same = successors[last - successors.data()];
+        same.is_strict |= edge.is_strict;
+        same.needs_end |= edge.needs_end;
+        return;
+    }
+    edge.needs_end |= needs_ends(to);
+    ++to.node.unfinished;
+    ++to.node.unlisted;
+    if (!to.node.uses_copies) from.node.feeds_host = true;
+    // How any other edge is followed depends on what the task's later arguments may add to it.
+    if (!edge.is_fold && is_plainly_listed(from)) {
+        follow_on_device(from, edge);
+    } else if (from.node.is_listed || from.node.lingers || edge.is_fold) {
+        open_edges_.emplace_back(&from, successors.size());
+    }
+    successors.emplace_back(edge);
+}
+
 /// Orders a task that is being linked after the users of one of its segments, and makes it one of them.
 [[gnu::always_inline]] inline void Graph::enter(Task& task, const Access& access, Segment& segment) {
     ++segment.users;
-    if (access.has_gaps()) ++segment.tile_users;
     ++task.node.weight;
     // If only host code still names the bytes, it may have freed or refilled them as its last act.
-    if (task.node.uses_copies && segment.device_users++ == 0 && segment.tenure == Tenure::lent &&
-        !segment.residence.holders.empty())
+    if (segment.tenure == Tenure::lent && task.node.uses_copies && segment.device_users == 0 &&
+        !segment.residence.holders.empty()) [[unlikely]]
         copies_.forget_if_home(segment);
+    segment.device_users += task.node.uses_copies ? 1 : 0;
     const bool reduces = access.mode == Mode::reduce;
     // Starting an `overwrite` lifts the marks on its bytes, so the writer before it must have left its own.
     if (segment.writer != nullptr) {
@@ -169,10 +219,11 @@ void Graph::link(Task& task, Scope& scope) {
     for (Access& access : task.accesses) {
         if (!access.is_ordered()) continue;
         SegmentMap& memory = scope.memory_of(access);
-        access.first = access.has_gaps() ? nullptr : memory.beside_last(access.begin(), access.bytes, stream);
+        access.first = access.has_gaps() ? nullptr : memory.find_run(access.begin(), access.bytes, stream);
         if (access.first == nullptr) node.weight += cover(memory, task, access, stream);
         ++stream;
         ++access.first->starts;
+        if (access.has_gaps()) for_each_segment(access, [](Segment& segment) { ++segment.tile_users; });
         for_each_segment(access, [&](Segment& segment) { enter(task, access, segment); });
     }
     for (Task* awaited : task.waits()) {
@@ -199,25 +250,6 @@ void Graph::leave_devices(Task& task) {
     }
 }
 
-void Graph::add_edge(Task& from, Edge edge) {
-    auto& successors = from.node.successors;
-    Task& to = *edge.task;
-    if (&from == &to) return;
-    // Tasks are linked one at a time, so a repeated edge is among the last two: one for folds, and one for all else.
-    for (auto last = successors.rbegin(); last != successors.rend() && last->task == &to; ++last) {
-        if (last->is_fold != edge.is_fold) continue;
-        last->is_strict |= edge.is_strict;
-        last->needs_end |= edge.needs_end;
-        return;
-    }
-    if (from.node.is_listed || from.node.lingers || edge.is_fold) open_edges_.emplace_back(&from, successors.size());
-    edge.needs_end |= needs_ends(to);
-    successors.push_back(edge);
-    ++to.node.unfinished;
-    ++to.node.unlisted;
-    if (!to.node.uses_copies) from.node.feeds_host = true;
-}
-
 void Graph::unlink(Task& task) {
     Scope& scope = scope_of(task);
     --scope.unfinished;
@@ -230,10 +262,10 @@ void Graph::unlink(Task& task) {
         --first.starts;
         const bool is_lent = first.tenure == Tenure::lent;
         if (first.holds_all_of(access) && (is_lent ? !first.mark : keeps_idle)) {
-            leave(task, access, first);
+            leave(task, first);
             // A Buffer's slice keeps its segment, since the next round of tasks is likely to name it again.
             if (is_lent && first.users == 0) scope.memory.erase(first);
-        } else {
+        } else if (is_lent || !keeps_idle || !leave_few_segments(task, access)) {
             leave_segments(task, access, scope.memory_of(access));
         }
     }
@@ -250,7 +282,8 @@ void Graph::leave_segments(const Task& task, const Access& access, SegmentMap& m
     bool is_whole = true;
     for_each_segment(access, [&](Segment& segment) {
         ++visited;
-        leave(task, access, segment);
+        leave(task, segment);
+        if (access.has_gaps()) --segment.tile_users;
         if (segment.users == 0 && segment.tenure == Tenure::lent) {
             is_whole = false;
             if (!is_marked(segment)) return memory.erase(segment);

@@ -108,7 +108,8 @@ private:
     void link(Task& task, Scope& scope);
     [[nodiscard]] bool is_marked(const Segment& segment) const;
     void sweep(const std::vector<Failure::Range>& ranges);
-    void add_edge(Task& from, Edge edge);
+    void add_edge(Task& from, const Edge& edge);
+    void add_new_edge(Task& from, Edge edge);
     void enter(Task& task, const Access& access, Segment& segment);
     void leave_segments(const Task& task, const Access& access, SegmentMap& memory);
     void inherit_mark(const Task& parent, const Segment& inner);

@@ -132,16 +132,24 @@ void for_each_segment(Segment& first, const Region& region, Visit visit) {
 }
 
 /// The same for an admitted task's argument, which is mostly one segment. A read may lack part of its first and last.
+/// It has one call of `visit`, so that compilers inline it.
 template <class Visit>
 [[gnu::always_inline]] inline void for_each_segment(const Access& access, Visit visit) {
     if (!access.is_ordered()) return;
-    Segment& first = *access.first;
-    if (first.holds_all_of(access)) [[likely]] {
-        visit(first);
-    } else {
-        for_each_segment(first, access.begin() - first.begin + access.bytes,
-                         access.has_particulars() ? &access.particulars->region : nullptr, visit);
-    }
+    const std::uintptr_t end = access.begin() + access.bytes;
+    SegmentMap* const map = access.has_gaps() ? access.first->map : nullptr;
+    std::size_t left = access.bytes; // Of a tile.
+    Segment* segment = access.first;
+    do {
+        Segment* next = nullptr;
+        if (map != nullptr) [[unlikely]] {
+            if ((left -= segment->bytes()) != 0) next = next_in_tile(*map, *segment, access.particulars->region);
+        } else if (segment->end < end && segment->next != nullptr && segment->next->begin < end) {
+            // A run has all the segments that begin before its end.
+            next = segment->next;
+        }
+        visit(*std::exchange(segment, next));
+    } while (segment != nullptr);
 }
 
 } // namespace ceria::detail

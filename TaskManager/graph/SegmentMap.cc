@@ -5,6 +5,7 @@
 #include "graph/TileCutter.h"
 
 #include <algorithm>
+#include <bit>
 #include <iterator>
 #include <utility>
 
@@ -16,8 +17,13 @@ namespace {
 constexpr std::size_t longest_walk = 4;
 /// With fewer users a segment is cheap to cut, and whole reads are cheaper from then on.
 constexpr std::uint32_t many_users = 4;
+/// How many times its own size a partial read may leave unread at either end.
+constexpr std::size_t most_excess = 16;
 /// A partial read is made whole if its bytes must be moved. One in so many is taken to be, which bounds the memory.
 constexpr std::size_t partial_reads_to_a_cut = 8;
+/// A map remembers its searches once it has had so many, in a table of at most 1 MiB.
+constexpr std::size_t fewest_remembered = 64;
+constexpr std::size_t most_remembered = std::size_t{1} << 16;
 
 } // namespace
 
@@ -44,9 +50,9 @@ constexpr std::size_t partial_reads_to_a_cut = 8;
 }
 
 void SegmentMap::cover_loosely(Task& task, Access& access, std::size_t stream) {
-    // With a limit on the excess, reads that do not overlap cannot gather on one segment.
+    // With a limit on the excess, few reads that do not overlap can gather on one segment.
     const auto may_stay = [&](const Segment& segment, std::size_t excess) {
-        return excess == 0 || (segment.users >= many_users && excess <= access.bytes);
+        return excess == 0 || (segment.users >= many_users && excess / most_excess <= access.bytes);
     };
     Segment*& last = fingers_[stream % fingers_.size()];
     Segment* first = from(access.begin(), last);
@@ -126,7 +132,18 @@ Segment* SegmentMap::from(std::uintptr_t address, Segment* near) {
         index_.insert_before(after, *segment);
         segment->is_indexed = true;
     }
+    if (segment != nullptr && segment->begin == address) remember(*segment);
     return segment;
+}
+
+void SegmentMap::remember(Segment& segment) {
+    if (++searches_ > std::max(memo_.size() / 4, fewest_remembered) &&
+        memo_.size() < std::min(4 * rows_, most_remembered)) {
+        memo_.assign(std::max(4 * memo_.size(), 4 * fewest_remembered), {});
+        memo_shift_ = static_cast<unsigned>(std::countl_zero(memo_.size()) + 1);
+        searches_ = 0;
+    }
+    if (!memo_.empty()) memo_[memo_place(segment.begin)] = {segment.begin, &segment};
 }
 
 Segment& SegmentMap::insert_before(Segment* next, std::uintptr_t begin, std::uintptr_t end) {
@@ -200,13 +217,6 @@ void SegmentMap::replace(std::span<Segment* const> segments, std::span<const Par
     }
 }
 
-bool SegmentMap::is_due_for_joining(std::size_t extra_steps) {
-    extra_steps_ += extra_steps;
-    if (extra_steps_ < rows_) return false;
-    extra_steps_ = 0;
-    return true;
-}
-
 void SegmentMap::duplicate(const Segment& from, Segment& to) {
     to.users = from.users;
     to.device_users = from.device_users;
@@ -223,6 +233,7 @@ void SegmentMap::duplicate(const Segment& from, Segment& to) {
 }
 
 void SegmentMap::erase(Segment& segment) {
+    if (remembered(segment.begin) != nullptr) memo_[memo_place(segment.begin)] = {};
     if (std::exchange(segment.is_indexed, false)) index_.erase(index_.iterator_to(segment));
     (segment.next == nullptr ? last_ : segment.next->previous) = segment.previous;
     (segment.previous == nullptr ? first_ : segment.previous->next) = segment.next;

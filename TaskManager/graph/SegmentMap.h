@@ -6,10 +6,12 @@
 
 #include <boost/intrusive/set.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace ceria::detail {
@@ -65,12 +67,22 @@ public:
     /// segments with n readers each. A later cut sorts those reads out, so order and marks stay exact. `cover` makes
     /// them whole.
     void cover_loosely(Task& task, Access& access, std::size_t stream);
-    /// What `cover` would return for a run, if that is one segment and is the stream's last or the next. Else null.
-    Segment* beside_last(std::uintptr_t begin, std::size_t bytes, std::size_t stream) {
+    /// What `cover` would return for a run, if that needs neither a cut nor a search. Else null.
+    Segment* find_run(std::uintptr_t begin, std::size_t bytes, std::size_t stream) {
         Segment*& finger = fingers_[stream % fingers_.size()];
-        Segment* const near = finger == nullptr || finger->begin == begin ? finger : finger->next;
-        return near != nullptr && near->begin == begin && near->end - begin == bytes && !near->has_gaps ? finger = near
-                                                                                                        : nullptr;
+        Segment* first = finger == nullptr || finger->begin == begin ? finger : finger->next;
+        if (first == nullptr || first->begin != begin) first = remembered(begin);
+        if (first == nullptr) return nullptr;
+        const std::uintptr_t end = begin + bytes;
+        for (Segment* last = first; !last->has_gaps; last = last->next) {
+            if (last->end == end) {
+                finger = last;
+                return first;
+            }
+            if (last->end > end || last->next == nullptr || last->next->begin != last->end) break;
+        }
+        finger = first;
+        return nullptr;
     }
 
     /// The segments that share a byte with the region.
@@ -93,8 +105,12 @@ public:
     [[nodiscard]] Segment* from(std::uintptr_t address);
     [[nodiscard]] bool has_rectangles() const { return !rectangles_.is_empty(); }
     /// Notes that a task has had to step over that many segments more than one. Returns true each time that such steps
-    /// have added up to the rows of all segments, which is what `SegmentJoiner::join_idle` costs.
-    bool is_due_for_joining(std::size_t extra_steps);
+    /// have added up to the rows of all segments, which is what `SegmentJoiner::join_idle` costs, and to `least`.
+    bool is_due_for_joining(std::size_t extra_steps, std::size_t least = 0) {
+        if ((extra_steps_ += extra_steps) < std::max(rows_, least)) return false;
+        extra_steps_ = 0;
+        return true;
+    }
     /// A running count of the reader entries that cuts have duplicated, and a share of those that a partial read may
     /// yet.
     [[nodiscard]] std::size_t readers_copied() const { return readers_copied_; }
@@ -110,6 +126,16 @@ private:
         type operator()(const Segment& segment) const { return segment.begin; }
     };
 
+    [[nodiscard]] std::size_t memo_place(std::uintptr_t begin) const {
+        return begin * 0x9E3779B97F4A7C15 >> memo_shift_;
+    }
+    /// The segment that begins there, if a search has found it before. Else null.
+    [[nodiscard]] Segment* remembered(std::uintptr_t begin) const {
+        if (memo_.empty()) return nullptr;
+        const auto& [address, segment] = memo_[memo_place(begin)];
+        return address == begin ? segment : nullptr;
+    }
+    void remember(Segment& segment);
     Segment* from(std::uintptr_t address, Segment* near);
     Segment& insert_before(Segment* next, std::uintptr_t begin, std::uintptr_t end);
     Segment& cover_among_runs(std::uintptr_t begin, std::uintptr_t end, Segment*& finger);
@@ -121,6 +147,10 @@ private:
     Pool<Segment>& pool_;
     CopyCounter& copies_;
     boost::intrusive::set<Segment, boost::intrusive::key_of_value<BeginOf>> index_;
+    /// What the tree has found, by a hash of the first byte. It grows with the searches that it could have saved.
+    std::vector<std::pair<std::uintptr_t, Segment*>> memo_;
+    unsigned memo_shift_ = 0;
+    std::size_t searches_ = 0;         ///< Since it last grew.
     RegionIndex<Segment*> rectangles_; ///< The segments with gaps.
     Segment* first_ = nullptr;
     Segment* last_ = nullptr;

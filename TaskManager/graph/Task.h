@@ -91,7 +91,7 @@ struct alignas(cache_line) Task {
     bool has_range : 1 = false;
     bool is_empty : 1 = false; ///< Its ND-range has size zero.
     bool has_locals = false;
-    bool holds_buffers = false;           ///< It has a count of each Buffer that its accesses name.
+    bool holds_buffers = false;           ///< It has counts of the Buffers that its accesses name.
     bool may_relay = false;               ///< Any one CPU worker can run it, so it takes part in relays.
     std::atomic<bool> has_trail{false};   ///< Its `trail` counts. Only Core's holder changes it.
     std::atomic<bool> has_spawned{false}; ///< Its function or post has spawned tasks.
@@ -106,6 +106,7 @@ struct alignas(cache_line) Task {
     std::uint64_t epoch = 0;
     alignas(cache_line) Function callable;
     boost::container::small_vector<Access, inline_accesses> accesses;
+    std::size_t extent = 0;    ///< Of all its arguments together, once it is prepared.
     Trail trail = Trail::none; ///< What the program learns from its end. Core writes it, and only after a failure.
     bool omits_locals = false; ///< If it `has_locals`: its CPU function has no parameters for them.
     boost::container::small_vector<Task*, 2> awaited; ///< See `waits`.

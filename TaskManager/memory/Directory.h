@@ -46,13 +46,20 @@ public:
     [[nodiscard]] Copy* holder_on_peer(const Segment& segment, std::uint16_t device) const;
     /// The one copy that holds a range, if it is on the device and suits it. `find_copy` would give the same.
     [[nodiscard]] static Copy* sole_holder(const Access& access, std::uint32_t least_alignment, std::uint16_t device) {
-        const Segment& first = *access.first;
-        if (!first.holds_all_of(access) || first.residence.holders.size() != 1) return nullptr;
-        Copy* const only = first.residence.holders.front();
-        if (only->device != device || only->has_gaps) return nullptr;
-        return (only->at(access.begin()).offset() & (least_alignment - 1)) == 0 ? only : nullptr;
+        const Segment* segment = access.first;
+        if (segment->residence.holders.size() != 1) return nullptr;
+        Copy* const only = segment->residence.holders.front();
+        if (only->device != device || only->has_gaps || access.has_gaps() ||
+            ((only->allocation.address.offset() + access.begin() - only->begin) & (least_alignment - 1)) != 0)
+            return nullptr;
+        for (const std::uintptr_t end = access.begin() + access.bytes; segment->end < end;) {
+            if (segment->has_gaps) return nullptr;
+            segment = segment->next;
+            if (segment->residence.holders.size() != 1 || segment->residence.holders.front() != only) return nullptr;
+        }
+        return only;
     }
-    /// The same for a range of any segments and holders, which it may read in part.
+    /// The same for a range whose segments may have other holders too.
     [[nodiscard]] static Copy* common_holder(const Access& access, std::uint32_t least_alignment, std::uint16_t device);
     /// A copy on the device that suits the demand, or null. It is the largest that has some of its bytes already, or
     /// else one that has room for them. The demand does not stand alone.

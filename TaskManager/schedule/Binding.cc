@@ -9,8 +9,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 #include <span>
 #include <string>
+#include <utility>
 
 namespace ceria::detail {
 
@@ -147,7 +149,7 @@ LaunchShape choose_shape(const Task& task, const Signature& signature, const Dev
 bool check_local_memory(const Task& task, const Signature& signature, const DeviceLimits& limits) {
     std::uint64_t bytes = 0;
     std::uint64_t padding = 0;
-    for (const Access& access : task.accesses) {
+    for (const Access& access : task.has_locals ? task.arguments() : std::span<const Access>()) {
         if (access.mode != Mode::local) continue;
         bytes += access.bytes;
         padding += widest_alignment;
@@ -191,21 +193,31 @@ void sort_arguments(const Task& task, Binding& binding) {
             binding.reads_values = binding.reads_values || access.is_range();
         }
     }
-}
-
-/// Twins are one range to the kernel, so they share what any of them needs.
-void align_ranges(Binding& binding, const DeviceLimits& limits) {
-    const bool takes_buffers = binding.is_trial || binding.form == Form::original;
-    if (takes_buffers) binding.alignment = std::max(binding.alignment, limits.buffer_alignment);
+    // Twins are one range to the kernel, so they share what any of them needs.
     for (Binding::Range& range : binding.ranges) {
         for (const Binding::Range& other : binding.ranges) {
             if (other.carrier == range.carrier) range.alignment = std::max(range.alignment, other.alignment);
         }
-        range.least_alignment = takes_buffers ? binding.alignment : range.alignment;
     }
 }
 
-void measure_ranges(const Task& task, Binding& binding, const DeviceLimits& limits, std::uint64_t budget) {
+void align_ranges(Binding& binding, const DeviceLimits& limits) {
+    const bool takes_buffers = binding.is_trial || binding.form == Form::original;
+    binding.alignment = std::max<std::uint32_t>(widest_alignment, takes_buffers ? limits.buffer_alignment : 1);
+    for (Binding::Range& range : binding.ranges)
+        range.least_alignment = takes_buffers ? binding.alignment : range.alignment;
+}
+
+/// The fields of an access from `twin` to `kind`, as one word.
+std::uint64_t traits_of(const Access& access) {
+    static_assert(offsetof(Access, kind) + sizeof access.kind - offsetof(Access, twin) == sizeof(std::uint64_t));
+    std::uint64_t traits = 0;
+    std::memcpy(&traits, reinterpret_cast<const std::byte*>(&access) + offsetof(Access, twin), sizeof traits);
+    return traits;
+}
+
+[[gnu::noinline]] void measure_ranges(const Task& task, const Binding& binding, const DeviceLimits& limits,
+                                      std::uint64_t budget) {
     const std::vector<KernelParameter>& parameters = binding.kernel->signature.parameters;
     for (const Binding::Range& range : binding.ranges) {
         const std::size_t i = range.argument;
@@ -222,14 +234,18 @@ void measure_ranges(const Task& task, Binding& binding, const DeviceLimits& limi
                                         fmt::format("argument {} has {} bytes, but the device allocates at most {}",
                                                     i + 1, access.extent(), limits.max_allocation));
         }
-        if (range.owns_copy) binding.device_bytes += round_up(access.extent(), binding.alignment);
     }
-    if (binding.device_bytes > budget && !limits.works_in_place) {
-        throw over_budget_error(task, binding.device_bytes, budget);
-    }
+    if (const std::uint64_t bytes = device_bytes_of(task, binding); bytes > budget && !limits.works_in_place)
+        throw over_budget_error(task, bytes, budget);
 }
 
-void check_offset(const Task& task, const Binding& binding, const DeviceLimits& limits) {
+std::uint64_t safe_extent_of(const Binding& binding, const DeviceLimits& limits, std::uint64_t budget) {
+    const std::uint64_t padding = std::uint64_t{binding.copies} * binding.alignment;
+    const std::uint64_t safe = std::min(limits.max_allocation, budget - std::min(budget, padding));
+    return binding.form == Form::original ? std::min(safe, limits.max_constant) : safe;
+}
+
+[[gnu::noinline]] void check_offset(const Task& task, const Binding& binding, const DeviceLimits& limits) {
     if (binding.kernel->native != nullptr) return;
     if (binding.kernel->api == Api::cuda)
         refuse(task, "its ND-range has an offset, which a CUDA kernel cannot see: pass it as a value");
@@ -258,25 +274,29 @@ void Binder::learn(std::size_t group_size, Form form) {
     }
 }
 
-bool Binder::Known::suits(const Task& task) const {
-    // One branch for all, since they are nearly always alike.
+// These two take one branch for all, since tasks are nearly always alike.
+inline bool Binder::Known::has_range_of(const Task& task) const {
     std::size_t difference = (task.global.dimensions ^ global.dimensions) | (task.local.dimensions ^ local.dimensions);
     for (std::size_t d = 0; d < global.sizes.size(); ++d)
         difference |= (task.global.sizes[d] ^ global.sizes[d]) | (task.local.sizes[d] ^ local.sizes[d]);
-    if (difference != 0 || binding.kernel == nullptr || task.accesses.size() != arguments.size()) return false;
-    const Outline* known = arguments.data();
-    for (const Access& access : task.accesses) {
-        if (access.type != known->type || access.bytes != known->bytes || access.twin != known->twin ||
-            access.mode != known->mode || access.has_gaps() != known->has_gaps ||
-            (known->has_gaps && access.extent() != known->extent))
-            return false;
-        ++known;
+    return difference == 0;
+}
+
+inline bool Binder::Known::has_arguments_of(const Task& task) const {
+    if (binding.kernel == nullptr || task.accesses.size() != arguments.size()) return false;
+    std::uint64_t difference = 0;
+    const Access* access = task.accesses.data();
+    for (const Outline& known : arguments) {
+        difference |= (address_of(access->type) ^ address_of(known.type)) | (traits_of(*access) ^ known.traits) |
+                      ((access->bytes ^ known.bytes) & known.bytes_that_count);
+        ++access;
     }
-    return true;
+    return difference == 0;
 }
 
 const Binding& Binder::bind(const Task& task) {
     const Binding& binding = recall(task);
+    if (task.extent > binding.safe_extent && !task.is_empty) measure_ranges(task, binding, limits_, budget_);
     if (task.has_extras && task.offset() != RangeOffset{}) check_offset(task, binding, limits_);
     return binding;
 }
@@ -290,57 +310,65 @@ inline const Binding& Binder::recall(const Task& task) {
     return (last_ = &found)->binding;
 }
 
-Binder::Known& Binder::look_up(const Task& task) {
+[[gnu::noinline]] Binder::Known& Binder::look_up(const Task& task) {
     std::uint64_t hash = task.global.sizes[0] + 31 * (task.global.sizes[1] + 31 * task.local.sizes[0]);
-    for (const Access& access : task.accesses) hash = 31 * hash + access.bytes;
+    for (const Access& access : task.accesses)
+        hash = 31 * hash + (access.is_ordered() ? traits_of(access) >> 32U : access.bytes);
     // Two places for each hash keep a pair of shapes that collide from pushing each other out.
     const std::size_t place = (hash * 0x9E3779B97F4A7C15 >> 32U) % known_.size() & ~std::size_t{1};
     std::unique_ptr<Known>& first = known_[place];
     std::unique_ptr<Known>& second = known_[place + 1];
-    if (!first || !first->suits(task)) {
-        first.swap(second);
-        if (!first) first = std::make_unique<Known>();
-        if (!first->suits(task)) bind_anew(task, *first);
-    }
+    if (first && first->suits(task)) return *first;
+    first.swap(second);
+    if (!first) first = std::make_unique<Known>();
+    const bool has_arguments = first->has_arguments_of(task);
+    if (!has_arguments) bind_arguments(task, *first);
+    if (!has_arguments || !first->has_range_of(task)) bind_range(task, *first);
     return *first;
 }
 
-void Binder::bind_anew(const Task& task, Known& known) {
+void Binder::bind_arguments(const Task& task, Known& known) {
     Kernel& kernel = task.has_locals ? kernel_.with_locals(indices_of_locals(task)) : kernel_;
-    const Signature& signature = kernel.signature;
     check_arguments(task, kernel);
+    known.binding = {.kernel = &kernel, .version = known.binding.version};
+    sort_arguments(task, known.binding);
+    known.arguments.clear();
+    for (const Access& access : task.accesses) {
+        const KernelParameter& parameter = kernel.signature.parameters[known.arguments.size()];
+        const bool takes_any_size = (access.is_ordered() || access.twin != Access::no_twin) && parameter.is_buffer() &&
+                                    (parameter.type.size == 0 || access.type->size % parameter.type.size == 0);
+        known.arguments.push_back({access.type, traits_of(access), access.bytes, takes_any_size ? 0 : SIZE_MAX});
+    }
+}
 
-    // Where sizes vary, nearly every task comes here, so the old binding gives up its arrays.
-    known.binding.kernel = nullptr;
-    Binding binding;
-    binding.ranges.swap(known.binding.ranges);
-    binding.values.swap(known.binding.values);
-    binding.ranges.clear();
-    binding.values.clear();
-    binding.kernel = &kernel;
-    binding.version = known.binding.version + 1;
+void Binder::bind_range(const Task& task, Known& known) {
+    Binding& binding = known.binding;
+    // It is void until this has succeeded.
+    Kernel& kernel = *std::exchange(binding.kernel, nullptr);
+    const Signature& signature = kernel.signature;
+    ++binding.version;
     if (kernel.native == nullptr) {
         binding.shape = choose_shape(task, signature, limits_);
         const bool may_regroup = task.local.dimensions == 0 && signature.required_local[0] == 0;
         binding.flat = flat_share_of(signature, binding.shape, may_regroup, limits_);
     }
-    sort_arguments(task, binding);
     const std::size_t group_size = binding.shape.group_size();
     binding.form = group_size < refused_rewritten_ ? Form::rewritten : Form::original;
     binding.is_always_trial = check_local_memory(task, signature, limits_) || has_unsure_grid(binding.shape);
     binding.is_trial =
         binding.is_always_trial || group_size > (binding.form == Form::rewritten ? known_rewritten_ : known_original_);
     align_ranges(binding, limits_);
-    if (!task.is_empty) measure_ranges(task, binding, limits_, budget_);
-
+    binding.safe_extent = safe_extent_of(binding, limits_, budget_);
     known.global = task.global;
     known.local = task.local;
-    known.arguments.clear();
-    for (const Access& access : task.accesses) {
-        known.arguments.push_back(
-            {access.type, access.bytes, access.extent(), access.twin, access.mode, access.has_gaps()});
-    }
-    known.binding = std::move(binding);
+    binding.kernel = &kernel;
+}
+
+std::uint64_t device_bytes_of(const Task& task, const Binding& binding) {
+    std::uint64_t bytes = 0;
+    for (const Binding::Range& range : binding.ranges)
+        bytes += range.owns_copy ? round_up(task.accesses[range.argument].extent(), binding.alignment) : 0;
+    return bytes;
 }
 
 void describe_invocation(const Task& task, const Binding& binding, command::Invocation& invocation) {

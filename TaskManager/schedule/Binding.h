@@ -7,7 +7,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <vector>
 
@@ -34,19 +33,20 @@ struct Binding {
     };
 
     Kernel* kernel = nullptr;
-    /// Tasks that get the Binding at one address and version differ only in their values, addresses and offsets.
+    /// Tasks that get the Binding at one address and version differ only in their values, ranges and offsets.
     std::uint64_t version = 0;
-    std::vector<Range> ranges;
+    std::vector<Range> ranges = {};
     std::uint32_t copies = 0; ///< How many of those own one.
-    std::vector<Value> values;
-    LaunchShape shape; ///< Without the offset, which is the task's own.
-    FlatShare flat;
+    std::vector<Value> values = {};
+    LaunchShape shape = {}; ///< Without the offset, which is the task's own.
+    FlatShare flat = {};
     Form form = Form::original;
     bool is_trial = false;
     bool is_always_trial = false;               ///< No launch of it could make the next one sure.
     bool reads_values = false;                  ///< Some by-value parameter is fed from the program's memory.
     std::uint32_t alignment = widest_alignment; ///< Of its ranges in device memory.
-    std::uint64_t device_bytes = 0;             ///< Enough for all its ranges, each rounded up to that.
+    /// A task whose `extent` is no more than this is within all of the device's limits.
+    std::uint64_t safe_extent = 0;
 
     [[nodiscard]] bool may_be_flat() const { return flat.groups != 0 && form == Form::rewritten && !is_trial; }
 };
@@ -73,11 +73,9 @@ private:
     /// All that a binding depends on in one argument.
     struct Outline {
         const Type* type;
+        std::uint64_t traits;
         std::size_t bytes;
-        std::size_t extent;
-        std::uint32_t twin;
-        Mode mode;
-        bool has_gaps;
+        std::size_t bytes_that_count; ///< A mask. Most ranges suit their parameter whatever their size.
     };
 
     /// A binding, and the tasks that it is good for. It is void while its kernel is null.
@@ -88,12 +86,15 @@ private:
         std::vector<Outline> arguments;
         Known* next = nullptr; ///< That of the task which came after its latest.
 
-        [[nodiscard]] bool suits(const Task& task) const;
+        [[nodiscard]] bool has_range_of(const Task& task) const;
+        [[nodiscard]] bool has_arguments_of(const Task& task) const;
+        [[nodiscard]] bool suits(const Task& task) const { return has_range_of(task) && has_arguments_of(task); }
     };
 
     const Binding& recall(const Task& task);
     Known& look_up(const Task& task);
-    void bind_anew(const Task& task, Known& known);
+    void bind_arguments(const Task& task, Known& known);
+    void bind_range(const Task& task, Known& known);
 
     Kernel& kernel_;
     DeviceLimits limits_;
@@ -103,10 +104,13 @@ private:
     std::size_t refused_rewritten_; ///< The smallest that the rewritten form cannot run.
 
     /// Checking a task costs more than running it, and a program has few shapes of task. So these remember the latest,
-    /// by a hash of their sizes.
+    /// by a hash of their ND-ranges.
     std::array<std::unique_ptr<Known>, 64> known_;
     Known* last_ = nullptr;
 };
+
+/// Enough device memory for all the ranges of a bound task.
+std::uint64_t device_bytes_of(const Task& task, const Binding& binding);
 
 inline LaunchShape shape_of(const Task& task, const Binding& binding) {
     LaunchShape shape = binding.shape;
@@ -128,7 +132,7 @@ inline void write_values(const Task& task, const Binding& binding, std::byte* ro
         if (value.verbatim_bytes == 0) {
             convert_value(task, binding, value.argument, row + value.row_offset);
         } else {
-            std::memcpy(row + value.row_offset, task.accesses[value.argument].contents(), value.verbatim_bytes);
+            copy_small(row + value.row_offset, task.accesses[value.argument].contents(), value.verbatim_bytes);
         }
     }
 }

@@ -9,7 +9,7 @@ void CommandWriter::start(TaskList& list) {
     has_moves_ = false;
     top_level_ = 0;
     upload_ = none;
-    auto early = blank<command::Download>();
+    auto early = list_->graph.blank<command::Download>();
     early.follows_earlier_lists = false;
     append(std::move(early), 0);
     open_stage(0);
@@ -17,7 +17,7 @@ void CommandWriter::start(TaskList& list) {
 
 /// Tasks that only read the same bytes are not ordered, so a later one counts on an earlier stage's upload and fill.
 void CommandWriter::open_stage(std::uint32_t level) {
-    const CommandIndex before = std::exchange(upload_, append(blank<command::Upload>(), level));
+    const CommandIndex before = std::exchange(upload_, append(list_->graph.blank<command::Upload>(), level));
     append(command::Fill(), level);
     if (before != none) {
         (*this)[upload_].after = {before};
@@ -34,13 +34,6 @@ CommandIndex CommandWriter::append(Command::Work work, std::uint32_t level) {
     return static_cast<CommandIndex>(commands.size() - 1);
 }
 
-void CommandWriter::follow(CommandIndex earlier) {
-    if (!after_.empty() && after_.back() == earlier) return;
-    after_.push_back(earlier);
-    (*this)[earlier].has_followers = true;
-    level_ = std::max(level_, ((*this)[earlier].level | 1U) + 1);
-}
-
 CommandIndex CommandWriter::move() {
     const std::size_t height = (level_ - stage_level_) / 2;
     if (moves_.size() <= height) moves_.resize(height + 1, none);
@@ -52,13 +45,6 @@ CommandIndex CommandWriter::move() {
     has_moves_ = true;
     if (after_.size() != 1 || after_.front() != index) add_edges(index);
     after_.assign(1, index);
-    return index;
-}
-
-CommandIndex CommandWriter::add(Command::Work work) {
-    const CommandIndex index = append(std::move(work), level_);
-    (*this)[index].after = {upload_, upload_ + 1};
-    add_edges(index);
     return index;
 }
 
@@ -78,18 +64,18 @@ CommandIndex CommandWriter::order(CommandIndex a, CommandIndex b) {
     return b;
 }
 
-/// The tasks of one command mostly follow the same few, so looking back a little way finds most repeats.
+/// The tasks of one command mostly follow the same few, so each command notes the last that was given an edge from it.
 void CommandWriter::add_edges(CommandIndex index) {
-    CommandEdges& edges = (*this)[index].after;
+    Command* const commands = list_->graph.commands.data();
     for (const CommandIndex earlier : after_) {
-        const auto recent = edges.end() - std::min<std::ptrdiff_t>(std::ssize(edges), 4);
-        if (earlier != index && std::find(recent, edges.end(), earlier) == edges.end()) edges.push_back(earlier);
+        if (earlier != index && std::exchange(commands[earlier].last_follower, index) != index)
+            commands[index].after.emplace_back(earlier);
     }
 }
 
 /// It follows the last stage's download too, and through that every kernel so far.
 CommandIndex CommandWriter::append_download() {
-    auto download = blank<command::Download>();
+    auto download = list_->graph.blank<command::Download>();
     download.transfers.swap(downloads_);
     const CommandIndex index = append(std::move(download), top_level_ + 1);
     for (CommandIndex earlier = upload_ - 1; earlier < index; ++earlier) (*this)[index].after.push_back(earlier);

@@ -24,9 +24,6 @@ public:
     [[nodiscard]] Command& operator[](CommandIndex index) const { return list_->graph[index]; }
 
     [[nodiscard]] CommandNumber number_of(CommandIndex index) const { return first_number_ + index; }
-    [[nodiscard]] bool is_in_list(CommandNumber number) const {
-        return number - first_number_ < list_->graph.commands.size();
-    }
     [[nodiscard]] CommandIndex index_of(CommandNumber number) const { return number - first_number_; }
 
     void begin_step() {
@@ -35,23 +32,38 @@ public:
     }
     /// Commands of earlier lists need no edge.
     void follow(const CommandNumbers& earlier) {
+        const std::size_t commands = list_->graph.commands.size();
         for (const CommandNumber number : earlier) {
-            if (is_in_list(number)) follow(index_of(number));
+            if (index_of(number) < commands) follow(index_of(number));
         }
     }
-    void follow(CommandIndex earlier);
+    void follow(CommandIndex earlier) {
+        if (!after_.empty() && after_.back() == earlier) return;
+        after_.push_back(earlier);
+        Command& command = (*this)[earlier];
+        command.has_followers = true;
+        level_ = std::max(level_, (command.level | 1U) + 1);
+    }
     /// The lowest level on which the step's launch can be.
     [[nodiscard]] std::uint32_t level() const { return level_; }
 
     /// The stage's one command for the moves just below the step's level, which the step now follows.
     CommandIndex move();
-    /// An empty command, with the capacity of one from an earlier list.
+    /// Adds the step as a command of its own, which is empty. The reference lasts until the next command is added.
     template <class Work>
-    Work blank() {
-        return list_->graph.blank<Work>();
+    Work& add() {
+        std::vector<Command>& commands = list_->graph.commands;
+        // The device's thread was the last to have this memory.
+        if (commands.size() + 2 < commands.capacity())
+            prefetch_lines<sizeof(Command) / cache_line + 1>(commands.data() + commands.size() + 2);
+        Command& command = commands.emplace_back(std::in_place_type<Work>, level_);
+        top_level_ = std::max(top_level_, level_);
+        command.after.emplace_back(upload_);
+        command.after.emplace_back(upload_ + 1);
+        join(last());
+        return *std::get_if<Work>(&command.work);
     }
-    /// Adds the step as a command of its own.
-    CommandIndex add(Command::Work work);
+    [[nodiscard]] CommandIndex last() const { return static_cast<CommandIndex>(list_->graph.commands.size() - 1); }
     /// Adds the step's edges to a command of this stage that is to do its work too, and is on its level or above.
     void join(CommandIndex index) {
         if (!after_.empty()) add_edges(index);

@@ -24,7 +24,8 @@ void prefetch_for_end(std::span<const TaskList::Member> rest) {
     if (rest.size() > 2 * prefetch_distance) prefetch_for_core(*rest[2 * prefetch_distance].task, *rest.front().task);
     if (rest.size() <= prefetch_distance) return;
     for (const Access& access : rest[prefetch_distance].task->accesses) {
-        if (access.is_ordered()) access.first->prefetch();
+        // Ending touches only the start of a segment, and a prefetch does not mind a null pointer.
+        prefetch_lines<2>(access.first);
     }
 }
 
@@ -85,7 +86,7 @@ void Core::admit(Task& task) {
     newest_ = &task;
     completions_.admit(task);
     if (task.priority() != 0) has_priorities_ = true;
-    if (graph_.admit(task)) consider(task);
+    if (graph_.admit(task)) queue_if_ready(task);
     if (task.may_use_device()) lookahead_.admit(task);
 }
 
@@ -228,7 +229,11 @@ inline void Core::consider(Task& task) { // NOLINT(misc-no-recursion): as for `l
         agenda_.push_back(&task);
     }
     if (node.stage == Stage::done && (node.lingering != 0 || task.awaits_folds()) && may_linger(task)) linger(task);
-    if (node.stage != Stage::waiting) return;
+    if (node.stage == Stage::waiting) queue_if_ready(task);
+}
+
+inline void Core::queue_if_ready(Task& task) {
+    Node& node = task.node;
     const bool can_follow = node.unlisted == 0 && node.chain != Node::no_chain;
     if (node.unfinished != 0 && !can_follow) return;
     node.stage = Stage::queued;
@@ -441,7 +446,8 @@ void Core::end(Task& task) {
     graph_.unlink(task);
     for (const Edge& edge : task.node.successors) {
         drop(edge);
-        consider(*edge.task);
+        // One that has followed it to a worker is looked at when it comes back.
+        if (edge.task->node.stage != Stage::running) consider(*edge.task);
     }
     while (Task* linked = graph_.has_put_off() ? graph_.link_put_off(task) : nullptr) consider(*linked);
     if (Task* const parent = task.parent) {

@@ -77,6 +77,7 @@ public:
 
 private:
     void consider(Task& task);
+    void queue_if_ready(Task& task);
     void linger(Task& task);
     void resume(std::span<Task* const> tasks);
     void work_through_agenda();

@@ -159,6 +159,7 @@ private:
     Directory& directory_;
     Dispatcher& dispatcher_;
     bool works_in_place_ = false;
+    bool merges_ = false;
 
     std::vector<Binder*> binders_; ///< By the index of a command's latest entry.
     ListWriter writer_;

@@ -99,15 +99,14 @@ Route DeviceRouter::recover(Task& task) {
 
 [[gnu::always_inline]] inline bool DeviceRouter::place_task(Task& task) {
     Node& node = task.node;
+    // A task that comes back from waiting for room, or for its predecessors, keeps its place.
+    if (node.device >= 0 && !proxies_[node.device]->is_retired()) return true;
     if (!roster_.has_device_for(task)) {
         unplace(task);
         node.device = Node::on_host;
         return true;
     }
-    if (node.device != Node::no_device) {
-        if (!proxies_[node.device]->is_retired()) return true;
-        unplace(task);
-    }
+    if (node.device != Node::no_device) unplace(task);
     if (task.where.index != Where::any_index || (proxies_.size() == 1 && task.function == nullptr)) {
         node.device = static_cast<std::int16_t>(std::max(task.where.index, 0));
         return true;
@@ -251,7 +250,7 @@ bool DeviceRouter::find_folds(Task& task, DeviceProxy& proxy, const Binding& bin
         return false;
     }
     if (folding.unfolded != 0 && folding.device != task.node.device) return true;
-    std::uint64_t bytes = binding.device_bytes;
+    std::uint64_t bytes = device_bytes_of(task, binding);
     for (const Access& access : task.accesses)
         bytes += access.is_reduction() ? round_up(access.bytes, binding.alignment) : 0;
     if (bytes > proxy.budget().usable()) return true;

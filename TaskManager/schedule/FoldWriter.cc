@@ -47,7 +47,7 @@ CommandIndex FoldWriter::add(const Reduction& reduction) {
     const std::uint64_t bytes = reduction.access.bytes;
     const std::size_t elements = bytes / reduction.access.type->size;
     const std::size_t local = std::min(group_size, signature.max_rewritten_group_size);
-    auto launch = commands_.blank<command::Launch>();
+    auto& launch = commands_.add<command::Launch>();
     launch.kernel = &reduction.kernel;
     launch.shape = {{(elements + local - 1) / local * local, 1, 1}, {static_cast<std::uint32_t>(local), 1, 1}};
     launch.form = Form::rewritten;
@@ -61,7 +61,7 @@ CommandIndex FoldWriter::add(const Reduction& reduction) {
     set(launch, CopyCount, std::uint32_t{1});
     set(launch, Elements, static_cast<std::uint32_t>(elements));
 
-    const CommandIndex command = commands_.add(std::move(launch));
+    const CommandIndex command = commands_.last();
     if (open_.size() == most_open) open_.erase(open_.begin());
     open_.push_back({command, reduction.serial, reduction.target, bytes, reduction.copy, 0, 1});
     return command;

@@ -23,14 +23,27 @@ bool is_repacked(const Task& task, const Binding::Range& range, DeviceAddress ad
     return has_gaps_on_host(task, range) || task.has_timeout() || (address.offset() & (range.alignment - 1)) != 0;
 }
 
+/// A row is a few whole words, which is too little for a call of `memcpy`.
+void append_row(command::Invocation& invocation, std::span<const std::byte> row) {
+    auto& rows = invocation.rows;
+    const std::size_t end = rows.size();
+    if (end + row.size() > rows.capacity()) rows.reserve(4 * (end + row.size()));
+    rows.resize(end + row.size(), boost::container::default_init);
+    std::byte* const to = rows.data() + end;
+    for (std::size_t at = 0; at < row.size(); at += sizeof(std::uint64_t))
+        std::memcpy(to + at, &row[at], sizeof(std::uint64_t));
+    prefetch_ahead(rows);
+}
+
 } // namespace
 
-CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::span<std::byte> row,
-                               std::span<const DeviceAddress> addresses, std::uint32_t timed_from) {
+CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses,
+                               std::uint32_t timed_from) {
+    std::byte* const row = row_.data();
     const DeviceAddress* address = addresses.data();
     for (const Binding::Range& range : binding.ranges) {
         const std::uint64_t offset = address++->offset();
-        std::memcpy(&row[range.row_offset], &offset, sizeof offset);
+        std::memcpy(row + range.row_offset, &offset, sizeof offset);
     }
     Open& like = like_[(address_of(&binding) / alignof(Binding) + commands_.level() / 2) % like_.size()];
     CommandIndex index = like.command;
@@ -43,8 +56,7 @@ CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::sp
     }
     ++invocation->tasks;
     invocation->timed_from = std::min(invocation->timed_from, timed_from);
-    prefetch_ahead(invocation->rows);
-    invocation->rows.insert(invocation->rows.end(), row.begin(), row.end());
+    append_row(*invocation, row_);
     return index;
 }
 
@@ -63,7 +75,7 @@ CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::sp
     if (flat.is_of(task, binding)) return (like = add_command(task, binding, addresses)).command;
     add_shape(*launch, shape_of(task, binding), share);
     commands_.join(flat.command);
-    flat = {&binding, binding.version, flat.list, flat.command, flat.most_tasks, task.offset()};
+    flat = {&binding, binding.version, flat.list, flat.level, flat.command, flat.most_tasks, task.offset()};
     return flat.command;
 }
 
@@ -89,18 +101,16 @@ command::Launch* LaunchWriter::flat_launch_of(const Open& open, const Task& task
 [[gnu::always_inline]] inline command::Launch* LaunchWriter::launch_of(const Open& open, const Task& task,
                                                                        const Binding& binding,
                                                                        std::span<const DeviceAddress> addresses) const {
-    if (open.list != commands_.list().number) return nullptr;
-    Command& command = commands_[open.command];
-    auto* const launch = std::get_if<command::Launch>(&command.work);
-    if (launch == nullptr || launch->kernel != binding.kernel || command.level != commands_.level() ||
-        launch->tasks >= open.most_tasks)
-        return nullptr;
+    if (open.list != commands_.list().number || open.level != commands_.level()) return nullptr;
+    auto* const launch = std::get_if<command::Launch>(&commands_[open.command].work);
+    if (launch == nullptr || launch->kernel != binding.kernel || launch->tasks >= open.most_tasks) return nullptr;
+    const Operand* const operands = launch->operands.data();
     const DeviceAddress* address = addresses.data();
     for (const Binding::Range& range : binding.ranges) {
-        if (!address->shares_arena_with(launch->operands[range.argument].address) ||
-            (in_place_ && is_repacked(task, range, *address)))
-            return nullptr;
-        ++address;
+        if (!address++->shares_arena_with(operands[range.argument].address)) return nullptr;
+    }
+    for (std::size_t i = 0; in_place_ && i < addresses.size(); ++i) {
+        if (is_repacked(task, binding.ranges[i], addresses[i])) return nullptr;
     }
     return launch;
 }
@@ -108,33 +118,37 @@ command::Launch* LaunchWriter::flat_launch_of(const Open& open, const Task& task
 LaunchWriter::Open LaunchWriter::add_command(const Task& task, const Binding& binding,
                                              std::span<const DeviceAddress> addresses) {
     const auto set_operands = [&](command::Invocation& invocation) {
-        for (std::size_t i = 0; i < addresses.size(); ++i)
-            invocation.operands[binding.ranges[i].argument] =
-                operand_of(task, binding, binding.ranges[i], addresses[i]);
+        const DeviceAddress* address = addresses.data();
+        for (const Binding::Range& range : binding.ranges)
+            describe_operand(task, binding, range, *address++, invocation.operands[range.argument]);
     };
-    Open open{&binding, binding.version, commands_.list().number, 0, 0, task.offset()};
+    Open open{&binding, binding.version, commands_.list().number, commands_.level(), 0, 0, task.offset()};
     if (binding.kernel->native != nullptr) {
-        auto call = commands_.blank<command::Call>();
+        auto& call = commands_.add<command::Call>();
         describe_invocation(task, binding, call);
         set_operands(call);
         commands_.list().has_natives = true;
-        open.command = commands_.add(std::move(call));
     } else {
-        auto launch = commands_.blank<command::Launch>();
+        auto& launch = commands_.add<command::Launch>();
         describe_launch(task, binding, launch);
         set_operands(launch);
         open.most_tasks = most_tasks_in(launch);
-        open.command = commands_.add(std::move(launch));
     }
+    open.command = commands_.last();
     return open;
 }
 
-Operand LaunchWriter::operand_of(const Task& task, const Binding& binding, const Binding::Range& range,
-                                 DeviceAddress address) const {
+inline void LaunchWriter::describe_operand(const Task& task, const Binding& binding, const Binding::Range& range,
+                                           DeviceAddress address, Operand& operand) const {
     const Access& carrier = task.accesses[range.carrier];
-    Operand operand{address, carrier.extent(), carrier.writes};
+    operand.address = address;
+    operand.bytes = operand.width = operand.pitch = carrier.bytes;
+    operand.writes = carrier.writes;
+    operand.is_repacked = in_place_ && is_repacked(task, range, address);
+    // Only such a task has tiles.
+    if (!task.has_extras) return;
+    operand.bytes = carrier.extent();
     operand.is_pitched = carrier.is_pitched();
-    operand.width = operand.pitch = carrier.bytes;
     const bool has_gaps = operand.is_pitched || (in_place_ && has_gaps_on_host(task, range));
     if (const Access& access = task.accesses[range.argument];
         access.is_tile() && (has_gaps || binding.kernel->native != nullptr)) {
@@ -142,8 +156,6 @@ Operand LaunchWriter::operand_of(const Task& task, const Binding& binding, const
         operand.width = operand.pitch = access.particulars->grid.cols * access.type->size;
     }
     if (has_gaps) operand.pitch = carrier.region().pitch;
-    operand.is_repacked = in_place_ && is_repacked(task, range, address);
-    return operand;
 }
 
 } // namespace ceria::detail

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 namespace ceria::detail {
 
@@ -19,10 +20,15 @@ public:
     /// From now on the addresses are the host's.
     void work_in_place() { in_place_ = true; }
 
-    /// `row` has the task's values. `addresses` has one for each of the binding's ranges. `timed_from` is as in
+    /// Where the next task's values go, before `add` is called for it.
+    std::span<std::byte> row_for(const Binding& binding) {
+        if (row_.size() != binding.kernel->signature.row_size) row_.resize(binding.kernel->signature.row_size);
+        return row_;
+    }
+    /// `addresses` has one for each of the binding's ranges. `timed_from` is as in
     /// `command::Invocation`.
-    CommandIndex add(const Task& task, const Binding& binding, std::span<std::byte> row,
-                     std::span<const DeviceAddress> addresses, std::uint32_t timed_from);
+    CommandIndex add(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses,
+                     std::uint32_t timed_from);
 
 private:
     /// A launch that may take more tasks of a binding.
@@ -30,6 +36,7 @@ private:
         const Binding* binding = nullptr;
         std::uint64_t version = 0;
         std::uint64_t list = 0;
+        std::uint32_t level = 0;
         CommandIndex command = 0;
         std::uint32_t most_tasks = 0;
         RangeOffset offset{};
@@ -51,11 +58,12 @@ private:
     CommandIndex find_command(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses,
                               bool is_timed, Open& like);
     Open add_command(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses);
-    [[nodiscard]] Operand operand_of(const Task& task, const Binding& binding, const Binding::Range& range,
-                                     DeviceAddress address) const;
+    void describe_operand(const Task& task, const Binding& binding, const Binding::Range& range, DeviceAddress address,
+                          Operand& operand) const;
 
     CommandWriter& commands_;
     bool in_place_ = false;
+    std::vector<std::byte> row_;
     // What these forget is merged later, by `fuse_launches`.
     std::array<Open, 256> like_; ///< By a hash of binding and level.
     std::array<Open, 256> flat_; ///< By a hash of kernel, work-group and level. Each has its latest task's binding.

@@ -53,6 +53,7 @@ inline bool owes(const Task& task, const Segment& segment) {
 void ListWriter::start(TaskList& list) {
     list_ = &list;
     list_bytes_ = stage_bytes_ = staged_members_ = tasks_ = 0;
+    writes_for_host_ = false;
     commands_.start(list);
     folds_.start_stage();
 }
@@ -87,32 +88,71 @@ void ListWriter::close_full_stage() {
 
 bool ListWriter::add(Task& task, const Listing& listing) {
     const Binding& binding = listing.binding;
-    row_.resize(binding.kernel->signature.row_size);
-    addresses_.resize(binding.ranges.size());
-    write_values(task, binding, row_.data());
+    const std::span<std::byte> row = launches_.row_for(binding);
+    if (addresses_.size() != binding.ranges.size()) addresses_.resize(binding.ranges.size());
+    write_values(task, binding, row.data());
+    if (is_resident(task, binding)) {
+        begin_step(task);
+        use_resident_copies(task, binding);
+    } else if (!give_memory(task, listing)) {
+        return false;
+    }
+    const CommandIndex launch = launches_.add(task, binding, addresses_, listing.timed_from);
+    const NativeFunction* const native = binding.kernel->native;
+    keeps_to_priorities_ = native != nullptr && task.priority() != 0;
+    enlist(task, launch, 1);
+    // Those that may run side by side must share a list to do so.
+    if (native != nullptr && native->is_concurrent && !keeps_to_priorities_)
+        most_tasks_ = std::max(most_tasks_, side_queues + 1);
+    if (!task.has_extras) return true;
+    if (!listing.folds.empty()) add_folds(task, listing, launch);
+    if (task.has_timeout()) list_->timeout = task.extras->timeout;
+    if (task.inspection() != nullptr) list_->inspections.push_back(task.inspection());
+    return true;
+}
+
+/// Whether each of a task's ranges is in one copy on the device, and nowhere else there. It then has their addresses.
+inline bool ListWriter::is_resident(const Task& task, const Binding& binding) {
+    if (in_place_ || task.has_reductions() || task.inspection() != nullptr) return false;
+    const Access* const accesses = task.accesses.data();
+    DeviceAddress* address = addresses_.data();
+    for (const Binding::Range& range : binding.ranges) {
+        const Access& access = accesses[range.carrier];
+        if (!access.is_ordered()) return false;
+        const Copy* const copy = Directory::sole_holder(access, range.least_alignment, device_);
+        if (copy == nullptr) return false;
+        *address++ = copy->allocation.address + (access.begin() - copy->begin);
+    }
+    return true;
+}
+
+inline void ListWriter::use_resident_copies(const Task& task, const Binding& binding) {
+    const Access* const accesses = task.accesses.data();
+    const std::uint64_t list = list_->number;
+    for (const Binding::Range& range : binding.ranges) {
+        const Access& access = accesses[range.carrier];
+        Copy& copy = *access.first->residence.holders.front();
+        if (copy.used_at != list) finder_.pin(copy);
+        if (access.writes && range.owns_copy) note_written(task, access, copy);
+    }
+}
+
+/// Begins the task's step, and brings each range to a place where the kernel can use it. Returns as `add` does.
+[[gnu::noinline]] bool ListWriter::give_memory(Task& task, const Listing& listing) {
     if (!in_place_ && !find_copies(task, listing)) return false;
     if (task.has_scratch()) {
         if (in_place_) make_scratch(task);
         // A list holds its tasks' scratch memory until it has completed.
         list_bytes_ += Scratch::bytes_for(task.arguments());
     }
-
     begin_step(task);
-    if (in_place_) {
-        use_host_memory(task);
-        for (std::size_t i = 0; i < addresses_.size(); ++i) addresses_[i] = host_address_of(task, binding.ranges[i]);
-    } else {
+    if (!in_place_) {
         use_copies(task, listing);
+        return true;
     }
-    const CommandIndex launch = launches_.add(task, binding, row_, addresses_, listing.timed_from);
-    keeps_to_priorities_ = binding.kernel->native != nullptr && task.priority() != 0;
-    enlist(task, launch, 1);
-    // Those that may run side by side must share a list to do so.
-    if (binding.kernel->native != nullptr && binding.kernel->native->is_concurrent && !keeps_to_priorities_)
-        most_tasks_ = std::max(most_tasks_, side_queues + 1);
-    if (!listing.folds.empty()) add_folds(task, listing, launch);
-    if (task.has_timeout()) list_->timeout = task.extras->timeout;
-    if (task.inspection() != nullptr) list_->inspections.push_back(task.inspection());
+    use_host_memory(task);
+    for (std::size_t i = 0; i < addresses_.size(); ++i)
+        addresses_[i] = host_address_of(task, listing.binding.ranges[i]);
     return true;
 }
 
@@ -143,13 +183,14 @@ bool ListWriter::add(Task& task, ReplayWriter& replays) {
         copies_.upload_table(finder_[bundle.areas.size()], replay.graph->table);
     keeps_to_priorities_ = false;
     list_->has_replays = true;
-    enlist(task, commands_.add(replay), bundle.members.size());
+    commands_.add<command::Replay>() = replay;
+    enlist(task, commands_.last(), bundle.members.size());
     return true;
 }
 
 inline void ListWriter::enlist(Task& task, CommandIndex command, std::size_t tasks) {
     task.node.commands.clear();
-    task.node.commands.push_back(commands_.number_of(command));
+    task.node.commands.emplace_back(commands_.number_of(command));
     list_->members.push_back({&task, command});
     last_urgency_ = std::clamp(task.priority(), -1, 1);
     tasks_ += tasks;
@@ -212,12 +253,15 @@ void ListWriter::want_own_copy(const Task& task, const Binding::Range& range, st
     finder_.want(range.copy, {.region = {access.begin(), access.bytes}, .use = use});
 }
 
-inline void ListWriter::begin_step(const Task& task) {
+[[gnu::always_inline]] inline void ListWriter::begin_step(const Task& task) {
     commands_.begin_step();
     // Once its predecessors have all ended, what it noted of them may be of another device.
     if (task.node.unfinished != 0) commands_.follow(task.node.commands);
     if (task.node.unfinished != 0 || task.has_reductions()) list_->follows_tasks = true;
-    if (!commands_.has_moves()) return;
+    if (commands_.has_moves()) follow_moves(task);
+}
+
+[[gnu::noinline]] void ListWriter::follow_moves(const Task& task) {
     for (const Access& access : task.accesses) {
         if (access.mode == Mode::reduce) continue;
         for_each_segment(access, [&](const Segment& segment) { copies_.follow_moves(segment); });
@@ -257,10 +301,15 @@ void ListWriter::use_own_copy(const Task& task, const Listing& listing, const Bi
 /// Brings what the step reads to the copy, and notes that what it writes is only there.
 [[gnu::always_inline]] inline void ListWriter::use(const Task& task, const Access& access, std::size_t copy) {
     if (access.reads && !finder_.is_full(copy)) supply(task, access, finder_[copy]);
-    if (!access.writes) return;
+    if (access.writes) note_written(task, access, finder_[copy]);
+}
+
+[[gnu::always_inline]] inline void ListWriter::note_written(const Task& task, const Access& access, Copy& copy) {
     for_each_segment(access, [&](Segment& segment) {
-        directory_.write(segment, finder_[copy], task.node.serial);
-        if (segment.writer != &task || !segment.is_written_back()) return;
+        directory_.write(segment, copy, task.node.serial);
+        if (!segment.is_written_back()) return;
+        writes_for_host_ = true;
+        if (segment.writer != &task) return;
         count(segment.bytes());
         expected_downloads_ += segment.bytes();
     });
@@ -339,6 +388,7 @@ void ListWriter::add_owed_downloads(const Task* newest) {
     list_bytes_ -= std::exchange(expected_downloads_, 0);
     for (; !in_place_ && staged_members_ < list_->members.size(); ++staged_members_) {
         Task& task = *list_->members[staged_members_].task;
+        if (!writes_for_host_ && !task.node.feeds_host && !task.has_post()) continue;
         for (const Access& access : task.accesses) {
             if (!access.writes) continue;
             for_each_segment(access, [&](Segment& segment) {

@@ -79,15 +79,20 @@ public:
 
 private:
     [[nodiscard]] Demand demand_of(const Task& task, const Access& access, std::uint32_t least_alignment) const;
+    bool is_resident(const Task& task, const Binding& binding);
+    void use_resident_copies(const Task& task, const Binding& binding);
+    bool give_memory(Task& task, const Listing& listing);
     bool find_copies(Task& task, const Listing& listing);
     void want_loose_read(Task& task, const Binding::Range& range);
     void want_targets(const Task& task, std::size_t index);
     void want_own_copy(const Task& task, const Binding::Range& range, std::size_t& reductions);
     void begin_step(const Task& task);
+    void follow_moves(const Task& task);
     void use_copies(const Task& task, const Listing& listing);
     void use_own_copy(const Task& task, const Listing& listing, const Binding::Range& range, Copy& copy);
     void use_host_memory(const Task& task);
     void use(const Task& task, const Access& access, std::size_t copy);
+    void note_written(const Task& task, const Access& access, Copy& copy);
     void supply(const Task& task, const Access& access, Copy& copy);
     void add_folds(Task& task, const Listing& listing, CommandIndex launch);
     void enlist(Task& task, CommandIndex command, std::size_t tasks);
@@ -113,6 +118,7 @@ private:
     std::size_t staged_members_ = 0;
     int last_urgency_ = 0;
     bool keeps_to_priorities_ = false;
+    bool writes_for_host_ = false; ///< Some of the list's outputs are to be written back.
     std::uint64_t stage_bytes_ = 0;
     std::uint64_t list_bytes_ = 0;
     std::uint64_t expected_downloads_ = 0; ///< Among the open stage's bytes. Later tasks may take the debt over.
@@ -121,7 +127,6 @@ private:
 
     // Of the task being added.
     std::vector<DeviceAddress> addresses_; ///< Of its binding's ranges, or its bundle's areas.
-    std::vector<std::byte> row_;
 };
 
 } // namespace ceria::detail

@@ -122,7 +122,8 @@ command::Launch ReplayWriter::launch_at(const Bound& bound, std::span<const Devi
     for (const Binding::Range& range : bound.ranges) {
         const Access& access = bound.member->task->accesses[range.carrier];
         const DeviceAddress address = place_of(access);
-        launch.operands[range.argument] = {address, access.bytes, access.writes, false, 1, access.bytes, access.bytes};
+        launch.operands[range.argument] = {address, access.bytes, access.writes, false, false,
+                                           1,       access.bytes, access.bytes};
         const std::uint64_t offset = address.offset();
         std::memcpy(&launch.rows[range.row_offset], &offset, sizeof offset);
     }

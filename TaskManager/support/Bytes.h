@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <new>
 #include <vector>
 
@@ -42,6 +43,15 @@ inline std::uintptr_t address_of(const void* pointer) {
 
 inline std::byte* pointer_to(std::uintptr_t address) {
     return reinterpret_cast<std::byte*>(address); // NOLINT(performance-no-int-to-ptr)
+}
+
+/// As `memcpy`, with no call for the sizes of most numbers.
+inline void copy_small(void* to, const void* from, std::size_t bytes) {
+    if (bytes == 4) {
+        std::memcpy(to, from, 4);
+    } else {
+        bytes == 8 ? std::memcpy(to, from, 8) : std::memcpy(to, from, bytes);
+    }
 }
 
 } // namespace ceria::detail

@@ -15,9 +15,9 @@ template <class Vector, class IsStale>
 /// Appends to a vector whose elements go stale without notice. They are swept out whenever it is full, which costs a
 /// constant time for each element.
 template <class Vector, class IsStale>
-inline void push_pruning(Vector& vector, typename Vector::value_type value, IsStale is_stale) {
+[[gnu::always_inline]] inline void push_pruning(Vector& vector, typename Vector::value_type value, IsStale is_stale) {
     if (vector.size() == vector.capacity()) prune(vector, is_stale);
-    vector.push_back(std::move(value));
+    vector.emplace_back(std::move(value));
 }
 
 } // namespace ceria::detail

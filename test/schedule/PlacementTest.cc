@@ -94,7 +94,7 @@ struct Market {
                 launch.timed_tasks = 1;
                 launch.seconds = kind_of[&task]->on_device;
                 TaskList list;
-                list.graph.commands.push_back({std::move(launch), {}});
+                list.graph.commands.push_back({std::move(launch), {}, 0});
                 placement.completed(list);
             }
             placement.unbook(task, ready);
