@@ -41,6 +41,7 @@ Kernel& CudaKernel::with_locals(const std::vector<std::size_t>& indices) {
     variant->lone = lone;
     variant->layered = layered;
     variant->flat = flat;
+    variant->early = early;
     std::vector<KernelParameter>& parameters = variant->signature.parameters;
     std::erase_if(parameters, [](const KernelParameter& parameter) { return parameter.space == AddressSpace::local; });
     for (const std::size_t index : indices) {
@@ -69,6 +70,11 @@ Program load_program(const Context& context, StoredProgram stored, std::uint64_t
         if (signature.has_flat_form()) {
             kernel->flat = load_function(loaded, flat_symbol(signature.symbol), shared_memory);
             signature.max_flat_group_size = attribute_of(kernel->flat, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+        }
+        if (signature.may_start_early) {
+            kernel->early = load_function(loaded, early_symbol(signature.symbol), shared_memory);
+            signature.may_start_early =
+                attribute_of(kernel->early, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) >= signature.max_group_size;
         }
         kernel->signature = std::move(signature);
         program.kernels.push_back(std::move(kernel));

@@ -19,6 +19,7 @@ public:
     CUfunction lone = nullptr;
     CUfunction layered = nullptr; ///< Null unless it `is_rewritten`.
     CUfunction flat = nullptr;    ///< Null unless it `has_flat_form`.
+    CUfunction early = nullptr;   ///< Null unless it `may_start_early`.
 
 private:
     std::map<std::vector<std::size_t>, std::unique_ptr<CudaKernel>> variants_;

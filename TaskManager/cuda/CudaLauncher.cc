@@ -8,6 +8,7 @@
 #include <array>
 #include <climits>
 #include <cstring>
+#include <unordered_set>
 
 namespace ceria::detail {
 
@@ -15,6 +16,18 @@ namespace {
 
 /// The alignment of the widest type, so that a kernel has room to align each part of its shared memory.
 constexpr std::uint64_t shared_alignment = 16;
+
+/// Adds an edge across which a kernel waits for itself. Not every driver for CUDA 12 has those.
+void let_overlap(CUgraph graph, CUgraphNode earlier, CUgraphNode later) {
+#if CUDA_VERSION >= 13000
+    CUgraphEdgeData edge{};
+    edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+    edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+    CERIA_CU(cuGraphAddDependencies, graph, &earlier, &later, &edge, 1);
+#else
+    CERIA_CU(cuGraphAddDependencies, graph, &earlier, &later, 1);
+#endif
+}
 
 } // namespace
 
@@ -107,6 +120,7 @@ Owned<CUgraphExec> CudaLauncher::instantiate(const CommandGraph& kept) {
     const Owned<CUgraph> graph(made, {&*context_, cu().cuGraphDestroy});
     std::vector<CUgraphNode> last_of(kept.commands.size());
     std::vector<CUgraphNode> before;
+    std::unordered_set<CUgraphNode> kernels;
     for (const CommandIndex index : kept.order) {
         before.clear();
         for (const CommandIndex earlier : kept[index].after) before.push_back(last_of[earlier]);
@@ -119,8 +133,14 @@ Owned<CUgraphExec> CudaLauncher::instantiate(const CommandGraph& kept) {
             CERIA_CU(cuGraphAddEmptyNode, &last, made, before.data(), before.size());
         for (std::uint32_t i = 0; launch != nullptr && i < launch->launches(); ++i) {
             // They have all been launched once.
-            const CUDA_KERNEL_NODE_PARAMS node = describe(launch->at(i)).value();
-            CERIA_CU(cuGraphAddKernelNode, &last, made, before.empty() ? nullptr : before.data(), before.size(), &node);
+            const Launch one = launch->at(i);
+            CUDA_KERNEL_NODE_PARAMS node = describe(one).value();
+            if (launch->is_early && one.tasks == 1) node.func = static_cast<const CudaKernel*>(one.kernel)->early;
+            const bool overlaps = launch->is_early && before.size() == 1 && kernels.contains(before.front());
+            const std::size_t edges = overlaps ? 0 : before.size();
+            CERIA_CU(cuGraphAddKernelNode, &last, made, edges == 0 ? nullptr : before.data(), edges, &node);
+            if (overlaps) let_overlap(made, before.front(), last);
+            kernels.insert(last);
             before.assign(1, last);
         }
     }

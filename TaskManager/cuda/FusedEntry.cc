@@ -3,6 +3,7 @@
 #include "gpu/FlatTable.h"
 #include "ptx/ParameterLoad.h"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -15,6 +16,9 @@ namespace {
 /// The bytes of parameters that every card allows a kernel.
 constexpr std::size_t most_parameter_bytes = 4096;
 constexpr std::size_t largest_block = 1024;
+
+/// Lets the next launch of a graph start, and waits until the one before has ended. Outside a graph it does nothing.
+constexpr const char* early_start = "griddepcontrol.launch_dependents;\ngriddepcontrol.wait;\n";
 
 struct FusedForm {
     std::string symbol;
@@ -78,12 +82,32 @@ bool sees_launch(std::string_view code, const FusedForm& form) {
     return std::ranges::any_of(ptx_words(code), [&](std::string_view word) { return form.hides(word); });
 }
 
+/// The assembler may move a read-only load above the wait. So the early form has no such load, and in a fused form
+/// every address depends on a plain load after the wait. Calls and variables would escape both cures.
+bool may_start_early(const PtxModule& module, const PtxModule::Function& entry) {
+    const auto is_variable = [&](const PtxModule::Variable& variable) {
+        return variable.space == PtxModule::Space::global && contains(entry.body, variable.symbol);
+    };
+    const auto is_unsafe = [](const PtxStatement& statement) { return statement.is({"call", "griddepcontrol"}); };
+    return number_in(module.setting(".target").substr(3)) >= 90 &&
+           std::ranges::none_of(module.variables(), is_variable) &&
+           std::ranges::none_of(ptx_statements(entry.body), is_unsafe);
+}
+
+std::string early_entry(const PtxModule::Function& entry) {
+    const auto without_read_only = [](std::string_view word) {
+        return word.starts_with("ld.") ? boost::replace_first_copy(std::string(word), ".nc.", ".") : std::string(word);
+    };
+    return fmt::format("\n.visible .entry {}{}{{\n{}{}}}\n", early_symbol(entry.symbol), entry.header, early_start,
+                       with_words(entry.body, without_read_only));
+}
+
 std::string fused_statement(const PtxStatement& statement, const std::optional<ParameterLoad>& load,
                             const Signature& kernel, const FusedForm& form) {
     if (load && kernel.parameters[load->index].is_buffer()) {
         return fmt::format(
-            "{0}ld.global.nc.u64 %ceria__offset, [%ceria__row+{1}];\nadd.u64 {2}, {2}, %ceria__offset;\n",
-            statement.line(), load->row_offset, load->target);
+            "{0}ld.global{3}.u64 %ceria__offset, [%ceria__row+{1}];\nadd.u64 {2}, {2}, %ceria__offset;\n",
+            statement.line(), load->row_offset, load->target, kernel.may_start_early ? "" : ".nc");
     }
     if (load)
         return fmt::format("ld.global.nc{} {}, [%ceria__row+{}];\n", load->suffixes, load->target, load->row_offset);
@@ -120,10 +144,10 @@ std::string fused_entry(const PtxModule& module, const Signature& kernel, const 
 .reg .b32 %ceria__word;
 ld.param.u64 %ceria__row, [ceria__table];
 cvta.to.global.u64 %ceria__row, %ceria__row;
-{}{}}}
+{}{}{}}}
 )",
                        form.symbol, entry.header.substr(0, close), declared.empty() ? "" : ",",
-                       entry.header.substr(close), form.prologue, body);
+                       entry.header.substr(close), form.prologue, kernel.may_start_early ? early_start : "", body);
 }
 
 } // namespace
@@ -136,17 +160,25 @@ std::string flat_symbol(std::string_view symbol) {
     return fmt::format("ceria__flat_{}", symbol);
 }
 
+std::string early_symbol(std::string_view symbol) {
+    return fmt::format("ceria__early_{}", symbol);
+}
+
 std::string fused_entries(const PtxModule& module, Signature& kernel) {
     std::string entries;
     try {
+        const PtxModule::Function& entry = module.find(kernel.symbol);
+        kernel.may_start_early = may_start_early(module, entry);
         entries = fused_entry(module, kernel, layered_form(kernel));
         kernel.is_rewritten = true;
+        if (kernel.may_start_early) entries += early_entry(entry);
         entries += fused_entry(module, kernel, flat_form(kernel));
         // The driver gives the true limit, once it has loaded the module.
         kernel.max_flat_group_size = largest_block;
     } catch (const PtxObstacle& obstacle) {
         if (!kernel.is_rewritten) kernel.why_not_fused = obstacle.cause;
     }
+    kernel.may_start_early = kernel.may_start_early && kernel.is_rewritten;
     return entries;
 }
 

@@ -14,6 +14,9 @@ namespace ceria::detail {
 
 std::string layered_symbol(std::string_view symbol);
 std::string flat_symbol(std::string_view symbol);
+/// The **early** form runs one task from the kernel's own parameters. In a graph it may be started while the launch
+/// before it still runs, and it waits for that on the card.
+std::string early_symbol(std::string_view symbol);
 
 /// Gives the forms that are sure to be right, and notes in the signature which those are.
 std::string fused_entries(const PtxModule& module, Signature& kernel);

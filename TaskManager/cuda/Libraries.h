@@ -31,7 +31,7 @@
     X(cuMemsetD8Async) X(cuMemsetD16Async) X(cuMemsetD32Async) X(cuMemsetD2D32Async)                                   \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncGetAttribute) X(cuFuncSetAttribute)           \
     X(cuLaunchKernel) X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphAddKernelNode) X(cuGraphInstantiateWithFlags)        \
-    X(cuGraphAddEmptyNode) X(cuGraphLaunch) X(cuGraphExecDestroy)
+    X(cuGraphAddEmptyNode) X(cuGraphAddDependencies) X(cuGraphLaunch) X(cuGraphExecDestroy)
 
 #define CERIA_NVRTC_CALLS(X)                                                                                           \
     X(nvrtcVersion) X(nvrtcGetErrorString) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs)                      \

@@ -13,6 +13,9 @@
 
 #include <ceria/Error.h>
 
+#include <boost/algorithm/string/replace.hpp>
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <iterator>
 #include <span>
@@ -90,6 +93,13 @@ Signature describe(const PtxModule& module, const Found& found, std::span<const 
     return kernel;
 }
 
+/// nvcc's assembler aligns shared arrays for vector loads by itself. That of nvJitLink keeps what the PTX states.
+std::string with_wide_shared_arrays(std::string ptx) {
+    for (const char* narrow : {"1", "2", "4", "8"})
+        boost::replace_all(ptx, fmt::format(".shared .align {} .b8 ", narrow), ".shared .align 16 .b8 ");
+    return ptx;
+}
+
 } // namespace
 
 StoredProgram compile_cuda(const KernelSource& source, int architecture) {
@@ -114,12 +124,13 @@ StoredProgram compile_cuda(const KernelSource& source, int architecture) {
     refuse_unfed(program.kernels, module, source.text);
     // All forms are in one module, so that they share its `__device__` variables.
     try {
-        program.original = assemble(source, translation.ptx + entries);
+        program.original = assemble(source, with_wide_shared_arrays(translation.ptx + entries));
     } catch (const BuildError&) {
         program.original = assemble(source, translation.ptx);
         for (Signature& kernel : program.kernels) {
             if (std::exchange(kernel.is_rewritten, false)) kernel.why_not_fused = "its fused form does not assemble";
             kernel.max_flat_group_size = 0;
+            kernel.may_start_early = false;
             kernel.part = {};
         }
     }

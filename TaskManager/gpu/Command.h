@@ -139,6 +139,7 @@ struct Launch : Invocation {
     bool is_trial = false;
     bool is_refused = false;
     bool is_merged = false; ///< The one command that it follows runs its tasks.
+    bool is_early = false;  ///< In a device's own graph, it may start before the one launch that it follows has ended.
     /// Where the device finds the rows, if one launch runs them all. `fuse_launches` sets it.
     std::optional<DeviceAddress> table;
 
@@ -185,6 +186,8 @@ struct Replay {
     std::shared_ptr<const CommandGraph> graph;
     std::optional<Api> api; ///< That of all its kernels, if they have one.
     std::uint64_t launches = 0;
+    /// The same with a command for each task, if they might all merge. Each then waits only for its own predecessors.
+    std::shared_ptr<const CommandGraph> unfused = nullptr;
 
     // The `Planner` puts its own version in `graph`, and fills these in.
     std::shared_ptr<const CommandGraph> original = nullptr;

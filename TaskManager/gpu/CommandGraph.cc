@@ -2,6 +2,7 @@
 #include "support/SpinLock.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 namespace ceria::detail {
@@ -56,6 +57,40 @@ void CommandGraph::sort() {
     std::iota(order.begin(), order.end(), 0);
     const auto level = [this](CommandIndex index) { return commands[index].level; };
     if (!std::ranges::is_sorted(order, {}, level)) std::ranges::stable_sort(order, {}, level);
+}
+
+/// It lays the commands out in chains, each of which follows the one before. Of a chain only the latest needs an edge.
+void CommandGraph::thin_edges() {
+    struct Link {
+        CommandIndex chain = 0; ///< Its first command.
+        std::uint32_t place = 0;
+        bool is_last = false;
+    };
+    std::vector<Link> links(commands.size());
+    const auto only_passes_on = [](const Command& command) {
+        return std::holds_alternative<command::Join>(command.work) && command.after.size() == 1;
+    };
+    const auto chain_of = [&](CommandIndex index) { return links[index].chain; };
+    for (const CommandIndex index : order) {
+        CommandEdges& after = commands[index].after;
+        for (CommandIndex& earlier : after) {
+            if (only_passes_on(commands[earlier])) earlier = commands[earlier].after.front();
+        }
+        std::ranges::sort(after, std::greater(),
+                          [&](CommandIndex earlier) { return std::pair(chain_of(earlier), links[earlier].place); });
+        after.erase(std::ranges::unique(after, {}, chain_of).begin(), after.end());
+        if (only_passes_on(commands[index])) continue;
+        const auto last = std::ranges::find_if(after, [&](CommandIndex earlier) { return links[earlier].is_last; });
+        links[index] = last == after.end() ? Link{index, 0, true} : Link{chain_of(*last), links[*last].place + 1, true};
+        if (last != after.end()) links[*last].is_last = false;
+    }
+}
+
+std::shared_ptr<CommandGraph> CommandGraph::without_table() const {
+    auto copy = std::make_shared<CommandGraph>();
+    copy->commands = commands;
+    copy->order = order;
+    return copy;
 }
 
 void CommandGraph::prefetch_for(std::size_t place) const {

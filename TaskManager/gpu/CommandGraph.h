@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -76,6 +77,9 @@ struct CommandGraph {
     const Command& operator[](CommandIndex index) const { return commands[index]; }
 
     void sort();
+    /// Drops most of the edges that others imply, and leads the rest past fused launches. The graph is sorted.
+    void thin_edges();
+    [[nodiscard]] std::shared_ptr<CommandGraph> without_table() const;
     /// The command that does another's work: itself, or the launch that it has been fused into.
     [[nodiscard]] CommandIndex doer_of(CommandIndex index) const {
         while (std::holds_alternative<command::Join>(commands[index].work)) index = commands[index].after.front();

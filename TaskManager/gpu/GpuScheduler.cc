@@ -124,6 +124,7 @@ bool GpuScheduler::enqueue(TaskList& list) {
     std::unique_lock gate(gate_, std::defer_lock);
     Slot& previous = slots_[1 - current_];
     if (previous.list() == nullptr) oldest_since_ = Clock::now();
+    lull_.watch(list);
     adopted_.pin_for(list, *this, device_);
     slot.load(list);
     {
@@ -144,7 +145,7 @@ bool GpuScheduler::enqueue(TaskList& list) {
     }
     if (gate) gate.unlock();
     seconds_to_enqueue_[current_] = std::chrono::duration<float>(Clock::now() - start).count();
-    if (list.is_met.exchange(true) || list.has_natives) listener_.enqueued(list);
+    if (list.has_natives) listener_.enqueued(list);
     if (planner_.take_wish_to_merge()) listener_.wishes_to_merge(index_);
     return true;
 }
@@ -195,7 +196,12 @@ bool GpuScheduler::await(Ticket& ticket, bool yields) {
     }
     // The driver's own wait would burn a core, and could not be left for a new list.
     const Clock::time_point start = Clock::now();
-    const auto is_over = [&] { return is_called() || ticket.has_ended(); };
+    const auto is_over = [&] {
+        // It yields only while it waits for the newest list.
+        if (TaskList* const newest = yields ? slots_[1 - current_].list() : nullptr; newest && lull_.has_come(*newest))
+            listener_.enqueued(*newest);
+        return is_called() || ticket.has_ended();
+    };
     if (!spin_until(ticket_spin, is_over)) {
         while (!is_over()) doorbell_.wait_for(std::min((Clock::now() - start) / 128, longest_nap), is_called);
     }

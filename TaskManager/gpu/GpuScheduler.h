@@ -4,6 +4,7 @@
 #include "gpu/CopyCrew.h"
 #include "gpu/Device.h"
 #include "gpu/DeviceTrace.h"
+#include "gpu/Lull.h"
 #include "gpu/PinnedRanges.h"
 #include "gpu/Planner.h"
 #include "gpu/Slot.h"
@@ -32,7 +33,7 @@ public:
     /// Hears of lists, in order, on the scheduler's thread.
     class Listener {
     public:
-        /// Only for a list that `has_natives`, which have all been called, or that Core has asked about.
+        /// Only for a list that `has_natives`, which have all been called, and for one behind which a `Lull` has come.
         virtual void enqueued(TaskList& list) = 0;
         /// The last list has only a download left, of a millisecond or two.
         virtual void nearly_done() = 0;
@@ -110,6 +111,7 @@ private:
 
     std::unique_ptr<DeviceTrace> trace_;
     Planner planner_;
+    Lull lull_;
     StagingPool staging_;
     std::array<Slot, slot_count> slots_;
     std::array<float, slot_count> seconds_to_enqueue_{};

@@ -32,6 +32,12 @@ bool has_timed_launch(const CommandGraph& graph) {
     return has_one;
 }
 
+std::uint64_t launches_in(const CommandGraph& graph) {
+    std::uint64_t launches = 0;
+    for (const Command& command : graph.commands) launches += command.steps();
+    return launches;
+}
+
 } // namespace
 
 Planner::Planner(Device& device, const DeviceLimits& limits, bool fuses)
@@ -51,7 +57,7 @@ void Planner::plan(TaskList& list, std::uint32_t table_arena, const PinnedRanges
         }
     }
     if (merges_) merging_.run(graph, *seats_, list.is_traced);
-    const bool may_overtake = std::exchange(last_was_only_kernels_, may_spread_ && has_only_kernels(list));
+    const bool may_overtake = std::exchange(last_was_only_kernels_, has_only_kernels(list));
 
     const std::size_t merged_bytes = graph.table.size();
     if (fuses_) fuse_launches(graph, {table_arena, 0});
@@ -65,7 +71,9 @@ void Planner::plan(TaskList& list, std::uint32_t table_arena, const PinnedRanges
 
     pack_copies(graph, pinned);
     spread_.takes_calls = limits_.compute_units != 0 && list.timeout == Clock::duration::zero();
-    spread_.takes_launches = may_spread_ && spread_.takes_calls && !has_timed_launch(graph);
+    // Where lists are held back until they are long, one that meets another shows that the device sets the pace.
+    const bool is_behind = may_spread_ || (follows_list && merges_);
+    spread_.takes_launches = is_behind && spread_.takes_calls && !has_timed_launch(graph);
     spread_.overtakes = follows_list && may_overtake && spread_.takes_launches && !list.follows_tasks;
     choose_queues(graph, limits_, spread_);
 }
@@ -96,32 +104,38 @@ void Planner::plan_replay(command::Replay& replay, AlignedBytes& table) {
 
 Planner::Kept Planner::keep(const command::Replay& replay) {
     Kept kept{replay.graph, seats_version_, replay, {}};
-    const auto copy_of_original = [&] {
-        auto graph = std::make_shared<CommandGraph>();
-        graph->commands = replay.graph->commands;
-        graph->order = replay.graph->order;
-        return graph;
-    };
-    std::shared_ptr<CommandGraph> graph = copy_of_original();
-    if (merges_) {
-        merging_.run(*graph, *seats_, false);
-        kept.unseated = unseated_in(*graph);
-        std::uint64_t launches = 0;
-        double cost = 0;
-        for (const Command& command : graph->commands) launches += command.steps();
-        graph->for_each<command::Merged>([&](const command::Merged& merged) { cost += cost_of_a_wait * merged.depth; });
-        const bool has_rival = replay.api && device_.keeps_graphs(*replay.api);
-        if (!has_rival ||
-            cost + cost_of_a_launch * static_cast<double>(launches - 1) < static_cast<double>(replay.launches)) {
-            kept.replay.launches = launches;
-        } else if (!graph->table.empty()) {
-            graph = copy_of_original();
-        }
+    std::shared_ptr<CommandGraph> graph = merges_ ? merged(replay, kept) : nullptr;
+    if (graph == nullptr) graph = replay.graph->without_table();
+    for (Command& command : graph->commands) {
+        auto* const launch = std::get_if<command::Launch>(&command.work);
+        if (launch == nullptr || !launch->kernel->signature.may_start_early) continue;
+        launch->is_early = launch->table || !limits_.is_filled_by(launch->shape.items());
     }
     Spread spread{limits_.compute_units != 0};
     choose_queues(*graph, limits_, spread);
     kept.replay.graph = std::move(graph);
     return kept;
+}
+
+/// Null if the replay is faster as it is.
+std::shared_ptr<CommandGraph> Planner::merged(const command::Replay& replay, Kept& kept) {
+    std::shared_ptr<CommandGraph> graph = replay.graph->without_table();
+    merging_.run(*graph, *seats_, false);
+    kept.unseated = unseated_in(*graph);
+    // Where its few launches merge whole, so may its tasks.
+    const bool is_whole = launches_in(*graph) == 1;
+    if (is_whole && replay.unfused != nullptr) {
+        const std::shared_ptr<CommandGraph> finer = replay.unfused->without_table();
+        merging_.run(*finer, *seats_, false);
+        if (launches_in(*finer) == 1) graph = finer;
+    }
+    const std::uint64_t launches = launches_in(*graph);
+    double cost = cost_of_a_launch * static_cast<double>(launches - 1);
+    graph->for_each<command::Merged>([&](const command::Merged& one) { cost += cost_of_a_wait * one.depth; });
+    const bool has_rival = replay.api && device_.keeps_graphs(*replay.api);
+    if (has_rival && cost >= static_cast<double>(replay.launches)) return nullptr;
+    kept.replay.launches = launches;
+    return graph;
 }
 
 /// Nothing if so few were left after fusion that they would not have been merged.

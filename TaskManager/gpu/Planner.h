@@ -41,6 +41,7 @@ private:
 
     void plan_replay(command::Replay& replay, AlignedBytes& table);
     Kept keep(const command::Replay& replay);
+    std::shared_ptr<CommandGraph> merged(const command::Replay& replay, Kept& kept);
     [[nodiscard]] std::vector<const Kernel*> unseated_in(const CommandGraph& graph) const;
     void note_missed(const std::vector<const Kernel*>& kernels);
 

@@ -60,9 +60,8 @@ struct TaskList {
     CommandGraph graph;
     std::vector<Supply> supplies;
 
-    /// Core and the scheduler each set it, and whichever comes second knows that the other has been. Core comes if it
-    /// wants to hear when the list has been enqueued, and the scheduler when it has.
-    std::atomic<bool> is_met{false};
+    /// How many tasks the next list has, while Core holds that back to fill it. See `Lull`.
+    std::atomic<std::size_t> held_tasks{0};
 
     // The answer.
     std::exception_ptr error;
@@ -73,9 +72,8 @@ struct TaskList {
     // For Core only, and the trace.
     std::vector<Member> members;
     bool has_uncalled = false; ///< Some of its native functions.
-    bool holds_next = false;   ///< Core waits to hear that it has been enqueued, and fills the next list meanwhile.
-    bool is_enqueued = false;
-    bool pins_peers = false; ///< Some of its pins are other devices' copies.
+    bool is_enqueued = false;  ///< The scheduler has said so, and the next list is held back no longer.
+    bool pins_peers = false;   ///< Some of its pins are other devices' copies.
     std::vector<Copy*> pins;
     std::vector<Task*> waiters; ///< Tasks that need its copies.
 
@@ -85,8 +83,8 @@ struct TaskList {
         supplies.clear();
         error = nullptr;
         work = {};
-        has_natives = has_replays = follows_tasks = has_expired = pins_peers = holds_next = is_enqueued = false;
-        is_met = false;
+        has_natives = has_replays = follows_tasks = has_expired = pins_peers = is_enqueued = false;
+        held_tasks = 0;
         timeout = {};
         inspections.clear();
         members.clear();

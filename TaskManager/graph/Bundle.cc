@@ -67,7 +67,11 @@ bool BundleBuilder::suits(const Task& task) const {
 
 bool BundleBuilder::is_full() const {
     if (!host_plan_) return members_.size() == most_members || pieces_.size() >= most_pieces;
-    return members_.size() == most_host_members || effort_ > most_pieces + effort_for_a_member * members_.size();
+    return members_.size() == most_host_members || is_ordering_costly();
+}
+
+bool BundleBuilder::is_ordering_costly() const {
+    return effort_ > most_pieces + effort_for_a_member * members_.size();
 }
 
 void BundleBuilder::cut_at(std::uintptr_t address) {
@@ -118,12 +122,25 @@ bool BundleBuilder::add(const std::shared_ptr<const Task>& task) {
         after = std::max(after, level + 1);
         piece.writes = piece.writes || access.writes;
     });
-    task->function != nullptr ? add_to_plan(*task) : kernel_tasks_.push_back(task);
-    members_.push_back({task.get(), level});
+    Bundle::Member member{task.get(), level};
+    if (task->function != nullptr) {
+        if (!host_plan_) host_plan_.emplace();
+        host_plan_->add(*task, link(*task));
+    } else {
+        kernel_tasks_.push_back(task);
+        if (has_edges_) member.earlier = link(*task);
+        if (has_edges_ && is_ordering_costly()) drop_edges();
+    }
+    members_.push_back(std::move(member));
     return true;
 }
 
-void BundleBuilder::add_to_plan(const Task& task) {
+void BundleBuilder::drop_edges() {
+    has_edges_ = false;
+    for (auto& [begin, piece] : pieces_) piece.readers = {};
+}
+
+std::vector<std::uint32_t> BundleBuilder::link(const Task& task) {
     std::vector<std::uint32_t> earlier;
     for_each_piece(task, [&](const Access& access, const Piece& piece) {
         if (piece.writer) earlier.push_back(*piece.writer);
@@ -138,8 +155,7 @@ void BundleBuilder::add_to_plan(const Task& task) {
     });
     std::ranges::sort(earlier);
     earlier.erase(std::unique(earlier.begin(), earlier.end()), earlier.end());
-    if (!host_plan_) host_plan_.emplace();
-    host_plan_->add(task, earlier);
+    return earlier;
 }
 
 std::shared_ptr<Bundle> BundleBuilder::finish() {
@@ -164,6 +180,7 @@ std::shared_ptr<Bundle> BundleBuilder::finish() {
             bundle->one_of_each_command.push_back(member.task);
     }
     bundle->is_chain = members_.back().level + 1 == members_.size();
+    bundle->has_edges = has_edges_;
     bundle->description =
         fmt::format("the replay of {} and {} more", describe(*members_.front().task), members_.size() - 1);
     bundle->members = std::move(members_);

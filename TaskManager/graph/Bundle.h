@@ -25,7 +25,8 @@ class ReplayWriter;
 struct Bundle {
     struct Member {
         const Task* task;
-        std::uint32_t level; ///< Members of one level are independent.
+        std::uint32_t level;                     ///< Members of one level are independent.
+        std::vector<std::uint32_t> earlier = {}; ///< The places of the kernels that it follows, if it `has_edges`.
     };
 
     /// Bytes that need one copy on a device, since members' ranges run across its parts.
@@ -44,6 +45,7 @@ struct Bundle {
     std::vector<Area> areas;
     std::vector<const Task*> one_of_each_command;
     bool is_chain = false;
+    bool has_edges = false;            ///< If they were too many, each level follows all of the one below.
     std::optional<HostPlan> host_plan; ///< If the members are CPU tasks.
 
     /// It has met something that will not change, so later replays spawn the members themselves.
@@ -75,7 +77,7 @@ private:
         bool is_tied_to_next = false;
         std::uint32_t after_writer = 0;
         std::uint32_t after_readers = 0;
-        // The places of the members that the next may have to follow. Kept only for CPU tasks.
+        // The places of the members that the next may have to follow.
         std::optional<std::uint32_t> writer = {};
         std::vector<std::uint32_t> readers = {};
     };
@@ -83,7 +85,10 @@ private:
 
     [[nodiscard]] bool suits(const Task& task) const;
     [[nodiscard]] bool is_full() const;
-    void add_to_plan(const Task& task);
+    [[nodiscard]] bool is_ordering_costly() const;
+    /// The places of the members that the next one follows.
+    std::vector<std::uint32_t> link(const Task& task);
+    void drop_edges();
     void cut_at(std::uintptr_t address);
     void cover(const Access& access);
     template <class Visit>
@@ -94,6 +99,7 @@ private:
     Pieces pieces_;
     std::uint64_t lent_bytes_ = 0;
     std::optional<HostPlan> host_plan_;
+    bool has_edges_ = true;
     std::size_t effort_ = 0; ///< How many pieces the members have visited, and how many readers cuts have copied.
 };
 

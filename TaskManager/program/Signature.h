@@ -83,6 +83,8 @@ struct Signature {
     /// build has both.
     std::size_t max_flat_group_size = 0;
     std::size_t local_bytes = 0; ///< Local memory that the kernel declares itself.
+    /// On CUDA: it has an early form, and its fused forms too wait on the card for the launch before them.
+    bool may_start_early = false;
 
     MergePart part;             ///< Only a kernel that `is_rewritten` has one, and only on NVIDIA's cards.
     std::string why_not_merged; ///< The cause, for the user, if such a kernel has none.

@@ -11,7 +11,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MergePart, id, version, target, declarations,
                                    is_heavy, may_await_groups, reads_group_count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, name, symbol, parameters, row_size, row_alignment, is_rewritten,
                                    max_flat_group_size, ignores_groups, why_not_fused, why_not_run, required_local,
-                                   max_group_size, max_rewritten_group_size, local_bytes, part, why_not_merged)
+                                   max_group_size, max_rewritten_group_size, local_bytes, may_start_early, part,
+                                   why_not_merged)
 
 std::string program_key(const KernelSource& source, const std::vector<std::string>& target) {
     std::string key;

@@ -62,8 +62,6 @@ ld.global.nc.v2.u32 {{%ceria__x, %ceria__y}}, [%ceria__a];
 mad.wide.u32 %ceria__a, %ceria__x, 1, %ceria__table;
 add.u32 %ceria__at, %ceria__at, 32 * {wait_size};
 mov.u32 %ceria__polls, 0;
-mov.u64 %ceria__deadline, %globaltimer;
-add.u64 %ceria__deadline, %ceria__deadline, {longest_wait};
 ceria__poll:
 ld.{poll}.gpu.global.u32 %ceria__x, [%ceria__a];
 setp.ge.u32 %ceria__p, %ceria__x, %ceria__y;
@@ -71,9 +69,11 @@ setp.ge.u32 %ceria__p, %ceria__x, %ceria__y;
 add.u32 %ceria__polls, %ceria__polls, 1;
 setp.lt.u32 %ceria__p, %ceria__polls, {eager_polls};
 @%ceria__p bra ceria__poll;
+mov.u64 %ceria__b, %globaltimer;
+setp.eq.u32 %ceria__p, %ceria__polls, {eager_polls};
+@%ceria__p add.u64 %ceria__deadline, %ceria__b, {longest_wait};
 mov.u32 %ceria__polls, {eager_polls};
 nanosleep.u32 200;
-mov.u64 %ceria__b, %globaltimer;
 setp.lt.u64 %ceria__p, %ceria__b, %ceria__deadline;
 @%ceria__p bra ceria__poll;
 trap;
@@ -87,10 +87,15 @@ constexpr const char* start_task = R"(
 ceria__start:
 barrier.sync 0;
 mov.u32 %ceria__me, %tid.x;
-ld.shared.u16 %ceria__x, [ceria__record+{kept}];
-setp.ge.u32 %ceria__p, %ceria__me, %ceria__x;
-@%ceria__p ret;
+ld.shared.u16 %ceria__kept, [ceria__record+{kept}];
+ld.shared.u16 %ceria__kernel, [ceria__record+{kernel}];
+ld.shared.u16 %ceria__threads, [ceria__record+{threads}];
+ld.shared.u16 %ceria__dimensions, [ceria__record+{dimensions}];
 ld.shared.u32 %ceria__x, [ceria__record+{next_at}];
+ld.shared.u32 %ceria__y, [ceria__group];
+{read_places}
+setp.ge.u32 %ceria__p, %ceria__me, %ceria__kept;
+@%ceria__p ret;
 setp.ne.and.u32 %ceria__p, %ceria__x, 0, %ceria__fetches;
 @!%ceria__p bra ceria__fetched;
 mad.wide.u32 %ceria__a, %ceria__x, 1, %ceria__table;
@@ -104,15 +109,11 @@ mov.u64 %ceria__b, %globaltimer;
 not.b64 %ceria__b, %ceria__b;
 red.relaxed.gpu.global.max.u64 [%ceria__a+{inverted_start}], %ceria__b;
 ceria__stamped:
-ld.shared.u32 %ceria__y, [ceria__group];
-ld.shared.u16 %ceria__dimensions, [ceria__record+{dimensions}];
-{read_places}
 mov.u32 %ceria__tid0, %ceria__me;
 mov.u32 %ceria__tid1, 0;
 mov.u32 %ceria__tid2, 0;
-ld.shared.u16 %ceria__x, [ceria__record+{threads}];
-setp.ge.u32 %ceria__q, %ceria__me, %ceria__x;
-setp.eq.u32 %ceria__p, %ceria__ntid0, %ceria__x;
+setp.ge.u32 %ceria__q, %ceria__me, %ceria__threads;
+setp.eq.u32 %ceria__p, %ceria__ntid0, %ceria__threads;
 @%ceria__p bra.uni ceria__placed;
 div.u32 %ceria__x, %ceria__me, %ceria__ntid0;
 rem.u32 %ceria__tid0, %ceria__me, %ceria__ntid0;
@@ -121,9 +122,8 @@ rem.u32 %ceria__tid1, %ceria__x, %ceria__ntid1;
 ceria__placed:
 {find_spare}
 @%ceria__q bra ceria__leave_together;
-ld.shared.u16 %ceria__x, [ceria__record+{kernel}];
 ceria__cases: .branchtargets {labels};
-brx.idx.uni %ceria__x, ceria__cases;
+brx.idx.uni %ceria__kernel, ceria__cases;
 )";
 
 /// Where threads may leave before others reach a barrier, they must really exit, so each counts itself out and the last
@@ -173,6 +173,7 @@ constexpr const char* merged_module = R"(.version {version}
 .reg .pred %ceria__p, %ceria__q, %ceria__fetches, %ceria__timed;
 .reg .b32 %ceria__me, %ceria__x, %ceria__y, %ceria__at, %ceria__end, %ceria__polls, %ceria__chunk<4>;
 .reg .b32 %ceria__tid<3>, %ceria__ntid<3>, %ceria__ctaid<3>, %ceria__nctaid<3>, %ceria__offset<3>, %ceria__dimensions;
+.reg .b32 %ceria__global<3>, %ceria__kept, %ceria__kernel, %ceria__threads;
 .reg .b64 %ceria__table, %ceria__a, %ceria__b, %ceria__deadline;
 {take_ticket}{start_task}{cases}{end_task}}}
 )";
@@ -234,10 +235,11 @@ std::string start_text(const std::vector<std::string>& labels) {
 ld.shared.u16 %ceria__ntid{d}, [ceria__record+{local}];
 ld.shared.u16 %ceria__nctaid{d}, [ceria__record+{groups}];
 ld.shared.u32 %ceria__offset{d}, [ceria__record+{offset}];
+ld.shared.u32 %ceria__global{d}, [ceria__record+{global}];
 )");
-    const std::string find_spare = in_each_dimension(R"(ld.shared.u32 %ceria__y, [ceria__record+{global}];
-mad.lo.u32 %ceria__x, %ceria__ctaid{d}, %ceria__ntid{d}, %ceria__tid{d};
-setp.ge.or.u32 %ceria__q, %ceria__x, %ceria__y, %ceria__q;
+    const std::string find_spare =
+        in_each_dimension(R"(mad.lo.u32 %ceria__x, %ceria__ctaid{d}, %ceria__ntid{d}, %ceria__tid{d};
+setp.ge.or.u32 %ceria__q, %ceria__x, %ceria__global{d}, %ceria__q;
 )");
     return fmt::format(
         start_task, fmt::arg("kernel", offsetof(Record, kernel)), fmt::arg("threads", offsetof(Record, threads)),

@@ -38,7 +38,7 @@ std::vector<Task*> DeviceProxy::built(const Build& build) {
     if (build.limits && !budget_) {
         const DeviceLimits& limits = build.first_limits != nullptr ? *build.first_limits : *build.limits;
         works_in_place_ = limits.works_in_place;
-        merges_ = limits.merges;
+        merges_ = limits.merges && options_.fuse;
         directory_.set_peers(device_, limits.peers);
         if (works_in_place_) writer_.work_in_place();
         budget_.emplace(Budget::bytes_for(limits.memory, limits.host_memory, options_.budget), limits.max_allocation);
@@ -195,12 +195,8 @@ void DeviceProxy::fetch(Segment& segment, Task* task) {
 
 void DeviceProxy::flush(const Task* newest) {
     if (writer_.is_empty() || sent_.size() >= options_.slots) return;
-    // A list that would only wait for the device's thread goes on filling, since a longer one merges better.
-    if (merges_ && !sent_.empty() && !sent_.back()->is_enqueued) {
-        TaskList& last = *sent_.back();
-        last.is_enqueued = !std::exchange(last.holds_next, true) && last.is_met.exchange(true);
-        if (!last.is_enqueued) return;
-    }
+    if (merges_ && !sent_.empty() && !sent_.back()->is_enqueued && writer_.gains_by_waiting())
+        return sent_.back()->held_tasks.store(open_->members.size(), std::memory_order_relaxed);
     send(newest);
 }
 

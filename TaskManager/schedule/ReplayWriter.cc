@@ -28,6 +28,10 @@ ReplayWriter::ReplayWriter(const Bundle& bundle, bool fuses, bool in_place,
         if (obstacle_ != Obstacle::none) return;
         add(member, binding);
     }
+    const auto has_part = [](const Bound& bound) { return bound.launch.kernel->signature.part.exists(); };
+    const auto follows = [](const Bundle::Member& member) { return member.level != 0; };
+    may_merge_ =
+        bundle.has_edges && std::ranges::all_of(members_, has_part) && std::ranges::any_of(bundle.members, follows);
     std::ranges::stable_sort(members_, {}, [](const Bound& bound) { return bound.member->level; });
     if (obstacle_ == Obstacle::none) lay_out_table();
 }
@@ -91,20 +95,28 @@ command::Replay ReplayWriter::write(std::span<const DeviceAddress> places, std::
                                 : table_bytes_ != 0 ? places.back()
                                                     : DeviceAddress();
     command::Replay replay{graph, members_.front().launch.kernel->api};
-    // A join between each level and the next spares an edge for every pair.
+    std::vector<CommandIndex> command_of(members_.size());
     CommandEdges level;
-    CommandEdges join;
+    CommandEdges after;
     for (const Bound& bound : members_) {
-        if (!level.empty() && bound.member->level != (&bound - 1)->member->level) {
-            join.assign(1, static_cast<CommandIndex>(graph->commands.size()));
-            graph->commands.push_back({command::Join(), std::exchange(level, {}), 2 * bound.member->level - 1});
+        const Bundle::Member& member = *bound.member;
+        if (bundle_.has_edges) {
+            after.clear();
+            for (const std::uint32_t place : member.earlier) after.push_back(command_of[place]);
+        } else if (!level.empty() && member.level != (&bound - 1)->member->level) {
+            after.assign(1, static_cast<CommandIndex>(graph->commands.size()));
+            graph->commands.push_back({command::Join(), std::exchange(level, {}), 2 * member.level - 1});
         }
-        level.push_back(static_cast<CommandIndex>(graph->commands.size()));
-        graph->commands.push_back({launch_at(bound, places, table), join, 2 * bound.member->level});
+        level.push_back(command_of[&member - bundle_.members.data()] =
+                            static_cast<CommandIndex>(graph->commands.size()));
+        graph->commands.push_back({launch_at(bound, places, table), after, 2 * member.level});
         if (bound.launch.kernel->api != replay.api) replay.api.reset();
     }
     graph->sort();
+    graph->thin_edges();
+    if (fuses_ && may_merge_) replay.unfused = graph->without_table();
     if (fuses_) fuse_launches(*graph, table, most_table_bytes);
+    graph->thin_edges();
     graph->for_each<command::Launch>([&](const command::Launch& launch) { replay.launches += launch.launches(); });
     return replay;
 }

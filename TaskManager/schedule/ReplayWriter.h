@@ -58,6 +58,7 @@ private:
     const Bundle& bundle_;
     bool fuses_;
     bool in_place_;
+    bool may_merge_ = false; ///< Into one launch, in which some members wait for others.
     Obstacle obstacle_ = Obstacle::none;
     std::uint32_t alignment_ = widest_alignment;
     std::vector<std::uint32_t> least_alignments_;

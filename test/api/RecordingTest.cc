@@ -158,7 +158,9 @@ TEST_CASE("replays equal spawning again on the machine's devices", "[device][por
 
 TEST_CASE_METHOD(Workshop, "a recording has run nothing, and its kernels replay as one list, fused by level",
                  "[device][portable]") {
-    start(GENERATE(Bench::scripted, Bench::real, Bench::real_in_place));
+    const Bench bench = GENERATE(Bench::scripted, Bench::real, Bench::real_in_place);
+    start(bench);
+    const bool is_card = bench != Bench::scripted && manager->devices().front().kind == DeviceInfo::Kind::gpu;
     std::vector<Words> arrays(20, Words(100));
     const Recording recording = manager->record([&] {
         for (int step = 0; step < 60; ++step) {
@@ -168,13 +170,17 @@ TEST_CASE_METHOD(Workshop, "a recording has run nothing, and its kernels replay 
     CHECK(recording.size() == 1200);
     manager->wait_all();
     CHECK(manager->stats().tasks == 0);
+    std::uint64_t launches_before = 0;
     for (Word round = 1; round <= 4; ++round) {
         recording.spawn();
         manager->wait_all();
         CHECK(arrays == std::vector(20, Words(100, 160 * round - 100)));
         for (Words& array : arrays) std::ranges::fill(array, 160 * round);
         const Stats stats = manager->stats();
-        CHECK(std::tuple(stats.tasks, stats.lists, stats.launches) == std::tuple(1200 * round, round, 60 * round));
+        CHECK(std::tuple(stats.tasks, stats.lists) == std::tuple(1200 * round, round));
+        // A card may merge the levels too.
+        const std::uint64_t launches = stats.launches - std::exchange(launches_before, stats.launches);
+        CHECK((launches == 60 || (launches == 1 && is_card)));
     }
 }
 

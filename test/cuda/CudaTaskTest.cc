@@ -12,6 +12,8 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <numeric>
+#include <set>
 #include <stdexcept>
 
 namespace cuda_task_test {
@@ -96,7 +98,7 @@ TEST_CASE_METHOD(Card, "CUDA tasks fuse, each with its own values and its own vi
     Words expected = counting(items, 1000 * static_cast<Word>(range.sizes[2]));
     expected.push_back(0);
     CHECK(outs == std::vector(64, expected));
-    CHECK((range.dimensions == 3 ? launches == 64 : launches < 16));
+    CHECK(launches < 16);
 }
 
 TEST_CASE_METHOD(Card, "structs, bytes, params and empty ranges reach CUDA kernels, fused or alone", "[.cuda]") {
@@ -204,6 +206,67 @@ TEST_CASE("a CUDA native function gets a stream, device pointers and its worker'
     }
     CHECK(matrix == Words{1, 1, 1, 1, 1, 7, 7, 1, 1, 7, 7, 1, 1, 1, 1, 1});
     CHECK(witness.use_count() == 1);
+}
+
+TEST_CASE("native functions that ask for it get streams of their own, and keep their order", "[.cuda]") {
+    struct Handle {
+        explicit Handle(const CudaStream& worker) : stream(worker.stream) {}
+        CUstream stream;
+    };
+    const bool concurrent = GENERATE(false, true);
+    constexpr std::size_t parts = 16;
+    constexpr std::size_t words = 1 << 20;
+    std::set<CUstream> streams;
+    TaskManager manager({.devices = "cuda"});
+    manager.gpu_register_native(Native,
+                                [&](const CudaStream& worker, CudaRange<const Word> from, CudaRange<Word> to) {
+                                    if (worker.own<Handle>().stream != worker.stream) throw std::logic_error("shared");
+                                    streams.insert(worker.stream);
+                                    detail::cu().cuMemcpyDtoDAsync(detail::address_of(to.data),
+                                                                   detail::address_of(from.data),
+                                                                   to.size() * sizeof(Word), worker.stream);
+                                },
+                                {.concurrent = concurrent});
+    Words start(parts * words);
+    std::iota(start.begin(), start.end(), 0);
+    std::vector<Buffer<Word>> rows{manager.adopt(Words(start))};
+    while (rows.size() < 8) {
+        rows.push_back(manager.allocate<Word>(start.size()));
+        for (std::size_t at = 0; at < start.size(); at += words)
+            manager.create_task(Native, in(rows.rbegin()[1].slice(at, words)), overwrite(rows.back().slice(at, words)))
+                .spawn();
+    }
+    CHECK(bool(contents(rows.back()) == start));
+    CHECK((streams.size() > 1) == concurrent);
+}
+
+TEST_CASE_METHOD(Card, "a replayed chain whose links start early reads what the link before wrote", "[.cuda]") {
+    manager.gpu_register_source(Other, R"(
+        __global__ void turn(const unsigned* __restrict__ from, unsigned* __restrict__ to) {
+            const unsigned n = gridDim.x * blockDim.x, i = blockIdx.x * blockDim.x + threadIdx.x;
+            to[i] = from[n - 1 - i] + 1;
+        })",
+                                "turn");
+    // Several chains make fused links.
+    const std::size_t chains = GENERATE(1, 4);
+    constexpr std::size_t words = 8192;
+    constexpr Word links = 500;
+    constexpr Word replays = 20;
+    const std::array rows{manager.allocate<Word>(chains * words), manager.allocate<Word>(chains * words)};
+    std::ranges::fill(rows[0].write(), 0);
+    const Recording recording = manager.record([&] {
+        for (Word link = 0; link < links; ++link) {
+            for (std::size_t at = 0; at < chains * words; at += words) {
+                manager
+                    .create_task(Other, in(rows[link % 2].slice(at, words)),
+                                 overwrite(rows[1 - link % 2].slice(at, words)))
+                    .NDrange({words}, {256})
+                    .spawn();
+            }
+        }
+    });
+    for (Word replay = 0; replay < replays; ++replay) recording.spawn();
+    CHECK(bool(contents(rows[0]) == Words(chains * words, links * replays)));
 }
 
 TEST_CASE_METHOD(Card, "an adopted array is pinned until its last handle goes", "[.cuda]") {

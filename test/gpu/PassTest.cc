@@ -12,7 +12,9 @@
 
 #include <fmt/core.h>
 
+#include <bitset>
 #include <cstring>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -132,6 +134,32 @@ struct GraphRig {
 TEST_CASE_METHOD(GraphRig, "an upload runs through padding, but never over bytes that another copy may own") {
     add_copy<command::Upload>({transfer(128, 5000, 100, 28), transfer(0, 1000, 100), transfer(256, 9000, 10)});
     CHECK(steps() == Lines{"up 228 in 2", "up 10 in 1"});
+}
+
+TEST_CASE_METHOD(GraphRig, "thinning the edges keeps every order, and leaves a chain one edge a link") {
+    constexpr std::size_t size = 60;
+    const auto ancestors = [&] {
+        std::vector<std::bitset<size>> all(size);
+        for (CommandIndex index = 0; index < size; ++index) {
+            for (const CommandIndex earlier : graph[index].after) (all[index] |= all[earlier]).set(earlier);
+        }
+        return all;
+    };
+    const unsigned seed = GENERATE(range(0U, 20U));
+    const bool is_chain = seed % 4 == 0;
+    std::mt19937 random(seed);
+    for (CommandIndex index = 0; index < size; ++index) {
+        CommandEdges after;
+        for (std::size_t edges = index == 0 ? 0 : random() % 4; edges > 0; --edges)
+            after.push_back(static_cast<CommandIndex>(random() % index));
+        if (is_chain && index != 0) after.push_back(index - 1);
+        add(command::Launch(), index, after);
+    }
+    graph.sort();
+    const auto before = ancestors();
+    graph.thin_edges();
+    CHECK(ancestors() == before);
+    if (is_chain) CHECK(std::ranges::all_of(graph.commands, [](const Command& one) { return one.after.size() <= 1; }));
 }
 
 TEST_CASE_METHOD(GraphRig, "a download bridges a small gap and not a large one") {

@@ -43,6 +43,7 @@ TEST_CASE("merged modules of generated kernels assemble for three architectures"
     for (const Signature& kernel : program.kernels) {
         CAPTURE(kernel.name, kernel.why_not_fused, kernel.why_not_merged);
         CHECK(kernel.has_flat_form());
+        CHECK((architecture >= 90 || !kernel.may_start_early));
         REQUIRE(kernel.part.exists());
         CHECK(kernel.part.code.find(".nc") == std::string::npos);
         by_weight[kernel.part.is_heavy].push_back(&kernel.part);
@@ -79,6 +80,20 @@ TEST_CASE("a kernel that cannot be shown safe to merge says why", "[.nvrtc]") {
         CHECK((causes.contains(name) ? contains(cause, causes.at(name)) : cause.empty()));
     }
     CHECK(contains(signatures_of("__global__ void k() {}", "-Xptxas=-O1").at("k").why_not_merged, "assembler"));
+}
+
+TEST_CASE("a kernel starts early only if none of its loads could come before its wait", "[.nvrtc]") {
+    const auto kernels = signatures_of(R"(
+        __device__ int table[4] = {1, 2, 3, 4};
+        __device__ __noinline__ int load(const int* x) { return __ldg(x); }
+        __global__ void plain(const int* __restrict__ x, int* __restrict__ y) { *y = *x; }
+        __global__ void looks_up(int* x) { *x = __ldg(table + *x); }
+        __global__ void calls(int* x) { x[1] = load(x); })");
+    for (const auto& [name, kernel] : kernels) {
+        CAPTURE(name);
+        CHECK(kernel.is_rewritten);
+        CHECK(kernel.may_start_early == (name == "plain"));
+    }
 }
 
 TEST_CASE("a work-group goes on to another task only if no thread can skip a barrier", "[.nvrtc]") {

@@ -82,7 +82,9 @@ Outcome run(TaskManager& manager, const Sample& sample, const std::vector<Job>& 
         for (const Job& job : jobs) spawn(manager, sample, job, words);
     };
     spawn_all();
-    manager.record(spawn_all).spawn();
+    const Recording recording = manager.record(spawn_all);
+    // A card makes a graph of its own from the second replay on.
+    for (int replay = 0; replay < 3; ++replay) recording.spawn();
     manager.wait_all();
     const auto result = words.read();
     return {{result.begin(), result.end()}, manager.stats().launches - before};
