@@ -13,6 +13,7 @@
 #include <cstdio>
 #include <memory>
 #include <random>
+#include <stdexcept>
 #include <system_error>
 
 namespace example {
@@ -74,10 +75,20 @@ void replace(const fs::path& path, const fs::file_status& old, std::string_view 
 
 } // namespace
 
+std::string input_name(const fs::path& path) {
+    return path == "-" ? "standard input" : printable(path.native());
+}
+
 std::string read_file(const fs::path& path, std::size_t most) try {
     return path == "-" ? read_all(stdin, most) : read_all(open_file(path, "rb").get(), most);
 } catch (const std::system_error& error) {
-    throw std::system_error(error.code(), path == "-" ? "standard input" : printable(path.native()));
+    throw std::system_error(error.code(), input_name(path));
+}
+
+void check_output(const fs::path& path) {
+    const fs::path whole = fs::absolute(path);
+    if (is_directory(whole)) throw std::runtime_error(printable(path.native()) + ": Is a directory");
+    if (!is_directory(whole.parent_path())) throw std::runtime_error(printable(path.native()) + ": No such directory");
 }
 
 void write_file(const fs::path& path, std::string_view bytes) try {

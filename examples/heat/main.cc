@@ -4,6 +4,7 @@
 #include "Solver.h"
 #include "Stencil.h"
 #include "common/Console.h"
+#include "common/Files.h"
 #include "common/Program.h"
 #include "common/Progress.h"
 
@@ -12,7 +13,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <filesystem>
 #include <stdexcept>
 
 namespace heat {
@@ -26,13 +26,6 @@ struct Options {
     std::uint64_t strips = 0;
     std::string output = "heat.png";
 };
-
-/// Finds a mistyped path before the run, which may be long.
-void check_output(const std::string& output) {
-    const std::filesystem::path path = std::filesystem::absolute(output);
-    if (is_directory(path)) throw std::runtime_error(example::printable(output) + ": Is a directory");
-    if (!is_directory(path.parent_path())) throw std::runtime_error(example::printable(output) + ": No such directory");
-}
 
 Solver prepare(example::Session& session, Size size, std::size_t strips) {
     const example::Progress progress([] { return "preparing"; });
@@ -72,7 +65,7 @@ void verify(Size size, const Limits& limits, const Outcome& outcome, std::span<c
 }
 
 int run(example::Session& session, const Options& options) {
-    check_output(options.output);
+    example::check_output(options.output);
     const Size size{options.width, options.height};
     const Limits limits{static_cast<float>(options.tolerance), options.steps};
     Solver solver = prepare(session, size, options.strips);
