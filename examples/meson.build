@@ -46,6 +46,7 @@ else
   message('Random123 was not found, so the example pi is left out.')
 endif
 subdir('heat')
+subdir('conjugate_gradient')
 
 clblast = dependency('clblast', required: false, include_type: 'system')
 openblas = dependency('openblas', required: false, include_type: 'system')
