@@ -105,11 +105,9 @@ std::vector<std::uint32_t> cut_rows(const Matrix& matrix, std::size_t blocks) {
     return cuts;
 }
 
-long double row_times(const Matrix& matrix, std::size_t row, std::span<const double> x) {
+long double dot(std::span<const double> u, std::span<const double> v) {
     long double sum = 0;
-    for (std::uint32_t i = matrix.starts[row]; i < matrix.starts[row + 1]; ++i) {
-        sum += static_cast<long double>(matrix.values[i]) * x[matrix.columns[i]];
-    }
+    for (std::size_t i = 0; i < u.size(); ++i) sum += static_cast<long double>(u[i]) * v[i];
     return sum;
 }
 

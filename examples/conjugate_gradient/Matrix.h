@@ -30,6 +30,14 @@ struct Matrix {
     std::vector<double> diagonal;
 
     [[nodiscard]] std::size_t rows() const { return diagonal.size(); }
+
+    /// One element of A x, in the precision of `Real`.
+    template <class Real>
+    [[nodiscard]] Real row_times(std::size_t row, std::span<const double> x) const {
+        Real sum = 0;
+        for (std::uint32_t i = starts[row]; i < starts[row + 1]; ++i) sum += Real{values[i]} * x[columns[i]];
+        return sum;
+    }
 };
 
 /// Makes a square matrix of fewer than 2³² entries, which lie within it in any order. Those at one place are summed.
@@ -45,7 +53,7 @@ Matrix spring_net(std::uint32_t side);
 /// of each, and then the number of rows.
 std::vector<std::uint32_t> cut_rows(const Matrix& matrix, std::size_t blocks);
 
-/// One element of A x, summed in extended precision.
-long double row_times(const Matrix& matrix, std::size_t row, std::span<const double> x);
+/// u · v in extended precision, where no product of two doubles overflows.
+long double dot(std::span<const double> u, std::span<const double> v);
 
 } // namespace conjugate_gradient

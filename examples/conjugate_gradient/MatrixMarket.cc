@@ -1,6 +1,7 @@
 #include "MatrixMarket.h"
 
 #include "LineReader.h"
+#include "common/Files.h"
 
 #include <fmt/format.h>
 
@@ -11,6 +12,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <iterator>
+#include <stdexcept>
 
 namespace conjugate_gradient {
 namespace {
@@ -59,10 +61,10 @@ bool next_words(LineReader& lines, Words& words) {
 }
 
 void expect_words(const LineReader& lines, const Words& words, std::size_t count, std::string_view form) {
-    if (words.size() != count) {
-        lines.refuse(
-            fmt::format("expected \"{}\", not {}", form, excerpt({words.front().begin(), words.back().end()})));
-    }
+    if (words.size() == count) return;
+    lines.refuse(fmt::format("expected \"{}\", but there are too {} words in {}", form,
+                             words.size() < count ? "few" : "many",
+                             excerpt({words.front().begin(), words.back().end()})));
 }
 
 /// `std::from_chars` takes no plus sign.
@@ -242,7 +244,8 @@ std::vector<double> read_vector(const std::string& path, std::size_t rows) {
     for (const Entry& entry : read_entries(lines, header)) {
         vector[entry.row] += entry.value;
         if (!std::isfinite(vector[entry.row])) {
-            lines.refuse(fmt::format("the sum of the entries in row {} overflows", entry.row + 1));
+            throw std::runtime_error(fmt::format("{}: the sum of the entries in row {} overflows",
+                                                 example::input_name(path), entry.row + 1));
         }
     }
     return vector;

@@ -1,6 +1,7 @@
 // Solves a sparse system A x = b from Matrix Market files by conjugate gradients, in blocks of rows.
 
 #include "MatrixMarket.h"
+#include "Reference.h"
 #include "Solution.h"
 #include "common/Console.h"
 #include "common/Files.h"
