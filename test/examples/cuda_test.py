@@ -63,6 +63,13 @@ class Examples(TestCase):
         self.assertGreater(total("evictions", self.on_card(*VERIFIED, *large, env={"CERIA_DEVICE_MEMORY": "256K"})), 0)
         self.check_noticed(("heat.cu", "0.25f *", "0.2499999f *"), "differs", *plate)
 
+    def test_conjugate_gradient(self):
+        for side, blocks in [(1, 1), (67, 1), (67, 13)]:
+            with self.subTest(side=side, blocks=blocks):
+                result = self.on_card(*VERIFIED, "--side", str(side), "--blocks", str(blocks))
+                self.assertLessEqual(float(result.stdout.split()[-1]), 1e-8)
+        self.check_noticed(("conjugate_gradient.cu", "state->beta * p[row]", "0"), "differs", "--side", "5")
+
     def test_cholesky(self):
         cases = [(1, 16, "auto", 1), (301, 37, "auto", 53), (2500, 1100, "auto", 8), (70, 19, "tiles", 16)]
         for size, tile, tasks, on_card in cases:

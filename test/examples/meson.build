@@ -2,7 +2,16 @@
 
 test('twice', find_program('twice_test.py'), args: [twice], suite: 'examples', timeout: 120)
 
-foreach name : ['bitonic_sort', 'cholesky', 'divergence', 'fft_filter', 'heat', 'pi', 'write_through']
+foreach name : [
+  'bitonic_sort',
+  'cholesky',
+  'conjugate_gradient',
+  'divergence',
+  'fft_filter',
+  'heat',
+  'pi',
+  'write_through',
+]
   if is_variable(name)
     test(name, find_program(name + '_test.py'), args: [get_variable(name)], suite: 'examples', timeout: 300)
   endif
@@ -39,7 +48,7 @@ endif
 
 # These need a CUDA card. Without one they are skipped.
 cuda_test = find_program('cuda_test.py')
-cuda_examples = ['twice', 'word_count', 'write_through', 'divergence', 'heat']
+cuda_examples = ['twice', 'word_count', 'write_through', 'divergence', 'heat', 'conjugate_gradient']
 foreach name : cuda_examples + (has_cuda_libraries ? ['cholesky', 'bench'] : [])
   if is_variable(name)
     test(

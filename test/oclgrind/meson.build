@@ -21,6 +21,7 @@ test('kernels', oclgrind_test, args: [oclgrind_kernels, 'Kernels'], kwargs: sett
 foreach name : [
   'bitonic_sort',
   'cholesky',
+  'conjugate_gradient',
   'divergence',
   'fft_filter',
   'heat',

@@ -73,6 +73,13 @@ class Examples(Case):
     def test_heat(self):
         self.check_clean(*VERIFIED, "--width", "20", "--height", "12", "--steps", "2", "--strips", "3")
 
+    def test_conjugate_gradient(self):
+        # Each block of rows has two work-groups. The matrix has two eigenvalues, so two iterations solve it.
+        entries = "".join(f"{i} {i} 2\n{i + 1} {i} 1\n{i + 1} {i + 1} 3\n" for i in range(1, 600, 2))
+        banner = "%%MatrixMarket matrix coordinate real symmetric"
+        (program.SCRATCH / "a.mtx").write_text(f"{banner}\n600 600 900\n{entries}")
+        self.check_clean(*VERIFIED, "--blocks", "2", "--iterations", "2", "a.mtx")
+
     def test_write_through(self):
         self.check_clean(*VERIFIED)
 
