@@ -20,7 +20,7 @@ inline std::int16_t chain_with(std::int16_t chain, std::int16_t device) {
 }
 
 /// Tasks in a row mostly share a command, so only a repeat of the last is left out.
-inline void append_new(CommandNumbers& to, CommandNumber command) {
+[[gnu::always_inline]] inline void append_new(CommandNumbers& to, CommandNumber command) {
     if (to.empty() || to.back() != command) to.emplace_back(command);
 }
 

@@ -148,10 +148,9 @@ Task* Graph::link_put_off(const Task& ended) {
 }
 
 [[gnu::always_inline]] inline void Graph::add_edge(Task& from, const Edge& edge) {
-    const auto& successors = from.node.successors;
     // A task that crosses several segments mostly meets the same predecessors in each.
     const bool is_plain = !edge.is_strict && !edge.is_fold && !edge.needs_end;
-    if (is_plain && !successors.empty() && successors.back().task == edge.task && !successors.back().is_fold) return;
+    if (is_plain && from.node.newest_successor == edge.task->node.serial) return;
     add_new_edge(from, edge);
 }
 
@@ -160,8 +159,9 @@ void Graph::add_new_edge(Task& from, Edge edge) {
     Task& to = *edge.task;
     if (&from == &to) return;
     // Tasks are linked one at a time, so a repeated edge is among the last two: one for folds, and one for all else.
+    const bool may_repeat = edge.is_fold || std::exchange(from.node.newest_successor, to.node.serial) == to.node.serial;
     for (const Edge* last = successors.data() + successors.size();
-         last != successors.data() && (--last)->task == &to;) {
+         may_repeat && last != successors.data() && (--last)->task == &to;) {
         if (last->is_fold != edge.is_fold) continue;
         Edge& same = successors[last - successors.data()];
         same.is_strict |= edge.is_strict;

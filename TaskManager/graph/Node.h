@@ -43,6 +43,7 @@ struct Node {
     /// Its place in spawn order, from 1. It is 0 before admission and after the end, so a (task, serial) pair tells
     /// whether a pooled task is still the one meant.
     std::uint64_t serial = 0;
+    std::uint64_t newest_successor = 0; ///< The serial of the last task to get an edge from it that is no fold.
     /// In a device's lists, its own commands; before that, those of the predecessors that it follows there.
     CommandNumbers commands;
     std::uint32_t weight = 0;     ///< The entries that linking it added to the graph.

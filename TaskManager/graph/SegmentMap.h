@@ -104,6 +104,8 @@ public:
     /// The first segment whose first row ends after `address`, or null.
     [[nodiscard]] Segment* from(std::uintptr_t address);
     [[nodiscard]] bool has_rectangles() const { return !rectangles_.is_empty(); }
+    /// Of all segments together, so at least their number.
+    [[nodiscard]] std::size_t rows() const { return rows_; }
     /// Notes that a task has had to step over that many segments more than one. Returns true each time that such steps
     /// have added up to the rows of all segments, which is what `SegmentJoiner::join_idle` costs, and to `least`.
     bool is_due_for_joining(std::size_t extra_steps, std::size_t least = 0) {
@@ -155,7 +157,7 @@ private:
     Segment* first_ = nullptr;
     Segment* last_ = nullptr;
     std::size_t readers_copied_ = 0;
-    std::size_t rows_ = 0; ///< Of all segments together.
+    std::size_t rows_ = 0;
     std::size_t extra_steps_ = 0;
     bool has_seen_tiles_ = false;
     std::array<Segment*, 4> fingers_{}; ///< Where each stream's last range ended.

@@ -52,6 +52,7 @@ public:
         if (only->device != device || only->has_gaps || access.has_gaps() ||
             ((only->allocation.address.offset() + access.begin() - only->begin) & (least_alignment - 1)) != 0)
             return nullptr;
+        if (only->is_home && only->segments == only->memory->rows()) return only;
         for (const std::uintptr_t end = access.begin() + access.bytes; segment->end < end;) {
             if (segment->has_gaps) return nullptr;
             segment = segment->next;

@@ -31,19 +31,20 @@ public:
         after_.clear();
     }
     /// Commands of earlier lists need no edge.
-    void follow(const CommandNumbers& earlier) {
+    [[gnu::always_inline]] void follow(const CommandNumbers& earlier) {
         const std::size_t commands = list_->graph.commands.size();
         for (const CommandNumber number : earlier) {
             if (index_of(number) < commands) follow(index_of(number));
         }
     }
-    void follow(CommandIndex earlier) {
+    [[gnu::always_inline]] void follow(CommandIndex earlier) {
         if (!after_.empty() && after_.back() == earlier) return;
         after_.push_back(earlier);
         Command& command = (*this)[earlier];
         command.has_followers = true;
         level_ = std::max(level_, (command.level | 1U) + 1);
     }
+    [[nodiscard]] bool follows_commands() const { return !after_.empty(); }
     /// The lowest level on which the step's launch can be.
     [[nodiscard]] std::uint32_t level() const { return level_; }
 
@@ -58,8 +59,11 @@ public:
             prefetch_lines<sizeof(Command) / cache_line + 1>(commands.data() + commands.size() + 2);
         Command& command = commands.emplace_back(std::in_place_type<Work>, level_);
         top_level_ = std::max(top_level_, level_);
-        command.after.emplace_back(upload_);
-        command.after.emplace_back(upload_ + 1);
+        // Every other command of the stage follows these two.
+        if (level_ == stage_level_ + 2) {
+            command.after.emplace_back(upload_);
+            command.after.emplace_back(upload_ + 1);
+        }
         join(last());
         return *std::get_if<Work>(&command.work);
     }

@@ -64,7 +64,8 @@ CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::sp
                                                           std::span<const DeviceAddress> addresses, bool is_timed,
                                                           Open& like) {
     const FlatShare& share = binding.flat;
-    if (share.groups == 0 || share.groups > most_groups_mixed_at_once || is_timed)
+    // A level of dependent tasks has too few of each kernel to pay for the arrays of a mixed launch.
+    if (share.groups == 0 || share.groups > most_groups_mixed_at_once || is_timed || commands_.follows_commands())
         return (like = add_command(task, binding, addresses)).command;
 
     const std::size_t hash = address_of(binding.kernel) / alignof(Kernel) + 7 * share.local[0] + 13 * share.local[1];

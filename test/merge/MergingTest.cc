@@ -5,10 +5,12 @@
 
 #include <fmt/core.h>
 
+#include "gpu/Lull.h"
 #include <chrono>
 #include <numeric>
 #include <optional>
 #include <random>
+#include <thread>
 
 namespace ceria::test::merging_test {
 namespace {
@@ -111,6 +113,20 @@ TEST_CASE_METHOD(MergingRig,
     replay(chain(100, 128));
     CHECK(script.log({"launch"}) == Lines{"launch merged x1", "launch merged x200"});
     CHECK(is_right());
+}
+
+TEST_CASE("a list that is held back is let go once, when it has stopped growing") {
+    detail::TaskList running;
+    detail::Lull lull;
+    const auto has_come_with = [&](std::size_t held) {
+        running.held_tasks = held;
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        return lull.has_come(running);
+    };
+    lull.watch(running);
+    for (const std::size_t held : {0, 0, 1, 5}) CHECK_FALSE(has_come_with(held));
+    CHECK(has_come_with(5));
+    CHECK_FALSE(has_come_with(5));
 }
 
 TEST_CASE("a merged launch that lacks one wait gives wrong bytes") {

@@ -31,8 +31,8 @@ public:
     }
 
     void send(TaskList& list) {
-        // Core holds the next list back behind one that it takes to be not yet enqueued.
-        list.is_met = list.number % 4 != 0;
+        // Core holds the next list back behind the others until their reply.
+        list.is_enqueued = list.number % 4 != 0;
         mailbox_.push_back(&list);
     }
 

@@ -103,7 +103,7 @@ class Check(TraceTest):
         if re.search(b"built without CUDA|install the CUDA", result.stderr):
             self.refused(result, 1, good.name)
             self.skipTest("there is no CUDA toolkit")
-        self.assertRegex(self.succeeded(result), r"scale\(float.*, float\*.*\)\n +fuses")
+        self.assertRegex(self.succeeded(result), r"scale\(float.*, float\*.*\)\n +fuses\n +merges with other")
         self.assertRegex(self.succeeded(run([CERIA, "check", good, "--instance", "fill<int>", "--arch", "90"])),
                          r"sm_90.*\n +fill<int>\(int\*")
         unfed = file_with(".cu", """

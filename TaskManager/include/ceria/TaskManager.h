@@ -184,8 +184,8 @@ public:
     /// must be freed before the manager goes. With no device, or one that works in place, it is ordinary memory.
     [[nodiscard]] std::pmr::memory_resource* pinned_memory();
 
-    /// Opens the devices and builds every registered kernel now, so that no task waits for that. Throws the first
-    /// `BuildError` or `DeviceError`.
+    /// Opens the devices and builds every registered kernel now, and their merged form, so that no task waits for that.
+    /// Throws the first `BuildError` or `DeviceError`.
     void warm_up();
 
     /// The devices in use: `gpu(i)` is the one at index `i`. The first call may take as long as loading the drivers.
