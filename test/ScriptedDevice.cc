@@ -219,7 +219,7 @@ public:
 
     /// Its queue is a null pointer, so it suits only `on_each_worker`.
     std::exception_ptr call(const Launch& launch) override {
-        script_.note(launch.queue == Queue::run ? "call" : "call aside");
+        script_.note("call");
         try {
             launch.kernel->native->call(nullptr, std::array{NativeArgument{launch.row}});
             return nullptr;

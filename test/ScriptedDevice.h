@@ -68,7 +68,8 @@ struct Script {
     std::string unmergeable_kernel; ///< No merged module that has it builds.
     bool drops_waits = false;       ///< Each merged launch leaves one out, which a test must then notice.
     unsigned seed = 1;
-    bool is_prompt = false;            ///< Downloads run as early as they may, and a ticket has ended when anyone asks.
+    std::atomic<bool> is_prompt =
+        false;                         ///< Downloads run as early as they may, and a ticket has ended when anyone asks.
     std::atomic<int> live_objects = 0; ///< Arenas, pinned blocks and tickets.
     /// Called with each line before it is logged, on the thread that made the call. It may block, or throw.
     std::function<void(const std::string&)> on_call;

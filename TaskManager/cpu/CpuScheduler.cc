@@ -32,6 +32,7 @@ void CpuScheduler::start(Tracer* tracer) {
     for (Worker& worker : workers_) {
         worker.index = static_cast<std::int32_t>(&worker - workers_.data());
         worker.job = workers_.size() + 1 + worker.index;
+        worker.dice.seed(worker.job);
         worker.thread = Thread([this, &worker, tracer] {
             if (tracer != nullptr) tracer->name_thread("CPU " + std::to_string(worker.index));
             work(worker);
@@ -182,8 +183,11 @@ bool CpuScheduler::run_next(Worker& worker) {
 Task* CpuScheduler::take_child(std::int32_t worker, const Task* ancestor) {
     if (!has_used_deques_.load(std::memory_order_relaxed)) return nullptr;
     Task* child = pop_child(worker, ancestor);
-    for (std::size_t i = 1; child == nullptr && i < workers_.size(); ++i)
-        child = workers_[(worker + i) % workers_.size()].deque.steal(ancestor);
+    if (child != nullptr) return child;
+    // If each robbed its neighbour, the pieces would shrink along the row while large ones lay elsewhere.
+    const std::size_t first = workers_[worker].dice();
+    for (std::size_t i = 0; child == nullptr && i < workers_.size(); ++i)
+        child = workers_[(first + i) % workers_.size()].deque.steal(ancestor);
     return child;
 }
 

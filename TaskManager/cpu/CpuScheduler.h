@@ -16,6 +16,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <random>
 #include <vector>
 
 namespace ceria::detail {
@@ -102,6 +103,7 @@ private:
         std::uint32_t jobs = 0;      ///< Decides which are timed.
         Clock::time_point read_mail_at;
         Backoff backoff;
+        std::minstd_rand dice; // NOLINT(cert-msc32-c, cert-msc51-cpp): it only spreads the thefts
         Batch released;
         SharedQueue own; ///< Tasks set to `cpu(index)`.
         Thread thread;

@@ -121,13 +121,18 @@ Owned<CUgraphExec> CudaLauncher::instantiate(const CommandGraph& kept) {
     std::vector<CUgraphNode> last_of(kept.commands.size());
     std::vector<CUgraphNode> before;
     std::unordered_set<CUgraphNode> kernels;
+    std::optional<CommandIndex> last_to_await;
     for (const CommandIndex index : kept.order) {
         before.clear();
         for (const CommandIndex earlier : kept[index].after) before.push_back(last_of[earlier]);
+        const auto* const launch = std::get_if<command::Launch>(&kept[index].work);
+        if (launch != nullptr && launch->may_await_groups()) {
+            if (last_to_await) before.push_back(last_of[*last_to_await]);
+            last_to_await = index;
+        }
         std::ranges::sort(before);
         before.erase(std::unique(before.begin(), before.end()), before.end());
         CUgraphNode& last = last_of[index];
-        const auto* const launch = std::get_if<command::Launch>(&kept[index].work);
         if (launch == nullptr && before.size() == 1) last = before.front();
         if (launch == nullptr && before.size() != 1)
             CERIA_CU(cuGraphAddEmptyNode, &last, made, before.data(), before.size());

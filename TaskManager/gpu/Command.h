@@ -156,6 +156,11 @@ struct Launch : Invocation {
     }
     [[nodiscard]] const LaunchShape& shape_of(std::uint32_t task) const { return is_mixed() ? shapes[task] : shape; }
 
+    /// Two such launches side by side could each hold the room that the other needs.
+    [[nodiscard]] bool may_await_groups() const {
+        return kernel->signature.may_await_groups && (is_mixed() || shape.items() > shape.group_size());
+    }
+
     /// How many launches of the driver's it takes.
     [[nodiscard]] std::uint32_t launches() const { return is_merged ? 0 : table ? 1 : tasks; }
     /// One of those. The result points into this command.

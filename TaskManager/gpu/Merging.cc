@@ -41,7 +41,7 @@ std::optional<Record> range_of(const command::Launch& launch, const LaunchShape&
     range.dimensions = static_cast<std::uint16_t>(shape.dimensions);
     range.threads = static_cast<std::uint16_t>(local[0] * local[1] * local[2]);
     if (range.threads > (part.is_heavy ? merged::most_heavy_threads : merged::most_threads)) return std::nullopt;
-    if (part.may_await_groups && groups > 1) return std::nullopt;
+    if (launch.kernel->signature.may_await_groups && groups > 1) return std::nullopt;
     return range;
 }
 
@@ -55,7 +55,7 @@ void sort_and_drop_repeats(std::vector<T>& values) {
 } // namespace
 
 std::string_view why_never_merged(const Signature& kernel) {
-    return kernel.part.may_await_groups
+    return kernel.part.exists() && kernel.may_await_groups
                ? "it may wait for its other work-groups, in a loop with an atomic or volatile load"
                : std::string_view(kernel.why_not_merged);
 }

@@ -98,6 +98,9 @@ public:
             lay_out_row(kernel);
             if (kernel.why_not_fused.empty()) kernel.why_not_fused = rewritten ? verify(kernel, *rewritten) : unbuilt;
             kernel.row_alignment = std::min<std::uint32_t>(kernel.row_alignment, widest_alignment);
+            // A guess on the safe side, which PTX replaces where there is any.
+            kernel.may_await_groups =
+                !is_complete_ || contains(original_.text, "volatile") || contains(original_.text, "atom");
         }
         build_flat_form();
         if (quirks_.has_ptx_binaries) add_merge_parts();

@@ -23,7 +23,6 @@ struct MergePart {
     std::uint32_t stack_bytes = 0;  ///< For each thread.
     Sync sync = Sync::never;
     bool is_heavy = false;          ///< It needs so many registers that it would slow light kernels down.
-    bool may_await_groups = false;  ///< It may wait for other work-groups of its task.
     bool reads_group_count = false; ///< So spare work items would change what it computes.
 
     [[nodiscard]] bool exists() const { return id != 0; }

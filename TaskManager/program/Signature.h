@@ -83,6 +83,8 @@ struct Signature {
     /// build has both.
     std::size_t max_flat_group_size = 0;
     std::size_t local_bytes = 0; ///< Local memory that the kernel declares itself.
+    /// It may wait for other work-groups of its task, and then hangs unless they all get room on the device.
+    bool may_await_groups = false;
     /// On CUDA: it has an early form, and its fused forms too wait on the card for the launch before them.
     bool may_start_early = false;
 

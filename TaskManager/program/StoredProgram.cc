@@ -8,11 +8,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Type, scalar, is_number, is_plain, may_be_pad
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelParameter, name, type_name, declaration, space, is_const, is_volatile,
                                    is_restrict, type, data_alignment, row_offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MergePart, id, version, target, declarations, code, shared_bytes, stack_bytes, sync,
-                                   is_heavy, may_await_groups, reads_group_count)
+                                   is_heavy, reads_group_count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, name, symbol, parameters, row_size, row_alignment, is_rewritten,
                                    max_flat_group_size, ignores_groups, why_not_fused, why_not_run, required_local,
-                                   max_group_size, max_rewritten_group_size, local_bytes, may_start_early, part,
-                                   why_not_merged)
+                                   max_group_size, max_rewritten_group_size, local_bytes, may_await_groups,
+                                   may_start_early, part, why_not_merged)
 
 std::string program_key(const KernelSource& source, const std::vector<std::string>& target) {
     std::string key;

@@ -51,8 +51,6 @@ Conduct::Conduct(std::span<const PtxStatement> statements) : statements_(stateme
         const PtxStatement& statement = statements[place];
         if (statement.opcode == ".reg") read_declaration(statement);
         if (statement.kind != PtxStatement::Kind::instruction) continue;
-        if (!is_known_to_be_safe(statement))
-            throw PtxObstacle{fmt::format("it has the instruction `{}`", statement.opcode)};
         for (const std::string_view word : ptx_words(statement.text)) {
             if (declares(word)) uses_.try_emplace(word, place, place).first->second.second = place;
         }
@@ -60,6 +58,13 @@ Conduct::Conduct(std::span<const PtxStatement> statements) : statements_(stateme
     find_jumps();
     for (std::size_t place = 0; place < statements.size(); ++place) {
         if (is_poll(place)) polls_.push_back(place);
+    }
+}
+
+void Conduct::check_instructions() const {
+    for (const PtxStatement& statement : statements_) {
+        if (statement.kind == PtxStatement::Kind::instruction && !is_known_to_be_safe(statement))
+            throw PtxObstacle{fmt::format("it has the instruction `{}`", statement.opcode)};
     }
 }
 

@@ -17,9 +17,11 @@ namespace ceria::detail {
 
 class Conduct {
 public:
-    /// Throws `PtxObstacle` for an instruction that is not known to be safe in a merged entry.
+    /// Throws `PtxObstacle` for a jump that it cannot follow.
     explicit Conduct(std::span<const PtxStatement> statements);
 
+    /// Throws `PtxObstacle` for an instruction that is not known to be safe in a merged entry.
+    void check_instructions() const;
     /// Whether the word is a register that the function declares.
     [[nodiscard]] bool declares(std::string_view word) const { return width_of(word) != nullptr; }
     [[nodiscard]] MergePart::Sync sync() const;

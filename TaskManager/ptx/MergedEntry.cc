@@ -19,7 +19,7 @@ namespace {
 using merged::Record;
 
 /// A work-group that has waited for this long runs nothing, and fails the launch. Lower it while you change this file.
-constexpr std::chrono::nanoseconds longest_wait = std::chrono::seconds(5);
+constexpr std::chrono::nanoseconds longest_wait = std::chrono::hours(24);
 /// After so many polls, about 50 µs, a work-group naps between them.
 constexpr unsigned eager_polls = 256;
 

@@ -48,11 +48,29 @@ std::map<std::string, std::string, std::less<>> places_of_task(bool is_opencl) {
     return places;
 }
 
+const PtxModule::Function& entry_of(const PtxModule& module, const Signature& kernel) {
+    return module.find(kernel.symbol.empty() ? kernel.name : kernel.symbol);
+}
+
+bool may_await_groups(const PtxModule& module, const PtxModule::Function& entry) {
+    const auto polls = [](const PtxModule::Function& helper) {
+        return !helper.is_kernel && Conduct(ptx_statements(helper.body)).polls();
+    };
+    const auto is_call = [](const PtxStatement& statement) { return statement.is({"call"}); };
+    try {
+        const std::vector<PtxStatement> statements = ptx_statements(entry.body);
+        return Conduct(statements).polls_in_a_loop() ||
+               (std::ranges::any_of(statements, is_call) && std::ranges::any_of(module.functions(), polls));
+    } catch (const PtxObstacle&) {
+        return true;
+    }
+}
+
 class PartWriter {
 public:
     PartWriter(const PtxModule& module, const Signature& kernel)
-        : module_(module), kernel_(kernel), entry_(module.find(kernel.symbol.empty() ? kernel.name : kernel.symbol)),
-          declared_(entry_.parameters()), places_(places_of_task(kernel.symbol.empty())) {}
+        : module_(module), kernel_(kernel), entry_(entry_of(module, kernel)), declared_(entry_.parameters()),
+          places_(places_of_task(kernel.symbol.empty())) {}
 
     MergePart write() && {
         part_.version = module_.setting(".version");
@@ -67,22 +85,15 @@ public:
 
         const std::vector<PtxStatement> statements = ptx_statements(entry_.body);
         const Conduct conduct(statements);
+        conduct.check_instructions();
         if (conduct.registers() > most_heavy_registers)
             throw PtxObstacle{"it needs nearly all of a thread's registers"};
         part_.is_heavy = conduct.registers() > most_light_registers;
         part_.sync = conduct.sync();
-        part_.may_await_groups = conduct.polls_in_a_loop();
         lay_out_variables(statements);
         for (const PtxStatement& statement : statements) part_.code += of_kernel(statement, conduct);
         part_.code += leave();
-
-        std::string helpers;
-        while (!pending_.empty()) {
-            const PtxModule::Function& helper = *pending_.extract(pending_.begin()).value();
-            helpers += of_helper(helper);
-            check_size(part_.code.size() + part_.declarations.size() + helpers.size());
-        }
-        part_.declarations += helpers;
+        part_.declarations += helpers_;
         part_.id = boost::hash_value(std::tie(part_.version, part_.target, part_.declarations, part_.code,
                                               part_.shared_bytes, part_.stack_bytes)) |
                    1U;
@@ -132,7 +143,8 @@ private:
             words.end() - named > 2 || overlaid_.contains(name))
             throw PtxObstacle{"its inline assembly declares a variable"};
         const std::size_t count = declaration.ends_with(']') ? number_in(words.back()) : 1;
-        const std::size_t offset = round_up(end, number_in(words[2]));
+        // Alone, an array is aligned for vectors whatever its type, and kernels count on that.
+        const std::size_t offset = round_up(end, std::max<std::size_t>(number_in(words[2]), 16));
         overlaid_.emplace(name, fmt::format("ceria__{}+{}", space, offset));
         end = static_cast<std::uint32_t>(offset + count * number_in(words[3].substr(2)) / 8);
     }
@@ -181,9 +193,21 @@ add.u64 {0}, {0}, %ceria__a;
         }
     }
 
+    /// The depth of a recursion is unknown, so the driver could not size the stack for any kernel of the module.
+    void add_helper(const PtxModule::Function& helper) { // NOLINT(misc-no-recursion): as deep as the kernel's calls
+        if (!open_.insert(&helper).second) throw PtxObstacle{"it calls a recursive function"};
+        if (reached_.insert(helper.symbol).second) {
+            const std::string text = of_helper(helper);
+            helpers_ += text;
+            check_size(part_.code.size() + part_.declarations.size() + helpers_.size());
+        }
+        open_.erase(&helper);
+    }
+
     std::string of_helper(const PtxModule::Function& helper) {
         const std::vector<PtxStatement> statements = ptx_statements(helper.body);
         const Conduct conduct(statements);
+        conduct.check_instructions();
         const auto is_for_kernels = [](const PtxStatement& one) { return one.is({"exit"}) || one.opcode == ".shared"; };
         if (conduct.sync() != MergePart::Sync::never || conduct.polls() ||
             std::ranges::any_of(statements, is_for_kernels))
@@ -230,12 +254,12 @@ add.u64 {0}, {0}, %ceria__a;
         if (conduct.declares(word) || is_harmless_register(word)) return std::string(word);
         if (word.starts_with('%'))
             throw PtxObstacle{
-                fmt::format("it reads `{}` in inline assembly or in a function that is not inlined", word)};
+                fmt::format("it reads the register `{}`, which a merged launch cannot give it there", word)};
         const auto helper = std::ranges::find(module_.functions(), word, &PtxModule::Function::symbol);
         const auto variable = std::ranges::find(module_.variables(), word, &PtxModule::Variable::symbol);
         if (helper != module_.functions().end()) {
             if (helper->is_kernel || !statement.is({"call"})) throw PtxObstacle{"it takes the address of a function"};
-            if (reached_.insert(word).second) pending_.insert(&*helper);
+            add_helper(*helper);
         } else if (variable != module_.variables().end()) {
             if (reached_.insert(word).second) add_table(*variable);
             if (statement.is({"mov", "cvta"}) && !statement.opcode.ends_with("64"))
@@ -274,13 +298,15 @@ add.u64 {0}, {0}, %ceria__a;
     std::map<std::string, std::string, std::less<>> places_;
     std::map<std::string_view, std::string> overlaid_; ///< The address of each shared or local variable.
     std::set<std::string_view> reached_;               ///< Helpers and tables.
-    std::set<const PtxModule::Function*> pending_;     ///< The helpers among those that are not written yet.
+    std::set<const PtxModule::Function*> open_;        ///< The helpers that are being written.
+    std::string helpers_;
     MergePart part_;
 };
 
 } // namespace
 
 void add_merge_part(const PtxModule& module, std::string_view options, Signature& kernel) {
+    kernel.may_await_groups = may_await_groups(module, entry_of(module, kernel));
     if (!kernel.is_rewritten) return;
     try {
         // They are not in the PTX, and some change how numbers are rounded.

@@ -9,6 +9,7 @@
 #include "gpu/QueueChoice.h"
 
 #include <ceria/Error.h>
+#include <ceria/opencl.h>
 
 #include <fmt/core.h>
 
@@ -292,6 +293,28 @@ TEST_CASE_METHOD(GraphRig, "narrow launches that do not fuse run side by side, a
     CHECK(routes() == Lines{"run", "side 0 after start", "run", "side 0", "side 0 after 3", "end after 5"});
     spread.overtakes = true;
     CHECK(routes() == Lines{"side 1", "side 2", "run", "side 2", "side 2 after 3", "end after 1 5"});
+}
+
+TEST_CASE_METHOD(GraphRig, "launches whose work-groups may wait for each other take turns on the run queue") {
+    kernel.signature.is_rewritten = false;
+    kernel.signature.may_await_groups = true;
+    for (const std::size_t items : {128, 128, 64}) add_task(2).shape = {{items, 1, 1}, {64, 1, 1}};
+    spread.takes_launches = spread.overtakes = true;
+    CHECK(routes() == Lines{"run", "run", "side 0", "end after 3"});
+}
+
+TEST_CASE_METHOD(GraphRig, "independent native calls run side by side only if they ask for it") {
+    const auto native = native_function([](const OpenClQueue& /*queue*/) {});
+    kernel.native = native.get();
+    for (int i = 0; i < 2; ++i) {
+        command::Call call;
+        call.kernel = &kernel;
+        add(std::move(call), 2);
+    }
+    spread.takes_calls = true;
+    CHECK(routes() == Lines{"run", "run", "end"});
+    native->is_concurrent = true;
+    CHECK(routes() == Lines{"run", "side 0 after start", "end after 2"});
 }
 
 TEST_CASE("the devices are the GPUs by default, else the others, or those that the setting names") {

@@ -2,10 +2,10 @@
 
 #include "Catch.h"
 #include "ScriptedDevice.h"
+#include "gpu/Lull.h"
 
 #include <fmt/core.h>
 
-#include "gpu/Lull.h"
 #include <chrono>
 #include <numeric>
 #include <optional>
@@ -127,6 +127,24 @@ TEST_CASE("a list that is held back is let go once, when it has stopped growing"
     for (const std::size_t held : {0, 0, 1, 5}) CHECK_FALSE(has_come_with(held));
     CHECK(has_come_with(5));
     CHECK_FALSE(has_come_with(5));
+}
+
+TEST_CASE_METHOD(MergingRig, "a list that is held back is enqueued while the one before it still runs") {
+    // The scheduler then polls, and the first list does not end until it is prompt.
+    script.limits.waits_asleep = false;
+    start();
+    words.prefetch(gpu(0));
+    const auto comes_true = [](const auto& holds) { return detail::spin_until(std::chrono::seconds(20), holds); };
+    script.is_prompt = true;
+    manager->warm_up();
+    manager->wait_all();
+    script.is_prompt = false;
+    for (std::size_t lists = 1; lists <= 2; ++lists) {
+        spawn(chain(1, 64));
+        CHECK(comes_true([&] { return script.log({"launch"}).size() == lists; }));
+    }
+    script.is_prompt = true;
+    CHECK(is_right());
 }
 
 TEST_CASE("a merged launch that lacks one wait gives wrong bytes") {

@@ -58,6 +58,8 @@ TEST_CASE("a kernel that cannot be shown safe to merge says why", "[.nvrtc]") {
         __device__ __noinline__ int where() { return threadIdx.x; }
         __device__ __noinline__ int meet(int x) { return __syncthreads_count(x); }
         struct Large { int words[120]; };
+        __device__ __noinline__ int fib(int n) { return n < 2 ? n : fib(n - 1) * fib(n - 2) + 1; }
+        __global__ void recurses(int* x) { *x = fib(*x); }
         __global__ void counts(int* x) { x[0] = ++calls; }
         __global__ void prints(int* x) { printf("%d", x[0]); }
         __global__ void asks(int* x) { x[where()] = 1; }
@@ -68,18 +70,40 @@ TEST_CASE("a kernel that cannot be shown safe to merge says why", "[.nvrtc]") {
         __global__ void locks(int* x) { while (atomicCAS(x, 0, 1) != 0) {} }
         __global__ void tallies(int n, int* x) { for (int i = 0; i < n; ++i) atomicAdd(x + i, 1); }
         __global__ void draws(int* x) { x[1 + atomicAdd(x, 1)] = 1; })");
-    const std::map<std::string, std::string> causes{
-        {"counts", "`__device__` variable"}, {"prints", "`printf`"},        {"asks", "`%tid.x`"},
-        {"meets", "other threads"},          {"large", "448 bytes"},        {"copies", "`cp.async.wait_all`"},
-        {"spins", "other work-groups"},      {"locks", "other work-groups"}};
+    const std::map<std::string, std::string> causes{{"counts", "`__device__` variable"},
+                                                    {"recurses", "recursive"},
+                                                    {"prints", "`printf`"},
+                                                    {"asks", "`%tid.x`"},
+                                                    {"meets", "other threads"},
+                                                    {"large", "448 bytes"},
+                                                    {"copies", "`cp.async.wait_all`"},
+                                                    {"spins", "other work-groups"},
+                                                    {"locks", "other work-groups"}};
     for (const auto& [name, kernel] : kernels) {
         const std::string cause(why_never_merged(kernel));
         CAPTURE(name, cause);
         CHECK(kernel.is_rewritten);
-        CHECK(kernel.part.exists() == (!causes.contains(name) || kernel.part.may_await_groups));
+        CHECK(kernel.part.exists() == (!causes.contains(name) || kernel.may_await_groups));
         CHECK((causes.contains(name) ? contains(cause, causes.at(name)) : cause.empty()));
     }
+    CHECK(
+        signatures_of("__device__ volatile int n = 1; __global__ void k() { while (n) {} }").at("k").may_await_groups);
     CHECK(contains(signatures_of("__global__ void k() {}", "-Xptxas=-O1").at("k").why_not_merged, "assembler"));
+}
+
+TEST_CASE("a merged kernel's shared arrays are aligned for vectors, and its waits outlast any kernel", "[.nvrtc]") {
+    const Signature kernel = signatures_of(R"(
+        __global__ void k(float4* x) {
+            __shared__ int count;
+            __shared__ float tile[1024];
+            reinterpret_cast<float4*>(tile)[threadIdx.x] = x[atomicAdd(&count, 1)];
+            __syncthreads();
+            x[threadIdx.x].x = tile[count];
+        })")
+                                 .at("k");
+    CHECK(contains(kernel.part.code, "ceria__shared+16"));
+    CHECK_FALSE(contains(kernel.part.code, "ceria__shared+4,"));
+    CHECK(contains(assemble_merged({&kernel.part}, Api::cuda), ", 86400000000000;"));
 }
 
 TEST_CASE("a kernel starts early only if none of its loads could come before its wait", "[.nvrtc]") {

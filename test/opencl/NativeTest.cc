@@ -71,6 +71,19 @@ TEST_CASE_METHOD(Workshop, "native functions and kernels chain on the device", "
     CHECK(contents(x) == Words(9, 4));
 }
 
+TEST_CASE_METHOD(Workshop, "concurrent native functions keep their order with kernels", "[device]") {
+    start(GENERATE(Bench::real, Bench::real_in_place)).gpu_register_native(SetAll, set_all, {.concurrent = true});
+    // Every other part is misaligned for a sub-buffer, and gets a copy.
+    constexpr std::size_t part = 128 * 1024 + 64;
+    const Buffer<Word> x = manager->allocate<Word>(16 * part);
+    for (Word value = 1; value < 5; ++value) {
+        for (std::size_t at = 0; at < x.size(); at += part)
+            manager->create_task(SetAll, value, overwrite(x.slice(at, part))).spawn();
+        task(Increment, GPU_ANY, inout(x)).spawn();
+    }
+    CHECK(bool(contents(x) == Words(x.size(), 5)));
+}
+
 TEST_CASE_METHOD(Workshop, "what a native function throws fails its task alone", "[device]") {
     start(GENERATE(Bench::real, Bench::real_in_place)).gpu_register_native(SetAll, set_all);
     Words x(2);
