@@ -30,7 +30,7 @@ Region region_of(Bytes bytes) {
 
 OwnTask internal_task_on(BufferState& buffer, const Region& bytes, InternalWork work, Places places = 0) {
     const Mode mode = work == InternalWork::read_view || work == InternalWork::prefetch ? Mode::in : Mode::inout;
-    const Argument range{pointer_to(bytes.begin), bytes.width, &type_of<std::byte>, mode, true, &buffer};
+    const Argument range{pointer_to(bytes.begin), bytes.width, &type_of<std::byte>, mode, true, false, &buffer};
     OwnTask task(
         *buffer.runtime, work, [](SchedTask&) {}, std::array{range});
     task->as<role::Own>()->places = places;

@@ -1,6 +1,7 @@
 #include <ceria/HTask.h>
 
 #include "api/Preparation.h"
+#include "api/ReplayHandle.h"
 #include "api/Runtime.h"
 #include "api/Waits.h"
 #include "support/Say.h"
@@ -10,6 +11,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <exception>
 
 namespace ceria {
@@ -83,6 +85,11 @@ detail::RangeOffset checked_offset(const Task& task, const Extent& global, const
 
 [[noreturn, gnu::cold]] void refuse_empty() {
     throw UsageError("the HTask is empty: it was default-constructed or moved from");
+}
+
+/// Those that a handle stands for.
+std::span<Task* const> tasks_of(Task* const& task) {
+    return is_replay_handle(*task) ? task->waits() : std::span(&task, 1);
 }
 
 /// For a handle that is going. It is no error, since a program may decide against a task that it has created.
@@ -180,7 +187,7 @@ HTask& HTask::wait_for(const HTask& other) & {
     Task& awaited = other.task();
     if (&awaited == &own) throw error_in<UsageError>(own, "it cannot wait for itself");
     if (awaited.runtime != own.runtime) throw error_in<UsageError>(own, "it cannot wait for a task of another manager");
-    own.add_wait(awaited);
+    for (Task* one : tasks_of(other.task_)) own.add_wait(*one);
     return *this;
 }
 
@@ -231,15 +238,18 @@ HTask& HTask::spawn() {
 }
 
 void HTask::wait() const {
-    if (const std::exception_ptr error = detail::wait_for_task(task())) std::rethrow_exception(error);
+    const std::exception_ptr error = is_replay_handle(task()) ? wait_for_replay(*task_) : wait_for_task(*task_);
+    if (error) std::rethrow_exception(error);
 }
 
 void HTask::cancel() const {
-    if (task().state == Task::State::recorded)
-        throw error_in<UsageError>(*task_,
-                                   "cancel() was called, but a recorded task runs only as copies: use a TaskGroup");
-    task_->runtime->refuse_if_inherited();
-    task_->set(Task::cancelled);
+    task().runtime->refuse_if_inherited();
+    for (Task* one : tasks_of(task_)) {
+        if (one->state == Task::State::recorded)
+            throw error_in<UsageError>(
+                *one, "cancel() was called, but a recorded task runs only as copies: use the handle of a replay");
+        one->set(Task::cancelled);
+    }
     task_->runtime->stopper().note_cancel();
 }
 
@@ -249,7 +259,11 @@ std::stop_token SchedTask::stop_token() const {
 }
 
 bool HTask::done() const {
-    return detail::show_if_ended(task());
+    if (!is_replay_handle(task())) return show_if_ended(*task_);
+    const auto has_ended = [](const Task* one) { return one->runtime->has_ended(*one); };
+    if (!std::ranges::all_of(task_->waits(), has_ended)) return false;
+    for (Task* one : task_->waits()) show_if_ended(*one);
+    return true;
 }
 
 } // namespace ceria

@@ -45,6 +45,13 @@ namespace {
     extras.folding.is_used = true;
 }
 
+/// Of the last argument.
+[[gnu::noinline]] void note_commuting(Task& task) {
+    if (!task.commutes) task.commuting = 0;
+    task.commutes = true;
+    if (const std::size_t index = task.accesses.size() - 1; index < 32) task.commuting |= 1U << index;
+}
+
 /// Gives a task its accesses, one after the other.
 class AccessWriter {
 public:
@@ -73,6 +80,8 @@ public:
             task_.holds_buffers = true;
         }
         if ((address_of(argument.reducer) | argument.grid.ld) != 0) add_particulars(task_, access, argument, most_);
+        if (argument.commutes) [[unlikely]]
+            note_commuting(task_);
         return access;
     }
 
@@ -384,6 +393,7 @@ void join_posts_group(Task& task, const Frame& frame) {
 void prepare_to_record(Task& task, Registry& registry, unsigned cpu_workers,
                        const std::function<bool(const Task&)>& is_fellow) {
     resolve(task, registry, cpu_workers);
+    if (task.has_reductions() && task.may_use_device()) find_fold_kernels(task, registry);
     for (const Task* awaited : task.waits()) {
         const Task::State state = awaited->state.load(std::memory_order_acquire);
         if (state == Task::State::created || (state == Task::State::recorded && !is_fellow(*awaited)))

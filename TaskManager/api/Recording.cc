@@ -3,8 +3,10 @@
 #include "api/HostReplay.h"
 #include "api/Preparation.h"
 #include "api/Recorder.h"
+#include "api/ReplayHandle.h"
 #include "api/Runtime.h"
 #include "graph/Bundle.h"
+#include "graph/CommuteOrder.h"
 
 #include <ceria/Error.h>
 #include <ceria/TaskManager.h>
@@ -68,10 +70,55 @@ std::size_t least_members_for(const Task& member) {
 /// A recording's tasks, and the bundles among them.
 class Tape : public std::enable_shared_from_this<Tape> {
 public:
-    explicit Tape(std::vector<std::shared_ptr<const Task>> tasks) : tasks_(std::move(tasks)) {
+    Tape(Runtime& runtime, std::vector<std::shared_ptr<const Task>> tasks)
+        : anchor_(make_replay_handle(runtime)), tasks_(std::move(tasks)) {
         for (const std::shared_ptr<const Task>& task : tasks_) {
             awaited_.insert(task->waits().begin(), task->waits().end());
         }
+        reorder_commuting();
+        add_bundles(true);
+        // A device that cannot fold in a replay still gains from bundles of the tasks in between.
+        if (std::ranges::any_of(bundles_, [](const auto& entry) { return !entry.second->folds.empty(); }))
+            add_bundles(false);
+    }
+
+    [[nodiscard]] std::size_t size() const { return tasks_.size(); }
+
+    [[nodiscard]] CountedTask spawn() const {
+        Runtime& runtime = *anchor_->runtime;
+        if (runtime.is_closed() && !tasks_.empty())
+            throw UsageError("a Recording was spawned after the TaskManager ended");
+        CountedTask handle = make_replay_handle(runtime);
+        const bool uses_bundles =
+            Frame::current(runtime) == nullptr && Recorder::current(runtime) == nullptr && !runtime.config().check;
+
+        std::map<const Task*, CountedTask> copies; // Of those that are awaited.
+        auto bundle = uses_bundles ? bundles_.begin() : bundles_.end();
+        for (std::size_t i = 0; i < tasks_.size();) {
+            while (bundle != bundles_.end() && bundle->first < i) ++bundle;
+            if (bundle == bundles_.end() || bundle->first != i) {
+                spawn_copy(*tasks_[i++], copies, *handle);
+            } else if (const std::shared_ptr<Bundle>& whole = (bundle++)->second; try_spawn(runtime, whole, *handle)) {
+                i += whole->members.size();
+            }
+        }
+        return handle;
+    }
+
+private:
+    void reorder_commuting() {
+        const auto is_fixed = [&](const std::shared_ptr<const Task>& task) {
+            return !may_change_places(*task) || awaited_.contains(task.get());
+        };
+        for (auto first = tasks_.begin(); (first = std::find_if_not(first, tasks_.end(), is_fixed)) != tasks_.end();) {
+            const std::vector row(first, std::find_if(first, tasks_.end(), is_fixed));
+            std::vector<const Task*> models;
+            for (const std::shared_ptr<const Task>& task : row) models.push_back(task.get());
+            for (const std::uint32_t place : commuted_order(models)) *first++ = row[place];
+        }
+    }
+
+    void add_bundles(bool with_reductions) {
         BundleBuilder builder;
         const auto close = [&](std::size_t end) {
             const std::size_t size = builder.size();
@@ -81,7 +128,8 @@ public:
             builder = {};
         };
         for (std::size_t i = 0; i < tasks_.size(); ++i) {
-            const bool is_plain = may_be_bundled(*tasks_[i]) && !awaited_.contains(tasks_[i].get());
+            const bool is_plain = may_be_bundled(*tasks_[i]) && !awaited_.contains(tasks_[i].get()) &&
+                                  (with_reductions || !tasks_[i]->has_reductions());
             if (is_plain && builder.add(tasks_[i])) continue;
             close(i);
             if (is_plain) builder.add(tasks_[i]);
@@ -89,37 +137,14 @@ public:
         close(tasks_.size());
     }
 
-    [[nodiscard]] std::size_t size() const { return tasks_.size(); }
-
-    void spawn() const {
-        if (tasks_.empty()) return;
-        Runtime& runtime = *tasks_.front()->runtime;
-        if (runtime.is_closed()) throw UsageError("a Recording was spawned after the TaskManager ended");
-        const bool uses_bundles =
-            Frame::current(runtime) == nullptr && Recorder::current(runtime) == nullptr && !runtime.config().check;
-
-        std::map<const Task*, CountedTask> copies; // Of those that are awaited.
-        auto bundle = uses_bundles ? bundles_.begin() : bundles_.end();
-        for (std::size_t i = 0; i < tasks_.size();) {
-            if (bundle != bundles_.end() && bundle->first == i) {
-                const std::shared_ptr<Bundle>& whole = (bundle++)->second;
-                if (try_spawn(runtime, whole)) {
-                    i += whole->members.size();
-                    continue;
-                }
-            }
-            spawn_copy(*tasks_[i++], copies);
-        }
-    }
-
-private:
-    void spawn_copy(const Task& model, std::map<const Task*, CountedTask>& copies) const {
+    void spawn_copy(const Task& model, std::map<const Task*, CountedTask>& copies, Task& handle) const {
         CountedTask task = copy_of(model);
         for (Task* awaited : model.waits()) {
             if (awaited->state == Task::State::recorded) awaited = copies.at(awaited).get();
             task->add_wait(*awaited);
         }
         model.runtime->spawn(*task);
+        add_to_replay(handle, *task);
         if (awaited_.contains(&model)) copies.emplace(&model, std::move(task));
     }
 
@@ -138,7 +163,7 @@ private:
     }
 
     /// If it is refused, spawning the members finds the one at fault.
-    bool try_spawn(Runtime& runtime, const std::shared_ptr<Bundle>& bundle) const {
+    bool try_spawn(Runtime& runtime, const std::shared_ptr<Bundle>& bundle, Task& handle) const {
         // A trace shows each CPU task with the tasks that it really follows.
         if (bundle->is_unsuited || (bundle->host_plan && runtime.tracer() != nullptr)) return false;
         const Task& first = *bundle->members.front().task;
@@ -152,15 +177,18 @@ private:
         try {
             for (const Task* member : bundle->one_of_each_command) check_devices(*member, runtime.devices());
             runtime.spawn(*task);
-            return true;
         } catch (const Error&) {
             return false;
         }
+        add_to_replay(handle, *task);
+        return true;
     }
 
+    CountedTask anchor_; ///< It keeps the runtime, also where there are no tasks to do so.
     std::vector<std::shared_ptr<const Task>> tasks_;
     std::set<const Task*> awaited_;
-    std::map<std::size_t, std::shared_ptr<Bundle>> bundles_; ///< By the index of the first member.
+    /// By the index of the first member. Of two that start together, the second serves if the first is unsuited.
+    std::multimap<std::size_t, std::shared_ptr<Bundle>> bundles_;
 };
 
 } // namespace ceria::detail
@@ -170,11 +198,11 @@ namespace ceria {
 Recording TaskManager::record(const std::function<void()>& function) {
     detail::Recorder recorder(*runtime_);
     function();
-    return Recording(std::make_shared<const detail::Tape>(recorder.finish()));
+    return Recording(std::make_shared<const detail::Tape>(*runtime_, recorder.finish()));
 }
 
-void Recording::spawn() const {
-    if (tape_) tape_->spawn();
+HTask Recording::spawn() const {
+    return tape_ ? HTask(*tape_->spawn().release()) : HTask();
 }
 
 std::size_t Recording::size() const {

@@ -60,6 +60,7 @@ void Registry::add_native(std::int64_t id, std::unique_ptr<NativeFunction> funct
 
 /// Tasks that are under way keep the entry that they have, so an entry never changes once a command has it.
 void Registry::publish(Command& command, KernelEntry& kernel) {
+    if (kernel.api) is_used_[*kernel.api] = true;
     kernel.other = command.kernel;
     if (kernel.other != nullptr) boost::hash_combine(kernel.fingerprint, kernel.other->fingerprint);
     command.kernel = &kernel;
@@ -122,6 +123,19 @@ const KernelEntry& Registry::visitor(std::string_view backend,
     const KernelEntry*& visitor = visitors_[backend];
     if (visitor == nullptr) visitor = &add_entry(make());
     return *visitor;
+}
+
+void Registry::add_copier(std::int64_t id, const std::function<Function()>& make_function,
+                          const std::function<KernelSource(Api)>& make_source) {
+    const std::lock_guard lock(mutex_);
+    Command& command = entry(id);
+    if (command.function == nullptr) command.function = &functions_.emplace_back(make_function());
+    for (const Api api : all_apis) {
+        if (!is_used_[api] || (command.kernel != nullptr && command.kernel.load()->for_api(api) != nullptr)) continue;
+        KernelEntry& kernel = add_entry(make_source(api), "copy");
+        kernel.is_copy = true;
+        publish(command, kernel);
+    }
 }
 
 void Registry::drop_functions() {

@@ -25,6 +25,9 @@ public:
         std::atomic<const KernelEntry*> kernel{nullptr};
     };
 
+    /// A few ids from here on are Ceria's.
+    static constexpr std::int64_t first_own_command = INT64_MIN;
+
     explicit Registry(const Surroundings& surroundings) : surroundings_(surroundings) {}
 
     /// All three throw `UsageError` if the command has one already, for that back end.
@@ -35,6 +38,10 @@ public:
     // Kernels of Ceria's own, which belong to no command. Each is added by the first call.
     const KernelEntry& fold(Fold fold, Scalar scalar);
     const KernelEntry& visitor(std::string_view backend, const std::function<std::unique_ptr<NativeFunction>()>& make);
+
+    /// Gives such a command what it lacks: its CPU function, and a kernel for each back end that the program has used.
+    void add_copier(std::int64_t id, const std::function<Function()>& make_function,
+                    const std::function<KernelSource(Api)>& make_source);
 
     /// Destroys the program's functions, and with them the Buffers that they hold. None may be called again.
     void drop_functions();
@@ -50,7 +57,7 @@ private:
     static bool is_small(std::int64_t id) { return id >= 0 && id < small_count; }
     const Command& find_large(std::int64_t id);
     Command& entry_without_kernel(std::int64_t id, Api api, std::string_view newcomer);
-    static void publish(Command& command, KernelEntry& kernel);
+    void publish(Command& command, KernelEntry& kernel);
     KernelEntry& add_entry(KernelSource source, std::string_view function);
     KernelEntry& add_entry(std::unique_ptr<NativeFunction> function);
     Command& entry(std::int64_t id) { return is_small(id) ? small_[id] : large_[id]; }
@@ -60,6 +67,7 @@ private:
     std::mutex mutex_;
     std::map<std::int64_t, Command> large_;
     Command unknown_;
+    ByApi<bool> is_used_;
     std::deque<Function> functions_;
     std::deque<KernelSource> sources_;
     std::deque<KernelEntry> kernels_;

@@ -214,6 +214,11 @@ void Runtime::ensure_reader() {
     }
 }
 
+void Runtime::remind() {
+    commuting_.hurry();
+    ensure_reader();
+}
+
 void Runtime::read_mail_now() {
     if (!cpu_.has_coordinator() && has_mail()) try_pass();
     ensure_reader();
@@ -264,12 +269,20 @@ void Runtime::pass(bool reads_all) noexcept {
     for (const Task* task = returned; task != nullptr && !reads_all; task = task->next) {
         reads_all = task->has_spawned.load(std::memory_order_relaxed);
     }
-    if (reads_all) admit_spawns(true);
+    if (reads_all) {
+        admit_spawns(true);
+        commuting_.close();
+    }
     for (Task* task = returned; task != nullptr;) core_.returned(*std::exchange(task, task->next));
     inbox_.take_events(events_);
     for (const Inbox::Event& event : events_) event(core_);
     events_.clear();
     if (!reads_all) admit_spawns(false);
+    if (commuting_.is_open()) {
+        commuting_.close_if_due();
+        // All workers may be busy when it comes due.
+        cpu_.remind();
+    }
     core_.advance();
 
     cpu_.publish();
@@ -296,13 +309,14 @@ void Runtime::admit_spawns(bool reads_all) {
         const std::span<Task*> spawns = inbox_.take_spawns(room);
         for (std::size_t i = 0; i < spawns.size(); ++i) {
             if (spawns[i] == nullptr) {
+                commuting_.close();
                 core_.close_epoch();
                 continue;
             }
             if (const std::size_t ahead = i + prefetch_distance; ahead < spawns.size() && spawns[ahead] != nullptr) {
                 prefetch_for_core(*spawns[ahead], *spawns[i]);
             }
-            core_.admit(*spawns[i]);
+            commuting_.admit(*spawns[i]);
             // Admitting mostly waits for memory and starting mostly computes, so in turns they hide each other.
             if (i % prefetch_distance == prefetch_distance - 1) core_.start_ready();
         }

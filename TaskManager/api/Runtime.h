@@ -15,6 +15,7 @@
 #include "cpu/Execution.h"
 #include "cpu/Stopper.h"
 #include "gpu/DeviceSet.h"
+#include "schedule/CommuteWindow.h"
 #include "schedule/Core.h"
 #include "schedule/Inbox.h"
 #include "support/Doorbell.h"
@@ -161,7 +162,8 @@ private:
     void publish_end(Task& task) override;
     void wake_waiters() override { must_wake_waiters_ = true; }
 
-    bool has_mail() override { return inbox_.has_mail(); }
+    bool has_mail() override { return inbox_.has_mail() || commuting_.is_due(); }
+    void remind() override;
     void begin_post(Task& task) override;
     void run_child(Task& child, std::int32_t worker) override { children_.run(child, worker); }
 
@@ -201,6 +203,7 @@ private:
     std::atomic<int> core_wanted_{0}; ///< Threads in `with_core`, which go before those that only try.
     // The holder's.
     Core core_;
+    CommuteWindow commuting_{core_};
     std::vector<Inbox::Event> events_;
     std::vector<Task*> freed_;
     Dropped dropped_;

@@ -1,6 +1,7 @@
 #include <ceria/TaskGroup.h>
 
 #include "api/ArgumentViews.h"
+#include "api/CopyTask.h"
 #include "api/ExitGuard.h"
 #include "api/Recorder.h"
 #include "api/Runtime.h"
@@ -58,7 +59,14 @@ TaskGroup::~TaskGroup() noexcept(false) { // NOLINT(bugprone-exception-escape): 
 }
 
 HTask TaskGroup::create(detail::Job& job, std::span<const detail::Argument> arguments) {
-    detail::Task& task = runtime_->create(job, arguments);
+    return take_in(runtime_->create(job, arguments));
+}
+
+HTask TaskGroup::create_copy_of(const detail::Argument& from, const detail::Argument& to, const char* file, int line) {
+    return take_in(detail::create_copy(*runtime_, from, to, file, line));
+}
+
+HTask TaskGroup::take_in(detail::Task& task) {
     task.group = &group_;
     task.group_generation = group_.generation.load(std::memory_order_relaxed);
     return HTask(task);

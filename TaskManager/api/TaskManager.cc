@@ -1,6 +1,7 @@
 #include <ceria/TaskManager.h>
 
 #include "api/ArgumentViews.h"
+#include "api/CopyTask.h"
 #include "api/ExitGuard.h"
 #include "api/InternalTasks.h"
 #include "api/MachineBackend.h"
@@ -90,6 +91,11 @@ void TaskManager::register_native(detail::CommandId command, std::unique_ptr<det
 
 HTask TaskManager::create_task(detail::Job job, const Arguments& arguments) {
     return create(job, detail::ArgumentViews(arguments).all());
+}
+
+HTask TaskManager::create_copy_of(const detail::Argument& from, const detail::Argument& to, const char* file,
+                                  int line) {
+    return HTask(detail::create_copy(*runtime_, from, to, file, line));
 }
 
 HTask TaskManager::create_sync_task(const char* file, int line) {

@@ -95,7 +95,7 @@ private:
     task.phase = Task::Phase::function;
     if (task.has_range) task.global = task.local = {};
     task.has_extras = task.has_waits = task.has_locals = false;
-    task.has_range = task.is_empty = false;
+    task.has_range = task.is_empty = task.commutes = false;
     task.has_trail.store(false, std::memory_order_relaxed);
     if (task.has_spawned.load(std::memory_order_relaxed)) task.family.restart();
     task.has_spawned.store(false, std::memory_order_relaxed);

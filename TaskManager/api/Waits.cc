@@ -36,10 +36,10 @@ void refuse_where_barred(const Frame* frame) {
 }
 
 [[noreturn]] void refuse_unspawned(const Task& task) {
-    throw error_in<UsageError>(task,
-                               task.state == Task::State::created
-                                   ? "wait() was called, but the task has not been spawned"
-                                   : "wait() was called, but a recorded task runs only as copies: use a TaskGroup");
+    throw error_in<UsageError>(
+        task, task.state == Task::State::created
+                  ? "wait() was called, but the task has not been spawned"
+                  : "wait() was called, but a recorded task runs only as copies: use the handle of a replay");
 }
 
 [[noreturn]] void refuse_group_wait(const Frame* frame) {
@@ -90,6 +90,20 @@ std::exception_ptr report(Runtime& runtime, Group& group, std::uint64_t last_epo
     return task.error.get();
 }
 
+[[gnu::always_inline]] inline void await_end_of(Task& task) {
+    Runtime& runtime = *task.runtime;
+    const Task::State state = task.state.load(std::memory_order_acquire);
+    if (state == Task::State::created || state == Task::State::recorded) refuse_unspawned(task);
+    runtime.refuse_if_inherited();
+    if (state == Task::State::spawned || !runtime.has_ended(task)) {
+        const Frame* const frame = Frame::current(runtime);
+        if (!is_free_to_wait(frame) || (frame != nullptr && task.parent != &frame->task))
+            check_wait(runtime, task, frame);
+        wait_until(
+            runtime, name_of_wait_for(task), frame, !task.is_cores(), [&] { return has_ended(task); }, &task);
+    }
+}
+
 } // namespace
 
 bool show_if_ended(Task& task) {
@@ -103,19 +117,13 @@ bool show_if_ended(Task& task) {
     return true;
 }
 
+void await_task(Task& task) {
+    await_end_of(task);
+}
+
 std::exception_ptr wait_for_task(Task& task) {
-    Runtime& runtime = *task.runtime;
-    const Task::State state = task.state.load(std::memory_order_acquire);
-    if (state == Task::State::created || state == Task::State::recorded) refuse_unspawned(task);
-    runtime.refuse_if_inherited();
-    if (state == Task::State::spawned || !runtime.has_ended(task)) {
-        const Frame* const frame = Frame::current(runtime);
-        if (!is_free_to_wait(frame) || (frame != nullptr && task.parent != &frame->task))
-            check_wait(runtime, task, frame);
-        wait_until(
-            runtime, name_of_wait_for(task), frame, !task.is_cores(), [&] { return has_ended(task); }, &task);
-    }
-    return task.error || task.failure || task.has_trail ? show_outcome(runtime, task) : nullptr;
+    await_end_of(task);
+    return task.error || task.failure || task.has_trail ? show_outcome(*task.runtime, task) : nullptr;
 }
 
 std::exception_ptr wait_for_group(Runtime& runtime, Group& group, bool counts_cancellations) {

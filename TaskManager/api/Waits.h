@@ -16,6 +16,9 @@ std::exception_ptr wait_for_task(Task& task);
 std::exception_ptr wait_for_group(Runtime& runtime, Group& group, bool counts_cancellations);
 std::exception_ptr wait_for_all(Runtime& runtime);
 
+/// As `wait_for_task`, but the program learns nothing from it.
+void await_task(Task& task);
+
 /// Whether the task has ended, for a caller that passes the answer on to the program.
 bool show_if_ended(Task& task);
 

@@ -26,7 +26,7 @@ constexpr std::size_t most_copy_helpers = 12;
 
 CpuScheduler::CpuScheduler(unsigned workers, CoreDriver& core)
     : core_(core), workers_(workers), roster_(workers), crew_([this](std::size_t shares) { summon_copiers(shares); }),
-      coordinator_([this] { stop_searching(); }, [this] { core_.ensure_reader(); }) {}
+      coordinator_([this] { stop_searching(); }, [this] { core_.remind(); }) {}
 
 void CpuScheduler::start(Tracer* tracer) {
     for (Worker& worker : workers_) {

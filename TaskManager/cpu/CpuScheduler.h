@@ -29,6 +29,8 @@ public:
     virtual bool try_pass() = 0;
     /// Finds the mail a reader: an idle worker if there is one, else this thread.
     virtual void ensure_reader() = 0;
+    /// The same, for all that has been left for later.
+    virtual void remind() = 0;
     virtual void hand_back(Task& task) = 0;
     /// Runs a child from a deque, and sees to its end.
     virtual void run_child(Task& child, std::int32_t worker) = 0;
@@ -67,6 +69,9 @@ public:
     }
     [[nodiscard]] bool is_asleep() const { return roster_.all_sleep(); }
     [[nodiscard]] bool has_coordinator() const { return coordinator_.is_held(); }
+
+    /// Has `CoreDriver::remind` called within about a millisecond.
+    void remind() { coordinator_.remind(); }
 
     /// A worker calls this before the task that it runs starts to wait.
     void prepare_to_wait(std::size_t worker) { coordinator_.revoke(workers_[worker].job); }

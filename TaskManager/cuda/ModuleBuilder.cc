@@ -7,6 +7,7 @@
 #include "cuda/Unfed.h"
 #include "program/HeldPointers.h"
 #include "program/Rewriter.h"
+#include "ptx/AccessWidth.h"
 #include "ptx/Module.h"
 #include "ptx/Part.h"
 #include "support/Bytes.h"
@@ -84,9 +85,9 @@ Signature describe(const PtxModule& module, const Found& found, std::span<const 
     if (const auto nested = std::ranges::find_if(probes, probes_pointer_to_pointers); nested != probes.end())
         kernel.why_not_run = holds_pointers(kernel, {static_cast<std::size_t>(nested - probes.begin())});
     kernel.required_local = module.required_block(symbol);
-    const std::uint32_t widest = module.widest_access(symbol);
+    const std::vector<std::uint32_t> widths = access_widths(module.find(symbol), module.widest_access(symbol));
     for (KernelParameter& parameter : kernel.parameters) {
-        parameter.data_alignment = std::max(parameter.type.alignment, widest);
+        parameter.data_alignment = std::max(parameter.type.alignment, widths.at(&parameter - kernel.parameters.data()));
         if (parameter.type.alignment > widest_alignment) parameter.space = AddressSpace::unsupported;
     }
     lay_out_row(kernel);

@@ -17,6 +17,7 @@ struct Task;
 
 /// The most lists that a device may have been sent and not yet have answered.
 inline constexpr std::size_t most_lists_sent = 4;
+inline constexpr std::size_t full_list_tasks = 1024;
 
 /// Tasks for one device, as a graph of commands with every decision about their memory made. Core fills it, and the
 /// GpuScheduler runs it and hands it back with the answer filled in.

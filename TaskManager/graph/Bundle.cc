@@ -26,6 +26,24 @@ constexpr std::uint64_t full_lent_bytes = 4 * MiB;
 /// No device wants more of a range, so neighbours this far apart can share a copy.
 constexpr std::size_t any_alignment = 512;
 
+/// Each replay uploads the private copies of its reductions, filled with their identities.
+constexpr std::size_t most_private_bytes = MiB;
+
+std::size_t private_bytes_of(const Task& task) {
+    std::size_t bytes = 0;
+    for (const Access& access : task.accesses) bytes += access.is_reduction() ? access.bytes : 0;
+    return bytes;
+}
+
+/// Visits each reduction of a task that a device can fold, with the kernel that does so.
+template <class Visit>
+void for_each_reduction(const Task& task, Visit visit) {
+    std::size_t next = 0;
+    for (const Access& access : task.accesses) {
+        if (access.is_reduction()) visit(access, task.extras->folding.kernels[next++]);
+    }
+}
+
 Mode mode_of(bool reads, bool writes) {
     return !writes ? Mode::in : reads ? Mode::inout : Mode::overwrite;
 }
@@ -42,7 +60,10 @@ bool may_be_bundled(const Task& task) {
     if (task.function == nullptr ? task.kernel->with_source() == nullptr : !task.needs_any_one_cpu()) return false;
     if (!task.has_extras) return true;
     if (task.function != nullptr && task.is_indexed()) return false;
-    return task.extras->only_describes() && std::ranges::none_of(task.accesses, &Access::has_gaps);
+    if (task.has_reductions() && (task.function != nullptr || task.extras->folding.kernels.empty() ||
+                                  private_bytes_of(task) > most_private_bytes))
+        return false;
+    return task.extras->only_describes_or_reduces() && std::ranges::none_of(task.accesses, &Access::has_gaps);
 }
 
 bool BundleBuilder::suits(const Task& task) const {
@@ -50,6 +71,7 @@ bool BundleBuilder::suits(const Task& task) const {
     const Task& first = *members_.front().task;
     const bool is_alike = host_plan_ ? task.function != nullptr : task.function == nullptr && task.where == first.where;
     if (!is_alike || task.group != first.group || is_full()) return false;
+    if (private_bytes_ + private_bytes_of(task) > most_private_bytes) return false;
     for (const Access& access : task.accesses) {
         if (!access.is_ordered()) continue;
         std::size_t known = 0;
@@ -100,12 +122,33 @@ void BundleBuilder::cover(const Access& access) {
 }
 
 template <class Visit>
-void BundleBuilder::for_each_piece(const Task& task, Visit visit) {
-    for (const Access& access : task.accesses) {
-        if (!access.is_ordered()) continue;
-        for (auto piece = pieces_.find(access.begin()); piece != pieces_.end() && piece->first < access.end(); ++piece)
-            visit(access, piece->second);
-    }
+void BundleBuilder::for_each_piece(const Access& access, Visit visit) {
+    for (auto piece = pieces_.find(access.begin()); piece != pieces_.end() && piece->first < access.end(); ++piece)
+        visit(piece->second, access.writes);
+}
+
+template <class ForEachUse>
+void BundleBuilder::link(Bundle::Step& step, Bundle::StepId id, ForEachUse for_each_use) {
+    std::vector<Bundle::StepId>& earlier = step.earlier;
+    for_each_use([&](const Piece& piece, bool writes) {
+        step.level = std::max({step.level, piece.after_writer, writes ? piece.after_readers : 0});
+        if (has_edges_ && piece.writer) earlier.push_back(*piece.writer);
+        if (writes) earlier.insert(earlier.end(), piece.readers.begin(), piece.readers.end());
+    });
+    for_each_use([&](Piece& piece, bool writes) {
+        ++effort_;
+        std::uint32_t& after = writes ? piece.after_writer : piece.after_readers;
+        after = std::max(after, step.level + 1);
+        if (writes) {
+            piece.writes = true;
+            piece.writer = id;
+            piece.readers.clear();
+        } else if (has_edges_) {
+            piece.readers.push_back(id);
+        }
+    });
+    std::ranges::sort(earlier);
+    earlier.erase(std::unique(earlier.begin(), earlier.end()), earlier.end());
 }
 
 bool BundleBuilder::add(const std::shared_ptr<const Task>& task) {
@@ -113,22 +156,19 @@ bool BundleBuilder::add(const std::shared_ptr<const Task>& task) {
     for (const Access& access : task->accesses) {
         if (access.is_ordered()) cover(access);
     }
-    std::uint32_t level = 0;
-    for_each_piece(*task, [&](const Access& access, const Piece& piece) {
-        level = std::max({level, piece.after_writer, access.writes ? piece.after_readers : 0});
+    close_folds_before(*task);
+    Bundle::Member member{{}, task.get()};
+    link(member, static_cast<Bundle::StepId>(members_.size()), [&](auto visit) {
+        for (const Access& access : task->accesses) {
+            if (access.is_ordered() && access.mode != Mode::reduce) for_each_piece(access, visit);
+        }
     });
-    for_each_piece(*task, [&](const Access& access, Piece& piece) {
-        std::uint32_t& after = access.writes ? piece.after_writer : piece.after_readers;
-        after = std::max(after, level + 1);
-        piece.writes = piece.writes || access.writes;
-    });
-    Bundle::Member member{task.get(), level};
     if (task->function != nullptr) {
         if (!host_plan_) host_plan_.emplace();
-        host_plan_->add(*task, link(*task));
+        host_plan_->add(*task, std::exchange(member.earlier, {}));
     } else {
         kernel_tasks_.push_back(task);
-        if (has_edges_) member.earlier = link(*task);
+        join_folds(*task, member.level);
         if (has_edges_ && is_ordering_costly()) drop_edges();
     }
     members_.push_back(std::move(member));
@@ -140,25 +180,42 @@ void BundleBuilder::drop_edges() {
     for (auto& [begin, piece] : pieces_) piece.readers = {};
 }
 
-std::vector<std::uint32_t> BundleBuilder::link(const Task& task) {
-    std::vector<std::uint32_t> earlier;
-    for_each_piece(task, [&](const Access& access, const Piece& piece) {
-        if (piece.writer) earlier.push_back(*piece.writer);
-        if (access.writes) earlier.insert(earlier.end(), piece.readers.begin(), piece.readers.end());
+/// Closes those whose bytes the task names, unless it can join them.
+void BundleBuilder::close_folds_before(const Task& task) {
+    const auto close_meeting = [&](const Access& access, const KernelEntry* kernel) {
+        for (auto open = open_folds_.lower_bound(access.end()); open != open_folds_.begin();) {
+            const Bundle::Fold& fold = folds_[(--open)->second];
+            if (fold.target().end() <= access.begin()) break;
+            if (fold.kernel == kernel && fold.target().region() == access.region()) break;
+            close_fold(open->second);
+            open = open_folds_.erase(open);
+        }
+    };
+    for (const Access& access : task.accesses) {
+        if (access.is_ordered() && access.mode != Mode::reduce) close_meeting(access, nullptr);
+    }
+    for_each_reduction(task, close_meeting);
+}
+
+void BundleBuilder::close_fold(std::uint32_t fold) {
+    link(folds_[fold], Bundle::first_fold + fold, [&](auto visit) { for_each_piece(folds_[fold].target(), visit); });
+}
+
+void BundleBuilder::join_folds(const Task& task, std::uint32_t level) {
+    const auto member = static_cast<std::uint32_t>(members_.size());
+    private_bytes_ += private_bytes_of(task);
+    for_each_reduction(task, [&](const Access& access, const KernelEntry* kernel) {
+        const auto [open, is_new] = open_folds_.try_emplace(access.begin(), folds_.size());
+        if (is_new) folds_.push_back({{}, kernel});
+        Bundle::Fold& fold = folds_[open->second];
+        fold.level = std::max(fold.level, level + 1);
+        fold.earlier.push_back(member);
+        fold.copies.push_back({member, &access});
     });
-    const auto place = static_cast<std::uint32_t>(members_.size());
-    for_each_piece(task, [&](const Access& access, Piece& piece) {
-        ++effort_;
-        if (!access.writes) return piece.readers.push_back(place);
-        piece.writer = place;
-        piece.readers.clear();
-    });
-    std::ranges::sort(earlier);
-    earlier.erase(std::unique(earlier.begin(), earlier.end()), earlier.end());
-    return earlier;
 }
 
 std::shared_ptr<Bundle> BundleBuilder::finish() {
+    for (const auto& [begin, fold] : open_folds_) close_fold(fold);
     auto bundle = std::make_shared<Bundle>();
     const Piece* last = nullptr;
     for (const auto& [begin, piece] : pieces_) {
@@ -168,7 +225,8 @@ std::shared_ptr<Bundle> BundleBuilder::finish() {
         if (!joins) bundle->areas.push_back({{begin, 0}, bundle->parts.size(), 0});
         const Mode mode = mode_of(piece.reads, piece.writes);
         if (!joins || bundle->parts.back().mode != mode)
-            bundle->parts.push_back({pointer_to(begin), 0, &type_of<std::byte>, mode, piece.writes, piece.buffer});
+            bundle->parts.push_back(
+                {pointer_to(begin), 0, &type_of<std::byte>, mode, piece.writes, false, piece.buffer});
         bundle->parts.back().count += piece.end - begin;
         bundle->areas.back().region.width += piece.end - begin;
         bundle->areas.back().end_part = bundle->parts.size();
@@ -184,6 +242,7 @@ std::shared_ptr<Bundle> BundleBuilder::finish() {
     bundle->description =
         fmt::format("the replay of {} and {} more", describe(*members_.front().task), members_.size() - 1);
     bundle->members = std::move(members_);
+    bundle->folds = std::move(folds_);
     bundle->kernel_tasks = std::move(kernel_tasks_);
     if (host_plan_) host_plan_->finish();
     bundle->host_plan = std::move(host_plan_);

@@ -23,10 +23,28 @@ class ReplayWriter;
 /// Where they could not all simply run, as when an input is marked, that task goes to a host worker and spawns the
 /// members as its children. Each then meets its own fate, and its parent only passes that on.
 struct Bundle {
-    struct Member {
-        const Task* task;
-        std::uint32_t level;                     ///< Members of one level are independent.
-        std::vector<std::uint32_t> earlier = {}; ///< The places of the kernels that it follows, if it `has_edges`.
+    /// A member's place, or a fold's plus `first_fold`.
+    using StepId = std::uint32_t;
+    static constexpr StepId first_fold = 1U << 31U;
+
+    struct Step {
+        std::uint32_t level = 0;          ///< Steps of one level are independent.
+        std::vector<StepId> earlier = {}; ///< Those that it follows, if the bundle `has_edges`.
+    };
+    struct Member : Step {
+        const Task* task = nullptr;
+    };
+    /// Of the private copies of members that reduce to one range with nothing in between.
+    struct Fold : Step {
+        struct Copy {
+            std::uint32_t member;
+            const Access* access;
+        };
+
+        const KernelEntry* kernel = nullptr;
+        std::vector<Copy> copies = {}; ///< In spawn order.
+
+        [[nodiscard]] const Access& target() const { return *copies.front().access; }
     };
 
     /// Bytes that need one copy on a device, since members' ranges run across its parts.
@@ -37,6 +55,7 @@ struct Bundle {
     };
 
     std::vector<Member> members; ///< In spawn order.
+    std::vector<Fold> folds;
     /// Keeps the members if they are kernels. CPU tasks own the program's callables, which Core must not destroy, so
     /// the callable of the bundle's task keeps those until its epilogue.
     std::vector<std::shared_ptr<const Task>> kernel_tasks;
@@ -56,7 +75,7 @@ struct Bundle {
     [[nodiscard]] std::size_t area_at(std::uintptr_t address) const;
 };
 
-/// Whether a prepared task is nothing but a launch, or one call of a CPU function, on ranges.
+/// Whether a prepared task is nothing but a launch and its folds, or one call of a CPU function, on ranges.
 bool may_be_bundled(const Task& task);
 
 class BundleBuilder {
@@ -77,24 +96,32 @@ private:
         bool is_tied_to_next = false;
         std::uint32_t after_writer = 0;
         std::uint32_t after_readers = 0;
-        // The places of the members that the next may have to follow.
-        std::optional<std::uint32_t> writer = {};
-        std::vector<std::uint32_t> readers = {};
+        // The steps that the next may have to follow.
+        std::optional<Bundle::StepId> writer = {};
+        std::vector<Bundle::StepId> readers = {};
     };
     using Pieces = std::map<std::uintptr_t, Piece>;
 
     [[nodiscard]] bool suits(const Task& task) const;
     [[nodiscard]] bool is_full() const;
     [[nodiscard]] bool is_ordering_costly() const;
-    /// The places of the members that the next one follows.
-    std::vector<std::uint32_t> link(const Task& task);
     void drop_edges();
+    /// Orders a step after the users of its pieces, and makes it one of them. `for_each_use` visits each piece, and
+    /// says whether the step writes it.
+    template <class ForEachUse>
+    void link(Bundle::Step& step, Bundle::StepId id, ForEachUse for_each_use);
+    void close_folds_before(const Task& task);
+    void close_fold(std::uint32_t fold);
+    void join_folds(const Task& task, std::uint32_t level);
     void cut_at(std::uintptr_t address);
     void cover(const Access& access);
     template <class Visit>
-    void for_each_piece(const Task& task, Visit visit);
+    void for_each_piece(const Access& access, Visit visit);
 
     std::vector<Bundle::Member> members_;
+    std::vector<Bundle::Fold> folds_;
+    std::map<std::uintptr_t, std::uint32_t> open_folds_; ///< Those that may take more copies, by their first byte.
+    std::size_t private_bytes_ = 0;
     std::vector<std::shared_ptr<const Task>> kernel_tasks_;
     Pieces pieces_;
     std::uint64_t lent_bytes_ = 0;

@@ -18,9 +18,9 @@ void Folding::clear() {
     kernels.clear();
 }
 
-bool Extras::only_describes() const {
+bool Extras::only_describes_or_reduces() const {
     return !post && awaited_tags.empty() && tags.empty() && priority == 0 && timeout == Clock::duration::zero() &&
-           std::holds_alternative<role::Program>(role) && !folding.is_used && !scratch.is_used;
+           std::holds_alternative<role::Program>(role) && !scratch.is_used;
 }
 
 void Extras::clear() {

@@ -25,6 +25,7 @@ namespace ceria::detail {
 
 class Inspection;
 struct Bundle;
+struct Failure;
 
 /// What a task of Ceria's own does. It takes its turn like any other, but marks nothing, is in no list of failures and
 /// is not counted among the tasks. Only `visit`, which is for `on_each_worker`, calls a function.
@@ -40,9 +41,12 @@ struct Own {
 struct Replay {
     std::shared_ptr<Bundle> bundle;
     bool runs_again = false; ///< A kept member has been handed over, so its function has more to spawn. Core's.
+    std::vector<std::shared_ptr<Failure>> failures = {}; ///< Of its members. It has no error of its own for those.
 };
+/// It is never spawned. It stands for the tasks of one replay, which are its `waits`.
+struct Handle {};
 } // namespace role
-using Role = std::variant<role::Program, role::Own, role::Replay>;
+using Role = std::variant<role::Program, role::Own, role::Replay, role::Handle>;
 
 /// The first global ids of an ND-range.
 using RangeOffset = std::array<std::uint32_t, 3>;
@@ -117,7 +121,8 @@ struct Extras {
     Checking checking;
 
     /// Whether it has no more than a name and arguments, and none of those is a reduction or scratch memory.
-    [[nodiscard]] bool only_describes() const;
+    [[nodiscard]] bool only_describes() const { return only_describes_or_reduces() && !folding.is_used; }
+    [[nodiscard]] bool only_describes_or_reduces() const;
     void clear();
     /// Takes what the program set on a recorded task, except for what that waits for.
     void take_settings(const Extras& model);

@@ -80,7 +80,7 @@ void for_each_obstacle(const Task& task, Visit visit) {
     }
     for (const Task* awaited : task.waits()) {
         // One that is still running belongs to its worker. If it fails, its end has this task looked at again.
-        if (awaited->node.stage != Node::Stage::running && awaited->failure) visit(awaited->failure);
+        if (awaited->node.stage != Node::Stage::running) for_each_failure(*awaited, visit);
     }
 }
 

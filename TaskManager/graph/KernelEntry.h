@@ -25,6 +25,7 @@ struct KernelEntry {
     std::uint64_t fingerprint = 0; ///< The same in every run of the same code. Measured costs are kept under it.
     std::optional<Api> api = std::nullopt; ///< Nothing if any device can call it.
     const KernelEntry* other = nullptr;    ///< The command's entry that was registered before, for another back end.
+    bool is_copy = false;                  ///< It is that of `create_copy`, whose tasks go where their data is.
 
     [[nodiscard]] bool suits(Api wanted) const { return api.value_or(wanted) == wanted; }
     /// The command's entry for that back end, among this one and those before it, or null.

@@ -60,6 +60,7 @@ OutOfMemory over_budget_error(const Task& task, std::uint64_t bytes, std::uint64
 
 std::string describe(const Task& task) {
     if (const Bundle* bundle = task.bundle()) return bundle->description;
+    if (task.as<role::Handle>() != nullptr) return "a replay";
     // Such a member has no handle, so it is never described after its parent has gone.
     if (task.parent != nullptr && task.lineage.ordered_by == Lineage::OrderedBy::replay)
         return describe(*task.parent->bundle()->members[task.lineage.place].task);

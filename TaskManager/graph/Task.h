@@ -90,6 +90,7 @@ struct alignas(cache_line) Task {
     bool has_waits = false;
     bool has_range : 1 = false;
     bool is_empty : 1 = false; ///< Its ND-range has size zero.
+    bool commutes : 1 = false; ///< Its `commuting` counts.
     bool has_locals = false;
     bool holds_buffers = false;           ///< It has counts of the Buffers that its accesses name.
     bool may_relay = false;               ///< Any one CPU worker can run it, so it takes part in relays.
@@ -106,9 +107,10 @@ struct alignas(cache_line) Task {
     std::uint64_t epoch = 0;
     alignas(cache_line) Function callable;
     boost::container::small_vector<Access, inline_accesses> accesses;
-    std::size_t extent = 0;    ///< Of all its arguments together, once it is prepared.
-    Trail trail = Trail::none; ///< What the program learns from its end. Core writes it, and only after a failure.
-    bool omits_locals = false; ///< If it `has_locals`: its CPU function has no parameters for them.
+    std::size_t extent = 0;      ///< Of all its arguments together, once it is prepared.
+    std::uint32_t commuting = 0; ///< A bit for each of its first arguments that commutes. Later ones keep their order.
+    Trail trail = Trail::none;   ///< What the program learns from its end. Core writes it, and only after a failure.
+    bool omits_locals = false;   ///< If it `has_locals`: its CPU function has no parameters for them.
     boost::container::small_vector<Task*, 2> awaited; ///< See `waits`.
     alignas(cache_line) Extent global;                ///< One work item unless `has_range`.
     Extent local;
@@ -197,6 +199,10 @@ struct alignas(cache_line) Task {
     [[nodiscard]] Inspection* inspection() const { return has_extras ? extras->checking.inspection.get() : nullptr; }
     [[nodiscard]] bool has_timeout() const { return has_extras && extras->timeout != Clock::duration::zero(); }
     [[nodiscard]] bool has_reductions() const { return has_extras && extras->folding.is_used; }
+    [[nodiscard]] bool commutes_on(const Access& access) const {
+        const std::size_t index = &access - accesses.data();
+        return commutes && index < 32 && (commuting >> index & 1U) != 0;
+    }
     [[nodiscard]] bool has_scratch() const { return has_extras && extras->scratch.is_used; }
     [[nodiscard]] std::span<const Access> arguments() const { return {accesses.data(), accesses.size()}; }
     /// Of a `scratch` argument, once `make_scratch` has been called.
@@ -258,6 +264,13 @@ struct alignas(cache_line) Task {
     /// Null if it has none at that depth.
     [[nodiscard]] const Task* ancestor_at(std::uint32_t wanted) const;
 };
+
+/// Visits the task's failure, if it has one, and for a bundle those of its members.
+template <class Visit>
+void for_each_failure(const Task& task, Visit visit) {
+    if (task.failure) visit(task.failure);
+    if (const auto* const replay = task.as<role::Replay>()) std::ranges::for_each(replay->failures, visit);
+}
 
 inline bool has_ended(const Segment::Reader& reader) {
     return reader.task->node.serial != reader.serial;

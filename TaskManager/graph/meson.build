@@ -1,6 +1,7 @@
 library_sources += files(
   'Bundle.cc',
   'Cancellation.cc',
+  'CommuteOrder.cc',
   'Edges.cc',
   'Extras.cc',
   'Failure.cc',

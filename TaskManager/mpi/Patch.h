@@ -37,7 +37,7 @@ struct Patch {
 
     [[nodiscard]] Argument as(Mode mode) const {
         const Grid grid = rows == 1 ? Grid{} : Grid{rows, width, pitch, column};
-        return {data, bytes(), &type_of<std::byte>, mode, true, buffer, nullptr, grid};
+        return {data, bytes(), &type_of<std::byte>, mode, true, false, buffer, nullptr, grid};
     }
 };
 

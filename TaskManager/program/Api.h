@@ -22,8 +22,8 @@ struct ApiFacts {
     bool (*marks_kernel)(std::string_view word, bool is_qualifier);
     bool is_cpp;    ///< Its kernels may be templates, and its compiler has headers of its own.
     int preference; ///< On a card that has several of a command's back ends, the highest runs it.
-    /// Defines `KERNEL`, `GLOBAL`, `ITEM` and OpenCL's names of the integers, for the kernel that folds reductions.
-    std::string_view fold_preamble;
+    /// Defines `KERNEL`, `GLOBAL`, `ITEM` and OpenCL's names of the integers, for the kernels that fold and copy.
+    std::string_view preamble;
     std::string_view enable_doubles; ///< Follows that preamble where the kernel uses `double`.
 };
 
@@ -38,7 +38,7 @@ inline constexpr std::array api_table{
                            bool is_qualifier) { return word == "__kernel" || (word == "kernel" && is_qualifier); },
         .is_cpp = false,
         .preference = 0,
-        .fold_preamble = "#define KERNEL kernel\n#define GLOBAL global\n#define ITEM get_global_id(0)\n",
+        .preamble = "#define KERNEL kernel\n#define GLOBAL global\n#define ITEM get_global_id(0)\n",
         .enable_doubles = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
     },
     ApiFacts{
@@ -49,10 +49,10 @@ inline constexpr std::array api_table{
         .marks_kernel = [](std::string_view word, bool /*is_qualifier*/) { return word == "__global__"; },
         .is_cpp = true,
         .preference = 1, // It launches and replays faster.
-        .fold_preamble = "#define KERNEL __global__\n#define GLOBAL\n"
-                         "#define ITEM ((size_t)blockIdx.x * blockDim.x + threadIdx.x)\n"
-                         "typedef unsigned char uchar; typedef unsigned short ushort;\n"
-                         "typedef unsigned uint; typedef unsigned long ulong;\n#define char signed char\n",
+        .preamble = "#define KERNEL __global__\n#define GLOBAL\n"
+                    "#define ITEM ((size_t)blockIdx.x * blockDim.x + threadIdx.x)\n"
+                    "typedef unsigned char uchar; typedef unsigned short ushort;\n"
+                    "typedef unsigned uint; typedef unsigned long ulong;\n#define char signed char\n",
         .enable_doubles = "",
     },
 };

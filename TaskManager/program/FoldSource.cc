@@ -44,7 +44,7 @@ KERNEL void {0}(GLOBAL {1}* target, GLOBAL const {1}* copies, uint stride, uint 
     }}
     target[i] = old;
 }})",
-                       fold_name(fold, scalar), element_type_of(scalar), step, facts_of(api).fold_preamble,
+                       fold_name(fold, scalar), element_type_of(scalar), step, facts_of(api).preamble,
                        scalar == Scalar::f64 ? facts_of(api).enable_doubles : "");
 }
 

@@ -1,1 +1,9 @@
-library_sources += files('Conduct.cc', 'MergedEntry.cc', 'Module.cc', 'ParameterLoad.cc', 'Part.cc', 'Statement.cc')
+library_sources += files(
+  'AccessWidth.cc',
+  'Conduct.cc',
+  'MergedEntry.cc',
+  'Module.cc',
+  'ParameterLoad.cc',
+  'Part.cc',
+  'Statement.cc',
+)

@@ -25,9 +25,9 @@ std::int16_t device_near(const Task& task, Places allowed) {
 }
 
 /// Null if it cannot run as one there. Its members' programs are ready.
-std::shared_ptr<ReplayWriter> bind_bundle(Bundle& bundle, DeviceProxy& proxy) {
+std::shared_ptr<ReplayWriter> bind_bundle(Bundle& bundle, DeviceProxy& proxy, std::span<Kernel* const> folds) {
     auto writer = std::make_shared<ReplayWriter>(
-        bundle, proxy.fuses(), proxy.works_in_place(),
+        bundle, proxy.fuses(), proxy.works_in_place(), folds,
         [&](const Task& member) -> const Binding& { return proxy.binder_for(member)->bind(member); });
 
     std::uint64_t bytes = round_up(writer->table_bytes(), writer->alignment());
@@ -66,6 +66,9 @@ Route DeviceRouter::route(Task& task) {
                                     "the program is exiting and the drivers are gone: wait for it before `main` ends");
     }
     const bool is_bundle = task.bundle() != nullptr;
+    if (task.kernel->is_copy && task.function != nullptr && !is_bundle) [[unlikely]] {
+        if ((task.node.device = place_of_copy(task)) == Node::on_host) return Route::host;
+    }
     if (roster_.holds_back(task) || !(is_bundle ? place_bundle(task) : place_task(task))) return Route::parked;
     const Node& node = task.node;
     if (node.device == Node::on_host) return Route::host;
@@ -124,6 +127,22 @@ Route DeviceRouter::recover(Task& task) {
     node.device = choice->worker;
     placement_.book(task, *choice);
     return true;
+}
+
+/// A device that has the source, if the host lacks that or the device has the target too. Else the host.
+[[gnu::noinline]] std::int16_t DeviceRouter::place_of_copy(const Task& task) const {
+    std::int16_t place = Node::on_host;
+    const Access& to = task.accesses[1];
+    if (!task.accesses[0].is_ordered() || !to.is_ordered()) return place;
+    for_each_segment(task.accesses[0], [&](const Segment& segment) {
+        for (const Copy* holder : segment.residence.holders) {
+            const bool is_shorter =
+                !directory_.is_home(segment) || Directory::holder_on(*to.first, holder->device) != nullptr;
+            if (is_shorter && (roster_.allowed_for(task) & device_place(holder->device)) != 0)
+                place = static_cast<std::int16_t>(holder->device);
+        }
+    });
+    return place;
 }
 
 bool DeviceRouter::place_bundle(Task& task) {
@@ -230,7 +249,23 @@ Route DeviceRouter::list_bundle(Task& task, DeviceProxy& proxy) {
         for (const Task* member : bundle.one_of_each_command) {
             if (proxy.binder_or_await(*member, task) == nullptr) return Route::parked;
         }
-        writer = bind_bundle(bundle, proxy);
+        folds_.clear();
+        for (const Bundle::Fold& fold : bundle.folds) {
+            const Task& reducer = *bundle.members[fold.copies.front().member].task;
+            const KernelEntry& entry = *fold.kernel->for_api(proxy.entry_of(reducer)->api.value_or(Api::opencl));
+            // In place, the table is not uploaded, so nothing would fill the private copies again.
+            const Binder* const binder = proxy.works_in_place() ? nullptr : proxy.programs.binder_for(entry);
+            if (proxy.works_in_place() || (binder != nullptr && !binder->kernel().signature.is_rewritten)) {
+                bundle.is_unsuited = true;
+                return Route::host;
+            }
+            if (binder == nullptr) {
+                proxy.programs.await(entry, task);
+                return Route::parked;
+            }
+            folds_.push_back(&binder->kernel());
+        }
+        writer = bind_bundle(bundle, proxy, folds_);
         if (!writer) return Route::host;
     }
     if (!proxy.admits(task) || !gather(task, proxy, nullptr) || !proxy.add(task, *writer)) return Route::parked;

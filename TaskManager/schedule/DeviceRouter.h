@@ -61,6 +61,7 @@ private:
     // These set the task's `device`, which may be `on_host`, or return false having left it to wait.
     bool place_task(Task& task);
     bool place_bundle(Task& task);
+    [[nodiscard]] std::int16_t place_of_copy(const Task& task) const;
     std::optional<Places> candidates_for(Task& task);
     void unplace(Task& task);
 

@@ -19,6 +19,33 @@ void set(command::Launch& fold, FoldParameter parameter, T value) {
 
 } // namespace
 
+void describe_fold(Kernel& kernel, const Access& reduction, command::Launch& launch) {
+    const std::size_t elements = reduction.bytes / reduction.type->size;
+    const std::size_t local = std::min(group_size, kernel.signature.max_rewritten_group_size);
+    launch.kernel = &kernel;
+    launch.shape = {{(elements + local - 1) / local * local, 1, 1}, {static_cast<std::uint32_t>(local), 1, 1}};
+    launch.form = Form::rewritten;
+    launch.tasks = 1;
+    launch.operands.resize(fold_parameters);
+    launch.operands[Target] = {{}, reduction.bytes, true};
+    launch.operands[Copies] = {{}, reduction.bytes};
+    launch.rows.resize(kernel.signature.row_size);
+    set(launch, CopyCount, std::uint32_t{1});
+    set(launch, Elements, static_cast<std::uint32_t>(elements));
+}
+
+void place_fold(command::Launch& launch, DeviceAddress target, DeviceAddress first_copy) {
+    launch.operands[Target].address = target;
+    launch.operands[Copies].address = first_copy;
+    set(launch, Target, target.offset());
+    set(launch, Copies, first_copy.offset());
+}
+
+void extend_fold(command::Launch& launch, std::uint32_t copies, std::uint32_t stride) {
+    set(launch, CopyCount, copies);
+    set(launch, Stride, stride);
+}
+
 std::optional<CommandIndex> FoldWriter::join(const Reduction& reduction) {
     const auto is_same = [&](const Open& fold) { return fold.target == reduction.target; };
     const auto fold = std::find_if(open_.rbegin(), open_.rend(), is_same);
@@ -36,34 +63,19 @@ std::optional<CommandIndex> FoldWriter::join(const Reduction& reduction) {
 
     fold->serial = reduction.serial;
     fold->last_copy = reduction.copy;
-    set(launch, Stride, fold->stride = static_cast<std::uint32_t>(stride));
-    set(launch, CopyCount, ++fold->copies);
+    extend_fold(launch, ++fold->copies, fold->stride = static_cast<std::uint32_t>(stride));
     commands_.join(fold->command);
     return fold->command;
 }
 
 CommandIndex FoldWriter::add(const Reduction& reduction) {
-    const Signature& signature = reduction.kernel.signature;
-    const std::uint64_t bytes = reduction.access.bytes;
-    const std::size_t elements = bytes / reduction.access.type->size;
-    const std::size_t local = std::min(group_size, signature.max_rewritten_group_size);
     auto& launch = commands_.add<command::Launch>();
-    launch.kernel = &reduction.kernel;
-    launch.shape = {{(elements + local - 1) / local * local, 1, 1}, {static_cast<std::uint32_t>(local), 1, 1}};
-    launch.form = Form::rewritten;
-    launch.tasks = 1;
-    launch.operands.resize(fold_parameters);
-    launch.operands[Target] = {reduction.target, bytes, true};
-    launch.operands[Copies] = {reduction.copy, bytes};
-    launch.rows.resize(signature.row_size);
-    set(launch, Target, reduction.target.offset());
-    set(launch, Copies, reduction.copy.offset());
-    set(launch, CopyCount, std::uint32_t{1});
-    set(launch, Elements, static_cast<std::uint32_t>(elements));
+    describe_fold(reduction.kernel, reduction.access, launch);
+    place_fold(launch, reduction.target, reduction.copy);
 
     const CommandIndex command = commands_.last();
     if (open_.size() == most_open) open_.erase(open_.begin());
-    open_.push_back({command, reduction.serial, reduction.target, bytes, reduction.copy, 0, 1});
+    open_.push_back({command, reduction.serial, reduction.target, reduction.access.bytes, reduction.copy, 0, 1});
     return command;
 }
 

@@ -10,6 +10,12 @@
 
 namespace ceria::detail {
 
+/// Fills in an empty launch that folds one private copy of a reduction into its range.
+void describe_fold(Kernel& kernel, const Access& reduction, command::Launch& launch);
+void place_fold(command::Launch& launch, DeviceAddress target, DeviceAddress first_copy);
+/// Has it fold more copies, each so many elements after the one before.
+void extend_fold(command::Launch& launch, std::uint32_t copies, std::uint32_t stride);
+
 /// Adds a stage's folds to a list. Tasks that reduce to one range in a row share a fold, so that they cost one launch.
 class FoldWriter {
 public:

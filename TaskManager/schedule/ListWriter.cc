@@ -12,7 +12,6 @@ namespace {
 constexpr std::uint64_t full_stage_bytes = 4 * MiB;
 /// These bound how long a task's end waits for the others of its list.
 constexpr std::uint64_t longest_list_bytes = 32 * MiB;
-constexpr std::size_t full_list_tasks = 1024;
 constexpr float native_list_seconds = 300e-6F;
 
 std::span<const std::byte> identity_of(const Access& access) {

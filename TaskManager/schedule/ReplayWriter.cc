@@ -2,6 +2,7 @@
 
 #include "gpu/Fusion.h"
 #include "gpu/TaskList.h"
+#include "schedule/FoldWriter.h"
 
 #include <algorithm>
 #include <cstring>
@@ -11,12 +12,14 @@ namespace ceria::detail {
 
 namespace {
 
-/// Lent memory is freed a list at a time, so a loop of replays goes round a few places.
-constexpr std::size_t most_known = 2 * most_lists_sent;
+/// Memory is freed a list at a time, so a loop of replays goes round as many places as the lists in flight hold.
+std::size_t most_known(std::size_t members) {
+    return 2 * most_lists_sent * std::min<std::size_t>(1 + full_list_tasks / members, 16);
+}
 
 } // namespace
 
-ReplayWriter::ReplayWriter(const Bundle& bundle, bool fuses, bool in_place,
+ReplayWriter::ReplayWriter(const Bundle& bundle, bool fuses, bool in_place, std::span<Kernel* const> folds,
                            const std::function<const Binding&(const Task&)>& bind)
     : bundle_(bundle), fuses_(fuses), in_place_(in_place), least_alignments_(bundle.areas.size(), 1) {
     for (const Bundle::Member& member : bundle.members) {
@@ -28,11 +31,11 @@ ReplayWriter::ReplayWriter(const Bundle& bundle, bool fuses, bool in_place,
         if (obstacle_ != Obstacle::none) return;
         add(member, binding);
     }
+    for (std::size_t i = 0; i < folds.size(); ++i) add(bundle.folds[i], *folds[i]);
     const auto has_part = [](const Bound& bound) { return bound.launch.kernel->signature.part.exists(); };
-    const auto follows = [](const Bundle::Member& member) { return member.level != 0; };
-    may_merge_ =
-        bundle.has_edges && std::ranges::all_of(members_, has_part) && std::ranges::any_of(bundle.members, follows);
-    std::ranges::stable_sort(members_, {}, [](const Bound& bound) { return bound.member->level; });
+    const auto follows = [](const Bound& bound) { return bound.step->level != 0; };
+    may_merge_ = bundle.has_edges && std::ranges::all_of(steps_, has_part) && std::ranges::any_of(steps_, follows);
+    std::ranges::stable_sort(steps_, {}, [](const Bound& bound) { return bound.step->level; });
     if (obstacle_ == Obstacle::none) lay_out_table();
 }
 
@@ -40,7 +43,7 @@ void ReplayWriter::add(const Bundle::Member& member, const Binding& binding) {
     const Task& task = *member.task;
     for (const Binding::Range& range : binding.ranges) {
         const Access& access = task.accesses[range.carrier];
-        if (!access.is_ordered()) continue;
+        if (!access.is_ordered() || access.mode == Mode::reduce) continue;
         const std::size_t area = bundle_.area_at(access.begin());
         const bool is_aligned = in_place_
                                     ? access.begin() % range.alignment == 0
@@ -55,23 +58,52 @@ void ReplayWriter::add(const Bundle::Member& member, const Binding& binding) {
     launch.tasks = 1;
     launch.rows.resize(binding.kernel->signature.row_size);
     write_values(task, binding, launch.rows.data());
-    members_.push_back({&member, std::move(launch), binding.ranges});
+    steps_.push_back({&member, static_cast<Bundle::StepId>(steps_.size()), std::move(launch), binding.ranges});
+}
+
+/// The private copies lie in the table, so that its upload fills them. Call it once the members have been added.
+void ReplayWriter::add(const Bundle::Fold& fold, Kernel& kernel) {
+    const Access& target = fold.target();
+    std::uint32_t alignment = target.type->alignment;
+    std::uint32_t& of_area = least_alignments_[bundle_.area_at(target.begin())];
+    of_area = std::max(of_area, alignment);
+    if ((target.begin() - bundle_.areas[bundle_.area_at(target.begin())].region.begin) % alignment != 0)
+        obstacle_ = Obstacle::for_good;
+    for (const auto& [member, access] : fold.copies) {
+        for (const Binding::Range& range : steps_[member].ranges) {
+            if (&bundle_.members[member].task->accesses[range.carrier] == access)
+                alignment = std::max(alignment, range.least_alignment);
+        }
+    }
+
+    const auto id = static_cast<Bundle::StepId>(Bundle::first_fold + (&fold - bundle_.folds.data()));
+    Bound& bound = steps_.emplace_back(Bound{&fold, id, {}, {}, round_up(params_.size(), alignment)});
+    const std::size_t stride = round_up(target.bytes, alignment);
+    params_.resize(bound.in_table + stride * fold.copies.size());
+    for (std::size_t at = bound.in_table; const auto& [member, access] : fold.copies) {
+        for (std::size_t offset = 0; offset < target.bytes; offset += target.type->size)
+            std::memcpy(&params_[at + offset], access->particulars->reducer->identity(), target.type->size);
+        private_copies_.emplace(access, std::exchange(at, at + stride));
+    }
+    describe_fold(kernel, target, bound.launch);
+    extend_fold(bound.launch, static_cast<std::uint32_t>(fold.copies.size()),
+                static_cast<std::uint32_t>(stride / target.type->size));
 }
 
 void ReplayWriter::lay_out_table() {
     std::size_t rows = 0;
-    for (Bound& bound : members_) {
+    for (Bound& bound : steps_) {
         rows += bound.launch.rows.size() + bound.launch.kernel->signature.row_alignment;
-        if (!bound.member->task->has_params()) continue;
-        const Access& params = bound.member->task->accesses.front();
-        params_.resize(bound.params = round_up(params_.size(), alignment_));
+        if (bound.id >= Bundle::first_fold || !bundle_.members[bound.id].task->has_params()) continue;
+        const Access& params = bundle_.members[bound.id].task->accesses.front();
+        params_.resize(bound.in_table = round_up(params_.size(), alignment_));
         params_.insert(params_.end(), params.data, params.data + params.bytes);
     }
     table_bytes_ = params_.size() + rows;
     // With all ranges in one arena the most tasks fuse. If none does, no room is needed for rows.
     const std::vector<DeviceAddress> anywhere(in_place_ ? 0 : bundle_.areas.size() + 1, {1, 0});
     const command::Replay best = write(anywhere, SIZE_MAX);
-    fuses_ = best.launches != members_.size();
+    fuses_ = best.launches != steps_.size();
     table_bytes_ = fuses_ ? std::max(table_bytes_, best.graph->table.size()) : params_.size();
 }
 
@@ -81,7 +113,7 @@ const command::Replay& ReplayWriter::replay_at(std::span<const DeviceAddress> pl
     if (known != known_.end()) {
         std::rotate(known_.begin(), known, known + 1);
     } else {
-        if (known_.size() == most_known) known_.pop_back();
+        if (known_.size() == most_known(bundle_.members.size())) known_.pop_back();
         known_.push_front({{places.begin(), places.end()}, write(places, table_bytes_)});
     }
     return known_.front().replay;
@@ -94,22 +126,25 @@ command::Replay ReplayWriter::write(std::span<const DeviceAddress> places, std::
     const DeviceAddress table = in_place_           ? DeviceAddress(0, address_of(graph->table.data()))
                                 : table_bytes_ != 0 ? places.back()
                                                     : DeviceAddress();
-    command::Replay replay{graph, members_.front().launch.kernel->api};
-    std::vector<CommandIndex> command_of(members_.size());
+    command::Replay replay{graph, steps_.front().launch.kernel->api};
+    std::vector<CommandIndex> commands(steps_.size());
+    const auto command_of = [&](Bundle::StepId id) -> CommandIndex& {
+        return commands[id < Bundle::first_fold ? id : id - Bundle::first_fold + bundle_.members.size()];
+    };
     CommandEdges level;
     CommandEdges after;
-    for (const Bound& bound : members_) {
-        const Bundle::Member& member = *bound.member;
+    for (const Bound& bound : steps_) {
+        const Bundle::Step& step = *bound.step;
         if (bundle_.has_edges) {
             after.clear();
-            for (const std::uint32_t place : member.earlier) after.push_back(command_of[place]);
-        } else if (!level.empty() && member.level != (&bound - 1)->member->level) {
+            for (const Bundle::StepId id : step.earlier) after.push_back(command_of(id));
+        } else if (!level.empty() && step.level != (&bound - 1)->step->level) {
+            // A join between each level and the next spares an edge for every pair.
             after.assign(1, static_cast<CommandIndex>(graph->commands.size()));
-            graph->commands.push_back({command::Join(), std::exchange(level, {}), 2 * member.level - 1});
+            graph->commands.push_back({command::Join(), std::exchange(level, {}), 2 * step.level - 1});
         }
-        level.push_back(command_of[&member - bundle_.members.data()] =
-                            static_cast<CommandIndex>(graph->commands.size()));
-        graph->commands.push_back({launch_at(bound, places, table), after, 2 * member.level});
+        level.push_back(command_of(bound.id) = static_cast<CommandIndex>(graph->commands.size()));
+        graph->commands.push_back({launch_at(bound, places, table), after, 2 * step.level});
         if (bound.launch.kernel->api != replay.api) replay.api.reset();
     }
     graph->sort();
@@ -125,15 +160,17 @@ command::Launch ReplayWriter::launch_at(const Bound& bound, std::span<const Devi
                                         DeviceAddress table) const {
     const auto place_of = [&](const Access& access) -> DeviceAddress {
         if (access.bytes == 0) return {};
-        if (!access.is_ordered()) return table + bound.params;
+        if (!access.is_ordered()) return table + bound.in_table;
         if (in_place_) return {0, access.begin()};
         const std::size_t area = bundle_.area_at(access.begin());
         return places[area] + (access.begin() - bundle_.areas[area].region.begin);
     };
     command::Launch launch = bound.launch;
+    if (bound.id >= Bundle::first_fold)
+        place_fold(launch, place_of(bundle_.folds[bound.id - Bundle::first_fold].target()), table + bound.in_table);
     for (const Binding::Range& range : bound.ranges) {
-        const Access& access = bound.member->task->accesses[range.carrier];
-        const DeviceAddress address = place_of(access);
+        const Access& access = bundle_.members[bound.id].task->accesses[range.carrier];
+        const DeviceAddress address = access.is_reduction() ? table + private_copies_.at(&access) : place_of(access);
         launch.operands[range.argument] = {address, access.bytes, access.writes, false, false,
                                            1,       access.bytes, access.bytes};
         const std::uint64_t offset = address.offset();

@@ -9,6 +9,7 @@
 #include <deque>
 #include <functional>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 namespace ceria::detail {
@@ -20,15 +21,16 @@ public:
     /// Why a bundle cannot run as one.
     enum class Obstacle : std::uint8_t { none, for_now, for_good };
 
-    /// Throws what binding a member does. `bind` gives a result that lasts until its next call.
-    ReplayWriter(const Bundle& bundle, bool fuses, bool in_place,
+    /// Throws what binding a member does. `bind` gives a result that lasts until its next call. `folds` has the kernel
+    /// of each of the bundle's.
+    ReplayWriter(const Bundle& bundle, bool fuses, bool in_place, std::span<Kernel* const> folds,
                  const std::function<const Binding&(const Task&)>& bind);
 
     [[nodiscard]] Obstacle obstacle() const { return obstacle_; }
     /// Of a new copy, and of one that is there already.
     [[nodiscard]] std::uint32_t alignment() const { return alignment_; }
     [[nodiscard]] std::uint32_t least_alignment(std::size_t area) const { return least_alignments_[area]; }
-    /// Enough for the members' params and the rows of their fused launches. 0 if there are neither.
+    /// Enough for the members' params and private copies, and the rows of their fused launches. It may be 0.
     [[nodiscard]] std::size_t table_bytes() const { return table_bytes_; }
 
     /// `places` has each area's address and then the table's, if that has any bytes. It is empty for a device that
@@ -36,12 +38,13 @@ public:
     const command::Replay& replay_at(std::span<const DeviceAddress> places);
 
 private:
-    /// A member, in the order of the levels.
+    /// A member or a fold.
     struct Bound {
-        const Bundle::Member* member;
+        const Bundle::Step* step;
+        Bundle::StepId id;
         command::Launch launch; ///< With its values, and no addresses yet.
-        std::vector<Binding::Range> ranges;
-        std::size_t params = 0; ///< Their place in the table.
+        std::vector<Binding::Range> ranges = {};
+        std::size_t in_table = 0; ///< The place of its params, or of a fold's first copy.
     };
 
     struct Known {
@@ -50,6 +53,7 @@ private:
     };
 
     void add(const Bundle::Member& member, const Binding& binding);
+    void add(const Bundle::Fold& fold, Kernel& kernel);
     void lay_out_table();
     [[nodiscard]] command::Replay write(std::span<const DeviceAddress> places, std::size_t most_table_bytes) const;
     [[nodiscard]] command::Launch launch_at(const Bound& bound, std::span<const DeviceAddress> places,
@@ -62,8 +66,9 @@ private:
     Obstacle obstacle_ = Obstacle::none;
     std::uint32_t alignment_ = widest_alignment;
     std::vector<std::uint32_t> least_alignments_;
-    std::vector<Bound> members_;
-    AlignedBytes params_; ///< The start of the table.
+    std::vector<Bound> steps_; ///< In the order of their levels, once all have been added.
+    std::unordered_map<const Access*, std::size_t> private_copies_; ///< Their places in the table.
+    AlignedBytes params_;                                           ///< The start of the table.
     std::size_t table_bytes_ = 0;
     std::deque<Known> known_; ///< The latest first.
 };

@@ -43,7 +43,7 @@ struct Batch {
         Text name;
     };
 
-    enum class Use : std::uint8_t { read, reduce, write };
+    enum class Use : std::uint8_t { read, reduce, commute, write };
 
     struct Touch {
         Region region;

@@ -63,6 +63,7 @@ void Tracer::spawned(Task& task) {
             task.trace.bytes += access.bytes;
             ++spawn.touches;
             const Batch::Use use = access.mode == Mode::reduce ? Batch::Use::reduce
+                                   : task.commutes_on(access)  ? Batch::Use::commute
                                    : access.writes             ? Batch::Use::write
                                                                : Batch::Use::read;
             batch.touches.push_back({access.region(), use});

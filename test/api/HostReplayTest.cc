@@ -85,7 +85,7 @@ public:
         };
         const Recording recording = is_recorded ? manager->record(spawn_all) : Recording();
         for (int round = 0; round < rounds; ++round) {
-            is_recorded ? recording.spawn() : spawn_all();
+            is_recorded ? static_cast<void>(recording.spawn()) : spawn_all();
             if (waits || round + 1 == rounds) wait(outcome);
         }
         outcome.tasks = manager->stats().tasks;

@@ -63,7 +63,7 @@ struct Rehearsal : Workshop {
             } else if (dice.one_in(2)) {
                 on(store, first, 9, [&](auto range) { task(Number, CPU_ANY, overwrite(range)).spawn(); });
             }
-            replays ? recording.spawn() : body();
+            replays ? static_cast<void>(recording.spawn()) : body();
             if (round == 4 || dice.one_in(2)) wait(group, failures);
         }
         words = {lent, array};
@@ -95,7 +95,9 @@ struct Rehearsal : Workshop {
             };
             on(from, place(), size, [&](auto x) {
                 on(to, place(), size, [&](auto y) {
-                    switch (dice.below(4)) {
+                    switch (dice.below(6)) {
+                    case 4: return spawn(Add, in(x), reduce(y, std::plus{}, Word(i)));
+                    case 5: return spawn(Add, in(x), reduce(y, std::ranges::max, 0));
                     case 0: return spawn(Increment, inout(y));
                     case 1: return spawn(Assign, in(x), overwrite(y));
                     case 2: return spawn(Add, in(x), inout(y));
@@ -154,6 +156,30 @@ TEST_CASE("replays equal spawning again on the machine's devices", "[device][por
         CAPTURE(seed);
         REQUIRE((Rehearsal().play(bench, seed, true) == Rehearsal().play(bench, seed, false)));
     }
+}
+
+TEST_CASE_METHOD(Workshop, "reductions stay in a replay, with one fold for all that go to one range",
+                 "[device][portable]") {
+    const Bench bench = GENERATE(Bench::scripted, Bench::real, Bench::real_in_place);
+    start(bench);
+    const Buffer<Word> parts = manager->adopt(Words(640, 1));
+    const Buffer<Word> sum = manager->allocate<Word>(16);
+    const Buffer<Word> seen = manager->allocate<Word>(16);
+    const Recording step = manager->record([&] {
+        for (std::size_t at = 0; at < parts.size(); at += 16)
+            task(Add, gpu(0), in(parts.slice(at, 16)), reduce(sum, std::plus{}, 0)).spawn();
+        task(Add, gpu(0), in(sum), inout(seen)).spawn();
+    });
+    step.spawn().wait();
+    const Stats before = manager->stats();
+    for (int round = 0; round < 9; ++round) step.spawn();
+    manager->wait_all();
+    if (bench != Bench::real_in_place) {
+        CHECK(manager->stats().launches - before.launches == 9 * 3);
+        CHECK(manager->stats().bytes_downloaded == 0);
+    }
+    CHECK(contents(sum) == Words(16, 400));
+    CHECK(contents(seen) == Words(16, 40 * 55));
 }
 
 TEST_CASE_METHOD(Workshop, "a recording has run nothing, and its kernels replay as one list, fused by level",

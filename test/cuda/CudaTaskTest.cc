@@ -303,7 +303,7 @@ TEST_CASE_METHOD(Card, "a replay's graph does not outlast the arenas that it was
     });
     for (int round = 0; round < 7; ++round) {
         // More than any arena holds, and more than the budget leaves, so that they are all made anew.
-        round == 3 ? add_one(large) : recording.spawn();
+        round == 3 ? add_one(large) : static_cast<void>(recording.spawn());
         manager.wait_all();
     }
     CHECK(y == std::vector<float>(256, 12));

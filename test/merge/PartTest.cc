@@ -106,6 +106,21 @@ TEST_CASE("a merged kernel's shared arrays are aligned for vectors, and its wait
     CHECK(contains(assemble_merged({&kernel.part}, Api::cuda), ", 86400000000000;"));
 }
 
+TEST_CASE("each pointer needs only the alignment of the widest access through it", "[.nvrtc]") {
+    const Signature kernel = signatures_of(R"(
+        __device__ __noinline__ float first(const float* x) { return reinterpret_cast<const float4*>(x)[int(*x)].w; }
+        __global__ void k(const int* index, double* sum, const float* wide, const float* passed, const char* either,
+                          const char* bytes, float* unused) {
+            const float4 v = reinterpret_cast<const float4*>(wide)[index[threadIdx.x]];
+            const char* chosen = v.x > 0 ? either : reinterpret_cast<const char*>(wide);
+            atomicAdd(sum, v.y + v.z + v.w + first(passed) + *reinterpret_cast<const short*>(chosen) + bytes[1]);
+        })")
+                                 .at("k");
+    std::vector<std::uint32_t> alignments;
+    for (const KernelParameter& parameter : kernel.parameters) alignments.push_back(parameter.data_alignment);
+    CHECK(alignments == std::vector<std::uint32_t>{4, 8, 16, 16, 2, 1, 4});
+}
+
 TEST_CASE("a kernel starts early only if none of its loads could come before its wait", "[.nvrtc]") {
     const auto kernels = signatures_of(R"(
         __device__ int table[4] = {1, 2, 3, 4};

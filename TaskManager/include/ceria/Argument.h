@@ -25,6 +25,7 @@ struct Argument {
     const Type* type = nullptr;
     Mode mode = Mode::value;
     bool is_writable = false;
+    bool commutes = false; ///< Only with `inout`.
     BufferState* buffer = nullptr;
     const std::shared_ptr<const Reducer>* reducer = nullptr;
     Grid grid = {};
@@ -42,7 +43,7 @@ struct Reduction {
 template <Mode mode, class T>
 auto elements(const Range<T>& range) {
     static_assert(mode == Mode::in || !std::is_const_v<T>, "A task cannot write a range of const elements.");
-    return Argument{range.data, range.count, &type_of<std::remove_cv_t<T>>, mode, !std::is_const_v<T>, nullptr,
+    return Argument{range.data, range.count, &type_of<std::remove_cv_t<T>>, mode, !std::is_const_v<T>, false, nullptr,
                     nullptr,    range.grid};
 }
 
@@ -51,6 +52,18 @@ auto elements(BufferRange<T> range) {
     BufferArgument argument{elements<mode>(static_cast<const Range<T>&>(range)), std::move(range.buffer)};
     argument.buffer = argument.handle.get();
     return argument;
+}
+
+/// The two arguments of a copy.
+template <class From, class To>
+auto ends_of_copy(From&& from, To&& to) {
+    auto source = range_of(std::forward<From>(from));
+    auto target = range_of(std::forward<To>(to));
+    using Element = std::remove_cvref_t<decltype(*target.data)>;
+    static_assert(std::is_same_v<std::remove_cvref_t<decltype(*source.data)>, Element> &&
+                      std::is_trivially_copyable_v<Element>,
+                  "A copy needs the same trivially copyable elements at both ends.");
+    return std::pair(elements<Mode::in>(std::move(source)), elements<Mode::overwrite>(std::move(target)));
 }
 
 /// The result points at `given`, so it lasts as long as the call of `create_task`.
@@ -106,6 +119,22 @@ auto inout(R&& range) {
 template <class T>
 detail::Argument inout(T* data, std::size_t count) {
     return detail::elements<detail::Mode::inout>(detail::range_of(data, count));
+}
+
+/// As `inout`, but tasks in a row that commute on the same bytes run one at a time in any order. Ceria picks one that
+/// lets many tasks run side by side, so rounding may differ between runs.
+template <class R>
+auto commute(R&& range) {
+    auto argument = inout(std::forward<R>(range));
+    argument.commutes = true;
+    return argument;
+}
+/// As `commute(range)`, for `count` elements.
+template <class T>
+detail::Argument commute(T* data, std::size_t count) {
+    detail::Argument argument = inout(data, count);
+    argument.commutes = true;
+    return argument;
 }
 
 /// A range whose every byte the task promises to write. Its old contents are not uploaded.

@@ -71,8 +71,8 @@ public:
         (add(given), ...);
     }
 
-    /// Appends a value, or the result of `in`, `inout`, `overwrite`, `reduce`, `local` or `scratch`. Distributed
-    /// elements are for a Cluster's tasks only: any other `create_task` throws `UsageError` for them.
+    /// Appends a value, or the result of `in`, `inout`, `overwrite`, `commute`, `reduce`, `local` or `scratch`.
+    /// Distributed elements are for a Cluster's tasks only: any other `create_task` throws `UsageError` for them.
     template <class T>
     Arguments& add(const T& argument) {
         held_.push_back(detail::hold(argument));

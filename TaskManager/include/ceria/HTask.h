@@ -153,6 +153,7 @@ public:
 private:
     friend class TaskManager;
     friend class TaskGroup;
+    friend class Recording;
     friend TaskSetters;
 
     /// Takes over one count.

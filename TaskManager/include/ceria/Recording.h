@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ceria/HTask.h>
 #include <ceria/detail/Export.h>
 
 #include <cstddef>
@@ -20,7 +21,10 @@ public:
 
     /// Spawns the tasks again, in order, with the recorded values and addresses. It does not wait. It throws what
     /// spawning one of them would, and then those before it have been spawned. Any thread may call it.
-    void spawn() const;
+    ///
+    /// The handle stands for all of this replay's tasks in `wait`, `done`, `cancel` and `wait_for`. Its `wait` throws
+    /// as a group's does. It is empty if the Recording was default-constructed.
+    HTask spawn() const; // NOLINT(modernize-use-nodiscard): most replays need no handle
 
     /// How many tasks it has.
     [[nodiscard]] std::size_t size() const;

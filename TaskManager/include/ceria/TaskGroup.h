@@ -45,6 +45,14 @@ public:
     /// The same, with a list of arguments that was made at run time.
     [[nodiscard]] HTask create_task(detail::Job job, const Arguments& arguments);
 
+    /// As `TaskManager::create_copy`.
+    template <class From, class To>
+    [[nodiscard]] HTask create_copy(From&& from, To&& to, const char* file = __builtin_FILE(),
+                                    int line = __builtin_LINE()) {
+        const auto [source, target] = detail::ends_of_copy(std::forward<From>(from), std::forward<To>(to));
+        return create_copy_of(source, target, file, line);
+    }
+
     /// As `TaskManager::create_sync_task`.
     [[nodiscard]] HTask create_sync_task(const char* file = __builtin_FILE(), int line = __builtin_LINE());
 
@@ -60,6 +68,8 @@ public:
 
 private:
     HTask create(detail::Job& job, std::span<const detail::Argument> arguments);
+    HTask create_copy_of(const detail::Argument& from, const detail::Argument& to, const char* file, int line);
+    HTask take_in(detail::Task& task);
 
     detail::Runtime* runtime_; ///< It lives until its last group has ended.
     detail::Group& group_;

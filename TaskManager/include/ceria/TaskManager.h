@@ -87,14 +87,23 @@ public:
     }
 
     /// Makes a task of `job`, which is a command or a callable. Arguments stand in the function's or kernel's order:
-    /// values, which are copied now, and `in`, `inout`, `overwrite`, `reduce`, `local` or `scratch`. Nothing runs until
-    /// `spawn`.
+    /// values, which are copied now, and `in`, `inout`, `overwrite`, `commute`, `reduce`, `local` or `scratch`. Nothing
+    /// runs until `spawn`.
     template <class... Given>
     [[nodiscard]] HTask create_task(detail::Job job, const Given&... arguments) {
         return create(job, std::array<detail::Argument, sizeof...(Given)>{detail::to_argument(arguments)...});
     }
     /// The same, with a list of arguments that was made at run time.
     [[nodiscard]] HTask create_task(detail::Job job, const Arguments& arguments);
+
+    /// Makes a task that copies one range to another with as many elements of the same type, by the shortest way.
+    /// Either may be a Buffer or a tile, whose elements count row by row. Throws `ArgumentError` if the sizes differ.
+    template <class From, class To>
+    [[nodiscard]] HTask create_copy(From&& from, To&& to, const char* file = __builtin_FILE(),
+                                    int line = __builtin_LINE()) {
+        const auto [source, target] = detail::ends_of_copy(std::forward<From>(from), std::forward<To>(to));
+        return create_copy_of(source, target, file, line);
+    }
 
     /// Makes a task that does nothing. It is there to wait for tasks or tags, to carry a tag and to run a post.
     [[nodiscard]] HTask create_sync_task(const char* file = __builtin_FILE(), int line = __builtin_LINE());
@@ -206,6 +215,7 @@ private:
     void register_native(detail::CommandId command, std::unique_ptr<detail::NativeFunction> function,
                          NativeOptions options);
     HTask create(detail::Job& job, std::span<const detail::Argument> arguments);
+    HTask create_copy_of(const detail::Argument& from, const detail::Argument& to, const char* file, int line);
     void visit_workers(Where where, std::string_view backend, const std::function<void(Where, const void*)>& visit);
     std::shared_ptr<detail::BufferState> allocate_bytes(std::size_t count, const detail::Type& type, void*& data);
     std::shared_ptr<detail::BufferState> adopt_bytes(detail::Bytes bytes, std::shared_ptr<void> owner, bool is_const);

@@ -151,6 +151,12 @@ auto inout(R&& range) {
     return mpi::detail::distributed<detail::Mode::inout>(std::forward<R>(range));
 }
 
+/// The same as `inout`: all ranks must agree on the order, so it is that of the spawns.
+template <mpi::detail::Distributed R>
+auto commute(R&& range) {
+    return inout(std::forward<R>(range));
+}
+
 /// Distributed elements whose every byte the task promises to write. They have one owner, which runs the task.
 template <mpi::detail::Distributed R>
 auto overwrite(R&& range) {

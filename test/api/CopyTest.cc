@@ -1,0 +1,108 @@
+#include "Catch.h"
+#include "Dice.h"
+#include "Workshop.h"
+
+#include <algorithm>
+#include <array>
+
+namespace copy_test {
+
+using namespace ceria;
+using namespace ceria::test;
+
+TEST_CASE_METHOD(Workshop, "random copies between ranges and tiles give what the host's would", "[device][portable]") {
+    start(GENERATE(Bench::real, Bench::real_in_place));
+    constexpr std::size_t side = 32;
+    std::array expected{counting(side * side), counting(side * side, 5000), counting(side * side, 9000)};
+    Words lent = expected[0];
+    const std::array buffers{manager->adopt(Words(expected[1])), manager->adopt(Words(expected[2]))};
+    const auto on = [&](std::size_t store, auto use) { store == 0 ? use(lent) : use(buffers.at(store - 1)); };
+    Dice dice(1);
+    for (int i = 0; i < 300; ++i) {
+        const std::size_t from = dice.below(3);
+        const std::size_t to = (from + 1 + dice.below(2)) % 3;
+        // The target has the source's elements in another shape.
+        const std::size_t rows = 1 + dice.below(side);
+        const std::size_t cols = dice.one_in(2) ? side : 1 + dice.below(side);
+        const std::array corner{dice.below(side - rows + 1), dice.below(side - cols + 1)};
+        on(from, [&](auto& source) {
+            if (dice.one_in(2)) {
+                task(Increment, GPU_ANY, inout(source)).spawn();
+                for (Word& word : expected[from]) ++word;
+            }
+            on(to, [&](auto& target) {
+                manager
+                    ->create_copy(tile(source, side, corner[0], corner[1], rows, cols),
+                                  tile(target, side, corner[1], corner[0], cols, rows))
+                    .spawn();
+            });
+        });
+        for (std::size_t k = 0; k < rows * cols; ++k) {
+            expected[to][(corner[1] + k / rows) * side + corner[0] + k % rows] =
+                expected[from][(corner[0] + k / cols) * side + corner[1] + k % cols];
+        }
+    }
+    manager->wait_all();
+    CHECK(bool(std::array{lent, contents(buffers[0]), contents(buffers[1])} == expected));
+}
+
+TEST_CASE_METHOD(Workshop, "a copy takes the shortest way", "[device][portable]") {
+    start(Bench::real);
+    constexpr std::size_t words = 64;
+    std::vector<Buffer<Word>> results;
+    for (int i = 0; i < 1000; ++i)
+        task(Number, GPU_ANY, overwrite(results.emplace_back(manager->allocate<Word>(words)))).spawn();
+    const Buffer<Word> other = manager->allocate<Word>(words);
+
+    manager->create_copy(results[0], other).spawn().wait();
+    CHECK(uploaded() + downloaded() == 0);
+    CHECK(contents(other) == counting(words));
+
+    const Words sevens(words, 7);
+    manager->create_copy(sevens, results[0]).spawn().wait();
+    CHECK(contents(results[0]) == sevens);
+    CHECK(downloaded() == words * sizeof(Word));
+
+    Words all(results.size() * words);
+    const std::uint64_t copies = manager->stats().copies;
+    TaskGroup group(*manager);
+    const Recording gather = manager->record([&] {
+        for (std::size_t i = 1; i < results.size(); ++i)
+            group.create_copy(results[i], std::span(all).subspan(i * words, words)).set_cpu(GPU_ANY).spawn();
+    });
+    gather.spawn().wait();
+    CHECK(manager->stats().copies - copies < 10);
+    CHECK(std::ranges::count(all, words - 1) == 999);
+}
+
+TEST_CASE_METHOD(Workshop, "elements of any size and alignment are copied whole", "[device][portable]") {
+    start(Bench::real);
+    const Where where = GENERATE(CPU_ANY, GPU_ANY);
+    const auto check = [&](auto value) {
+        const std::vector from(301, value);
+        std::vector<decltype(value)> to(303);
+        manager->create_copy(from, std::span(to).subspan(1, 301)).set_cpu(where).spawn().wait();
+        CHECK(std::ranges::count(to, value) == 301);
+        CHECK(bool(to.front() != value && to.back() != value));
+    };
+    check(std::array<char, 3>{1, 2, 3});
+    check(std::array<short, 3>{1, 2, 3});
+    check(std::array<double, 3>{1, 2, 3});
+}
+
+TEST_CASE("a copy between unequal sizes is refused, and a program with no kernel looks for no device") {
+    Script script;
+    TaskManager manager(plain_config(), script.backend());
+    const Words from = counting(4);
+    Words to(5, 9);
+    const std::string message = message_of<ArgumentError>([&] { manager.create_copy(from, to).spawn(); });
+    CHECK_HOLDS(message, "task \"copy\" (CopyTest.cc:");
+    CHECK_HOLDS(message, "4 elements, but its target has 5");
+    CHECK(to == Words(5, 9));
+    manager.create_copy(from, std::span(to).first(4)).spawn().wait();
+    manager.create_copy(std::span(from).first(0), std::span(to).first(0)).spawn().wait();
+    CHECK(to == Words{0, 1, 2, 3, 9});
+    CHECK(manager.stats().workers.size() == 3);
+}
+
+} // namespace copy_test
