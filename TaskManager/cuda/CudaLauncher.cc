@@ -121,14 +121,14 @@ Owned<CUgraphExec> CudaLauncher::instantiate(const CommandGraph& kept) {
     std::vector<CUgraphNode> last_of(kept.commands.size());
     std::vector<CUgraphNode> before;
     std::unordered_set<CUgraphNode> kernels;
-    std::optional<CommandIndex> last_to_await;
+    std::optional<CommandIndex> last_in_turn;
     for (const CommandIndex index : kept.order) {
         before.clear();
         for (const CommandIndex earlier : kept[index].after) before.push_back(last_of[earlier]);
         const auto* const launch = std::get_if<command::Launch>(&kept[index].work);
-        if (launch != nullptr && launch->may_await_groups()) {
-            if (last_to_await) before.push_back(last_of[*last_to_await]);
-            last_to_await = index;
+        if (launch != nullptr && launch->must_take_turns()) {
+            if (last_in_turn) before.push_back(last_of[*last_in_turn]);
+            last_in_turn = index;
         }
         std::ranges::sort(before);
         before.erase(std::unique(before.begin(), before.end()), before.end());

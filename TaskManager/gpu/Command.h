@@ -156,9 +156,10 @@ struct Launch : Invocation {
     }
     [[nodiscard]] const LaunchShape& shape_of(std::uint32_t task) const { return is_mixed() ? shapes[task] : shape; }
 
-    /// Two such launches side by side could each hold the room that the other needs.
-    [[nodiscard]] bool may_await_groups() const {
-        return kernel->signature.may_await_groups && (is_mixed() || shape.items() > shape.group_size());
+    /// Two such launches side by side could race for a variable, or each hold the room that the other's groups need.
+    [[nodiscard]] bool must_take_turns() const {
+        const Signature& own = kernel->signature;
+        return own.shares_variables || (own.may_await_groups && (is_mixed() || shape.items() > shape.group_size()));
     }
 
     /// How many launches of the driver's it takes.

@@ -52,7 +52,7 @@ private:
         if (const auto* merged = std::get_if<command::Merged>(&command.work))
             return !limits_.is_filled_by(std::size_t{merged->launch.groups} * merged->launch.threads);
         const auto* const launch = std::get_if<command::Launch>(&command.work);
-        if (launch == nullptr || launch->launches() != 1 || launch->may_await_groups()) return false;
+        if (launch == nullptr || launch->launches() != 1 || launch->must_take_turns()) return false;
         return !limits_.is_filled_by(launch->is_flat() ? launch->flat_shape().items()
                                                        : launch->shape.items() * launch->tasks);
     }

@@ -92,12 +92,14 @@ public:
         if (quirks_.misreads_packed_values) refuse_packed_values();
         const std::optional<cl::Program> rewritten = rewrite_and_probe();
 
+        const bool has_variables = has_global_variables(built_.original, device_, tokens_);
         const std::uint32_t casts = is_complete_ ? cast_alignment(tokens_) : widest_alignment;
         for (Signature& kernel : built_.kernels) {
             for (KernelParameter& parameter : kernel.parameters) resolve(parameter, casts);
             lay_out_row(kernel);
             if (kernel.why_not_fused.empty()) kernel.why_not_fused = rewritten ? verify(kernel, *rewritten) : unbuilt;
             kernel.row_alignment = std::min<std::uint32_t>(kernel.row_alignment, widest_alignment);
+            kernel.shares_variables = has_variables;
             // A guess on the safe side, which PTX replaces where there is any.
             kernel.may_await_groups =
                 !is_complete_ || contains(original_.text, "volatile") || contains(original_.text, "atom");

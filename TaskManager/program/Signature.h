@@ -85,6 +85,7 @@ struct Signature {
     std::size_t local_bytes = 0; ///< Local memory that the kernel declares itself.
     /// It may wait for other work-groups of its task, and then hangs unless they all get room on the device.
     bool may_await_groups = false;
+    bool shares_variables = false; ///< It may use writable ones of its source, which no argument orders.
     /// On CUDA: it has an early form, and its fused forms too wait on the card for the launch before them.
     bool may_start_early = false;
 

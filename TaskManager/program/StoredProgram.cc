@@ -12,7 +12,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MergePart, id, version, target, declarations,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, name, symbol, parameters, row_size, row_alignment, is_rewritten,
                                    max_flat_group_size, ignores_groups, why_not_fused, why_not_run, required_local,
                                    max_group_size, max_rewritten_group_size, local_bytes, may_await_groups,
-                                   may_start_early, part, why_not_merged)
+                                   shares_variables, may_start_early, part, why_not_merged)
 
 std::string program_key(const KernelSource& source, const std::vector<std::string>& target) {
     std::string key;

@@ -66,6 +66,17 @@ bool may_await_groups(const PtxModule& module, const PtxModule::Function& entry)
     }
 }
 
+/// Strings and the tables of NVIDIA's mathematical functions are only read.
+bool may_use_variables(const PtxModule& module, const PtxModule::Function& entry) {
+    return std::ranges::any_of(module.variables(), [&](const PtxModule::Variable& variable) {
+        const auto names_it = [&](const PtxModule::Function& function) {
+            return (&function == &entry || !function.is_kernel) && contains(function.body, variable.symbol);
+        };
+        return variable.space == PtxModule::Space::global && !variable.symbol.starts_with("__cudart_") &&
+               !variable.symbol.starts_with("$str") && std::ranges::any_of(module.functions(), names_it);
+    });
+}
+
 class PartWriter {
 public:
     PartWriter(const PtxModule& module, const Signature& kernel)
@@ -307,6 +318,7 @@ add.u64 {0}, {0}, %ceria__a;
 
 void add_merge_part(const PtxModule& module, std::string_view options, Signature& kernel) {
     kernel.may_await_groups = may_await_groups(module, entry_of(module, kernel));
+    kernel.shares_variables = may_use_variables(module, entry_of(module, kernel));
     if (!kernel.is_rewritten) return;
     try {
         // They are not in the PTX, and some change how numbers are rounded.

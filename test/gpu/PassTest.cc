@@ -295,12 +295,14 @@ TEST_CASE_METHOD(GraphRig, "narrow launches that do not fuse run side by side, a
     CHECK(routes() == Lines{"side 1", "side 2", "run", "side 2", "side 2 after 3", "end after 1 5"});
 }
 
-TEST_CASE_METHOD(GraphRig, "launches whose work-groups may wait for each other take turns on the run queue") {
+TEST_CASE_METHOD(GraphRig, "launches whose work-groups wait for each other, or that share variables, take turns") {
     kernel.signature.is_rewritten = false;
     kernel.signature.may_await_groups = true;
     for (const std::size_t items : {128, 128, 64}) add_task(2).shape = {{items, 1, 1}, {64, 1, 1}};
     spread.takes_launches = spread.overtakes = true;
     CHECK(routes() == Lines{"run", "run", "side 0", "end after 3"});
+    kernel.signature.shares_variables = true;
+    CHECK(routes() == Lines{"run", "run", "run", "end"});
 }
 
 TEST_CASE_METHOD(GraphRig, "independent native calls run side by side only if they ask for it") {

@@ -43,6 +43,7 @@ TEST_CASE("merged modules of generated kernels assemble for three architectures"
     for (const Signature& kernel : program.kernels) {
         CAPTURE(kernel.name, kernel.why_not_fused, kernel.why_not_merged);
         CHECK(kernel.has_flat_form());
+        CHECK_FALSE(kernel.shares_variables);
         CHECK((architecture >= 90 || !kernel.may_start_early));
         REQUIRE(kernel.part.exists());
         CHECK(kernel.part.code.find(".nc") == std::string::npos);
@@ -132,6 +133,7 @@ TEST_CASE("a kernel starts early only if none of its loads could come before its
         CAPTURE(name);
         CHECK(kernel.is_rewritten);
         CHECK(kernel.may_start_early == (name == "plain"));
+        CHECK(kernel.shares_variables == (name == "looks_up"));
     }
 }
 
