@@ -112,8 +112,8 @@ private:
         };
         for (auto first = tasks_.begin(); (first = std::find_if_not(first, tasks_.end(), is_fixed)) != tasks_.end();) {
             const std::vector row(first, std::find_if(first, tasks_.end(), is_fixed));
-            std::vector<const Task*> models;
-            for (const std::shared_ptr<const Task>& task : row) models.push_back(task.get());
+            std::vector<const Task*> models(row.size());
+            std::ranges::transform(row, models.begin(), [](const auto& task) { return task.get(); });
             for (const std::uint32_t place : commuted_order(models)) *first++ = row[place];
         }
     }

@@ -418,7 +418,11 @@ bool Runtime::has_ended(const Task& task) {
 void Runtime::sleep_until(const std::function<bool()>& is_over, Task* awaited) {
     const std::uint64_t seen = near_ends_;
     read_mail_now();
-    if (spin_until(wait_spin, is_over)) return;
+    const auto hurries_until_over = [&] {
+        commuting_.hurry();
+        return is_over();
+    };
+    if (spin_until(wait_spin, hurries_until_over)) return;
     if (awaited != nullptr) with_core([&](Core&) { awaited->node.is_awaited = true; });
     waiters_.wait([&] { return is_over() || near_ends_ != seen; });
     // Only once, since the ends that are near may be those of another thread's tasks, and keep coming.

@@ -110,7 +110,7 @@ struct Move {
 };
 
 /// Independent tasks of one kernel or native function, which differ only in their rows and ND-ranges.
-struct Invocation {
+struct Invocation { // NOLINT(bugprone-exception-escape): moving a small_vector of plain values throws nothing
     static constexpr std::uint32_t untimed = UINT32_MAX;
 
     Kernel* kernel = nullptr;
@@ -132,7 +132,7 @@ struct Invocation {
     [[nodiscard]] std::span<const Operand> first_operands() const { return {operands.data(), operands.size()}; }
 };
 
-struct Launch : Invocation {
+struct Launch : Invocation { // NOLINT(bugprone-exception-escape): as for Invocation
     Form form = Form::original;
     /// The device may refuse this shape. The scheduler then tries the original form, and answers through `form` and
     /// `is_refused`. Nothing in the lists depends on such a task.
@@ -183,7 +183,7 @@ struct Merged {
 };
 
 /// One task's native function.
-struct Call : Invocation {
+struct Call : Invocation { // NOLINT(bugprone-exception-escape): as for Invocation
     HeldError thrown;
 };
 

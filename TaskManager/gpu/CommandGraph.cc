@@ -78,7 +78,8 @@ void CommandGraph::thin_edges() {
         }
         std::ranges::sort(after, std::greater(),
                           [&](CommandIndex earlier) { return std::pair(chain_of(earlier), links[earlier].place); });
-        after.erase(std::ranges::unique(after, {}, chain_of).begin(), after.end());
+        const auto share_chain = [&](CommandIndex a, CommandIndex b) { return chain_of(a) == chain_of(b); };
+        after.erase(std::unique(after.begin(), after.end(), share_chain), after.end());
         if (only_passes_on(commands[index])) continue;
         const auto last = std::ranges::find_if(after, [&](CommandIndex earlier) { return links[earlier].is_last; });
         links[index] = last == after.end() ? Link{index, 0, true} : Link{chain_of(*last), links[*last].place + 1, true};

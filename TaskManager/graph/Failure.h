@@ -29,7 +29,8 @@ struct Failure {
 
     std::string task; ///< As `describe` gives it.
     HeldError error;
-    std::shared_ptr<Failure> cause; ///< For a skipped task, the failure at the start of the chain.
+    std::shared_ptr<Failure> cause;    ///< For a skipped task, the failure at the start of the chain.
+    std::shared_ptr<Failure> original; ///< If it only stands for that mark among a bundle's members.
     /// For a skipped task, the others of its chain whose marks it met or that it waited for.
     std::vector<std::weak_ptr<Failure>> skipped_before;
     SpawnOrder order;

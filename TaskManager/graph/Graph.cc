@@ -382,7 +382,7 @@ void Graph::close_children(Task& parent) {
     }
 
     for (const Access& access : parent.accesses) {
-        // A bundle's members have written or marked all its outputs, so its older marks no longer hold.
+        // A bundle's members have been lent its marks, so those that still hold come back from them.
         if (parent.bundle() != nullptr && access.writes)
             for_each_segment(access, [](Segment& segment) { segment.mark.reset(); });
     }
@@ -398,6 +398,7 @@ void Graph::close_children(Task& parent) {
 /// Marks the bytes of a child's segment that the parent writes.
 void Graph::inherit_mark(const Task& parent, const Segment& inner) {
     const Region marked = inner.region();
+    const std::shared_ptr<Failure>& mark = inner.mark->original ? inner.mark->original : inner.mark;
     std::size_t first = 0;
     std::size_t end = parent.accesses.size();
     if (parent.bundle() != nullptr) {
@@ -413,7 +414,7 @@ void Graph::inherit_mark(const Task& parent, const Segment& inner) {
         const auto pass_from = [&](const Region& output) {
             if (!access.writes || !output.meets(marked)) return;
             for_each_shared_run(marked, output, [&](const Region& run) {
-                mark_run(memory_of(parent, access), {run.begin - output.begin + access.begin(), run.width}, inner.mark);
+                mark_run(memory_of(parent, access), {run.begin - output.begin + access.begin(), run.width}, mark);
             });
         };
         pass_from(access.region());
@@ -434,6 +435,7 @@ void Graph::lend_marks(Task& task) {
             stand_in->error = segment.mark->error;
             stand_in->cause = root_of(segment.mark);
             stand_in->is_loss = segment.mark->is_loss;
+            stand_in->original = segment.mark;
             const Region region = segment.region();
             for (std::size_t row = 0; row < region.rows; ++row)
                 mark_run(task.node.children->memory, region.row(row), stand_in);

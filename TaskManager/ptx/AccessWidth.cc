@@ -34,9 +34,11 @@ public:
         std::uint32_t widest = 1;
         std::set<std::string_view> reached{parameter};
         for (std::vector pending{parameter}; !pending.empty();) {
-            const std::vector<Use>& uses = uses_[pending.back()];
+            const std::string_view name = pending.back();
             pending.pop_back();
-            for (const auto& [statement, operand] : uses) {
+            for (const auto& [statement, operand] : uses_[name]) {
+                // Through the parameter's own address the pointer could go anywhere.
+                if (name == parameter && !statement->is({"ld"})) return std::max(widest, otherwise);
                 const bool is_address = statement->operands[operand].starts_with('[');
                 const bool passes_on = statement->is({"mov", "cvta", "add", "sub", "mad", "selp"}) ||
                                        (statement->is({"ld"}) && statement->says(".param"));

@@ -35,7 +35,7 @@ public:
 
     /// Call it after each look at the inbox, if it `is_open`.
     void close_if_due() {
-        if (std::exchange(has_grown_, false)) due_.store(Clock::now() + pause, std::memory_order_relaxed);
+        if (std::exchange(has_grown_, false)) due_ = Clock::now() + pause;
         if (is_due()) close();
     }
 

@@ -38,7 +38,8 @@ void Completions::log(const Task& task) {
         }
     }
     if (!task.error) return;
-    if (task.is_of_bundle()) task.parent->as<role::Replay>()->failures.push_back(task.failure);
+    if (auto* const replay = task.parent == nullptr ? nullptr : task.parent->as<role::Replay>())
+        replay->failures.push_back(task.failure);
     const bool is_child = task.parent != nullptr && !task.is_of_bundle();
     if (is_child) graph_.scope_of(task).failures.add(task.failure);
     if (own == nullptr && is_child) return;

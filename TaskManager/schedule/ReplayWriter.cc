@@ -141,10 +141,10 @@ command::Replay ReplayWriter::write(std::span<const DeviceAddress> places, std::
         } else if (!level.empty() && step.level != (&bound - 1)->step->level) {
             // A join between each level and the next spares an edge for every pair.
             after.assign(1, static_cast<CommandIndex>(graph->commands.size()));
-            graph->commands.push_back({command::Join(), std::exchange(level, {}), 2 * step.level - 1});
+            graph->commands.emplace_back(command::Join(), std::exchange(level, {}), 2 * step.level - 1);
         }
         level.push_back(command_of(bound.id) = static_cast<CommandIndex>(graph->commands.size()));
-        graph->commands.push_back({launch_at(bound, places, table), after, 2 * step.level});
+        graph->commands.emplace_back(launch_at(bound, places, table), after, 2 * step.level);
         if (bound.launch.kernel->api != replay.api) replay.api.reset();
     }
     graph->sort();

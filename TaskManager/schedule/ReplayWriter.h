@@ -39,7 +39,7 @@ public:
 
 private:
     /// A member or a fold.
-    struct Bound {
+    struct Bound { // NOLINT(bugprone-exception-escape): as for its launch
         const Bundle::Step* step;
         Bundle::StepId id;
         command::Launch launch; ///< With its values, and no addresses yet.

@@ -158,6 +158,20 @@ TEST_CASE("replays equal spawning again on the machine's devices", "[device][por
     }
 }
 
+TEST_CASE_METHOD(Workshop, "a mark that a replay's reductions leave in place lifts at the next wait") {
+    start();
+    const Words x(4, 1);
+    Words sum(4);
+    const Recording adds = manager->record([&] {
+        for (int i = 0; i < 4; ++i) task(Add, gpu(0), in(x), reduce(sum, std::plus{}, 0)).spawn();
+    });
+    manager->create_task([](std::span<Word>) { throw std::domain_error("planned"); }, inout(sum)).spawn();
+    adds.spawn();
+    CHECK_THROWS_AS(manager->wait_all(), std::domain_error);
+    task(Increment, gpu(0), inout(sum)).spawn().wait();
+    CHECK(sum == Words(4, 5));
+}
+
 TEST_CASE_METHOD(Workshop, "reductions stay in a replay, with one fold for all that go to one range",
                  "[device][portable]") {
     const Bench bench = GENERATE(Bench::scripted, Bench::real, Bench::real_in_place);

@@ -41,7 +41,7 @@ struct GraphRig {
     }
 
     CommandIndex add(Command::Work work, std::uint32_t level, CommandEdges after = {}) {
-        graph.commands.push_back({std::move(work), std::move(after), level});
+        graph.commands.emplace_back(std::move(work), std::move(after), level);
         return static_cast<CommandIndex>(graph.commands.size() - 1);
     }
 

@@ -19,11 +19,12 @@ public:
     /// A recording of no tasks.
     Recording() = default;
 
-    /// Spawns the tasks again, in order, with the recorded values and addresses. It does not wait. It throws what
-    /// spawning one of them would, and then those before it have been spawned. Any thread may call it.
+    /// Spawns the tasks again, in order but for rows that `commute`, with the recorded values and addresses. It does
+    /// not wait. It throws what spawning one of them would, and then those before it have been spawned. Any thread may
+    /// call it.
     ///
     /// The handle stands for all of this replay's tasks in `wait`, `done`, `cancel` and `wait_for`. Its `wait` throws
-    /// as a group's does. It is empty if the Recording was default-constructed.
+    /// the first cause among their errors. It is empty if the Recording was default-constructed.
     HTask spawn() const; // NOLINT(modernize-use-nodiscard): most replays need no handle
 
     /// How many tasks it has.
