@@ -1,5 +1,6 @@
 #include "api/CopyTask.h"
 
+#include "program/CopySource.h"
 #include "program/KernelSource.h"
 
 #include <ceria/Tile.h>
@@ -29,15 +30,6 @@ void copy_words(Tile<const Word> from, Tile<Word> to, std::uint64_t count) {
     }
 }
 
-KernelSource copy_source(const char* word, Api api) {
-    const std::string text = fmt::format(R"({0}
-KERNEL void copy(GLOBAL const {1}* from, GLOBAL {1}* to, ulong count) {{
-    if (ITEM < count) to[ITEM] = from[ITEM];
-}})",
-                                         facts_of(api).preamble, word);
-    return read_kernel_text(text, fmt::format("-x {}", facts_of(api).language), {});
-}
-
 template <class Word>
 Argument in_words(Argument range) {
     const std::size_t words = range.type->size / sizeof(Word);
@@ -52,7 +44,9 @@ Task& create_in_words(Runtime& runtime, const Argument& from, const Argument& to
     job.command = Registry::first_own_command + std::int64_t{sizeof(Word)};
     runtime.registry().add_copier(
         job.command.value, [] { return cpu_function(copy_words<Word>); },
-        [&](Api api) { return copy_source(word, api); });
+        [&](Api api) {
+            return read_kernel_text(copy_source(word, api), fmt::format("-x {}", facts_of(api).language), {});
+        });
     const Argument source = in_words<Word>(from);
     const std::uint64_t count = source.count;
     Task& task = runtime.create(job, std::array{source, in_words<Word>(to), to_argument(count)});

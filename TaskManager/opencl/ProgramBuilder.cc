@@ -94,8 +94,10 @@ public:
 
         const bool has_variables = has_global_variables(built_.original, device_, tokens_);
         const std::uint32_t casts = is_complete_ ? cast_alignment(tokens_) : widest_alignment;
+        const auto indexed = is_complete_ ? names_only_indexed(tokens_) : std::set<std::string_view>();
         for (Signature& kernel : built_.kernels) {
-            for (KernelParameter& parameter : kernel.parameters) resolve(parameter, casts);
+            for (KernelParameter& parameter : kernel.parameters)
+                resolve(parameter, casts, indexed.contains(parameter.name));
             lay_out_row(kernel);
             if (kernel.why_not_fused.empty()) kernel.why_not_fused = rewritten ? verify(kernel, *rewritten) : unbuilt;
             kernel.row_alignment = std::min<std::uint32_t>(kernel.row_alignment, widest_alignment);
@@ -224,13 +226,14 @@ private:
         return answers;
     }
 
-    void resolve(KernelParameter& parameter, std::uint32_t casts) const {
+    void resolve(KernelParameter& parameter, std::uint32_t casts, bool is_only_indexed) const {
         const auto probed = types_.find(parameter.type_name);
         if (probed != types_.end()) parameter.type = probed->second;
         const bool is_known = probed != types_.end() || built_in_type(parameter.type_name);
         if (parameter.space == AddressSpace::value) {
             if (!is_known) parameter.space = AddressSpace::unsupported;
         } else if (parameter.space != AddressSpace::unsupported) {
+            if (is_only_indexed && parameter.type.is_number) casts = 1;
             parameter.data_alignment = is_known ? std::max(parameter.type.alignment, casts) : widest_alignment;
         }
     }

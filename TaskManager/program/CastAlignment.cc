@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 namespace ceria::detail {
 namespace {
@@ -93,6 +94,29 @@ std::uint32_t cast_alignment(const Tokens& tokens) {
     if (!may_reinterpret(tokens)) return widest;
     for (const Token& token : tokens) widest = std::max(widest, alignment_named_by(token));
     return widest;
+}
+
+std::set<std::string_view> names_only_indexed(const Tokens& tokens) {
+    std::set<std::string_view> indexed;
+    std::set<std::string_view> others;
+    // For the statement and for each open subscript: whether it has had an `&`.
+    std::vector<bool> may_take_address{false};
+    bool follows_star = false;
+    for (std::size_t i = 0; i < tokens.size(); ++i) {
+        const Token token = tokens[i];
+        if (token.text == "##" || (token.text == "&" && token.in_directive)) return {};
+        if (token.text == "&") may_take_address.back() = true;
+        if (!token.in_directive && token.text == "[") may_take_address.push_back(false);
+        if (!token.in_directive && token.text == "]" && may_take_address.size() > 1) may_take_address.pop_back();
+        if (!token.in_directive && token.text == ";") may_take_address.assign(1, false);
+        if (token.kind == Token::Kind::word) {
+            const bool is_plain = !token.in_directive && !may_take_address.back();
+            (is_plain && (follows_star || tokens[i + 1].text == "[") ? indexed : others).insert(token.text);
+        }
+        follows_star = token.text == "*" || (follows_star && is_qualifier(token.text));
+    }
+    std::erase_if(indexed, [&](std::string_view name) { return others.contains(name); });
+    return indexed;
 }
 
 } // namespace ceria::detail

@@ -3,6 +3,7 @@
 #include "Catch.h"
 #include "Languages.h"
 #include "cuda/CudaBackend.h"
+#include "program/CopySource.h"
 #include "program/FoldSource.h"
 #include "program/TempFolder.h"
 #include "support/Types.h"
@@ -59,11 +60,16 @@ TEST_CASE("every .cu file of the project builds, and its kernels fuse", "[.nvrtc
     CHECK(kernels != 0);
 }
 
-TEST_CASE("the library's folds and the tests' own OpenCL C build as CUDA", "[.nvrtc]") {
+TEST_CASE("the library's folds and copies and the tests' own OpenCL C build as CUDA", "[.nvrtc]") {
     for (const Scalar scalar : {Scalar::i8, Scalar::u8, Scalar::u16, Scalar::i32, Scalar::u64, Scalar::f64}) {
         const Signature kernel = kernels_of(fold_source(Fold::min, scalar, Api::cuda)).at(fold_name(Fold::min, scalar));
         CHECK(kernel.is_rewritten);
         CHECK(kernel.parameters.at(0).type.scalar == scalar);
+    }
+    for (const char* word : {"uchar", "ushort", "uint", "ulong"}) {
+        const Signature kernel = kernels_of(copy_source(word, Api::cuda)).at("copy");
+        CHECK(kernel.part.exists());
+        CHECK(kernel.parameters.at(1).data_alignment == kernel.parameters.at(1).type.size);
     }
     const std::string text = as_cuda("uint f(global uint* x) { return min(*x, 1u); }\n"
                                      "kernel void k(global uint* x) { x[get_global_id(0)] = f(x); }");

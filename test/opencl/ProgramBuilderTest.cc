@@ -127,6 +127,27 @@ TEST_CASE_METHOD(Rig, "a header named by a macro is read afresh by every build")
     CHECK_HOLDS(message_of<BuildError>(build), header.string() + ":1:");
 }
 
+TEST_CASE_METHOD(Rig, "a pointer that is only indexed needs its element's alignment, whatever the others are cast to") {
+    const auto alignments = [&](const std::string& macros) {
+        const BuiltProgram program = build_text(macros + R"(
+            #define AT(i) hidden[i]
+            #define SAME(x) x
+            typedef global float4* Wide;
+            kernel void k(global int* restrict index, global float* cast, global float* addressed, global float* hidden,
+                          global float* wrapped, global float* first, global float* out) {
+                const float4 v = *(Wide)cast + *(Wide)&addressed[index[0]] + *(Wide)&AT(0);
+                out[index[1]] = v.x + *first;
+                out[1] = ((Wide)&SAME(wrapped[0]))->y;
+            })");
+        std::vector<std::uint32_t> all;
+        for (const KernelParameter& parameter : signature(program, "k").parameters)
+            all.push_back(parameter.data_alignment);
+        return all;
+    };
+    CHECK(alignments("") == std::vector<std::uint32_t>{4, 16, 16, 16, 16, 4, 4});
+    CHECK(alignments("#define ADDRESS(x) &x\n") == std::vector<std::uint32_t>(7, 16));
+}
+
 TEST_CASE_METHOD(Rig, "signatures resolve typedefs, structs, enums and vectors") {
     const BuiltProgram program = build_text(R"(
         typedef float real;
