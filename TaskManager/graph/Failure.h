@@ -2,6 +2,7 @@
 
 #include "graph/Family.h"
 #include "graph/HeldError.h"
+#include "graph/SkipChain.h"
 
 #include <ceria/Error.h>
 
@@ -31,8 +32,7 @@ struct Failure {
     HeldError error;
     std::shared_ptr<Failure> cause;    ///< For a skipped task, the failure at the start of the chain.
     std::shared_ptr<Failure> original; ///< If it only stands for that mark among a bundle's members.
-    /// For a skipped task, the others of its chain whose marks it met or that it waited for.
-    std::vector<std::weak_ptr<Failure>> skipped_before;
+    SkipChain::Id link = 0;            ///< For a skipped task, its place in its cause's `skipped`.
     SpawnOrder order;
     std::uint64_t epoch = 0;
 
@@ -46,6 +46,7 @@ struct Failure {
     bool is_seen = false; ///< No wait but its own task's need throw it.
 
     // These count on a cause.
+    SkipChain skipped;
     bool is_cancellation = false; ///< The program asked for it.
     /// A wait has thrown it or a `Skipped` that quotes it, so neither is worth ending the process for.
     bool is_known = false;

@@ -325,9 +325,11 @@ std::shared_ptr<Failure> Graph::fail(Task& task) {
     failure->task = describe(task);
     failure->error = task.error;
     failure->cause = std::move(task.failure);
+    std::vector<SkipChain::Id> before;
     for_each_obstacle(task, [&](const std::shared_ptr<Failure>& earlier) {
-        if (failure->cause && earlier->cause == failure->cause) failure->skipped_before.push_back(earlier);
+        if (earlier->cause == failure->cause) before.push_back(earlier->link);
     });
+    if (failure->cause) failure->link = failure->cause->skipped.add(failure, std::move(before));
     const bool is_member = task.is_of_bundle();
     failure->order = is_member                ? SpawnOrder{task.parent->node.serial + task.lineage.place}
                      : task.parent != nullptr ? task.lineage.order
@@ -436,6 +438,7 @@ void Graph::lend_marks(Task& task) {
             stand_in->cause = root_of(segment.mark);
             stand_in->is_loss = segment.mark->is_loss;
             stand_in->original = segment.mark;
+            stand_in->link = segment.mark->link;
             const Region region = segment.region();
             for (std::size_t row = 0; row < region.rows; ++row)
                 mark_run(task.node.children->memory, region.row(row), stand_in);

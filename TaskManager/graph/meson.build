@@ -15,6 +15,7 @@ library_sources += files(
   'Scratch.cc',
   'SegmentJoiner.cc',
   'SegmentMap.cc',
+  'SkipChain.cc',
   'Task.cc',
   'TileCutter.cc',
   'Waitlist.cc',

@@ -13,14 +13,8 @@ namespace {
 /// A post has taken this error. That covers its cause, and the skipped tasks that led from one to the other.
 void count_as_handled(const std::shared_ptr<Failure>& failure) {
     failure->root().is_seen = failure->root().is_known = true;
-    for (FailureLog::Failures pending{failure}; !pending.empty();) {
-        const std::shared_ptr<Failure> next = std::move(pending.back());
-        pending.pop_back();
-        next->is_seen = true;
-        for (const std::weak_ptr<Failure>& earlier : std::exchange(next->skipped_before, {})) {
-            if (std::shared_ptr<Failure> alive = earlier.lock()) pending.push_back(std::move(alive));
-        }
-    }
+    failure->is_seen = true;
+    if (failure->cause) failure->cause->skipped.see_up_to(failure->link);
 }
 
 } // namespace

@@ -100,6 +100,22 @@ TEST_CASE_METHOD(MarkRig, "a post that throws the error again has not handled it
     CHECK_THROWS_AS(manager.wait_all(), Planned);
 }
 
+TEST_CASE("a post handles its chain though the records of the tasks in the middle have gone") {
+    TaskManager manager({.cpu_workers = 2});
+    const Buffer<int> x = manager.allocate<int>(1);
+    const auto touch = [](int& /*value*/) {};
+    TaskGroup group(manager);
+    manager.create_task([](int& /*value*/) { throw std::domain_error("planned"); }, inout(x)).spawn();
+    group.create_task(touch, inout(x)).spawn();
+    for (int round = 0; round < 200; ++round) {
+        manager.create_task(touch, inout(x)).spawn();
+        CHECK_THROWS(manager.wait_all());
+    }
+    manager.create_task(touch, inout(x)).set_post([](const std::exception_ptr& /*error*/) {}).spawn();
+    manager.wait_all();
+    CHECK_NOTHROW(group.wait());
+}
+
 TEST_CASE_METHOD(MarkRig, "the post of a chain's last task handles the whole chain, and no other branch") {
     Gate gate;
     int aside = 0;
