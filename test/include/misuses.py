@@ -176,6 +176,8 @@ USES = (
     passing("item", "in(const_items)", "in(list)", "inout(text)", "local<Item>(4)") +
     functions("Item, const Text&, std::span<Item>, Tile<const Item>") +
     natives("const CudaStream&, Item, CudaRange<Item>") +
+    passing("commute(items)", "commute(pointer, 4)", "commute(tile(buffer, 2, 0, 0, 1, 1))") +
+    ["manager.create_copy(const_items, buffer).spawn();", "group.create_copy(buffer.slice(0, 1), item).spawn();"] +
     ["task.set_param(0, Run).NDrange({1, 2, 3}).set_post([](std::exception_ptr) {}).spawn();",
      "Arguments some(item, in(items)), copy(some); group.create_task(Run, copy.add(inout(buffer))).spawn();",
      "manager.create_task([](auto...) {}).set_post([] {}).spawn();",
@@ -198,6 +200,7 @@ USES_WITH_EIGEN = [
     for use in naming("whole") + tiling("whole") + adopting("whole", "std::move(whole)")]
 
 USES_WITH_MPI = (
+    passing("commute(spread)", to=("cluster",)) +
     passing("in(items)", "inout(spread)", "overwrite(matrix.tile(0, 0))", "in(tile(spread, 2, 0, 0, 1, 1))",
             "reduce(spread, std::plus<>(), Item())", to=["cluster"]) +
     ["items = cluster.gather(cluster.allocate<Item>(4));"])

@@ -122,7 +122,8 @@ class Programs(ProjectCase):
                 self.assertEqual(companions(folder), companions(program.parent))
                 for binary in [folder / program.name, *folder.glob("*.so")]:
                     needs = self.call("ldd", binary)
-                    self.assertNotIn("not found", needs)
+                    # NVIDIA's driver comes with a card, and a module that needs it is loaded only where there is one.
+                    self.assertNotIn("not found", needs.replace("libcuda.so.1 => not found", ""))
                     for path in re.findall(r"libceria\S* => (\S+)", needs):
                         self.assertEqual(Path(path).resolve().parent, LIBRARIES)
 
