@@ -92,6 +92,8 @@ MISUSES = {
         naming("temporary()") + naming("const_temporary()") + naming("Item()") + naming("buffer.read()") +
         naming("std::move(items)") + tiling("temporary()") + tiling("const_temporary()") +
         passing("in(Linked<Item>())"),
+    "A copy needs the same":
+        ["manager.create_copy(items, text).spawn();", "group.create_copy(text, text).spawn();"],
     "A view that gives only copies":
         naming("copying") + tiling("copying") + adopting("copying") + naming("indexing") + naming("calling") +
         naming("padded"),
