@@ -43,7 +43,8 @@ void run_merged_table(std::span<std::byte> table, const detail::MergedLaunch& la
                       const RunRecord& run) {
     require(read_at<std::uint32_t>(table, 0) == 0, "a merged launch's table has been used before");
     table[0] = std::byte{1};
-    const std::size_t room = random() % 4 == 0 ? 1 + random() % 3 : launch.groups;
+    // Each step looks through the resident groups, so there are never very many.
+    const std::size_t room = random() % 4 == 0 ? 1 + random() % 3 : 256;
     std::map<std::uint32_t, std::set<std::uint32_t>> unfinished; // The groups that have run, by record.
     std::vector<TicketEntry> resident;
     for (std::uint32_t taken = 0; taken < launch.groups || !resident.empty();) {
