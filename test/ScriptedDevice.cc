@@ -90,9 +90,39 @@ ScriptedKernel fold_kernel(const char* name, Op op) {
             }};
 }
 
-std::vector<ScriptedKernel> fold_kernels() {
-    return {fold_kernel("fold_sum_uint", std::plus()), fold_kernel("fold_min_uint", std::ranges::min),
-            fold_kernel("fold_max_uint", std::ranges::max)};
+void run_pack(const ScriptedCall& call) {
+    const auto wide = [&](std::size_t index) {
+        std::uint64_t number = 0;
+        std::memcpy(&number, call.arguments[index], sizeof number);
+        return number;
+    };
+    const std::size_t word = call.value(5);
+    if (wide(2) > call.items) throw std::logic_error("a pack has too few work items");
+    for (std::size_t line = 0; line < wide(2) / wide(3); ++line) {
+        const std::size_t z = line / call.value(4);
+        const std::size_t y = line % call.value(4);
+        std::byte* const to = call.arguments[0] + z * wide(7) + y * wide(6);
+        const std::byte* const from = call.arguments[1] + z * wide(9) + y * wide(8);
+        if ((address_of(to) | address_of(from)) % word != 0) throw std::logic_error("a pack is misaligned");
+        std::memcpy(to, from, wide(3) * word);
+    }
+}
+
+/// Copies a range from where it is to a loan, or back.
+void copy_loan(std::byte* place, std::byte* loan, const Operand& range, bool is_returned) {
+    for (std::size_t plane = 0; plane < range.planes; ++plane) {
+        std::byte* const own = place + plane * range.plane_pitch;
+        std::byte* const lent = loan + plane * range.kernel_plane_pitch();
+        is_returned ? copy_rows(own, lent, {range.width, range.rows, range.pitch, range.kernel_pitch()})
+                    : copy_rows(lent, own, {range.width, range.rows, range.kernel_pitch(), range.pitch});
+    }
+}
+
+std::vector<ScriptedKernel> own_kernels() {
+    return {fold_kernel("fold_sum_uint", std::plus()),
+            fold_kernel("fold_min_uint", std::ranges::min),
+            fold_kernel("fold_max_uint", std::ranges::max),
+            {"pack", "ppvvvvvvvv", run_pack}};
 }
 
 /// It can also be either side of a shared card.
@@ -119,16 +149,16 @@ public:
         Program program;
         for (const ScriptedKernel& kernel : script_.kernels)
             program.kernels.push_back(std::make_unique<KernelOfScript>(kernel, source.api));
-        for (const ScriptedKernel& fold : fold_kernels()) {
-            if (source.text.find(fold.name) != std::string::npos)
-                program.kernels.push_back(std::make_unique<KernelOfScript>(fold, source.api));
+        for (const ScriptedKernel& own : own_kernels()) {
+            if (source.text.find(own.name) != std::string::npos)
+                program.kernels.push_back(std::make_unique<KernelOfScript>(own, source.api));
         }
         return program;
     }
 
     std::unique_ptr<MergedModule> merge(Api api, std::span<const MergePart* const> parts) override {
         script_.note(fmt::format("merge {}", parts.size()));
-        std::vector<ScriptedKernel> all = fold_kernels();
+        std::vector<ScriptedKernel> all = own_kernels();
         all.insert(all.end(), script_.kernels.begin(), script_.kernels.end());
         auto module = std::make_unique<ModuleOfScript>();
         for (const MergePart* part : parts) {
@@ -385,12 +415,20 @@ private:
     void run_task(const Launch& launch, const std::vector<Operand>& operands, std::size_t items, std::byte* row) {
         ScriptedCall call;
         call.items = items;
-        std::map<std::uint64_t, std::vector<std::byte>> loans;
+        std::vector<std::vector<std::byte>> loans(operands.size());
+        // Identical ranges share the first one's.
+        const auto loan_of = [&](const Operand& range) -> std::vector<std::byte>& {
+            const auto is_same = [&](const Operand& other) {
+                return other.is_repacked && other.address == range.address && other.bytes == range.bytes &&
+                       other.has_layout_of(range);
+            };
+            return loans[std::ranges::find_if(operands, is_same) - operands.begin()];
+        };
         for (const KernelParameter& parameter : launch.kernel->signature.parameters) {
             std::byte* argument = row + parameter.row_offset;
             if (const Operand& range = operands[call.arguments.size()]; range.is_repacked && range.bytes != 0) {
-                argument = loans.try_emplace(range.address.offset(), range.bytes).first->second.data();
-                copy_rows(argument, at(range.address, 0), {range.width, range.rows, range.kernel_pitch(), range.pitch});
+                loan_of(range).resize(range.bytes);
+                copy_loan(at(range.address, 0), argument = loan_of(range).data(), range, false);
             } else if (parameter.is_buffer()) {
                 std::uint64_t offset = 0;
                 std::memcpy(&offset, argument, sizeof offset);
@@ -401,8 +439,7 @@ private:
         static_cast<const KernelOfScript*>(launch.kernel)->run(call);
         for (const Operand& range : operands) {
             if (!range.is_repacked || !range.writes || range.bytes == 0) continue;
-            copy_rows(at(range.address, 0), loans.at(range.address.offset()).data(),
-                      {range.width, range.rows, range.pitch, range.kernel_pitch()});
+            copy_loan(at(range.address, 0), loan_of(range).data(), range, true);
         }
     }
 

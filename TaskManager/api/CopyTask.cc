@@ -3,7 +3,7 @@
 #include "program/CopySource.h"
 #include "program/KernelSource.h"
 
-#include <ceria/Tile.h>
+#include <ceria/Box.h>
 
 #include <fmt/core.h>
 
@@ -20,10 +20,14 @@ constexpr std::size_t copy_group = 256;
 
 /// The two may have different shapes.
 template <class Word>
-void copy_words(Tile<const Word> from, Tile<Word> to, std::uint64_t count) {
+void copy_words(Box<const Word> from, Box<Word> to, std::uint64_t count) {
+    const auto rest_of_row = [](const auto& box, std::size_t word) {
+        const std::size_t row = word / box.width();
+        return box.row(row % box.height(), row / box.height()).subspan(word % box.width());
+    };
     for (std::size_t done = 0; done < count;) {
-        const std::span source = from.row(done / from.cols()).subspan(done % from.cols());
-        const std::span target = to.row(done / to.cols()).subspan(done % to.cols());
+        const std::span source = rest_of_row(from, done);
+        const std::span target = rest_of_row(to, done);
         const std::size_t words = std::min(source.size(), target.size());
         std::memmove(target.data(), source.data(), words * sizeof(Word));
         done += words;
@@ -35,7 +39,9 @@ Argument in_words(Argument range) {
     const std::size_t words = range.type->size / sizeof(Word);
     range.type = &type_of<Word>;
     range.count = range.count > SIZE_MAX / words ? SIZE_MAX : range.count * words;
-    range.grid = {range.grid.rows, range.grid.cols * words, range.grid.ld * words, range.grid.first_col * words};
+    const Grid& grid = range.grid;
+    range.grid = {grid.rows,   grid.cols * words,    grid.ld * words, grid.first_col * words,
+                  grid.planes, grid.plane_ld * words};
     return range;
 }
 
@@ -47,8 +53,11 @@ Task& create_in_words(Runtime& runtime, const Argument& from, const Argument& to
         [&](Api api) {
             return read_kernel_text(copy_source(word, api), fmt::format("-x {}", facts_of(api).language), {});
         });
-    const Argument source = in_words<Word>(from);
+    Argument source = in_words<Word>(from);
     const std::uint64_t count = source.count;
+    // Two runs would alias, and the kernel's work items would race. A tile is copied beforehand.
+    const auto [low, high] = std::minmax({address_of(from.data), address_of(to.data)});
+    if (source.grid.ld == 0 && (high - low) / sizeof(Word) < count) source.grid = {1, count, count};
     Task& task = runtime.create(job, std::array{source, in_words<Word>(to), to_argument(count)});
     task.global = {round_up(count, copy_group)};
     task.has_range = true;

@@ -4,6 +4,7 @@
 #include "api/Runtime.h"
 #include "cpu/Parameters.h"
 #include "graph/Group.h"
+#include "graph/Overlaps.h"
 #include "support/Counted.h"
 
 #include <ceria/Error.h>
@@ -36,8 +37,10 @@ namespace {
     access.particulars = &particulars;
     const Grid& grid = particulars.grid = argument.grid;
     const std::size_t size = argument.type->size;
-    particulars.region = grid.ld == 0 ? Region{access.begin(), access.bytes}
-                                      : Region::of_rows(access.begin(), grid.cols * size, grid.rows, grid.ld * size);
+    particulars.region =
+        grid.ld == 0 ? Region{access.begin(), access.bytes}
+                     : Region::of_planes(Region::of_rows(access.begin(), grid.cols * size, grid.rows, grid.ld * size),
+                                         grid.planes, grid.plane_ld * size);
     access.kind = particulars.region.has_gaps() ? Access::Kind::gapped : Access::Kind::particular;
     particulars.buffer = argument.buffer;
     if (argument.reducer == nullptr) return;
@@ -184,44 +187,8 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
     }
 }
 
-/// For two ranges that may share bytes. Identical ones become twins; others may overlap only if both are read.
-[[gnu::noinline]] void settle_overlap(Task& task, const Access& earlier, Access& access) {
-    if (!earlier.region().meets(access.region())) return;
-    const auto index = static_cast<std::uint32_t>(&earlier - task.accesses.data());
-    const auto refuse = [&](const char* cause) {
-        throw error_in<ArgumentError>(
-            task, fmt::format("arguments {} and {} overlap{}", index + 1, &access - task.accesses.data() + 1, cause));
-    };
-    if (earlier.mode == Mode::reduce || access.mode == Mode::reduce) refuse(", and one is a reduction");
-    if (earlier.region() == access.region() && earlier.buffer() == access.buffer()) {
-        if (earlier.is_pitched() == access.is_pitched()) {
-            access.twin = index;
-        } else if (earlier.writes || access.writes) {
-            refuse(" and one is written, so both or neither must be pitched");
-        }
-    } else if (earlier.writes || access.writes) {
-        refuse(" and one is written, so they must be the same range");
-    }
-}
-
-[[gnu::noinline]] void find_twins(Task& task) {
-    const std::span<Access> accesses =
-        std::span(task.accesses.data(), task.accesses.size()).subspan(task.has_params() ? 1 : 0);
-    for (Access& access : accesses) {
-        if (!access.is_range() || access.bytes == 0) continue;
-        access.act_by_mode();
-        for (const Access* earlier = accesses.data(); earlier != &access; ++earlier) {
-            if (earlier->is_ordered() && earlier->begin() < access.end() && access.begin() < earlier->end())
-                settle_overlap(task, *earlier, access);
-        }
-        if (access.twin == Access::no_twin) continue;
-        task.accesses[access.twin].reads |= std::exchange(access.reads, false);
-        task.accesses[access.twin].writes |= std::exchange(access.writes, false);
-    }
-}
-
 /// Adds up the task's extent, and sees to any ranges that overlap.
-[[gnu::always_inline]] inline void look_over_ranges(Task& task) {
+[[gnu::always_inline]] inline void look_over_ranges(Task& task, Registry& registry) {
     const std::span<const Access> accesses = task.arguments();
     std::size_t extent = 0;
     bool may_overlap = false;
@@ -230,10 +197,8 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
         extent += access.bytes;
         if (access.data == nullptr) continue;
         if (first_range == nullptr) first_range = &access;
-        if (access.has_gaps()) [[unlikely]] {
-            extent += access.extent() - access.bytes;
+        if (access.has_gaps()) [[unlikely]]
             may_overlap = true;
-        }
         for (const Access* earlier = first_range; earlier != &access; ++earlier) {
             // A last byte that lies before the other's first wraps round, so one comparison tests both ends.
             if (access.begin() + access.bytes - 1 - earlier->begin() < access.bytes + earlier->bytes - 1)
@@ -241,7 +206,10 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
         }
     }
     task.extent = extent;
-    if (may_overlap) find_twins(task);
+    if (!may_overlap) return;
+    settle_overlaps(task);
+    if (task.may_use_device() && std::ranges::any_of(accesses, &Access::may_have_stand_in))
+        task.extras->packer = &registry.packer();
 }
 
 [[gnu::noinline]] void find_fold_kernels(Task& task, Registry& registry) {
@@ -250,7 +218,8 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
     for (const Access& access : task.accesses) {
         if (access.mode != Mode::reduce) continue;
         const Fold fold = access.particulars->reducer->kind();
-        if (fold == Fold::other || access.bytes / access.type->size > INT32_MAX) return kernels.clear();
+        if (fold == Fold::other || access.bytes / access.type->size > INT32_MAX || access.region().has_planes())
+            return kernels.clear();
         if (access.bytes != 0) kernels.push_back(&registry.fold(fold, access.type->scalar));
     }
 }
@@ -308,7 +277,7 @@ void check_group(const Task& task) {
         }
         if (!task.accesses.empty() || !task.function->type().parameters.empty()) check_parameters(task);
     }
-    look_over_ranges(task);
+    look_over_ranges(task, registry);
 }
 
 /// Its members were checked when they were recorded, and its ranges are disjoint.

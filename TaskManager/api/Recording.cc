@@ -5,7 +5,7 @@
 #include "api/Recorder.h"
 #include "api/ReplayHandle.h"
 #include "api/Runtime.h"
-#include "graph/Bundle.h"
+#include "graph/BundleBuilder.h"
 #include "graph/CommuteOrder.h"
 
 #include <ceria/Error.h>
@@ -119,13 +119,19 @@ private:
     }
 
     void add_bundles(bool with_reductions) {
-        BundleBuilder builder;
+        BundleBuilder::Buffers tiled;
+        for (const std::shared_ptr<const Task>& task : tasks_) {
+            for (const Access& access : task->accesses) {
+                if (access.has_gaps() && may_be_bundled(*task)) tiled.insert(access.buffer());
+            }
+        }
+        BundleBuilder builder(tiled);
         const auto close = [&](std::size_t end) {
             const std::size_t size = builder.size();
             if (size != 0 && size >= least_members_for(*tasks_[end - 1])) {
                 if (std::shared_ptr<Bundle> bundle = builder.finish()) bundles_.emplace(end - size, std::move(bundle));
             }
-            builder = {};
+            builder = BundleBuilder(tiled);
         };
         for (std::size_t i = 0; i < tasks_.size(); ++i) {
             const bool is_plain = may_be_bundled(*tasks_[i]) && !awaited_.contains(tasks_[i].get()) &&

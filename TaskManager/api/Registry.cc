@@ -2,6 +2,7 @@
 
 #include "cpu/Execution.h"
 #include "program/FoldSource.h"
+#include "program/PackSource.h"
 
 #include <ceria/Error.h>
 
@@ -104,17 +105,30 @@ KernelEntry& Registry::add_entry(std::unique_ptr<NativeFunction> function) {
     return kernel;
 }
 
-const KernelEntry& Registry::fold(Fold fold, Scalar scalar) {
-    const std::lock_guard lock(mutex_);
-    const KernelEntry*& kernel = folds_[{fold, scalar}];
-    if (kernel != nullptr) return *kernel;
+/// Adds it for every back end.
+const KernelEntry& Registry::add_own(std::string_view function, const std::function<std::string(Api)>& source_for) {
+    const KernelEntry* kernel = nullptr;
     for (const Api api : all_apis) {
         const std::string options = fmt::format("-x {}", facts_of(api).language);
-        KernelEntry& next =
-            add_entry(read_kernel_text(fold_source(fold, scalar, api), options, {}), fold_name(fold, scalar));
+        KernelEntry& next = add_entry(read_kernel_text(source_for(api), options, {}), function);
         next.other = std::exchange(kernel, &next);
     }
     return *kernel;
+}
+
+const KernelEntry& Registry::fold(Fold fold, Scalar scalar) {
+    const std::lock_guard lock(mutex_);
+    const KernelEntry*& kernel = folds_[{fold, scalar}];
+    if (kernel == nullptr)
+        kernel = &add_own(fold_name(fold, scalar), [&](Api api) { return fold_source(fold, scalar, api); });
+    return *kernel;
+}
+
+const KernelEntry& Registry::packer() {
+    if (const KernelEntry* const kernel = packer_) return *kernel;
+    const std::lock_guard lock(mutex_);
+    if (packer_ == nullptr) packer_ = &add_own("pack", pack_source);
+    return *packer_;
 }
 
 const KernelEntry& Registry::visitor(std::string_view backend,

@@ -37,6 +37,7 @@ public:
 
     // Kernels of Ceria's own, which belong to no command. Each is added by the first call.
     const KernelEntry& fold(Fold fold, Scalar scalar);
+    const KernelEntry& packer();
     const KernelEntry& visitor(std::string_view backend, const std::function<std::unique_ptr<NativeFunction>()>& make);
 
     /// Gives such a command what it lacks: its CPU function, and a kernel for each back end that the program has used.
@@ -60,6 +61,7 @@ private:
     void publish(Command& command, KernelEntry& kernel);
     KernelEntry& add_entry(KernelSource source, std::string_view function);
     KernelEntry& add_entry(std::unique_ptr<NativeFunction> function);
+    const KernelEntry& add_own(std::string_view function, const std::function<std::string(Api)>& source_for);
     Command& entry(std::int64_t id) { return is_small(id) ? small_[id] : large_[id]; }
 
     std::array<Command, small_count> small_; ///< The usual ids, which `spawn` finds with no lock.
@@ -73,6 +75,7 @@ private:
     std::deque<KernelEntry> kernels_;
     std::vector<std::unique_ptr<NativeFunction>> natives_;
     std::map<std::pair<Fold, Scalar>, const KernelEntry*> folds_;
+    std::atomic<const KernelEntry*> packer_{nullptr};
     std::map<std::string_view, const KernelEntry*> visitors_;
 };
 

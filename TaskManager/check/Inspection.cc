@@ -18,21 +18,22 @@ bool is_watched(const Access& access) {
     return access.is_ordered() && access.type->is_plain;
 }
 
-bool is_overwritten(const Access& access) {
-    return is_watched(access) && !access.reads;
+/// Whether it may be filled with poison. Another argument could read that.
+bool is_overwritten(const Task& task, const Access& access) {
+    return is_watched(access) && !access.reads && !task.has_overlaps();
 }
 
 std::span<std::byte> row_of(const Region& region, std::size_t row) {
     return {pointer_to(region.row(row).begin), region.width};
 }
 
-/// How far apart a shadow has the rows of its source.
-std::size_t step_in_shadow(const Access& access, const Region& source) {
-    return access.is_pitched() ? source.pitch : source.width;
+/// Where a shadow has a row of its source.
+std::size_t offset_in_shadow(const Access& access, const Region& source, std::size_t row) {
+    return access.is_pitched() ? source.row(row).begin - source.begin : row * source.width;
 }
 
 std::span<std::byte> gap_after(const Region& region, std::size_t row) {
-    return {pointer_to(region.row(row).end()), region.pitch - region.width};
+    return {pointer_to(region.row(row).end()), pointer_to(region.row(row + 1).begin)};
 }
 
 /// A function that holds nothing and is given only numbers has no other name for its ranges, short of a global one.
@@ -69,7 +70,7 @@ Inspection::~Inspection() {
 void Inspection::make_shadows(bool is_for_device) {
     task_.extras->checking.stand_ins.assign(is_for_device ? 0 : watches_.size(), 0);
     is_for_device_ = is_for_device;
-    const bool has_shadows = is_for_device || can_work_on_copies(task_);
+    const bool has_shadows = task_.has_shadows() && (is_for_device || can_work_on_copies(task_));
     for (std::size_t i = 0; i < watches_.size(); ++i) {
         const Access& access = task_.accesses[i];
         watches_[i].shadow = nullptr;
@@ -136,13 +137,13 @@ void Inspection::begin() noexcept {
                 const Region source = source_of(access);
                 for (std::size_t row = 0; row < source.rows; ++row) {
                     std::ranges::copy(row_of(source, row),
-                                      pointer_to(place.begin + row * step_in_shadow(access, source)));
+                                      pointer_to(place.begin + offset_in_shadow(access, source, row)));
                 }
                 for (std::size_t row = 0; row + 1 < place.rows; ++row) poison_.spread(gap_after(place, row));
             }
             if (!is_for_device_ && access.writes && watches_[i].shadow)
                 watches_[i].before.assign(access.data, access.data + access.bytes);
-            for (std::size_t row = 0; is_overwritten(access) && row < place.rows; ++row)
+            for (std::size_t row = 0; is_overwritten(task_, access) && row < place.rows; ++row)
                 poison_.spread(row_of(place, row), row * place.width);
         }
     });
@@ -154,10 +155,10 @@ void Inspection::verify() {
         if (!is_watched(access)) continue;
         if (watches_[i].shadow) {
             verify_shadow(i);
-        } else if (!access.writes) {
+        } else if (!access.writes && !access.is_aliased() && !access.is_copied()) {
             look_for_edit(i, "of that input changed while it ran: it wrote there, or the program did");
         }
-        if (is_overwritten(access)) verify_written(i);
+        if (is_overwritten(task_, access)) verify_written(i);
     }
     if (!task_.error) task_.error = finding_;
 }
@@ -188,7 +189,7 @@ void Inspection::verify_shadow(std::size_t argument) {
     const Region source = source_of(access);
     for (std::size_t row = 0; row < source.rows; ++row) {
         const std::span<const std::byte> result =
-            shadow.subspan(guard_bytes + row * step_in_shadow(access, source), source.width);
+            shadow.subspan(guard_bytes + offset_in_shadow(access, source, row), source.width);
         if (access.writes) {
             std::ranges::copy(result, row_of(source, row).begin());
         } else if (const auto written = std::ranges::mismatch(result, row_of(source, row)).in1;

@@ -19,7 +19,8 @@ namespace ceria::detail {
 /// Watches one task under `Config::check`. Its calls come in the order in which they stand here.
 ///
 /// Code that cannot tell works on shadows: copies of its ranges between guard bytes, packed unless they are pitched.
-/// Other CPU functions work in place, since they may hold the ranges' real addresses.
+/// Other CPU functions work in place, since they may hold the ranges' real addresses, and so do tasks whose arguments
+/// overlap.
 class Inspection {
 public:
     static constexpr std::size_t guard_bytes = 4 * KiB;

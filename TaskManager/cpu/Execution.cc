@@ -86,7 +86,7 @@ void fold(Task& task, const Surroundings& surroundings) {
 
 /// Calls the function of a task that has blocks, reductions or temporaries.
 [[gnu::noinline]] void call_with_storage(Task& task, Call& call, const Surroundings& surroundings) {
-    if (task.has_scratch()) make_scratch(task);
+    if (task.has_scratch()) make_scratch(task, Scratch::Copier::caller);
     AlignedBytes locals;
     if (task.has_locals && !task.omits_locals) {
         const OnShortage shortage(OnShortage::fail);

@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 namespace ceria::detail {
 
@@ -29,7 +30,8 @@ bool is_aligned_for(const Access& access, const Type& type) {
 bool suits(const Access& access, const Parameter& parameter) {
     const Type& wanted = *parameter.type;
     if (parameter.writes && !access.is_output() && !access.is_temporary()) return false;
-    if (access.is_tile() && (!parameter.is_tile || access.type->size % wanted.size != 0)) return false;
+    if (access.is_tile() && (parameter.dimensions < (access.is_box() ? 3 : 2) || access.type->size % wanted.size != 0))
+        return false;
     if (parameter.extent != std::dynamic_extent && access.bytes != parameter.extent * wanted.size) return false;
     if (!parameter.is_span && !parameter.writes) {
         return !access.is_temporary() && feeds_value(*access.type, access.bytes, wanted) &&
@@ -43,9 +45,10 @@ bool suits(const Access& access, const Parameter& parameter) {
 [[noreturn]] void refuse(const Task& task, std::size_t argument, const Parameter& parameter) {
     const Type& type = *parameter.type;
     const std::string extent = parameter.extent == std::dynamic_extent ? "" : fmt::format(", {}", parameter.extent);
-    const std::string taken = parameter.is_span ? fmt::format("{}<{}{}{}>", parameter.is_tile ? "Tile" : "std::span",
-                                                              parameter.writes ? "" : "const ", type.name, extent)
-                                                : fmt::format("{}{}", type.name, parameter.writes ? "&" : "");
+    const char* const view = std::array{"std::span", "Tile", "Box"}.at(parameter.dimensions - 1);
+    const std::string taken = parameter.is_span
+                                  ? fmt::format("{}<{}{}{}>", view, parameter.writes ? "" : "const ", type.name, extent)
+                                  : fmt::format("{}{}", type.name, parameter.writes ? "&" : "");
     const Access& access = task.accesses[argument];
     std::string hint = parameter.writes && access.mode == Mode::in ? ", which could write an input" : "";
     if (!parameter.is_span && !type.is_plain && access.mode != Mode::value && !access.is_tile() &&
@@ -58,12 +61,11 @@ bool suits(const Access& access, const Parameter& parameter) {
                                                     describe_argument(task, argument), taken, size, hint));
 }
 
-void convert(const Task& task, std::size_t argument, const Type& type, void* number) {
+void convert(const Task& task, std::size_t argument, const Type& type, void* number, const std::byte* from) {
     const Access& access = task.accesses[argument];
-    if (copy_value(*access.type, access.contents(), type, number)) return;
-    throw error_in<ArgumentError>(task,
-                                  fmt::format("argument {} is {}, which does not fit the CPU function's `{}`",
-                                              argument + 1, number_text(*access.type, access.contents()), type.name));
+    if (copy_value(*access.type, from, type, number)) return;
+    throw error_in<ArgumentError>(task, fmt::format("argument {} is {}, which does not fit the CPU function's `{}`",
+                                                    argument + 1, number_text(*access.type, from), type.name));
 }
 
 /// The argument that is number `index` among those that `counts`.
@@ -80,9 +82,20 @@ std::span<std::byte> shadow_of(const Task& task, std::size_t argument) {
     return task.inspection() == nullptr ? std::span<std::byte>() : task.inspection()->guarded_shadow(argument);
 }
 
+/// The argument that stands for this one: itself, or its twin.
+std::size_t carrier_of(const Task& task, std::size_t argument) {
+    const std::uint32_t twin = task.accesses[argument].twin;
+    return twin == Access::no_twin ? argument : twin;
+}
+
+bool is_copied(const Task& task, std::size_t argument) {
+    return task.has_overlaps() && task.accesses[carrier_of(task, argument)].is_copied();
+}
+
 std::span<std::byte> bytes_of(const Task& task, std::size_t argument, std::uint32_t block) {
     const Access& access = task.accesses[argument];
     if (access.mode == Mode::scratch) return {task.scratch_at(argument), access.bytes};
+    if (is_copied(task, argument)) return {task.scratch_at(carrier_of(task, argument)), access.bytes};
     if (const std::span<std::byte> shadow = shadow_of(task, argument); !shadow.empty())
         return shadow.subspan(Inspection::guard_bytes, access.bytes);
     return {access.mode == Mode::reduce ? access.particulars->copies->at(block)
@@ -120,7 +133,7 @@ void check_parameters(Task& task) {
         const Access& access = task.accesses[argument];
         if (!suits(access, parameters[i])) refuse(task, argument, parameters[i]);
         if (std::uint64_t unused = 0; access.mode == Mode::value && parameters[i].type->is_number) {
-            convert(task, argument, *parameters[i].type, &unused);
+            convert(task, argument, *parameters[i].type, &unused, access.contents());
         }
     }
 }
@@ -145,17 +158,25 @@ Grid Call::grid(std::size_t parameter, std::size_t element_size) const {
     const Task& task = sched_task.task_;
     const std::size_t argument = argument_for(task, parameter);
     const Access& access = task.accesses[argument];
-    if (!access.is_tile())
-        return {1, access.bytes / element_size, std::max<std::size_t>(access.bytes / element_size, 1)};
+    const auto packed = [](std::size_t planes, std::size_t rows, std::size_t cols) {
+        return Grid{rows, cols, std::max<std::size_t>(cols, 1), 0, planes, rows * cols};
+    };
+    if (!access.is_tile()) return packed(1, 1, access.bytes / element_size);
     const Grid& given = access.particulars->grid;
     const std::size_t scale = access.type->size / element_size;
-    if (access.mode == Mode::reduce || !shadow_of(task, argument).empty())
-        return {given.rows, given.cols * scale, std::max<std::size_t>(given.cols * scale, 1)};
-    return {given.rows, given.cols * scale, given.ld * scale, given.first_col * scale};
+    if (access.mode == Mode::reduce || !shadow_of(task, argument).empty() ||
+        (is_copied(task, argument) && !access.is_pitched()))
+        return packed(given.planes, given.rows, given.cols * scale);
+    const std::size_t plane_ld = access.is_box() ? given.plane_ld : given.rows * given.ld;
+    return {given.rows, given.cols * scale, given.ld * scale, given.first_col * scale, given.planes, plane_ld * scale};
 }
 
 void Call::convert(std::size_t parameter, const Type& type, void* number) const {
-    detail::convert(sched_task.task_, argument_for(sched_task.task_, parameter), type, number);
+    const Task& task = sched_task.task_;
+    const std::size_t argument = argument_for(task, parameter);
+    detail::convert(task, argument, type, number,
+                    is_copied(task, argument) ? bytes_of(task, argument, 0).data()
+                                              : task.accesses[argument].contents());
 }
 
 } // namespace ceria::detail
@@ -193,7 +214,7 @@ std::int64_t SchedTask::get_param(std::size_t index) const {
     const detail::Parameter parameter{&detail::type_of<std::int64_t>, false, false};
     if (!detail::suits(task_.accesses[argument], parameter)) detail::refuse(task_, argument, parameter);
     std::int64_t value = 0;
-    detail::convert(task_, argument, *parameter.type, &value);
+    detail::convert(task_, argument, *parameter.type, &value, task_.accesses[argument].contents());
     return value;
 }
 

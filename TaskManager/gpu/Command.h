@@ -122,7 +122,7 @@ struct Invocation { // NOLINT(bugprone-exception-escape): moving a small_vector 
     /// Each task's values and offsets, laid out as the signature says.
     boost::container::small_vector<std::byte, 64> rows;
     std::uint32_t tasks = 0;
-    const Task* first_task = nullptr; ///< Null for a fold, which is no task's own kernel.
+    const Task* first_task = nullptr; ///< Null for a fold or a pack, which is no task's own kernel.
 
     /// It is to be timed if one launch has at least this many tasks. The answer is in the next two.
     std::uint32_t timed_from = untimed;
@@ -138,8 +138,9 @@ struct Launch : Invocation { // NOLINT(bugprone-exception-escape): as for Invoca
     /// `is_refused`. Nothing in the lists depends on such a task.
     bool is_trial = false;
     bool is_refused = false;
-    bool is_merged = false; ///< The one command that it follows runs its tasks.
-    bool is_early = false;  ///< In a device's own graph, it may start before the one launch that it follows has ended.
+    bool has_aliases = false; ///< Some of its ranges overlap, so the original form is not tried.
+    bool is_merged = false;   ///< The one command that it follows runs its tasks.
+    bool is_early = false; ///< In a device's own graph, it may start before the one launch that it follows has ended.
     /// Where the device finds the rows, if one launch runs them all. `fuse_launches` sets it.
     std::optional<DeviceAddress> table;
 

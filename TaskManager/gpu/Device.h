@@ -100,12 +100,16 @@ struct Operand {
     bool is_pitched = false; ///< The kernel sees `pitch`, and `bytes` takes in the gaps.
     std::uint64_t rows = 1;
     std::uint64_t width = 0;
-    std::uint64_t pitch = 0; ///< At `address`.
+    std::uint64_t pitch = 0;       ///< At `address`.
+    std::uint64_t plane_pitch = 0; ///< There too, of a box.
+    std::uint32_t planes = 1;      ///< Each has `rows`.
 
     [[nodiscard]] std::uint64_t kernel_pitch() const { return is_pitched ? pitch : width; }
+    [[nodiscard]] std::uint64_t kernel_plane_pitch() const { return is_pitched ? plane_pitch : rows * width; }
     [[nodiscard]] bool has_layout_of(const Operand& other) const {
         return (pitch == width && other.pitch == other.width) ||
-               (pitch == other.pitch && width == other.width && is_pitched == other.is_pitched);
+               (pitch == other.pitch && width == other.width && is_pitched == other.is_pitched &&
+                planes == other.planes && plane_pitch == other.plane_pitch);
     }
 };
 

@@ -211,7 +211,7 @@ void Slot::send(command::Launch& launch, Queue queue, Device::TicketOut ticket) 
     one.queue = queue;
     while (!device_.launch(index_, one, ticket)) {
         if (!launch.is_trial) throw refusal_of(one);
-        launch.is_refused = one.form == Form::original;
+        launch.is_refused = one.form == Form::original || launch.has_aliases;
         if (launch.is_refused) return;
         one.form = launch.form = Form::original;
     }

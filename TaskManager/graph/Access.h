@@ -17,13 +17,22 @@ namespace ceria::detail {
 struct Segment;
 struct Space;
 
-/// What a tile or a reduction adds to an argument.
+/// How an argument stands to others of its task that share bytes with it, where one of them is written.
+enum class Overlap : std::uint8_t {
+    none,
+    aliased, ///< They are the same memory, as on the host.
+    copied,  ///< It is an input, and the task gets a copy that is made before it runs.
+};
+
+/// What a tile, a reduction or an overlap adds to an argument.
 struct Particulars {
     Region region;
     Grid grid;
     BufferState* buffer = nullptr;
     std::shared_ptr<const Reducer> reducer;
     std::unique_ptr<PrivateCopies> copies; ///< Null unless the host is to fold them.
+    Overlap overlap = Overlap::none;
+    std::uint32_t leader = 0; ///< If it is aliased: the argument that starts first among those that share its memory.
 };
 
 /// One argument of a task, and the region of memory that it names.
@@ -31,7 +40,7 @@ struct Access {
     enum class Kind : std::uint8_t {
         plain,
         slice,      ///< Of a Buffer.
-        particular, ///< A tile or a reduction, which may be of a Buffer too.
+        particular, ///< It has `Particulars`, and may be of a Buffer too.
         gapped,     ///< The same, with gaps between its rows.
     };
     static constexpr std::uint32_t no_twin = UINT32_MAX;
@@ -80,10 +89,34 @@ struct Access {
     [[nodiscard]] bool is_ordered() const { return reads || writes; }
     [[nodiscard]] bool is_reduction() const { return mode == Mode::reduce && bytes != 0; }
     [[nodiscard]] bool is_tile() const { return has_particulars() && particulars->grid.ld != 0; }
+    [[nodiscard]] bool is_box() const { return has_particulars() && particulars->grid.plane_ld != 0; }
     [[nodiscard]] bool has_gaps() const { return kind == Kind::gapped; }
     [[nodiscard]] bool is_pitched() const { return has_gaps() && particulars->grid.keeps_pitch; }
+    /// Whether it has gaps that a kernel is not to see.
+    [[nodiscard]] bool is_packed() const { return has_gaps() && !particulars->grid.keeps_pitch; }
+    [[nodiscard]] bool is_aliased() const { return has_particulars() && particulars->overlap == Overlap::aliased; }
+    [[nodiscard]] bool is_copied() const { return has_particulars() && particulars->overlap == Overlap::copied; }
+    /// Whether its task's code may get other memory, into which its bytes are copied.
+    [[nodiscard]] bool may_have_stand_in() const {
+        return is_copied() || (is_packed() && is_ordered() && mode != Mode::reduce);
+    }
+    /// Whether it must, on a device that has copies: none of those is a packed box.
+    [[nodiscard]] bool needs_stand_in() const {
+        return may_have_stand_in() && (is_copied() || particulars->region.has_planes());
+    }
     /// How much memory a kernel sees.
     [[nodiscard]] std::size_t extent() const { return is_pitched() ? end() - begin() : bytes; }
+    /// The least memory that it takes on a device.
+    [[nodiscard]] std::size_t device_bytes() const { return extent() + (needs_stand_in() ? end() - begin() : 0); }
+    /// Where its rows are for a kernel that gets it at that address.
+    [[nodiscard]] Region seen_at(std::uintptr_t address) const {
+        Region seen = region();
+        seen.begin = address;
+        if (!is_packed()) return seen;
+        seen.pitch = seen.width;
+        if (seen.has_planes()) seen.plane_pitch = bytes / seen.planes;
+        return seen;
+    }
     [[nodiscard]] BufferState* buffer() const {
         return kind == Kind::slice ? sliced : has_particulars() ? particulars->buffer : nullptr;
     }

@@ -42,8 +42,9 @@ void follow(Task& earlier, Edge& edge) {
     if (edge.is_followed || !earlier.node.is_listed) return;
     if (!earlier.may_relay) {
         follow_on_device(earlier, edge);
-        // Any further commands are its folds.
-        for (std::size_t i = 1; edge.is_followed && edge.needs_end && i < earlier.node.commands.size(); ++i)
+        // Any further commands unpack its outputs, and the last ones are its folds.
+        const std::size_t spared = edge.needs_end || !earlier.has_reductions() ? 0 : earlier.extras->folding.commands;
+        for (std::size_t i = 1; edge.is_followed && i + spared < earlier.node.commands.size(); ++i)
             append_new(node.commands, earlier.node.commands[i]);
         return;
     }

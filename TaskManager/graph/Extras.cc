@@ -15,12 +15,13 @@ void Folding::clear() {
     is_used = is_pending = has_started = folds_as_it_runs = false;
     device = Node::no_device;
     after.clear();
+    commands = 0;
     kernels.clear();
 }
 
-bool Extras::only_describes_or_reduces() const {
+bool Extras::has_no_settings() const {
     return !post && awaited_tags.empty() && tags.empty() && priority == 0 && timeout == Clock::duration::zero() &&
-           std::holds_alternative<role::Program>(role) && !scratch.is_used;
+           std::holds_alternative<role::Program>(role);
 }
 
 void Extras::clear() {
@@ -34,6 +35,8 @@ void Extras::clear() {
     offset = {};
     values.clear();
     particulars.clear();
+    has_overlaps = false;
+    packer = nullptr;
     role = role::Program();
     if (indexed.is_used()) indexed.clear();
     if (folding.is_used) folding.clear();

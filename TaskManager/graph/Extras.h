@@ -77,6 +77,7 @@ struct Folding {
     std::int16_t device = Node::no_device;
     std::uint64_t host_bytes = 0; ///< Of its private copies.
     CommandNumbers after;         ///< The commands that have their folds there.
+    std::uint32_t commands = 0;   ///< How many of its own commands are folds.
     /// For each `reduce` argument, the kernel that folds it. Empty if only the host can fold one of them.
     std::vector<const KernelEntry*> kernels;
 
@@ -112,6 +113,8 @@ struct Extras {
     std::atomic<Clock::time_point> deadline; ///< Set when its CPU function starts.
     AlignedBytes values;                     ///< Values too big for an Access.
     std::vector<Particulars> particulars;    ///< Accesses point into it, so it is reserved before it fills.
+    bool has_overlaps = false;               ///< Some of its ranges are aliased or copied.
+    const KernelEntry* packer = nullptr;     ///< Null unless it may use a device, and give a range a stand-in there.
 
     Role role;
     IndexedForm indexed;
@@ -120,9 +123,10 @@ struct Extras {
     Delivery delivery;
     Checking checking;
 
-    /// Whether it has no more than a name and arguments, and none of those is a reduction or scratch memory.
-    [[nodiscard]] bool only_describes() const { return only_describes_or_reduces() && !folding.is_used; }
-    [[nodiscard]] bool only_describes_or_reduces() const;
+    /// Whether the program has given it nothing but a name, an ND-range and arguments.
+    [[nodiscard]] bool has_no_settings() const;
+    /// The same, and its arguments need no memory of its own.
+    [[nodiscard]] bool only_describes() const { return has_no_settings() && !folding.is_used && !scratch.is_used; }
     void clear();
     /// Takes what the program set on a recorded task, except for what that waits for.
     void take_settings(const Extras& model);

@@ -26,8 +26,8 @@ constexpr std::size_t most_unjoined_segments = 16;
 [[gnu::noinline]] std::uint32_t cover(SegmentMap& memory, Task& task, Access& access, std::size_t stream) {
     const std::size_t before = memory.readers_copied();
     const std::size_t column = access.has_gaps() ? access.particulars->grid.first_col * access.type->size : 0;
-    if (access.space != nullptr && !access.writes && !access.has_gaps() && memory.allows_partial_reads() &&
-        task.bundle() == nullptr && task.internal_work() == InternalWork::none) {
+    if (access.space != nullptr && !access.writes && !access.has_gaps() && !task.has_overlaps() &&
+        memory.allows_partial_reads() && task.bundle() == nullptr && task.internal_work() == InternalWork::none) {
         memory.cover_loosely(task, access, stream);
     } else {
         access.first = &memory.cover(access.region(), stream, column);

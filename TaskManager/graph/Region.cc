@@ -1,11 +1,31 @@
 #include "graph/Region.h"
 
+#include <algorithm>
+
 namespace ceria::detail {
+
+Region Region::of_planes(const Region& first, std::size_t planes, std::size_t plane_pitch) {
+    if (planes == 1) return first;
+    if (!first.has_gaps()) return of_rows(first.begin, first.width, planes, plane_pitch);
+    const bool is_even = first.rows * first.pitch == plane_pitch;
+    return {first.begin, first.width,          first.rows * planes,
+            first.pitch, is_even ? 1 : planes, is_even ? 0 : plane_pitch};
+}
+
+std::size_t Region::plane_near(std::uintptr_t address) const {
+    return address < begin ? 0 : std::min((address - begin) / plane_pitch, planes - 1);
+}
+
+// NOLINTBEGIN(misc-no-recursion): a box asks its planes, and those have none.
 
 std::uintptr_t Region::edge_after(std::uintptr_t address) const {
     if (address < begin) return begin;
     if (address >= end()) return none;
     if (!has_gaps()) return end();
+    if (has_planes()) {
+        const std::size_t index = plane_near(address);
+        return std::min(plane(index).edge_after(address), index + 1 < planes ? plane(index + 1).begin : none);
+    }
     const std::size_t column = (address - begin) % pitch;
     return address - column + (column < width ? width : pitch);
 }
@@ -13,6 +33,13 @@ std::uintptr_t Region::edge_after(std::uintptr_t address) const {
 bool Region::contains(const Region& other) const {
     if (other.begin < begin || end() < other.end()) return false;
     if (!has_gaps()) return true;
+    if (has_planes() || other.has_planes()) {
+        for (std::size_t i = 0; i < other.rows; ++i) {
+            const Region run = other.row(i);
+            if (!contains(run.begin) || edge_after(run.begin) < run.end()) return false;
+        }
+        return true;
+    }
     // Rows a whole number of pitches apart all lie in the same columns.
     const std::size_t rows_to_check = other.pitch % pitch == 0 ? 1 : other.rows;
     for (std::size_t i = 0; i < rows_to_check; ++i) {
@@ -23,7 +50,13 @@ bool Region::contains(const Region& other) const {
 
 bool Region::meets(const Region& other) const {
     if (end() <= other.begin || other.end() <= begin) return false;
-    if (other.rows > rows) return other.meets(*this);
+    if (has_planes()) {
+        for (std::size_t i = plane_near(other.begin); i < planes && plane(i).begin < other.end(); ++i) {
+            if (plane(i).meets(other)) return true;
+        }
+        return false;
+    }
+    if (other.rows > rows || other.has_planes()) return other.meets(*this);
     if (!has_gaps()) return true;
     if (pitch == other.pitch) {
         const std::size_t shift = (other.begin % pitch + pitch - begin % pitch) % pitch;
@@ -36,5 +69,7 @@ bool Region::meets(const Region& other) const {
     }
     return false;
 }
+
+// NOLINTEND(misc-no-recursion)
 
 } // namespace ceria::detail

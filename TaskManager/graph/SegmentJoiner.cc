@@ -55,6 +55,7 @@ bool SegmentJoiner::join_runs(Segment& left) {
 
 bool SegmentJoiner::join_region(Segment& first, const Region& region) {
     // If only runs use a run's segments, none begins inside it and all have as many users, then none ends inside it.
+    if (region.has_planes()) return false;
     if (first.users != 0 && (region.has_gaps() || first.tile_users != 0)) return false;
     bool are_alike = true;
     std::vector<Segment*> others;

@@ -79,8 +79,13 @@ void SegmentMap::make_reads_whole() {
 
 Segment& SegmentMap::cover_among_rectangles(const Region& region, std::size_t column) {
     if (!std::exchange(has_seen_tiles_, true)) make_reads_whole();
-    Segment* first = from(region.begin);
-    if (first == nullptr || first->region() != region) first = &TileCutter(*this, region, column).cover();
+    Segment* first = nullptr;
+    // A segment is at most a rectangle, so a box takes some for each plane.
+    for (std::size_t index = region.planes; index-- > 0;) {
+        const Region plane = region.plane(index);
+        first = from(plane.begin);
+        if (first == nullptr || first->region() != plane) first = &TileCutter(*this, plane, column).cover();
+    }
     first->map = this;
     return *first;
 }

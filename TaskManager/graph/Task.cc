@@ -30,10 +30,17 @@ std::exception_ptr timeout_error(const Task& task, std::string_view consequence)
         error_in<Timeout>(task, fmt::format("it ran for more than {:g} s{}", seconds, consequence)));
 }
 
-void make_scratch(const Task& task) {
-    if (task.extras->scratch.make(task.arguments())) return;
+void make_scratch(const Task& task, Scratch::Copier copier) {
+    if (task.extras->scratch.make(task.arguments(), copier)) return;
     throw error_in<OutOfMemory>(task, fmt::format("the host has no room for its {} bytes of scratch memory",
                                                   Scratch::bytes_for(task.arguments())));
+}
+
+std::byte* make_scratch(const Task& bundle, std::size_t bytes) {
+    bundle.extras->scratch.is_used = true;
+    std::byte* const memory = bundle.extras->scratch.make(bytes);
+    if (memory == nullptr) throw error_in<OutOfMemory>(bundle, "the host has no room for its tasks' scratch memory");
+    return memory;
 }
 
 NoWorker no_device_error(const Task& task, std::size_t devices) {
@@ -82,6 +89,7 @@ std::string describe_argument(const Task& task, std::size_t index) {
     const Type& type = *access.type;
     const char* kind = access.mode == Mode::local     ? "local memory"
                        : access.mode == Mode::scratch ? "scratch memory"
+                       : access.is_box()              ? "a box"
                        : access.is_tile()             ? "a tile"
                                                       : "a range";
     std::string text = access.mode == Mode::value

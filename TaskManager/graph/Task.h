@@ -197,6 +197,11 @@ struct alignas(cache_line) Task {
         return has_post() || owns_callable() || must_fold() || inspection() != nullptr;
     }
     [[nodiscard]] Inspection* inspection() const { return has_extras ? extras->checking.inspection.get() : nullptr; }
+    /// Whether a kernel works on its inspection's copies of its ranges. Those could not overlap.
+    [[nodiscard]] bool has_shadows() const { return inspection() != nullptr && !extras->has_overlaps; }
+    /// Whether its epilogue reads its outputs in host memory.
+    [[nodiscard]] bool looks_at_outputs() const { return has_post() || inspection() != nullptr; }
+    [[nodiscard]] bool has_overlaps() const { return has_extras && extras->has_overlaps; }
     [[nodiscard]] bool has_timeout() const { return has_extras && extras->timeout != Clock::duration::zero(); }
     [[nodiscard]] bool has_reductions() const { return has_extras && extras->folding.is_used; }
     [[nodiscard]] bool commutes_on(const Access& access) const {
@@ -205,7 +210,7 @@ struct alignas(cache_line) Task {
     }
     [[nodiscard]] bool has_scratch() const { return has_extras && extras->scratch.is_used; }
     [[nodiscard]] std::span<const Access> arguments() const { return {accesses.data(), accesses.size()}; }
-    /// Of a `scratch` argument, once `make_scratch` has been called.
+    /// Of a `scratch` argument or a stand-in, once `make_scratch` has been called.
     [[nodiscard]] std::byte* scratch_at(std::size_t argument) const {
         return extras->scratch.at(arguments(), argument);
     }
@@ -315,8 +320,10 @@ inline void prefetch_for_core(const Task& task, const Task& model) {
 /// The error of a task that ran for too long. `consequence` ends its message.
 std::exception_ptr timeout_error(const Task& task, std::string_view consequence);
 
-/// Gives a task's `scratch` arguments their host memory. Throws `OutOfMemory`.
-void make_scratch(const Task& task);
+/// Gives a task's `scratch` arguments and stand-ins their host memory. Throws `OutOfMemory`.
+void make_scratch(const Task& task, Scratch::Copier copier);
+/// The same for those of a bundle's members, which take that many bytes.
+std::byte* make_scratch(const Task& bundle, std::size_t bytes);
 
 // `spawn` throws these where it can tell, and Core where it could not.
 NoWorker no_device_error(const Task& task, std::size_t devices);

@@ -1,5 +1,5 @@
 library_sources += files(
-  'Bundle.cc',
+  'BundleBuilder.cc',
   'Cancellation.cc',
   'CommuteOrder.cc',
   'Edges.cc',
@@ -9,6 +9,7 @@ library_sources += files(
   'Graph.cc',
   'HeldError.cc',
   'HostPlan.cc',
+  'Overlaps.cc',
   'PartialReads.cc',
   'PrivateCopies.cc',
   'Region.cc',

@@ -20,9 +20,12 @@ struct Demand {
     Use use = Use::read;
     std::uint32_t least_alignment = 1; ///< Of the region's start in a copy that has more.
     Rows rows = Rows::packed;
+    std::uintptr_t reach = 0; ///< With `as_on_host`, an address up to which the copy must have room for other ranges.
 
     /// The smallest copy that could meet it.
-    [[nodiscard]] Region least_window() const { return rows == Rows::as_on_host ? region.hull() : region; }
+    [[nodiscard]] Region least_window() const {
+        return rows == Rows::as_on_host ? Region{region.begin, std::max(region.end(), reach) - region.begin} : region;
+    }
 
     /// If so, no copy can have room for it, and a new one should have no more room than it needs.
     [[nodiscard]] bool stands_alone() const {
@@ -35,11 +38,10 @@ struct Demand {
         return (copy.at(region.begin).offset() & (least_alignment - 1)) == 0;
     }
     [[nodiscard]] bool is_met_by(const Copy& copy) const {
+        if (rows == Rows::as_on_host) return copy.spans(least_window()) && is_aligned_in(copy);
         if (!(copy.has_gaps || region.has_gaps() ? copy.region().contains(region) : copy.spans(region))) return false;
         const std::size_t pitch = copy.pitch_of(region);
-        return is_aligned_in(copy) &&
-               (rows == Rows::evenly_spaced ? pitch != 0
-                                            : pitch == (rows == Rows::packed ? region.width : region.pitch));
+        return is_aligned_in(copy) && (rows == Rows::evenly_spaced ? pitch != 0 : pitch == region.width);
     }
 };
 

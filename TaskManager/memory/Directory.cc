@@ -15,11 +15,8 @@ Copy* Directory::find_copy(const Demand& demand, std::uint16_t device) const {
     };
     for_each_segment(*demand.first, demand.region, look_at);
     if (best != nullptr) return best;
-    if (demand.space != nullptr) {
-        const auto& homes = devices_[device].homes;
-        const auto home = homes.find(demand.memory);
-        if (home != homes.end() && demand.is_met_by(*home->second)) return home->second;
-    }
+    Copy* const home = demand.space != nullptr ? home_of(*demand.memory, device) : nullptr;
+    if (home != nullptr && demand.is_met_by(*home)) return home;
     // A window is made with room for the bytes that come next.
     if (const Segment* before = demand.first->previous) look_at(*before);
     return best;

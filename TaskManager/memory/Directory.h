@@ -20,6 +20,12 @@ class Directory final : public CopyCounter {
 public:
     void set_device_count(std::size_t count) { devices_.resize(count); }
     [[nodiscard]] Arenas& arenas(std::uint16_t device) { return devices_[device].arenas; }
+    [[nodiscard]] const Arenas& arenas(std::uint16_t device) const { return devices_[device].arenas; }
+    /// Of the Buffer with those segments, or null.
+    [[nodiscard]] Copy* home_of(const SegmentMap& memory, std::uint16_t device) const {
+        const auto home = devices_[device].homes.find(&memory);
+        return home == devices_[device].homes.end() ? nullptr : home->second;
+    }
 
     void set_peers(std::uint16_t device, Places peers) { devices_[device].peers = peers; }
     /// Notes that a device has completed its lists up to this number.

@@ -39,11 +39,13 @@ Region window_for(const Demand& demand, std::uint16_t device, std::uint64_t most
     const Region bounds = demand.space != nullptr ? demand.space->bytes : Region{0, UINTPTR_MAX};
     const bool suits_home = demand.space != nullptr && (region.begin - bounds.begin) % demand.least_alignment == 0;
     // A pitched tile's own window is mostly gaps, so it takes a home whenever one fits, and else its band of rows.
-    const bool is_pitched = demand.region.has_gaps();
+    const bool is_pitched = demand.rows == Demand::Rows::as_on_host;
     const std::uint64_t worth = is_pitched ? most : std::max(most_growth * region.width, most / most_growth);
     if (suits_home && bounds.width <= std::min(most, worth)) return bounds;
-    if (is_pitched)
-        return {region.begin, std::min({demand.region.rows * demand.region.pitch, most, bounds.end() - region.begin})};
+    if (is_pitched) {
+        const std::uint64_t step = std::max({demand.region.plane_pitch, demand.region.pitch, std::size_t{1}});
+        return {region.begin, std::min({(region.width + step - 1) / step * step, most, bounds.end() - region.begin})};
+    }
 
     const Copy* outgrown = nullptr;
     const Segment* last = nullptr;

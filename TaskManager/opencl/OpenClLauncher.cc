@@ -64,8 +64,11 @@ cl_mem OpenClLauncher::lend(const Operand& operand) {
         copier_.move(queue_, {buffer(), 0}, memory_.spot(operand.address), {operand.bytes});
     } else if (operand.is_repacked) {
         buffer = memory_.make_buffer(CL_MEM_READ_WRITE, operand.bytes);
-        copier_.write(queue_, {buffer(), 0}, pointer_to(operand.address.offset()),
-                      {operand.width, operand.rows, operand.kernel_pitch(), operand.pitch}, nullptr);
+        for (std::uint64_t plane = 0; plane < operand.planes; ++plane) {
+            copier_.write(queue_, {buffer(), plane * operand.kernel_plane_pitch()},
+                          pointer_to(operand.address.offset() + plane * operand.plane_pitch),
+                          {operand.width, operand.rows, operand.kernel_pitch(), operand.pitch}, nullptr);
+        }
     } else if (home == 0) {
         buffer = memory_.wrap_host_memory(pointer_to(operand.address.offset()), operand.bytes);
     } else {
@@ -91,14 +94,15 @@ void OpenClLauncher::read_loans(Device::TicketOut ticket) {
     for (const Loan& loan : loans_) {
         if (!loan.is_returned()) continue;
         const Operand& range = loan.operand;
-        if (!range.is_repacked) {
-            const Rect rows =
-                range.is_pitched ? Rect{range.width, range.rows, range.pitch, range.pitch} : Rect{range.bytes};
-            copier_.move(queue_, memory_.spot(range.address), {loan.buffer(), 0}, rows, ticket);
-            continue;
+        const Rect rows = range.is_repacked || range.is_pitched
+                              ? Rect{range.width, range.rows, range.pitch, range.kernel_pitch()}
+                              : Rect{range.bytes};
+        for (std::uint64_t plane = 0; plane < range.planes; ++plane) {
+            const DeviceAddress to = range.address + plane * range.plane_pitch;
+            const std::uint64_t from = plane * range.kernel_plane_pitch();
+            range.is_repacked ? copier_.read(queue_, pointer_to(to.offset()), {loan.buffer(), from}, rows, ticket)
+                              : copier_.move(queue_, memory_.spot(to), {loan.buffer(), from}, rows, ticket);
         }
-        copier_.read(queue_, pointer_to(range.address.offset()), {loan.buffer(), 0},
-                     {range.width, range.rows, range.pitch, range.kernel_pitch()}, ticket);
     }
 }
 

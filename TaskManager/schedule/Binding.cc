@@ -1,6 +1,7 @@
 #include "schedule/Binding.h"
 
 #include "gpu/FlatTable.h"
+#include "graph/Overlaps.h"
 #include "support/Counted.h"
 #include "support/Types.h"
 
@@ -39,7 +40,7 @@ bool suits(const Access& access, const KernelParameter& parameter, bool is_nativ
     if (!access.type->is_plain) return false;
     const bool is_scratch = access.mode == Mode::scratch;
     if (is_native && parameter.is_buffer()) {
-        if (!parameter.is_const && !access.is_output() && !is_scratch) return false;
+        if (access.is_box() || (!parameter.is_const && !access.is_output() && !is_scratch)) return false;
         if (parameter.type.name == type_of<std::byte>.name) return access.is_range() || is_scratch;
         const bool has_whole_rows = !access.is_tile() || access.type->size % parameter.type.size == 0;
         if (!has_whole_rows) return false;
@@ -81,7 +82,9 @@ void check_arguments(const Task& task, const Kernel& kernel) {
     for (std::size_t i = 0; i < task.accesses.size(); ++i) {
         const KernelParameter& parameter = signature.parameters[i];
         if (suits(task.accesses[i], parameter, kernel.native != nullptr)) continue;
-        const std::string_view reason = reason_against(*task.accesses[i].type, parameter);
+        const std::string_view reason = kernel.native != nullptr && task.accesses[i].is_box()
+                                            ? ", and a range has one pitch: name the box's planes as tiles"
+                                            : reason_against(*task.accesses[i].type, parameter);
         refuse(task, fmt::format("{}, but {}{}", describe_argument(task, i), declared(kernel, parameter), reason));
     }
 }
@@ -228,11 +231,14 @@ std::uint64_t traits_of(const Access& access) {
                    fmt::format("{}, but {} and the device has {} bytes of constant memory", describe_argument(task, i),
                                declared(*binding.kernel, parameters[i]), limits.max_constant));
         }
-        if (access.extent() > limits.max_allocation &&
-            (is_original || !limits.works_in_place || (access.has_gaps() && !access.is_pitched()))) {
+        const Access& carrier = task.accesses[range.carrier];
+        const std::size_t bytes = carrier.is_aliased() ? hull_of_aliases(task, range.carrier).width
+                                  : carrier.needs_stand_in() && !limits.works_in_place ? carrier.region().hull().width
+                                                                                       : access.extent();
+        if (bytes > limits.max_allocation && (is_original || !limits.works_in_place || carrier.may_have_stand_in())) {
             throw error_in<OutOfMemory>(task,
                                         fmt::format("argument {} has {} bytes, but the device allocates at most {}",
-                                                    i + 1, access.extent(), limits.max_allocation));
+                                                    i + 1, bytes, limits.max_allocation));
         }
     }
     if (const std::uint64_t bytes = device_bytes_of(task, binding); bytes > budget && !limits.works_in_place)
@@ -240,7 +246,8 @@ std::uint64_t traits_of(const Access& access) {
 }
 
 std::uint64_t safe_extent_of(const Binding& binding, const DeviceLimits& limits, std::uint64_t budget) {
-    const std::uint64_t padding = std::uint64_t{binding.copies} * binding.alignment;
+    // A range with a stand-in takes two copies.
+    const std::uint64_t padding = 2 * std::uint64_t{binding.copies} * binding.alignment;
     const std::uint64_t safe = std::min(limits.max_allocation, budget - std::min(budget, padding));
     return binding.form == Form::original ? std::min(safe, limits.max_constant) : safe;
 }
@@ -252,6 +259,25 @@ std::uint64_t safe_extent_of(const Binding& binding, const DeviceLimits& limits,
     if (limits.assumes_near_offsets && shape_of(task, binding).is_far_out() && !binding.may_be_flat()) {
         refuse(task, "this driver gives wrong ids to a small range with so large an offset, and the task cannot run in "
                      "a flat launch, which avoids that: pass the offset as a value");
+    }
+}
+
+/// Ranges can alias only as offsets from one base. OpenCL leaves writes to overlapping buffers undefined.
+[[gnu::noinline]] void check_aliases(const Task& task, const Binding& binding, const DeviceLimits& limits) {
+    for (const Binding::Range& range : binding.ranges) {
+        const Access& access = task.accesses[range.carrier];
+        if (!access.is_aliased()) continue;
+        const auto refuse_since = [&](std::string_view cause) {
+            refuse(task, fmt::format("argument {} shares written bytes with another, but {}: name the input as a plain "
+                                     "tile, which is copied",
+                                     range.argument + 1, cause));
+        };
+        if (binding.kernel->native != nullptr) refuse_since("a native function gets separate ranges");
+        if (binding.form == Form::original) refuse_since("the kernel runs as written, on separate buffers");
+        if (limits.works_in_place && task.has_timeout()) refuse_since("with a timeout this device works on copies");
+        const std::uintptr_t base = limits.works_in_place ? 0 : hull_of_aliases(task, range.carrier).begin;
+        if ((access.begin() - base) % range.alignment != 0)
+            refuse_since(fmt::format("in their common memory it lacks the kernel's alignment of {}", range.alignment));
     }
 }
 
@@ -297,7 +323,11 @@ inline bool Binder::Known::has_arguments_of(const Task& task) const {
 const Binding& Binder::bind(const Task& task) {
     const Binding& binding = recall(task);
     if (task.extent > binding.safe_extent && !task.is_empty) measure_ranges(task, binding, limits_, budget_);
-    if (task.has_extras && task.offset() != RangeOffset{}) check_offset(task, binding, limits_);
+    if (!task.has_extras) return binding;
+    if (task.offset() != RangeOffset{}) check_offset(task, binding, limits_);
+    if (task.has_overlaps()) check_aliases(task, binding, limits_);
+    if (binding.kernel->native != nullptr && std::ranges::any_of(task.accesses, &Access::is_box))
+        check_arguments(task, *binding.kernel);
     return binding;
 }
 
@@ -366,8 +396,12 @@ void Binder::bind_range(const Task& task, Known& known) {
 
 std::uint64_t device_bytes_of(const Task& task, const Binding& binding) {
     std::uint64_t bytes = 0;
-    for (const Binding::Range& range : binding.ranges)
-        bytes += range.owns_copy ? round_up(task.accesses[range.argument].extent(), binding.alignment) : 0;
+    for (const Binding::Range& range : binding.ranges) {
+        const Access& access = task.accesses[range.carrier];
+        if (!range.owns_copy) continue;
+        bytes += round_up(access.extent(), binding.alignment) +
+                 round_up(access.device_bytes() - access.extent(), binding.alignment);
+    }
     return bytes;
 }
 
@@ -388,6 +422,24 @@ void describe_launch(const Task& task, const Binding& binding, command::Launch& 
     launch.flat = binding.flat;
     launch.form = binding.form;
     launch.is_trial = binding.is_trial;
+    launch.has_aliases = task.has_overlaps() && std::ranges::any_of(task.accesses, &Access::is_aliased);
+}
+
+void describe_rows(const Task& task, const Kernel& kernel, const Binding::Range& range, Operand& operand) {
+    const Access& carrier = task.accesses[range.carrier];
+    operand.bytes = carrier.extent();
+    operand.is_pitched = carrier.is_pitched();
+    if (operand.is_pitched || (carrier.has_gaps() && lacks_stand_in(carrier, operand.address))) {
+        const Region& region = carrier.particulars->region;
+        operand.rows = region.rows / region.planes;
+        operand.width = region.width;
+        operand.pitch = region.pitch;
+        operand.planes = static_cast<std::uint32_t>(region.planes);
+        operand.plane_pitch = region.plane_pitch;
+    } else if (const Access& access = task.accesses[range.argument]; access.is_tile() && kernel.native != nullptr) {
+        operand.rows = access.particulars->grid.rows;
+        operand.width = operand.pitch = access.particulars->grid.cols * access.type->size;
+    }
 }
 
 void convert_value(const Task& task, const Binding& binding, std::uint32_t argument, std::byte* to) {

@@ -122,6 +122,24 @@ inline LaunchShape shape_of(const Task& task, const Binding& binding) {
 void describe_invocation(const Task& task, const Binding& binding, command::Invocation& invocation);
 void describe_launch(const Task& task, const Binding& binding, command::Launch& launch);
 
+/// Whether a range is at its own place in host memory, which the kernel is not to see.
+inline bool lacks_stand_in(const Access& carrier, DeviceAddress address) {
+    return carrier.may_have_stand_in() && address == DeviceAddress(0, carrier.begin());
+}
+
+/// Adds the layout of a tile or a box to an operand that has its address.
+void describe_rows(const Task& task, const Kernel& kernel, const Binding::Range& range, Operand& operand);
+
+/// Fills in an empty operand for a range at that address.
+inline void describe_operand(const Task& task, const Kernel& kernel, const Binding::Range& range, DeviceAddress address,
+                             Operand& operand) {
+    const Access& carrier = task.accesses[range.carrier];
+    operand.address = address;
+    operand.bytes = operand.width = operand.pitch = carrier.bytes;
+    operand.writes = carrier.writes;
+    if (task.has_extras) describe_rows(task, kernel, range, operand);
+}
+
 /// Throws `ArgumentError` for a number that does not fit.
 void convert_value(const Task& task, const Binding& binding, std::uint32_t argument, std::byte* to);
 

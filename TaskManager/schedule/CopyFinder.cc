@@ -57,7 +57,7 @@ bool CopyFinder::make_lacking(std::uint64_t alignment, bool is_tight) {
 const CopyFinder::Lack* CopyFinder::host_for(const Demand& demand) const {
     constexpr std::size_t most_looks = 16;
     for (const Lack* earlier : std::span(wide_).last(std::min(wide_.size(), most_looks))) {
-        if (earlier->demand.memory == demand.memory && earlier->window.contains(demand.region) &&
+        if (earlier->demand.memory == demand.memory && earlier->window.contains(demand.least_window()) &&
             (demand.region.begin - earlier->window.begin) % demand.least_alignment == 0)
             return earlier;
     }

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace ceria::detail {
@@ -34,6 +35,7 @@ public:
     void begin(std::size_t copies) {
         found_.resize(copies);
         lacking_.clear();
+        shared_.clear();
         may_widen_ = false;
     }
     [[gnu::always_inline]] void want(std::size_t index, const Demand& demand) {
@@ -45,10 +47,13 @@ public:
     }
     /// For a copy that holds all of the range already.
     void want(std::size_t index, Copy& holder) { found_[index] = {&holder, true}; }
+    /// For a range that the demand of another index has room for.
+    void want_same(std::size_t index, std::size_t other) { shared_.emplace_back(index, other); }
     /// Returns false, having changed nothing, if there is no room. With `is_tight` new copies take the lowest places,
     /// so that the same demands tend to get the same ones.
     bool commit(std::uint64_t alignment, bool is_tight = false) {
         if (!lacking_.empty() && !make_lacking(alignment, is_tight)) return false;
+        for (const auto& [index, other] : shared_) found_[index] = {found_[other].copy, false};
         const std::uint64_t number = commands_.list().number;
         for (const Found& found : found_) {
             if (found.copy->used_at != number) pin(*found.copy);
@@ -97,6 +102,7 @@ private:
     const Budget* budget_ = nullptr;
     std::vector<Found> found_;
     std::vector<Lack> lacking_;
+    std::vector<std::pair<std::size_t, std::size_t>> shared_;
     std::vector<const Lack*> wide_; ///< Those whose window may serve others.
     bool may_widen_ = false;
     Shortage shortage_;

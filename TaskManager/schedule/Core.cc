@@ -48,7 +48,7 @@ const Failure* loss_among_outputs(const Task& task) {
 
 /// Whether a task that does not write an output after all must bring home what earlier tasks left there.
 bool is_owed_by(const Task& task, const Segment& segment) {
-    return (is_last_to_write(task, segment) && segment.is_written_back()) || task.has_post();
+    return (is_last_to_write(task, segment) && segment.is_written_back()) || task.looks_at_outputs();
 }
 
 /// If a device has lost what a task's outputs held, and the task has not replaced it, it is the one left to say so.

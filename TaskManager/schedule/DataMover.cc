@@ -39,6 +39,7 @@ bool DataMover::deliver(Task& task, std::size_t argument, std::uint16_t device) 
     if (has_gaps) {
         demand.first = access.first;
         demand.region = access.region();
+        if (demand.region.has_planes()) demand.rows = Demand::Rows::as_on_host;
     }
 
     DeviceProxy& proxy = *proxies_[device];
@@ -47,7 +48,8 @@ bool DataMover::deliver(Task& task, std::size_t argument, std::uint16_t device) 
         proxy.programs.await(no_kernel_, task);
         return false;
     }
-    if (!proxy.works_in_place() && !proxy.budget().could_hold(round_up(demand.region.bytes(), widest_alignment)))
+    if (!proxy.works_in_place() &&
+        !proxy.budget().could_hold(round_up(demand.least_window().bytes(), widest_alignment)))
         return true;
     const auto is_needed = [&](std::size_t index, const Segment& segment) {
         return index == argument && is_wanted(segment) && Directory::holder_on(segment, device) == nullptr;

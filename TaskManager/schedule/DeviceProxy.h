@@ -89,6 +89,9 @@ public:
     [[nodiscard]] bool is_retired() const { return is_retired_; }
     std::vector<Task*> take_waiting();
 
+    void choose_stand_ins(const Task& task, const Binding& binding, StandIns& chosen) const {
+        chosen.choose(task, binding, directory_, device_, works_in_place_ ? nullptr : &*budget_);
+    }
     /// As `ListWriter::add`. After a false the task waits for room. Throws what the driver did if it cannot give that.
     bool add(Task& task, const Listing& listing);
     bool add(Task& task, ReplayWriter& replays);

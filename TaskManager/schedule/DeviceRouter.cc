@@ -6,6 +6,8 @@
 
 #include <ceria/Error.h>
 
+#include <fmt/core.h>
+
 #include <bit>
 #include <utility>
 
@@ -24,13 +26,31 @@ std::int16_t device_near(const Task& task, Places allowed) {
     return static_cast<std::int16_t>(std::countr_zero(allowed));
 }
 
+/// A kernel of Ceria's own, in the language of the one that it serves. Null if `waiter` now waits for its build. Throws
+/// if the device cannot run it.
+Kernel* own_kernel(const KernelEntry& entries, std::optional<Api> api, DeviceProxy& proxy, Task& waiter,
+                   Setback::Need need) {
+    const KernelEntry& entry = *entries.for_api(api.value_or(Api::opencl));
+    proxy.programs.retry(entry, waiter, need);
+    const Binder* const binder = proxy.programs.binder_for(entry);
+    if (binder == nullptr) {
+        proxy.programs.await(entry, waiter);
+        return nullptr;
+    }
+    if (const Signature& signature = binder->kernel().signature; !signature.is_rewritten)
+        throw BuildError(
+            fmt::format("Ceria's kernel {} cannot take offsets: {}", entry.function, signature.why_not_fused));
+    return &binder->kernel();
+}
+
 /// Null if it cannot run as one there. Its members' programs are ready.
-std::shared_ptr<ReplayWriter> bind_bundle(Bundle& bundle, DeviceProxy& proxy, std::span<Kernel* const> folds) {
+std::shared_ptr<ReplayWriter> bind_bundle(Bundle& bundle, DeviceProxy& proxy, const ReplayWriter::OwnKernels& own) {
     auto writer = std::make_shared<ReplayWriter>(
-        bundle, proxy.fuses(), proxy.works_in_place(), folds,
+        bundle, proxy.fuses(), proxy.works_in_place(), own,
         [&](const Task& member) -> const Binding& { return proxy.binder_for(member)->bind(member); });
 
-    std::uint64_t bytes = round_up(writer->table_bytes(), writer->alignment());
+    std::uint64_t bytes =
+        round_up(writer->table_bytes(), writer->alignment()) + round_up(writer->scratch_bytes(), writer->alignment());
     bool fits = proxy.budget().could_hold(bytes);
     for (const Bundle::Area& area : bundle.areas) {
         bytes += round_up(area.region.width, writer->alignment());
@@ -220,16 +240,20 @@ void DeviceRouter::unplace(Task& task) {
 [[gnu::always_inline]] inline Route DeviceRouter::list_bound(Task& task, DeviceProxy& proxy, const Binding& binding) {
     if (task.is_empty) return Route::host;
     folds_.clear();
-    if (task.has_reductions() && !find_folds(task, proxy, binding)) return Route::parked;
+    stand_ins_.clear();
+    if (task.has_extras) {
+        if (task.has_reductions() && !find_folds(task, proxy, binding)) return Route::parked;
+        if (task.extras->packer != nullptr && !find_packer(task, proxy, binding)) return Route::parked;
+    }
     // With one device that has evicted nothing, whatever the host lacks is there.
     const bool is_at_hand = !binding.reads_values && proxies_.size() == 1 && !proxy.has_evicted();
     if ((!is_at_hand && !gather(task, proxy, &binding)) || (task.has_timeout() && !proxy.clear_for(task)))
         return Route::parked;
     const bool folds_on_host = task.has_reductions() && folds_.empty();
     if ((folds_on_host || task.inspection() != nullptr) && !host_copies_.make(task, 1, true)) return Route::host;
-    if (!proxy.add(task, {binding, folds_, Placement::timed_from(task)})) return Route::parked;
+    if (!proxy.add(task, {binding, stand_ins_, folds_, Placement::timed_from(task)})) return Route::parked;
 
-    if (task.inspection() != nullptr) give_outputs_to_host(task, directory_);
+    if (task.has_shadows()) give_outputs_to_host(task, directory_);
     if (task.has_reductions()) {
         for (const Access& access : task.accesses) {
             if (folds_on_host && access.mode == Mode::reduce) access.particulars->copies->take_as_filled(0);
@@ -246,26 +270,26 @@ Route DeviceRouter::list_bundle(Task& task, DeviceProxy& proxy) {
     Bundle& bundle = *task.bundle();
     std::shared_ptr<ReplayWriter>& writer = bundle.writers[task.node.device];
     if (!writer) {
+        ByApi<Kernel*> packers;
         for (const Task* member : bundle.one_of_each_command) {
             if (proxy.binder_or_await(*member, task) == nullptr) return Route::parked;
+            if (bundle.packer == nullptr) continue;
+            const Api api = proxy.entry_of(*member)->api.value_or(Api::opencl);
+            packers[api] = own_kernel(*bundle.packer, api, proxy, task, Setback::Need::optional);
+            if (packers[api] == nullptr) return Route::parked;
         }
         folds_.clear();
         for (const Bundle::Fold& fold : bundle.folds) {
-            const Task& reducer = *bundle.members[fold.copies.front().member].task;
-            const KernelEntry& entry = *fold.kernel->for_api(proxy.entry_of(reducer)->api.value_or(Api::opencl));
             // In place, the table is not uploaded, so nothing would fill the private copies again.
-            const Binder* const binder = proxy.works_in_place() ? nullptr : proxy.programs.binder_for(entry);
-            if (proxy.works_in_place() || (binder != nullptr && !binder->kernel().signature.is_rewritten)) {
+            if (proxy.works_in_place()) {
                 bundle.is_unsuited = true;
                 return Route::host;
             }
-            if (binder == nullptr) {
-                proxy.programs.await(entry, task);
-                return Route::parked;
-            }
-            folds_.push_back(&binder->kernel());
+            const std::optional<Api> api = proxy.entry_of(*bundle.members[fold.copies.front().member].task)->api;
+            folds_.push_back(own_kernel(*fold.kernel, api, proxy, task, Setback::Need::optional));
+            if (folds_.back() == nullptr) return Route::parked;
         }
-        writer = bind_bundle(bundle, proxy, folds_);
+        writer = bind_bundle(bundle, proxy, {folds_, packers});
         if (!writer) return Route::host;
     }
     if (!proxy.admits(task) || !gather(task, proxy, nullptr) || !proxy.add(task, *writer)) return Route::parked;
@@ -288,24 +312,35 @@ bool DeviceRouter::find_folds(Task& task, DeviceProxy& proxy, const Binding& bin
     std::uint64_t bytes = device_bytes_of(task, binding);
     for (const Access& access : task.accesses)
         bytes += access.is_reduction() ? round_up(access.bytes, binding.alignment) : 0;
+    // Stand-ins that it could do without take at most the other half.
+    if (task.extras->packer != nullptr) bytes *= 2;
     if (bytes > proxy.budget().usable()) return true;
 
     try {
         for (const KernelEntry* folds : folding.kernels) {
-            const KernelEntry* const fold = folds->for_api(binding.kernel->api.value_or(Api::opencl));
-            proxy.programs.retry(*fold, task, Setback::Need::optional);
-            const Binder* const binder = proxy.programs.binder_for(*fold);
-            if (binder == nullptr) {
-                proxy.programs.await(*fold, task);
-                return false;
-            }
-            if (binder->kernel().signature.is_rewritten) folds_.push_back(&binder->kernel());
+            folds_.push_back(own_kernel(*folds, binding.kernel->api, proxy, task, Setback::Need::optional));
+            if (folds_.back() == nullptr) return false;
         }
     } catch (const Error&) {
         // The device lacks the type, perhaps. The host can always fold.
+        folds_.clear();
     }
-    if (folds_.size() != folding.kernels.size()) folds_.clear();
     return true;
+}
+
+/// Fills `stand_ins_`. Returns false if the task now waits for a build.
+bool DeviceRouter::find_packer(Task& task, DeviceProxy& proxy, const Binding& binding) {
+    proxy.choose_stand_ins(task, binding, stand_ins_);
+    if (stand_ins_.is_empty()) return true;
+    try {
+        const Setback::Need need = stand_ins_.are_vital() ? Setback::Need::vital : Setback::Need::optional;
+        stand_ins_.packer = own_kernel(*task.extras->packer, binding.kernel->api, proxy, task, need);
+        return stand_ins_.packer != nullptr;
+    } catch (const Error&) {
+        if (stand_ins_.are_vital()) std::rethrow_exception(with_context(describe(task), std::current_exception()));
+        stand_ins_.clear();
+        return true;
+    }
 }
 
 /// Sends for the bytes that can reach the device only through the host. A bundle has no binding.

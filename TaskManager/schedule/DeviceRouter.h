@@ -69,6 +69,7 @@ private:
     Route list_bound(Task& task, DeviceProxy& proxy, const Binding& binding);
     Route list_bundle(Task& task, DeviceProxy& proxy);
     bool find_folds(Task& task, DeviceProxy& proxy, const Binding& binding);
+    bool find_packer(Task& task, DeviceProxy& proxy, const Binding& binding);
     bool gather(Task& task, const DeviceProxy& proxy, const Binding* binding);
 
     Graph& graph_;
@@ -79,7 +80,9 @@ private:
     DataMover& mover_;
     HostCopies& host_copies_;
     std::vector<Task*>& agenda_;
-    std::vector<Kernel*> folds_; ///< Of the task being listed.
+    // Of the task being listed.
+    std::vector<Kernel*> folds_;
+    StandIns stand_ins_;
     bool is_closed_ = false;
 };
 

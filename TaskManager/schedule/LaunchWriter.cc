@@ -12,15 +12,10 @@ namespace {
 /// Listing this many groups in a flat table costs about as much as a command, which could yet gather like tasks.
 constexpr std::uint32_t most_groups_mixed_at_once = 256;
 
-/// Whether it has gaps that the kernel is not to see.
-bool has_gaps_on_host(const Task& task, const Binding::Range& range) {
-    const Access& carrier = task.accesses[range.carrier];
-    return carrier.has_gaps() && !carrier.is_pitched() && carrier.mode != Mode::reduce && task.inspection() == nullptr;
-}
-
 /// Whether a device that works in place cannot give a kernel the range where it is. One that may never end must not.
 bool is_repacked(const Task& task, const Binding::Range& range, DeviceAddress address) {
-    return has_gaps_on_host(task, range) || task.has_timeout() || (address.offset() & (range.alignment - 1)) != 0;
+    return lacks_stand_in(task.accesses[range.carrier], address) || task.has_timeout() ||
+           (address.offset() & (range.alignment - 1)) != 0;
 }
 
 /// A row is a few whole words, which is too little for a call of `memcpy`.
@@ -120,8 +115,11 @@ LaunchWriter::Open LaunchWriter::add_command(const Task& task, const Binding& bi
                                              std::span<const DeviceAddress> addresses) {
     const auto set_operands = [&](command::Invocation& invocation) {
         const DeviceAddress* address = addresses.data();
-        for (const Binding::Range& range : binding.ranges)
-            describe_operand(task, binding, range, *address++, invocation.operands[range.argument]);
+        for (const Binding::Range& range : binding.ranges) {
+            Operand& operand = invocation.operands[range.argument];
+            describe_operand(task, *binding.kernel, range, *address++, operand);
+            operand.is_repacked = in_place_ && is_repacked(task, range, operand.address);
+        }
     };
     Open open{&binding, binding.version, commands_.list().number, commands_.level(), 0, 0, task.offset()};
     if (binding.kernel->native != nullptr) {
@@ -137,26 +135,6 @@ LaunchWriter::Open LaunchWriter::add_command(const Task& task, const Binding& bi
     }
     open.command = commands_.last();
     return open;
-}
-
-inline void LaunchWriter::describe_operand(const Task& task, const Binding& binding, const Binding::Range& range,
-                                           DeviceAddress address, Operand& operand) const {
-    const Access& carrier = task.accesses[range.carrier];
-    operand.address = address;
-    operand.bytes = operand.width = operand.pitch = carrier.bytes;
-    operand.writes = carrier.writes;
-    operand.is_repacked = in_place_ && is_repacked(task, range, address);
-    // Only such a task has tiles.
-    if (!task.has_extras) return;
-    operand.bytes = carrier.extent();
-    operand.is_pitched = carrier.is_pitched();
-    const bool has_gaps = operand.is_pitched || (in_place_ && has_gaps_on_host(task, range));
-    if (const Access& access = task.accesses[range.argument];
-        access.is_tile() && (has_gaps || binding.kernel->native != nullptr)) {
-        operand.rows = access.particulars->grid.rows;
-        operand.width = operand.pitch = access.particulars->grid.cols * access.type->size;
-    }
-    if (has_gaps) operand.pitch = carrier.region().pitch;
 }
 
 } // namespace ceria::detail

@@ -58,8 +58,6 @@ private:
     CommandIndex find_command(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses,
                               bool is_timed, Open& like);
     Open add_command(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses);
-    void describe_operand(const Task& task, const Binding& binding, const Binding::Range& range, DeviceAddress address,
-                          Operand& operand) const;
 
     CommandWriter& commands_;
     bool in_place_ = false;

@@ -1,6 +1,7 @@
 #include "schedule/ListWriter.h"
 
 #include "check/Inspection.h"
+#include "graph/Overlaps.h"
 
 #include <algorithm>
 
@@ -24,15 +25,22 @@ std::span<std::byte> shadow_of(const Task& task, const Binding::Range& range) {
 }
 
 /// Whether the kernel gets memory that is the task's own, in place of the program's bytes.
-bool is_private(const Task& task, const Binding::Range& range) {
+bool is_private(const Task& task, const Listing& listing, const Binding::Range& range) {
     const Access& access = task.accesses[range.carrier];
-    return task.has_extras && (access.mode == Mode::reduce || !access.is_ordered() || !shadow_of(task, range).empty());
+    return task.has_extras && (access.mode == Mode::reduce || !access.is_ordered() || !shadow_of(task, range).empty() ||
+                               listing.stand_ins.has(range.carrier));
 }
 
-DeviceAddress host_address_of(const Task& task, const Binding::Range& range) {
+/// Where the finder has the copy that a stand-in is packed from.
+std::size_t index_of_stood_for(const Listing& listing, std::size_t stand_in) {
+    return listing.binding.copies + listing.folds.size() + stand_in;
+}
+
+DeviceAddress host_address_of(const Task& task, const Listing& listing, const Binding::Range& range) {
     const Access& access = task.accesses[range.carrier];
     if (access.bytes == 0) return {};
-    if (access.mode == Mode::scratch) return {0, address_of(task.scratch_at(range.carrier))};
+    if (access.mode == Mode::scratch || listing.stand_ins.has(range.carrier))
+        return {0, address_of(task.scratch_at(range.carrier))};
     if (const std::span<std::byte> shadow = shadow_of(task, range); !shadow.empty())
         return {0, address_of(&shadow[Inspection::guard_bytes])};
     return {0, access.mode == Mode::reduce ? address_of(access.particulars->copies->at(0)) : access.begin()};
@@ -43,7 +51,8 @@ DeviceAddress host_address_of(const Task& task, const Binding::Range& range) {
 /// Where a later task is due to write the bytes the debt passes to it, unless the host will want them first.
 inline bool owes(const Task& task, const Segment& segment) {
     const bool is_last = is_last_to_write(task, segment);
-    if ((is_last && segment.is_written_back()) || task.has_post() || segment.goes_through(host_place)) return true;
+    if ((is_last && segment.is_written_back()) || task.looks_at_outputs() || segment.goes_through(host_place))
+        return true;
     return task.node.feeds_host && segment.users > segment.device_users && (is_last || segment.tenure == Tenure::lent);
 }
 
@@ -104,6 +113,7 @@ bool ListWriter::add(Task& task, const Listing& listing) {
     if (native != nullptr && native->is_concurrent && !keeps_to_priorities_)
         most_tasks_ = std::max(most_tasks_, side_queues + 1);
     if (!task.has_extras) return true;
+    if (!listing.stand_ins.is_empty()) add_unpacks(task, listing, launch);
     if (!listing.folds.empty()) add_folds(task, listing, launch);
     if (task.has_timeout()) list_->timeout = task.extras->timeout;
     if (task.inspection() != nullptr) list_->inspections.push_back(task.inspection());
@@ -112,7 +122,7 @@ bool ListWriter::add(Task& task, const Listing& listing) {
 
 /// Whether each of a task's ranges is in one copy on the device, and nowhere else there. It then has their addresses.
 inline bool ListWriter::is_resident(const Task& task, const Binding& binding) {
-    if (in_place_ || task.has_reductions() || task.inspection() != nullptr) return false;
+    if (in_place_ || task.has_reductions() || task.inspection() != nullptr || task.has_overlaps()) return false;
     const Access* const accesses = task.accesses.data();
     DeviceAddress* address = addresses_.data();
     for (const Binding::Range& range : binding.ranges) {
@@ -139,34 +149,42 @@ inline void ListWriter::use_resident_copies(const Task& task, const Binding& bin
 /// Begins the task's step, and brings each range to a place where the kernel can use it. Returns as `add` does.
 [[gnu::noinline]] bool ListWriter::give_memory(Task& task, const Listing& listing) {
     if (!in_place_ && !find_copies(task, listing)) return false;
-    if (task.has_scratch()) {
-        if (in_place_) make_scratch(task);
+    const bool has_stand_ins = !listing.stand_ins.is_empty();
+    if (task.has_scratch() || has_stand_ins) {
+        task.extras->scratch.is_used = true;
+        if (in_place_) make_scratch(task, Scratch::Copier::device);
         // A list holds its tasks' scratch memory until it has completed.
         list_bytes_ += Scratch::bytes_for(task.arguments());
     }
     begin_step(task);
-    if (!in_place_) {
+    if (in_place_) {
+        use_host_memory(task);
+        for (std::size_t i = 0; i < addresses_.size(); ++i)
+            addresses_[i] = host_address_of(task, listing, listing.binding.ranges[i]);
+    } else {
         use_copies(task, listing);
-        return true;
     }
-    use_host_memory(task);
-    for (std::size_t i = 0; i < addresses_.size(); ++i)
-        addresses_[i] = host_address_of(task, listing.binding.ranges[i]);
+    if (has_stand_ins) add_packs(task, listing);
     return true;
 }
 
 bool ListWriter::add(Task& task, ReplayWriter& replays) {
     const Bundle& bundle = *task.bundle();
     const bool has_table = !in_place_ && replays.table_bytes() != 0;
-    finder_.begin(in_place_ ? 0 : bundle.areas.size() + (has_table ? 1 : 0));
+    const bool has_scratch = replays.scratch_bytes() != 0;
+    const std::size_t table = bundle.areas.size() + (has_scratch ? 1 : 0);
+    finder_.begin(in_place_ ? 0 : table + (has_table ? 1 : 0));
     for (std::size_t i = 0; !in_place_ && i < bundle.areas.size(); ++i) {
         Demand demand = demand_of(task, task.accesses[bundle.areas[i].first_part], replays.least_alignment(i));
         demand.region = bundle.areas[i].region;
         demand.use = Use::update;
         finder_.want(i, demand);
     }
-    if (has_table) finder_.want(bundle.areas.size(), {.region = {0, replays.table_bytes()}});
+    if (has_scratch && !in_place_) finder_.want(table - 1, {.region = {0, replays.scratch_bytes()}, .use = Use::write});
+    if (has_table) finder_.want(table, {.region = {0, replays.table_bytes()}});
     if (!finder_.commit(replays.alignment(), true)) return false;
+    std::byte* const host_scratch = has_scratch && in_place_ ? make_scratch(task, replays.scratch_bytes()) : nullptr;
+    list_bytes_ += replays.scratch_bytes();
 
     begin_step(task);
     addresses_.clear();
@@ -176,10 +194,12 @@ bool ListWriter::add(Task& task, ReplayWriter& replays) {
         addresses_.push_back(finder_[i].at(area.region.begin));
         for (std::size_t part = area.first_part; part < area.end_part; ++part) use(task, task.accesses[part], i);
     }
-    if (has_table) addresses_.push_back(finder_[bundle.areas.size()].allocation.address);
+    if (has_scratch)
+        addresses_.push_back(in_place_ ? DeviceAddress(0, address_of(host_scratch))
+                                       : finder_[table - 1].allocation.address);
+    if (has_table) addresses_.push_back(finder_[table].allocation.address);
     const command::Replay& replay = replays.replay_at(addresses_);
-    if (has_table && !replay.graph->table.empty())
-        copies_.upload_table(finder_[bundle.areas.size()], replay.graph->table);
+    if (has_table && !replay.graph->table.empty()) copies_.upload_table(finder_[table], replay.graph->table);
     keeps_to_priorities_ = false;
     list_->has_replays = true;
     commands_.add<command::Replay>() = replay;
@@ -207,15 +227,18 @@ inline Demand ListWriter::demand_of(const Task& task, const Access& access, std:
             access.is_pitched() ? Demand::Rows::as_on_host : Demand::Rows::packed};
 }
 
-/// The finder gets the ranges that own a copy, and then the targets of the task's folds.
+/// The finder gets the ranges that own a copy, then the targets of the task's folds, and then the bytes that its
+/// stand-ins stand for.
 inline bool ListWriter::find_copies(Task& task, const Listing& listing) {
-    finder_.begin(listing.binding.copies + listing.folds.size());
+    finder_.begin(index_of_stood_for(listing, listing.stand_ins.carriers().size()));
     std::size_t reductions = 0;
     for (const Binding::Range& range : listing.binding.ranges) {
         if (!range.owns_copy) continue;
         const Access& access = task.accesses[range.carrier];
-        if (is_private(task, range)) {
+        if (is_private(task, listing, range)) {
             want_own_copy(task, range, reductions);
+        } else if (access.is_aliased()) {
+            want_aliased(task, listing.binding, range);
         } else if (Copy* const copy = Directory::sole_holder(access, range.least_alignment, device_)) {
             finder_.want(range.copy, *copy);
         } else if (task.node.reads_loosely && !access.writes) {
@@ -225,6 +248,7 @@ inline bool ListWriter::find_copies(Task& task, const Listing& listing) {
         }
     }
     if (!listing.folds.empty()) want_targets(task, listing.binding.copies);
+    if (!listing.stand_ins.is_empty()) want_stood_for(task, listing);
     return finder_.commit(listing.binding.alignment);
 }
 
@@ -234,6 +258,35 @@ inline bool ListWriter::find_copies(Task& task, const Listing& listing) {
         return finder_.want(range.copy, *copy);
     Graph::make_reads_whole(task);
     finder_.want(range.copy, demand_of(task, access, range.least_alignment));
+}
+
+/// Of the ranges that alias each other, the one that starts first asks for a copy with room for them all.
+[[gnu::noinline]] void ListWriter::want_aliased(const Task& task, const Binding& binding, const Binding::Range& range) {
+    const Access& access = task.accesses[range.carrier];
+    const Region hull = hull_of_aliases(task, range.carrier);
+    const Binding::Range* first = nullptr;
+    std::uint32_t alignment = 1;
+    for (const Binding::Range& other : binding.ranges) {
+        const Access& alias = task.accesses[other.carrier];
+        if (!other.owns_copy || !alias.is_aliased() || alias.particulars->leader != access.particulars->leader)
+            continue;
+        alignment = std::max(alignment, other.alignment);
+        if (first == nullptr || alias.begin() < task.accesses[first->carrier].begin()) first = &other;
+    }
+    if (first != &range) return finder_.want_same(range.copy, first->copy);
+    Demand demand = demand_of(task, access, alignment);
+    demand.use = Use::update;
+    demand.reach = hull.end();
+    if (demand.region.end() != hull.end()) demand.rows = Demand::Rows::as_on_host;
+    finder_.want(range.copy, demand);
+}
+
+[[gnu::noinline]] void ListWriter::want_stood_for(const Task& task, const Listing& listing) {
+    for (std::size_t i = 0; const std::uint32_t carrier : listing.stand_ins.carriers()) {
+        Demand demand = demand_of(task, task.accesses[carrier], 1);
+        if (demand.region.has_gaps()) demand.rows = Demand::Rows::as_on_host;
+        finder_.want(index_of_stood_for(listing, i++), demand);
+    }
 }
 
 void ListWriter::want_targets(const Task& task, std::size_t index) {
@@ -247,9 +300,10 @@ void ListWriter::want_own_copy(const Task& task, const Binding::Range& range, st
     if (const std::span<std::byte> shadow = shadow_of(task, range); !shadow.empty())
         return finder_.want(range.copy,
                             {.region = {access.begin() - Inspection::guard_bytes, shadow.size()}, .use = Use::update});
-    Use use = access.mode == Mode::scratch ? Use::write : Use::read;
-    if (access.is_ordered()) use = static_cast<Use>(static_cast<std::size_t>(Use::reduce) + reductions++ % reduce_uses);
-    finder_.want(range.copy, {.region = {access.begin(), access.bytes}, .use = use});
+    Use use = access.mode == Mode::scratch || access.is_ordered() ? Use::write : Use::read;
+    if (access.is_reduction())
+        use = static_cast<Use>(static_cast<std::size_t>(Use::reduce) + reductions++ % reduce_uses);
+    finder_.want(range.copy, {.region = {access.begin(), access.extent()}, .use = use});
 }
 
 [[gnu::always_inline]] inline void ListWriter::begin_step(const Task& task) {
@@ -267,7 +321,13 @@ void ListWriter::want_own_copy(const Task& task, const Binding::Range& range, st
     }
 }
 
+/// All that the task reads is brought first, since an output that overlaps it would hide where its value is.
 [[gnu::always_inline]] inline void ListWriter::use_copies(const Task& task, const Listing& listing) {
+    boost::container::small_vector<std::pair<const Access*, Copy*>, inline_accesses> outputs;
+    const auto read = [&](const Access& access, std::size_t copy) {
+        if (access.reads && !finder_.is_full(copy)) supply(task, access, finder_[copy]);
+        if (access.writes) outputs.emplace_back(&access, &finder_[copy]);
+    };
     DeviceAddress* address = addresses_.data();
     for (const Binding::Range& range : listing.binding.ranges) {
         const Access& access = task.accesses[range.carrier];
@@ -277,8 +337,11 @@ void ListWriter::want_own_copy(const Task& task, const Binding::Range& range, st
         }
         Copy& copy = finder_[range.copy];
         *address++ = copy.at(access.begin());
-        is_private(task, range) ? use_own_copy(task, listing, range, copy) : use(task, access, range.copy);
+        is_private(task, listing, range) ? use_own_copy(task, listing, range, copy) : read(access, range.copy);
     }
+    for (std::size_t i = 0; const std::uint32_t carrier : listing.stand_ins.carriers())
+        read(task.accesses[carrier], index_of_stood_for(listing, i++));
+    for (const auto& [access, copy] : outputs) note_written(task, *access, *copy);
 }
 
 void ListWriter::use_own_copy(const Task& task, const Listing& listing, const Binding::Range& range, Copy& copy) {
@@ -292,7 +355,7 @@ void ListWriter::use_own_copy(const Task& task, const Listing& listing, const Bi
         if (!listing.folds.empty()) return;
         copies_.download(access.particulars->copies->at(0), copy);
         count(access.bytes);
-    } else if (access.mode != Mode::scratch) {
+    } else if (access.mode != Mode::scratch && !access.is_ordered()) {
         copies_.upload(copy, access.data);
     }
 }
@@ -328,7 +391,7 @@ void ListWriter::use_own_copy(const Task& task, const Listing& listing, const Bi
 }
 
 void ListWriter::use_host_memory(const Task& task) {
-    if (task.inspection() != nullptr) return;
+    if (task.has_shadows()) return;
     for (const Access& access : task.accesses) {
         if (access.is_reduction()) {
             copies_.fill({0, address_of(access.particulars->copies->at(0))}, access.bytes, 0, identity_of(access));
@@ -342,9 +405,43 @@ void ListWriter::use_host_memory(const Task& task) {
     }
 }
 
+/// From the bytes to their stand-in.
+Pack ListWriter::pack_of(const Task& task, const Listing& listing, std::size_t stand_in) const {
+    const std::uint32_t carrier = listing.stand_ins.carriers()[stand_in];
+    const Access& access = task.accesses[carrier];
+    const std::vector<Binding::Range>& ranges = listing.binding.ranges;
+    const std::size_t range = std::ranges::find(ranges, carrier, &Binding::Range::carrier) - ranges.begin();
+    const DeviceAddress bytes = in_place_ ? DeviceAddress(0, access.begin())
+                                          : finder_[index_of_stood_for(listing, stand_in)].at(access.begin());
+    return {access, addresses_[range], bytes};
+}
+
+/// They take the place of the task's step, and the next step follows them.
+[[gnu::noinline]] void ListWriter::add_packs(const Task& task, const Listing& listing) {
+    CommandEdges packs;
+    for (std::size_t i = 0; i < listing.stand_ins.carriers().size(); ++i) {
+        if (task.accesses[listing.stand_ins.carriers()[i]].reads)
+            packs.push_back(packs_.add(*listing.stand_ins.packer, pack_of(task, listing, i)));
+    }
+    if (packs.empty()) return;
+    commands_.begin_step();
+    for (const CommandIndex pack : packs) commands_.follow(pack);
+}
+
+[[gnu::noinline]] void ListWriter::add_unpacks(Task& task, const Listing& listing, CommandIndex launch) {
+    commands_.begin_step();
+    commands_.follow(launch);
+    for (std::size_t i = 0; i < listing.stand_ins.carriers().size(); ++i) {
+        if (!task.accesses[listing.stand_ins.carriers()[i]].writes) continue;
+        const CommandIndex unpack = packs_.add(*listing.stand_ins.packer, pack_of(task, listing, i).reversed());
+        task.node.commands.push_back(commands_.number_of(unpack));
+    }
+}
+
 void ListWriter::add_folds(Task& task, const Listing& listing, CommandIndex launch) {
     const Binding& binding = listing.binding;
-    const Folding& folding = task.extras->folding;
+    Folding& folding = task.extras->folding;
+    folding.commands = static_cast<std::uint32_t>(listing.folds.size());
     std::size_t next = 0;
     for (const Binding::Range& range : binding.ranges) {
         const Access& access = task.accesses[range.carrier];
@@ -387,7 +484,7 @@ void ListWriter::add_owed_downloads(const Task* newest) {
     list_bytes_ -= std::exchange(expected_downloads_, 0);
     for (; !in_place_ && staged_members_ < list_->members.size(); ++staged_members_) {
         Task& task = *list_->members[staged_members_].task;
-        if (!writes_for_host_ && !task.node.feeds_host && !task.has_post()) continue;
+        if (!writes_for_host_ && !task.node.feeds_host && !task.looks_at_outputs()) continue;
         for (const Access& access : task.accesses) {
             if (!access.writes) continue;
             for_each_segment(access, [&](Segment& segment) {
@@ -395,7 +492,7 @@ void ListWriter::add_owed_downloads(const Task* newest) {
                 if (!residence.is_stale || residence.written_by != task.node.serial || !owes(task, segment)) return;
                 // The next link of a chain may be microseconds away, and would make a long download pointless.
                 if (&task == newest && list_->members.size() == 1 && access.bytes >= full_stage_bytes &&
-                    !task.has_post() && !segment.goes_through(host_place)) {
+                    !task.looks_at_outputs() && !segment.goes_through(host_place)) {
                     task.node.owes_later = true;
                 } else {
                     copies_.write_back(segment);

@@ -10,7 +10,9 @@
 #include "schedule/CopyWriter.h"
 #include "schedule/FoldWriter.h"
 #include "schedule/LaunchWriter.h"
+#include "schedule/PackWriter.h"
 #include "schedule/ReplayWriter.h"
+#include "schedule/StandIns.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -24,6 +26,7 @@ namespace ceria::detail {
 /// How a task is to join a list.
 struct Listing {
     const Binding& binding;
+    const StandIns& stand_ins;
     /// The kernel for each of its reductions. With none, its private copies go to the host, which has room for them.
     std::span<Kernel* const> folds = {};
     std::uint32_t timed_from = command::Invocation::untimed;
@@ -88,6 +91,8 @@ private:
     bool give_memory(Task& task, const Listing& listing);
     bool find_copies(Task& task, const Listing& listing);
     void want_loose_read(Task& task, const Binding::Range& range);
+    void want_aliased(const Task& task, const Binding& binding, const Binding::Range& range);
+    void want_stood_for(const Task& task, const Listing& listing);
     void want_targets(const Task& task, std::size_t index);
     void want_own_copy(const Task& task, const Binding::Range& range, std::size_t& reductions);
     void begin_step(const Task& task);
@@ -98,6 +103,9 @@ private:
     void use(const Task& task, const Access& access, std::size_t copy);
     void note_written(const Task& task, const Access& access, Copy& copy);
     void supply(const Task& task, const Access& access, Copy& copy);
+    [[nodiscard]] Pack pack_of(const Task& task, const Listing& listing, std::size_t stand_in) const;
+    void add_packs(const Task& task, const Listing& listing);
+    void add_unpacks(Task& task, const Listing& listing, CommandIndex launch);
     void add_folds(Task& task, const Listing& listing, CommandIndex launch);
     void enlist(Task& task, CommandIndex command, std::size_t tasks);
     void add_owed_downloads(const Task* newest);
@@ -115,6 +123,7 @@ private:
     CopyWriter copies_{directory_, commands_, finder_, device_};
     LaunchWriter launches_{commands_};
     FoldWriter folds_{commands_};
+    PackWriter packs_{commands_};
 
     TaskList* list_ = nullptr;
     std::size_t tasks_ = 0; ///< With the members of its bundles.

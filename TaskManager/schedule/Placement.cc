@@ -309,7 +309,7 @@ std::uint32_t Placement::timed_from(const Task& task) {
 
 /// A launch of many tasks shows the throughput, and one of few the latency.
 void Placement::launched(const command::Invocation& launch) {
-    if (launch.timed_tasks == 0 || launch.first_task->booking.cost == nullptr) return;
+    if (launch.timed_tasks == 0 || launch.first_task == nullptr || launch.first_task->booking.cost == nullptr) return;
     const Task& task = *launch.first_task;
     Timing& timing = timing_of(task);
     timing.measured_at = task.booking.cost->spent;

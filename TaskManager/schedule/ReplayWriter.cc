@@ -3,6 +3,7 @@
 #include "gpu/Fusion.h"
 #include "gpu/TaskList.h"
 #include "schedule/FoldWriter.h"
+#include "schedule/PackWriter.h"
 
 #include <algorithm>
 #include <cstring>
@@ -17,11 +18,19 @@ std::size_t most_known(std::size_t members) {
     return 2 * most_lists_sent * std::min<std::size_t>(1 + full_list_tasks / members, 16);
 }
 
+/// Each level of a bundle has these among the commands: a join, the packs, the steps themselves and the unpacking.
+enum class Tier : std::uint8_t { join, pack, step, unpack };
+
+std::uint32_t level_of(const Bundle::Step& step, Tier tier) {
+    return 4 * step.level + static_cast<std::uint32_t>(tier);
+}
+
 } // namespace
 
-ReplayWriter::ReplayWriter(const Bundle& bundle, bool fuses, bool in_place, std::span<Kernel* const> folds,
+ReplayWriter::ReplayWriter(const Bundle& bundle, bool fuses, bool in_place, const OwnKernels& own,
                            const std::function<const Binding&(const Task&)>& bind)
-    : bundle_(bundle), fuses_(fuses), in_place_(in_place), least_alignments_(bundle.areas.size(), 1) {
+    : bundle_(bundle), fuses_(fuses), in_place_(in_place), packers_(own.packers),
+      least_alignments_(bundle.areas.size(), 1) {
     for (const Bundle::Member& member : bundle.members) {
         const Binding& binding = bind(*member.task);
         // Running the members one by one settles a trial.
@@ -31,7 +40,8 @@ ReplayWriter::ReplayWriter(const Bundle& bundle, bool fuses, bool in_place, std:
         if (obstacle_ != Obstacle::none) return;
         add(member, binding);
     }
-    for (std::size_t i = 0; i < folds.size(); ++i) add(bundle.folds[i], *folds[i]);
+    for (std::size_t i = 0; i < own.folds.size(); ++i) add(bundle.folds[i], *own.folds[i]);
+    launches_ += steps_.size();
     const auto has_part = [](const Bound& bound) { return bound.launch.kernel->signature.part.exists(); };
     const auto follows = [](const Bound& bound) { return bound.step->level != 0; };
     may_merge_ = bundle.has_edges && std::ranges::all_of(steps_, has_part) && std::ranges::any_of(steps_, follows);
@@ -41,9 +51,16 @@ ReplayWriter::ReplayWriter(const Bundle& bundle, bool fuses, bool in_place, std:
 
 void ReplayWriter::add(const Bundle::Member& member, const Binding& binding) {
     const Task& task = *member.task;
+    std::vector<const Access*> stood_for;
     for (const Binding::Range& range : binding.ranges) {
         const Access& access = task.accesses[range.carrier];
-        if (!access.is_ordered() || access.mode == Mode::reduce) continue;
+        if (range.owns_copy && (access.mode == Mode::scratch || access.may_have_stand_in())) {
+            in_scratch_[&access] = scratch_bytes_ = round_up(scratch_bytes_, binding.alignment);
+            scratch_bytes_ += access.extent();
+            if (access.is_ordered()) stood_for.push_back(&access);
+            if (access.is_ordered()) launches_ += access.reads && access.writes ? 2 : 1;
+        }
+        if (!access.is_ordered() || access.mode == Mode::reduce || access.may_have_stand_in()) continue;
         const std::size_t area = bundle_.area_at(access.begin());
         const bool is_aligned = in_place_
                                     ? access.begin() % range.alignment == 0
@@ -58,7 +75,8 @@ void ReplayWriter::add(const Bundle::Member& member, const Binding& binding) {
     launch.tasks = 1;
     launch.rows.resize(binding.kernel->signature.row_size);
     write_values(task, binding, launch.rows.data());
-    steps_.push_back({&member, static_cast<Bundle::StepId>(steps_.size()), std::move(launch), binding.ranges});
+    steps_.push_back({&member, static_cast<Bundle::StepId>(steps_.size()), std::move(launch), binding.ranges, 0,
+                      std::move(stood_for)});
 }
 
 /// The private copies lie in the table, so that its upload fills them. Call it once the members have been added.
@@ -101,9 +119,9 @@ void ReplayWriter::lay_out_table() {
     }
     table_bytes_ = params_.size() + rows;
     // With all ranges in one arena the most tasks fuse. If none does, no room is needed for rows.
-    const std::vector<DeviceAddress> anywhere(in_place_ ? 0 : bundle_.areas.size() + 1, {1, 0});
+    const std::vector<DeviceAddress> anywhere(in_place_ ? 1 : bundle_.areas.size() + 2, {in_place_ ? 0U : 1U, 0});
     const command::Replay best = write(anywhere, SIZE_MAX);
-    fuses_ = best.launches != steps_.size();
+    fuses_ = best.launches != launches_;
     table_bytes_ = fuses_ ? std::max(table_bytes_, best.graph->table.size()) : params_.size();
 }
 
@@ -127,9 +145,11 @@ command::Replay ReplayWriter::write(std::span<const DeviceAddress> places, std::
                                 : table_bytes_ != 0 ? places.back()
                                                     : DeviceAddress();
     command::Replay replay{graph, steps_.front().launch.kernel->api};
-    std::vector<CommandIndex> commands(steps_.size());
-    const auto command_of = [&](Bundle::StepId id) -> CommandIndex& {
-        return commands[id < Bundle::first_fold ? id : id - Bundle::first_fold + bundle_.members.size()];
+    const std::size_t areas = in_place_ ? 0 : bundle_.areas.size();
+    const Places all{places.first(areas), scratch_bytes_ == 0 ? DeviceAddress() : places[areas], table};
+    std::vector<CommandEdges> ends(steps_.size());
+    const auto ends_of = [&](Bundle::StepId id) -> CommandEdges& {
+        return ends[id < Bundle::first_fold ? id : id - Bundle::first_fold + bundle_.members.size()];
     };
     CommandEdges level;
     CommandEdges after;
@@ -137,14 +157,15 @@ command::Replay ReplayWriter::write(std::span<const DeviceAddress> places, std::
         const Bundle::Step& step = *bound.step;
         if (bundle_.has_edges) {
             after.clear();
-            for (const Bundle::StepId id : step.earlier) after.push_back(command_of(id));
+            for (const Bundle::StepId id : step.earlier)
+                after.insert(after.end(), ends_of(id).begin(), ends_of(id).end());
         } else if (!level.empty() && step.level != (&bound - 1)->step->level) {
             // A join between each level and the next spares an edge for every pair.
             after.assign(1, static_cast<CommandIndex>(graph->commands.size()));
-            graph->commands.emplace_back(command::Join(), std::exchange(level, {}), 2 * step.level - 1);
+            graph->commands.emplace_back(command::Join(), std::exchange(level, {}), level_of(step, Tier::join));
         }
-        level.push_back(command_of(bound.id) = static_cast<CommandIndex>(graph->commands.size()));
-        graph->commands.emplace_back(launch_at(bound, places, table), after, 2 * step.level);
+        const CommandEdges& own = ends_of(bound.id) = write_step(bound, all, after, *graph);
+        level.insert(level.end(), own.begin(), own.end());
         if (bound.launch.kernel->api != replay.api) replay.api.reset();
     }
     graph->sort();
@@ -156,23 +177,50 @@ command::Replay ReplayWriter::write(std::span<const DeviceAddress> places, std::
     return replay;
 }
 
-command::Launch ReplayWriter::launch_at(const Bound& bound, std::span<const DeviceAddress> places,
-                                        DeviceAddress table) const {
-    const auto place_of = [&](const Access& access) -> DeviceAddress {
+CommandEdges ReplayWriter::write_step(const Bound& bound, const Places& places, CommandEdges after,
+                                      CommandGraph& graph) const {
+    const auto add = [&](command::Launch launch, Tier tier) {
+        graph.commands.emplace_back(std::move(launch), after, level_of(*bound.step, tier));
+        return static_cast<CommandIndex>(graph.commands.size() - 1);
+    };
+    const auto add_packs = [&](Tier tier) {
+        CommandEdges packs;
+        for (const Access* access : bound.stood_for) {
+            if (!(tier == Tier::pack ? access->reads : access->writes)) continue;
+            const Pack pack(*access, places.scratch + in_scratch_.at(access), place_of(*access, places));
+            Kernel& packer = *packers_[bound.launch.kernel->api.value_or(Api::opencl)];
+            packs.push_back(add(launch_of(packer, tier == Tier::pack ? pack : pack.reversed()), tier));
+        }
+        if (!packs.empty()) after = std::move(packs);
+    };
+    add_packs(Tier::pack);
+    after.assign(1, add(launch_at(bound, places), Tier::step));
+    add_packs(Tier::unpack);
+    return after;
+}
+
+DeviceAddress ReplayWriter::place_of(const Access& access, const Places& places) const {
+    if (in_place_) return {0, access.begin()};
+    const std::size_t area = bundle_.area_at(access.begin());
+    return places.areas[area] + (access.begin() - bundle_.areas[area].region.begin);
+}
+
+command::Launch ReplayWriter::launch_at(const Bound& bound, const Places& places) const {
+    const auto seen_at = [&](const Access& access) -> DeviceAddress {
         if (access.bytes == 0) return {};
-        if (!access.is_ordered()) return table + bound.in_table;
-        if (in_place_) return {0, access.begin()};
-        const std::size_t area = bundle_.area_at(access.begin());
-        return places[area] + (access.begin() - bundle_.areas[area].region.begin);
+        if (access.is_reduction()) return places.table + private_copies_.at(&access);
+        if (const auto own = in_scratch_.find(&access); own != in_scratch_.end()) return places.scratch + own->second;
+        return access.is_ordered() ? place_of(access, places) : places.table + bound.in_table;
     };
     command::Launch launch = bound.launch;
-    if (bound.id >= Bundle::first_fold)
-        place_fold(launch, place_of(bundle_.folds[bound.id - Bundle::first_fold].target()), table + bound.in_table);
+    if (bound.id >= Bundle::first_fold) {
+        const Access& target = bundle_.folds[bound.id - Bundle::first_fold].target();
+        place_fold(launch, place_of(target, places), places.table + bound.in_table);
+    }
     for (const Binding::Range& range : bound.ranges) {
-        const Access& access = bundle_.members[bound.id].task->accesses[range.carrier];
-        const DeviceAddress address = access.is_reduction() ? table + private_copies_.at(&access) : place_of(access);
-        launch.operands[range.argument] = {address, access.bytes, access.writes, false, false,
-                                           1,       access.bytes, access.bytes};
+        const Task& task = *bundle_.members[bound.id].task;
+        const DeviceAddress address = seen_at(task.accesses[range.carrier]);
+        describe_operand(task, *launch.kernel, range, address, launch.operands[range.argument]);
         const std::uint64_t offset = address.offset();
         std::memcpy(&launch.rows[range.row_offset], &offset, sizeof offset);
     }

@@ -21,9 +21,13 @@ public:
     /// Why a bundle cannot run as one.
     enum class Obstacle : std::uint8_t { none, for_now, for_good };
 
-    /// Throws what binding a member does. `bind` gives a result that lasts until its next call. `folds` has the kernel
-    /// of each of the bundle's.
-    ReplayWriter(const Bundle& bundle, bool fuses, bool in_place, std::span<Kernel* const> folds,
+    struct OwnKernels {
+        std::span<Kernel* const> folds; ///< For each of the bundle's.
+        ByApi<Kernel*> packers;         ///< For its members' back ends, if it has a packer.
+    };
+
+    /// Throws what binding a member does. `bind` gives a result that lasts until its next call.
+    ReplayWriter(const Bundle& bundle, bool fuses, bool in_place, const OwnKernels& own,
                  const std::function<const Binding&(const Task&)>& bind);
 
     [[nodiscard]] Obstacle obstacle() const { return obstacle_; }
@@ -32,9 +36,12 @@ public:
     [[nodiscard]] std::uint32_t least_alignment(std::size_t area) const { return least_alignments_[area]; }
     /// Enough for the members' params and private copies, and the rows of their fused launches. It may be 0.
     [[nodiscard]] std::size_t table_bytes() const { return table_bytes_; }
+    /// For the members' scratch memory and stand-ins. It may be 0.
+    [[nodiscard]] std::size_t scratch_bytes() const { return scratch_bytes_; }
 
-    /// `places` has each area's address and then the table's, if that has any bytes. It is empty for a device that
-    /// works in place. The same places give the same graph, as long as they are among the last few.
+    /// `places` has each area's address, and then those of the scratch memory and the table, if they have any bytes.
+    /// For a device that works in place it has only the scratch memory's. The same places give the same graph, as long
+    /// as they are among the last few.
     const command::Replay& replay_at(std::span<const DeviceAddress> places);
 
 private:
@@ -44,7 +51,15 @@ private:
         Bundle::StepId id;
         command::Launch launch; ///< With its values, and no addresses yet.
         std::vector<Binding::Range> ranges = {};
-        std::size_t in_table = 0; ///< The place of its params, or of a fold's first copy.
+        std::size_t in_table = 0;                  ///< The place of its params, or of a fold's first copy.
+        std::vector<const Access*> stood_for = {}; ///< Its ranges that have stand-ins.
+    };
+
+    /// Where things are in one graph.
+    struct Places {
+        std::span<const DeviceAddress> areas;
+        DeviceAddress scratch;
+        DeviceAddress table;
     };
 
     struct Known {
@@ -56,19 +71,26 @@ private:
     void add(const Bundle::Fold& fold, Kernel& kernel);
     void lay_out_table();
     [[nodiscard]] command::Replay write(std::span<const DeviceAddress> places, std::size_t most_table_bytes) const;
-    [[nodiscard]] command::Launch launch_at(const Bound& bound, std::span<const DeviceAddress> places,
-                                            DeviceAddress table) const;
+    /// Returns the commands that its followers come after.
+    CommandEdges write_step(const Bound& bound, const Places& places, CommandEdges after, CommandGraph& graph) const;
+    [[nodiscard]] command::Launch launch_at(const Bound& bound, const Places& places) const;
+    /// Of the program's bytes.
+    [[nodiscard]] DeviceAddress place_of(const Access& access, const Places& places) const;
 
     const Bundle& bundle_;
     bool fuses_;
     bool in_place_;
-    bool may_merge_ = false; ///< Into one launch, in which some members wait for others.
+    ByApi<Kernel*> packers_;
+    std::size_t launches_ = 0; ///< Before any are fused.
+    bool may_merge_ = false;   ///< Into one launch, in which some members wait for others.
     Obstacle obstacle_ = Obstacle::none;
     std::uint32_t alignment_ = widest_alignment;
     std::vector<std::uint32_t> least_alignments_;
     std::vector<Bound> steps_; ///< In the order of their levels, once all have been added.
     std::unordered_map<const Access*, std::size_t> private_copies_; ///< Their places in the table.
-    AlignedBytes params_;                                           ///< The start of the table.
+    std::unordered_map<const Access*, std::size_t> in_scratch_;     ///< The places of scratch memory and stand-ins.
+    std::size_t scratch_bytes_ = 0;
+    AlignedBytes params_; ///< The start of the table.
     std::size_t table_bytes_ = 0;
     std::deque<Known> known_; ///< The latest first.
 };

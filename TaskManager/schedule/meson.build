@@ -17,7 +17,9 @@ library_sources += files(
   'LaunchWriter.cc',
   'ListWriter.cc',
   'MoveLog.cc',
+  'PackWriter.cc',
   'Placement.cc',
   'Programs.cc',
   'ReplayWriter.cc',
+  'StandIns.cc',
 )

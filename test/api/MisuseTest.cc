@@ -78,16 +78,6 @@ TEST_CASE_METHOD(MisuseRig, "a wrong argument for a CPU function is refused at s
     CHECK_HOLDS(message_of<ArgumentError>([&] { wrong(2, inout(static_cast<float*>(nullptr), 3)); }), "null pointer");
 }
 
-TEST_CASE_METHOD(MisuseRig, "arguments of one task may overlap only if they are read or identical") {
-    const auto two = [](std::span<const float>, std::span<const float>) {};
-    CHECK_HOLDS(refusal<ArgumentError>(manager.create_task(two, in(x), inout(x.data() + 1, 2))),
-                "arguments 1 and 2 overlap");
-    CHECK_NOTHROW(manager.create_task(two, in(x), inout(x)).spawn().wait());
-    CHECK_NOTHROW(manager.create_task(two, in(x), in(x.data() + 1, 2)).spawn().wait());
-    const auto three = [](SchedTask&) {};
-    CHECK_THROWS_AS(manager.create_task(three, in(x), in(x.data(), 2), inout(x)).spawn(), ArgumentError);
-}
-
 TEST_CASE_METHOD(MisuseRig, "mistakes in the indexed form are named") {
     const std::vector<float> constant(4);
     std::vector<float> other(4);

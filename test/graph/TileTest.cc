@@ -164,7 +164,7 @@ TEST_CASE_METHOD(Workshop, "a tile that leaves its matrix, or suits no parameter
     const auto corner = tile(matrix, 5, 0, 0, 2, 2);
     CHECK_HOLDS(message_of<ArgumentError>([&] { manager->create_task([](std::span<Word>) {}, inout(corner)).spawn(); }),
                 "is a tile");
-    CHECK_THROWS_AS(task(Assign, ANY, in(corner), overwrite(tile(matrix, 5, 1, 1, 2, 2))).spawn(), ArgumentError);
+    CHECK_THROWS_AS(task(Add, ANY, inout(corner), overwrite(tile(matrix, 5, 1, 1, 2, 2))).spawn(), ArgumentError);
     task(Assign, ANY, in(corner), overwrite(tile(matrix, 5, 0, 2, 2, 2))).spawn().wait();
 }
 

@@ -42,7 +42,7 @@ private:
     friend class Tile;
     friend detail::Insider;
 
-    constexpr Tile(T* data, const detail::Grid& grid) : data_(data), grid_(grid) {}
+    constexpr Tile(T* data, const detail::Grid& grid) : data_(data), grid_(grid) { grid_.plane_ld = 0; }
 
     T* data_ = nullptr;
     detail::Grid grid_;
@@ -50,7 +50,7 @@ private:
 
 namespace detail {
 
-/// A tile of a Buffer. Only a task can reach its elements.
+/// A tile or a box of a Buffer. Only a task can reach its elements.
 template <class T>
 struct BufferTile {
     BufferRange<T> range;

@@ -8,6 +8,7 @@
 #include <ceria/Argument.h>
 #include <ceria/Arguments.h>
 #include <ceria/Block.h>
+#include <ceria/Box.h>
 #include <ceria/Buffer.h>
 #include <ceria/Config.h>
 #include <ceria/DeviceInfo.h>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ceria/Block.h>
+#include <ceria/Box.h>
 #include <ceria/SchedTask.h>
 #include <ceria/Tile.h>
 #include <ceria/detail/Export.h>
@@ -24,7 +25,7 @@ struct Parameter {
     bool is_span; ///< Else it takes exactly one object.
     bool writes;
     std::size_t extent = std::dynamic_extent; ///< Of a span.
-    bool is_tile = false;                     ///< It takes what a span would, and tiles too.
+    std::uint8_t dimensions = 1;              ///< With 2 it takes tiles as well as what a span would, with 3 boxes too.
 };
 
 /// What a CPU function takes before the task's arguments.
@@ -56,15 +57,20 @@ struct Feed<P, std::span<T, extent>> {
     }
 };
 
-template <class P, class T>
-struct Feed<P, Tile<T>> {
+template <class Shaped, class T, std::uint8_t dimensions>
+struct ShapedFeed {
     static constexpr Parameter parameter{&type_of<std::remove_cv_t<T>>, true, !std::is_const_v<T>, std::dynamic_extent,
-                                         true};
+                                         dimensions};
 
-    static Tile<T> from(const Call& call, std::size_t index) {
-        return Insider::make<Tile<T>>(reinterpret_cast<T*>(call.bytes(index).data()), call.grid(index, sizeof(T)));
+    static Shaped from(const Call& call, std::size_t index) {
+        return Insider::make<Shaped>(reinterpret_cast<T*>(call.bytes(index).data()), call.grid(index, sizeof(T)));
     }
 };
+
+template <class P, class T>
+struct Feed<P, Tile<T>> : ShapedFeed<Tile<T>, T, 2> {};
+template <class P, class T>
+struct Feed<P, Box<T>> : ShapedFeed<Box<T>, T, 3> {};
 
 template <Lead first, class... P>
 struct Shape {

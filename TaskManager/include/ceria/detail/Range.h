@@ -14,12 +14,14 @@ namespace ceria::detail {
 
 class BufferState;
 
-/// The shape of a tile, in elements. Any other range has an `ld` of 0.
+/// The shape of a tile or a box, in elements. Any other range has an `ld` of 0.
 struct Grid {
     std::size_t rows = 0;
     std::size_t cols = 0;
     std::size_t ld = 0;
     std::size_t first_col = 0; ///< In its matrix.
+    std::size_t planes = 1;    ///< Each has `rows`.
+    std::size_t plane_ld = 0;  ///< Not 0 for a box.
     bool keeps_pitch = false;  ///< A kernel gets its rows `ld` apart.
 };
 

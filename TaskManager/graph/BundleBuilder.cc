@@ -1,10 +1,11 @@
-#include "graph/Bundle.h"
+#include "graph/BundleBuilder.h"
 
 #include "graph/Group.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <set>
 #include <utility>
@@ -25,6 +26,12 @@ constexpr std::size_t effort_for_a_member = 64;
 constexpr std::uint64_t full_lent_bytes = 4 * MiB;
 /// No device wants more of a range, so neighbours this far apart can share a copy.
 constexpr std::size_t any_alignment = 512;
+
+/// All its members' scratch memory and stand-ins are there at once.
+constexpr std::size_t most_scratch_bytes = 32 * MiB;
+/// A halo that no one write covers is looked at by every later step beside it. So a bundle ends once ordering has cost
+/// this many times what makes it drop its edges.
+constexpr std::size_t most_effort_for_tiles = 8;
 
 /// Each replay uploads the private copies of its reductions, filled with their identities.
 constexpr std::size_t most_private_bytes = MiB;
@@ -50,20 +57,21 @@ Mode mode_of(bool reads, bool writes) {
 
 } // namespace
 
-std::size_t Bundle::area_at(std::uintptr_t address) const {
-    const auto is_before = [&](const Area& area) { return area.region.end() <= address; };
-    return std::partition_point(areas.begin(), areas.end(), is_before) - areas.begin();
-}
-
 bool may_be_bundled(const Task& task) {
     if (task.is_empty || !task.waits().empty() || (task.group != nullptr && task.group->is_limited())) return false;
     if (task.function == nullptr ? task.kernel->with_source() == nullptr : !task.needs_any_one_cpu()) return false;
     if (!task.has_extras) return true;
-    if (task.function != nullptr && task.is_indexed()) return false;
-    if (task.has_reductions() && (task.function != nullptr || task.extras->folding.kernels.empty() ||
-                                  private_bytes_of(task) > most_private_bytes))
+    if (task.function != nullptr)
+        return !task.is_indexed() && task.extras->only_describes() &&
+               std::ranges::none_of(task.accesses, &Access::has_gaps);
+    if (task.has_reductions() && (task.extras->folding.kernels.empty() || private_bytes_of(task) > most_private_bytes))
         return false;
-    return task.extras->only_describes_or_reduces() && std::ranges::none_of(task.accesses, &Access::has_gaps);
+    // What lies between the rows of lent memory is not Ceria's to move.
+    const auto has_foreign_gaps = [](const Access& access) {
+        return access.has_gaps() && (access.buffer() == nullptr || access.mode == Mode::reduce);
+    };
+    return task.extras->has_no_settings() && std::ranges::none_of(task.accesses, has_foreign_gaps) &&
+           Scratch::bytes_for(task.arguments()) <= most_scratch_bytes;
 }
 
 bool BundleBuilder::suits(const Task& task) const {
@@ -72,8 +80,9 @@ bool BundleBuilder::suits(const Task& task) const {
     const bool is_alike = host_plan_ ? task.function != nullptr : task.function == nullptr && task.where == first.where;
     if (!is_alike || task.group != first.group || is_full()) return false;
     if (private_bytes_ + private_bytes_of(task) > most_private_bytes) return false;
+    if (scratch_bytes_ + Scratch::bytes_for(task.arguments()) > most_scratch_bytes) return false;
     for (const Access& access : task.accesses) {
-        if (!access.is_ordered()) continue;
+        if (!access.is_ordered() || is_tiled(access)) continue;
         std::size_t known = 0;
         for (auto piece = pieces_.lower_bound(access.end());
              piece != pieces_.begin() && (--piece)->second.end > access.begin();) {
@@ -88,12 +97,13 @@ bool BundleBuilder::suits(const Task& task) const {
 }
 
 bool BundleBuilder::is_full() const {
-    if (!host_plan_) return members_.size() == most_members || pieces_.size() >= most_pieces;
-    return members_.size() == most_host_members || is_ordering_costly();
+    if (host_plan_) return members_.size() == most_host_members || is_ordering_costly();
+    return members_.size() == most_members || pieces_.size() >= most_pieces ||
+           (!in_tiled_.empty() && is_ordering_costly(most_effort_for_tiles));
 }
 
-bool BundleBuilder::is_ordering_costly() const {
-    return effort_ > most_pieces + effort_for_a_member * members_.size();
+bool BundleBuilder::is_ordering_costly(std::size_t times) const {
+    return effort_ > times * (most_pieces + effort_for_a_member * members_.size());
 }
 
 void BundleBuilder::cut_at(std::uintptr_t address) {
@@ -124,18 +134,29 @@ void BundleBuilder::cover(const Access& access) {
 template <class Visit>
 void BundleBuilder::for_each_piece(const Access& access, Visit visit) {
     for (auto piece = pieces_.find(access.begin()); piece != pieces_.end() && piece->first < access.end(); ++piece)
-        visit(piece->second, access.writes);
+        visit(piece->second);
 }
 
-template <class ForEachUse>
-void BundleBuilder::link(Bundle::Step& step, Bundle::StepId id, ForEachUse for_each_use) {
+void BundleBuilder::follow_users(Bundle::Step& step, const Access& access) {
     std::vector<Bundle::StepId>& earlier = step.earlier;
-    for_each_use([&](const Piece& piece, bool writes) {
-        step.level = std::max({step.level, piece.after_writer, writes ? piece.after_readers : 0});
+    if (is_tiled(access)) {
+        return tile_order_.for_each_before(access.region(), access.writes, [&](const TileOrder::Use& use) {
+            ++effort_;
+            step.level = std::max(step.level, use.level + 1);
+            if (has_edges_) earlier.push_back(use.step);
+        });
+    }
+    for_each_piece(access, [&](const Piece& piece) {
+        step.level = std::max({step.level, piece.after_writer, access.writes ? piece.after_readers : 0});
         if (has_edges_ && piece.writer) earlier.push_back(*piece.writer);
-        if (writes) earlier.insert(earlier.end(), piece.readers.begin(), piece.readers.end());
+        if (access.writes) earlier.insert(earlier.end(), piece.readers.begin(), piece.readers.end());
     });
-    for_each_use([&](Piece& piece, bool writes) {
+}
+
+void BundleBuilder::become_user(const Bundle::Step& step, Bundle::StepId id, const Access& access) {
+    const bool writes = access.writes;
+    if (is_tiled(access)) return tile_order_.add({access.region(), id, step.level}, writes);
+    for_each_piece(access, [&](Piece& piece) {
         ++effort_;
         std::uint32_t& after = writes ? piece.after_writer : piece.after_readers;
         after = std::max(after, step.level + 1);
@@ -147,24 +168,33 @@ void BundleBuilder::link(Bundle::Step& step, Bundle::StepId id, ForEachUse for_e
             piece.readers.push_back(id);
         }
     });
+}
+
+void BundleBuilder::link(Bundle::Step& step, Bundle::StepId id, std::span<const Access* const> ranges) {
+    for (const Access* access : ranges) follow_users(step, *access);
+    for (const Access* access : ranges) become_user(step, id, *access);
+    std::vector<Bundle::StepId>& earlier = step.earlier;
     std::ranges::sort(earlier);
     earlier.erase(std::unique(earlier.begin(), earlier.end()), earlier.end());
 }
 
 bool BundleBuilder::add(const std::shared_ptr<const Task>& task) {
     if (!suits(*task)) return false;
-    for (const Access& access : task->accesses) {
-        if (access.is_ordered()) cover(access);
+    if (task->function != nullptr && !host_plan_) host_plan_.emplace();
+    boost::container::small_vector<const Access*, inline_accesses> ranges;
+    // Those that it reads go first, so that an output which overlaps one does not hide that the old value is needed.
+    for (const bool reads : {true, false}) {
+        for (const Access& access : task->accesses) {
+            if (!access.is_ordered() || access.reads != reads) continue;
+            is_tiled(access) ? in_tiled_.push_back(&access) : cover(access);
+            if (access.mode != Mode::reduce) ranges.push_back(&access);
+        }
     }
+    scratch_bytes_ += Scratch::bytes_for(task->arguments());
     close_folds_before(*task);
     Bundle::Member member{{}, task.get()};
-    link(member, static_cast<Bundle::StepId>(members_.size()), [&](auto visit) {
-        for (const Access& access : task->accesses) {
-            if (access.is_ordered() && access.mode != Mode::reduce) for_each_piece(access, visit);
-        }
-    });
+    link(member, static_cast<Bundle::StepId>(members_.size()), {ranges.data(), ranges.size()});
     if (task->function != nullptr) {
-        if (!host_plan_) host_plan_.emplace();
         host_plan_->add(*task, std::exchange(member.earlier, {}));
     } else {
         kernel_tasks_.push_back(task);
@@ -198,7 +228,7 @@ void BundleBuilder::close_folds_before(const Task& task) {
 }
 
 void BundleBuilder::close_fold(std::uint32_t fold) {
-    link(folds_[fold], Bundle::first_fold + fold, [&](auto visit) { for_each_piece(folds_[fold].target(), visit); });
+    link(folds_[fold], Bundle::first_fold + fold, std::array{&folds_[fold].target()});
 }
 
 void BundleBuilder::join_folds(const Task& task, std::uint32_t level) {
@@ -214,8 +244,21 @@ void BundleBuilder::join_folds(const Task& task, std::uint32_t level) {
     });
 }
 
+/// Ranges whose spans overlap make one piece, which is read, and is written if any of them is.
+void BundleBuilder::add_hulls_as_pieces() {
+    std::ranges::sort(in_tiled_, {}, &Access::begin);
+    Piece* open = nullptr;
+    for (const Access* access : in_tiled_) {
+        if (open == nullptr || open->end <= access->begin())
+            open = &pieces_.try_emplace(access->begin(), Piece{0, access->buffer(), true}).first->second;
+        open->end = std::max(open->end, access->end());
+        open->writes = open->writes || access->writes;
+    }
+}
+
 std::shared_ptr<Bundle> BundleBuilder::finish() {
     for (const auto& [begin, fold] : open_folds_) close_fold(fold);
+    add_hulls_as_pieces();
     auto bundle = std::make_shared<Bundle>();
     const Piece* last = nullptr;
     for (const auto& [begin, piece] : pieces_) {
@@ -236,6 +279,8 @@ std::shared_ptr<Bundle> BundleBuilder::finish() {
     for (const Bundle::Member& member : members_) {
         if (!host_plan_ && kernels.insert(member.task->kernel).second)
             bundle->one_of_each_command.push_back(member.task);
+        if (member.task->has_extras && member.task->extras->packer != nullptr)
+            bundle->packer = member.task->extras->packer;
     }
     bundle->is_chain = members_.back().level + 1 == members_.size();
     bundle->has_edges = has_edges_;
@@ -246,7 +291,7 @@ std::shared_ptr<Bundle> BundleBuilder::finish() {
     bundle->kernel_tasks = std::move(kernel_tasks_);
     if (host_plan_) host_plan_->finish();
     bundle->host_plan = std::move(host_plan_);
-    *this = {};
+    *this = BundleBuilder(*tiled_);
     return bundle->host_plan && bundle->parts.size() > most_host_parts ? nullptr : bundle;
 }
 

@@ -1,0 +1,128 @@
+#include "graph/Overlaps.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+std::uint32_t index_in(const Task& task, const Access& access) {
+    return static_cast<std::uint32_t>(&access - task.accesses.data());
+}
+
+std::span<Access> ranges_and_values_of(Task& task) {
+    return std::span(task.accesses.data(), task.accesses.size()).subspan(task.has_params() ? 1 : 0);
+}
+
+bool share_bytes(const Access& a, const Access& b) {
+    return a.is_ordered() && b.is_ordered() && a.begin() < b.end() && b.begin() < a.end() &&
+           a.region().meets(b.region());
+}
+
+[[noreturn]] void refuse_overlap(const Task& task, const Access& earlier, const Access& later, const char* cause) {
+    throw error_in<ArgumentError>(task, fmt::format("arguments {} and {} overlap, {}", index_in(task, earlier) + 1,
+                                                    index_in(task, later) + 1, cause));
+}
+
+/// Returns whether any ranges that are no twins share bytes that the task writes.
+bool find_twins(Task& task) {
+    const std::span<Access> accesses = ranges_and_values_of(task);
+    bool has_others = false;
+    for (Access& access : accesses) {
+        if (!access.is_range() || access.bytes == 0) continue;
+        access.act_by_mode();
+        for (const Access* earlier = accesses.data(); earlier != &access; ++earlier) {
+            if (!share_bytes(*earlier, access)) continue;
+            if (earlier->mode == Mode::reduce || access.mode == Mode::reduce)
+                refuse_overlap(task, *earlier, access, "and one is a reduction");
+            if (earlier->region() == access.region() && earlier->buffer() == access.buffer() &&
+                earlier->is_pitched() == access.is_pitched()) {
+                access.twin = index_in(task, *earlier);
+            } else {
+                has_others = true;
+            }
+        }
+        if (access.twin == Access::no_twin) continue;
+        task.accesses[access.twin].reads |= std::exchange(access.reads, false);
+        task.accesses[access.twin].writes |= std::exchange(access.writes, false);
+    }
+    return has_others;
+}
+
+template <class Visit>
+void for_each_written_overlap(Task& task, Visit visit) {
+    const std::span<Access> accesses = ranges_and_values_of(task);
+    for (Access& later : accesses) {
+        for (Access* earlier = accesses.data(); earlier != &later; ++earlier) {
+            if ((earlier->writes || later.writes) && share_bytes(*earlier, later)) visit(*earlier, later);
+        }
+    }
+}
+
+bool keeps_host_layout(const Access& access) {
+    return !access.is_tile() || access.particulars->grid.keeps_pitch;
+}
+
+Particulars& particulars_of(Task& task, Access& access) {
+    if (access.has_particulars()) return *access.particulars;
+    std::vector<Particulars>& all = task.more().particulars;
+    if (all.empty()) all.reserve(task.accesses.size());
+    Particulars& added = all.emplace_back();
+    added.region = access.region();
+    added.buffer = access.buffer();
+    access.kind = Access::Kind::particular;
+    return *(access.particulars = &added);
+}
+
+void copy_input_unless_aliased(Task& task, Access& earlier, Access& later) {
+    task.more().has_overlaps = true;
+    if (keeps_host_layout(earlier) && keeps_host_layout(later)) return;
+    if (earlier.writes && later.writes)
+        refuse_overlap(task, earlier, later, "and both are written, so each must be contiguous or pitched");
+    Access& input = earlier.writes ? later : earlier;
+    if (!input.type->is_plain)
+        refuse_overlap(task, earlier, later, "and the input's elements cannot be copied as bytes: make both pitched");
+    particulars_of(task, input).overlap = Overlap::copied;
+    task.extras->scratch.is_used = true;
+}
+
+/// Puts both in one set, whose leader is the one that starts first.
+void alias_unless_copied(Task& task, Access& earlier, Access& later) {
+    if (earlier.is_copied() || later.is_copied()) return;
+    for (Access* access : {&earlier, &later}) {
+        Particulars& own = particulars_of(task, *access);
+        if (std::exchange(own.overlap, Overlap::aliased) == Overlap::none) own.leader = index_in(task, *access);
+    }
+    std::uint32_t kept = earlier.particulars->leader;
+    std::uint32_t dropped = later.particulars->leader;
+    if (task.accesses[dropped].begin() < task.accesses[kept].begin()) std::swap(kept, dropped);
+    for (const Access& access : task.accesses) {
+        if (access.is_aliased() && access.particulars->leader == dropped) access.particulars->leader = kept;
+    }
+}
+
+} // namespace
+
+void settle_overlaps(Task& task) {
+    if (find_twins(task)) {
+        for_each_written_overlap(task, [&](Access& a, Access& b) { copy_input_unless_aliased(task, a, b); });
+        for_each_written_overlap(task, [&](Access& a, Access& b) { alias_unless_copied(task, a, b); });
+    }
+    task.extent = 0;
+    for (const Access& access : task.accesses) task.extent += access.device_bytes();
+}
+
+Region hull_of_aliases(const Task& task, std::size_t argument) {
+    const std::uint32_t leader = task.accesses[argument].particulars->leader;
+    const std::uintptr_t begin = task.accesses[leader].begin();
+    std::uintptr_t end = begin;
+    for (const Access& access : task.accesses) {
+        if (access.is_aliased() && access.particulars->leader == leader) end = std::max(end, access.end());
+    }
+    return {begin, end - begin};
+}
+
+} // namespace ceria::detail

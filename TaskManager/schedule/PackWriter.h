@@ -1,0 +1,55 @@
+#pragma once
+
+#include "graph/Access.h"
+#include "schedule/CommandWriter.h"
+
+#include <array>
+#include <cstdint>
+#include <utility>
+
+namespace ceria::detail {
+
+/// A copy by the kernel `pack`, between a range where it lies on a device and its stand-in.
+struct Pack {
+    struct End {
+        DeviceAddress address;
+        Region layout; ///< Both ends have the same width and rows. Where this begins does not count.
+    };
+
+    /// Into the stand-in.
+    Pack(const Access& access, DeviceAddress stand_in, DeviceAddress bytes)
+        : to{stand_in, access.seen_at(0)}, from{bytes, access.region()}, alignment(access.type->alignment) {}
+
+    [[nodiscard]] Pack reversed() const {
+        Pack back = *this;
+        std::swap(back.to, back.from);
+        return back;
+    }
+
+    End to;
+    End from;
+    std::size_t alignment; ///< Of its elements.
+};
+
+/// The launch that does just that.
+command::Launch launch_of(Kernel& packer, const Pack& pack);
+
+/// Adds packs to a device's open list. Those of one level share a command, so that each costs only its row.
+class PackWriter {
+public:
+    explicit PackWriter(CommandWriter& commands) : commands_(commands) {}
+
+    /// Adds the current step, which stays the current one.
+    CommandIndex add(Kernel& packer, const Pack& pack);
+
+private:
+    struct Open {
+        std::uint64_t list = 0;
+        CommandIndex command = 0;
+    };
+
+    CommandWriter& commands_;
+    std::array<Open, 64> open_; ///< By a hash of level and arenas. What it forgets, `fuse_launches` merges later.
+};
+
+} // namespace ceria::detail
