@@ -2,6 +2,7 @@
 
 #include "program/CopySource.h"
 #include "program/KernelSource.h"
+#include "support/Types.h"
 
 #include <ceria/Box.h>
 
@@ -15,12 +16,10 @@ namespace ceria::detail {
 
 namespace {
 
-/// The ND-range is a multiple of this, so that copies of all sizes have one work-group and share a launch.
-constexpr std::size_t copy_group = 256;
-
 /// The two may have different shapes.
 template <class Word>
-void copy_words(Box<const Word> from, Box<Word> to, std::uint64_t count) {
+void copy_words(Box<const Word> from, Box<Word> to, std::uint64_t elements, std::uint64_t words_each) {
+    const std::uint64_t count = elements * words_each;
     const auto rest_of_row = [](const auto& box, std::size_t word) {
         const std::size_t row = word / box.width();
         return box.row(row % box.height(), row / box.height()).subspan(word % box.width());
@@ -28,7 +27,7 @@ void copy_words(Box<const Word> from, Box<Word> to, std::uint64_t count) {
     for (std::size_t done = 0; done < count;) {
         const std::span source = rest_of_row(from, done);
         const std::span target = rest_of_row(to, done);
-        const std::size_t words = std::min(source.size(), target.size());
+        const std::size_t words = std::min({source.size(), target.size(), count - done});
         std::memmove(target.data(), source.data(), words * sizeof(Word));
         done += words;
     }
@@ -46,7 +45,8 @@ Argument in_words(Argument range) {
 }
 
 template <class Word>
-Task& create_in_words(Runtime& runtime, const Argument& from, const Argument& to, const char* word, Job job) {
+Task& create_in_words(Runtime& runtime, const Argument& from, const Argument& to, const Argument& elements,
+                      const char* word, Job job) {
     job.command = Registry::first_own_command + std::int64_t{sizeof(Word)};
     runtime.registry().add_copier(
         job.command.value, [] { return cpu_function(copy_words<Word>); },
@@ -55,26 +55,40 @@ Task& create_in_words(Runtime& runtime, const Argument& from, const Argument& to
         });
     Argument source = in_words<Word>(from);
     const std::uint64_t count = source.count;
+    const std::uint64_t words_each = from.type->size / sizeof(Word);
     // Two runs would alias, and the kernel's work items would race. A tile is copied beforehand.
     const auto [low, high] = std::minmax({address_of(from.data), address_of(to.data)});
     if (source.grid.ld == 0 && (high - low) / sizeof(Word) < count) source.grid = {1, count, count};
-    Task& task = runtime.create(job, std::array{source, in_words<Word>(to), to_argument(count)});
+    Task& task = runtime.create(job, std::array{source, in_words<Word>(to), elements, to_argument(words_each)});
     task.global = {round_up(count, copy_group)};
     task.has_range = true;
-    task.is_empty = count == 0;
+    // An empty one still checks its count.
+    task.is_empty = count == 0 && elements.mode == Mode::value;
     return task;
 }
 
 } // namespace
 
-Task& create_copy(Runtime& runtime, const Argument& from, const Argument& to, const char* file, int line) {
+Task& create_copy(Runtime& runtime, const Argument& from, const Argument& to, const Argument* count, const char* file,
+                  int line) {
     runtime.refuse_if_inherited();
+    const std::uint64_t all = from.count;
+    const Argument elements = count != nullptr ? *count : to_argument(all);
+    Argument target = to;
+    if (count != nullptr) target.mode = Mode::inout;
+    const auto create = [&](auto word, const char* name) {
+        return &create_in_words<decltype(word)>(runtime, from, target, elements, name, {0, file, line});
+    };
     const std::size_t alignment = from.type->alignment;
-    CountedTask task(alignment >= 8   ? &create_in_words<std::uint64_t>(runtime, from, to, "ulong", {0, file, line})
-                     : alignment == 4 ? &create_in_words<std::uint32_t>(runtime, from, to, "uint", {0, file, line})
-                     : alignment == 2 ? &create_in_words<std::uint16_t>(runtime, from, to, "ushort", {0, file, line})
-                                      : &create_in_words<std::uint8_t>(runtime, from, to, "uchar", {0, file, line}));
+    CountedTask task(alignment >= 8   ? create(std::uint64_t(), "ulong")
+                     : alignment == 4 ? create(std::uint32_t(), "uint")
+                     : alignment == 2 ? create(std::uint16_t(), "ushort")
+                                      : create(std::uint8_t(), "uchar"));
     task->more().name = "copy";
+    if (count != nullptr) {
+        if (!is_one_integer(*count)) throw error_in<ArgumentError>(*task, "its count must be in(x) of one integer");
+        task->extras->role = role::CountedCopy{from.type->size};
+    }
     if (from.count != to.count) {
         throw error_in<ArgumentError>(
             *task, fmt::format("its source has {} elements, but its target has {}", from.count, to.count));

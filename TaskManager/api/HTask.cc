@@ -259,6 +259,8 @@ std::stop_token SchedTask::stop_token() const {
 }
 
 bool HTask::done() const {
+    task().runtime->refuse_if_inherited();
+    if (task_->parent == nullptr) task_->runtime->look();
     if (!is_replay_handle(task())) return show_if_ended(*task_);
     const auto has_ended = [](const Task* one) { return one->runtime->has_ended(*one); };
     if (!std::ranges::all_of(task_->waits(), has_ended)) return false;

@@ -7,6 +7,8 @@
 #include "api/Runtime.h"
 #include "graph/BundleBuilder.h"
 #include "graph/CommuteOrder.h"
+#include "graph/LoopBundle.h"
+#include "support/Types.h"
 
 #include <ceria/Error.h>
 #include <ceria/TaskManager.h>
@@ -14,6 +16,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <mutex>
 #include <set>
 #include <utility>
 
@@ -85,9 +88,7 @@ public:
     [[nodiscard]] std::size_t size() const { return tasks_.size(); }
 
     [[nodiscard]] CountedTask spawn() const {
-        Runtime& runtime = *anchor_->runtime;
-        if (runtime.is_closed() && !tasks_.empty())
-            throw UsageError("a Recording was spawned after the TaskManager ended");
+        Runtime& runtime = open_runtime();
         CountedTask handle = make_replay_handle(runtime);
         const bool uses_bundles =
             Frame::current(runtime) == nullptr && Recorder::current(runtime) == nullptr && !runtime.config().check;
@@ -97,7 +98,7 @@ public:
         for (std::size_t i = 0; i < tasks_.size();) {
             while (bundle != bundles_.end() && bundle->first < i) ++bundle;
             if (bundle == bundles_.end() || bundle->first != i) {
-                spawn_copy(*tasks_[i++], copies, *handle);
+                add_to_replay(*handle, *spawn_copy(i++, copies));
             } else if (const std::shared_ptr<Bundle>& whole = (bundle++)->second; try_spawn(runtime, whole, *handle)) {
                 i += whole->members.size();
             }
@@ -105,7 +106,57 @@ public:
         return handle;
     }
 
+    [[nodiscard]] CountedTask spawn_while(const Argument& flag, std::uint64_t most) const {
+        Runtime& runtime = open_runtime();
+        if (Frame::current(runtime) != nullptr || Recorder::current(runtime) != nullptr)
+            throw UsageError("spawn_while() was called inside a task, a post or record(): only the program may loop");
+        if (!is_one_integer(flag))
+            throw ArgumentError("the flag of spawn_while() must be in(x) of one integer or bool");
+        CountedTask handle = make_replay_handle(runtime);
+        if (tasks_.empty()) return handle;
+        std::call_once(has_loop_, [&] { loop_ = loop_bundle_of(tasks_, !runtime.config().check); });
+        const Region flag_bytes{address_of(flag.data), flag.type->size};
+        check_loop(flag_bytes);
+
+        const Task& first = *tasks_.front();
+        const bool is_whole = !loop_->one_of_each_command.empty();
+        const auto spawn_round = [tape = shared_from_this()](SchedTask&) {
+            std::map<const Task*, CountedTask> copies;
+            for (std::size_t i = 0; i < tape->size(); ++i) tape->spawn_copy(i, copies);
+        };
+        Job job = is_whole ? job_for(runtime, *loop_) : Job(spawn_round, first.file, first.line);
+        const CountedTask task = task_for(job, loop_, is_whole ? first.where : IO_ANY);
+        task->as<role::Replay>()->loop = {flag_bytes, most};
+        runtime.spawn(*task);
+        add_to_replay(*handle, *task);
+        return handle;
+    }
+
 private:
+    [[nodiscard]] Runtime& open_runtime() const {
+        if (anchor_->runtime->is_closed() && !tasks_.empty())
+            throw UsageError("a Recording was spawned after the TaskManager ended");
+        return *anchor_->runtime;
+    }
+
+    void check_loop(const Region& flag) const {
+        if (!is_written_in(*loop_, flag))
+            throw ArgumentError("no recorded task writes the flag of spawn_while(), so the loop could not end by it");
+        for (const std::shared_ptr<const Task>& task : tasks_) {
+            const auto is_outside = [](const Task* other) { return other->state != Task::State::recorded; };
+            const bool has_tags =
+                task->has_extras && !(task->extras->tags.empty() && task->extras->awaited_tags.empty());
+            const char* const cause = task->group != tasks_.front()->group ? "is in another group than the first task"
+                                      : task->is_set_to_one_cpu()          ? "is set to one CPU worker"
+                                      : has_tags                           ? "has a tag, or waits for one"
+                                      : std::ranges::any_of(task->waits(), is_outside)
+                                          ? "waits for a task outside the recording"
+                                          : nullptr;
+            if (cause != nullptr)
+                throw error_in<UsageError>(*task, fmt::format("it {}, so it cannot be in a loop", cause));
+        }
+    }
+
     void reorder_commuting() {
         const auto is_fixed = [&](const std::shared_ptr<const Task>& task) {
             return !may_change_places(*task) || awaited_.contains(task.get());
@@ -119,12 +170,7 @@ private:
     }
 
     void add_bundles(bool with_reductions) {
-        BundleBuilder::Buffers tiled;
-        for (const std::shared_ptr<const Task>& task : tasks_) {
-            for (const Access& access : task->accesses) {
-                if (access.has_gaps() && may_be_bundled(*task)) tiled.insert(access.buffer());
-            }
-        }
+        const BundleBuilder::Buffers tiled = tiled_buffers_of(tasks_);
         BundleBuilder builder(tiled);
         const auto close = [&](std::size_t end) {
             const std::size_t size = builder.size();
@@ -143,15 +189,20 @@ private:
         close(tasks_.size());
     }
 
-    void spawn_copy(const Task& model, std::map<const Task*, CountedTask>& copies, Task& handle) const {
+    CountedTask spawn_copy(std::size_t place, std::map<const Task*, CountedTask>& copies) const {
+        const Task& model = *tasks_[place];
         CountedTask task = copy_of(model);
+        task->lineage.place = static_cast<std::uint32_t>(place);
         for (Task* awaited : model.waits()) {
             if (awaited->state == Task::State::recorded) awaited = copies.at(awaited).get();
             task->add_wait(*awaited);
         }
         model.runtime->spawn(*task);
-        add_to_replay(handle, *task);
-        if (awaited_.contains(&model)) copies.emplace(&model, std::move(task));
+        if (awaited_.contains(&model)) {
+            TaskPool::add_count(*task);
+            copies.emplace(&model, task.get());
+        }
+        return task;
     }
 
     /// Only CPU tasks get a callable with a destructor, since that costs a trip to a host worker.
@@ -168,18 +219,24 @@ private:
         return {std::move(on_host), first.file, first.line};
     }
 
+    static CountedTask task_for(Job& job, const std::shared_ptr<Bundle>& bundle, Where where) {
+        const Task& first = *bundle->members.front().task;
+        CountedTask task(&first.runtime->create(job, bundle->parts));
+        task->kernel = bundle->one_of_each_command.empty() ? nullptr : first.kernel;
+        task->where = where;
+        task->group = first.group;
+        task->group_generation = first.group_generation;
+        task->more().role = role::Replay{bundle};
+        return task;
+    }
+
     /// If it is refused, spawning the members finds the one at fault.
     bool try_spawn(Runtime& runtime, const std::shared_ptr<Bundle>& bundle, Task& handle) const {
         // A trace shows each CPU task with the tasks that it really follows.
         if (bundle->is_unsuited || (bundle->host_plan && runtime.tracer() != nullptr)) return false;
-        const Task& first = *bundle->members.front().task;
         Job job = job_for(runtime, *bundle);
-        const CountedTask task(&runtime.create(job, bundle->parts));
-        task->kernel = bundle->host_plan ? nullptr : first.kernel;
-        task->where = bundle->host_plan ? CPU_ANY : first.where;
-        task->group = first.group;
-        task->group_generation = first.group_generation;
-        task->more().role = role::Replay{bundle};
+        const CountedTask task =
+            task_for(job, bundle, bundle->host_plan ? CPU_ANY : bundle->members.front().task->where);
         try {
             for (const Task* member : bundle->one_of_each_command) check_devices(*member, runtime.devices());
             runtime.spawn(*task);
@@ -195,6 +252,8 @@ private:
     std::set<const Task*> awaited_;
     /// By the index of the first member. Of two that start together, the second serves if the first is unsuited.
     std::multimap<std::size_t, std::shared_ptr<Bundle>> bundles_;
+    mutable std::once_flag has_loop_;
+    mutable std::shared_ptr<Bundle> loop_; ///< Made by the first `spawn_while`.
 };
 
 } // namespace ceria::detail
@@ -209,6 +268,10 @@ Recording TaskManager::record(const std::function<void()>& function) {
 
 HTask Recording::spawn() const {
     return tape_ ? HTask(*tape_->spawn().release()) : HTask();
+}
+
+HTask Recording::spawn_while(const detail::Argument& flag, std::uint64_t most) const {
+    return tape_ ? HTask(*tape_->spawn_while(flag, most).release()) : HTask();
 }
 
 std::size_t Recording::size() const {

@@ -56,6 +56,7 @@ Runtime::Runtime(const Config& config, std::unique_ptr<Backend> backend)
       io_workers_(std::max<std::size_t>(config.cpu_workers, least_io_workers), ThreadPool::Jobs::may_block_each_other) {
     devices_.emplace(std::move(backend), config, cpu_.crew(), static_cast<Listener&>(*this), tracer_.get());
     pinned_memory_.emplace(*devices_, driver_jobs_);
+    core_.late_ends().allow();
     cpu_.start(tracer_.get());
 }
 
@@ -123,6 +124,7 @@ const std::vector<DeviceInfo>& Runtime::found_devices() {
 
 std::uint64_t Runtime::wait_for_epoch() {
     const std::uint64_t epoch = close_epoch();
+    look();
     const auto is_drained = [&] { return completions().is_drained(epoch); };
     if (!is_drained()) wait_until(*this, "wait_all", nullptr, false, is_drained);
     return epoch;
@@ -217,6 +219,7 @@ void Runtime::ensure_reader() {
 void Runtime::remind() {
     commuting_.hurry();
     ensure_reader();
+    if (core_.late_ends().holds_any()) cpu_.remind();
 }
 
 void Runtime::read_mail_now() {
@@ -284,6 +287,7 @@ void Runtime::pass(bool reads_all) noexcept {
         cpu_.remind();
     }
     core_.advance();
+    if (core_.late_ends().holds_any()) cpu_.remind();
 
     cpu_.publish();
     if (!freed_.empty()) tasks_.give(freed_);
@@ -416,6 +420,7 @@ bool Runtime::has_ended(const Task& task) {
 }
 
 void Runtime::sleep_until(const std::function<bool()>& is_over, Task* awaited) {
+    const LateEnds::Wait wait(core_.late_ends());
     const std::uint64_t seen = near_ends_;
     read_mail_now();
     const auto hurries_until_over = [&] {

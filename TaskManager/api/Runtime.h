@@ -84,6 +84,12 @@ public:
     /// Blocks until `is_over`, which Core must make true. `awaited`, if any, is the task whose end does so.
     void sleep_until(const std::function<bool()>& is_over, Task* awaited);
 
+    /// Notes that the program asks whether tasks have ended, so that no end is put off any longer.
+    void look() {
+        core_.late_ends().note_look();
+        if (core_.late_ends().holds_any()) read_mail_now();
+    }
+
     /// Whether the task has ended. Its followers can start just before that, so in that moment this waits.
     bool has_ended(const Task& task);
 
@@ -162,7 +168,7 @@ private:
     void publish_end(Task& task) override;
     void wake_waiters() override { must_wake_waiters_ = true; }
 
-    bool has_mail() override { return inbox_.has_mail() || commuting_.is_due(); }
+    bool has_mail() override { return inbox_.has_mail() || commuting_.is_due() || core_.late_ends().is_due(); }
     void remind() override;
     void begin_post(Task& task) override;
     void run_child(Task& child, std::int32_t worker) override { children_.run(child, worker); }

@@ -62,8 +62,9 @@ HTask TaskGroup::create(detail::Job& job, std::span<const detail::Argument> argu
     return take_in(runtime_->create(job, arguments));
 }
 
-HTask TaskGroup::create_copy_of(const detail::Argument& from, const detail::Argument& to, const char* file, int line) {
-    return take_in(detail::create_copy(*runtime_, from, to, file, line));
+HTask TaskGroup::create_copy_of(const detail::Argument& from, const detail::Argument& to, const detail::Argument* count,
+                                const char* file, int line) {
+    return take_in(detail::create_copy(*runtime_, from, to, count, file, line));
 }
 
 HTask TaskGroup::take_in(detail::Task& task) {

@@ -93,9 +93,9 @@ HTask TaskManager::create_task(detail::Job job, const Arguments& arguments) {
     return create(job, detail::ArgumentViews(arguments).all());
 }
 
-HTask TaskManager::create_copy_of(const detail::Argument& from, const detail::Argument& to, const char* file,
-                                  int line) {
-    return HTask(detail::create_copy(*runtime_, from, to, file, line));
+HTask TaskManager::create_copy_of(const detail::Argument& from, const detail::Argument& to,
+                                  const detail::Argument* count, const char* file, int line) {
+    return HTask(detail::create_copy(*runtime_, from, to, count, file, line));
 }
 
 HTask TaskManager::create_sync_task(const char* file, int line) {

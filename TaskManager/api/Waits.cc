@@ -95,6 +95,7 @@ std::exception_ptr report(Runtime& runtime, Group& group, std::uint64_t last_epo
     const Task::State state = task.state.load(std::memory_order_acquire);
     if (state == Task::State::created || state == Task::State::recorded) refuse_unspawned(task);
     runtime.refuse_if_inherited();
+    if (task.parent == nullptr) runtime.look();
     if (state == Task::State::spawned || !runtime.has_ended(task)) {
         const Frame* const frame = Frame::current(runtime);
         if (!is_free_to_wait(frame) || (frame != nullptr && task.parent != &frame->task))
@@ -129,6 +130,7 @@ std::exception_ptr wait_for_task(Task& task) {
 std::exception_ptr wait_for_group(Runtime& runtime, Group& group, bool counts_cancellations) {
     runtime.refuse_if_inherited();
     const Frame* const frame = Frame::current(runtime);
+    if (group.owner == nullptr) runtime.look();
     if (!group.is_drained()) {
         if (!is_free_to_wait(frame) || (frame != nullptr && group.owner != &frame->task)) refuse_group_wait(frame);
         wait_until(runtime, "TaskGroup::wait", frame, group.owner != nullptr, [&] { return group.is_drained(); });

@@ -74,13 +74,36 @@ bool may_be_bundled(const Task& task) {
            Scratch::bytes_for(task.arguments()) <= most_scratch_bytes;
 }
 
+BundleBuilder::Buffers tiled_buffers_of(std::span<const std::shared_ptr<const Task>> tasks) {
+    BundleBuilder::Buffers tiled;
+    for (const std::shared_ptr<const Task>& task : tasks) {
+        for (const Access& access : task->accesses) {
+            if (access.has_gaps() && may_be_bundled(*task)) tiled.insert(access.buffer());
+        }
+    }
+    return tiled;
+}
+
+std::vector<Span> joined(std::vector<Span> spans) {
+    std::ranges::sort(spans, {}, &Span::begin);
+    std::vector<Span> all;
+    for (const Span& span : spans) {
+        if (all.empty() || all.back().end <= span.begin || all.back().buffer != span.buffer) all.push_back(span);
+        all.back().end = std::max(all.back().end, span.end);
+        all.back().writes = all.back().writes || span.writes;
+    }
+    return all;
+}
+
 bool BundleBuilder::suits(const Task& task) const {
     if (members_.empty()) return true;
     const Task& first = *members_.front().task;
     const bool is_alike = host_plan_ ? task.function != nullptr : task.function == nullptr && task.where == first.where;
-    if (!is_alike || task.group != first.group || is_full()) return false;
-    if (private_bytes_ + private_bytes_of(task) > most_private_bytes) return false;
-    if (scratch_bytes_ + Scratch::bytes_for(task.arguments()) > most_scratch_bytes) return false;
+    if (!is_alike || task.group != first.group) return false;
+    const bool is_bounded = length_ == Length::best;
+    if (is_bounded && (is_full() || private_bytes_ + private_bytes_of(task) > most_private_bytes ||
+                       scratch_bytes_ + Scratch::bytes_for(task.arguments()) > most_scratch_bytes))
+        return false;
     for (const Access& access : task.accesses) {
         if (!access.is_ordered() || is_tiled(access)) continue;
         std::size_t known = 0;
@@ -90,7 +113,8 @@ bool BundleBuilder::suits(const Task& task) const {
             if (piece->second.buffer != access.buffer()) return false;
             known += std::min(piece->second.end, access.end()) - std::max(piece->first, access.begin());
         }
-        if (!host_plan_ && known != access.bytes && access.buffer() == nullptr && lent_bytes_ >= full_lent_bytes)
+        if (is_bounded && !host_plan_ && known != access.bytes && access.buffer() == nullptr &&
+            lent_bytes_ >= full_lent_bytes)
             return false;
     }
     return true;
@@ -186,7 +210,8 @@ bool BundleBuilder::add(const std::shared_ptr<const Task>& task) {
     for (const bool reads : {true, false}) {
         for (const Access& access : task->accesses) {
             if (!access.is_ordered() || access.reads != reads) continue;
-            is_tiled(access) ? in_tiled_.push_back(&access) : cover(access);
+            is_tiled(access) ? in_tiled_.push_back({access.begin(), access.end(), access.buffer(), access.writes})
+                             : cover(access);
             if (access.mode != Mode::reduce) ranges.push_back(&access);
         }
     }
@@ -244,21 +269,10 @@ void BundleBuilder::join_folds(const Task& task, std::uint32_t level) {
     });
 }
 
-/// Ranges whose spans overlap make one piece, which is read, and is written if any of them is.
-void BundleBuilder::add_hulls_as_pieces() {
-    std::ranges::sort(in_tiled_, {}, &Access::begin);
-    Piece* open = nullptr;
-    for (const Access* access : in_tiled_) {
-        if (open == nullptr || open->end <= access->begin())
-            open = &pieces_.try_emplace(access->begin(), Piece{0, access->buffer(), true}).first->second;
-        open->end = std::max(open->end, access->end());
-        open->writes = open->writes || access->writes;
-    }
-}
-
 std::shared_ptr<Bundle> BundleBuilder::finish() {
     for (const auto& [begin, fold] : open_folds_) close_fold(fold);
-    add_hulls_as_pieces();
+    for (const Span& span : joined(std::move(in_tiled_)))
+        pieces_.try_emplace(span.begin, Piece{span.end, span.buffer, true, span.writes});
     auto bundle = std::make_shared<Bundle>();
     const Piece* last = nullptr;
     for (const auto& [begin, piece] : pieces_) {
@@ -291,7 +305,7 @@ std::shared_ptr<Bundle> BundleBuilder::finish() {
     bundle->kernel_tasks = std::move(kernel_tasks_);
     if (host_plan_) host_plan_->finish();
     bundle->host_plan = std::move(host_plan_);
-    *this = BundleBuilder(*tiled_);
+    *this = BundleBuilder(*tiled_, length_);
     return bundle->host_plan && bundle->parts.size() > most_host_parts ? nullptr : bundle;
 }
 

@@ -17,12 +17,26 @@ namespace ceria::detail {
 /// Whether a prepared task is nothing but a launch with its packs and folds, or one call of a CPU function, on ranges.
 bool may_be_bundled(const Task& task);
 
+/// A run of bytes that some task names.
+struct Span {
+    std::uintptr_t begin;
+    std::uintptr_t end;
+    BufferState* buffer;
+    bool writes;
+};
+
+/// In address order. Those of one Buffer that overlap become one, which is written if any of them is.
+std::vector<Span> joined(std::vector<Span> spans);
+
 class BundleBuilder {
 public:
     using Buffers = std::set<const BufferState*>;
 
+    /// Whether it ends a bundle where a longer one would be slower.
+    enum class Length : std::uint8_t { best, any };
+
     /// `tiled` has the Buffers of which any task that is added names a range with gaps.
-    explicit BundleBuilder(const Buffers& tiled) : tiled_(&tiled) {}
+    explicit BundleBuilder(const Buffers& tiled, Length length = Length::best) : tiled_(&tiled), length_(length) {}
 
     /// Takes a task that `may_be_bundled`. Returns false, having changed nothing, if it should start another bundle.
     bool add(const std::shared_ptr<const Task>& task);
@@ -55,7 +69,6 @@ private:
     void follow_users(Bundle::Step& step, const Access& access);
     void become_user(const Bundle::Step& step, Bundle::StepId id, const Access& access);
     [[nodiscard]] bool is_tiled(const Access& access) const { return tiled_->contains(access.buffer()) && !host_plan_; }
-    void add_hulls_as_pieces();
     void close_folds_before(const Task& task);
     void close_fold(std::uint32_t fold);
     void join_folds(const Task& task, std::uint32_t level);
@@ -65,8 +78,9 @@ private:
     void for_each_piece(const Access& access, Visit visit);
 
     const Buffers* tiled_;
-    TileOrder tile_order_;                ///< Of the ranges in those Buffers, which have no pieces until the end.
-    std::vector<const Access*> in_tiled_; ///< Those ranges.
+    Length length_;
+    TileOrder tile_order_;       ///< Of the ranges in those Buffers, which have no pieces until the end.
+    std::vector<Span> in_tiled_; ///< Those ranges, with their gaps.
     std::size_t scratch_bytes_ = 0;
     std::vector<Bundle::Member> members_;
     std::vector<Bundle::Fold> folds_;
@@ -79,5 +93,7 @@ private:
     bool has_edges_ = true;
     std::size_t effort_ = 0; ///< How many pieces the members have visited, and how many readers cuts have copied.
 };
+
+BundleBuilder::Buffers tiled_buffers_of(std::span<const std::shared_ptr<const Task>> tasks);
 
 } // namespace ceria::detail

@@ -10,6 +10,12 @@ namespace ceria::detail {
 /// after a task that `lingers`. It may be called again, when the predecessor has come further.
 void follow(Task& earlier, Edge& edge);
 
+/// An epilogue or a timeout can still fail a task after its kernel's turn, too late to stop what follows in a list. And
+/// a delivery needs the value to stay as it is.
+inline bool may_be_followed(const Task& task) {
+    return !task.has_extras || !(task.needs_epilogue() || task.may_deliver() || task.has_timeout());
+}
+
 /// Whether a task is in a device's list, as one command that has yet to run.
 [[nodiscard]] inline bool is_plainly_listed(const Task& task) {
     return task.node.is_listed && !task.may_relay && !task.node.lingers && task.node.commands.size() == 1;

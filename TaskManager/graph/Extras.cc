@@ -56,6 +56,7 @@ void Extras::take_settings(const Extras& model) {
     offset = model.offset;
     deadline = Clock::time_point::max();
     indexed = model.indexed;
+    role = model.role;
 }
 
 } // namespace ceria::detail

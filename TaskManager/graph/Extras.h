@@ -17,6 +17,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -38,15 +39,28 @@ struct Own {
     InternalWork work;
     Places places = 0;
 };
+/// One of the program's too: a copy whose length an earlier task computes.
+struct CountedCopy {
+    std::size_t element_size;
+    bool is_settled = false; ///< Core has read the count.
+};
 struct Replay {
+    /// Of `spawn_while`, whose one task runs the members again and again.
+    struct Loop {
+        Region flag;
+        std::uint64_t rounds_left;
+        bool is_in_round = false;
+    };
+
     std::shared_ptr<Bundle> bundle;
     bool runs_again = false; ///< A kept member has been handed over, so its function has more to spawn. Core's.
     std::vector<std::shared_ptr<Failure>> failures = {}; ///< Of its members. It has no error of its own for those.
+    std::optional<Loop> loop = {};
 };
 /// It is never spawned. It stands for the tasks of one replay, which are its `waits`.
 struct Handle {};
 } // namespace role
-using Role = std::variant<role::Program, role::Own, role::Replay, role::Handle>;
+using Role = std::variant<role::Program, role::Own, role::CountedCopy, role::Replay, role::Handle>;
 
 /// The first global ids of an ND-range.
 using RangeOffset = std::array<std::uint32_t, 3>;

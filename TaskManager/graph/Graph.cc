@@ -3,6 +3,7 @@
 #include "graph/Bundle.h"
 #include "graph/Cancellation.h"
 #include "graph/Edges.h"
+#include "graph/Obstacles.h"
 #include "graph/SegmentJoiner.h"
 #include "support/Pruning.h"
 
@@ -59,29 +60,6 @@ bool leave_few_segments(const Task& task, const Access& access) {
 
 Failure::Range marked_by(const Task& task, std::uintptr_t begin, std::uintptr_t end) {
     return {begin, end, task.parent == nullptr ? std::weak_ptr<Scope>() : task.parent->node.children->link()};
-}
-
-bool is_marked_for(const Task& task, const Segment& segment) {
-    if (!segment.mark || segment.tenure != Tenure::lent) return segment.mark != nullptr;
-    const Failure& mark = *segment.mark;
-    return task.node.serial < (task.group == mark.keeper ? mark.cleared_from : mark.lifted_from);
-}
-
-/// Visits the failures for which a task cannot run: the marks that it would read, and those of tasks that it waits for.
-template <class Visit>
-void for_each_obstacle(const Task& task, Visit visit) {
-    for (const Access& access : task.accesses) {
-        if (!access.reads) continue;
-        for_each_segment(access, [&](const Segment& segment) {
-            // A reduction starts before those ahead of it have ended, so no task's mark can stop it.
-            if (is_marked_for(task, segment) && (access.mode != Mode::reduce || segment.mark->is_loss))
-                visit(segment.mark);
-        });
-    }
-    for (const Task* awaited : task.waits()) {
-        // One that is still running belongs to its worker. If it fails, its end has this task looked at again.
-        if (awaited->node.stage != Node::Stage::running) for_each_failure(*awaited, visit);
-    }
 }
 
 template <class Visit>
@@ -171,7 +149,8 @@ void Graph::add_new_edge(Task& from, Edge edge) {
     edge.needs_end |= needs_ends(to);
     ++to.node.unfinished;
     ++to.node.unlisted;
-    if (!to.node.uses_copies) from.node.feeds_host = true;
+    // A copy with a count sends for its bytes once it knows which it needs.
+    if (!to.node.uses_copies && to.as<role::CountedCopy>() == nullptr) from.node.feeds_host = true;
     // How any other edge is followed depends on what the task's later arguments may add to it.
     if (!edge.is_fold && is_plainly_listed(from)) {
         follow_on_device(from, edge);
@@ -237,6 +216,17 @@ void Graph::link(Task& task, Scope& scope) {
     open_edges_.clear();
     scope.crowd.entries += node.weight;
     if (node.is_extra) scope.crowd.extra_entries += node.weight;
+}
+
+void Graph::shorten_read(Task& task, Access& access, std::size_t bytes) {
+    if (task.node.reads_loosely) make_reads_whole(task);
+    SegmentMap& memory = memory_of(task, access);
+    Access rest = access;
+    rest.data += bytes;
+    rest.bytes -= bytes;
+    rest.first = &memory.cover(rest.region());
+    access.bytes = bytes;
+    leave_segments(task, rest, memory);
 }
 
 void Graph::leave_devices(Task& task) {

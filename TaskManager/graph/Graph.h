@@ -42,6 +42,9 @@ public:
         task.node.reads_loosely = false;
     }
 
+    /// Takes a task off all but the first bytes of a run that it reads.
+    void shorten_read(Task& task, Access& access, std::size_t bytes);
+
     /// Notes that a task will run no kernel from now on, and that its post, if it has one, may change its outputs.
     void leave_devices(Task& task);
 

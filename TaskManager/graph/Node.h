@@ -64,6 +64,7 @@ struct Node {
     bool uses_copies = false;   ///< It counts among its segments' `device_users`.
     bool reads_loosely = false; ///< It may be among some segments' `partial_reads`.
     bool is_awaited = false;    ///< A thread sleeps until it ends.
+    bool watches_ends = false;  ///< It counts among the watchers of `LateEnds`.
     Scope* children = nullptr;
     boost::container::small_vector<Edge, 2> successors;
 
@@ -79,7 +80,7 @@ struct Node {
         weight = unfinished = lingering = unlisted = 0;
         chain = device = no_device;
         stage = Stage::waiting;
-        is_listed = lingers = is_extra = feeds_host = owes_later = reads_loosely = is_awaited = false;
+        is_listed = lingers = is_extra = feeds_host = owes_later = reads_loosely = is_awaited = watches_ends = false;
         successors.clear();
         // A pooled task would otherwise keep the largest list that it ever had.
         if (successors.capacity() > 16) successors.shrink_to_fit();

@@ -230,6 +230,11 @@ struct alignas(cache_line) Task {
     [[nodiscard]] Bundle* bundle() const {
         return as<role::Replay>() != nullptr ? as<role::Replay>()->bundle.get() : nullptr;
     }
+    /// Null unless it is a bundle that runs round after round.
+    [[nodiscard]] role::Replay::Loop* loop() const {
+        role::Replay* const replay = as<role::Replay>();
+        return replay != nullptr && replay->loop ? &*replay->loop : nullptr;
+    }
     [[nodiscard]] bool is_bundle_of_kernels() const { return bundle() != nullptr && kernel != nullptr; }
     /// Whether its parent stands for it and its fellows, and is none of the program's tasks.
     [[nodiscard]] bool is_of_bundle() const { return parent != nullptr && parent->bundle() != nullptr; }

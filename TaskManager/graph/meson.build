@@ -9,6 +9,7 @@ library_sources += files(
   'Graph.cc',
   'HeldError.cc',
   'HostPlan.cc',
+  'LoopBundle.cc',
   'Overlaps.cc',
   'PartialReads.cc',
   'PrivateCopies.cc',

@@ -4,16 +4,27 @@
 
 #include <fmt/core.h>
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
 namespace ceria::detail {
 
+/// The places of a copy's arguments. It has `count` elements of `words` words.
+struct CopyArgument {
+    static constexpr std::size_t from = 0;
+    static constexpr std::size_t to = 1;
+    static constexpr std::size_t count = 2;
+};
+
+/// The ND-range is a multiple of this, so that copies of all sizes have one work-group and share a launch.
+inline constexpr std::size_t copy_group = 256;
+
 /// The source of the kernel `copy`, in that back end's language. `word` is OpenCL's name of an integer type.
 inline std::string copy_source(std::string_view word, Api api) {
     return fmt::format(R"({0}
-KERNEL void copy(GLOBAL const {1}* from, GLOBAL {1}* to, ulong count) {{
-    if (ITEM < count) to[ITEM] = from[ITEM];
+KERNEL void copy(GLOBAL const {1}* from, GLOBAL {1}* to, ulong count, ulong words) {{
+    if (ITEM < count * words) to[ITEM] = from[ITEM];
 }})",
                        facts_of(api).preamble, word);
 }

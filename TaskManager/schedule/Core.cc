@@ -4,6 +4,10 @@
 #include "graph/Bundle.h"
 #include "graph/Cancellation.h"
 #include "graph/Edges.h"
+#include "schedule/CountedCopy.h"
+#include "schedule/Debts.h"
+#include "schedule/Rounds.h"
+#include "schedule/Skipping.h"
 
 #include <ceria/Error.h>
 
@@ -35,45 +39,6 @@ bool may_conclude(const Task& task) {
            (node.children == nullptr || node.children->unfinished == 0);
 }
 
-const Failure* loss_among_outputs(const Task& task) {
-    const Failure* loss = nullptr;
-    for (const Access& access : task.accesses) {
-        if (!access.writes) continue;
-        for_each_segment(access, [&](const Segment& segment) {
-            if (segment.mark && segment.mark->is_loss) loss = segment.mark.get();
-        });
-    }
-    return loss;
-}
-
-/// Whether a task that does not write an output after all must bring home what earlier tasks left there.
-bool is_owed_by(const Task& task, const Segment& segment) {
-    return (is_last_to_write(task, segment) && segment.is_written_back()) || task.looks_at_outputs();
-}
-
-/// If a device has lost what a task's outputs held, and the task has not replaced it, it is the one left to say so.
-void report_loss(Task& task) {
-    const Failure* const loss = loss_among_outputs(task);
-    if (loss == nullptr) return;
-    const std::string cause =
-        fmt::format("{} lost what earlier tasks wrote to its output: {}", loss->task, loss->error.message());
-    task.error = std::make_exception_ptr(error_in<DeviceError>(task, cause));
-    task.failure = nullptr;
-}
-
-/// A skipped task looks again each time, since the predecessors that have ended meanwhile may have left other marks.
-[[gnu::noinline]] void look_for_marks(Task& task) {
-    if (task.error && !task.failure) return;
-    if (std::shared_ptr<Failure> cause = Graph::cause_to_skip(task); cause && cause != task.failure) {
-        task.error = skipped_error(task, *cause);
-        task.failure = std::move(cause);
-    }
-}
-
-void skip_if_marked(const Graph& graph, Task& task) {
-    if (graph.has_had_failure()) look_for_marks(task);
-}
-
 } // namespace
 
 Core::Core(Dispatcher& dispatcher, unsigned cpu_workers, DeviceProxy::Options proxy_options)
@@ -81,6 +46,7 @@ Core::Core(Dispatcher& dispatcher, unsigned cpu_workers, DeviceProxy::Options pr
       host_copies_(cpu_workers), tasks_run_(cpu_workers + 1) {}
 
 void Core::admit(Task& task) {
+    late_ends_.catch_up();
     task.node.restart();
     task.booking.excluded = 0;
     newest_ = &task;
@@ -88,6 +54,8 @@ void Core::admit(Task& task) {
     if (task.priority() != 0) has_priorities_ = true;
     if (graph_.admit(task)) queue_if_ready(task);
     if (task.may_use_device()) lookahead_.admit(task);
+    if (late_ends_.is_on()) [[unlikely]]
+        late_ends_.admit(task);
 }
 
 void Core::admit_started(Task& child) {
@@ -126,7 +94,8 @@ void Core::devices_found(std::span<const DeviceInfo> devices, StoredCosts costs,
     directory_.set_device_count(devices.size());
     for (const DeviceInfo& device : devices) {
         const auto index = static_cast<std::uint16_t>(proxies_.size());
-        roster_.add(std::make_unique<DeviceProxy>(index, device, proxy_options_, graph_, directory_, dispatcher_));
+        roster_.add(
+            std::make_unique<DeviceProxy>(index, device, proxy_options_, graph_, directory_, late_ends_, dispatcher_));
     }
     placement_.open(std::move(costs));
     resume(roster_.end_discovery({std::move(error), graph_.next_serial()}));
@@ -161,11 +130,16 @@ void Core::replied(std::uint16_t device) {
         Task& task = *rest.front().task;
         if (HeldError error = proxy.outcome_of(task, list.graph[rest.front().command])) {
             task.error = std::move(error);
+            late_ends_.add_watcher(task);
             // A follower that is still waiting for room must first see it end.
             for (const Edge& edge : task.node.successors) edge.task->node.chain = Node::no_chain;
         }
         if (task.has_scratch()) task.extras->scratch.release();
-        finish_run(task);
+        if (task.error || !late_ends_.hold(task)) {
+            finish_on_device(task);
+        } else if (task.booking.cost != nullptr) {
+            placement_.unbook(task, agenda_);
+        }
     }
     resume(list.waiters);
     proxy.recycle();
@@ -202,7 +176,11 @@ void Core::work_through_agenda() {
 
 void Core::advance() {
     for (bool is_settled = false; !is_settled;) {
-        start_ready();
+        late_ends_.catch_up();
+        do {
+            while (Task* const held = late_ends_.release()) finish_on_device(*held);
+            start_ready();
+        } while (late_ends_.is_watched());
         is_settled = true;
         for (const auto& proxy : proxies_) {
             proxy->make_room(lookahead_);
@@ -219,6 +197,8 @@ void Core::proceed(Task& task) {
         conclude(task);
     } else {
         start(task);
+        if (late_ends_.is_on()) [[unlikely]]
+            late_ends_.note_start(task);
     }
 }
 
@@ -235,7 +215,10 @@ inline void Core::consider(Task& task) { // NOLINT(misc-no-recursion): as for `l
 inline void Core::queue_if_ready(Task& task) {
     Node& node = task.node;
     const bool can_follow = node.unlisted == 0 && node.chain != Node::no_chain;
-    if (node.unfinished != 0 && !can_follow) return;
+    if (node.unfinished != 0 && !can_follow) {
+        if (late_ends_.is_on() && (!node.uses_copies || node.chain == Node::no_chain)) late_ends_.add_watcher(task);
+        return;
+    }
     node.stage = Stage::queued;
     agenda_.push_back(&task);
 }
@@ -270,6 +253,7 @@ void Core::start(Task& task) {
         if (!task.error && is_cancelled(task)) task.error = cancelled_error(task);
         skip_if_marked(graph_, task);
     }
+    if (task.has_extras && !is_ready_to_run(task)) return;
     if (task.awaits_folds() && host_copies_.are_too_many()) return router_.wait_for_earlier_reduction(task);
     if (!task.error && task.node.device != Node::on_host && (task.may_use_device() || task.is_bundle_of_kernels())) {
         const Route route = router_.route(task);
@@ -282,6 +266,15 @@ void Core::start(Task& task) {
     } else {
         start_on_host(task);
     }
+}
+
+/// A loop and a copy with a count must first read a value. If this returns false, the task waits for that or is ending.
+bool Core::is_ready_to_run(Task& task) {
+    if (task.loop() == nullptr)
+        return task.error || task.as<role::CountedCopy>() == nullptr || settle_count(task, graph_, mover_);
+    const Round round = begin_round(task, graph_, mover_);
+    if (round == Round::none) conclude_unrun(task);
+    return round == Round::runs;
 }
 
 void Core::start_internal(Task& task) {
@@ -375,6 +368,14 @@ void Core::conclude_unrun(Task& task) {
     finish_run(task);
 }
 
+/// All the write-backs that were left for later start at once. Else each link of a chain would wait for the one before.
+inline void Core::finish_on_device(Task& task) {
+    if (const Bundle* const bundle = task.bundle()) members_run_whole_ += bundle->members.size();
+    if (task.node.owes_later) [[unlikely]]
+        mover_.start_write_backs(task);
+    finish_run(task);
+}
+
 inline void Core::finish_run(Task& task) {
     Node& node = task.node;
     if (task.booking.cost != nullptr) placement_.unbook(task, agenda_);
@@ -399,6 +400,7 @@ void Core::conclude(Task& task) {
         if (!task.error && graph_.has_had_failure()) report_loss(task);
         task.node.owes_later = false;
     }
+    if (task.loop() != nullptr && end_round(task)) return agenda_.push_back(&task);
     if (task.must_fold()) {
         const bool folds = !task.error && !task.is_empty;
         const auto is_target = [&](std::size_t argument, const Segment& segment) {
@@ -424,11 +426,7 @@ void Core::conclude(Task& task) {
 }
 
 void Core::end(Task& task) {
-    if (const Bundle* bundle = task.bundle()) {
-        ++own_tasks_ended_;
-        if (task.node.device != Node::on_host && task.is_bundle_of_kernels())
-            members_run_whole_ += bundle->members.size();
-    }
+    if (task.bundle() != nullptr) ++own_tasks_ended_;
     if (task.internal_work() != InternalWork::none) {
         ++own_tasks_ended_;
         if (task.failure) task.failure->is_known = true;
@@ -455,6 +453,7 @@ void Core::end(Task& task) {
         consider(*parent);
     }
     if (task.may_use_device()) lookahead_.end_one();
+    if (task.node.watches_ends) late_ends_.drop_watcher();
 
     ++tasks_ended_;
     Group* const group = task.group;

@@ -11,6 +11,7 @@
 #include "schedule/DeviceRouter.h"
 #include "schedule/Dispatcher.h"
 #include "schedule/HostCopies.h"
+#include "schedule/LateEnds.h"
 #include "schedule/Lookahead.h"
 #include "schedule/Placement.h"
 
@@ -63,6 +64,7 @@ public:
     Awareness& awareness() { return awareness_; }
     Completions& completions() { return completions_; }
     Graph& graph() { return graph_; }
+    LateEnds& late_ends() { return late_ends_; }
     [[nodiscard]] const DeviceProxies& proxies() const { return proxies_; }
     DataMover& mover() { return mover_; }
     [[nodiscard]] StoredCosts costs() const { return placement_.costs(); }
@@ -83,11 +85,13 @@ private:
     void work_through_agenda();
     void proceed(Task& task);
     void start(Task& task);
+    bool is_ready_to_run(Task& task);
     void start_internal(Task& task);
     void start_on_host(Task& task);
     void announce(Task& task);
     void release_followers(Task& task);
     void conclude_unrun(Task& task);
+    void finish_on_device(Task& task);
     void finish_run(Task& task);
     void conclude(Task& task);
     void end(Task& task);
@@ -96,6 +100,7 @@ private:
     DeviceProxy::Options proxy_options_;
     Directory directory_;
     Graph graph_{directory_};
+    LateEnds late_ends_;
     Awareness awareness_{graph_};
     Completions completions_{graph_, awareness_};
     DeviceRoster roster_{dispatcher_};
@@ -114,8 +119,8 @@ private:
     bool has_priorities_ = false;  ///< Some task has had one, so the agenda needs sorting.
 
     std::uint64_t tasks_ended_ = 0;
-    std::uint64_t own_tasks_ended_ = 0; ///< The internal tasks and bundles among those.
-    std::uint64_t members_run_whole_ = 0;
+    std::uint64_t own_tasks_ended_ = 0;    ///< The internal tasks and bundles among those.
+    std::uint64_t members_run_whole_ = 0;  ///< In bundles that a device has answered for.
     std::vector<std::uint64_t> tasks_run_; ///< By each CPU worker, then by the I/O workers.
 };
 

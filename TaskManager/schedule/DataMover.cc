@@ -1,8 +1,34 @@
 #include "schedule/DataMover.h"
 
+#include "schedule/Debts.h"
+
 #include <ceria/Error.h>
 
+#include <algorithm>
+
 namespace ceria::detail {
+
+bool DataMover::gather_within(Task& task, const Region& bytes) {
+    if (task.node.reads_loosely) Graph::make_reads_whole(task);
+    const auto has_them = [&](const Access& access) { return access.is_ordered() && access.region().contains(bytes); };
+    Segment& first = graph_.memory_of(task, *std::ranges::find_if(task.accesses, has_them)).cover(bytes);
+    Task* waiter = &task;
+    for_each_segment(first, bytes, [&](Segment& segment) {
+        if (!directory_.is_home(segment))
+            proxies_[segment.residence.source]->fetch(segment, std::exchange(waiter, nullptr));
+    });
+    return waiter != nullptr;
+}
+
+void DataMover::start_write_backs(Task& task) {
+    for (const Access& access : task.accesses) {
+        if (!access.writes) continue;
+        for_each_segment(access, [&](Segment& segment) {
+            if (segment.residence.is_stale && is_owed_by(task, segment))
+                proxies_[segment.residence.source]->fetch(segment, nullptr);
+        });
+    }
+}
 
 bool DataMover::deliver(Task& task) {
     const std::size_t arguments = task.accesses.size();

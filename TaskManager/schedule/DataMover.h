@@ -40,6 +40,11 @@ public:
         return waiter != nullptr;
     }
 
+    /// Sends for some bytes that the task names, and for no others.
+    bool gather_within(Task& task, const Region& bytes);
+    /// Sends for what a task that has run left for its end, and does not have it wait.
+    void start_write_backs(Task& task);
+
     /// Copies a prefetch's range, or the outputs that are written through, to their devices. A copy that cannot be
     /// made is left out, since the value is safe where it is.
     bool deliver(Task& task);

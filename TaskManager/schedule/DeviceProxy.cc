@@ -16,10 +16,10 @@ constexpr std::uint64_t lists_between_hopes = 1024;
 } // namespace
 
 DeviceProxy::DeviceProxy(std::uint16_t device, const DeviceInfo& info, Options options, Graph& graph,
-                         Directory& directory, Dispatcher& dispatcher)
+                         Directory& directory, LateEnds& late_ends, Dispatcher& dispatcher)
     : shares_cores(info.kind == DeviceInfo::Kind::cpu), apis(apis_of(info)), programs(device, dispatcher),
       device_(device), options_(options), graph_(graph), directory_(directory), dispatcher_(dispatcher),
-      writer_(graph, directory, device), evictor_(directory, writer_, device) {
+      writer_(graph, directory, late_ends, device), evictor_(directory, writer_, device) {
     stats.where = gpu(device);
     stats.name = info.name;
     open_list();
@@ -151,6 +151,7 @@ void DeviceProxy::make_room(Lookahead& lookahead) {
         if (outcome.is_partial) send();
         outcome = evictor_.evict(needed, budget_->usable(), backlog_, lookahead);
         stats.evictions += outcome.evicted;
+        if (has_evicted()) writer_.note_eviction();
     } while (outcome.is_partial && !outcome.has_freed && !writer_.is_empty() && sent_.size() + 1 < options_.slots);
     if (outcome.has_freed) is_starved_ = false;
     if (outcome.has_freed || sent_.empty()) ++rounds_;

@@ -36,7 +36,7 @@ public:
     };
 
     DeviceProxy(std::uint16_t device, const DeviceInfo& info, Options options, Graph& graph, Directory& directory,
-                Dispatcher& dispatcher);
+                LateEnds& late_ends, Dispatcher& dispatcher);
 
     /// The entry by which it would run a task, or null.
     [[nodiscard]] const KernelEntry* entry_of(const Task& task) const { return entry_for(*task.kernel, apis); }

@@ -2,6 +2,7 @@
 
 #include "graph/Bundle.h"
 #include "graph/Cancellation.h"
+#include "graph/Edges.h"
 #include "schedule/ReplayWriter.h"
 
 #include <ceria/Error.h>
@@ -149,11 +150,16 @@ Route DeviceRouter::recover(Task& task) {
     return true;
 }
 
-/// A device that has the source, if the host lacks that or the device has the target too. Else the host.
+/// A device that has the source, if the host lacks that or the device has the target too. Else the host. A copy with a
+/// count keeps the rest of its target, so it goes to where that is, or is wanted.
 [[gnu::noinline]] std::int16_t DeviceRouter::place_of_copy(const Task& task) const {
     std::int16_t place = Node::on_host;
     const Access& to = task.accesses[1];
     if (!task.accesses[0].is_ordered() || !to.is_ordered()) return place;
+    if (const Residence& rest = to.first->residence; to.reads && !rest.is_zero) {
+        const bool is_there = rest.is_stale && (roster_.allowed_for(task) & device_place(rest.source)) != 0;
+        return is_there ? static_cast<std::int16_t>(rest.source) : place;
+    }
     for_each_segment(task.accesses[0], [&](const Segment& segment) {
         for (const Copy* holder : segment.residence.holders) {
             const bool is_shorter =
@@ -168,8 +174,9 @@ Route DeviceRouter::recover(Task& task) {
 bool DeviceRouter::place_bundle(Task& task) {
     Bundle& bundle = *task.bundle();
     const Places allowed = roster_.allowed_for(bundle);
-    // Several devices would gain more by sharing out its members.
-    if (allowed == 0 || (!std::has_single_bit(allowed) && !bundle.is_chain)) bundle.is_unsuited = true;
+    // Several devices would gain more by sharing out its members. But a loop's would go through the host in each round.
+    if (allowed == 0 || (!std::has_single_bit(allowed) && !bundle.is_chain && task.loop() == nullptr))
+        bundle.is_unsuited = true;
     Node& node = task.node;
     if (bundle.is_unsuited || is_cancelled(task) || (graph_.has_had_failure() && Graph::cause_to_skip(task))) {
         node.device = Node::on_host;
@@ -293,7 +300,7 @@ Route DeviceRouter::list_bundle(Task& task, DeviceProxy& proxy) {
         if (!writer) return Route::host;
     }
     if (!proxy.admits(task) || !gather(task, proxy, nullptr) || !proxy.add(task, *writer)) return Route::parked;
-    task.node.is_listed = !task.may_deliver();
+    task.node.is_listed = !task.may_deliver() && task.loop() == nullptr;
     return Route::listed;
 }
 

@@ -25,12 +25,6 @@ enum class Route : std::uint8_t {
     host,
 };
 
-/// An epilogue or a timeout can still fail a task after its kernel's turn, too late to stop what follows in a list. And
-/// a delivery needs the value to stay as it is.
-inline bool may_be_followed(const Task& task) {
-    return !task.has_extras || !(task.needs_epilogue() || task.may_deliver() || task.has_timeout());
-}
-
 /// Takes a task or a replay's bundle to a device's list: it chooses the device, and then sees to the programs, room in
 /// the list, and the data. Part of Core.
 class DeviceRouter {

@@ -2,6 +2,7 @@
 
 #include "check/Inspection.h"
 #include "graph/Overlaps.h"
+#include "schedule/Debts.h"
 
 #include <algorithm>
 
@@ -44,16 +45,6 @@ DeviceAddress host_address_of(const Task& task, const Listing& listing, const Bi
     if (const std::span<std::byte> shadow = shadow_of(task, range); !shadow.empty())
         return {0, address_of(&shadow[Inspection::guard_bytes])};
     return {0, access.mode == Mode::reduce ? address_of(access.particulars->copies->at(0)) : access.begin()};
-}
-
-/// Whether the task that last wrote a segment on a device must bring it home.
-///
-/// Where a later task is due to write the bytes the debt passes to it, unless the host will want them first.
-inline bool owes(const Task& task, const Segment& segment) {
-    const bool is_last = is_last_to_write(task, segment);
-    if ((is_last && segment.is_written_back()) || task.looks_at_outputs() || segment.goes_through(host_place))
-        return true;
-    return task.node.feeds_host && segment.users > segment.device_users && (is_last || segment.tenure == Tenure::lent);
 }
 
 } // namespace
@@ -381,7 +372,9 @@ void ListWriter::use_own_copy(const Task& task, const Listing& listing, const Bi
     for_each_segment(access, [&](Segment& segment) {
         const std::uint64_t bytes = copies_.supply(segment, copy);
         count(bytes);
-        if (bytes == 0 || !list_->is_traced) return;
+        if (bytes == 0) return;
+        if (segment.tenure == Tenure::lent && !has_evicted_) late_ends_.note_upload(segment.begin);
+        if (!list_->is_traced) return;
         const auto argument =
             task.bundle() != nullptr ? 0 : static_cast<std::uint32_t>(&access - task.accesses.data() + 1);
         prefetch_ahead(list_->supplies);
@@ -484,7 +477,8 @@ void ListWriter::add_owed_downloads(const Task* newest) {
     list_bytes_ -= std::exchange(expected_downloads_, 0);
     for (; !in_place_ && staged_members_ < list_->members.size(); ++staged_members_) {
         Task& task = *list_->members[staged_members_].task;
-        if (!writes_for_host_ && !task.node.feeds_host && !task.looks_at_outputs()) continue;
+        if (!writes_for_host_ && !task.node.feeds_host && !task.looks_at_outputs() && task.loop() == nullptr) continue;
+        const bool ends_late = late_ends_.would_hold(task);
         for (const Access& access : task.accesses) {
             if (!access.writes) continue;
             for_each_segment(access, [&](Segment& segment) {
@@ -494,6 +488,9 @@ void ListWriter::add_owed_downloads(const Task* newest) {
                 if (&task == newest && list_->members.size() == 1 && access.bytes >= full_stage_bytes &&
                     !task.looks_at_outputs() && !segment.goes_through(host_place)) {
                     task.node.owes_later = true;
+                } else if (ends_late && segment.tenure == Tenure::lent) {
+                    task.node.owes_later = true;
+                    late_ends_.note_debt_put_off();
                 } else {
                     copies_.write_back(segment);
                     list_bytes_ += segment.bytes();

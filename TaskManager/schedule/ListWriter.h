@@ -9,6 +9,7 @@
 #include "schedule/CopyFinder.h"
 #include "schedule/CopyWriter.h"
 #include "schedule/FoldWriter.h"
+#include "schedule/LateEnds.h"
 #include "schedule/LaunchWriter.h"
 #include "schedule/PackWriter.h"
 #include "schedule/ReplayWriter.h"
@@ -35,8 +36,8 @@ struct Listing {
 /// Fills a device's open list: it places each task's ranges, and adds the copies that the task needs and owes.
 class ListWriter {
 public:
-    ListWriter(Graph& graph, Directory& directory, std::uint16_t device)
-        : graph_(graph), directory_(directory), device_(device) {}
+    ListWriter(Graph& graph, Directory& directory, LateEnds& late_ends, std::uint16_t device)
+        : graph_(graph), directory_(directory), late_ends_(late_ends), device_(device) {}
 
     /// Goes on in a new, empty list that has its number.
     void start(TaskList& list);
@@ -45,6 +46,8 @@ public:
     void work_in_place();
     /// Keeps lists short enough that several fit in the budget. Call it before the first task is added.
     void fit_to(const Budget& budget);
+    /// From now on an upload may be of bytes that were evicted.
+    void note_eviction() { has_evicted_ = true; }
     /// Keeps lists of native functions short, given what their tasks have taken of late.
     void fit_to_natives(float seconds_each);
 
@@ -116,8 +119,10 @@ private:
 
     Graph& graph_;
     Directory& directory_;
+    LateEnds& late_ends_;
     std::uint16_t device_;
     bool in_place_ = false;
+    bool has_evicted_ = false;
     CommandWriter commands_;
     CopyFinder finder_{directory_, commands_, device_};
     CopyWriter copies_{directory_, commands_, finder_, device_};

@@ -7,6 +7,7 @@ library_sources += files(
   'CopyWriter.cc',
   'Core.cc',
   'Costs.cc',
+  'CountedCopy.cc',
   'DataMover.cc',
   'DeviceProxy.cc',
   'DeviceRoster.cc',
@@ -14,6 +15,7 @@ library_sources += files(
   'Evictor.cc',
   'FoldWriter.cc',
   'HostCopies.cc',
+  'LateEnds.cc',
   'LaunchWriter.cc',
   'ListWriter.cc',
   'MoveLog.cc',
@@ -21,5 +23,7 @@ library_sources += files(
   'Placement.cc',
   'Programs.cc',
   'ReplayWriter.cc',
+  'Rounds.cc',
+  'Skipping.cc',
   'StandIns.cc',
 )

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ceria/Argument.h>
 #include <ceria/detail/Type.h>
 
 #include <cstddef>
@@ -23,6 +24,13 @@ bool is_copied_verbatim(const Type& given, const Type& wanted);
 /// Copies a value that `feeds_value`, converting a number. Returns false if the number does not fit: only a
 /// floating-point number may be rounded, and only to another one.
 [[nodiscard]] bool copy_value(const Type& given, const void* from, const Type& wanted, void* to);
+
+/// Whether it is `in` of a single integer or `bool`.
+inline bool is_one_integer(const Argument& range) {
+    const Type* const type = range.type;
+    return range.mode == Mode::in && range.count == 1 && range.data != nullptr && type->is_number &&
+           type->scalar != Scalar::f32 && type->scalar != Scalar::f64;
+}
 
 /// A number's text, for a message.
 std::string number_text(const Type& type, const void* number);

@@ -90,6 +90,66 @@ TEST_CASE_METHOD(Workshop, "elements of any size and alignment are copied whole"
     check(std::array<double, 3>{1, 2, 3});
 }
 
+TEST_CASE_METHOD(Workshop, "a copy with a count moves that many elements and keeps the rest", "[device][portable]") {
+    Config config = plain_config();
+    config.check = GENERATE(false, true);
+    start(GENERATE(Bench::real, Bench::real_in_place), config);
+    constexpr std::size_t size = 600;
+    Dice dice(2);
+    Words lent = counting(size, 7000);
+    const std::array buffers{manager->adopt(counting(size)), manager->adopt(counting(size, 2000))};
+    std::array expected{lent, counting(size), counting(size, 2000)};
+    const auto on = [&](std::size_t store, auto use) { store == 0 ? use(lent) : use(buffers.at(store - 1)); };
+    const Buffer<Word> count = manager->allocate<Word>(1);
+    for (int i = 0; i < 60; ++i) {
+        const std::size_t from = dice.below(3);
+        const std::size_t to = (from + 1 + dice.below(2)) % 3;
+        const auto wanted = static_cast<Word>(dice.pick<std::size_t>({0, 1, size, dice.below(size)}));
+        count.write()[0] = wanted - 1;
+        task(Increment, GPU_ANY, inout(count)).spawn();
+        for (const std::size_t store : {from, to}) {
+            if (dice.one_in(2)) continue;
+            on(store, [&](auto& range) { task(Increment, GPU_ANY, inout(range)).spawn(); });
+            for (Word& word : expected[store]) ++word;
+        }
+        const Where where = dice.pick({ANY, ANY, CPU_ANY, GPU_ANY});
+        on(from, [&](auto& source) {
+            on(to, [&](auto& target) {
+                const auto spawn = [&] { manager->create_copy(source, target, in(count)).set_cpu(where).spawn(); };
+                dice.one_in(4) ? static_cast<void>(manager->record(spawn).spawn()) : spawn();
+            });
+        });
+        std::copy_n(expected[from].begin(), wanted, expected[to].begin());
+    }
+    manager->wait_all();
+    CHECK(bool(std::array{lent, contents(buffers[0]), contents(buffers[1])} == expected));
+}
+
+TEST_CASE_METHOD(Workshop, "a result of unknown length costs only its own bytes, and its count's") {
+    start();
+    const Buffer<Word> found = manager->allocate<Word>(10000);
+    task(Number, GPU_ANY, overwrite(found)).spawn();
+    Words result(found.size(), 9);
+    manager->create_copy(found, result, in(found.slice(5000, 1))).set_cpu(CPU_ANY).spawn().wait();
+    CHECK(downloaded() == (5000 + 1) * sizeof(Word));
+    CHECK(Words(result.begin() + 4998, result.begin() + 5001) == Words{4998, 4999, 9});
+}
+
+TEST_CASE_METHOD(Workshop, "a count that does not suit fails the copy, which leaves its target as it was") {
+    start();
+    const Words from = counting(4);
+    Words to(4);
+    const int count = GENERATE(5, -1);
+    task(Increment, GPU_ANY, inout(to)).spawn();
+    const HTask copy = manager->create_copy(from, to, in(count)).set_cpu(CPU_ANY).spawn();
+    const std::string message = message_of<ArgumentError>([&] { copy.wait(); });
+    CHECK_HOLDS(message, "task \"copy\" (CopyTest.cc:");
+    CHECK_HOLDS(message, "its count is " + std::to_string(count) + ", but its ranges have 4 elements");
+    CHECK(to == Words(4, 1));
+    const float real = 1;
+    CHECK_HOLDS(message_of<ArgumentError>([&] { manager->create_copy(from, to, in(real)).spawn(); }), "one integer");
+}
+
 TEST_CASE("a copy between unequal sizes is refused, and a program with no kernel looks for no device") {
     Script script;
     TaskManager manager(plain_config(), script.backend());

@@ -7,7 +7,7 @@ test_sources += files(
   'ExitTest.cc',
   'HostProcessTest.cc',
   'HostReplayTest.cc',
-  'MisuseTest.cc',
+  'LoopTest.cc', 'MisuseTest.cc',
   'ProgramCodeTest.cc',
   'RecordingTest.cc',
   'ReplayHandleTest.cc',

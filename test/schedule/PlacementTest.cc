@@ -43,7 +43,8 @@ struct Market {
     Market() {
         directory.set_device_count(1);
         proxies.push_back(std::make_unique<DeviceProxy>(0, DeviceInfo{"card", "", DeviceInfo::Kind::gpu},
-                                                        DeviceProxy::Options{}, graph, directory, dispatcher));
+                                                        DeviceProxy::Options{}, graph, directory, late_ends,
+                                                        dispatcher));
         placement.open({});
     }
 
@@ -105,6 +106,7 @@ struct Market {
 
     Silent dispatcher;
     Directory directory;
+    LateEnds late_ends;
     Graph graph{directory};
     DeviceProxies proxies;
     Placement placement{directory, proxies, 4};

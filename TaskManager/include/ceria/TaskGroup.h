@@ -50,7 +50,14 @@ public:
     [[nodiscard]] HTask create_copy(From&& from, To&& to, const char* file = __builtin_FILE(),
                                     int line = __builtin_LINE()) {
         const auto [source, target] = detail::ends_of_copy(std::forward<From>(from), std::forward<To>(to));
-        return create_copy_of(source, target, file, line);
+        return create_copy_of(source, target, nullptr, file, line);
+    }
+    /// As `TaskManager::create_copy`, with a count.
+    template <class From, class To>
+    [[nodiscard]] HTask create_copy(From&& from, To&& to, const detail::Argument& count,
+                                    const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+        const auto [source, target] = detail::ends_of_copy(std::forward<From>(from), std::forward<To>(to));
+        return create_copy_of(source, target, &count, file, line);
     }
 
     /// As `TaskManager::create_sync_task`.
@@ -68,7 +75,8 @@ public:
 
 private:
     HTask create(detail::Job& job, std::span<const detail::Argument> arguments);
-    HTask create_copy_of(const detail::Argument& from, const detail::Argument& to, const char* file, int line);
+    HTask create_copy_of(const detail::Argument& from, const detail::Argument& to, const detail::Argument* count,
+                         const char* file, int line);
     HTask take_in(detail::Task& task);
 
     detail::Runtime* runtime_; ///< It lives until its last group has ended.

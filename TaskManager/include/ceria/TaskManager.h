@@ -97,12 +97,22 @@ public:
     [[nodiscard]] HTask create_task(detail::Job job, const Arguments& arguments);
 
     /// Makes a task that copies one range to another with as many elements of the same type, by the shortest way.
-    /// Either may be a Buffer or a tile, whose elements count row by row. Throws `ArgumentError` if the sizes differ.
+    /// Either may be a Buffer, a tile or a box, whose elements count row by row. Throws `ArgumentError` if the sizes
+    /// differ.
     template <class From, class To>
     [[nodiscard]] HTask create_copy(From&& from, To&& to, const char* file = __builtin_FILE(),
                                     int line = __builtin_LINE()) {
         const auto [source, target] = detail::ends_of_copy(std::forward<From>(from), std::forward<To>(to));
-        return create_copy_of(source, target, file, line);
+        return create_copy_of(source, target, nullptr, file, line);
+    }
+    /// The same, but it copies only the first `count` elements, and leaves the rest of `to` as it is. `count` is
+    /// `in(x)` of one integer, which an earlier task may compute. If that is more than the ranges have, the task fails
+    /// with `ArgumentError`.
+    template <class From, class To>
+    [[nodiscard]] HTask create_copy(From&& from, To&& to, const detail::Argument& count,
+                                    const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+        const auto [source, target] = detail::ends_of_copy(std::forward<From>(from), std::forward<To>(to));
+        return create_copy_of(source, target, &count, file, line);
     }
 
     /// Makes a task that does nothing. It is there to wait for tasks or tags, to carry a tag and to run a post.
@@ -215,7 +225,8 @@ private:
     void register_native(detail::CommandId command, std::unique_ptr<detail::NativeFunction> function,
                          NativeOptions options);
     HTask create(detail::Job& job, std::span<const detail::Argument> arguments);
-    HTask create_copy_of(const detail::Argument& from, const detail::Argument& to, const char* file, int line);
+    HTask create_copy_of(const detail::Argument& from, const detail::Argument& to, const detail::Argument* count,
+                         const char* file, int line);
     void visit_workers(Where where, std::string_view backend, const std::function<void(Where, const void*)>& visit);
     std::shared_ptr<detail::BufferState> allocate_bytes(std::size_t count, const detail::Type& type, void*& data);
     std::shared_ptr<detail::BufferState> adopt_bytes(detail::Bytes bytes, std::shared_ptr<void> owner, bool is_const);

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "graph/Graph.h"
+#include "schedule/DataMover.h"
+
+namespace ceria::detail {
+
+/// Reads the count of a copy that has one, so that no more of its source is moved than it copies. A count that does not
+/// suit becomes the task's error. Returns false if the task now waits for its predecessors, or for the count.
+bool settle_count(Task& copy, Graph& graph, DataMover& mover);
+
+} // namespace ceria::detail

@@ -1,0 +1,134 @@
+#include "Catch.h"
+#include "Gate.h"
+#include "Workshop.h"
+
+#include <atomic>
+#include <stdexcept>
+#include <thread>
+
+namespace loop_test {
+
+using namespace ceria;
+using namespace ceria::test;
+
+namespace {
+
+enum OwnCommand { Below = 10 };
+
+/// Loops that count up to a limit.
+struct Loops : Workshop {
+    void open(Bench bench, const Config& config = plain_config()) {
+        start(bench, config);
+        script.kernels.push_back({"below", "pvp", [](const ScriptedCall& call) {
+                                      *call.words(2) = *call.words(0) < call.value(1) ? 1 : 0;
+                                  }});
+        if (bench == Bench::scripted) return manager->gpu_register_source(Below, "", "below");
+        register_kernel(*manager, Below,
+                        "kernel void below(global const uint* x, uint limit, global uint* go) { *go = *x < limit; }",
+                        "below");
+    }
+
+    template <class Counts, class Flag>
+    Recording counting_to(Word limit, Counts& counts, Flag& flag, Where where) {
+        return manager->record([&] {
+            task(Increment, where, inout(counts)).spawn();
+            manager->create_task(Below, in(counts), limit, overwrite(flag)).no_NDrange().set_cpu(GPU_ANY).spawn();
+        });
+    }
+
+    void check_counts(Where where) {
+        Words lent(100);
+        Word go = 1;
+        const Recording on_lent = counting_to(7, lent, go, where);
+        on_lent.spawn_while(in(go), 5);
+        Words seen(100);
+        task(Assign, GPU_ANY, in(lent), overwrite(seen)).spawn();
+        on_lent.spawn_while(in(go), 100).wait();
+        CHECK(lent == Words(100, 7));
+        on_lent.spawn_while(in(go), 100);
+        manager->wait_all();
+        CHECK(seen == Words(100, 5));
+        CHECK(lent == Words(100, 7));
+        CHECK(manager->stats().tasks == 2 * 7 + 1);
+
+        const Buffer<Word> counts = manager->allocate<Word>(100);
+        const Buffer<Word> flag = manager->adopt(Words{1});
+        counting_to(30, counts, flag, where).spawn_while(in(flag), 100);
+        CHECK(contents(counts) == Words(100, 30));
+    }
+};
+
+} // namespace
+
+TEST_CASE_METHOD(Loops,
+                 "a loop runs until its flag is zero or its rounds are spent, in its place in the serial order") {
+    const unsigned seed = GENERATE(range(0U, 20U));
+    CAPTURE(seed);
+    vary_devices(seed);
+    Config config = plain_config();
+    config.check = seed % 7 == 3;
+    open(Bench::scripted, config);
+    check_counts(GENERATE(GPU_ANY, CPU_ANY));
+}
+
+TEST_CASE_METHOD(Loops, "a loop gives the same on a real device", "[device][portable]") {
+    open(GENERATE(Bench::real, Bench::real_in_place));
+    check_counts(GENERATE(GPU_ANY, CPU_ANY));
+}
+
+TEST_CASE_METHOD(Loops, "a loop of kernels moves only its flag, in one list a round, and its caller does not wait") {
+    open(Bench::scripted);
+    const Buffer<Word> counts = manager->allocate<Word>(1000);
+    const Buffer<Word> flag = manager->adopt(Words{1});
+    Gate gate;
+    manager->create_task([&](std::span<const Word>) { gate.pass(); }, in(flag)).spawn();
+    const HTask loop = counting_to(50, counts, flag, GPU_ANY).spawn_while(in(flag), 100);
+    CHECK_FALSE(loop.done());
+    gate.open();
+    loop.wait();
+    CHECK(uploaded() == sizeof(Word));
+    CHECK(downloaded() == 50 * sizeof(Word));
+    CHECK(manager->stats().lists == 50);
+}
+
+TEST_CASE_METHOD(Loops, "a loop ends at a failure or a cancel, and is skipped if an input is marked") {
+    open(Bench::scripted);
+    std::atomic<Word> rounds = 0;
+    Word go = 1;
+    const auto step = [&](Word&) {
+        if (++rounds == 3) throw std::runtime_error("third");
+    };
+    const Recording failing = manager->record([&] { manager->create_task(step, inout(go)).spawn(); });
+    const HTask first = failing.spawn_while(in(go), 100);
+    const HTask second = failing.spawn_while(in(go), 100);
+    CHECK_THROWS_AS(second.wait(), Skipped);
+    CHECK_THROWS_WITH(first.wait(), "third");
+    CHECK(rounds == 3);
+
+    const Buffer<Word> counts = manager->allocate<Word>(1);
+    const Buffer<Word> flag = manager->adopt(Words{1});
+    const HTask endless = counting_to(UINT32_MAX, counts, flag, GPU_ANY).spawn_while(in(flag), UINT64_MAX);
+    while (manager->stats().lists < 5) std::this_thread::yield();
+    endless.cancel();
+    CHECK_THROWS_AS(endless.wait(), Cancelled);
+}
+
+TEST_CASE_METHOD(Loops, "a loop that could not work is refused with the cause") {
+    open(Bench::scripted);
+    Words counts(2);
+    Word go = 1;
+    Word other = 1;
+    float real = 1;
+    const Recording step = counting_to(3, counts, go, GPU_ANY);
+    CHECK_HOLDS(message_of<ArgumentError>([&] { step.spawn_while(in(other), 9); }), "no recorded task writes the flag");
+    CHECK_HOLDS(message_of<ArgumentError>([&] { step.spawn_while(in(real), 9); }), "one integer or bool");
+    CHECK_HOLDS(message_of<ArgumentError>([&] { step.spawn_while(in(counts), 9); }), "one integer or bool");
+    CHECK_HOLDS(message_of<UsageError>([&] { counting_to(3, counts, go, cpu(0)).spawn_while(in(go), 9); }),
+                "is set to one CPU worker, so it cannot be in a loop");
+    const HTask inside = manager->create_task([&] { step.spawn_while(in(go), 9); }).spawn();
+    CHECK_HOLDS(message_of<UsageError>([&] { inside.wait(); }), "only the program may loop");
+    step.spawn_while(in(go), 0).wait();
+    CHECK(counts == Words(2));
+}
+
+} // namespace loop_test
