@@ -43,11 +43,12 @@ struct Batch {
         Text name;
     };
 
-    enum class Use : std::uint8_t { read, reduce, commute, write };
+    enum class Use : std::uint8_t { read, reduce, commute, update, write };
 
     struct Touch {
         Region region;
         Use use;
+        std::uint32_t argument; ///< From 1.
     };
 
     /// It takes its share of `touches` and of `awaited` in turn. Its id follows that of the spawn before it.
@@ -71,7 +72,8 @@ struct Batch {
         Kind kind;
     };
 
-    /// What a device did for one step of a plan. A launch takes its share of `launched` in turn.
+    /// What a device did for one step of a plan. A launch takes its share of `launched` in turn. A `fold` is a launch
+    /// of any kernel of Ceria's own, whose name is in the label.
     struct Command {
         enum class Kind : std::uint8_t { upload, download, kernel, fold, move, fill };
 
@@ -80,6 +82,7 @@ struct Batch {
         std::uint64_t bytes = 0;
         Label label = {};
         Text why_not_fused = {};
+        std::uint64_t items = 0; ///< The work items of a launch, where they are known.
         std::uint32_t tasks = 0;
         std::uint16_t device = 0;
         std::uint8_t slot = 0;
@@ -105,6 +108,46 @@ struct Batch {
         std::uint32_t argument = 0; ///< From 1. A replay has 0 for all its ranges.
         std::uint16_t device = 0;
         bool is_inout = false;
+    };
+
+    /// An argument of one site's tasks, for which a device did something beside their kernel.
+    struct Owner {
+        /// A tile is one with gaps that the kernel gets packed. Any other range is `lent`, or part of a `buffer`.
+        enum class Range : std::uint8_t { buffer, lent, tile, lent_tile, reduction };
+
+        TaskId task = 0; ///< One of them. 0 if no task of the list is the cause.
+        std::uint32_t site = UINT32_MAX;
+        std::uint32_t argument = 0; ///< From 1. 0 if it is not known.
+        Range range = Range::buffer;
+
+        [[nodiscard]] bool is_tile() const { return range == Range::tile || range == Range::lent_tile; }
+        /// Whether the kernel gets memory that only stands in for the range.
+        [[nodiscard]] bool has_stand_in() const { return is_tile() || range == Range::reduction; }
+    };
+
+    /// The work of one kind that an owner caused in one list.
+    struct Cause {
+        enum class Work : std::uint8_t {
+            upload,
+            download,
+            move,
+            fill,
+            table,     ///< An upload of the rows of fused or merged launches.
+            repack,    ///< A copy that a device which works in place makes as part of a launch.
+            launch,    ///< Of the kernel of Ceria's own that `detail` names.
+            host_fold, ///< `detail` says why the device did not fold.
+            value,     ///< The by-value parameter that `detail` names got bytes that were downloaded at `time`.
+        };
+
+        Clock::time_point time;
+        std::uint64_t list = 0;
+        std::uint16_t device = 0;
+        Work work = Work::upload;
+        Owner owner = {};
+        Text detail = {};
+        std::uint64_t count = 0;
+        std::uint64_t bytes = 0;
+        Clock::duration took{};
     };
 
     /// The state of the CPU workers, or of one device.
@@ -156,6 +199,7 @@ struct Batch {
     std::vector<TaskId> launched;
     std::vector<List> lists;
     std::vector<Supply> supplies;
+    std::vector<Cause> causes;
     std::vector<Sample> samples;
     std::vector<Wait> waits;
     std::vector<Note> notes;
@@ -172,8 +216,8 @@ struct Batch {
     /// Empties it and keeps the arrays' capacity.
     void clear() {
         const auto clear_all = [](auto&... parts) { (parts.clear(), ...); };
-        clear_all(sites, spawns, touches, awaited, runs, commands, launched, lists, supplies, samples, waits, notes,
-                  thread_names, text);
+        clear_all(sites, spawns, touches, awaited, runs, commands, launched, lists, supplies, causes, samples, waits,
+                  notes, thread_names, text);
     }
 };
 

@@ -1,7 +1,10 @@
 #include "trace/Dependencies.h"
 
+#include <boost/container_hash/hash.hpp>
+
 #include <algorithm>
 #include <iterator>
+#include <tuple>
 
 namespace ceria::detail::trace {
 
@@ -19,30 +22,50 @@ void keep_latest(Ids& ids) {
     if (ids.size() > Dependencies::most_peers) ids.erase(ids.begin(), ids.end() - Dependencies::most_peers);
 }
 
+std::size_t hash_with(std::size_t seed, const Region& region) {
+    boost::hash_combine(seed, std::tie(region.begin, region.width, region.rows));
+    return seed;
+}
+
+bool has_no_peers(Batch::Use use) {
+    return use == Batch::Use::write || use == Batch::Use::update;
+}
+
 } // namespace
 
-std::span<const TaskId> Dependencies::add(TaskId task, TaskId parent, std::span<const Batch::Touch> touches,
-                                          std::span<const TaskId> awaited) {
+std::span<const TaskId> Dependencies::add(TaskId task, TaskId parent, std::uint32_t site,
+                                          std::span<const Batch::Touch> touches, std::span<const TaskId> awaited) {
     found_.assign(awaited.begin(), awaited.end());
+    updates_.clear();
+    std::size_t inputs = 0;
+    for (const Batch::Touch& touch : touches) {
+        if (touch.use == Batch::Use::read) inputs = hash_with(inputs, touch.region);
+    }
     for (std::size_t i = 0; i < touches.size(); ++i) {
+        const Visitor visitor{task, touches[i], hash_with(site, touches[i].region), inputs};
         Runs::iterator& hint = hints_[i % hints_.size()];
         for (std::size_t index = 0; index < touches[i].region.rows; ++index) {
             if (runs_.size() >= most_runs) forget_older_half();
             const Region row = touches[i].region.row(index);
-            hint = visit(task, {parent, row.begin}, row.end(), touches[i].use, hint);
+            hint = visit(visitor, {parent, row.begin}, row.end(), hint);
         }
     }
     std::erase(found_, task);
+    make_set(found_);
+    if (updates_.empty()) return found_;
+    std::erase_if(updates_, [&](const Update& update) { return std::ranges::binary_search(found_, update.earlier); });
+    for (const Update& update : updates_) found_.push_back(update.earlier);
     make_set(found_);
     return found_;
 }
 
 /// Enters the task in every run from `key` to `end`, and returns the last.
-Dependencies::Runs::iterator Dependencies::visit(TaskId task, Key key, std::uintptr_t end, Batch::Use use,
+Dependencies::Runs::iterator Dependencies::visit(const Visitor& visitor, Key key, std::uintptr_t end,
                                                  Runs::iterator hint) {
+    const Batch::Use use = visitor.touch.use;
     if (hint != runs_.end() && hint->first != key) ++hint;
     if (hint != runs_.end() && hint->first == key && hint->second.end == end) {
-        enter(hint->second, task, use);
+        enter(hint->second, visitor);
         return hint;
     }
 
@@ -57,12 +80,12 @@ Dependencies::Runs::iterator Dependencies::visit(TaskId task, Key key, std::uint
         } else if (next->second.end > end) {
             cut_at({at.first, end});
         }
-        enter(next->second, task, use);
+        enter(next->second, visitor);
         at.second = next->second.end;
         if (covered == 0) first = next;
         last = next++;
     }
-    return covered > (use == Batch::Use::write ? 1 : most_covered) ? join(first, last) : last;
+    return covered > (has_no_peers(use) ? 1 : most_covered) ? join(first, last) : last;
 }
 
 /// Returns the first run that starts at or after `key`, having cut one that lay across it.
@@ -76,14 +99,25 @@ Dependencies::Runs::iterator Dependencies::cut_at(Key key) {
     return rest;
 }
 
-void Dependencies::enter(Run& run, TaskId task, Batch::Use use) {
-    if (use == Batch::Use::write || use != run.use) {
+void Dependencies::enter(Run& run, const Visitor& visitor) {
+    const Batch::Use use = visitor.touch.use;
+    const bool goes_on = use == Batch::Use::update && run.use == use && !run.latest.empty() &&
+                         run.target == visitor.target && run.inputs != visitor.inputs;
+    run.target = visitor.target;
+    run.inputs = visitor.inputs;
+    run.in_a_row = goes_on ? run.in_a_row + 1 : 1;
+    if (has_no_peers(use) || use != run.use) {
         run.use = use;
         run.earlier = run.latest;
         run.latest.clear();
     }
-    found_.insert(found_.end(), run.earlier.begin(), run.earlier.end());
-    run.latest.push_back(task);
+    if (!goes_on) {
+        found_.insert(found_.end(), run.earlier.begin(), run.earlier.end());
+    } else if (updates_.empty() || updates_.back().argument != visitor.touch.argument ||
+               updates_.back().earlier != run.earlier.back()) {
+        updates_.push_back({run.earlier.back(), visitor.touch.argument, run.in_a_row});
+    }
+    run.latest.push_back(visitor.task);
     keep_latest(run.latest);
 }
 

@@ -27,10 +27,21 @@ public:
     /// A range that covers more runs than this joins them into one.
     static constexpr std::size_t most_covered = 256;
 
+    /// A task follows `earlier` only because both have one range as `inout`. They come from one site and read different
+    /// ranges, as tasks do that each add their part to a sum. A step in time reads the same as the step before it.
+    struct Update {
+        TaskId earlier;
+        std::uint32_t argument;
+        std::uint32_t in_a_row; ///< How many such tasks have now updated the range, with no other use between them.
+    };
+
     /// Takes the next task, and returns in order those among its siblings that it directly follows. The result lasts
     /// until the next call.
-    std::span<const TaskId> add(TaskId task, TaskId parent, std::span<const Batch::Touch> touches,
+    std::span<const TaskId> add(TaskId task, TaskId parent, std::uint32_t site, std::span<const Batch::Touch> touches,
                                 std::span<const TaskId> awaited);
+
+    /// Those of the task that was added last.
+    [[nodiscard]] std::span<const Update> updates() const { return updates_; }
 
     /// Whether it has met `most_runs`.
     [[nodiscard]] bool has_forgotten() const { return has_forgotten_; }
@@ -45,12 +56,23 @@ private:
         Batch::Use use = Batch::Use::write;
         Tasks latest;  ///< The last user and its peers.
         Tasks earlier; ///< Those whom they follow.
+        // After an update: those of its `Visitor`, and as in `Update`.
+        std::size_t target = 0;
+        std::size_t inputs = 0;
+        std::uint32_t in_a_row = 0;
+    };
+    /// One range of the task that is being added.
+    struct Visitor {
+        TaskId task;
+        const Batch::Touch& touch;
+        std::size_t target; ///< A hash of the task's site and of the range.
+        std::size_t inputs; ///< A hash of the ranges that the task only reads.
     };
     using Runs = std::map<Key, Run>;
 
-    Runs::iterator visit(TaskId task, Key key, std::uintptr_t end, Batch::Use use, Runs::iterator hint);
+    Runs::iterator visit(const Visitor& visitor, Key key, std::uintptr_t end, Runs::iterator hint);
     Runs::iterator cut_at(Key key);
-    void enter(Run& run, TaskId task, Batch::Use use);
+    void enter(Run& run, const Visitor& visitor);
     Runs::iterator join(Runs::iterator first, Runs::iterator last);
     void forget_older_half();
     void forget_hints() { hints_.fill(runs_.end()); }
@@ -59,6 +81,7 @@ private:
     /// Where each argument was last found. The next task's is as a rule the same run or the one after it.
     std::array<Runs::iterator, 4> hints_{runs_.end(), runs_.end(), runs_.end(), runs_.end()};
     std::vector<TaskId> found_;
+    std::vector<Update> updates_;
     bool has_forgotten_ = false;
 };
 

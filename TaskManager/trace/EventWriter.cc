@@ -63,6 +63,7 @@ void EventWriter::write(const Batch& batch) {
     }
     for (const Batch::List& list : batch.lists) write_list(list);
     for (const Batch::Supply& supply : batch.supplies) write_supply(batch, supply);
+    for (const Batch::Cause& cause : batch.causes) write_cause(batch, cause);
     for (const Batch::Sample& sample : batch.samples) write_levels(counters_[sample.device].add(sample));
     for (const Batch::Wait& wait : batch.waits) write_wait(wait);
     for (const Batch::Note& note : batch.notes) write_note(note);
@@ -109,14 +110,25 @@ void EventWriter::write_spawns(const Batch& batch) {
         if (first.label.name.size != 0) print(text_, FMT_COMPILE(R"(,"command":{})"), site.command);
         if (first.parent != 0) print(text_, FMT_COMPILE(R"(,"parent":{})"), first.parent);
         text_.append(std::string_view(R"(,"after":")"));
+        updates_.clear();
         for (; spawn != end; ++spawn) {
-            const std::span<const TaskId> predecessors = dependencies_.add(
-                next_task_++, spawn->parent, touches.first(spawn->touches), awaited.first(spawn->awaited));
+            const std::span<const TaskId> predecessors =
+                dependencies_.add(next_task_++, spawn->parent, spawn->label.site, touches.first(spawn->touches),
+                                  awaited.first(spawn->awaited));
             touches = touches.subspan(spawn->touches);
             awaited = awaited.subspan(spawn->awaited);
             arrows_.spawned(predecessors);
             if (&*spawn != &first) text_.push_back(';');
             add_ids(predecessors);
+            for (const Dependencies::Update& update : dependencies_.updates()) {
+                if (updates_.size() != 0) updates_.push_back(';');
+                print(updates_, FMT_COMPILE("{},{},{},{}"), next_task_ - 1, update.earlier, update.argument,
+                      update.in_a_row);
+            }
+        }
+        if (updates_.size() != 0) {
+            text_.append(std::string_view(R"(","updates":")"));
+            text_.append(updates_);
         }
         text_.append(std::string_view("\"}}"));
     }
@@ -142,7 +154,8 @@ void EventWriter::write_command(const Batch& batch, const Batch::Command& comman
     Interval time = command.time;
     const Track track = find_room(command.device, row, time);
     const std::string_view category = command_names[static_cast<std::size_t>(command.kind)];
-    start_event(category, tasks.empty() ? fmt::format("\"{}\"", category) : name_of(batch, command.label), track, time);
+    const bool has_name = !tasks.empty() || command.label.name.size != 0;
+    start_event(category, has_name ? name_of(batch, command.label) : fmt::format("\"{}\"", category), track, time);
     print(text_, FMT_COMPILE(R"({{"device":{},"list":{},"slot":{},"bytes":{})"), command.device, command.list,
           unsigned{command.slot}, command.bytes);
     if (!tasks.empty()) {
@@ -151,6 +164,7 @@ void EventWriter::write_command(const Batch& batch, const Batch::Command& comman
         text_.push_back('"');
         arrows_.ran(tasks, track, time);
     }
+    if (command.items != 0) print(text_, FMT_COMPILE(R"(,"items":{})"), command.items);
     if (command.why_not_fused.size != 0) text_.append(R"(,"not_fused":)" + json_string(batch[command.why_not_fused]));
     text_.append(std::string_view("}}"));
 }
@@ -169,6 +183,22 @@ void EventWriter::write_supply(const Batch& batch, const Batch::Supply& supply) 
           FMT_COMPILE(R"({{"device":{},"list":{},"place":{},"argument":{},"mode":"{}","bytes":{},"repeated":{}}}}})"),
           supply.device, supply.list, sites_[supply.label.site].place, supply.argument,
           std::string_view(supply.is_inout ? "inout" : "in"), supply.bytes, supply.repeated);
+}
+
+void EventWriter::write_cause(const Batch& batch, const Batch::Cause& cause) {
+    const Batch::Owner& owner = cause.owner;
+    start_event("cause", fmt::format("\"{}\"", work_names[static_cast<std::size_t>(cause.work)]),
+                device_track(cause.device, Row::memory), {cause.time, cause.time});
+    print(text_, FMT_COMPILE(R"({{"device":{},"list":{},"count":{},"bytes":{})"), cause.device, cause.list, cause.count,
+          cause.bytes);
+    if (cause.took != Clock::duration::zero()) add_time("took", cause.took);
+    if (owner.task != 0) print(text_, FMT_COMPILE(R"(,"task":{},"place":{})"), owner.task, sites_[owner.site].place);
+    if (owner.argument != 0) {
+        print(text_, FMT_COMPILE(R"(,"argument":{},"range":"{}")"), owner.argument,
+              range_names[static_cast<std::size_t>(owner.range)]);
+    }
+    if (cause.detail.size != 0) text_.append(R"(,"detail":)" + json_string(batch[cause.detail]));
+    text_.append(std::string_view("}}"));
 }
 
 void EventWriter::write_wait(const Batch::Wait& wait) {

@@ -41,6 +41,7 @@ private:
     void write_command(const Batch& batch, const Batch::Command& command, std::span<const TaskId> tasks);
     void write_list(const Batch::List& list);
     void write_supply(const Batch& batch, const Batch::Supply& supply);
+    void write_cause(const Batch& batch, const Batch::Cause& cause);
     void write_wait(const Batch::Wait& wait);
     void write_note(const Batch::Note& note);
     void write_levels(const std::optional<Counter::Change>& change);
@@ -60,6 +61,7 @@ private:
     fmt::memory_buffer text_;
     std::vector<Site> sites_;
     std::string name_;
+    fmt::memory_buffer updates_;   ///< Of the spawn event that is being written.
     std::map<Track, bool> tracks_; ///< Those that have a name, and whether it says what they do.
     std::map<Track, Clock::time_point> busy_until_;
     std::map<std::int32_t, Counter> counters_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -13,6 +14,14 @@ inline constexpr int format_version = 1;
 
 /// The most tasks that one `spawn` event stands for.
 inline constexpr std::size_t most_in_a_spawn = 1024;
+
+/// The names of `cause` events, and the words for their `range`. Each side has enumerators in these orders.
+inline constexpr std::array<std::string_view, 9> work_names{"upload", "download", "move",      "fill", "table",
+                                                            "repack", "launch",   "host fold", "value"};
+inline constexpr std::array<std::string_view, 5> range_names{"buffer", "lent", "tile", "lent tile", "reduction"};
+
+/// The `detail` of a host fold that the program could avoid with another operator.
+inline constexpr std::string_view own_operator = "operator";
 
 /// How the trace of a run starts. It cannot be made again, as one that was merged from others can.
 inline constexpr std::string_view run_opening = R"({"otherData":{"ceria":)";

@@ -62,11 +62,13 @@ void Tracer::spawned(Task& task) {
             if (!access.is_ordered()) continue;
             task.trace.bytes += access.bytes;
             ++spawn.touches;
-            const Batch::Use use = access.mode == Mode::reduce ? Batch::Use::reduce
-                                   : task.commutes_on(access)  ? Batch::Use::commute
-                                   : access.writes             ? Batch::Use::write
-                                                               : Batch::Use::read;
-            batch.touches.push_back({access.region(), use});
+            const Batch::Use use = access.mode == Mode::reduce  ? Batch::Use::reduce
+                                   : task.commutes_on(access)   ? Batch::Use::commute
+                                   : access.mode == Mode::inout ? Batch::Use::update
+                                   : access.writes              ? Batch::Use::write
+                                                                : Batch::Use::read;
+            batch.touches.push_back(
+                {access.region(), use, static_cast<std::uint32_t>(&access - task.accesses.data() + 1)});
         }
         for (const Task* awaited : task.waits()) {
             if (!awaited->has(Task::traced)) continue;
