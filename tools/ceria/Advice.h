@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Causes.h"
 #include "Trace.h"
 
 #include <string>
@@ -8,6 +9,6 @@
 namespace tool {
 
 /// What the program could change to be faster: a paragraph for each thing, with its evidence and its place.
-std::vector<std::string> advise(const Trace& trace, const Manager& manager);
+std::vector<std::string> advise(const Trace& trace, const Manager& manager, const Causes& causes);
 
 } // namespace tool

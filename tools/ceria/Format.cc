@@ -67,6 +67,13 @@ std::string count_text(std::uint64_t count, std::string_view noun) {
     return fmt::format("{} {}{}", text, noun, count == 1 ? "" : noun.ends_with("ch") ? "es" : "s");
 }
 
+std::string list_text(const std::set<std::uint32_t>& numbers, std::string_view last) {
+    std::string text;
+    for (const std::uint32_t number : numbers)
+        text += fmt::format("{}{}", text.empty() ? "" : number == *numbers.rbegin() ? last : ", ", number);
+    return text;
+}
+
 std::string paragraph(std::string_view prefix, std::string_view text) {
     std::string lines;
     const std::size_t room = line_width - prefix.size();

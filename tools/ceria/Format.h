@@ -3,6 +3,7 @@
 #include "Trace.h"
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,8 @@ std::string time_text(Time time);
 std::string bytes_text(std::uint64_t bytes);
 std::string share_text(Time part, Time whole);
 std::string count_text(std::uint64_t count, std::string_view noun = {});
+/// As in `2, 5 and 6`, where `last` is ` and `.
+std::string list_text(const std::set<std::uint32_t>& numbers, std::string_view last);
 
 /// Lines that start with `prefix` and then with as many spaces, and that a terminal need not break.
 std::string paragraph(std::string_view prefix, std::string_view text);

@@ -32,8 +32,8 @@ Integer argument(const Event& event, std::string_view key) {
     return whole<Integer>(event.number(key, true));
 }
 
-Time time_in(const Event& event, std::string_view key) {
-    return whole<Time>(event.number(key) * 1000 + 0.5);
+Time time_in(const Event& event, std::string_view key, bool is_argument = false) {
+    return whole<Time>(event.number(key, is_argument) * 1000 + 0.5);
 }
 
 /// Takes from `text` what comes before the separator, and the separator.
@@ -41,6 +41,14 @@ std::string_view take_until(std::string_view& text, char separator) {
     const std::string_view part = text.substr(0, text.find(separator));
     text.remove_prefix(std::min(text.size(), part.size() + 1));
     return part;
+}
+
+/// 0 if the text is no number.
+template <class Integer>
+Integer number_in(std::string_view digits) {
+    Integer number = 0;
+    std::from_chars(digits.data(), digits.data() + digits.size(), number);
+    return number;
 }
 
 /// Builds a trace from events. What a viewer alone needs, and what it does not know, it passes over.
@@ -64,6 +72,8 @@ public:
                                         argument<std::uint64_t>(event, "repeated"), keep(event.text("name")),
                                         keep(event.text("place", true)), argument<std::uint32_t>(event, "argument"),
                                         event.text("mode", true) == "inout"});
+        } else if (category == "cause") {
+            add_cause(manager, event);
         } else if (category == "failure") {
             add_failure(manager, event);
         } else if (category == "device") {
@@ -108,9 +118,7 @@ private:
     /// From text such as `3,7-9`.
     Ids add_ids(Manager& manager, std::string_view text) const {
         const auto task_in = [&](std::string_view digits) {
-            std::uint64_t id = 0;
-            std::from_chars(digits.data(), digits.data() + digits.size(), id);
-            return known_task(manager, id);
+            return known_task(manager, number_in<std::uint64_t>(digits));
         };
         const std::size_t first = manager.ids.size();
         while (!text.empty()) {
@@ -139,6 +147,40 @@ private:
             task.predecessors = add_ids(manager, take_until(after, ';'));
             manager.tasks.push_back(task);
         }
+        add_updates(manager, event.text("updates", true));
+    }
+
+    /// From text such as `9,7,5,2;9,8,6,4`, which has the fields of each in their order.
+    void add_updates(Manager& manager, std::string_view text) const {
+        while (!text.empty()) {
+            std::string_view fields = take_until(text, ';');
+            const auto next = [&] { return number_in<std::uint32_t>(take_until(fields, ',')); };
+            const Update update{known_task(manager, next()), known_task(manager, next()), next(), next()};
+            if (update.earlier >= update.task ||
+                (!manager.updates.empty() && update.task < manager.updates.back().task))
+                refuse(fmt::format("the updates of task {} are out of order", update.task));
+            manager.updates.push_back(update);
+        }
+    }
+
+    void add_cause(Manager& manager, const Event& event) {
+        using ceria::detail::trace::range_names;
+        using ceria::detail::trace::work_names;
+        const auto* const work = std::ranges::find(work_names, event.text("name"));
+        if (work == work_names.end()) return;
+        Cause cause;
+        cause.work = static_cast<Cause::Work>(work - work_names.begin());
+        if (const auto* range = std::ranges::find(range_names, event.text("range", true)); range != range_names.end())
+            cause.range = static_cast<Cause::Range>(range - range_names.begin());
+        cause.when = time_in(event, "ts");
+        cause.took = time_in(event, "took", true);
+        cause.count = argument<std::uint32_t>(event, "count");
+        cause.bytes = argument<std::uint64_t>(event, "bytes");
+        if (const auto task = argument<std::uint64_t>(event, "task")) cause.task = known_task(manager, task);
+        cause.argument = argument<std::uint32_t>(event, "argument");
+        cause.detail = keep(event.text("detail", true));
+        cause.device = argument<std::uint16_t>(event, "device");
+        manager.causes.push_back(cause);
     }
 
     void add_span(Manager& manager, const Event& event, Span::Kind kind) {
@@ -157,6 +199,7 @@ private:
         } else if (span.is_on_device() || kind == Span::Kind::list) {
             span.device = argument<std::uint16_t>(event, "device");
             span.tasks = add_ids(manager, event.text("ids", true));
+            span.items = argument<std::uint64_t>(event, "items");
             span.why_not_fused = keep(event.text("not_fused", true));
             device_of(manager, event);
         }
@@ -192,6 +235,7 @@ private:
 void settle(Manager& manager, Time shift) {
     std::ranges::sort(manager.spans, {}, [](const Span& span) { return std::tuple(span.time.start, -span.time.end); });
     for (Task& task : manager.tasks) task.spawned += shift;
+    for (Cause& cause : manager.causes) cause.when += shift;
     std::map<std::uint32_t, std::vector<Span*>> open;
     for (Span& span : manager.spans) {
         span.time = {span.time.start + shift, span.time.end + shift};

@@ -1,10 +1,12 @@
 #include "Report.h"
 
 #include "Advice.h"
+#include "Causes.h"
 #include "Commands.h"
 #include "Coverage.h"
 #include "CriticalPath.h"
 #include "Format.h"
+#include "trace/FileFormat.h"
 
 #include <algorithm>
 #include <functional>
@@ -51,17 +53,18 @@ void add_longest(Rows& rows, const std::multimap<Time, std::vector<std::string>,
 class Report {
 public:
     Report(Output& output, const Trace& trace, const Manager& manager)
-        : output_(output), trace_(trace), manager_(manager), commands_(manager) {}
+        : output_(output), trace_(trace), manager_(manager), commands_(manager), causes_(manager) {}
 
     void print() {
         print_heading();
         print_failures();
         if (manager_.work.length() == 0) return;
         print_commands();
+        print_causes();
         print_workers();
         for (const auto& [index, device] : manager_.devices) print_device(index, device);
         print_critical_path();
-        const std::vector<std::string> advice = advise(trace_, manager_);
+        const std::vector<std::string> advice = advise(trace_, manager_, causes_);
         output_.write(advice.empty() ? "\nAdvice\n  Nothing stands out.\n" : "\nAdvice\n");
         for (const std::string& text : advice) output_.write(paragraph("  - ", text));
     }
@@ -137,6 +140,32 @@ private:
         output_.print("\nTime by command\n{}", table("<<>>>>><", rows));
     }
 
+    void print_causes() {
+        using Work = Cause::Work;
+        std::map<std::tuple<Site, Work, Text>, Causes::Total> totals;
+        for (const Causes::Total& part : causes_.totals()) {
+            if (part.work != Work::value)
+                totals[{part.site, part.work, part.work == Work::launch ? part.detail : 0}].add(part);
+        }
+        if (totals.empty()) return;
+        std::multimap<Time, std::vector<std::string>, std::greater<>> by_cost;
+        for (const auto& [key, total] : totals) {
+            const auto [site, work, kernel] = key;
+            const std::string what =
+                work == Work::launch ? "launch of " + trace_[kernel]
+                                     : std::string(ceria::detail::trace::work_names[static_cast<std::size_t>(work)]);
+            const std::string nobody = work == Work::table ? "(shared launches)" : "(no task)";
+            by_cost.insert(
+                {total.cost(),
+                 {site == Site() ? nobody : trace_[causes_.name_of(site)], what, count_text(total.count),
+                  total.bytes == 0 ? "" : bytes_text(total.bytes), total.took == 0 ? "" : time_text(total.took),
+                  list_text(total.arguments, ", "), trace_[site.place]}});
+        }
+        Rows rows{{"command", "caused", "count", "bytes", "time", "arguments", "place"}};
+        add_longest(rows, by_cost);
+        output_.print("\nCopies and folds by command\n{}", table("<<>>><<", rows));
+    }
+
     void print_workers() {
         std::map<std::uint32_t, Sum> sums;
         for (const Span& span : manager_.spans) {
@@ -174,7 +203,7 @@ private:
                           bytes_text(bytes), time_text(time), static_cast<double>(bytes) / static_cast<double>(time));
         }
         if (const Time copying = time_in(&Span::is_copy); copying == 0) {
-            output_.write("  Nothing was copied.\n");
+            output_.write("  Nothing was uploaded or downloaded.\n");
         } else {
             const Time computing = time_in(std::not_fn(&Span::is_copy));
             const Time overlap = copying + computing - busy;
@@ -217,6 +246,7 @@ private:
     const Trace& trace_;
     const Manager& manager_;
     Commands commands_;
+    Causes causes_;
 };
 
 void print_overview(Output& output, const Trace& trace) {

@@ -70,6 +70,7 @@ struct Span {
     Interval time;
     Time own = 0; ///< Its length, less that of the spans inside it.
     std::uint64_t bytes = 0;
+    std::uint64_t items = 0; ///< The work items of a launch. 0 if the trace does not say.
     Ids tasks;
     Text name = 0;
     Text place = 0;
@@ -95,6 +96,32 @@ struct Supply {
     bool is_inout = false;
 };
 
+/// The work of one kind, beside their kernel, that an argument of some tasks caused in one list.
+struct Cause {
+    // The library's `Batch` describes these two.
+    enum class Work : std::uint8_t { upload, download, move, fill, table, repack, launch, host_fold, value };
+    enum class Range : std::uint8_t { buffer, lent, tile, lent_tile, reduction };
+
+    Time when = 0;
+    Time took = 0; ///< 0 if it is not known.
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+    TaskId task = 0;            ///< One of them. 0 if no task of the list was the cause.
+    std::uint32_t argument = 0; ///< From 1. 0 if it is not known.
+    Text detail = 0;
+    std::uint16_t device = 0;
+    Work work = Work::upload;
+    Range range = Range::buffer;
+};
+
+/// A task follows an earlier one from its place only because both have one range as `inout`. Their inputs differ.
+struct Update {
+    TaskId task = 0;
+    TaskId earlier = 0;
+    std::uint32_t argument = 0;
+    std::uint32_t in_a_row = 0; ///< How many such tasks had then updated the range, with no other use between them.
+};
+
 struct DeviceUse {
     Text name = 0;
     std::uint64_t peak_memory = 0;
@@ -116,6 +143,8 @@ struct Manager {
     std::vector<Span> spans; ///< By their starts, and the longer first.
     std::vector<TaskId> ids;
     std::vector<Supply> supplies;
+    std::vector<Cause> causes;
+    std::vector<Update> updates; ///< By their tasks.
     std::vector<Failure> failures;
     Interval work; ///< From the first span that `is_work` to the last.
 
