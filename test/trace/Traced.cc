@@ -1,5 +1,7 @@
 // Small programs whose traces the tests read. Usage: traced SCENARIO [VARIANT]
 
+#include "Steps.h"
+
 #include <ceria/ceria.h>
 #include <ceria/opencl.h>
 
@@ -322,5 +324,6 @@ int main(int argc, char** argv) { // NOLINT(bugprone-exception-escape): one scen
         {"small", small},        {"stepping", stepping}, {"joined", joined},           {"tall", tall},
         {"thrashing", thrashing}};
     if (argc > 2) variant = argv[2];
-    scenarios.at(argc > 1 ? argv[1] : "")();
+    const std::string name = argc > 1 ? argv[1] : "";
+    scenarios.contains(name) ? scenarios.at(name)() : steps::scenarios().at(name)(variant);
 }

@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Tests each piece of advice with programs that earn it, and with like ones that do not."""
 
+import re
 import sys
 import unittest
 
@@ -9,6 +10,8 @@ from made_up import CPU_0, KERNELS, UPLOADS, file_of, span, spawn
 from tracing import TraceTest
 
 PLACE = r"\(Traced.cc:\d+\)"
+STEP = r"\(Steps.cc:\d+\)"
+IN_PLACE = {"CERIA_ZERO_COPY": "1"}
 
 
 class Advice(TraceTest):
@@ -72,6 +75,81 @@ class Advice(TraceTest):
 
         self.assertEqual(advice(1), "Nothing stands out.")
         self.assertIn("drained the pipeline of gpu 0 9 times", advice(40))
+
+
+class Steps(TraceTest):
+    """Each slow program has the variant that takes the advice beside it."""
+
+    advice = Advice.advice
+
+    def earns(self, pattern, *arguments, env=None):
+        # A busy machine may stretch a kernel until all else is small beside it.
+        for _ in range(3):
+            if re.search(pattern, advice := self.advice(*arguments, env=env)):
+                break
+        self.assertRegex(advice, pattern)
+        return advice
+
+    def is_healthy(self, *arguments, env=None):
+        self.assertEqual(self.advice(*arguments, env=env), "Nothing stands out.")
+
+    def test_a_chain_of_updates_to_many_ranges_wants_commute(self):
+        self.earns(rf'^- Arguments 3 and 4 of "pair" {STEP}: `inout` on shared bytes made the run serial.* use `commute`.* '
+                   "more than 4 updates", "particles", "inout")
+        for variant in ["commute", "coloured"]:
+            self.is_healthy("particles", variant)
+
+    def test_a_chain_of_updates_to_one_range_wants_reduce(self):
+        self.earns(rf'^- Argument 2 of "gather" {STEP}: .* of 1,001 tasks, 999 waited .* use `reduce`', "summing", "inout")
+        self.earns(rf'^- Argument 2 of "nap" {STEP}: .* use `reduce`', "summing", "cpu")
+        self.is_healthy("summing", "reduce")
+
+    def test_steps_in_time_and_a_chain_on_the_only_worker_are_no_fault(self):
+        self.is_healthy("summing", "steps")
+        self.is_healthy("summing", "cpu", env={"CERIA_CPU_WORKERS": "1"})
+
+    def test_a_chain_counts_only_if_its_tasks_waited_and_left_the_device_room(self):
+        def advice(spawned_ahead, items):
+            events = []
+            for task in range(1, 51):
+                links = {"after": str(task - 1), "updates": f"{task},{task - 1},2,{task}"} if task > 1 else {}
+                events += [spawn(task, "sum", at=0 if spawned_ahead else 2 * task, **links),
+                           span("kernel", "sum", KERNELS, 2 * task, 2 * task + 1, ids=str(task), items=items)]
+            return self.report(file_of(events)).split(" Advice ")[1]
+
+        self.assertIn("49 waited", advice(True, 64))
+        self.assertEqual([advice(False, 64), advice(True, 1 << 20)], ["Nothing stands out."] * 2)
+
+    def test_reductions_to_many_ranges_take_many_folds(self):
+        self.earns(rf'^- Arguments 3 and 4 of "pair" {STEP}: folding .* `commute` needs no', "particles", "reduce")
+
+    def test_what_stops_a_solver_in_each_step(self):
+        for variant, pattern in [
+                ("value", rf'Argument 1 of "scale_by_value" {STEP} feeds the by-value parameter `factor` .* a pointer'),
+                ("operator", rf'Argument 2 of "gather" {STEP}: the reduction is folded on the host.* `std::plus`'),
+                ("read", r"`read` after the spawn at Steps.cc:\d+ drained .* Read less often")]:
+            self.assertEqual(self.earns("^- " + pattern, "solving", variant).count("- "), 1)
+        self.is_healthy("solving", "plain")
+        self.is_healthy("harmless")
+
+    def test_no_other_operator_helps_a_device_that_works_in_place(self):
+        self.is_healthy("solving", "operator", env=IN_PLACE)
+
+    def test_packed_tiles_want_pitched(self):
+        packing = rf'Argument.* 3.* of "smooth" {STEP}: packing and unpacking tiles .*\d [mµn]?s\. '
+        self.earns(packing + "Name each tile as `pitched", "stencil", "buffer")
+        self.earns(packing + "Keep the array in a Buffer.* `pitched", "stencil", "lent")
+        self.earns(packing + "Name each tile as `pitched", "stencil", "lent", env=IN_PLACE)
+        self.is_healthy("stencil", "buffer, pitched")
+        self.is_healthy("stencil", "lent, pitched", env=IN_PLACE)
+
+    def test_lent_ranges_that_overlap_want_a_buffer(self):
+        self.earns(rf'^- Argument 1 of "window" {STEP}: lent memory was moved within .* Use a Buffer', "line", "lent")
+        self.is_healthy("line", "buffer")
+
+    def test_a_small_lent_array_that_is_uploaded_often(self):
+        self.earns(rf'Argument 1 of "advance" {STEP} is lent memory that is uploaded again', "polling", "same")
+        self.assertNotIn("Buffer", self.advice("polling", "refilled"))
 
 
 unittest.main()

@@ -1,6 +1,11 @@
 if is_variable('ceria_command')
-  traced = executable('traced', 'Traced.cc', dependencies: [ceria_dep, opencl], override_options: ['optimization=1'])
-  foreach part : ['trace', 'report', 'advice', 'command']
+  traced = executable(
+    'traced',
+    ['Steps.cc', 'Traced.cc'],
+    dependencies: [ceria_dep, opencl],
+    override_options: ['optimization=1'],
+  )
+  foreach part : ['trace', 'report', 'advice', 'causes', 'command']
     test(
       'ceria ' + part,
       find_program(part + '_test.py'),
@@ -9,6 +14,20 @@ if is_variable('ceria_command')
       timeout: 300,
     )
   endforeach
+
+  traced_examples = []
+  foreach name : ['bitonic_sort', 'conjugate_gradient', 'fft_filter', 'heat', 'pi']
+    traced_examples += is_variable(name) ? [get_variable(name)] : []
+  endforeach
+  if traced_examples.length() != 0
+    test(
+      'ceria on the examples',
+      find_program('examples_test.py'),
+      args: [ceria_command, traced, traced_examples],
+      suite: 'trace',
+      timeout: 300,
+    )
+  endif
 endif
 
 # Every hook, with faults, children and replays, and under the sanitizers too.
