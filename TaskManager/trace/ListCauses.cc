@@ -1,5 +1,7 @@
 #include "trace/ListCauses.h"
 
+#include <boost/range/adaptor/reversed.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -25,8 +27,9 @@ void ListCauses::claim(const Claim& claim) {
 void ListCauses::settle() {
     last_claims_.clear();
     if (!std::ranges::is_sorted(claims_, {}, &Claim::level)) std::ranges::stable_sort(claims_, {}, &Claim::level);
-    for (auto claim = claims_.rbegin(); claim != claims_.rend(); ++claim) {
-        if (claim->reads) readers_.assign(claim->begin, claim->end, claim->owner);
+    // A later assignment replaces an earlier one, so the first reader is assigned last.
+    for (const Claim& claim : boost::adaptors::reverse(claims_)) {
+        if (claim.reads) readers_.assign(claim.begin, claim.end, claim.owner);
     }
     for (const Claim& claim : claims_) {
         if (claim.writes) writers_.assign(claim.begin, claim.end, claim.owner);

@@ -27,8 +27,8 @@ constexpr std::uint64_t narrow_launch = 4096;
 constexpr Time least_cpu_task = 20'000;
 
 std::span<const Update> updates_of(const Manager& manager, TaskId task) {
-    const auto [first, end] = std::ranges::equal_range(manager.updates, task, {}, &Update::task);
-    return {first, end};
+    return {std::ranges::lower_bound(manager.updates, task, {}, &Update::task),
+            std::ranges::upper_bound(manager.updates, task, {}, &Update::task)};
 }
 
 /// The longest chain by its number of tasks, as it is and as it would be if updates needed no order.
