@@ -155,7 +155,7 @@ void stencil(const std::string& variant) {
     };
     const auto run = [&](auto u, auto v) {
         const auto spawn_all = [&] {
-            for (int i = 0; i < 20; ++i) i % 2 == 0 ? step(u, v) : step(v, u);
+            for (int i = 0; i < 50; ++i) i % 2 == 0 ? step(u, v) : step(v, u);
         };
         program.run_at_once(spawn_all, u, v);
     };
