@@ -42,10 +42,11 @@ Batch::Owner owner_for(const Task& task, std::size_t index) {
     using Range = Batch::Owner::Range;
     const Access& access = task.accesses[index];
     const bool is_lent = access.buffer() == nullptr;
-    const Range range = access.mode == Mode::reduce                 ? Range::reduction
-                        : access.has_gaps() && !access.is_pitched() ? (is_lent ? Range::lent_tile : Range::tile)
-                        : is_lent                                   ? Range::lent
-                                                                    : Range::buffer;
+    const Range range = access.mode == Mode::reduce ? Range::reduction
+                        : access.is_copied()        ? Range::overlap
+                        : access.is_packed()        ? (is_lent ? Range::lent_tile : Range::tile)
+                        : is_lent                   ? Range::lent
+                                                    : Range::buffer;
     return {task.trace.id, task.trace.site, static_cast<std::uint32_t>(index + 1), range};
 }
 
@@ -162,8 +163,10 @@ void DeviceTrace::claim_ranges(const Task& task, const Command& command, std::ui
             continue;
         }
         if (access.twin != Access::no_twin) continue;
-        const Batch::Owner owner = owner_for(task, i);
         const Operand& operand = invocation.operands[i];
+        Batch::Owner owner = owner_for(task, i);
+        // To a device that works in place, lent memory is as good as a Buffer.
+        if (operand.address.arena() == 0 && owner.is_tile()) owner.range = Batch::Owner::Range::tile;
         const DeviceAddress begin = address_in(invocation, row, i);
         // The params are uploaded, though they order nothing.
         const bool reads = access.reads || !access.writes;

@@ -112,8 +112,9 @@ struct Batch {
 
     /// An argument of one site's tasks, for which a device did something beside their kernel.
     struct Owner {
-        /// A tile is one with gaps that the kernel gets packed. Any other range is `lent`, or part of a `buffer`.
-        enum class Range : std::uint8_t { buffer, lent, tile, lent_tile, reduction };
+        /// A tile is one with gaps that the kernel gets packed. An `overlap` is an input that is copied since it
+        /// shares bytes with an output. Any other range is `lent`, or part of a `buffer`.
+        enum class Range : std::uint8_t { buffer, lent, tile, lent_tile, reduction, overlap };
 
         TaskId task = 0; ///< One of them. 0 if no task of the list is the cause.
         std::uint32_t site = UINT32_MAX;
@@ -122,7 +123,9 @@ struct Batch {
 
         [[nodiscard]] bool is_tile() const { return range == Range::tile || range == Range::lent_tile; }
         /// Whether the kernel gets memory that only stands in for the range.
-        [[nodiscard]] bool has_stand_in() const { return is_tile() || range == Range::reduction; }
+        [[nodiscard]] bool has_stand_in() const {
+            return is_tile() || range == Range::reduction || range == Range::overlap;
+        }
     };
 
     /// The work of one kind that an owner caused in one list.

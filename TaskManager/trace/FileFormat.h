@@ -18,7 +18,8 @@ inline constexpr std::size_t most_in_a_spawn = 1024;
 /// The names of `cause` events, and the words for their `range`. Each side has enumerators in these orders.
 inline constexpr std::array<std::string_view, 9> work_names{"upload", "download", "move",      "fill", "table",
                                                             "repack", "launch",   "host fold", "value"};
-inline constexpr std::array<std::string_view, 5> range_names{"buffer", "lent", "tile", "lent tile", "reduction"};
+inline constexpr std::array<std::string_view, 6> range_names{"buffer",    "lent",      "tile",
+                                                             "lent tile", "reduction", "overlap"};
 
 /// The `detail` of a host fold that the program could avoid with another operator.
 inline constexpr std::string_view own_operator = "operator";

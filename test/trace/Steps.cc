@@ -163,6 +163,22 @@ void stencil(const std::string& variant) {
     run(program.allocate<unsigned>(ld * ld), program.allocate<unsigned>(ld * ld));
 }
 
+/// A stencil whose halo takes in the tile that it writes, so that each task gets a copy of the halo.
+void overwriting(const std::string& /*variant*/) {
+    constexpr unsigned side = 8;
+    constexpr unsigned ld = 2 * side;
+    Program program;
+    Buffer<unsigned> u = program.allocate<unsigned>(ld * ld);
+    const auto spawn_all = [&] {
+        for (int step = 0; step < 100; ++step) {
+            const auto halo = tile(u, ld, 0, 0, side + 2, side + 2);
+            const auto inside = pitched(tile(u, ld, 1, 1, side, side));
+            program.create_task(Smooth, side + 2, ld, in(halo), overwrite(inside)).NDrange({side * side}).spawn();
+        }
+    };
+    program.run_at_once(spawn_all, u);
+}
+
 /// A stencil on the slices of a line, each of which reads into the next.
 void line(const std::string& variant) {
     constexpr std::size_t slices = 64;
@@ -205,7 +221,7 @@ void polling(const std::string& variant) {
 
 std::map<std::string, void (*)(const std::string&)> scenarios() {
     return {{"particles", particles}, {"summing", summing}, {"solving", solving}, {"harmless", harmless},
-            {"stencil", stencil},     {"line", line},       {"polling", polling}};
+            {"stencil", stencil},     {"line", line},       {"polling", polling}, {"overwriting", overwriting}};
 }
 
 } // namespace steps

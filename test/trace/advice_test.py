@@ -143,6 +143,10 @@ class Steps(TraceTest):
         self.is_healthy("stencil", "buffer, pitched")
         self.is_healthy("stencil", "lent, pitched", env=IN_PLACE)
 
+    def test_pitched_is_no_cure_for_an_input_that_overlaps_an_output(self):
+        report = self.report(self.trace("overwriting").path)
+        self.assertRegex(report, r"smooth launch of pack 100 [\d.]+ .s 3 Steps.cc:\d+ .* Nothing stands out")
+
     def test_lent_ranges_that_overlap_want_a_buffer(self):
         self.earns(rf'^- Argument 1 of "window" {STEP}: lent memory was moved within .* Use a Buffer', "line", "lent")
         self.is_healthy("line", "buffer")

@@ -61,7 +61,7 @@ class Recorded(TraceTest):
     def test_a_device_that_works_in_place_copies_only_tiles_that_are_packed(self):
         in_place = {"CERIA_ZERO_COPY": "1"}
         self.assertRegex(self.report(self.trace("stencil", "lent", env=in_place).path),
-                         r"smooth (repack|launch of pack) [\d,]+ .*3, 4 Steps.cc:\d+")
+                         r"smooth launch of pack \d+ [\d.]+ .s 3, 4 Steps.cc:\d+")
         self.assertNotIn("Copies and folds", self.report(self.trace("stencil", "lent, pitched", env=in_place).path))
 
     def test_a_download_for_a_view_is_no_tasks(self):

@@ -127,7 +127,7 @@ void advise_on_tiles(Adviser& adviser) {
             Causes::Total weight = total;
             if (in_place.contains(site)) weight.took = 4 * total.cost();
             if (!adviser.weighs(weight)) continue;
-            const bool needs_buffer = range == Cause::Range::lent_tile && !in_place.contains(site);
+            const bool needs_buffer = range == Cause::Range::lent_tile;
             const std::string cure =
                 needs_buffer ? "Keep the array in a Buffer, from `allocate` or `adopt`, and name each tile as"
                              : "Name each tile as";

@@ -100,7 +100,7 @@ struct Supply {
 struct Cause {
     // The library's `Batch` describes these two.
     enum class Work : std::uint8_t { upload, download, move, fill, table, repack, launch, host_fold, value };
-    enum class Range : std::uint8_t { buffer, lent, tile, lent_tile, reduction };
+    enum class Range : std::uint8_t { buffer, lent, tile, lent_tile, reduction, overlap };
 
     Time when = 0;
     Time took = 0; ///< 0 if it is not known.
