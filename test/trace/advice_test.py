@@ -14,13 +14,26 @@ STEP = r"\(Steps.cc:\d+\)"
 IN_PLACE = {"CERIA_ZERO_COPY": "1"}
 
 
-class Advice(TraceTest):
+class AdviceTest(TraceTest):
     def advice(self, *arguments, env=None):
         return self.report(self.trace(*arguments, env=env).path).split(" Advice ")[1]
 
     def advice_on(self, events):
         return self.report(file_of(events)).split(" Advice ")[1]
 
+    def earns(self, pattern, *arguments, env=None):
+        # A busy machine may stretch a kernel until all else is small beside it.
+        for _ in range(3):
+            if re.search(pattern, advice := self.advice(*arguments, env=env)):
+                break
+        self.assertRegex(advice, pattern)
+        return advice
+
+    def is_healthy(self, *arguments, env=None):
+        self.assertEqual(self.advice(*arguments, env=env), "Nothing stands out.")
+
+
+class Advice(AdviceTest):
     def test_a_lent_array_that_is_uploaded_again(self):
         for variant, name in [("same", "copy"), ("updated", "add")]:
             self.assertRegex(self.advice("reading", variant),
@@ -54,7 +67,7 @@ class Advice(TraceTest):
     def test_a_kernel_that_did_not_fuse(self):
         for variant, env, cause in [("called", {}, "the source also calls it"), ("grouped", {}, "groups differ"),
                                     ("plain", {"CERIA_FUSE": "0"}, "CERIA_FUSE")]:
-            self.assertRegex(self.advice("small", variant, env=env), f"{PLACE} did not fuse: .*{cause}")
+            self.earns(f"{PLACE} did not fuse: .*{cause}", "small", variant, env=env)
         # A chain's tasks could not have shared a launch anyway.
         for variant in ["plain", "deep", "ragged", "chained"]:
             self.assertEqual(self.advice("small", variant), "Nothing stands out.")
@@ -77,21 +90,8 @@ class Advice(TraceTest):
         self.assertIn("drained the pipeline of gpu 0 9 times", advice(40))
 
 
-class Steps(TraceTest):
+class Steps(AdviceTest):
     """Each slow program has the variant that takes the advice beside it."""
-
-    advice = Advice.advice
-
-    def earns(self, pattern, *arguments, env=None):
-        # A busy machine may stretch a kernel until all else is small beside it.
-        for _ in range(3):
-            if re.search(pattern, advice := self.advice(*arguments, env=env)):
-                break
-        self.assertRegex(advice, pattern)
-        return advice
-
-    def is_healthy(self, *arguments, env=None):
-        self.assertEqual(self.advice(*arguments, env=env), "Nothing stands out.")
 
     def test_a_chain_of_updates_to_many_ranges_wants_commute(self):
         self.earns(rf'^- Arguments 3 and 4 of "pair" {STEP}: `inout` on shared bytes made the run serial.* use `commute`.* '
@@ -115,7 +115,7 @@ class Steps(TraceTest):
                 links = {"after": str(task - 1), "updates": f"{task},{task - 1},2,{task}"} if task > 1 else {}
                 events += [spawn(task, "sum", at=0 if spawned_ahead else 2 * task, **links),
                            span("kernel", "sum", KERNELS, 2 * task, 2 * task + 1, ids=str(task), items=items)]
-            return self.report(file_of(events)).split(" Advice ")[1]
+            return self.advice_on(events)
 
         self.assertIn("49 waited", advice(True, 64))
         self.assertEqual([advice(False, 64), advice(True, 1 << 20)], ["Nothing stands out."] * 2)
