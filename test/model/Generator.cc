@@ -1,9 +1,11 @@
 #include "Generator.h"
 
+#include "Cutter.h"
+#include "Dice.h"
+#include "Overlaps.h"
+
 #include <algorithm>
-#include <initializer_list>
 #include <iterator>
-#include <random>
 #include <utility>
 
 namespace ceria::model {
@@ -14,28 +16,6 @@ constexpr std::uint64_t budget_for_long_ranges = 3U << 20U;
 constexpr int tags_in_a_thread = 3;
 constexpr std::size_t deepest_family = 40;
 constexpr Id steps_with_families = 300;
-
-class Dice {
-public:
-    explicit Dice(std::uint64_t seed) : random_(seed) {}
-
-    std::size_t below(std::size_t limit) { return random_() % limit; }
-    /// Never, for odds of 0.
-    bool one_in(std::size_t odds) { return odds != 0 && below(odds) == 0; }
-    template <class T>
-    T one_of(std::initializer_list<T> choices) {
-        return choices.begin()[below(choices.size())];
-    }
-    template <class T>
-    T one_of(const std::vector<T>& choices) {
-        return choices[below(choices.size())];
-    }
-    /// Odds for a feature: off in half of the programs, and otherwise up to three times as rare as given.
-    std::size_t odds(std::size_t least) { return one_in(2) ? 0 : least * (1 + below(3)); }
-
-private:
-    std::mt19937_64 random_;
-};
 
 Setup setup_of(std::uint64_t batch, Driver driver) {
     Dice dice(~batch);
@@ -98,7 +78,8 @@ private:
 
     /// Few tasks meet and the spawner seldom blocks, so lists grow long, and tasks fuse and crowd the device.
     void keep_tasks_apart() {
-        repeats_ = ragged_ = 12;
+        repeats_ = 12;
+        cutter_.keep_to_cells();
         for (std::size_t* odds :
              {&hosts_, &posts_, &throws_, &timeouts_, &accesses_, &waits_, &group_waits_, &renewals_})
             *odds *= 6;
@@ -116,7 +97,7 @@ private:
 
     void add_store(Reach& reach, Id maker) {
         const std::size_t most_cells = maker != 0 || is_long_ ? 12 : is_wide_ ? 100 : 24;
-        Store store{Home::lent, cell_ * (2 + dice_.below(most_cells)), dice_.one_in(3), maker};
+        Store store{Home::lent, cutter_.cell() * (2 + dice_.below(most_cells)), dice_.one_in(3), maker};
         if (has_buffers_) store.home = static_cast<Home>(dice_.below(4));
         const Region all{program_.stores.size(), 0, store.size};
         reach.readable.push_back(all);
@@ -148,19 +129,19 @@ private:
         const auto odds = [&](std::size_t in_root) { return is_root ? in_root : (in_root + 3) / 4; };
         if (dice_.one_in(odds(accesses_))) return access(reach);
         if (keeps_views_ && dice_.one_in(6)) return CloseViews{};
-        if (!reach.handles.empty() && dice_.one_in(odds(waits_))) return Wait{late(reach.handles)};
+        if (!reach.handles.empty() && dice_.one_in(odds(waits_))) return Wait{dice_.late(reach.handles)};
         if (dice_.one_in(odds(group_waits_))) {
             const std::size_t chosen = group(reach, !is_root);
             return WaitGroup{chosen, chosen != 0 && dice_.one_in(3)};
         }
-        if (!reach.handles.empty() && dice_.one_in(cancels_)) return Cancel{late(reach.handles), dice_.one_in(2)};
+        if (!reach.handles.empty() && dice_.one_in(cancels_)) return Cancel{dice_.late(reach.handles), dice_.one_in(2)};
         if (groups_ != 0 && dice_.one_in(4 * cancels_)) return CancelGroup{group(reach, true)};
         if (dice_.one_in(stalls_)) return Stall{};
         if (!is_root) return task(reach, id);
         if (dice_.one_in(4 * tags_)) return ReleaseTag{tag(reach)};
-        if (has_buffers_ && dice_.one_in(prefetches_)) return Prefetch{row_of(output(reach)), place()};
+        if (has_buffers_ && dice_.one_in(prefetches_)) return Prefetch{cutter_.row_of(output(reach)), place()};
         if (has_buffers_ && dice_.one_in(write_throughs_)) {
-            WriteThrough step{dice_.one_in(2) ? dice_.one_of(reach.writable) : row_of(output(reach)), {}};
+            WriteThrough step{dice_.one_in(2) ? dice_.one_of(reach.writable) : cutter_.row_of(output(reach)), {}};
             for (std::size_t places = dice_.below(3); places != 0; --places) step.places.push_back(place());
             return step;
         }
@@ -175,14 +156,14 @@ private:
     Access access(Reach& reach) {
         const bool writes = dice_.one_in(2);
         const Region region = dice_.one_in(8) ? dice_.one_of(reach.writable) : writes ? output(reach) : input(reach);
-        return {row_of(region), writes, keeps_views_ && dice_.one_in(2), dice_.one_in(3)};
+        return {cutter_.row_of(region), writes, keeps_views_ && dice_.one_in(2), dice_.one_in(3)};
     }
 
     Task task(Reach& reach, Id id) {
         const bool is_root = reach.depth == 0;
         Task task;
         task.group = dice_.one_in(groups_) || (is_root && reach.thread != 0) ? group(reach, true) : 0;
-        if (!reach.handles.empty() && dice_.one_in(edges_)) task.awaited = late(reach.handles);
+        if (!reach.handles.empty() && dice_.one_in(edges_)) task.awaited = dice_.late(reach.handles);
         if (is_root && dice_.one_in(tags_)) task.tag = tag(reach);
         if (is_root && dice_.one_in(2 * tags_)) task.awaited_tag = tag(reach);
         if (has_priorities_) task.priority = int(dice_.below(5)) - 2;
@@ -246,19 +227,26 @@ private:
             if (!may_reduce || !dice_.one_in(reductions_)) return static_cast<Mode>(dice_.below(3));
             return dice_.one_in(3) ? any_reduction() : usual_reduction_;
         };
-        task.input = input(reach);
+        // One work item cannot race, whatever its arguments share.
+        const auto needs_change = [&] {
+            if (overlaps_ != 0 && is_ambiguous(task) && dice_.one_in(2)) task.items = 1;
+            return is_ambiguous(task) || (has_clash(task) && !dice_.one_in(20));
+        };
         task.outputs.push_back({output(reach), mode()});
-        const Output first = task.outputs.front();
-        if (task.has_clash() && !dice_.one_in(20)) task.input = first.region;
-        if (task.has_clash() && !dice_.one_in(20)) task.input = emptied(task.input);
-        if (dice_.one_in(30)) task.outputs.front().region = emptied(first.region);
+        const Region first = task.outputs.front().region;
+        if (dice_.one_in(30)) task.outputs.front().region = emptied(first);
+        task.input = dice_.one_in(overlaps_) ? cutter_.near(first, reach.readable) : input(reach);
+        if (needs_change()) task.input = first;
+        if (needs_change()) task.input = emptied(task.input);
         if (task.code != Code::native && dice_.one_in(second_outputs_)) {
-            task.outputs.push_back({output(reach), mode()});
-            if (task.is_racy()) task.outputs.pop_back();
+            const Region second = dice_.one_in(2 * overlaps_) ? cutter_.near(first, reach.writable) : output(reach);
+            task.outputs.push_back({second, mode()});
+            if (needs_change()) task.outputs.pop_back();
         }
-        if (const Region region = dice_.one_of(reach.readable); dice_.one_in(10)) {
+        if (const Region region = dice_.one_in(2 * overlaps_) ? first : dice_.one_of(reach.readable);
+            dice_.one_in(10)) {
             task.salt = {region.store, region.at(dice_.below(region.size())), 1};
-            if (task.is_racy()) task.salt.reset();
+            if (needs_change()) task.salt.reset();
         }
     }
 
@@ -277,63 +265,17 @@ private:
     }
 
     Region input(Reach& reach) {
-        return !is_wide_ && dice_.one_in(2) ? output(reach) : part_of(dice_.one_of(reach.readable));
+        return !is_wide_ && dice_.one_in(2) ? output(reach) : cutter_.part_of(dice_.one_of(reach.readable));
     }
 
     Region output(Reach& reach) {
-        if (!reach.recent.empty() && dice_.one_in(repeats_)) return late(reach.recent);
-        return reach.recent.emplace_back(part_of(dice_.one_of(reach.writable)));
-    }
-
-    Region part_of(const Region& whole) {
-        if (whole.ld != 0) {
-            const auto [row, rows] = stretch(whole.rows, whole.rows);
-            const auto [col, cols] = stretch(whole.cols, whole.cols);
-            const Region part{whole.store, whole.first + row * whole.ld + col, cols, rows, whole.ld, whole.col + col};
-            return dice_.one_in(3) ? row_of(part) : part;
-        }
-        if (dice_.one_in(tiles_)) return tile_in(whole);
-        // Cells of a grid meet again exactly or not at all, and so chain and fuse.
-        if (whole.cols >= cell_ && !dice_.one_in(ragged_))
-            return {whole.store, whole.first + dice_.below(whole.cols / cell_) * cell_, cell_};
-        const auto [first, size] = stretch(whole.cols, dice_.one_in(30) && !is_long_ ? whole.cols : 3 * cell_);
-        return {whole.store, whole.first + first, size};
-    }
-
-    /// Most tiles share one matrix. The others have another leading dimension, or another start.
-    Region tile_in(const Region& whole) {
-        const bool is_odd = dice_.one_in(odd_tiles_);
-        const std::size_t origin = is_odd && dice_.one_in(2) ? dice_.below(std::min(whole.cols, ld_)) : 0;
-        const std::size_t wanted = is_odd ? dice_.one_of({ld_, 2 * ld_, ld_ / 2, 1 + dice_.below(2 * ld_)}) : ld_;
-        const std::size_t ld = std::min(wanted, whole.cols - origin);
-        const std::size_t height = (whole.cols - origin) / ld;
-        const auto cut = [&](std::size_t length, std::size_t side) -> std::pair<std::size_t, std::size_t> {
-            if (length < side || dice_.one_in(ragged_)) return stretch(length, 3 * side);
-            return {dice_.below(length / side) * side, side};
-        };
-        const auto [row, rows] = cut(height, cell_ / (ld_ / 4));
-        const auto [col, cols] = cut(ld, ld_ / 4);
-        return {whole.store, whole.first + origin + row * ld + col, cols, rows, ld, col};
-    }
-
-    /// A start and a size within `length`.
-    std::pair<std::size_t, std::size_t> stretch(std::size_t length, std::size_t longest) {
-        const std::size_t size = 1 + dice_.below(std::min(length, longest));
-        return {dice_.below(length - size + 1), size};
-    }
-
-    Region row_of(const Region& region) {
-        return {region.store, region.first + dice_.below(region.rows) * region.ld, region.cols};
+        if (!reach.recent.empty() && dice_.one_in(repeats_)) return dice_.late(reach.recent);
+        return reach.recent.emplace_back(cutter_.part_of(dice_.one_of(reach.writable)));
     }
 
     static Region emptied(Region region) {
         region.cols = 0;
         return region;
-    }
-
-    template <class T>
-    T late(const std::vector<T>& items) {
-        return items[items.size() - 1 - dice_.below(std::min<std::size_t>(items.size(), dice_.one_in(4) ? 100 : 3))];
     }
 
     std::size_t group(const Reach& reach, bool is_real) {
@@ -354,8 +296,7 @@ private:
     bool has_families_; ///< Its tasks have deep and wide families of children.
     bool is_long_;      ///< Its ranges are long enough to be copied in pieces, and from pinned memory.
     bool is_wide_ = !is_long_ && dice_.one_in(4);
-    std::size_t cell_ = is_long_ ? 32768 : dice_.one_of({4, 16, 32});
-    std::size_t ld_ = is_long_ ? 1024 : dice_.one_of({8, 16});
+    Cutter cutter_{dice_, is_long_};
     bool has_buffers_ = !dice_.one_in(3);
     bool keeps_views_ = has_buffers_ && dice_.one_in(4);
     bool has_priorities_ = dice_.one_in(4);
@@ -366,9 +307,7 @@ private:
     std::size_t hosts_ = dice_.one_of({1, 2, 3, 5, 12, 0});
     std::size_t anywhere_ = dice_.one_of({1, 2, 5, 0});
     std::size_t repeats_ = dice_.one_of({2, 3, 8});
-    std::size_t ragged_ = dice_.one_of({1, 2, 2, 10});
-    std::size_t tiles_ = dice_.odds(1);
-    std::size_t odd_tiles_ = dice_.odds(2);
+    std::size_t overlaps_ = dice_.odds(2);
     std::size_t reductions_ = dice_.odds(1);
     std::size_t second_outputs_ = dice_.odds(2);
     std::size_t natives_ = dice_.odds(2);

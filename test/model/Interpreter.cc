@@ -1,7 +1,9 @@
 #include "Interpreter.h"
 
 #include "Arithmetic.h"
+#include "Effects.h"
 #include "Errors.h"
+#include "Overlaps.h"
 
 #include <fmt/format.h>
 
@@ -51,9 +53,11 @@ private:
         if (is_refused(task)) return;
         const Obstacles obstacles = obstacles_to(task);
         Faults unrun = errors_.causes_of(obstacles);
-        if (may_not_fit(task)) unrun.push_back({out_of_memory, id_});
+        if (may_not_fit(world_.program.setup, task)) unrun.push_back({out_of_memory, id_});
+        const Truth unsuited = is_unsuited(world_.program.setup, task);
+        if (unsuited != Truth::no) unrun.push_back({argument, id_});
         if (may_be_cancelled()) unrun.push_back({cancelled, id_});
-        if (has_certain(obstacles) || record().cancelling == Cancelling::before_spawn)
+        if (has_certain(obstacles) || unsuited == Truth::yes || record().cancelling == Cancelling::before_spawn)
             expect("its error", record().error, unrun);
         const auto is_limited = [this](Id id) { return world_.endings[id].task->group == limited_group; };
 
@@ -63,7 +67,7 @@ private:
         const bool runs = has_children || std::ranges::find(unrun, record().error) == unrun.end();
         const std::set<Id> before = trail_before(task);
         ending = {&task, runs ? execute(task) : record().error, runs};
-        if (ending.error && (runs || ending.error == Fault{out_of_memory, id_})) spoil(task);
+        if (ending.error && (runs || (!ending.error.is_skipped && ending.error.kind != cancelled))) spoil(task);
         run_post(task, ending);
         expect("its error", record().error, {ending.error});
         for (std::size_t i = 0; runs && !task.body.empty() && i < task.outputs.size(); ++i)
@@ -116,17 +120,13 @@ private:
 
     bool is_refused(const Task& task) {
         Faults permitted;
-        if (task.has_clash()) permitted.push_back({argument});
+        if (has_clash(task)) permitted.push_back({argument, id_});
         const auto blocks = [&](const View& view) { return task.conflicts_with(view.region, view.writes); };
         if (std::ranges::any_of(views_, blocks) || (task.awaited_tag && !tags_.contains(*task.awaited_tag)))
             permitted.push_back({usage});
         if (permitted.empty()) permitted.emplace_back();
         // Once the devices are open, `spawn` can tell.
-        if (may_not_fit(task)) permitted.push_back({out_of_memory, id_});
-        // The same words in another shape may or may not count as the same range.
-        if (!task.outputs.empty() && task.input.overlaps(task.outputs[0].region) &&
-            task.input != task.outputs[0].region)
-            permitted.push_back({argument});
+        if (may_not_fit(world_.program.setup, task)) permitted.push_back({out_of_memory, id_});
         expect("its spawn", record().thrown, permitted);
         return bool(record().thrown);
     }
@@ -147,34 +147,9 @@ private:
         return is_parent_cancelled_ || record().cancelling != Cancelling::never;
     }
 
-    /// The promises leave open how ranges are padded, and whether a reduction needs room for its target too.
-    bool may_not_fit(const Task& task) const {
-        constexpr std::size_t padding = 128;
-        std::size_t bytes = 0;
-        for (const Use& use : task.uses()) bytes += use.region.size() * sizeof(Word) + padding;
-        const std::uint64_t budget = world_.program.setup.device_memory;
-        const bool needs_device =
-            task.code == Code::kernel || task.code == Code::native || task.where.kind == Where::Kind::gpu;
-        return needs_device && budget != 0 && bytes > budget;
-    }
-
     Fault execute(const Task& task) {
         if (task.code == Code::sync || task.items == 0) return {};
-        const Cell salt = task.salt ? world_.cell(*task.salt, 0) : Cell{salt_of(id_)};
-        for (const auto& [region, mode] : task.outputs) {
-            const bool takes_input = &region == &task.outputs[0].region && task.input.size() != 0;
-            const bool is_read = std::ranges::any_of(
-                task.uses(), [&own = region](const Use& use) { return use.reads && use.region.overlaps(own); });
-            for (Word i = 0; i < region.size(); ++i) {
-                const Cell x = takes_input ? world_.cell(task.input, i % task.input.size()) : Cell{};
-                Cell& y = world_.cell(region, i);
-                const Word start = reduces(mode) ? identity(mode) : y.value;
-                const Word result = updated(mode, start, x.value + salt.value, i, 0, task.items);
-                y.value = reduces(mode) ? combine(mode, y.value, result) : result;
-                y.is_known = (y.is_known || mode == Mode::fill) && x.is_known && salt.is_known;
-                if (mode == Mode::fill && !is_read) y.mark = 0;
-            }
-        }
+        compute(world_, task, id_);
         const Fault of_children = task.body.empty() ? Fault{} : run_children(task);
         return task.throws ? Fault{planned, id_} : of_children;
     }

@@ -31,20 +31,6 @@ bool Task::conflicts_with(const Region& region, bool writes) const {
                                [&](const Use& use) { return (writes || use.writes) && use.region.overlaps(region); });
 }
 
-bool Task::is_racy() const {
-    const auto has_salt = [this](const Output& output) { return salt && salt->overlaps(output.region); };
-    return std::ranges::any_of(outputs, has_salt) ||
-           (outputs.size() == 2 &&
-            (outputs[1].region.overlaps(input) || outputs[1].region.overlaps(outputs[0].region)));
-}
-
-bool Task::has_clash() const {
-    if (outputs.empty()) return false;
-    const auto& [output, mode] = outputs.front();
-    const std::size_t shared = output.words_shared_with(input);
-    return shared != 0 && (reduces(mode) || shared != input.size() || shared != output.size());
-}
-
 Id last_id(const Program& program) {
     Id last = 0;
     for (const Body& thread : program.threads)

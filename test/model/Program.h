@@ -40,6 +40,10 @@ struct Region {
     std::size_t col = 0; ///< Of `first`, in the tile's matrix.
 
     [[nodiscard]] std::size_t size() const { return rows * cols; }
+    /// Whether a kernel gets its rows with no gaps between them, so that it cannot alias another argument.
+    [[nodiscard]] bool is_packed() const { return ld != 0; }
+    /// The words from its first to its last.
+    [[nodiscard]] std::size_t span() const { return size() == 0 ? 0 : at(size() - 1) + 1 - first; }
     /// Where the word of that index in the region is in the store.
     [[nodiscard]] std::size_t at(std::size_t index) const { return first + index / cols * ld + index % cols; }
     [[nodiscard]] std::size_t words_shared_with(const Region& other) const;
@@ -102,10 +106,6 @@ struct Task {
 
     [[nodiscard]] std::vector<Use> uses() const;
     [[nodiscard]] bool conflicts_with(const Region& region, bool writes) const;
-    /// Whether its own work items would race, so that it has no one meaning.
-    [[nodiscard]] bool is_racy() const;
-    /// Whether an argument that it writes overlaps another without naming the same words, or reduces and overlaps one.
-    [[nodiscard]] bool has_clash() const;
 };
 
 /// The spawner reads a plain range, and may then change it. A Buffer is reached through a view.

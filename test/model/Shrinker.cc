@@ -1,5 +1,7 @@
 #include "Shrinker.h"
 
+#include "Overlaps.h"
+
 #include <algorithm>
 #include <array>
 #include <span>
@@ -108,7 +110,7 @@ private:
     void attempt_on_task(Id id, bool (*change)(Task&)) {
         attempt_on(id, [&](Step& step) {
             auto* task = std::get_if<Task>(&step.action);
-            return task != nullptr && change(*task);
+            return task != nullptr && change(*task) && !is_ambiguous(*task);
         });
     }
 

@@ -36,7 +36,7 @@ Fault fault_of(const std::exception_ptr& error) {
     } catch (const UsageError& thrown) {
         return {usage, 0, false, thrown.what()};
     } catch (const ArgumentError& thrown) {
-        return {argument, 0, false, thrown.what()};
+        return {argument, id_in(thrown.what()), false, thrown.what()};
     } catch (const std::exception& thrown) {
         return {other, 0, false, thrown.what()};
     }

@@ -26,7 +26,7 @@ struct Fault {
     enum class Kind : std::uint8_t { none, planned, cancelled, out_of_memory, usage, argument, other };
 
     Kind kind = Kind::none;
-    Id origin = 0;           ///< The task that first had it. A refused call has none.
+    Id origin = 0;           ///< The task that first had it. A `UsageError` has none.
     bool is_skipped = false; ///< It is a `Skipped`, and the other fields describe its cause.
     std::string message = {};
 

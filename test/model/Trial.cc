@@ -41,7 +41,8 @@ std::shared_ptr<Report> shared_report() {
 void count(const Trace& trace, Tally& tally) {
     for (const Record& record : trace) {
         if (record.error) ++tally.counts[record.error.is_skipped ? Tally::skipped : Tally::errors];
-        if (record.thrown && record.thrown.origin == 0) ++tally.counts[Tally::refused];
+        const Fault::Kind thrown = record.thrown.kind;
+        if (thrown == Fault::Kind::usage || thrown == Fault::Kind::argument) ++tally.counts[Tally::refused];
         if (record.error.kind == Fault::Kind::cancelled && !record.error.is_skipped) ++tally.counts[Tally::cancelled];
         tally.counts[Tally::posts] += record.posts;
     }

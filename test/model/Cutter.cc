@@ -1,0 +1,84 @@
+#include "Cutter.h"
+
+#include <algorithm>
+
+namespace ceria::model {
+
+namespace {
+
+bool lies_within(const Region& region, const std::vector<Region>& wholes) {
+    return std::ranges::any_of(wholes,
+                               [&](const Region& whole) { return region.words_shared_with(whole) == region.size(); });
+}
+
+} // namespace
+
+Region Cutter::part_of(const Region& whole) {
+    if (whole.ld != 0) {
+        const auto [row, rows] = stretch(whole.rows, whole.rows);
+        const auto [col, cols] = stretch(whole.cols, whole.cols);
+        const Region part{whole.store, whole.first + row * whole.ld + col, cols, rows, whole.ld, whole.col + col};
+        return dice_.one_in(3) ? row_of(part) : part;
+    }
+    if (dice_.one_in(tiles_)) return tile_in(whole);
+    // Cells of a grid meet again exactly or not at all, and so chain and fuse.
+    if (whole.cols >= cell_ && !dice_.one_in(ragged_))
+        return {whole.store, whole.first + dice_.below(whole.cols / cell_) * cell_, cell_};
+    const auto [first, size] = stretch(whole.cols, dice_.one_in(30) && !is_long_ ? whole.cols : 3 * cell_);
+    return {whole.store, whole.first + first, size};
+}
+
+/// Most tiles share one matrix. The others have another leading dimension, or another start.
+Region Cutter::tile_in(const Region& whole) {
+    const bool is_odd = dice_.one_in(odd_tiles_);
+    const std::size_t origin = is_odd && dice_.one_in(2) ? dice_.below(std::min(whole.cols, ld_)) : 0;
+    const std::size_t wanted = is_odd ? dice_.one_of({ld_, 2 * ld_, ld_ / 2, 1 + dice_.below(2 * ld_)}) : ld_;
+    const std::size_t ld = std::min(wanted, whole.cols - origin);
+    const std::size_t height = (whole.cols - origin) / ld;
+    const auto cut = [&](std::size_t length, std::size_t side) -> std::pair<std::size_t, std::size_t> {
+        if (length < side || dice_.one_in(ragged_)) return stretch(length, 3 * side);
+        return {dice_.below(length / side) * side, side};
+    };
+    const auto [row, rows] = cut(height, cell_ / (ld_ / 4));
+    const auto [col, cols] = cut(ld, ld_ / 4);
+    return {whole.store, whole.first + origin + row * ld + col, cols, rows, ld, col};
+}
+
+std::pair<std::size_t, std::size_t> Cutter::stretch(std::size_t length, std::size_t longest) {
+    const std::size_t size = 1 + dice_.below(std::min(length, longest));
+    return {dice_.below(length - size + 1), size};
+}
+
+Region Cutter::row_of(const Region& region) {
+    return {region.store, region.first + dice_.below(region.rows) * region.ld, region.cols};
+}
+
+Region Cutter::near(const Region& region, const std::vector<Region>& wholes) {
+    if (region.size() == 0) return region;
+    for (int tries = 0; tries < 4; ++tries) {
+        std::optional<Region> other = dice_.one_in(4) ? part_of(region) : shifted(region);
+        if (other && other->ld == 0 && dice_.one_in(4)) other->ld = other->cols; // A tile of one row.
+        if (other && lies_within(*other, wholes)) return *other;
+    }
+    return region;
+}
+
+/// It may also grow, as a halo does. A range that moves by the usual count of work items can alias without a race.
+std::optional<Region> Cutter::shifted(Region region) {
+    const auto move = [&](std::size_t& start, std::size_t& length, std::size_t step) {
+        const std::size_t old = start;
+        start = dice_.one_of({start - std::min(start, step), start, start + step});
+        if (start <= old && dice_.one_in(3)) length += 2 * step;
+        return start - old;
+    };
+    if (region.ld == 0) {
+        move(region.first, region.cols, dice_.one_in(3) ? 1 + dice_.below(3) : Task().items);
+        return region;
+    }
+    std::size_t row = (region.first - region.col) / region.ld;
+    region.first += move(row, region.rows, 1) * region.ld;
+    region.first += move(region.col, region.cols, 1);
+    return region.col + region.cols <= region.ld ? std::optional(region) : std::nullopt;
+}
+
+} // namespace ceria::model

@@ -1,0 +1,78 @@
+#include "Effects.h"
+
+#include "Arithmetic.h"
+#include "Overlaps.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace ceria::model {
+
+namespace {
+
+bool needs_device(const Task& task) {
+    return task.code == Code::kernel || task.code == Code::native || task.where.kind == Where::Kind::gpu;
+}
+
+std::vector<Cell> cells_of(World& world, const Region& region) {
+    std::vector<Cell> cells;
+    for (std::size_t i = 0; i < region.size(); ++i) cells.push_back(world.cell(region, i));
+    return cells;
+}
+
+/// Words that the task also reads keep their marks.
+void lift_marks(World& world, const Task& task, const Region& overwritten) {
+    const std::vector<Use> uses = task.uses();
+    for (std::size_t i = 0; i < overwritten.size(); ++i) {
+        const auto reads_it = [&](const Use& use) {
+            return use.reads && use.region.overlaps({overwritten.store, overwritten.at(i), 1});
+        };
+        Id& mark = world.cell(overwritten, i).mark;
+        if (mark != 0 && std::ranges::none_of(uses, reads_it)) mark = 0;
+    }
+}
+
+} // namespace
+
+void compute(World& world, const Task& task, Id id) {
+    const Cell salt = task.salt ? world.cell(*task.salt, 0) : Cell{salt_of(id)};
+    const std::vector<Cell> copy = is_copied(task, task.input) ? cells_of(world, task.input) : std::vector<Cell>();
+    const auto input_for = [&](std::size_t index) {
+        return copy.empty() ? world.cell(task.input, index % task.input.size()) : copy[index % copy.size()];
+    };
+    for (const auto& [region, mode] : task.outputs) {
+        const bool takes_input = &region == &task.outputs[0].region && task.input.size() != 0;
+        for (Word i = 0; i < region.size(); ++i) {
+            const Cell x = takes_input ? input_for(i) : Cell{};
+            Cell& y = world.cell(region, i);
+            const Word start = reduces(mode) ? identity(mode) : y.value;
+            const Word result = updated(mode, start, x.value + salt.value, i, 0, task.items);
+            y.value = reduces(mode) ? combine(mode, y.value, result) : result;
+            y.is_known = (y.is_known || mode == Mode::fill) && x.is_known && salt.is_known;
+        }
+        if (mode == Mode::fill) lift_marks(world, task, region);
+    }
+}
+
+/// The promises leave open how ranges are padded, and whether a reduction needs room for its target too.
+bool may_not_fit(const Setup& setup, const Task& task) {
+    constexpr std::size_t padding = 128;
+    if (!needs_device(task) || setup.device_memory == 0) return false;
+    std::size_t bytes = 0;
+    for (const Use& use : task.uses()) {
+        const Region& region = use.region;
+        bytes += region.size() * sizeof(Word) + padding;
+        // A copy is made on the device, from the words as they lie on the host.
+        if (!use.writes && is_copied(task, region)) bytes += region.span() * sizeof(Word) + padding;
+    }
+    return bytes > setup.device_memory;
+}
+
+Truth is_unsuited(const Setup& setup, const Task& task) {
+    if (task.code == Code::native && has_aliases(task)) return task.items == 0 ? Truth::maybe : Truth::yes;
+    const bool may_use_device = task.code >= Code::kernel && (needs_device(task) || task.where == ANY);
+    const bool may_work_on_copies = may_use_device && task.has_timeout && setup.devices_in_place != 0;
+    return may_work_on_copies && has_aliases(task) ? Truth::maybe : Truth::no;
+}
+
+} // namespace ceria::model
