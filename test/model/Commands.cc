@@ -4,6 +4,7 @@
 #include "Languages.h"
 #include "Trace.h"
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <utility>
@@ -34,33 +35,52 @@ namespace {
 
 // Each strides over its outputs, so that one ND-range serves every size and tasks can fuse.
 constexpr const char* two_kernels = R"(
-kernel void one(uint salt, uint items, uint nx, uint ny, uint nz, uint modes, global const uint* x, global uint* y) {
-    for (uint i = get_global_id(0); i < ny; i += get_global_size(0))
-        update(modes & 255, y + i, salt + (nx == 0 ? 0 : x[i % nx]), i, items);
+uint place(uint index, uint row, uint plane) {
+    if (row == 0) return index;
+    const uint cols = row & 0xFFFF, rows = plane & 0xFFFF, line = index / cols;
+    return (line / rows * (plane >> 16) + line % rows) * (row >> 16) + index % cols;
 }
-kernel void two(uint salt, uint items, uint nx, uint ny, uint nz, uint modes, global uint* x, global uint* y,
-                global uint* z) {
-    for (uint i = get_global_id(0); i < ny; i += get_global_size(0))
-        update(modes & 255, y + i, salt + (nx == 0 ? 0 : x[i % nx]), i, items);
-    for (uint i = get_global_id(0); i < nz; i += get_global_size(0)) update(modes >> 8 & 255, z + i, salt, i, items);
+kernel void one(uint salt, uint items, uint nx, uint ny, uint nz, uint modes, uint x_row, uint x_plane, uint y_row,
+                uint y_plane, uint z_row, uint z_plane, global const uint* x, global uint* y) {
+    for (uint i = get_global_id(0); i < ny; i += get_global_size(0)) {
+        const uint input = salt + (nx == 0 ? 0 : x[place(i % nx, x_row, x_plane)]);
+        update(modes & 255, y + place(i, y_row, y_plane), input, i, items);
+    }
+}
+kernel void two(uint salt, uint items, uint nx, uint ny, uint nz, uint modes, uint x_row, uint x_plane, uint y_row,
+                uint y_plane, uint z_row, uint z_plane, global uint* x, global uint* y, global uint* z) {
+    for (uint i = get_global_id(0); i < ny; i += get_global_size(0)) {
+        const uint input = salt + (nx == 0 ? 0 : x[place(i % nx, x_row, x_plane)]);
+        update(modes & 255, y + place(i, y_row, y_plane), input, i, items);
+    }
+    for (uint i = get_global_id(0); i < nz; i += get_global_size(0))
+        update(modes >> 8 & 255, z + place(i, z_row, z_plane), salt, i, items);
 }
 )";
 
-using In = Tile<const Word>;
-using Out = Tile<Word>;
+using In = Box<const Word>;
+using Out = Box<Word>;
 
 template <class T>
-T& word_of(const Tile<T>& tile, std::size_t index) {
-    return tile(index / tile.cols(), index % tile.cols());
+Word size_of(const Box<T>& range) {
+    return Word(range.width() * range.height() * range.depth());
+}
+
+template <class T>
+T& word_of(const Box<T>& range, std::size_t index) {
+    if (index < range.width()) return range(index, 0, 0);
+    const std::size_t row = index / range.width();
+    return range(index % range.width(), row % range.height(), row / range.height());
 }
 
 void update(Mode mode, const Out& y, const In& x, const Values& values, Word first_item, Word end_item) {
-    const std::size_t inputs = x.rows() * x.cols();
-    for (Word i = 0; i < y.rows() * y.cols(); ++i) {
+    const Word inputs = size_of(x);
+    for (Word i = 0; i < size_of(y); ++i) {
         const Word item = i % values.items;
         if ((!reduces(mode) && (item < first_item || item >= end_item)) || (mode == Mode::stir && i % 2 != 0)) continue;
         const Word input = values.salt + (inputs == 0 ? 0 : word_of(x, i % inputs));
-        word_of(y, i) = updated(mode, word_of(y, i), input, i, first_item, end_item);
+        Word& word = word_of(y, i);
+        word = updated(mode, word, input, i, first_item, end_item);
     }
 }
 
@@ -69,10 +89,11 @@ void work(const Values& values, Word first_item, Word end_item, const In& x, con
     update(static_cast<Mode>(values.modes >> 8U & 0xFFU), z, {}, values, first_item, end_item);
 }
 
+// A function's ranges know their own layouts, so it leaves those six values unnamed.
 template <class... Second>
 auto plain_function(Hooks hooks = {}) {
-    return [hooks = std::move(hooks)](Word salt, Word items, Word nx, Word ny, Word nz, Word modes, In x, Out y,
-                                      Second... z) {
+    return [hooks = std::move(hooks)](Word salt, Word items, Word nx, Word ny, Word nz, Word modes, Word, Word, Word,
+                                      Word, Word, Word, In x, Out y, Second... z) {
         if (hooks.before) hooks.before();
         work({salt, items, nx, ny, nz, modes}, 0, items, x, y, z...);
         if (hooks.after) hooks.after(std::array<const Word*, 2 + sizeof...(z)>{x.data(), y.data(), z.data()...});
@@ -81,8 +102,8 @@ auto plain_function(Hooks hooks = {}) {
 
 template <class... Second>
 auto block_function(Hooks hooks = {}) {
-    return [hooks = std::move(hooks)](Block block, Word salt, Word items, Word nx, Word ny, Word nz, Word modes, In x,
-                                      Out y, Second... z) {
+    return [hooks = std::move(hooks)](Block block, Word salt, Word items, Word nx, Word ny, Word nz, Word modes, Word,
+                                      Word, Word, Word, Word, Word, In x, Out y, Second... z) {
         work({salt, items, nx, ny, nz, modes}, Word(block.begin()), Word(block.end()), x, y, z...);
         if (hooks.after && block.end() == items) hooks.after({});
     };
@@ -90,11 +111,20 @@ auto block_function(Hooks hooks = {}) {
 
 void run_scripted(const test::ScriptedCall& call) {
     const Values values{call.value(0), call.value(1), call.value(2), call.value(3), call.value(4), call.value(5)};
-    const auto packed = [&](std::size_t index, Word size) {
-        return size == 0 ? Out() : tile(std::span(call.words(index), size), size, 0, 0, 1, size);
+    const auto range = [&](std::size_t number, std::size_t size) {
+        if (size == 0) return Out();
+        const Layout layout{call.value(6 + 2 * number), call.value(7 + 2 * number)};
+        Word* const first = call.words(12 + number);
+        if (layout.row == 0) return box(std::span(first, size), {size, 1, 1}, {0, 0, 0}, {size, 1, 1});
+        const std::size_t cols = layout.row & 0xFFFFU;
+        const std::size_t ld = layout.row >> 16U;
+        const std::size_t rows = layout.plane & 0xFFFFU;
+        const std::size_t height = layout.plane >> 16U;
+        const std::size_t planes = size / (cols * rows);
+        return box(std::span(first, ld * height * planes), {ld, height, planes}, {0, 0, 0}, {cols, rows, planes});
     };
-    work(values, 0, Word(call.items), packed(6, values.input_size), packed(7, values.first_size),
-         packed(8, values.second_size));
+    work(values, 0, Word(call.items), range(0, values.input_size), range(1, values.first_size),
+         range(2, values.second_size));
 }
 
 template <class... Second>
@@ -115,6 +145,11 @@ detail::Job job_with(Code code, int line, Hooks hooks) {
 
 } // namespace
 
+Layout layout_of(const Region& region) {
+    if (!region.is_pitched || !region.has_gaps()) return {};
+    return {Word(region.cols | region.ld << 16U), Word(region.rows | std::max(region.height, region.rows) << 16U)};
+}
+
 std::string kernels_source() {
     return std::string(arithmetic_source) + two_kernels;
 }
@@ -128,7 +163,7 @@ detail::Job job_of(const Task& task, Id id, Hooks hooks) {
 }
 
 std::vector<test::ScriptedKernel> scripted_kernels() {
-    return {{"one", "vvvvvvpp", run_scripted}, {"two", "vvvvvvppp", run_scripted}};
+    return {{"one", "vvvvvvvvvvvvpp", run_scripted}, {"two", "vvvvvvvvvvvvppp", run_scripted}};
 }
 
 void register_commands(TaskManager& manager, std::string_view languages) {

@@ -1,6 +1,7 @@
 #pragma once
 
-// The arithmetic in each form that a task can have. All take `Values`' fields, an input, and one or two outputs.
+// The arithmetic in each form that a task can have. All take `Values`' fields, the two of a `Layout` for each of
+// three ranges, an input, and one or two outputs.
 
 #include "Program.h"
 #include "ScriptedDevice.h"
@@ -22,6 +23,14 @@ struct Values {
     Word second_size;
     Word modes; ///< A byte for each output's. Above those, the task's id if it throws.
 };
+
+/// Where a kernel finds the rows of a range. It is all zero if they have no gaps.
+struct Layout {
+    Word row = 0;   ///< The words in a row, and in the high half those from one row to the next.
+    Word plane = 0; ///< The rows in a plane, and in the high half those from one plane to the next.
+};
+
+Layout layout_of(const Region& region);
 
 /// For callables, what they do besides the arithmetic. `after` gets the address of the input and of each output.
 struct Hooks {

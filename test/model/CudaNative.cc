@@ -35,9 +35,19 @@ struct Module {
     CUfunction kernel = nullptr;
 };
 
-void launch(const CudaStream& worker, Word salt, Word items, Word nx, Word ny, Word nz, Word modes,
-            CudaRange<const Word> x, CudaRange<Word> y) {
-    std::array<void*, 8> arguments{&salt, &items, &nx, &ny, &nz, &modes, &x.data, &y.data};
+/// A native function's rows may lie otherwise than on the host.
+template <class T>
+Layout layout_on_card(const CudaRange<T>& range) {
+    return layout_of({.cols = range.cols, .rows = range.rows, .ld = range.ld, .is_pitched = true});
+}
+
+void launch(const CudaStream& worker, Word salt, Word items, Word nx, Word ny, Word nz, Word modes, Word, Word, Word,
+            Word, Word, Word, CudaRange<const Word> x, CudaRange<Word> y) {
+    Layout of_x = layout_on_card(x);
+    Layout of_y = layout_on_card(y);
+    Layout unused;
+    std::array<void*, 14> arguments{&salt,       &items,    &nx,         &ny,         &nz,           &modes,  &of_x.row,
+                                    &of_x.plane, &of_y.row, &of_y.plane, &unused.row, &unused.plane, &x.data, &y.data};
     CERIA_CU(cuLaunchKernel, worker.own<Module>().kernel, 1, 1, 1, 8, 1, 1, 0, worker.stream, arguments.data(),
              nullptr);
     if (const Id thrower = modes >> 16U; thrower != 0) throw Planned(thrower);

@@ -15,12 +15,15 @@ bool lies_within(const Region& region, const std::vector<Region>& wholes) {
 
 Region Cutter::part_of(const Region& whole) {
     if (whole.ld != 0) {
+        const auto [plane, planes] = stretch(whole.planes, whole.planes);
         const auto [row, rows] = stretch(whole.rows, whole.rows);
         const auto [col, cols] = stretch(whole.cols, whole.cols);
-        const Region part{whole.store, whole.first + row * whole.ld + col, cols, rows, whole.ld, whole.col + col};
+        const std::size_t first = whole.start_of(plane * whole.rows + row) + col;
+        const Region part{whole.store,     first,  cols,         rows,           whole.ld,
+                          whole.col + col, planes, whole.height, whole.row + row};
         return dice_.one_in(3) ? row_of(part) : part;
     }
-    if (dice_.one_in(tiles_)) return tile_in(whole);
+    if (dice_.one_in(tiles_)) return dice_.one_in(boxes_) ? box_in(whole) : tile_in(whole);
     // Cells of a grid meet again exactly or not at all, and so chain and fuse.
     if (whole.cols >= cell_ && !dice_.one_in(ragged_))
         return {whole.store, whole.first + dice_.below(whole.cols / cell_) * cell_, cell_};
@@ -35,13 +38,29 @@ Region Cutter::tile_in(const Region& whole) {
     const std::size_t wanted = is_odd ? dice_.one_of({ld_, 2 * ld_, ld_ / 2, 1 + dice_.below(2 * ld_)}) : ld_;
     const std::size_t ld = std::min(wanted, whole.cols - origin);
     const std::size_t height = (whole.cols - origin) / ld;
-    const auto cut = [&](std::size_t length, std::size_t side) -> std::pair<std::size_t, std::size_t> {
-        if (length < side || dice_.one_in(ragged_)) return stretch(length, 3 * side);
-        return {dice_.below(length / side) * side, side};
-    };
     const auto [row, rows] = cut(height, cell_ / (ld_ / 4));
     const auto [col, cols] = cut(ld, ld_ / 4);
     return {whole.store, whole.first + origin + row * ld + col, cols, rows, ld, col};
+}
+
+/// Most boxes share one array, whose rows are those of the usual matrix.
+Region Cutter::box_in(const Region& whole) {
+    const bool is_odd = dice_.one_in(odd_tiles_);
+    const std::size_t origin = is_odd ? dice_.below(std::min(whole.cols, ld_)) : 0;
+    const std::size_t ld = is_odd && !is_long_ ? 1 + dice_.below(ld_) : ld_;
+    const std::size_t height = is_odd ? 1 + dice_.below(5) : is_long_ ? 32 : 4;
+    const std::size_t depth = (whole.cols - origin) / (ld * height);
+    if (depth == 0) return tile_in(whole);
+    const auto [plane, planes] = cut(depth, 2);
+    const auto [row, rows] = cut(height, (height + 1) / 2);
+    const auto [col, cols] = cut(ld, ld_ / 4);
+    const std::size_t first = whole.first + origin + (plane * height + row) * ld + col;
+    return {whole.store, first, cols, rows, ld, col, planes, height, row};
+}
+
+std::pair<std::size_t, std::size_t> Cutter::cut(std::size_t length, std::size_t side) {
+    if (length < side || dice_.one_in(ragged_)) return stretch(length, 3 * side);
+    return {dice_.below(length / side) * side, side};
 }
 
 std::pair<std::size_t, std::size_t> Cutter::stretch(std::size_t length, std::size_t longest) {
@@ -50,7 +69,12 @@ std::pair<std::size_t, std::size_t> Cutter::stretch(std::size_t length, std::siz
 }
 
 Region Cutter::row_of(const Region& region) {
-    return {region.store, region.first + dice_.below(region.rows) * region.ld, region.cols};
+    return {region.store, region.start_of(dice_.below(region.row_count())), region.cols};
+}
+
+Region Cutter::restyled(Region region) {
+    region.is_pitched = region.ld != 0 && dice_.one_in(pitched_);
+    return region;
 }
 
 Region Cutter::near(const Region& region, const std::vector<Region>& wholes) {
@@ -75,10 +99,13 @@ std::optional<Region> Cutter::shifted(Region region) {
         move(region.first, region.cols, dice_.one_in(3) ? 1 + dice_.below(3) : Task().items);
         return region;
     }
-    std::size_t row = (region.first - region.col) / region.ld;
-    region.first += move(row, region.rows, 1) * region.ld;
+    // The planes stay, so a box's array still lies within the store.
+    if (!region.is_box()) region.row = (region.first - region.col) / region.ld;
+    region.first += move(region.row, region.rows, 1) * region.ld;
     region.first += move(region.col, region.cols, 1);
-    return region.col + region.cols <= region.ld ? std::optional(region) : std::nullopt;
+    const bool fits =
+        region.col + region.cols <= region.ld && (!region.is_box() || region.row + region.rows <= region.height);
+    return fits ? std::optional(region) : std::nullopt;
 }
 
 } // namespace ceria::model

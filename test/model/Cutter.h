@@ -22,11 +22,16 @@ public:
 
     Region part_of(const Region& whole);
     Region row_of(const Region& region);
+    /// The same words, which if they are a tile or a box are pitched or not by chance.
+    Region restyled(Region region);
     /// A region that is likely to overlap this one, and lies within one of `wholes`. It may be the same.
     Region near(const Region& region, const std::vector<Region>& wholes);
 
 private:
     Region tile_in(const Region& whole);
+    Region box_in(const Region& whole);
+    /// A start and a size within `length`, mostly on a grid of that `side`.
+    std::pair<std::size_t, std::size_t> cut(std::size_t length, std::size_t side);
     /// A start and a size within `length`.
     std::pair<std::size_t, std::size_t> stretch(std::size_t length, std::size_t longest);
     std::optional<Region> shifted(Region region);
@@ -40,6 +45,8 @@ private:
     std::size_t ragged_ = dice_.one_of({1, 2, 2, 10});
     std::size_t tiles_ = dice_.odds(1);
     std::size_t odd_tiles_ = dice_.odds(2);
+    std::size_t boxes_ = dice_.odds(1);
+    std::size_t pitched_ = dice_.one_of({0, 1, 2, 3});
 };
 
 } // namespace ceria::model

@@ -61,15 +61,18 @@ bool may_not_fit(const Setup& setup, const Task& task) {
     std::size_t bytes = 0;
     for (const Use& use : task.uses()) {
         const Region& region = use.region;
-        bytes += region.size() * sizeof(Word) + padding;
-        // A copy is made on the device, from the words as they lie on the host.
-        if (!use.writes && is_copied(task, region)) bytes += region.span() * sizeof(Word) + padding;
+        bytes += (region.is_pitched ? region.span() : region.size()) * sizeof(Word) + padding;
+        // The device packs a box, and copies an input, from the words as they lie on the host.
+        const bool is_packed_box = region.is_packed() && region.planes > 1 && !use.reduces;
+        if (is_packed_box || (!use.writes && is_copied(task, region))) bytes += region.span() * sizeof(Word) + padding;
     }
     return bytes > setup.device_memory;
 }
 
 Truth is_unsuited(const Setup& setup, const Task& task) {
-    if (task.code == Code::native && has_aliases(task)) return task.items == 0 ? Truth::maybe : Truth::yes;
+    const auto is_box = [](const Use& use) { return use.region.is_box(); };
+    if (task.code == Code::native && (has_aliases(task) || std::ranges::any_of(task.uses(), is_box)))
+        return task.items == 0 ? Truth::maybe : Truth::yes;
     const bool may_use_device = task.code >= Code::kernel && (needs_device(task) || task.where == ANY);
     const bool may_work_on_copies = may_use_device && task.has_timeout && setup.devices_in_place != 0;
     return may_work_on_copies && has_aliases(task) ? Truth::maybe : Truth::no;

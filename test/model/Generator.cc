@@ -223,24 +223,25 @@ private:
 
     /// A few tasks keep arguments that clash, and must be refused.
     void choose_arguments(Task& task, Reach& reach, bool may_reduce) {
-        const auto mode = [&] {
-            if (!may_reduce || !dice_.one_in(reductions_)) return static_cast<Mode>(dice_.below(3));
-            return dice_.one_in(3) ? any_reduction() : usual_reduction_;
+        const auto add_output = [&](const Region& region) {
+            Mode mode = static_cast<Mode>(dice_.below(3));
+            if (may_reduce && dice_.one_in(reductions_)) mode = dice_.one_in(3) ? any_reduction() : usual_reduction_;
+            // No reduction can be pitched.
+            task.outputs.push_back({reduces(mode) ? region : cutter_.restyled(region), mode});
         };
         // One work item cannot race, whatever its arguments share.
         const auto needs_change = [&] {
             if (overlaps_ != 0 && is_ambiguous(task) && dice_.one_in(2)) task.items = 1;
             return is_ambiguous(task) || (has_clash(task) && !dice_.one_in(20));
         };
-        task.outputs.push_back({output(reach), mode()});
-        const Region first = task.outputs.front().region;
-        if (dice_.one_in(30)) task.outputs.front().region = emptied(first);
-        task.input = dice_.one_in(overlaps_) ? cutter_.near(first, reach.readable) : input(reach);
-        if (needs_change()) task.input = first;
+        const Region first = output(reach);
+        add_output(first);
+        if (dice_.one_in(30)) task.outputs.front().region.cols = 0;
+        task.input = cutter_.restyled(dice_.one_in(overlaps_) ? cutter_.near(first, reach.readable) : input(reach));
+        if (needs_change()) task.input = task.outputs.front().region;
         if (needs_change()) task.input = emptied(task.input);
         if (task.code != Code::native && dice_.one_in(second_outputs_)) {
-            const Region second = dice_.one_in(2 * overlaps_) ? cutter_.near(first, reach.writable) : output(reach);
-            task.outputs.push_back({second, mode()});
+            add_output(dice_.one_in(2 * overlaps_) ? cutter_.near(first, reach.writable) : output(reach));
             if (needs_change()) task.outputs.pop_back();
         }
         if (const Region region = dice_.one_in(2 * overlaps_) ? first : dice_.one_of(reach.readable);

@@ -72,6 +72,7 @@ void set_arguments(cl_kernel kernel, const T&... arguments) {
 void register_native_command(TaskManager& manager) {
     const auto function = [kernels = std::make_shared<Kernels>()](const OpenClQueue& queue, Word salt, Word items,
                                                                   Word /*nx*/, Word /*ny*/, Word /*nz*/, Word modes,
+                                                                  Word, Word, Word, Word, Word, Word,
                                                                   OpenClRange<const Word> x, OpenClRange<Word> y) {
         cl_kernel kernel = kernels->of(queue);
         set_arguments(kernel, salt, items, Word(x.size()), Word(y.size()), modes & 0xFFU, x.memory, shape_of(x),

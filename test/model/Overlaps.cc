@@ -10,7 +10,8 @@ namespace {
 
 /// Whether they name the same words in the same layout, and so are one range to every worker.
 bool are_twins(const Region& a, const Region& b) {
-    return a.size() == b.size() && a.words_shared_with(b) == a.size();
+    return a.size() == b.size() && a.words_shared_with(b) == a.size() &&
+           (a.is_pitched == b.is_pitched || !a.has_gaps());
 }
 
 /// Asks about each pair of arguments that overlap, in both orders.

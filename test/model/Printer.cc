@@ -26,8 +26,9 @@ std::string text(Where where) {
 
 std::string text(const Region& region) {
     if (region.ld == 0) return fmt::format("s{}[{}+{}]", region.store, region.first, region.cols);
-    return fmt::format("s{}[{}+{}x{} ld {} col {}]", region.store, region.first, region.rows, region.cols, region.ld,
-                       region.col);
+    const std::string planes = fmt::format(" {} planes, height {} row {}", region.planes, region.height, region.row);
+    return fmt::format("s{}[{}+{}x{} ld {} col {}{}{}]", region.store, region.first, region.rows, region.cols,
+                       region.ld, region.col, region.is_box() ? planes : "", region.is_pitched ? " pitched" : "");
 }
 
 std::string when(bool holds, std::string_view words) {

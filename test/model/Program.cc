@@ -7,9 +7,9 @@ namespace ceria::model {
 
 std::size_t Region::words_shared_with(const Region& other) const {
     std::size_t shared = 0;
-    for (std::size_t mine = 0, theirs = 0; store == other.store && mine < rows && theirs < other.rows;) {
-        const std::size_t a = first + mine * ld;
-        const std::size_t b = other.first + theirs * other.ld;
+    for (std::size_t mine = 0, theirs = 0; store == other.store && mine < row_count() && theirs < other.row_count();) {
+        const std::size_t a = start_of(mine);
+        const std::size_t b = other.start_of(theirs);
         const std::size_t begin = std::max(a, b);
         const std::size_t end = std::min(a + cols, b + other.cols);
         if (begin < end) shared += end - begin;

@@ -30,22 +30,35 @@ struct Store {
     Id maker = 0; ///< The task that makes it for its children, if any.
 };
 
-/// Words of one store: a plain range, or a tile if `ld` is not 0.
+/// Words of one store: a plain range, a tile if `ld` is not 0, or a box if `height` is not 0 either.
 struct Region {
     std::size_t store = 0;
     std::size_t first = 0;
     std::size_t cols = 0;
-    std::size_t rows = 1;
+    std::size_t rows = 1; ///< In each plane.
     std::size_t ld = 0;
-    std::size_t col = 0; ///< Of `first`, in the tile's matrix.
+    std::size_t col = 0; ///< Of `first`, in the tile's matrix or the box's array.
+    std::size_t planes = 1;
+    std::size_t height = 0; ///< The rows in a plane of the box's array.
+    std::size_t row = 0;    ///< Of a box's `first`, in its plane.
+    bool is_pitched = false;
 
-    [[nodiscard]] std::size_t size() const { return rows * cols; }
-    /// Whether a kernel gets its rows with no gaps between them, so that it cannot alias another argument.
-    [[nodiscard]] bool is_packed() const { return ld != 0; }
+    [[nodiscard]] std::size_t row_count() const { return planes * rows; }
+    [[nodiscard]] std::size_t size() const { return row_count() * cols; }
     /// The words from its first to its last.
-    [[nodiscard]] std::size_t span() const { return size() == 0 ? 0 : at(size() - 1) + 1 - first; }
+    [[nodiscard]] std::size_t span() const { return size() == 0 ? 0 : start_of(row_count() - 1) + cols - first; }
+    [[nodiscard]] bool has_gaps() const { return span() != size(); }
+    [[nodiscard]] bool is_box() const { return height != 0; }
+    /// Whether it is a plain tile or box. A kernel gets that with no gaps, so it cannot alias another argument.
+    [[nodiscard]] bool is_packed() const { return ld != 0 && !is_pitched; }
+    /// Where a row is in the store. Rows count through all the planes.
+    [[nodiscard]] std::size_t start_of(std::size_t index) const {
+        return first + (index < rows ? index : index / rows * height + index % rows) * ld;
+    }
     /// Where the word of that index in the region is in the store.
-    [[nodiscard]] std::size_t at(std::size_t index) const { return first + index / cols * ld + index % cols; }
+    [[nodiscard]] std::size_t at(std::size_t index) const {
+        return index < cols ? first + index : start_of(index / cols) + index % cols;
+    }
     [[nodiscard]] std::size_t words_shared_with(const Region& other) const;
     [[nodiscard]] bool overlaps(const Region& other) const { return words_shared_with(other) != 0; }
     friend bool operator==(const Region&, const Region&) = default;

@@ -1,7 +1,7 @@
 #include "Runner.h"
 
-#include "Arithmetic.h"
 #include "Commands.h"
+#include "Creation.h"
 #include "Storage.h"
 
 #include <algorithm>
@@ -100,49 +100,10 @@ private:
         if (task.group != 0 && group == nullptr)
             group =
                 new TaskGroup(manager_, task.group == limited_group ? run_.program.max_in_flight : TaskGroup::no_limit);
-        if (task.code == Code::sync) {
-            const int line = static_cast<int>(id_);
-            return group ? group->create_sync_task(file_name, line) : manager_.create_sync_task(file_name, line);
-        }
-
-        std::array<detail::Reduction, 2> outputs{};
-        std::array<Word, 2> sizes{};
-        Word modes = task.throws ? id_ << 16U : 0;
-        for (std::size_t i = 0; i < task.outputs.size(); ++i) {
-            outputs.at(i) = argument_of(task.outputs[i]);
-            sizes.at(i) = Word(task.outputs[i].region.size());
-            modes |= Word(task.outputs[i].mode) << (8 * i);
-        }
-        const auto output = [&](std::size_t i) {
-            return outputs.at(i).reducer ? detail::to_argument(outputs.at(i)) : outputs.at(i).range;
-        };
-        const Word own_salt = salt_of(id_);
-        const detail::Argument salt = task.salt ? argument_of(*task.salt) : detail::to_argument(own_salt);
-        const auto make = [&](auto& maker, const auto&... second) {
-            return maker.create_task(job_of(task, id_, hooks_of(task)), salt, task.items, task.input.size(), sizes[0],
-                                     sizes[1], modes, argument_of(task.input), output(0), second...);
-        };
-        const auto make_in = [&](auto& maker) {
-            return task.outputs.size() == 1 ? make(maker) : make(maker, output(1));
-        };
-        HTask handle = group ? make_in(*group) : make_in(manager_);
-        return handle.NDrange({task.items}).set_cpu(run_.machine.existing(task.where));
-    }
-
-    detail::Argument argument_of(const Region& input) {
-        return route(input.store).with(input, [](const auto& range) -> detail::Argument { return in(range); });
-    }
-
-    /// With no reducer unless it reduces.
-    detail::Reduction argument_of(const Output& output) {
-        return route(output.region.store).with(output.region, [mode = output.mode](const auto& range) {
-            if (mode == Mode::sum) return reduce(range, std::plus{}, identity(mode));
-            if (mode == Mode::min) return reduce(range, std::ranges::min, identity(mode));
-            if (mode == Mode::max) return reduce(range, std::ranges::max, identity(mode));
-            if (mode == Mode::compose) return reduce(range, compose, identity(mode));
-            return detail::Reduction{detail::BufferArgument{mode == Mode::fill ? overwrite(range) : inout(range)},
-                                     nullptr};
-        });
+        const auto routes = [this](std::size_t store) { return route(store); };
+        HTask handle = model::create(manager_, group, task, id_, routes, hooks_of(task));
+        if (task.code != Code::sync) handle.set_cpu(run_.machine.existing(task.where));
+        return handle;
     }
 
     Hooks hooks_of(const Task& task) {

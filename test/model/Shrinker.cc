@@ -34,7 +34,7 @@ constexpr std::array<bool (*)(Setup&), 7> simpler_setups{
 };
 
 // A parent keeps its arguments, since its children name parts of them.
-constexpr std::array<bool (*)(Task&), 17> simpler_tasks{
+constexpr std::array<bool (*)(Task&), 20> simpler_tasks{
     [](Task& task) { return reset(task.salt); },
     [](Task& task) { return reset(task.items, Task().items); },
     [](Task& task) { return reset(task.priority); },
@@ -54,6 +54,11 @@ constexpr std::array<bool (*)(Task&), 17> simpler_tasks{
     [](Task& task) {
         return task.body.empty() && !task.outputs.empty() && reset<std::size_t>(task.outputs[0].region.rows, 1);
     },
+    [](Task& task) {
+        return task.body.empty() && !task.outputs.empty() && reset<std::size_t>(task.outputs[0].region.planes, 1);
+    },
+    [](Task& task) { return reset(task.input.is_pitched); },
+    [](Task& task) { return !task.outputs.empty() && reset(task.outputs[0].region.is_pitched); },
 };
 
 void erase_steps(Body& body, std::span<const Id> ids) {

@@ -34,8 +34,8 @@ void Storage::fill(std::span<Word> words) const {
 }
 
 void Route::read(const Region& region, std::vector<Word>& seen) const {
-    for (std::size_t row = 0; row < region.rows; ++row) {
-        const std::size_t first = region.first + row * region.ld;
+    for (std::size_t row = 0; row < region.row_count(); ++row) {
+        const std::size_t first = region.start_of(row);
         if (words != nullptr) {
             seen.insert(seen.end(), words + first, words + first + region.cols);
         } else {

@@ -43,19 +43,31 @@ struct Route {
     Word* words = nullptr;
     Buffer<Word> buffer;
 
-    /// Calls `use` with the region as a span, a slice or a tile.
+    /// Calls `use` with the region as a span, a slice, a tile or a box.
     template <class Use>
     auto with(const Region& region, const Use& use) const {
-        if (region.ld == 0 && words != nullptr) return use(std::span(words + region.first, region.cols));
-        if (region.ld == 0) return use(buffer.slice(region.first, region.cols));
-        const std::size_t origin = (region.first - region.col) % region.ld;
+        const auto use_part = [&](const auto& part) { return use(region.is_pitched ? pitched(part) : part); };
+        if (region.ld == 0) return with_range(region.first, region.cols, use);
+        if (region.is_box()) {
+            const std::size_t plane = region.height * region.ld;
+            const std::size_t corner = region.first - region.col - region.row * region.ld;
+            const std::size_t depth = corner / plane + region.planes;
+            return with_range(corner % plane, depth * plane, [&](const auto& array) {
+                return use_part(box(array, {region.ld, region.height, depth}, {region.col, region.row, corner / plane},
+                                    {region.cols, region.rows, region.planes}));
+            });
+        }
         const std::size_t row = (region.first - region.col) / region.ld;
         const std::size_t size =
             (row + region.rows - 1) * region.ld + region.col + std::max<std::size_t>(region.cols, 1);
-        const auto cut = [&](const auto& matrix) {
-            return use(tile(matrix, region.ld, row, region.col, region.rows, region.cols));
-        };
-        return words != nullptr ? cut(std::span(words + origin, size)) : cut(buffer.slice(origin, size));
+        return with_range((region.first - region.col) % region.ld, size, [&](const auto& matrix) {
+            return use_part(tile(matrix, region.ld, row, region.col, region.rows, region.cols));
+        });
+    }
+
+    template <class Use>
+    auto with_range(std::size_t first, std::size_t size, const Use& use) const {
+        return words != nullptr ? use(std::span(words + first, size)) : use(buffer.slice(first, size));
     }
 
     /// Appends the region's words to `seen`. A Buffer's are read through a view of each row.

@@ -2,6 +2,7 @@ model_test = executable(
   'model_test',
   'Commands.cc',
   'CoreMachine.cc',
+  'Creation.cc',
   'Cutter.cc',
   'Effects.cc',
   'Errors.cc',

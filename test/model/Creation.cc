@@ -1,0 +1,65 @@
+#include "Creation.h"
+
+#include "Arithmetic.h"
+#include "Trace.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace ceria::model {
+
+namespace {
+
+detail::Argument argument_of(const Region& input, const Routes& routes) {
+    return routes(input.store).with(input, [](const auto& range) -> detail::Argument { return in(range); });
+}
+
+/// With no reducer unless it reduces.
+detail::Reduction argument_of(const Output& output, const Routes& routes) {
+    return routes(output.region.store).with(output.region, [mode = output.mode](const auto& range) {
+        if (mode == Mode::sum) return reduce(range, std::plus{}, identity(mode));
+        if (mode == Mode::min) return reduce(range, std::ranges::min, identity(mode));
+        if (mode == Mode::max) return reduce(range, std::ranges::max, identity(mode));
+        if (mode == Mode::compose) return reduce(range, compose, identity(mode));
+        return detail::Reduction{detail::BufferArgument{mode == Mode::fill ? overwrite(range) : inout(range)}, nullptr};
+    });
+}
+
+template <class Maker>
+HTask create_in(Maker& maker, const Task& task, Id id, const Routes& routes, Hooks hooks) {
+    if (task.code == Code::sync) return maker.create_sync_task(file_name, static_cast<int>(id));
+
+    std::array<detail::Reduction, 2> outputs{};
+    std::array<Word, 2> sizes{};
+    std::array<Layout, 3> layouts{layout_of(task.input)};
+    Word modes = task.throws ? id << 16U : 0;
+    for (std::size_t i = 0; i < task.outputs.size(); ++i) {
+        outputs.at(i) = argument_of(task.outputs[i], routes);
+        sizes.at(i) = Word(task.outputs[i].region.size());
+        layouts.at(i + 1) = layout_of(task.outputs[i].region);
+        modes |= Word(task.outputs[i].mode) << (8 * i);
+    }
+    const auto output = [&](std::size_t i) {
+        return outputs.at(i).reducer ? detail::to_argument(outputs.at(i)) : outputs.at(i).range;
+    };
+    const Word own_salt = salt_of(id);
+    const detail::Argument salt = task.salt ? argument_of(*task.salt, routes) : detail::to_argument(own_salt);
+    const auto make = [&](const auto&... second) {
+        return maker.create_task(job_of(task, id, std::move(hooks)), salt, task.items, task.input.size(), sizes[0],
+                                 sizes[1], modes, layouts[0].row, layouts[0].plane, layouts[1].row, layouts[1].plane,
+                                 layouts[2].row, layouts[2].plane, argument_of(task.input, routes), output(0),
+                                 second...);
+    };
+    HTask handle = task.outputs.size() == 1 ? make() : make(output(1));
+    return handle.NDrange({task.items});
+}
+
+} // namespace
+
+HTask create(TaskManager& manager, TaskGroup* group, const Task& task, Id id, const Routes& routes, Hooks hooks) {
+    return group != nullptr ? create_in(*group, task, id, routes, std::move(hooks))
+                            : create_in(manager, task, id, routes, std::move(hooks));
+}
+
+} // namespace ceria::model
