@@ -1,6 +1,7 @@
 #pragma once
 
-// What tasks and the host do to one word. Swapping two such changes, or losing one, alters the result.
+// What tasks and the host do to one word. Swapping two such changes, or losing one, alters the result. Only
+// those of `Mode::add` commute.
 
 #include "Program.h"
 
@@ -28,6 +29,7 @@ constexpr Word updated(Mode mode, Word old, Word input, Word index, Word first_i
     if (mode == Mode::blend) return old * 31 + input;
     if (mode == Mode::stir) return index % 2 == 0 ? (old ^ input) * 3 : old;
     if (mode == Mode::fill) return input * 7 + index;
+    if (mode == Mode::add) return old + input * 11 + index;
     for (Word item = first_item; item < end_item; ++item)
         old = combine(mode, old, (input + index + item * 77) * 2654435761U | 0x10000U);
     return old;

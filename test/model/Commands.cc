@@ -13,15 +13,16 @@ namespace ceria::model {
 
 const char* const arithmetic_source = R"(
 uint combine(uint mode, uint old, uint more) {
-    if (mode == 3) return old + more;
-    if (mode == 4) return min(old, more);
-    if (mode == 5) return max(old, more);
+    if (mode == 4) return old + more;
+    if (mode == 5) return min(old, more);
+    if (mode == 6) return max(old, more);
     return ((old >> 16) * (more >> 16)) << 16 | ((more >> 16) * old + more) % 0x10000u;
 }
 uint updated(uint mode, uint old, uint input, uint index, uint items) {
     if (mode == 0) return old * 31 + input;
     if (mode == 1) return (old ^ input) * 3;
     if (mode == 2) return input * 7 + index;
+    if (mode == 3) return old + input * 11 + index;
     for (uint item = 0; item < items; ++item)
         old = combine(mode, old, (input + index + item * 77) * 2654435761u | 0x10000u);
     return old;
@@ -33,7 +34,8 @@ void update(uint mode, global uint* word, uint input, uint index, uint items) {
 
 namespace {
 
-// Each strides over its outputs, so that one ND-range serves every size and tasks can fuse.
+// Each strides over its outputs, so that one ND-range serves every size and tasks can fuse. Scratch memory
+// is filled first, and spoils the output if it has changed by the end.
 constexpr const char* two_kernels = R"(
 uint place(uint index, uint row, uint plane) {
     if (row == 0) return index;
@@ -49,12 +51,16 @@ kernel void one(uint salt, uint items, uint nx, uint ny, uint nz, uint modes, ui
 }
 kernel void two(uint salt, uint items, uint nx, uint ny, uint nz, uint modes, uint x_row, uint x_plane, uint y_row,
                 uint y_plane, uint z_row, uint z_plane, global uint* x, global uint* y, global uint* z) {
+    const bool has_scratch = (modes >> 8 & 255) == 255;
+    for (uint i = get_global_id(0); has_scratch && i < nz; i += get_global_size(0)) z[i] = salt + i;
     for (uint i = get_global_id(0); i < ny; i += get_global_size(0)) {
         const uint input = salt + (nx == 0 ? 0 : x[place(i % nx, x_row, x_plane)]);
         update(modes & 255, y + place(i, y_row, y_plane), input, i, items);
     }
-    for (uint i = get_global_id(0); i < nz; i += get_global_size(0))
-        update(modes >> 8 & 255, z + place(i, z_row, z_plane), salt, i, items);
+    for (uint i = get_global_id(0); i < nz; i += get_global_size(0)) {
+        if (!has_scratch) update(modes >> 8 & 255, z + place(i, z_row, z_plane), salt, i, items);
+        else if (z[i] != salt + i && ny != 0) ++*y;
+    }
 }
 )";
 
@@ -85,8 +91,18 @@ void update(Mode mode, const Out& y, const In& x, const Values& values, Word fir
 }
 
 void work(const Values& values, Word first_item, Word end_item, const In& x, const Out& y, const Out& z = {}) {
+    const Word second_mode = values.modes >> 8U & 0xFFU;
+    const auto for_own_scratch = [&](auto visit) {
+        for (Word i = 0; second_mode == scratch_mode && i < size_of(z); ++i) {
+            if (i % values.items >= first_item && i % values.items < end_item) visit(word_of(z, i), values.salt + i);
+        }
+    };
+    for_own_scratch([](Word& word, Word value) { word = value; });
     update(static_cast<Mode>(values.modes & 0xFFU), y, x, values, first_item, end_item);
-    update(static_cast<Mode>(values.modes >> 8U & 0xFFU), z, {}, values, first_item, end_item);
+    if (second_mode != scratch_mode) update(static_cast<Mode>(second_mode), z, {}, values, first_item, end_item);
+    for_own_scratch([&](Word word, Word value) {
+        if (word != value && size_of(y) != 0) ++word_of(y, 0);
+    });
 }
 
 // A function's ranges know their own layouts, so it leaves those six values unnamed.
@@ -127,6 +143,12 @@ void run_scripted(const test::ScriptedCall& call) {
          range(2, values.second_size));
 }
 
+/// The library's own kernel. It goes forwards, so ends that wrongly overlap on the device show.
+void run_scripted_copy(const test::ScriptedCall& call) {
+    for (std::size_t i = 0; i < std::min<std::size_t>(call.items, call.value(2)); ++i)
+        call.words(1)[i] = call.words(0)[i];
+}
+
 template <class... Second>
 void register_with(TaskManager& manager, const char* kernel, std::string_view languages) {
     const auto command = [](Code code) { return command_of(code, 1 + sizeof...(Second)); };
@@ -159,11 +181,14 @@ int command_of(Code code, std::size_t outputs) {
 }
 
 detail::Job job_of(const Task& task, Id id, Hooks hooks) {
-    return (task.outputs.size() == 1 ? job_with<> : job_with<Out>)(task.code, static_cast<int>(id), std::move(hooks));
+    return (task.outputs.size() == 1 && !task.scratch ? job_with<> : job_with<Out>)(task.code, static_cast<int>(id),
+                                                                                    std::move(hooks));
 }
 
 std::vector<test::ScriptedKernel> scripted_kernels() {
-    return {{"one", "vvvvvvvvvvvvpp", run_scripted}, {"two", "vvvvvvvvvvvvppp", run_scripted}};
+    return {{"one", "vvvvvvvvvvvvpp", run_scripted},
+            {"two", "vvvvvvvvvvvvppp", run_scripted},
+            {"copy", "ppv", run_scripted_copy}};
 }
 
 void register_commands(TaskManager& manager, std::string_view languages) {

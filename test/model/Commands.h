@@ -15,6 +15,9 @@
 
 namespace ceria::model {
 
+/// The second byte of `Values::modes`, if the last range is scratch memory.
+inline constexpr Word scratch_mode = 255;
+
 struct Values {
     Word salt;
     Word items;

@@ -22,13 +22,25 @@ detail::Reduction argument_of(const Output& output, const Routes& routes) {
         if (mode == Mode::min) return reduce(range, std::ranges::min, identity(mode));
         if (mode == Mode::max) return reduce(range, std::ranges::max, identity(mode));
         if (mode == Mode::compose) return reduce(range, compose, identity(mode));
+        if (mode == Mode::add) return detail::Reduction{detail::BufferArgument{commute(range)}, nullptr};
         return detail::Reduction{detail::BufferArgument{mode == Mode::fill ? overwrite(range) : inout(range)}, nullptr};
+    });
+}
+
+template <class Maker>
+HTask create_copy_in(Maker& maker, const Task& task, Id id, const Routes& routes) {
+    const Region& target = task.outputs.front().region;
+    return routes(task.input.store).with(task.input, [&](const auto& from) {
+        return routes(target.store).with(target, [&](const auto& to) {
+            return maker.create_copy(from, to, file_name, static_cast<int>(id));
+        });
     });
 }
 
 template <class Maker>
 HTask create_in(Maker& maker, const Task& task, Id id, const Routes& routes, Hooks hooks) {
     if (task.code == Code::sync) return maker.create_sync_task(file_name, static_cast<int>(id));
+    if (task.code == Code::copy) return create_copy_in(maker, task, id, routes);
 
     std::array<detail::Reduction, 2> outputs{};
     std::array<Word, 2> sizes{};
@@ -39,6 +51,11 @@ HTask create_in(Maker& maker, const Task& task, Id id, const Routes& routes, Hoo
         sizes.at(i) = Word(task.outputs[i].region.size());
         layouts.at(i + 1) = layout_of(task.outputs[i].region);
         modes |= Word(task.outputs[i].mode) << (8 * i);
+    }
+    if (task.scratch) {
+        outputs[1].range = {scratch<Word>(*task.scratch)};
+        sizes[1] = *task.scratch;
+        modes |= scratch_mode << 8U;
     }
     const auto output = [&](std::size_t i) {
         return outputs.at(i).reducer ? detail::to_argument(outputs.at(i)) : outputs.at(i).range;
@@ -51,7 +68,7 @@ HTask create_in(Maker& maker, const Task& task, Id id, const Routes& routes, Hoo
                                  layouts[2].row, layouts[2].plane, argument_of(task.input, routes), output(0),
                                  second...);
     };
-    HTask handle = task.outputs.size() == 1 ? make() : make(output(1));
+    HTask handle = task.outputs.size() == 1 && !task.scratch ? make() : make(output(1));
     return handle.NDrange({task.items});
 }
 

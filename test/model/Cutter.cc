@@ -87,6 +87,19 @@ Region Cutter::near(const Region& region, const std::vector<Region>& wholes) {
     return region;
 }
 
+Region Cutter::as_large_as(const Region& region, const std::vector<Region>& wholes) {
+    const std::size_t size = region.size();
+    const bool may_be_near = dice_.one_in(3);
+    for (int tries = 0; tries < 8; ++tries) {
+        const Region whole = dice_.one_of(wholes);
+        const Region other = may_be_near ? near(region, wholes) : part_of(whole);
+        if (other.size() == size) return other;
+        if (whole.ld == 0 && whole.cols >= size && dice_.one_in(3))
+            return {whole.store, whole.first + dice_.below(whole.cols - size + 1), size};
+    }
+    return region;
+}
+
 /// It may also grow, as a halo does. A range that moves by the usual count of work items can alias without a race.
 std::optional<Region> Cutter::shifted(Region region) {
     const auto move = [&](std::size_t& start, std::size_t& length, std::size_t step) {

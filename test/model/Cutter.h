@@ -26,6 +26,8 @@ public:
     Region restyled(Region region);
     /// A region that is likely to overlap this one, and lies within one of `wholes`. It may be the same.
     Region near(const Region& region, const std::vector<Region>& wholes);
+    /// A region of the same size within one of `wholes`, of the same shape or another. It may be the same.
+    Region as_large_as(const Region& region, const std::vector<Region>& wholes);
 
 private:
     Region tile_in(const Region& whole);

@@ -46,7 +46,8 @@ void compute(World& world, const Task& task, Id id) {
             const Cell x = takes_input ? input_for(i) : Cell{};
             Cell& y = world.cell(region, i);
             const Word start = reduces(mode) ? identity(mode) : y.value;
-            const Word result = updated(mode, start, x.value + salt.value, i, 0, task.items);
+            const Word result =
+                task.code == Code::copy ? x.value : updated(mode, start, x.value + salt.value, i, 0, task.items);
             y.value = reduces(mode) ? combine(mode, y.value, result) : result;
             y.is_known = (y.is_known || mode == Mode::fill) && x.is_known && salt.is_known;
         }
@@ -58,9 +59,10 @@ void compute(World& world, const Task& task, Id id) {
 bool may_not_fit(const Setup& setup, const Task& task) {
     constexpr std::size_t padding = 128;
     if (!needs_device(task) || setup.device_memory == 0) return false;
-    std::size_t bytes = 0;
+    std::size_t bytes = task.scratch ? *task.scratch * sizeof(Word) + padding : 0;
     for (const Use& use : task.uses()) {
-        const Region& region = use.region;
+        Region region = use.region;
+        region.is_pitched &= task.code != Code::copy;
         bytes += (region.is_pitched ? region.span() : region.size()) * sizeof(Word) + padding;
         // The device packs a box, and copies an input, from the words as they lie on the host.
         const bool is_packed_box = region.is_packed() && region.planes > 1 && !use.reduces;

@@ -11,7 +11,7 @@ bool has_certain(const Obstacles& obstacles) {
 
 void Errors::add_task(Id id) {
     spawned_.push_back(id);
-    trail_of_spawned_.insert(world_.endings[id].trail.begin(), world_.endings[id].trail.end());
+    if (is_overlooked_) may_show(world_.endings[id].trail);
     if (world_.endings[id].task->post == Post::takes_error) unfinished_posts_.push_back(id);
 }
 
@@ -46,7 +46,7 @@ std::vector<Lesson> Errors::run_posts(const std::set<Id>& ended) {
         if (ending.error) count_as_seen(id, has_run);
         return has_run == Truth::yes;
     });
-    if (is_overlooked_) before.push_back({trail_of_spawned_, 0, 0, Truth::maybe});
+    if (!may_be_shown_.empty()) before.push_back({may_be_shown_, 0, 0, Truth::maybe});
     knowledge_.learn(before);
     std::erase_if(before, [](const Lesson& other) { return other.has_happened == Truth::yes; });
     return before;

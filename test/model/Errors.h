@@ -25,6 +25,8 @@ public:
     [[nodiscard]] const std::vector<Id>& spawned() const { return spawned_; }
     Knowledge& knowledge() { return knowledge_; }
 
+    /// From now on any wait may show that these tasks have ended, through an order that the library is free to add.
+    void may_show(const std::set<Id>& trail) { may_be_shown_.insert(trail.begin(), trail.end()); }
     /// Has the program learn something now, after the posts that it shows to have run.
     void learn(const Lesson& lesson);
     /// The program has seen these tasks done, in this order.
@@ -46,7 +48,7 @@ private:
     World& world_;
     bool is_overlooked_;
     std::vector<Id> spawned_;
-    std::set<Id> trail_of_spawned_;
+    std::set<Id> may_be_shown_;
     Knowledge knowledge_;
     std::vector<Id> unfinished_posts_; ///< Those that take the error, and that may not have run yet.
     std::set<Id> shown_by_done_;

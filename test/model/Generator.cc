@@ -176,13 +176,17 @@ private:
 
         if (dice_.one_in(3 * tags_)) {
             task.code = Code::sync;
+        } else if (dice_.one_in(copies_)) {
+            choose_copy(task, reach);
         } else {
             choose_code(task, reach);
             const bool is_parent = task.code == Code::function && may_have_children(reach) && dice_.one_in(parents_);
-            choose_arguments(task, reach, !is_parent);
+            choose_arguments(task, reach, is_parent);
             if (is_parent) choose_children(task, reach, id);
         }
-        task.is_forgotten = is_root && task.group == 0 && task.body.empty() && dice_.one_in(forgotten_);
+        // Only its handle tells where a commuting task that failed was in the order.
+        task.is_forgotten =
+            is_root && task.group == 0 && task.body.empty() && !task.commutes() && dice_.one_in(forgotten_);
         if (!task.is_forgotten) reach.handles.push_back(id);
         return task;
     }
@@ -221,11 +225,23 @@ private:
         }
     }
 
+    /// A few copies have ends of unequal size, and must be refused.
+    void choose_copy(Task& task, Reach& reach) {
+        task.code = Code::copy;
+        task.where = dice_.one_in(hosts_) ? CPU_ANY : dice_.one_in(anywhere_) ? ANY : device();
+        Region target = output(reach);
+        task.input = cutter_.restyled(dice_.one_in(30) ? input(reach) : cutter_.as_large_as(target, reach.readable));
+        if (reach.depth == 0 && dice_.one_in(2)) std::swap(target, task.input);
+        if (dice_.one_in(40)) target.cols = task.input.cols = 0;
+        task.outputs.push_back({cutter_.restyled(target), Mode::fill});
+    }
+
     /// A few tasks keep arguments that clash, and must be refused.
-    void choose_arguments(Task& task, Reach& reach, bool may_reduce) {
+    void choose_arguments(Task& task, Reach& reach, bool is_parent) {
         const auto add_output = [&](const Region& region) {
             Mode mode = static_cast<Mode>(dice_.below(3));
-            if (may_reduce && dice_.one_in(reductions_)) mode = dice_.one_in(3) ? any_reduction() : usual_reduction_;
+            if (!is_parent && dice_.one_in(reductions_)) mode = dice_.one_in(3) ? any_reduction() : usual_reduction_;
+            if (!is_parent && task.post != Post::edits && dice_.one_in(commutes_)) mode = Mode::add;
             // No reduction can be pitched.
             task.outputs.push_back({reduces(mode) ? region : cutter_.restyled(region), mode});
         };
@@ -244,6 +260,8 @@ private:
             add_output(dice_.one_in(2 * overlaps_) ? cutter_.near(first, reach.writable) : output(reach));
             if (needs_change()) task.outputs.pop_back();
         }
+        if (task.code != Code::native && task.outputs.size() == 1 && dice_.one_in(scratches_))
+            task.scratch = dice_.one_in(20) ? 0 : Word(1 + dice_.below(2 * cutter_.cell()));
         if (const Region region = dice_.one_in(2 * overlaps_) ? first : dice_.one_of(reach.readable);
             dice_.one_in(10)) {
             task.salt = {region.store, region.at(dice_.below(region.size())), 1};
@@ -311,6 +329,9 @@ private:
     std::size_t overlaps_ = dice_.odds(2);
     std::size_t reductions_ = dice_.odds(1);
     std::size_t second_outputs_ = dice_.odds(2);
+    std::size_t scratches_ = dice_.odds(2);
+    std::size_t copies_ = dice_.odds(3);
+    std::size_t commutes_ = dice_.one_of({0, 0, 0, 0, 1, 2, 4});
     std::size_t natives_ = dice_.odds(2);
     std::size_t parents_ = dice_.odds(1);
     std::size_t throws_ = dice_.odds(12);

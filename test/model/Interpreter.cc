@@ -1,6 +1,7 @@
 #include "Interpreter.h"
 
 #include "Arithmetic.h"
+#include "Commuting.h"
 #include "Effects.h"
 #include "Errors.h"
 #include "Overlaps.h"
@@ -12,6 +13,7 @@
 #include <iterator>
 #include <map>
 #include <set>
+#include <span>
 #include <stdexcept>
 #include <utility>
 
@@ -32,14 +34,16 @@ public:
         : world_(world), parent_(parent), is_parent_cancelled_(is_parent_cancelled), errors_(world, is_overlooked) {}
 
     void run(const Body& body) {
-        for (const Step& step : body) {
-            id_ = step.id;
-            errors_.learn_ends(record().seen_done);
-            if (record().was_taken) {
-                std::visit([this](const auto& action) { take(action); }, step.action);
-            } else {
-                require(!std::holds_alternative<Task>(step.action), "its parent should have run, but did not");
-            }
+        const auto may_change_places = [this](const Step& step) {
+            const auto* task = std::get_if<Task>(&step.action);
+            return task != nullptr && task->commutes() && !world_.trace[step.id].has_edge && !task->tag &&
+                   !task->awaited_tag && parent_ == 0 && !world_.program.setup.check;
+        };
+        for (auto first = body.begin(); first != body.end();) {
+            const auto end = std::max(first + 1, std::find_if_not(first, body.end(), may_change_places));
+            row_ = end - first > 1 ? first->id : 0;
+            for (const Step* step : order_of_row({first, end}, world_.trace)) run(*step);
+            first = end;
         }
     }
 
@@ -48,6 +52,16 @@ private:
         Region region;
         bool writes;
     };
+
+    void run(const Step& step) {
+        id_ = step.id;
+        errors_.learn_ends(record().seen_done);
+        if (record().was_taken) {
+            std::visit([this](const auto& action) { take(action); }, step.action);
+        } else {
+            require(!std::holds_alternative<Task>(step.action), "its parent should have run, but did not");
+        }
+    }
 
     void take(const Task& task) {
         if (is_refused(task)) return;
@@ -59,14 +73,16 @@ private:
         if (may_be_cancelled()) unrun.push_back({cancelled, id_});
         if (has_certain(obstacles) || unsuited == Truth::yes || record().cancelling == Cancelling::before_spawn)
             expect("its error", record().error, unrun);
-        const auto is_limited = [this](Id id) { return world_.endings[id].task->group == limited_group; };
+        const auto is_limited = [this](Id id) {
+            return world_.endings[id].task != nullptr && world_.endings[id].task->group == limited_group;
+        };
 
         Ending& ending = world_.endings[id_];
         const bool has_children =
             std::ranges::any_of(task.body, [&](const Step& step) { return world_.trace[step.id].was_taken; });
         const bool runs = has_children || std::ranges::find(unrun, record().error) == unrun.end();
         const std::set<Id> before = trail_before(task);
-        ending = {&task, runs ? execute(task) : record().error, runs};
+        ending = {&task, runs ? execute(task) : record().error, runs, errors_.spawned().size(), row_};
         if (ending.error && (runs || (!ending.error.is_skipped && ending.error.kind != cancelled))) spoil(task);
         run_post(task, ending);
         expect("its error", record().error, {ending.error});
@@ -80,6 +96,7 @@ private:
 
         require(std::size_t(std::ranges::count_if(record().unfinished, is_limited)) <= world_.program.max_in_flight,
                 "its group had too many tasks in flight");
+        if (row_ != 0) errors_.may_show(ending.trail);
         if (task.tag) tags_[*task.tag] = id_;
         errors_.add_task(id_);
         unreported_.at(task.group).push_back(id_);
@@ -87,30 +104,37 @@ private:
 
     void fail(Ending& ending, const Obstacles& obstacles) {
         for_each_output(*ending.task, [this](Cell& cell) { cell = {cell.value, cell.is_known, id_}; });
-        Id cause = id_;
+        std::optional<Id> quoted;
         for (const auto& [id, holds] : ending.has_run ? Obstacles() : obstacles) {
-            if (errors_.is_quoted(id, ending.error)) cause = std::min(cause, errors_.knowledge().cause_of(id));
+            const Id its_cause = errors_.knowledge().cause_of(id);
+            if (errors_.is_quoted(id, ending.error)) quoted = std::min(quoted.value_or(its_cause), its_cause);
         }
+        const Id cause = quoted.value_or(id_);
         for (const auto& [id, holds] : obstacles) {
             if (errors_.knowledge().cause_of(id) == cause) ending.skipped_after.emplace(id, holds);
         }
         errors_.knowledge().add_failure(id_, cause, cause == id_ && ending.error.kind == cancelled);
     }
 
+    /// Whether the library may have run two tasks in the other order than the one in which they were taken.
+    static bool may_swap(const Ending& earlier, const Task& later, Id row_of_later) {
+        return row_of_later != 0 && earlier.row == row_of_later && !keep_order(*earlier.task, later);
+    }
+
     /// What the end of a use of the region shows.
-    [[nodiscard]] std::set<Id> trail_before(const Region& region, bool writes) const {
+    [[nodiscard]] std::set<Id> trail_before(const Region& region, bool writes, const Task* user = nullptr) const {
         std::vector<Id> earlier;
         std::ranges::copy_if(errors_.spawned(), std::back_inserter(earlier), [&](Id id) {
             const Ending& ending = world_.endings[id];
             return !ending.trail.empty() && id > world_.stores[region.store].renewed_at &&
-                   ending.task->conflicts_with(region, writes);
+                   ending.task->conflicts_with(region, writes) && (user == nullptr || !may_swap(ending, *user, row_));
         });
         return errors_.trail_of(earlier);
     }
 
     [[nodiscard]] std::set<Id> trail_before(const Task& task) const {
         std::set<Id> trail = errors_.trail_of(awaited_by(task));
-        for (const Use& use : task.uses()) trail.merge(trail_before(use.region, use.writes));
+        for (const Use& use : task.uses()) trail.merge(trail_before(use.region, use.writes, &task));
         return trail;
     }
 
@@ -202,8 +226,8 @@ private:
         Obstacles marks;
         std::vector<Region> outputs;
         for (const Output& output : task.outputs) marks.merge(marks_on(outputs.emplace_back(output.region), 0));
-        // A view may have refused to show marked words.
-        if (record().words || (!ending.error && marks.empty())) compare(outputs);
+        // A view may have refused to show marked words. In a row, it is open which of the others have added theirs.
+        if (row_ == 0 && (record().words || (!ending.error && marks.empty()))) compare(outputs);
         for (const Region& output : outputs) {
             if (task.post == Post::edits && world_.stores[output.store].home == Home::lent) edit(output);
         }
@@ -322,7 +346,10 @@ private:
             return (counts_reductions || !use.reduces) && earlier > world_.stores[use.region.store].renewed_at &&
                    world_.endings[earlier].task->conflicts_with(use.region, use.writes);
         };
-        return earlier < later && (earlier == task.awaited || std::ranges::any_of(task.uses(), conflicts));
+        const Ending& first = world_.endings[earlier];
+        if (first.place >= world_.endings[later].place || may_swap(first, task, world_.endings[later].row))
+            return false;
+        return earlier == task.awaited || std::ranges::any_of(task.uses(), conflicts);
     }
 
     void take(const ReleaseTag& release) {
@@ -399,7 +426,8 @@ private:
     Id parent_;
     bool is_parent_cancelled_; ///< Or may have been, or an elder.
     Errors errors_;
-    Id id_ = 0; ///< Of the present step.
+    Id id_ = 0;  ///< Of the present step.
+    Id row_ = 0; ///< The first of the commuting tasks with which it may have changed places.
     std::array<std::vector<Id>, group_count> unreported_;
     std::map<int, Id> tags_;
     std::vector<View> views_;

@@ -6,10 +6,12 @@ namespace ceria::model {
 
 void Knowledge::add_failure(Id task, Id cause, bool is_cancellation) {
     failures_[task] = {cause, is_cancellation ? Truth::yes : Truth::no};
+    in_order_.push_back(task);
 }
 
 void Knowledge::inherit(const Knowledge& children) {
     failures_.insert(children.failures_.begin(), children.failures_.end());
+    in_order_.insert(in_order_.end(), children.in_order_.begin(), children.in_order_.end());
 }
 
 void Knowledge::learn(const std::vector<Lesson>& lessons) {
@@ -21,8 +23,8 @@ void Knowledge::learn(const std::vector<Lesson>& lessons) {
         }
     }
     const std::map<Id, Failure> before = failures_;
-    // A cause comes before the tasks that it has skipped.
-    for (auto& [id, failure] : failures_) {
+    for (const Id id : in_order_) {
+        Failure& failure = failures_.at(id);
         if (failure.is_lifted == Truth::yes) continue;
         const Failure& cause = failures_.at(failure.cause);
         failure.is_lifted = std::min(cause.is_told, failure.is_shown);

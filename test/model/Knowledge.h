@@ -50,6 +50,7 @@ private:
     };
 
     std::map<Id, Failure> failures_;
+    std::vector<Id> in_order_; ///< A cause comes before the tasks that it has skipped.
 };
 
 } // namespace ceria::model

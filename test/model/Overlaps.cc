@@ -58,6 +58,7 @@ bool do_items_race(const Task& task) {
 } // namespace
 
 bool has_clash(const Task& task) {
+    if (task.code == Code::copy) return task.input.size() != task.outputs.front().region.size();
     return any_overlap(task, [](const Use& a, const Use& b) {
         return a.reduces || (a.writes && b.writes && cannot_alias(a.region, b.region));
     });
@@ -65,7 +66,7 @@ bool has_clash(const Task& task) {
 
 bool is_copied(const Task& task, const Region& input) {
     return std::ranges::any_of(task.outputs, [&](const Output& output) {
-        return input.overlaps(output.region) && cannot_alias(input, output.region);
+        return input.overlaps(output.region) && (task.code == Code::copy || cannot_alias(input, output.region));
     });
 }
 
@@ -76,7 +77,12 @@ bool has_aliases(const Task& task) {
 }
 
 bool is_ambiguous(const Task& task) {
+    // Its post would edit words that others may or may not have added to.
+    if (task.commutes() && task.post == Post::edits) return true;
+    if (task.code == Code::copy) return task.outputs.front().mode != Mode::fill || task.items != Task().items;
     if (!any_overlap(task, [](const Use& a, const Use& /*b*/) { return a.writes; })) return false;
+    // What it adds would depend on what others have added, or it would change their sums in another way.
+    if (any_overlap(task, [](const Use& a, const Use& b) { return a.commutes && !b.commutes; })) return true;
     // Of twins that are named in two ways, either may decide whether a third argument aliases them.
     const auto are_unlike_twins = [](const Use& a, const Use& b) {
         return are_twins(a.region, b.region) && a.region.is_packed() != b.region.is_packed();

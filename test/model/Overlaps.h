@@ -6,7 +6,8 @@
 
 namespace ceria::model {
 
-/// Whether `spawn` must refuse it: a reduction overlaps another argument, or two outputs overlap and one is packed.
+/// Whether it must be refused: a reduction overlaps another argument, two outputs overlap and one is packed, or the
+/// ends of a copy differ in size.
 bool has_clash(const Task& task);
 /// Whether it reads that input from a copy, which is made before it writes anything.
 bool is_copied(const Task& task, const Region& input);

@@ -36,14 +36,16 @@ std::string when(bool holds, std::string_view words) {
 }
 
 std::string text(const Task& task) {
-    std::string line = name_of(task.code, std::array{"sync task", "function", "Block function", "kernel",
-                                                     "kernel or function", "kernel or Block function", "native"});
+    std::string line =
+        name_of(task.code, std::array{"sync task", "function", "Block function", "kernel", "kernel or function",
+                                      "kernel or Block function", "native", "copy"});
     if (task.code != Code::sync) line += fmt::format(" on {}: in {}", text(task.where), text(task.input));
     for (const Output& output : task.outputs) {
-        constexpr std::array modes{"inout",      "inout (even words)", "overwrite",     "reduce plus",
-                                   "reduce min", "reduce max",         "reduce compose"};
+        constexpr std::array modes{"inout",       "inout (even words)", "overwrite",  "commute",
+                                   "reduce plus", "reduce min",         "reduce max", "reduce compose"};
         line += fmt::format(", {} {}", name_of(output.mode, modes), text(output.region));
     }
+    if (task.scratch) line += fmt::format(", scratch of {}", *task.scratch);
     if (task.salt) line += ", value in " + text(*task.salt);
     if (task.items != Task().items) line += fmt::format(", {} items", task.items);
     if (task.priority != 0) line += fmt::format(", priority {}", task.priority);

@@ -22,8 +22,13 @@ std::vector<Use> Task::uses() const {
     std::vector<Use> all{{input, true, false}};
     if (salt) all.push_back({*salt, true, false});
     for (const Output& output : outputs)
-        all.push_back({output.region, output.mode < Mode::fill, true, reduces(output.mode)});
+        all.push_back({output.region, output.mode < Mode::fill || output.mode == Mode::add, true, reduces(output.mode),
+                       output.mode == Mode::add});
     return all;
+}
+
+bool Task::commutes() const {
+    return std::ranges::find(outputs, Mode::add, &Output::mode) != outputs.end();
 }
 
 bool Task::conflicts_with(const Region& region, bool writes) const {

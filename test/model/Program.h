@@ -64,8 +64,8 @@ struct Region {
     friend bool operator==(const Region&, const Region&) = default;
 };
 
-/// `blend` and `stir` are `inout`, `fill` is `overwrite`, and the others reduce. See Arithmetic.h.
-enum class Mode : std::uint8_t { blend, stir, fill, sum, min, max, compose };
+/// `blend` and `stir` are `inout`, `fill` is `overwrite`, `add` is `commute`, and the others reduce. See Arithmetic.h.
+enum class Mode : std::uint8_t { blend, stir, fill, add, sum, min, max, compose };
 
 constexpr bool reduces(Mode mode) {
     return mode >= Mode::sum;
@@ -82,9 +82,11 @@ struct Use {
     bool reads = false;
     bool writes = false;
     bool reduces = false;
+    bool commutes = false;
 };
 
-enum class Code : std::uint8_t { sync, function, blocks, kernel, kernel_or_function, kernel_or_blocks, native };
+/// A `copy` has an input and one output to `fill`, and none of the arithmetic.
+enum class Code : std::uint8_t { sync, function, blocks, kernel, kernel_or_function, kernel_or_blocks, native, copy };
 /// Every post looks at the outputs first. It edits only lent ones.
 enum class Post : std::uint8_t { none, looks, edits, spawns, throws, takes_error };
 
@@ -101,6 +103,7 @@ struct Task {
     std::optional<Region> salt; ///< One word that feeds a by-value parameter.
     Region input;
     std::vector<Output> outputs; ///< One or two. A sync task has none.
+    std::optional<Word> scratch; ///< So many words, in place of a second output.
     Word items = 8;
     Where where;
     int priority = 0;
@@ -118,6 +121,7 @@ struct Task {
     Body body;                    ///< What its function does after the arithmetic.
 
     [[nodiscard]] std::vector<Use> uses() const;
+    [[nodiscard]] bool commutes() const;
     [[nodiscard]] bool conflicts_with(const Region& region, bool writes) const;
 };
 

@@ -3,6 +3,7 @@
 #include "Commands.h"
 #include "Creation.h"
 #include "Storage.h"
+#include "graph/Task.h"
 
 #include <algorithm>
 #include <array>
@@ -41,7 +42,7 @@ public:
 
     void run(const Body& body) {
         for (const Step& step : body) {
-            id_ = step.id;
+            previous_ = std::exchange(id_, step.id);
             const auto act = [&] {
                 record().was_taken = true;
                 record().thrown = attempt([&] {
@@ -74,7 +75,8 @@ private:
         HTask handle = create(task);
         if (task.is_gate) gated_.push_back(id_);
         if (task.priority != 0) handle.set_priority(task.priority);
-        if (task.awaited && run_.handles[*task.awaited]) handle.wait_for(run_.handles[*task.awaited]);
+        record().has_edge = task.awaited && run_.handles[*task.awaited];
+        if (record().has_edge) handle.wait_for(run_.handles[*task.awaited]);
         if (task.awaited_tag) handle.wait_for(Tag(*task.awaited_tag));
         if (task.tag) handle.set_tag(Tag(*task.tag));
         if (task.post == Post::takes_error) {
@@ -87,12 +89,19 @@ private:
         if (task.is_cancelled || groups_.at(task.group).is_cancelled) record().cancelling = Cancelling::before_spawn;
         // Each earlier task, and one from its post, may be taking room in the group.
         if (task.group == limited_group && 2 * in_flight_.size() >= run_.program.max_in_flight) open_gate();
+        if (task.commutes()) keep_rows_apart();
         run_.machine.spawn(handle);
+        latest_commuting_ = task.commutes() ? id_ : 0;
         if (task.tag) tags_.insert(*task.tag);
         if (!task.is_forgotten) run_.handles[id_] = std::move(handle);
         in_flight_.push_back({id_, &task});
         if (task.group == limited_group) note_unfinished();
         return true;
+    }
+
+    /// The interpreter lets commuting tasks change places only with no other step between them.
+    void keep_rows_apart() {
+        if (parent_ == 0 && latest_commuting_ != 0 && latest_commuting_ != previous_) run_.machine.stats();
     }
 
     HTask create(const Task& task) {
@@ -119,7 +128,7 @@ private:
 
     static void run_children(Run& run, const Task& task, Id id, Addresses addresses,
                              std::span<const Word* const> given) {
-        for (std::size_t i = 0; task.lends_addresses && i < given.size(); ++i) {
+        for (std::size_t i = 0; task.lends_addresses && i < std::min(given.size(), 1 + task.outputs.size()); ++i) {
             const Region& region = i == 0 ? task.input : task.outputs[i - 1].region;
             if (region.size() != 0) addresses[region.store] = const_cast<Word*>(given[i]) - region.first;
         }
@@ -362,7 +371,9 @@ private:
     TaskManager& manager_;
     Id parent_;
     Addresses addresses_;
-    Id id_ = 0;                      ///< Of the present step.
+    Id id_ = 0; ///< Of the present step.
+    Id previous_ = 0;
+    Id latest_commuting_ = 0;        ///< The latest task, if it commutes.
     std::vector<Spawned> in_flight_; ///< Since the latest `wait_all`.
     std::array<Group, group_count> groups_;
     std::set<int> tags_;
@@ -386,7 +397,10 @@ Trace run(Machine& machine, const Program& program) {
         Player(run, 0).run(program.threads.front());
     }
     for (std::size_t id = 0; id < run.handles.size(); ++id) {
-        if (run.handles[id]) run.trace[id].error = attempt([&] { machine.wait(run.handles[id]); });
+        if (!run.handles[id]) continue;
+        run.trace[id].error = attempt([&] { machine.wait(run.handles[id]); });
+        if (const auto& failure = task_of(run.handles[id]).failure)
+            run.trace[id].place_of_failure = {failure->order.serial, failure->order.step};
     }
     // A mark can outlast every wait, and the next program may get these addresses.
     const bool has_errors = std::ranges::any_of(run.trace, [](const Record& record) { return bool(record.error); });

@@ -4,11 +4,13 @@
 
 #include "Program.h"
 
+#include <cstdint>
 #include <exception>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace ceria::model {
@@ -68,7 +70,10 @@ struct Record {
 
     // Of a task.
     Cancelling cancelling = Cancelling::never;
+    bool has_edge = false; ///< It was given a task to wait for.
     Fault error;
+    /// If it has an error: where the library put it among the other tasks.
+    std::pair<std::uint64_t, std::uint64_t> place_of_failure;
     unsigned posts = 0;
     Fault error_in_post;
 };

@@ -32,6 +32,8 @@ struct Ending {
     const Task* task = nullptr;
     Fault error;
     bool has_run = false;
+    std::size_t place = 0; ///< In the order in which its body's tasks were taken.
+    Id row = 0;            ///< The first of the commuting tasks with which it may have changed places.
     Truth is_seen = Truth::no;
     std::set<Id> trail = {}; ///< The failures and error-taking posts among itself and the tasks that end before it.
     std::map<Id, Truth> skipped_after = {}; ///< The tasks of its chain for which it was skipped.

@@ -1,6 +1,7 @@
 model_test = executable(
   'model_test',
   'Commands.cc',
+  'Commuting.cc',
   'CoreMachine.cc',
   'Creation.cc',
   'Cutter.cc',
