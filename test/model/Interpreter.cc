@@ -1,7 +1,10 @@
 #include "Interpreter.h"
 
 #include "Arithmetic.h"
+#include "Commuting.h"
+#include "Effects.h"
 #include "Errors.h"
+#include "Overlaps.h"
 
 #include <fmt/format.h>
 
@@ -10,6 +13,7 @@
 #include <iterator>
 #include <map>
 #include <set>
+#include <span>
 #include <stdexcept>
 #include <utility>
 
@@ -30,14 +34,16 @@ public:
         : world_(world), parent_(parent), is_parent_cancelled_(is_parent_cancelled), errors_(world, is_overlooked) {}
 
     void run(const Body& body) {
-        for (const Step& step : body) {
-            id_ = step.id;
-            errors_.learn_ends(record().seen_done);
-            if (record().was_taken) {
-                std::visit([this](const auto& action) { take(action); }, step.action);
-            } else {
-                require(!std::holds_alternative<Task>(step.action), "its parent should have run, but did not");
-            }
+        const auto may_change_places = [this](const Step& step) {
+            const auto* task = std::get_if<Task>(&step.action);
+            return task != nullptr && task->commutes() && !world_.trace[step.id].has_edge && !task->tag &&
+                   !task->awaited_tag && parent_ == 0 && !world_.program.setup.check;
+        };
+        for (auto first = body.begin(); first != body.end();) {
+            const auto end = std::max(first + 1, std::find_if_not(first, body.end(), may_change_places));
+            row_ = end - first > 1 ? first->id : 0;
+            for (const Step* step : order_of_row({first, end}, world_.trace)) run(*step);
+            first = end;
         }
     }
 
@@ -47,23 +53,37 @@ private:
         bool writes;
     };
 
+    void run(const Step& step) {
+        id_ = step.id;
+        errors_.learn_ends(record().seen_done);
+        if (record().was_taken) {
+            std::visit([this](const auto& action) { take(action); }, step.action);
+        } else {
+            require(!std::holds_alternative<Task>(step.action), "its parent should have run, but did not");
+        }
+    }
+
     void take(const Task& task) {
         if (is_refused(task)) return;
         const Obstacles obstacles = obstacles_to(task);
         Faults unrun = errors_.causes_of(obstacles);
-        if (may_not_fit(task)) unrun.push_back({out_of_memory, id_});
+        if (may_not_fit(world_.program.setup, task)) unrun.push_back({out_of_memory, id_});
+        const Truth unsuited = is_unsuited(world_.program.setup, task);
+        if (unsuited != Truth::no) unrun.push_back({argument, id_});
         if (may_be_cancelled()) unrun.push_back({cancelled, id_});
-        if (has_certain(obstacles) || record().cancelling == Cancelling::before_spawn)
+        if (has_certain(obstacles) || unsuited == Truth::yes || record().cancelling == Cancelling::before_spawn)
             expect("its error", record().error, unrun);
-        const auto is_limited = [this](Id id) { return world_.endings[id].task->group == limited_group; };
+        const auto is_limited = [this](Id id) {
+            return world_.endings[id].task != nullptr && world_.endings[id].task->group == limited_group;
+        };
 
         Ending& ending = world_.endings[id_];
         const bool has_children =
             std::ranges::any_of(task.body, [&](const Step& step) { return world_.trace[step.id].was_taken; });
         const bool runs = has_children || std::ranges::find(unrun, record().error) == unrun.end();
         const std::set<Id> before = trail_before(task);
-        ending = {&task, runs ? execute(task) : record().error, runs};
-        if (ending.error && (runs || ending.error == Fault{out_of_memory, id_})) spoil(task);
+        ending = {&task, runs ? execute(task) : record().error, runs, errors_.spawned().size(), row_};
+        if (ending.error && (runs || (!ending.error.is_skipped && ending.error.kind != cancelled))) spoil(task);
         run_post(task, ending);
         expect("its error", record().error, {ending.error});
         for (std::size_t i = 0; runs && !task.body.empty() && i < task.outputs.size(); ++i)
@@ -76,6 +96,7 @@ private:
 
         require(std::size_t(std::ranges::count_if(record().unfinished, is_limited)) <= world_.program.max_in_flight,
                 "its group had too many tasks in flight");
+        if (row_ != 0) errors_.may_show(ending.trail);
         if (task.tag) tags_[*task.tag] = id_;
         errors_.add_task(id_);
         unreported_.at(task.group).push_back(id_);
@@ -83,30 +104,37 @@ private:
 
     void fail(Ending& ending, const Obstacles& obstacles) {
         for_each_output(*ending.task, [this](Cell& cell) { cell = {cell.value, cell.is_known, id_}; });
-        Id cause = id_;
+        std::optional<Id> quoted;
         for (const auto& [id, holds] : ending.has_run ? Obstacles() : obstacles) {
-            if (errors_.is_quoted(id, ending.error)) cause = std::min(cause, errors_.knowledge().cause_of(id));
+            const Id its_cause = errors_.knowledge().cause_of(id);
+            if (errors_.is_quoted(id, ending.error)) quoted = std::min(quoted.value_or(its_cause), its_cause);
         }
+        const Id cause = quoted.value_or(id_);
         for (const auto& [id, holds] : obstacles) {
             if (errors_.knowledge().cause_of(id) == cause) ending.skipped_after.emplace(id, holds);
         }
         errors_.knowledge().add_failure(id_, cause, cause == id_ && ending.error.kind == cancelled);
     }
 
+    /// Whether the library may have run two tasks in the other order than the one in which they were taken.
+    static bool may_swap(const Ending& earlier, const Task& later, Id row_of_later) {
+        return row_of_later != 0 && earlier.row == row_of_later && !keep_order(*earlier.task, later);
+    }
+
     /// What the end of a use of the region shows.
-    [[nodiscard]] std::set<Id> trail_before(const Region& region, bool writes) const {
+    [[nodiscard]] std::set<Id> trail_before(const Region& region, bool writes, const Task* user = nullptr) const {
         std::vector<Id> earlier;
         std::ranges::copy_if(errors_.spawned(), std::back_inserter(earlier), [&](Id id) {
             const Ending& ending = world_.endings[id];
             return !ending.trail.empty() && id > world_.stores[region.store].renewed_at &&
-                   ending.task->conflicts_with(region, writes);
+                   ending.task->conflicts_with(region, writes) && (user == nullptr || !may_swap(ending, *user, row_));
         });
         return errors_.trail_of(earlier);
     }
 
     [[nodiscard]] std::set<Id> trail_before(const Task& task) const {
         std::set<Id> trail = errors_.trail_of(awaited_by(task));
-        for (const Use& use : task.uses()) trail.merge(trail_before(use.region, use.writes));
+        for (const Use& use : task.uses()) trail.merge(trail_before(use.region, use.writes, &task));
         return trail;
     }
 
@@ -116,17 +144,13 @@ private:
 
     bool is_refused(const Task& task) {
         Faults permitted;
-        if (task.has_clash()) permitted.push_back({argument});
+        if (has_clash(task)) permitted.push_back({argument, id_});
         const auto blocks = [&](const View& view) { return task.conflicts_with(view.region, view.writes); };
         if (std::ranges::any_of(views_, blocks) || (task.awaited_tag && !tags_.contains(*task.awaited_tag)))
             permitted.push_back({usage});
         if (permitted.empty()) permitted.emplace_back();
         // Once the devices are open, `spawn` can tell.
-        if (may_not_fit(task)) permitted.push_back({out_of_memory, id_});
-        // The same words in another shape may or may not count as the same range.
-        if (!task.outputs.empty() && task.input.overlaps(task.outputs[0].region) &&
-            task.input != task.outputs[0].region)
-            permitted.push_back({argument});
+        if (may_not_fit(world_.program.setup, task)) permitted.push_back({out_of_memory, id_});
         expect("its spawn", record().thrown, permitted);
         return bool(record().thrown);
     }
@@ -147,34 +171,9 @@ private:
         return is_parent_cancelled_ || record().cancelling != Cancelling::never;
     }
 
-    /// The promises leave open how ranges are padded, and whether a reduction needs room for its target too.
-    bool may_not_fit(const Task& task) const {
-        constexpr std::size_t padding = 128;
-        std::size_t bytes = 0;
-        for (const Use& use : task.uses()) bytes += use.region.size() * sizeof(Word) + padding;
-        const std::uint64_t budget = world_.program.setup.device_memory;
-        const bool needs_device =
-            task.code == Code::kernel || task.code == Code::native || task.where.kind == Where::Kind::gpu;
-        return needs_device && budget != 0 && bytes > budget;
-    }
-
     Fault execute(const Task& task) {
         if (task.code == Code::sync || task.items == 0) return {};
-        const Cell salt = task.salt ? world_.cell(*task.salt, 0) : Cell{salt_of(id_)};
-        for (const auto& [region, mode] : task.outputs) {
-            const bool takes_input = &region == &task.outputs[0].region && task.input.size() != 0;
-            const bool is_read = std::ranges::any_of(
-                task.uses(), [&own = region](const Use& use) { return use.reads && use.region.overlaps(own); });
-            for (Word i = 0; i < region.size(); ++i) {
-                const Cell x = takes_input ? world_.cell(task.input, i % task.input.size()) : Cell{};
-                Cell& y = world_.cell(region, i);
-                const Word start = reduces(mode) ? identity(mode) : y.value;
-                const Word result = updated(mode, start, x.value + salt.value, i, 0, task.items);
-                y.value = reduces(mode) ? combine(mode, y.value, result) : result;
-                y.is_known = (y.is_known || mode == Mode::fill) && x.is_known && salt.is_known;
-                if (mode == Mode::fill && !is_read) y.mark = 0;
-            }
-        }
+        compute(world_, task, id_);
         const Fault of_children = task.body.empty() ? Fault{} : run_children(task);
         return task.throws ? Fault{planned, id_} : of_children;
     }
@@ -227,8 +226,8 @@ private:
         Obstacles marks;
         std::vector<Region> outputs;
         for (const Output& output : task.outputs) marks.merge(marks_on(outputs.emplace_back(output.region), 0));
-        // A view may have refused to show marked words.
-        if (record().words || (!ending.error && marks.empty())) compare(outputs);
+        // A view may have refused to show marked words. In a row, it is open which of the others have added theirs.
+        if (row_ == 0 && (record().words || (!ending.error && marks.empty()))) compare(outputs);
         for (const Region& output : outputs) {
             if (task.post == Post::edits && world_.stores[output.store].home == Home::lent) edit(output);
         }
@@ -347,7 +346,10 @@ private:
             return (counts_reductions || !use.reduces) && earlier > world_.stores[use.region.store].renewed_at &&
                    world_.endings[earlier].task->conflicts_with(use.region, use.writes);
         };
-        return earlier < later && (earlier == task.awaited || std::ranges::any_of(task.uses(), conflicts));
+        const Ending& first = world_.endings[earlier];
+        if (first.place >= world_.endings[later].place || may_swap(first, task, world_.endings[later].row))
+            return false;
+        return earlier == task.awaited || std::ranges::any_of(task.uses(), conflicts);
     }
 
     void take(const ReleaseTag& release) {
@@ -424,7 +426,8 @@ private:
     Id parent_;
     bool is_parent_cancelled_; ///< Or may have been, or an elder.
     Errors errors_;
-    Id id_ = 0; ///< Of the present step.
+    Id id_ = 0;  ///< Of the present step.
+    Id row_ = 0; ///< The first of the commuting tasks with which it may have changed places.
     std::array<std::vector<Id>, group_count> unreported_;
     std::map<int, Id> tags_;
     std::vector<View> views_;

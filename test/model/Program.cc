@@ -7,9 +7,9 @@ namespace ceria::model {
 
 std::size_t Region::words_shared_with(const Region& other) const {
     std::size_t shared = 0;
-    for (std::size_t mine = 0, theirs = 0; store == other.store && mine < rows && theirs < other.rows;) {
-        const std::size_t a = first + mine * ld;
-        const std::size_t b = other.first + theirs * other.ld;
+    for (std::size_t mine = 0, theirs = 0; store == other.store && mine < row_count() && theirs < other.row_count();) {
+        const std::size_t a = start_of(mine);
+        const std::size_t b = other.start_of(theirs);
         const std::size_t begin = std::max(a, b);
         const std::size_t end = std::min(a + cols, b + other.cols);
         if (begin < end) shared += end - begin;
@@ -22,27 +22,18 @@ std::vector<Use> Task::uses() const {
     std::vector<Use> all{{input, true, false}};
     if (salt) all.push_back({*salt, true, false});
     for (const Output& output : outputs)
-        all.push_back({output.region, output.mode < Mode::fill, true, reduces(output.mode)});
+        all.push_back({output.region, output.mode < Mode::fill || output.mode == Mode::add, true, reduces(output.mode),
+                       output.mode == Mode::add});
     return all;
+}
+
+bool Task::commutes() const {
+    return std::ranges::find(outputs, Mode::add, &Output::mode) != outputs.end();
 }
 
 bool Task::conflicts_with(const Region& region, bool writes) const {
     return std::ranges::any_of(uses(),
                                [&](const Use& use) { return (writes || use.writes) && use.region.overlaps(region); });
-}
-
-bool Task::is_racy() const {
-    const auto has_salt = [this](const Output& output) { return salt && salt->overlaps(output.region); };
-    return std::ranges::any_of(outputs, has_salt) ||
-           (outputs.size() == 2 &&
-            (outputs[1].region.overlaps(input) || outputs[1].region.overlaps(outputs[0].region)));
-}
-
-bool Task::has_clash() const {
-    if (outputs.empty()) return false;
-    const auto& [output, mode] = outputs.front();
-    const std::size_t shared = output.words_shared_with(input);
-    return shared != 0 && (reduces(mode) || shared != input.size() || shared != output.size());
 }
 
 Id last_id(const Program& program) {

@@ -30,25 +30,42 @@ struct Store {
     Id maker = 0; ///< The task that makes it for its children, if any.
 };
 
-/// Words of one store: a plain range, or a tile if `ld` is not 0.
+/// Words of one store: a plain range, a tile if `ld` is not 0, or a box if `height` is not 0 either.
 struct Region {
     std::size_t store = 0;
     std::size_t first = 0;
     std::size_t cols = 0;
-    std::size_t rows = 1;
+    std::size_t rows = 1; ///< In each plane.
     std::size_t ld = 0;
-    std::size_t col = 0; ///< Of `first`, in the tile's matrix.
+    std::size_t col = 0; ///< Of `first`, in the tile's matrix or the box's array.
+    std::size_t planes = 1;
+    std::size_t height = 0; ///< The rows in a plane of the box's array.
+    std::size_t row = 0;    ///< Of a box's `first`, in its plane.
+    bool is_pitched = false;
 
-    [[nodiscard]] std::size_t size() const { return rows * cols; }
+    [[nodiscard]] std::size_t row_count() const { return planes * rows; }
+    [[nodiscard]] std::size_t size() const { return row_count() * cols; }
+    /// The words from its first to its last.
+    [[nodiscard]] std::size_t span() const { return size() == 0 ? 0 : start_of(row_count() - 1) + cols - first; }
+    [[nodiscard]] bool has_gaps() const { return span() != size(); }
+    [[nodiscard]] bool is_box() const { return height != 0; }
+    /// Whether it is a plain tile or box. A kernel gets that with no gaps, so it cannot alias another argument.
+    [[nodiscard]] bool is_packed() const { return ld != 0 && !is_pitched; }
+    /// Where a row is in the store. Rows count through all the planes.
+    [[nodiscard]] std::size_t start_of(std::size_t index) const {
+        return first + (index < rows ? index : index / rows * height + index % rows) * ld;
+    }
     /// Where the word of that index in the region is in the store.
-    [[nodiscard]] std::size_t at(std::size_t index) const { return first + index / cols * ld + index % cols; }
+    [[nodiscard]] std::size_t at(std::size_t index) const {
+        return index < cols ? first + index : start_of(index / cols) + index % cols;
+    }
     [[nodiscard]] std::size_t words_shared_with(const Region& other) const;
     [[nodiscard]] bool overlaps(const Region& other) const { return words_shared_with(other) != 0; }
     friend bool operator==(const Region&, const Region&) = default;
 };
 
-/// `blend` and `stir` are `inout`, `fill` is `overwrite`, and the others reduce. See Arithmetic.h.
-enum class Mode : std::uint8_t { blend, stir, fill, sum, min, max, compose };
+/// `blend` and `stir` are `inout`, `fill` is `overwrite`, `add` is `commute`, and the others reduce. See Arithmetic.h.
+enum class Mode : std::uint8_t { blend, stir, fill, add, sum, min, max, compose };
 
 constexpr bool reduces(Mode mode) {
     return mode >= Mode::sum;
@@ -65,9 +82,11 @@ struct Use {
     bool reads = false;
     bool writes = false;
     bool reduces = false;
+    bool commutes = false;
 };
 
-enum class Code : std::uint8_t { sync, function, blocks, kernel, kernel_or_function, kernel_or_blocks, native };
+/// A `copy` has an input and one output to `fill`, and none of the arithmetic.
+enum class Code : std::uint8_t { sync, function, blocks, kernel, kernel_or_function, kernel_or_blocks, native, copy };
 /// Every post looks at the outputs first. It edits only lent ones.
 enum class Post : std::uint8_t { none, looks, edits, spawns, throws, takes_error };
 
@@ -84,6 +103,7 @@ struct Task {
     std::optional<Region> salt; ///< One word that feeds a by-value parameter.
     Region input;
     std::vector<Output> outputs; ///< One or two. A sync task has none.
+    std::optional<Word> scratch; ///< So many words, in place of a second output.
     Word items = 8;
     Where where;
     int priority = 0;
@@ -101,11 +121,8 @@ struct Task {
     Body body;                    ///< What its function does after the arithmetic.
 
     [[nodiscard]] std::vector<Use> uses() const;
+    [[nodiscard]] bool commutes() const;
     [[nodiscard]] bool conflicts_with(const Region& region, bool writes) const;
-    /// Whether its own work items would race, so that it has no one meaning.
-    [[nodiscard]] bool is_racy() const;
-    /// Whether an argument that it writes overlaps another without naming the same words, or reduces and overlaps one.
-    [[nodiscard]] bool has_clash() const;
 };
 
 /// The spawner reads a plain range, and may then change it. A Buffer is reached through a view.

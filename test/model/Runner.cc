@@ -1,8 +1,9 @@
 #include "Runner.h"
 
-#include "Arithmetic.h"
 #include "Commands.h"
+#include "Creation.h"
 #include "Storage.h"
+#include "graph/Task.h"
 
 #include <algorithm>
 #include <array>
@@ -41,7 +42,7 @@ public:
 
     void run(const Body& body) {
         for (const Step& step : body) {
-            id_ = step.id;
+            previous_ = std::exchange(id_, step.id);
             const auto act = [&] {
                 record().was_taken = true;
                 record().thrown = attempt([&] {
@@ -74,7 +75,8 @@ private:
         HTask handle = create(task);
         if (task.is_gate) gated_.push_back(id_);
         if (task.priority != 0) handle.set_priority(task.priority);
-        if (task.awaited && run_.handles[*task.awaited]) handle.wait_for(run_.handles[*task.awaited]);
+        record().has_edge = task.awaited && run_.handles[*task.awaited];
+        if (record().has_edge) handle.wait_for(run_.handles[*task.awaited]);
         if (task.awaited_tag) handle.wait_for(Tag(*task.awaited_tag));
         if (task.tag) handle.set_tag(Tag(*task.tag));
         if (task.post == Post::takes_error) {
@@ -87,7 +89,9 @@ private:
         if (task.is_cancelled || groups_.at(task.group).is_cancelled) record().cancelling = Cancelling::before_spawn;
         // Each earlier task, and one from its post, may be taking room in the group.
         if (task.group == limited_group && 2 * in_flight_.size() >= run_.program.max_in_flight) open_gate();
+        if (task.commutes()) keep_rows_apart();
         run_.machine.spawn(handle);
+        latest_commuting_ = task.commutes() ? id_ : 0;
         if (task.tag) tags_.insert(*task.tag);
         if (!task.is_forgotten) run_.handles[id_] = std::move(handle);
         in_flight_.push_back({id_, &task});
@@ -95,54 +99,20 @@ private:
         return true;
     }
 
+    /// The interpreter lets commuting tasks change places only with no other step between them.
+    void keep_rows_apart() {
+        if (parent_ == 0 && latest_commuting_ != 0 && latest_commuting_ != previous_) run_.machine.stats();
+    }
+
     HTask create(const Task& task) {
         TaskGroup*& group = groups_.at(task.group).group;
         if (task.group != 0 && group == nullptr)
             group =
                 new TaskGroup(manager_, task.group == limited_group ? run_.program.max_in_flight : TaskGroup::no_limit);
-        if (task.code == Code::sync) {
-            const int line = static_cast<int>(id_);
-            return group ? group->create_sync_task(file_name, line) : manager_.create_sync_task(file_name, line);
-        }
-
-        std::array<detail::Reduction, 2> outputs{};
-        std::array<Word, 2> sizes{};
-        Word modes = task.throws ? id_ << 16U : 0;
-        for (std::size_t i = 0; i < task.outputs.size(); ++i) {
-            outputs.at(i) = argument_of(task.outputs[i]);
-            sizes.at(i) = Word(task.outputs[i].region.size());
-            modes |= Word(task.outputs[i].mode) << (8 * i);
-        }
-        const auto output = [&](std::size_t i) {
-            return outputs.at(i).reducer ? detail::to_argument(outputs.at(i)) : outputs.at(i).range;
-        };
-        const Word own_salt = salt_of(id_);
-        const detail::Argument salt = task.salt ? argument_of(*task.salt) : detail::to_argument(own_salt);
-        const auto make = [&](auto& maker, const auto&... second) {
-            return maker.create_task(job_of(task, id_, hooks_of(task)), salt, task.items, task.input.size(), sizes[0],
-                                     sizes[1], modes, argument_of(task.input), output(0), second...);
-        };
-        const auto make_in = [&](auto& maker) {
-            return task.outputs.size() == 1 ? make(maker) : make(maker, output(1));
-        };
-        HTask handle = group ? make_in(*group) : make_in(manager_);
-        return handle.NDrange({task.items}).set_cpu(run_.machine.existing(task.where));
-    }
-
-    detail::Argument argument_of(const Region& input) {
-        return route(input.store).with(input, [](const auto& range) -> detail::Argument { return in(range); });
-    }
-
-    /// With no reducer unless it reduces.
-    detail::Reduction argument_of(const Output& output) {
-        return route(output.region.store).with(output.region, [mode = output.mode](const auto& range) {
-            if (mode == Mode::sum) return reduce(range, std::plus{}, identity(mode));
-            if (mode == Mode::min) return reduce(range, std::ranges::min, identity(mode));
-            if (mode == Mode::max) return reduce(range, std::ranges::max, identity(mode));
-            if (mode == Mode::compose) return reduce(range, compose, identity(mode));
-            return detail::Reduction{detail::BufferArgument{mode == Mode::fill ? overwrite(range) : inout(range)},
-                                     nullptr};
-        });
+        const auto routes = [this](std::size_t store) { return route(store); };
+        HTask handle = model::create(manager_, group, task, id_, routes, hooks_of(task));
+        if (task.code != Code::sync) handle.set_cpu(run_.machine.existing(task.where));
+        return handle;
     }
 
     Hooks hooks_of(const Task& task) {
@@ -158,7 +128,7 @@ private:
 
     static void run_children(Run& run, const Task& task, Id id, Addresses addresses,
                              std::span<const Word* const> given) {
-        for (std::size_t i = 0; task.lends_addresses && i < given.size(); ++i) {
+        for (std::size_t i = 0; task.lends_addresses && i < std::min(given.size(), 1 + task.outputs.size()); ++i) {
             const Region& region = i == 0 ? task.input : task.outputs[i - 1].region;
             if (region.size() != 0) addresses[region.store] = const_cast<Word*>(given[i]) - region.first;
         }
@@ -401,7 +371,9 @@ private:
     TaskManager& manager_;
     Id parent_;
     Addresses addresses_;
-    Id id_ = 0;                      ///< Of the present step.
+    Id id_ = 0; ///< Of the present step.
+    Id previous_ = 0;
+    Id latest_commuting_ = 0;        ///< The latest task, if it commutes.
     std::vector<Spawned> in_flight_; ///< Since the latest `wait_all`.
     std::array<Group, group_count> groups_;
     std::set<int> tags_;
@@ -425,7 +397,10 @@ Trace run(Machine& machine, const Program& program) {
         Player(run, 0).run(program.threads.front());
     }
     for (std::size_t id = 0; id < run.handles.size(); ++id) {
-        if (run.handles[id]) run.trace[id].error = attempt([&] { machine.wait(run.handles[id]); });
+        if (!run.handles[id]) continue;
+        run.trace[id].error = attempt([&] { machine.wait(run.handles[id]); });
+        if (const auto& failure = task_of(run.handles[id]).failure)
+            run.trace[id].place_of_failure = {failure->order.serial, failure->order.step};
     }
     // A mark can outlast every wait, and the next program may get these addresses.
     const bool has_errors = std::ranges::any_of(run.trace, [](const Record& record) { return bool(record.error); });

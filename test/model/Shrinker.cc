@@ -1,5 +1,7 @@
 #include "Shrinker.h"
 
+#include "Overlaps.h"
+
 #include <algorithm>
 #include <array>
 #include <span>
@@ -32,8 +34,9 @@ constexpr std::array<bool (*)(Setup&), 7> simpler_setups{
 };
 
 // A parent keeps its arguments, since its children name parts of them.
-constexpr std::array<bool (*)(Task&), 17> simpler_tasks{
+constexpr std::array<bool (*)(Task&), 21> simpler_tasks{
     [](Task& task) { return reset(task.salt); },
+    [](Task& task) { return reset(task.scratch); },
     [](Task& task) { return reset(task.items, Task().items); },
     [](Task& task) { return reset(task.priority); },
     [](Task& task) { return reset(task.awaited); },
@@ -52,6 +55,11 @@ constexpr std::array<bool (*)(Task&), 17> simpler_tasks{
     [](Task& task) {
         return task.body.empty() && !task.outputs.empty() && reset<std::size_t>(task.outputs[0].region.rows, 1);
     },
+    [](Task& task) {
+        return task.body.empty() && !task.outputs.empty() && reset<std::size_t>(task.outputs[0].region.planes, 1);
+    },
+    [](Task& task) { return reset(task.input.is_pitched); },
+    [](Task& task) { return !task.outputs.empty() && reset(task.outputs[0].region.is_pitched); },
 };
 
 void erase_steps(Body& body, std::span<const Id> ids) {
@@ -108,7 +116,7 @@ private:
     void attempt_on_task(Id id, bool (*change)(Task&)) {
         attempt_on(id, [&](Step& step) {
             auto* task = std::get_if<Task>(&step.action);
-            return task != nullptr && change(*task);
+            return task != nullptr && change(*task) && !is_ambiguous(*task);
         });
     }
 

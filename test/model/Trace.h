@@ -4,11 +4,13 @@
 
 #include "Program.h"
 
+#include <cstdint>
 #include <exception>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace ceria::model {
@@ -26,7 +28,7 @@ struct Fault {
     enum class Kind : std::uint8_t { none, planned, cancelled, out_of_memory, usage, argument, other };
 
     Kind kind = Kind::none;
-    Id origin = 0;           ///< The task that first had it. A refused call has none.
+    Id origin = 0;           ///< The task that first had it. A `UsageError` has none.
     bool is_skipped = false; ///< It is a `Skipped`, and the other fields describe its cause.
     std::string message = {};
 
@@ -68,7 +70,10 @@ struct Record {
 
     // Of a task.
     Cancelling cancelling = Cancelling::never;
+    bool has_edge = false; ///< It was given a task to wait for.
     Fault error;
+    /// If it has an error: where the library put it among the other tasks.
+    std::pair<std::uint64_t, std::uint64_t> place_of_failure;
     unsigned posts = 0;
     Fault error_in_post;
 };
