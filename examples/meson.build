@@ -6,7 +6,7 @@ stb = dependency('stb', required: false, static: true, include_type: 'system')
 
 # The toolkit's libraries, which load on a machine that has no driver.
 cuda_libraries = []
-foreach name : cuda_headers.found() ? ['cudart', 'cublas', 'cusolver', 'nvrtc'] : []
+foreach name : cuda_headers.found() ? ['cudart', 'cublas', 'cusolver', 'cusparse', 'nvrtc'] : []
   cuda_libraries += cpp.find_library(name, dirs: cuda_library_dirs, required: false)
 endforeach
 has_cuda_libraries = cuda_headers.found()
@@ -14,7 +14,7 @@ foreach library : cuda_libraries
   has_cuda_libraries = has_cuda_libraries and library.found()
 endforeach
 if not has_cuda_libraries
-  message('The CUDA toolkit with cuBLAS and cuSOLVER was not found, so cholesky and bench leave out their CUDA parts.')
+  message('The CUDA toolkit with its libraries was not found, so cholesky and bench leave out their CUDA parts.')
 endif
 
 # Each is installed in a folder of its own, with its kernels beside it as in the build. Their names are too common

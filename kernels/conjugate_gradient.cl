@@ -82,7 +82,7 @@ uint status_after(global const State* state, double pq) {
 }
 
 // One work item takes the sums into the state, decides whether to go on, and clears them for the next iteration.
-kernel void cg_conclude(global State* state, global double* pq, global double* rr_and_rz) {
+kernel void cg_conclude(global State* state, global double* pq, global double* rr_and_rz, global uint* goes_on) {
     if (state->status == running) {
         state->beta = rr_and_rz[1] / state->rz;
         state->rr = rr_and_rz[0];
@@ -91,6 +91,7 @@ kernel void cg_conclude(global State* state, global double* pq, global double* r
         state->status = status_after(state, *pq);
     }
     *pq = rr_and_rz[0] = rr_and_rz[1] = 0;
+    *goes_on = state->status == running;
 }
 
 // Sets the next direction, p = z + beta p.

@@ -67,7 +67,7 @@ __device__ Status status_after(const State* state, double pq) {
     return state->iterations_left == 0 ? Status::out_of_iterations : Status::running;
 }
 
-__global__ void cg_conclude(State* state, double* pq, double* rr_and_rz) {
+__global__ void cg_conclude(State* state, double* pq, double* rr_and_rz, unsigned* goes_on) {
     if (state->status == Status::running) {
         state->beta = rr_and_rz[1] / state->rz;
         state->rr = rr_and_rz[0];
@@ -76,6 +76,7 @@ __global__ void cg_conclude(State* state, double* pq, double* rr_and_rz) {
         state->status = status_after(state, *pq);
     }
     *pq = rr_and_rz[0] = rr_and_rz[1] = 0;
+    *goes_on = state->status == Status::running;
 }
 
 __global__ void cg_turn(unsigned rows, const State* state, const double* diagonal, const double* r, double* p) {

@@ -28,6 +28,14 @@ Rows over_budget(const Settings& settings);
 Rows count_words(const Settings& settings);
 Rows idle(const Settings& settings);
 
+// Scientific programs in their natural form, against the workarounds that they make needless.
+
+Rows solver_in_blocks(const Settings& settings);
+Rows halos(const Settings& settings);
+Rows alignment(const Settings& settings);
+Rows particles(const Settings& settings);
+Rows lent_blocks(const Settings& settings);
+
 // On the same through CUDA.
 
 /// A function of the folder cuda/, with C linkage. It adds its rows.

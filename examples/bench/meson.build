@@ -16,6 +16,7 @@ bench_sources = files(
   'peers/ThreeQueues.cc',
   'peers/Ways.cc',
   'problems/Arrays.cc',
+  'problems/Gradients.cc',
   'problems/Graphs.cc',
   'problems/Hashes.cc',
   'problems/JobGraphs.cc',
@@ -23,23 +24,29 @@ bench_sources = files(
   'problems/MergeSort.cc',
   'problems/Slices.cc',
   'problems/Text.cc',
+  'workloads/Alignment.cc',
   'workloads/Budget.cc',
   'workloads/Children.cc',
   'workloads/Cpu.cc',
   'workloads/Cuda.cc',
   'workloads/Fft.cc',
+  'workloads/Halos.cc',
   'workloads/Heat.cc',
   'workloads/Idle.cc',
   'workloads/Launches.cc',
+  'workloads/LentBlocks.cc',
+  'workloads/Particles.cc',
   'workloads/Placement.cc',
   'workloads/Scale.cc',
+  'workloads/Solver.cc',
   'workloads/Sort.cc',
   'workloads/Streams.cc',
   'workloads/Uniform.cc',
   'workloads/Wc.cc',
   'workloads/Words.cc',
 )
-bench_dependencies = [word_count_chunks, bitonic_sort_tasks, fft_filter_tasks, heat_tasks, cli11, json, opencl]
+bench_dependencies = [word_count_chunks, bitonic_sort_tasks, fft_filter_tasks, heat_tasks, conjugate_gradient_tasks]
+bench_dependencies += [cli11, json, opencl]
 bench_peers = []
 bench_optional = [] # The workloads that are built only where their example is.
 
@@ -65,7 +72,8 @@ foreach name, peer : {
 endforeach
 
 bench_helpers = [word_count] # The workload wc runs it.
-bench_cuda_sources = files('cuda/Card.cc', 'cuda/Irregular.cc', 'cuda/Launches.cc', 'cuda/RawJobs.cc')
+bench_helpers += fs.copyfile(kernels_dir / 'conjugate_gradient.cu', kwargs: installed)
+bench_cuda_sources = files('cuda/Card.cc', 'cuda/Irregular.cc', 'cuda/Launches.cc', 'cuda/RawJobs.cc', 'cuda/Solver.cc')
 bench_cuda_dependencies = [ceria_dep, fmt, cuda_headers, cuda_libraries]
 if is_variable('pi_tasks')
   bench_sources += [files('workloads/Pi.cc'), fs.copyfile(kernels_dir / 'pi.cl', kwargs: installed)]
@@ -138,7 +146,9 @@ bench = executable(
   'bench',
   bench_sources,
   bench_kernels,
+  fs.copyfile(kernels_dir / 'bench_science.cl', kwargs: installed),
   fs.copyfile(kernels_dir / 'bitonic_sort.cl', kwargs: installed),
+  fs.copyfile(kernels_dir / 'conjugate_gradient.cl', kwargs: installed),
   fs.copyfile(kernels_dir / 'fft_filter.cl', kwargs: installed),
   fs.copyfile(kernels_dir / 'heat.cl', kwargs: installed),
   fs.copyfile(kernels_dir / 'word_count.cl', kwargs: installed),

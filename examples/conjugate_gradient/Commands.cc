@@ -49,7 +49,7 @@ Status status_after(const State& state, double pq) {
     return state.iterations_left == 0 ? Status::out_of_iterations : Status::running;
 }
 
-void conclude_on_cpu(State& state, double& pq, std::span<double> rr_and_rz) {
+void conclude_on_cpu(State& state, double& pq, std::span<double> rr_and_rz, std::uint32_t& goes_on) {
     if (state.status == Status::running) {
         state.beta = rr_and_rz[1] / state.rz;
         state.rr = rr_and_rz[0];
@@ -58,6 +58,7 @@ void conclude_on_cpu(State& state, double& pq, std::span<double> rr_and_rz) {
         state.status = status_after(state, pq);
     }
     pq = rr_and_rz[0] = rr_and_rz[1] = 0;
+    goes_on = state.status == Status::running ? 1 : 0;
 }
 
 void turn_on_cpu(const ceria::Block& block, std::uint32_t rows, const State& state, std::span<const double> diagonal,

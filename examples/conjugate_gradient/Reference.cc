@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::uint32_t verified_iterations = 3;
 
-/// It iterates on b times `factor`, and divides x by that. So the factor changes only how the numbers are rounded.
+} // namespace
+
 std::vector<double> iterate_serially(const Matrix& matrix, std::span<const double> b, std::uint32_t iterations,
                                      double factor) {
     const std::size_t rows = matrix.rows();
@@ -38,13 +39,10 @@ std::vector<double> iterate_serially(const Matrix& matrix, std::span<const doubl
     return x;
 }
 
-/// |x - reference| / |reference|.
 long double relative_distance(std::vector<double> x, std::span<const double> reference) {
     for (std::size_t i = 0; i < x.size(); ++i) x[i] -= reference[i];
     return std::sqrt(dot(x, x) / dot(reference, reference));
 }
-
-} // namespace
 
 void verify_first_iterations(Solver& solver, std::span<const double> b, const Limits& limits) {
     if (dot(b, b) == 0) return; // There were none.

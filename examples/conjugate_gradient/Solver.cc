@@ -27,38 +27,52 @@ long double scale_of(std::span<const double> b, std::span<const double> diagonal
 
 } // namespace
 
-Solver::Solver(ceria::TaskManager& manager, ceria::Where where, const Matrix& matrix, std::size_t blocks)
-    : where_(where), matrix_(matrix), starts_(manager.adopt(matrix.starts)), columns_(manager.adopt(matrix.columns)),
-      values_(manager.adopt(matrix.values)), diagonal_(manager.adopt(matrix.diagonal)),
-      x_(manager.allocate<double>(matrix.rows())), r_(manager.allocate<double>(matrix.rows())),
-      p_(manager.allocate<double>(matrix.rows())), q_(manager.allocate<double>(matrix.rows())),
-      state_(manager.allocate<State>(1)), pq_(manager.allocate<double>(1)), rr_and_rz_(manager.allocate<double>(2)),
-      tasks_(manager) {
-    const std::vector<std::uint32_t> cuts = cut_rows(matrix, blocks);
+Solver::Solver(ceria::TaskManager& manager, ceria::Where where, const Matrix& matrix,
+               std::span<const std::uint32_t> cuts, Pace pace)
+    : where_(where), pace_(pace), matrix_(matrix), starts_(manager.adopt(matrix.starts)),
+      columns_(manager.adopt(matrix.columns)), values_(manager.adopt(matrix.values)),
+      diagonal_(manager.adopt(matrix.diagonal)), x_(manager.allocate<double>(matrix.rows())),
+      r_(manager.allocate<double>(matrix.rows())), p_(manager.allocate<double>(matrix.rows())),
+      q_(manager.allocate<double>(matrix.rows())), state_(manager.allocate<State>(1)), pq_(manager.allocate<double>(1)),
+      rr_and_rz_(manager.allocate<double>(2)), goes_on_(manager.allocate<std::uint32_t>(1)), tasks_(manager) {
     for (std::size_t i = 0; i + 1 < cuts.size(); ++i) blocks_.push_back({cuts[i], cuts[i + 1] - cuts[i]});
     iteration_ = manager.record([&] { spawn_iteration(); });
 }
 
 Outcome Solver::iterate(std::span<const double> b, const Limits& limits, const Watcher& watcher) {
-    const long double scale = scale_of(b, matrix_.diagonal);
-    State state = start(b, scale, limits);
-    const double first_rr = state.rr;
-    while (state.status == Status::running) {
-        for (std::uint32_t i = 0; i < std::min(iterations_between_looks, state.iterations_left); ++i)
-            iteration_.spawn();
-        tasks_.wait();
-        state = state_.read()[0];
-        if (watcher) watcher(limits.iterations - state.iterations_left, std::sqrt(state.rr / first_rr));
+    start(b, limits);
+    const double first_rr = latest_.rr;
+    while (latest_.status == Status::running) {
+        advance(std::min(iterations_between_looks, latest_.iterations_left));
+        if (watcher) watcher(iterations_so_far(), std::sqrt(latest_.rr / first_rr));
     }
+    return outcome();
+}
 
-    Outcome outcome{state.status, limits.iterations - state.iterations_left, std::vector<double>(b.size())};
+void Solver::advance(std::uint32_t iterations) {
+    switch (pace_) {
+    case Pace::replayed:
+        for (std::uint32_t i = 0; i < iterations; ++i) iteration_.spawn();
+        break;
+    case Pace::spawned:
+        for (std::uint32_t i = 0; i < iterations; ++i) spawn_iteration();
+        break;
+    case Pace::looped: iteration_.spawn_while(in(goes_on_), iterations); break;
+    }
+    tasks_.wait();
+    latest_ = state_.read()[0];
+}
+
+Outcome Solver::outcome() const {
+    Outcome outcome{latest_.status, iterations_so_far(), std::vector<double>(matrix_.rows())};
     const ceria::View<const double> x = x_.read();
-    std::ranges::transform(x, outcome.x.begin(), [&](double value) { return static_cast<double>(value * scale); });
+    std::ranges::transform(x, outcome.x.begin(), [&](double value) { return static_cast<double>(value * scale_); });
     return outcome;
 }
 
-/// Sets the Buffers up for the first iteration, and returns its state.
-State Solver::start(std::span<const double> b, long double scale, const Limits& limits) {
+void Solver::start(std::span<const double> b, const Limits& limits) {
+    scale_ = scale_of(b, matrix_.diagonal);
+    most_iterations_ = limits.iterations;
     State state{
         .rr = 0, .rz = 0, .beta = 0, .goal_rr = 0, .iterations_left = limits.iterations, .status = Status::running};
     const ceria::View<double> x = x_.write();
@@ -66,14 +80,14 @@ State Solver::start(std::span<const double> b, long double scale, const Limits& 
     const ceria::View<double> p = p_.write();
     for (std::size_t row = 0; row < b.size(); ++row) {
         x[row] = 0;
-        r[row] = static_cast<double>(b[row] / scale);
+        r[row] = static_cast<double>(b[row] / scale_);
         p[row] = r[row] / matrix_.diagonal[row];
         state.rr += r[row] * r[row];
         state.rz += r[row] * p[row];
     }
     state.goal_rr = limits.tolerance * limits.tolerance * state.rr;
-    state_.write()[0] = state;
-    return state;
+    state_.write()[0] = latest_ = state;
+    goes_on_.write()[0] = 1;
 }
 
 // No scalar passes through the host, so every iteration is the same tasks on the same ranges.
@@ -93,7 +107,10 @@ void Solver::spawn_iteration() {
                                          ceria::reduce(rr_and_rz_, std::plus{}, 0)),
                       block);
     }
-    tasks_.create_task(Conclude, inout(state_), inout(pq_), inout(rr_and_rz_)).no_NDrange().set_cpu(where_).spawn();
+    tasks_.create_task(Conclude, inout(state_), inout(pq_), inout(rr_and_rz_), ceria::overwrite(goes_on_))
+        .no_NDrange()
+        .set_cpu(where_)
+        .spawn();
     for (const RowBlock& block : blocks_) {
         spawn_on_rows(tasks_.create_task(Turn, block.rows, in(state_), in(block.of(diagonal_)), in(block.of(r_)),
                                          inout(block.of(p_))),

@@ -25,6 +25,7 @@ struct Options {
     std::uint64_t iterations = 10'000;
     std::uint64_t blocks = 4;
     std::uint64_t side = 128;
+    std::string pace = "replayed";
 };
 
 struct System {
@@ -82,7 +83,10 @@ int run(example::Session& session, const Options& options) try {
     prepare(session);
 
     const example::Stopwatch stopwatch;
-    Solver solver(session.manager(), session.where(), matrix, options.blocks);
+    const Pace pace = options.pace == "spawned"  ? Pace::spawned
+                      : options.pace == "looped" ? Pace::looped
+                                                 : Pace::replayed;
+    Solver solver(session.manager(), session.where(), matrix, cut_rows(matrix, options.blocks), pace);
     const Solution solution = solve_with_progress(solver, b, limits);
     const double seconds = stopwatch.seconds();
 
@@ -110,6 +114,8 @@ int main(int argc, char** argv) {
     program.add_integer("--iterations", options.iterations, 1, 1'000'000'000, "Fail after so many iterations");
     program.add_integer("--blocks", options.blocks, 1, 1024, "The blocks of rows, which have about equal non-zeros");
     program.add_integer("--side", options.side, 1, 2048, "The built-in matrix has the square of this many rows");
+    program.add_choice("--pace", options.pace, {"replayed", "spawned", "looped"},
+                       "Replay each iteration, spawn its tasks one by one, or loop with spawn_while");
     program.add_verify("a serial loop's first iterations");
     program.add_operands("[FILE.mtx]", options.files, 1,
                          "FILE.mtx has A in Matrix Market format. For -, standard input is read. With no file, A is "

@@ -1,12 +1,21 @@
 installed = {'install': true, 'install_dir': examples_dir / 'conjugate_gradient'}
 
+conjugate_gradient_tasks = declare_dependency(
+  link_with: static_library(
+    'tasks',
+    ['Commands.cc', 'Matrix.cc', 'Reference.cc', 'Solver.cc'],
+    dependencies: [ceria_dep, fmt],
+  ),
+  include_directories: '..',
+  dependencies: ceria_dep,
+)
+
 conjugate_gradient = executable(
   'conjugate_gradient',
-  ['Commands.cc', 'LineReader.cc', 'Matrix.cc', 'MatrixMarket.cc', 'Reference.cc', 'Solution.cc', 'Solver.cc'],
-  'main.cc',
+  ['LineReader.cc', 'MatrixMarket.cc', 'Solution.cc', 'main.cc'],
   fs.copyfile(kernels_dir / 'conjugate_gradient.cl', kwargs: installed),
   link_depends: fs.copyfile(kernels_dir / 'conjugate_gradient.cu', kwargs: installed),
-  dependencies: example_common,
+  dependencies: [conjugate_gradient_tasks, example_common],
   install_rpath: examples_rpath,
   kwargs: installed,
 )

@@ -138,6 +138,15 @@ class Solving(Case):
                 self.check_refusal(solve(chain, "--iterations", "18", way=way), "no convergence", "iteration 18")
         self.succeeded(solve(chain, "--iterations", "19"))
 
+    def test_every_pace_stops_at_the_same_iteration(self) -> None:
+        chain = symmetric(38, tridiagonal(38, 2, -1))
+        for way in DISTINCT_WAYS:
+            for pace in ["spawned", "looped"]:
+                with self.subTest(way=way, pace=pace):
+                    result = solve(chain, "--pace", pace, way=way)
+                    self.check_solution(result, [i * (39 - i) / 2 for i in range(1, 39)])
+                    self.assertEqual(fields(result)["iterations"], 19)
+
     def test_it_starts_again_when_the_true_residual_lags(self) -> None:
         entries, x = tridiagonal(2000, 2, -1), [math.sin(i * i) for i in range(2000)]
         result = solve(symmetric(2000, entries), "--tolerance", "3e-16", rhs=column(times(entries, x)))
