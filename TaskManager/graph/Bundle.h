@@ -74,6 +74,12 @@ struct Bundle {
     std::atomic<bool> is_unsuited{false};
     std::map<std::uint16_t, std::shared_ptr<ReplayWriter>> writers; ///< Core's, by device.
 
+    /// The index of the part that has a byte of a member's range.
+    [[nodiscard]] std::size_t part_at(std::uintptr_t address) const {
+        const auto is_before = [&](const Argument& part) { return address_of(part.data) + part.count <= address; };
+        return std::partition_point(parts.begin(), parts.end(), is_before) - parts.begin();
+    }
+
     /// The index of the area that has a member's range.
     [[nodiscard]] std::size_t area_at(std::uintptr_t address) const {
         const auto is_before = [&](const Area& area) { return area.region.end() <= address; };

@@ -442,12 +442,12 @@ void describe_rows(const Task& task, const Kernel& kernel, const Binding::Range&
     }
 }
 
-void convert_value(const Task& task, const Binding& binding, std::uint32_t argument, std::byte* to) {
-    const KernelParameter& parameter = binding.kernel->signature.parameters[argument];
+void convert_value(const Task& task, const Kernel& kernel, std::uint32_t argument, std::byte* to) {
+    const KernelParameter& parameter = kernel.signature.parameters[argument];
     const Access& access = task.accesses[argument];
     if (copy_value(*access.type, access.contents(), parameter.type, to)) return;
     refuse(task, fmt::format("argument {} is {}, which does not fit where {}", argument + 1,
-                             number_text(*access.type, access.contents()), declared(*binding.kernel, parameter)));
+                             number_text(*access.type, access.contents()), declared(kernel, parameter)));
 }
 
 } // namespace ceria::detail

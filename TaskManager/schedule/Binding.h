@@ -141,18 +141,20 @@ inline void describe_operand(const Task& task, const Kernel& kernel, const Bindi
 }
 
 /// Throws `ArgumentError` for a number that does not fit.
-void convert_value(const Task& task, const Binding& binding, std::uint32_t argument, std::byte* to);
+void convert_value(const Task& task, const Kernel& kernel, std::uint32_t argument, std::byte* to);
 
-/// Puts the by-value arguments of a bound task in its row. Those given with `in` must be in host memory. Throws as
+/// Puts a by-value argument of a bound task in its row. One given with `in` must be in host memory. Throws as
 /// `convert_value` does.
-inline void write_values(const Task& task, const Binding& binding, std::byte* row) {
-    for (const Binding::Value& value : binding.values) {
-        if (value.verbatim_bytes == 0) {
-            convert_value(task, binding, value.argument, row + value.row_offset);
-        } else {
-            copy_small(row + value.row_offset, task.accesses[value.argument].contents(), value.verbatim_bytes);
-        }
+inline void write_value(const Task& task, const Kernel& kernel, const Binding::Value& value, std::byte* row) {
+    if (value.verbatim_bytes == 0) {
+        convert_value(task, kernel, value.argument, row + value.row_offset);
+    } else {
+        copy_small(row + value.row_offset, task.accesses[value.argument].contents(), value.verbatim_bytes);
     }
+}
+
+inline void write_values(const Task& task, const Binding& binding, std::byte* row) {
+    for (const Binding::Value& value : binding.values) write_value(task, *binding.kernel, value, row);
 }
 
 } // namespace ceria::detail

@@ -44,6 +44,13 @@ Kernel* own_kernel(const KernelEntry& entries, std::optional<Api> api, DevicePro
     return &binder->kernel();
 }
 
+/// Whether an argument, or a twin of it, is read from host memory for a by-value parameter.
+bool feeds_a_value(const Task& task, const Binding& binding, std::size_t argument) {
+    return binding.reads_values && std::ranges::any_of(binding.values, [&](const Binding::Value& value) {
+               return value.argument == argument || task.accesses[value.argument].twin == argument;
+           });
+}
+
 /// Null if it cannot run as one there. Its members' programs are ready.
 std::shared_ptr<ReplayWriter> bind_bundle(Bundle& bundle, DeviceProxy& proxy, const ReplayWriter::OwnKernels& own) {
     auto writer = std::make_shared<ReplayWriter>(
@@ -254,7 +261,8 @@ void DeviceRouter::unplace(Task& task) {
     }
     // With one device that has evicted nothing, whatever the host lacks is there.
     const bool is_at_hand = !binding.reads_values && proxies_.size() == 1 && !proxy.has_evicted();
-    if ((!is_at_hand && !gather(task, proxy, &binding)) || (task.has_timeout() && !proxy.clear_for(task)))
+    const auto has_values = [&](std::size_t argument) { return feeds_a_value(task, binding, argument); };
+    if ((!is_at_hand && !gather(task, proxy, has_values)) || (task.has_timeout() && !proxy.clear_for(task)))
         return Route::parked;
     const bool folds_on_host = task.has_reductions() && folds_.empty();
     if ((folds_on_host || task.inspection() != nullptr) && !host_copies_.make(task, 1, true)) return Route::host;
@@ -299,7 +307,10 @@ Route DeviceRouter::list_bundle(Task& task, DeviceProxy& proxy) {
         writer = bind_bundle(bundle, proxy, {folds_, packers});
         if (!writer) return Route::host;
     }
-    if (!proxy.admits(task) || !gather(task, proxy, nullptr) || !proxy.add(task, *writer)) return Route::parked;
+    const auto has_values = [&](std::size_t part) { return writer->reads_values_from(part); };
+    if (!proxy.admits(task) || !gather(task, proxy, has_values)) return Route::parked;
+    writer->read_values();
+    if (!proxy.add(task, *writer)) return Route::parked;
     task.node.is_listed = !task.may_deliver() && task.loop() == nullptr;
     return Route::listed;
 }
@@ -350,17 +361,14 @@ bool DeviceRouter::find_packer(Task& task, DeviceProxy& proxy, const Binding& bi
     }
 }
 
-/// Sends for the bytes that can reach the device only through the host. A bundle has no binding.
-bool DeviceRouter::gather(Task& task, const DeviceProxy& proxy, const Binding* binding) {
-    const bool reads_values = binding != nullptr && binding->reads_values;
+/// Sends for the bytes that can reach the device only through the host, as do those of each argument that `has_values`.
+template <class HasValues>
+[[gnu::noinline]] bool DeviceRouter::gather(Task& task, const DeviceProxy& proxy, HasValues has_values) {
     const auto device = static_cast<std::uint16_t>(task.node.device);
     return mover_.gather(task, [&](std::size_t argument, const Segment& segment) {
         const Access& access = task.accesses[argument];
         if (access.mode == Mode::reduce && folds_.empty()) return false;
-        for (std::size_t i = argument; reads_values && i < task.accesses.size(); ++i) {
-            const bool is_same = i == argument || task.accesses[i].twin == argument;
-            if (is_same && binding->kernel->signature.parameters[i].space == AddressSpace::value) return true;
-        }
+        if (has_values(argument)) return true;
         // Another device's download could land after this one's.
         if (access.writes && segment.residence.source != device && directory_.is_arriving(segment)) return true;
         const bool is_at_hand = proxy.works_in_place() ? segment.residence.source == device

@@ -64,7 +64,8 @@ private:
     Route list_bundle(Task& task, DeviceProxy& proxy);
     bool find_folds(Task& task, DeviceProxy& proxy, const Binding& binding);
     bool find_packer(Task& task, DeviceProxy& proxy, const Binding& binding);
-    bool gather(Task& task, const DeviceProxy& proxy, const Binding* binding);
+    template <class HasValues>
+    bool gather(Task& task, const DeviceProxy& proxy, HasValues has_values);
 
     Graph& graph_;
     Directory& directory_;

@@ -30,13 +30,12 @@ std::uint32_t level_of(const Bundle::Step& step, Tier tier) {
 ReplayWriter::ReplayWriter(const Bundle& bundle, bool fuses, bool in_place, const OwnKernels& own,
                            const std::function<const Binding&(const Task&)>& bind)
     : bundle_(bundle), fuses_(fuses), in_place_(in_place), packers_(own.packers),
-      least_alignments_(bundle.areas.size(), 1) {
+      least_alignments_(bundle.areas.size(), 1), has_values_(bundle.parts.size()) {
     for (const Bundle::Member& member : bundle.members) {
         const Binding& binding = bind(*member.task);
         // Running the members one by one settles a trial.
         if (binding.is_trial) obstacle_ = std::max(obstacle_, Obstacle::for_now);
-        if (binding.is_always_trial || binding.reads_values || binding.kernel->native != nullptr)
-            obstacle_ = Obstacle::for_good;
+        if (binding.is_always_trial || binding.kernel->native != nullptr) obstacle_ = Obstacle::for_good;
         if (obstacle_ != Obstacle::none) return;
         add(member, binding);
     }
@@ -46,6 +45,9 @@ ReplayWriter::ReplayWriter(const Bundle& bundle, bool fuses, bool in_place, cons
     const auto follows = [](const Bound& bound) { return bound.step->level != 0; };
     may_merge_ = bundle.has_edges && std::ranges::all_of(steps_, has_part) && std::ranges::any_of(steps_, follows);
     std::ranges::stable_sort(steps_, {}, [](const Bound& bound) { return bound.step->level; });
+    for (std::size_t i = 0; i < steps_.size(); ++i) {
+        if (!steps_[i].from_memory.empty()) value_readers_.push_back(i);
+    }
     if (obstacle_ == Obstacle::none) lay_out_table();
 }
 
@@ -74,9 +76,38 @@ void ReplayWriter::add(const Bundle::Member& member, const Binding& binding) {
     describe_launch(task, binding, launch);
     launch.tasks = 1;
     launch.rows.resize(binding.kernel->signature.row_size);
-    write_values(task, binding, launch.rows.data());
     steps_.push_back({&member, static_cast<Bundle::StepId>(steps_.size()), std::move(launch), binding.ranges, 0,
                       std::move(stood_for)});
+    add_values(steps_.back(), task, binding);
+}
+
+void ReplayWriter::add_values(Bound& bound, const Task& task, const Binding& binding) {
+    for (const Binding::Value& value : binding.values) {
+        const Access& access = task.accesses[value.argument];
+        if (!access.is_range()) {
+            write_value(task, *binding.kernel, value, bound.launch.rows.data());
+            continue;
+        }
+        const std::size_t part = bundle_.part_at(access.begin());
+        // The values are read before any member runs.
+        if (bundle_.parts[part].mode != Mode::in || part != bundle_.part_at(access.end() - 1))
+            obstacle_ = Obstacle::for_good;
+        has_values_[part] = true;
+        bound.from_memory.push_back(value);
+    }
+}
+
+void ReplayWriter::read_values() {
+    values_.clear();
+    for (const std::size_t reader : value_readers_) {
+        Bound& bound = steps_[reader];
+        const Task& task = *bundle_.members[bound.id].task;
+        for (const Binding::Value& value : bound.from_memory) {
+            write_value(task, *bound.launch.kernel, value, bound.launch.rows.data());
+            const Access& access = task.accesses[value.argument];
+            values_.insert(values_.end(), access.contents(), access.contents() + access.bytes);
+        }
+    }
 }
 
 /// The private copies lie in the table, so that its upload fills them. Call it once the members have been added.
@@ -126,13 +157,13 @@ void ReplayWriter::lay_out_table() {
 }
 
 const command::Replay& ReplayWriter::replay_at(std::span<const DeviceAddress> places) {
-    const auto known =
-        std::ranges::find_if(known_, [&](const Known& one) { return std::ranges::equal(one.places, places); });
+    const auto known = std::ranges::find_if(
+        known_, [&](const Known& one) { return std::ranges::equal(one.places, places) && one.values == values_; });
     if (known != known_.end()) {
         std::rotate(known_.begin(), known, known + 1);
     } else {
         if (known_.size() == most_known(bundle_.members.size())) known_.pop_back();
-        known_.push_front({{places.begin(), places.end()}, write(places, table_bytes_)});
+        known_.push_front({{places.begin(), places.end()}, values_, write(places, table_bytes_)});
     }
     return known_.front().replay;
 }

@@ -39,9 +39,14 @@ public:
     /// For the members' scratch memory and stand-ins. It may be 0.
     [[nodiscard]] std::size_t scratch_bytes() const { return scratch_bytes_; }
 
+    /// Whether a member feeds a by-value parameter from that part of the bundle.
+    [[nodiscard]] bool reads_values_from(std::size_t part) const { return has_values_[part]; }
+    /// Takes those values afresh, from host memory. Throws `ArgumentError` for a number that does not fit.
+    void read_values();
+
     /// `places` has each area's address, and then those of the scratch memory and the table, if they have any bytes.
-    /// For a device that works in place it has only the scratch memory's. The same places give the same graph, as long
-    /// as they are among the last few.
+    /// For a device that works in place it has only the scratch memory's. The same places and values give the same
+    /// graph, as long as they are among the last few.
     const command::Replay& replay_at(std::span<const DeviceAddress> places);
 
 private:
@@ -51,8 +56,9 @@ private:
         Bundle::StepId id;
         command::Launch launch; ///< With its values, and no addresses yet.
         std::vector<Binding::Range> ranges = {};
-        std::size_t in_table = 0;                  ///< The place of its params, or of a fold's first copy.
-        std::vector<const Access*> stood_for = {}; ///< Its ranges that have stand-ins.
+        std::size_t in_table = 0;                     ///< The place of its params, or of a fold's first copy.
+        std::vector<const Access*> stood_for = {};    ///< Its ranges that have stand-ins.
+        std::vector<Binding::Value> from_memory = {}; ///< Its values that were given with `in`.
     };
 
     /// Where things are in one graph.
@@ -64,11 +70,13 @@ private:
 
     struct Known {
         std::vector<DeviceAddress> places;
+        std::vector<std::byte> values;
         command::Replay replay;
     };
 
     void add(const Bundle::Member& member, const Binding& binding);
     void add(const Bundle::Fold& fold, Kernel& kernel);
+    void add_values(Bound& bound, const Task& task, const Binding& binding);
     void lay_out_table();
     [[nodiscard]] command::Replay write(std::span<const DeviceAddress> places, std::size_t most_table_bytes) const;
     /// Returns the commands that its followers come after.
@@ -89,6 +97,9 @@ private:
     std::vector<Bound> steps_; ///< In the order of their levels, once all have been added.
     std::unordered_map<const Access*, std::size_t> private_copies_; ///< Their places in the table.
     std::unordered_map<const Access*, std::size_t> in_scratch_;     ///< The places of scratch memory and stand-ins.
+    std::vector<bool> has_values_;                                  ///< By part.
+    std::vector<std::size_t> value_readers_;                        ///< The steps that have values from memory.
+    std::vector<std::byte> values_;                                 ///< Those, as last read.
     std::size_t scratch_bytes_ = 0;
     AlignedBytes params_; ///< The start of the table.
     std::size_t table_bytes_ = 0;

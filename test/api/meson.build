@@ -10,6 +10,7 @@ test_sources += files(
   'LoopTest.cc', 'MisuseTest.cc',
   'ProgramCodeTest.cc',
   'RecordingTest.cc',
+  'ReplayValuesTest.cc',
   'ReplayHandleTest.cc',
   'ScratchTest.cc',
   'SettingsTest.cc',
