@@ -67,7 +67,7 @@ BoxPlace locate_box(std::size_t count, const Extent& shape, const Extent& corner
     if (width == 0 || height == 0 || depth == 0) return {0, {0, 0, 1, 0, 0, 1}};
     if (height * depth > UINT32_MAX)
         refuse(fmt::format("it has {} rows, but must have fewer than 2^32", height * depth));
-    return {z * plane + y * nx + x, {height, width, nx, x, depth, plane}};
+    return {z * plane + y * nx + x, {height, width, nx, y * nx + x, depth, plane}};
 }
 
 void refuse_pitched_reduction() {

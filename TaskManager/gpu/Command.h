@@ -32,6 +32,7 @@ struct Transfer {
     std::uint32_t padding = 0; ///< Bytes before `device` that a packed copy may run through.
     /// An older download of these bytes is on its way. Only unpacking is sure to come after that has landed.
     bool needs_staging = false;
+    bool is_repeat = false;       ///< That older one is of the same list, and perhaps of the same command.
     std::uint64_t rows = 1;       ///< They share `bytes`.
     std::uint64_t host_pitch = 0; ///< An upload with none repeats one row.
     std::uint64_t device_pitch = 0;

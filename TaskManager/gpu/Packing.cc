@@ -1,6 +1,9 @@
 #include "gpu/Packing.h"
 
 #include <algorithm>
+#include <functional>
+#include <span>
+#include <vector>
 
 namespace ceria::detail {
 
@@ -11,17 +14,80 @@ constexpr std::size_t largest_download_gap = 4 * KiB;
 /// The bus is slow on narrower rows, so those are packed even from pinned memory.
 constexpr std::size_t narrowest_direct_row = 512;
 
+void sort_by_device(std::span<Transfer> transfers) {
+    const auto lower = [](const Transfer& a, const Transfer& b) { return a.device < b.device; };
+    if (!std::is_sorted(transfers.begin(), transfers.end(), lower))
+        std::sort(transfers.begin(), transfers.end(), lower);
+}
+
+/// From a transfer's first byte to its last, where its rows are that far apart.
+std::uint64_t reach_of(const Transfer& transfer, std::uint64_t pitch) {
+    return (transfer.rows - 1) * pitch + transfer.width();
+}
+
+bool may_share_host_bytes(std::vector<Transfer> transfers) {
+    std::ranges::sort(transfers, {}, &Transfer::host);
+    const auto reaches = [](const Transfer& a, const Transfer& b) {
+        return a.host + reach_of(a, a.host_pitch) > b.host;
+    };
+    return std::ranges::adjacent_find(transfers, reaches) != transfers.end();
+}
+
+void add_rows(const Transfer& transfer, std::vector<Transfer>& rows) {
+    for (std::uint64_t row = 0; row < transfer.rows; ++row) {
+        rows.push_back({transfer.device + row * transfer.device_pitch, transfer.host + row * transfer.host_pitch,
+                        transfer.width(), row == 0 ? transfer.padding : 0, transfer.needs_staging});
+    }
+}
+
+/// Turns rectangles that fill each other's gaps into rows, which then join into runs. An array that boxes have cut
+/// would otherwise take hundreds of commands. Both lists are sorted.
+std::vector<Transfer> unstack_interlocking(std::span<const Transfer> all, bool is_upload) {
+    std::vector<Transfer> result;
+    for (auto first = all.begin(), last = first; first != all.end(); first = last) {
+        DeviceAddress end = first->device + 1;
+        std::uint64_t bytes = 0;
+        std::uint64_t widest_gap = 0;
+        bool is_as_on_host = true;
+        for (; last != all.end() && last->device < end; ++last) {
+            end = std::max(end, last->device + reach_of(*last, last->device_pitch));
+            bytes += last->bytes;
+            if (last->rows == 1) continue;
+            widest_gap = std::max(widest_gap, last->device_pitch - last->width());
+            is_as_on_host = is_as_on_host && last->host_pitch == last->device_pitch;
+        }
+        const std::uint64_t span = end.offset() - first->device.offset();
+        const bool may_skip_gaps = !is_upload && widest_gap <= largest_download_gap;
+        const bool unstacks = is_as_on_host && last - first > 1 && bytes * (may_skip_gaps ? 2 : 1) >= span;
+        for (const Transfer& one : std::span(first, last)) unstacks ? add_rows(one, result) : result.push_back(one);
+    }
+    sort_by_device(result);
+    return result;
+}
+
 /// Packs one command.
 class Packer {
 public:
     Packer(command::HostCopy& copy, bool is_upload, const PinnedRanges& pinned)
         : copy_(copy), is_upload_(is_upload), pinned_(pinned) {}
 
+    /// Pieces land in their order, but the parts of one in any. So a download that replaces an older one goes last.
     void pack() {
-        std::vector<Transfer>& transfers = copy_.transfers;
-        const auto lower = [](const Transfer& a, const Transfer& b) { return a.device < b.device; };
-        if (!std::is_sorted(transfers.begin(), transfers.end(), lower))
-            std::sort(transfers.begin(), transfers.end(), lower);
+        const std::span<Transfer> all = copy_.transfers;
+        if (std::ranges::none_of(all, &Transfer::is_repeat)) return pack_in_any_order(all);
+        const std::span<Transfer> repeats = std::ranges::stable_partition(all, std::not_fn(&Transfer::is_repeat));
+        pack_in_any_order(all.first(all.size() - repeats.size()));
+        if (!may_share_host_bytes({repeats.begin(), repeats.end()})) return pack_in_any_order(repeats);
+        for (Transfer& repeat : repeats) pack_in_any_order({&repeat, 1});
+    }
+
+private:
+    void pack_in_any_order(std::span<Transfer> transfers) {
+        closed_pieces_ = copy_.pieces.size();
+        sort_by_device(transfers);
+        std::vector<Transfer> unstacked;
+        if (std::ranges::any_of(transfers, [](const Transfer& one) { return one.rows > 1; }))
+            transfers = unstacked = unstack_interlocking(transfers, is_upload_);
 
         for (std::size_t next = 0; next < transfers.size();) {
             Transfer run = transfers[next++];
@@ -37,7 +103,6 @@ public:
         }
     }
 
-private:
     static bool continues(const Transfer& run, const Transfer& next) {
         return next.rows == 1 && next.device == run.device + run.bytes && next.host == run.host + run.bytes;
     }
@@ -94,7 +159,7 @@ private:
     }
 
     [[nodiscard]] bool last_piece_reaches(DeviceAddress address, std::uint64_t largest_gap) const {
-        if (copy_.pieces.empty()) return false;
+        if (copy_.pieces.size() == closed_pieces_) return false;
         const Piece& last = copy_.pieces.back();
         const DeviceAddress end = last.device + last.bytes;
         return last.pinned == nullptr && last.device_pitch == 0 && end <= address && address <= end + largest_gap &&
@@ -114,6 +179,7 @@ private:
     command::HostCopy& copy_;
     bool is_upload_;
     const PinnedRanges& pinned_;
+    std::size_t closed_pieces_ = 0; ///< So many of the first take no more parts.
 };
 
 } // namespace

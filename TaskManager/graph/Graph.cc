@@ -1,5 +1,6 @@
 #include "graph/Graph.h"
 
+#include "graph/BoxCutter.h"
 #include "graph/Bundle.h"
 #include "graph/Cancellation.h"
 #include "graph/Edges.h"
@@ -26,11 +27,17 @@ constexpr std::size_t most_unjoined_segments = 16;
 /// Gives an access its segments. Returns how many reader entries that has duplicated.
 [[gnu::noinline]] std::uint32_t cover(SegmentMap& memory, Task& task, Access& access, std::size_t stream) {
     const std::size_t before = memory.readers_copied();
-    const std::size_t column = access.has_gaps() ? access.particulars->grid.first_col * access.type->size : 0;
+    const std::size_t offset = access.has_gaps() ? access.particulars->grid.first_col * access.type->size : 0;
     if (access.space != nullptr && !access.writes && !access.has_gaps() && !task.has_overlaps() &&
         memory.allows_partial_reads() && task.bundle() == nullptr && task.internal_work() == InternalWork::none) {
         memory.cover_loosely(task, access, stream);
+    } else if (access.space != nullptr && access.has_gaps() && access.is_box()) {
+        const Grid& grid = access.particulars->grid;
+        const std::size_t size = access.type->size;
+        access.first =
+            &memory.cover_box(access.region(), {access.begin() - offset, grid.ld * size, grid.plane_ld * size});
     } else {
+        const std::size_t column = offset == 0 ? 0 : offset % (access.particulars->grid.ld * access.type->size);
         access.first = &memory.cover(access.region(), stream, column);
     }
     return static_cast<std::uint32_t>(memory.readers_copied() - before);
@@ -55,6 +62,19 @@ bool leave_few_segments(const Task& task, const Access& access) {
     if (memory.is_due_for_joining(steps, most_unjoined_segments * most_unjoined_segments)) return false;
     for (Segment *segment = access.first, *const end = last->next; segment != end; segment = segment->next)
         leave(task, *segment);
+    return true;
+}
+
+/// The same for a Buffer that is named in boxes, whose faces overlap and would be cut again at each step.
+bool leave_among_boxes(const Task& task, const Access& access, const CopyCounter& copies) {
+    SegmentMap& memory = access.space->memory;
+    const bool is_box = access.is_box() && access.has_gaps();
+    if (!is_box && !memory.awaits_boxes()) return false;
+    for_each_segment(access, [&](Segment& segment) {
+        leave(task, segment);
+        if (access.has_gaps()) --segment.tile_users;
+    });
+    if (is_box && memory.is_due_for_joining(0)) SegmentJoiner(memory, copies).join_idle();
     return true;
 }
 
@@ -255,7 +275,8 @@ void Graph::unlink(Task& task) {
             leave(task, first);
             // A Buffer's slice keeps its segment, since the next round of tasks is likely to name it again.
             if (is_lent && first.users == 0) scope.memory.erase(first);
-        } else if (is_lent || !keeps_idle || !leave_few_segments(task, access)) {
+        } else if (is_lent || !keeps_idle ||
+                   !(leave_few_segments(task, access) || leave_among_boxes(task, access, copies_))) {
             leave_segments(task, access, scope.memory_of(access));
         }
     }

@@ -55,8 +55,9 @@ enum class Tenure : std::uint8_t {
 using SegmentHook = boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>,
                                                     boost::intrusive::optimize_size<true>>;
 
-/// Bytes that every unfinished task names either wholly or not at all, but for its `partial_reads`: one run, or the
-/// rows of a rectangle. Order, failure marks and residence share it, so that an argument costs one look-up.
+/// Bytes that every unfinished task names either wholly or not at all, but for its `partial_reads`: one run, the
+/// rows of a rectangle, or in a Buffer a cuboid. Order, failure marks and residence share it, so that an argument costs
+/// one look-up.
 struct alignas(cache_line) Segment : SegmentHook {
     /// An entry is out of date once the task's serial differs, so a reader ends without searching the list.
     struct Reader {
@@ -86,17 +87,19 @@ struct alignas(cache_line) Segment : SegmentHook {
     Residence residence;
 
     // Plain lent ranges never touch this cache line.
-    alignas(cache_line) std::size_t pitch = 0; ///< This and the next two count only if it `has_gaps`.
+    alignas(cache_line) std::size_t pitch = 0; ///< This and the next three count only if it `has_gaps`.
+    std::size_t plane_pitch = 0;
     std::uint32_t rows = 1;
+    std::uint32_t planes = 1;
     std::uint32_t tile_users = 0; ///< Those among the users whose regions have gaps.
-    SegmentMap* map = nullptr;    ///< Set in the first segment of a tile, for finding the others.
     Places through = 0;           ///< Of a Buffer's bytes: where each result is copied.
+    SegmentMap* map = nullptr;    ///< Set in the first segment of a tile, for finding the others.
     /// Of a Buffer's bytes: the users that read only some of them. See `SegmentMap::cover_loosely`.
     std::vector<PartialRead> partial_reads;
 
     [[nodiscard]] std::size_t bytes() const { return has_gaps ? (end - begin) * rows : end - begin; }
     [[nodiscard]] Region region() const {
-        return has_gaps ? Region{begin, end - begin, rows, pitch} : Region{begin, end - begin};
+        return has_gaps ? Region{begin, end - begin, rows, pitch, planes, plane_pitch} : Region{begin, end - begin};
     }
     [[nodiscard]] bool goes_through(Places places) const { return tenure != Tenure::lent && (through & places) != 0; }
     /// Whether its last writer must bring it to the host before it ends.
@@ -108,8 +111,8 @@ struct alignas(cache_line) Segment : SegmentHook {
     void prefetch() const { prefetch_lines<3>(this); }
 };
 
-/// A tile's next segment after this one, which must not be its last.
-Segment* next_in_tile(SegmentMap& map, const Segment& segment, const Region& tile);
+/// The next segment that begins within a tile. Null if there is none before `end`.
+Segment* next_in_tile(SegmentMap& map, const Segment& segment, const Region& tile, std::uintptr_t end = Region::none);
 
 /// Visits segments in address order from `first` on, until they reach `bytes`. With a `tile`, it skips those
 /// outside it. `visit` may erase the one that it is given.

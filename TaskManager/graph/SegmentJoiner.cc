@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <queue>
+#include <tuple>
 #include <vector>
 
 namespace ceria::detail {
@@ -15,17 +16,17 @@ namespace {
 /// Visits the rows of the segments in address order, until `visit` returns false.
 template <class Visit>
 void for_each_row(const std::vector<Segment*>& segments, Visit visit) {
-    using Row = std::pair<std::uintptr_t, const Segment*>;
+    using Row = std::tuple<std::uintptr_t, std::size_t, const Segment*>; // Its first byte, and its index.
     std::priority_queue<Row, std::vector<Row>, std::greater<>> rows;
     for (auto next = segments.begin(); next != segments.end() || !rows.empty();) {
-        if (next != segments.end() && (rows.empty() || (*next)->begin < rows.top().first)) {
-            rows.emplace((*next)->begin, *next);
+        if (next != segments.end() && (rows.empty() || (*next)->begin < std::get<0>(rows.top()))) {
+            rows.emplace((*next)->begin, 0, *next);
             ++next;
         }
-        const auto [begin, segment] = rows.top();
+        const auto [begin, index, segment] = rows.top();
         rows.pop();
         const Region whole = segment->region();
-        if (begin + whole.width < whole.end()) rows.emplace(begin + whole.pitch, segment);
+        if (index + 1 < whole.rows) rows.emplace(whole.row(index + 1).begin, index + 1, segment);
         if (!visit(Region{begin, whole.width}, *segment)) return;
     }
 }

@@ -1,5 +1,6 @@
 #include "graph/SegmentMap.h"
 
+#include "graph/BoxCutter.h"
 #include "graph/PartialReads.h"
 #include "graph/Task.h"
 #include "graph/TileCutter.h"
@@ -21,6 +22,8 @@ constexpr std::uint32_t many_users = 4;
 constexpr std::size_t most_excess = 16;
 /// A partial read is made whole if its bytes must be moved. One in so many is taken to be, which bounds the memory.
 constexpr std::size_t partial_reads_to_a_cut = 8;
+/// Cutting for a box costs about as much as crossing its segments so many times.
+constexpr std::uint32_t crossings_between_boxes = 16;
 /// A map remembers its searches once it has had so many, in a table of at most 1 MiB.
 constexpr std::size_t fewest_remembered = 64;
 constexpr std::size_t most_remembered = std::size_t{1} << 16;
@@ -80,7 +83,7 @@ void SegmentMap::make_reads_whole() {
 Segment& SegmentMap::cover_among_rectangles(const Region& region, std::size_t column) {
     if (!std::exchange(has_seen_tiles_, true)) make_reads_whole();
     Segment* first = nullptr;
-    // A segment is at most a rectangle, so a box takes some for each plane.
+    // A box of lent memory takes some rectangles for each plane.
     for (std::size_t index = region.planes; index-- > 0;) {
         const Region plane = region.plane(index);
         first = from(plane.begin);
@@ -88,6 +91,17 @@ Segment& SegmentMap::cover_among_rectangles(const Region& region, std::size_t co
     }
     first->map = this;
     return *first;
+}
+
+Segment& SegmentMap::cover_box(const Region& box, const Lattice& lattice) {
+    if (!std::exchange(has_seen_tiles_, true)) make_reads_whole();
+    const std::size_t rows_before = rows_;
+    Segment& first = BoxCutter(*this, box, lattice).cover();
+    // Boxes that are named again and again need their segments. Only those that keep cutting call for a join.
+    extra_steps_ += (rows_ - std::min(rows_, rows_before)) / 2;
+    crossings_until_join_ = crossings_between_boxes;
+    first.map = this;
+    return first;
 }
 
 std::vector<Segment*> SegmentMap::meeting(const Region& region) {
@@ -107,12 +121,13 @@ std::vector<Segment*> SegmentMap::meeting(const Region& region) {
     return met;
 }
 
-Segment* next_in_tile(SegmentMap& map, const Segment& segment, const Region& tile) {
+Segment* next_in_tile(SegmentMap& map, const Segment& segment, const Region& tile, std::uintptr_t end) {
     Segment* next = segment.next;
-    for (std::size_t steps = 1; !tile.contains(next->begin); ++steps) {
+    for (std::size_t steps = 1; next != nullptr && next->begin < end; ++steps) {
+        if (tile.contains(next->begin)) return next;
         next = steps % (2 * longest_walk) == 0 ? map.from(tile.edge_after(next->begin)) : next->next;
     }
-    return next;
+    return nullptr;
 }
 
 Segment* SegmentMap::from(std::uintptr_t address, Segment* near) {
@@ -186,13 +201,12 @@ Segment& SegmentMap::insert(const Region& region) {
     return right;
 }
 
-Segment& SegmentMap::cut_rows(Segment& segment, std::size_t rows) {
-    const Region whole = segment.region();
-    reshape(segment, {whole.begin, whole.width, rows, whole.pitch});
-    Segment& below = insert({whole.row(rows).begin, whole.width, whole.rows - rows, whole.pitch});
+Segment& SegmentMap::split(Segment& segment, const Region& kept, const Region& rest) {
+    reshape(segment, kept);
+    Segment& other = insert(rest);
     drop_ended_readers(segment);
-    duplicate(segment, below);
-    return below;
+    duplicate(segment, other);
+    return other;
 }
 
 void SegmentMap::reshape(Segment& segment, const Region& region) {
@@ -205,6 +219,8 @@ void SegmentMap::reshape(Segment& segment, const Region& region) {
     if (!segment.has_gaps) return;
     segment.rows = static_cast<std::uint32_t>(region.rows);
     segment.pitch = region.pitch;
+    segment.planes = static_cast<std::uint32_t>(region.planes);
+    segment.plane_pitch = region.plane_pitch;
     rows_ += segment.rows - 1;
     rectangles_.insert(region, 0, &segment);
 }

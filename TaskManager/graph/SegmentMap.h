@@ -16,6 +16,8 @@
 
 namespace ceria::detail {
 
+struct Lattice;
+
 /// Keeps the counts of device copies true while segments are cut, joined and erased.
 class CopyCounter {
 public:
@@ -60,6 +62,8 @@ public:
         }
         return cover_among_runs(region.begin, region.begin + region.width, fingers_[stream % fingers_.size()]);
     }
+    /// The same for a box of a Buffer.
+    Segment& cover_box(const Region& box, const Lattice& lattice);
     /// Whether `cover_loosely` may be called. It is for a Buffer's segments only.
     [[nodiscard]] bool allows_partial_reads() const { return !has_seen_tiles_; }
     /// As `cover` for a run that a task reads, and sets `Access::first`. Where an end falls in a segment with many
@@ -90,10 +94,10 @@ public:
 
     /// Adds a segment for bytes that have none.
     Segment& insert(const Region& region);
-    /// Cuts every row where `at` cuts the first, and returns the right part.
+    /// Cuts every row where `at` cuts the first, and returns the right part. The segment has no planes.
     Segment& cut(Segment& segment, std::uintptr_t at);
-    /// Keeps that many rows, and returns the rest.
-    Segment& cut_rows(Segment& segment, std::size_t rows);
+    /// Leaves the segment `kept`, which has its first byte, and returns a new one for the rest.
+    Segment& split(Segment& segment, const Region& kept, const Region& rest);
     /// Gives a segment another region with the same first byte. No other segment may have any of its bytes.
     void reshape(Segment& segment, const Region& region);
     /// Puts `parts` in the place of idle segments that have the same bytes, and that may be their models.
@@ -113,6 +117,9 @@ public:
         extra_steps_ = 0;
         return true;
     }
+    /// Notes that a task has crossed several segments with a range that is no box. Returns true if it comes so soon
+    /// after a box that the next step of the program is likely to name that again, and would undo any joining.
+    bool awaits_boxes() { return crossings_until_join_ != 0 && --crossings_until_join_ != 0; }
     /// A running count of the reader entries that cuts have duplicated, and a share of those that a partial read may
     /// yet.
     [[nodiscard]] std::size_t readers_copied() const { return readers_copied_; }
@@ -159,6 +166,7 @@ private:
     std::size_t readers_copied_ = 0;
     std::size_t rows_ = 0;
     std::size_t extra_steps_ = 0;
+    std::uint32_t crossings_until_join_ = 0;
     bool has_seen_tiles_ = false;
     std::array<Segment*, 4> fingers_{}; ///< Where each stream's last range ended.
 };

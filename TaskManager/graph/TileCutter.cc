@@ -82,8 +82,26 @@ Segment& TileCutter::cover() {
 }
 
 void TileCutter::trim(Segment& segment) {
-    if (region_.contains(segment.region())) return inside_.push_back(&segment);
+    enum class Side : std::uint8_t { inside, outside, both };
+    const auto side_of = [&](const Region& part) {
+        return region_.contains(part) ? Side::inside : region_.meets(part) ? Side::both : Side::outside;
+    };
+    for (Segment* rest = &segment; rest != nullptr;) {
+        const Region whole = rest->region();
+        const Side side = side_of(whole.plane(0));
+        std::size_t alike = 1;
+        while (side != Side::both && alike < whole.planes && side_of(whole.plane(alike)) == side) ++alike;
+        Segment& band = *std::exchange(rest, nullptr);
+        if (alike < whole.planes) {
+            rest = &map_.split(band, Region::of_planes(whole.plane(0), alike, whole.plane_pitch),
+                               Region::of_planes(whole.plane(alike), whole.planes - alike, whole.plane_pitch));
+        }
+        if (side == Side::inside) inside_.push_back(&band);
+        if (side == Side::both) trim_rows(band);
+    }
+}
 
+void TileCutter::trim_rows(Segment& segment) {
     if (!segment.has_gaps && region_.has_gaps()) {
         // A run over several of the matrix's rows becomes a rectangle of them, so that one cut serves them all.
         const std::uintptr_t top = region_.begin - column_;
@@ -110,7 +128,11 @@ void TileCutter::trim(Segment& segment) {
             later.read(whole.row(alike), region_);
             if (later != first) break;
         }
-        Segment& band = *std::exchange(rest, alike < whole.rows ? &map_.cut_rows(*rest, alike) : nullptr);
+        Segment& band = *std::exchange(rest, nullptr);
+        if (alike < whole.rows) {
+            rest = &map_.split(band, {whole.begin, whole.width, alike, whole.pitch},
+                               {whole.row(alike).begin, whole.width, whole.rows - alike, whole.pitch});
+        }
         cut_columns(band);
     }
 }

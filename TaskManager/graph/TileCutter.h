@@ -17,10 +17,12 @@ public:
 
     /// Cuts and adds segments until some make up exactly the region, and returns the first.
     Segment& cover();
-
-private:
     /// Cuts a segment into parts that lie wholly inside the region or wholly outside it.
     void trim(Segment& segment);
+
+private:
+    /// The same for one with no planes.
+    void trim_rows(Segment& segment);
     /// The same, where the region cuts all its rows alike.
     void cut_columns(Segment& segment);
 

@@ -1,4 +1,5 @@
 library_sources += files(
+  'BoxCutter.cc',
   'BundleBuilder.cc',
   'Cancellation.cc',
   'CommuteOrder.cc',

@@ -15,7 +15,7 @@ constexpr std::array<std::byte, 1> zero{};
 
 /// Whether two transfers are parts of one wider one.
 bool continues(const Transfer& last, const Transfer& next) {
-    if (last.rows != next.rows) return false;
+    if (last.rows != next.rows || last.is_repeat != next.is_repeat) return false;
     if (last.rows == 1) return last.host + last.bytes == next.host && last.device + last.bytes == next.device;
     return last.host_pitch == next.host_pitch && last.device_pitch == next.device_pitch &&
            last.host + last.width() == next.host && last.device + last.width() == next.device &&
@@ -34,11 +34,14 @@ bool continues(const Transfer& last, const Transfer& next) {
     if (last.rows > 1 && last.width() == last.host_pitch && last.host_pitch == last.device_pitch) last.rows = 1;
 }
 
-/// Visits a segment's region whole if both copies have its rows evenly spaced, and else row by row.
+/// Visits each plane of a segment's region whole if both copies have its rows evenly spaced, and else row by row.
 template <class Visit>
 [[gnu::always_inline]] inline void for_each_even_part(const Region& region, const Copy& a, const Copy& b, Visit visit) {
-    const bool is_even = !region.has_gaps() || (a.pitch_of(region) != 0 && b.pitch_of(region) != 0);
-    for (std::size_t row = 0; row < (is_even ? 1 : region.rows); ++row) visit(is_even ? region : region.row(row));
+    for (std::size_t index = 0; index < region.planes; ++index) {
+        const Region plane = region.plane(index);
+        const bool is_even = !plane.has_gaps() || (a.pitch_of(plane) != 0 && b.pitch_of(plane) != 0);
+        for (std::size_t row = 0; row < (is_even ? 1 : plane.rows); ++row) visit(is_even ? plane : plane.row(row));
+    }
 }
 
 inline Transfer transfer_of(const Region& part, const Copy& copy) {
@@ -69,7 +72,7 @@ std::uint64_t CopyWriter::bring(Segment& segment, Copy& copy) {
     const std::uint32_t padding = segment.begin == copy.begin ? copy.allocation.padding : 0;
     std::uint64_t uploaded = 0;
     if (segment.residence.is_zero) {
-        const bool is_packed = copy.pitch_of(region) == region.width;
+        const bool is_packed = !region.has_planes() && copy.pitch_of(region) == region.width;
         for (std::size_t row = 0; row < (is_packed ? 1 : region.rows); ++row) {
             fill(copy.at(region.row(row).begin), is_packed ? region.bytes() : region.width, row == 0 ? padding : 0,
                  zero);
@@ -133,6 +136,7 @@ void CopyWriter::download(Segment& segment, std::vector<Transfer>& transfers) {
     for_each_even_part(segment.region(), copy, copy, [&](const Region& part) {
         Transfer transfer = transfer_of(part, copy);
         transfer.needs_staging = directory_.is_arriving(segment);
+        transfer.is_repeat = segment.residence.home_after == list().number;
         append(transfers, transfer);
     });
     list().work.bytes_downloaded += segment.bytes();

@@ -169,6 +169,25 @@ TEST_CASE_METHOD(GraphRig, "a download bridges a small gap and not a large one")
     CHECK(graph.routing.turns[0].queue == Queue::run);
 }
 
+TEST_CASE_METHOD(GraphRig, "downloads of the same host bytes land in their order, wherever their copies lie") {
+    const auto repeat = [](Transfer transfer) {
+        transfer.needs_staging = transfer.is_repeat = true;
+        return transfer;
+    };
+    add_copy<command::Download>({transfer(512, 1008, 8), repeat(transfer(256, 1000, 32)), transfer(600, 2000, 4),
+                                 repeat(transfer(288, 1004, 16))});
+    CHECK(steps() == Lines{"down 92 in 2", "down 32 in 1", "down 16 in 1"});
+}
+
+TEST_CASE_METHOD(GraphRig, "rectangles that fill each other's gaps go as one run") {
+    const auto columns = [](std::uint64_t first, std::uint64_t width) {
+        return Transfer{{3, first}, pointer_to(1000 + first), 10 * width, 0, false, false, 10, 16, 16};
+    };
+    const std::uint64_t width = GENERATE(12, 8);
+    add_copy<command::Upload>({columns(4, width), columns(0, 4)});
+    CHECK(steps() == (width == 12 ? Lines{"up 160 in 1"} : Lines{"up 40 in 10", "up 80 in 10"}));
+}
+
 TEST_CASE_METHOD(GraphRig, "a big range goes in pieces, unless it is pinned") {
     const Transfer big = transfer(0, 1U << 30U, 2 * piece_bytes + 5);
     CHECK(steps_to_upload(big) == Lines{"up 4194304 in 1", "up 4194304 in 1", "up 5 in 1"});

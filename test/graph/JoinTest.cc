@@ -26,6 +26,7 @@ struct MatrixRig {
         Task& task = tasks.emplace_back();
         Particulars& particulars = task.more().particulars.emplace_back();
         particulars.region = region;
+        particulars.grid.ld = side;
         particulars.grid.first_col = (region.begin - whole.begin) % side;
         Access& access = task.accesses.emplace_back();
         access.data = pointer_to(region.begin);

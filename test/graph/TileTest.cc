@@ -2,6 +2,7 @@
 #include "Gate.h"
 #include "Workshop.h"
 
+#include "graph/BoxCutter.h"
 #include "graph/SegmentMap.h"
 #include "memory/Directory.h"
 
@@ -30,6 +31,14 @@ Addresses bytes_of(const Region& region) {
     return bytes;
 }
 
+using Triple = std::array<std::size_t, 3>;
+
+Region box_in(const Lattice& lattice, const Triple& corner, const Triple& size) {
+    const std::uintptr_t begin =
+        lattice.plane + corner[2] * lattice.plane_pitch + corner[1] * lattice.pitch + corner[0];
+    return Region::of_planes(Region::of_rows(begin, size[0], size[1], lattice.pitch), size[2], lattice.plane_pitch);
+}
+
 struct Shapes {
     std::size_t below(std::size_t limit) { return random() % limit; }
     std::pair<Region, std::size_t> next() {
@@ -39,6 +48,17 @@ struct Shapes {
         return {Region::of_rows(1000 + below(3) / 2 + below(8) * pitch + column, 1 + below(pitch - column),
                                 1 + below(8), pitch),
                 column};
+    }
+    std::pair<Region, Lattice> next_box() {
+        const Triple shape = std::vector<Triple>{{12, 4, 6}, {12, 4, 6}, {12, 1, 9}, {1, 7, 5}, {5, 3, 7}}.at(below(5));
+        const Lattice lattice{1000 + below(4) / 3, shape[0], shape[0] * shape[1]};
+        Triple corner{};
+        Triple size{};
+        for (std::size_t axis = 0; axis < 3; ++axis) {
+            size[axis] = below(4) == 0 ? shape[axis] : 1 + below(shape[axis]);
+            corner[axis] = below(shape[axis] - size[axis] + 1);
+        }
+        return {box_in(lattice, corner, size), lattice};
     }
 
     std::mt19937 random{11};
@@ -83,6 +103,57 @@ TEST_CASE_METHOD(Shapes, "every region covered so far is still made of exactly i
         map.clear();
     }
     CHECK(wrong == 0);
+}
+
+TEST_CASE_METHOD(Shapes, "the same where boxes of two arrays' shapes are mixed in") {
+    Pool<Segment> pool;
+    Directory directory;
+    std::size_t wrong = 0;
+    for (int round = 0; round < 400; ++round) {
+        SegmentMap map(pool, directory);
+        const Region whole{990, 400};
+        map.cover(whole);
+        std::vector<std::pair<Region, Segment*>> covered;
+        for (int i = 0; i < 8; ++i) {
+            if (below(4) == 0) {
+                const auto [region, column] = next();
+                covered.emplace_back(region, &map.cover(region, 0, column));
+            } else if (const auto [box, lattice] = next_box(); box.has_gaps()) {
+                covered.emplace_back(box, &map.cover_box(box, lattice));
+            }
+        }
+        for (const auto& [region, first] : covered) {
+            Addresses visited;
+            for_each_segment(*first, region, [&](const Segment& segment) { add_bytes(visited, segment.region()); });
+            wrong += visited != bytes_of(region) ? 1 : 0;
+        }
+        Addresses all;
+        map.for_each([&](const Segment& segment) { add_bytes(all, segment.region()); });
+        wrong += all != bytes_of(whole) ? 1 : 0;
+        map.clear();
+    }
+    CHECK(wrong == 0);
+}
+
+TEST_CASE("the faces and ghosts of a box make as few segments whatever its size") {
+    Pool<Segment> pool;
+    Directory directory;
+    SegmentMap map(pool, directory);
+    const std::size_t side = GENERATE(8, 200);
+    const Lattice lattice{4096, side, side * side};
+    map.cover({lattice.plane, side * side * side});
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+        for (const std::size_t depth : {std::size_t{0}, std::size_t{1}, side - 2, side - 1}) {
+            Triple corner{1, 1, 1};
+            Triple size{side - 2, side - 2, side - 2};
+            corner[axis] = depth;
+            size[axis] = 1;
+            map.cover_box(box_in(lattice, corner, size), lattice);
+        }
+    }
+    std::size_t segments = 0;
+    map.for_each([&](const Segment&) { ++segments; });
+    CHECK(segments <= 64);
 }
 
 TEST_CASE("each tile of a matrix is one segment, however many rows it has") {

@@ -19,7 +19,7 @@ struct Grid {
     std::size_t rows = 0;
     std::size_t cols = 0;
     std::size_t ld = 0;
-    std::size_t first_col = 0; ///< In its matrix.
+    std::size_t first_col = 0; ///< In its matrix. For a box, the index of its first element in its plane.
     std::size_t planes = 1;    ///< Each has `rows`.
     std::size_t plane_ld = 0;  ///< Not 0 for a box.
     bool keeps_pitch = false;  ///< A kernel gets its rows `ld` apart.
