@@ -62,8 +62,36 @@ void for_each_written_overlap(Task& task, Visit visit) {
     }
 }
 
-bool keeps_host_layout(const Access& access) {
-    return !access.is_tile() || access.particulars->grid.keeps_pitch;
+/// Whether the task's CPU function takes the argument as a number or a `const T&`, which a kernel gets by value.
+bool is_taken_as_value(const Task& task, const Access& access) {
+    if (task.function == nullptr || task.is_indexed() || !access.type->is_plain) return false;
+    const std::span<const Parameter> parameters = task.function->type().parameters;
+    std::size_t index = index_in(task, access);
+    if (parameters.size() != task.accesses.size())
+        index -= std::ranges::count(task.accesses.data(), &access, Mode::local, &Access::mode);
+    return index < parameters.size() && !parameters[index].is_span && !parameters[index].writes;
+}
+
+/// Whether the argument, taken by itself, could be the host's own memory.
+bool may_alias(const Task& task, const Access& access) {
+    return access.is_tile() ? access.particulars->grid.keeps_pitch : !is_taken_as_value(task, access);
+}
+
+/// The same for a range and its twins. If it is written, only the outputs among those count.
+bool may_all_alias(const Task& task, const Access& carrier) {
+    return std::ranges::all_of(task.accesses, [&](const Access& access) {
+        const bool is_same = &access == &carrier || access.twin == index_in(task, carrier);
+        return !is_same || (carrier.writes && !access.is_output()) || may_alias(task, access);
+    });
+}
+
+/// Two inputs on the same bytes go their own ways if an output would alias one of them and not the other.
+void part_unlike_twins(Task& task) {
+    for (Access& access : ranges_and_values_of(task)) {
+        if (access.twin == Access::no_twin) continue;
+        const Access& carrier = task.accesses[access.twin];
+        if (!carrier.writes && may_alias(task, carrier) != may_alias(task, access)) access.act_by_mode();
+    }
 }
 
 Particulars& particulars_of(Task& task, Access& access) {
@@ -79,7 +107,7 @@ Particulars& particulars_of(Task& task, Access& access) {
 
 void copy_input_unless_aliased(Task& task, Access& earlier, Access& later) {
     task.more().has_overlaps = true;
-    if (keeps_host_layout(earlier) && keeps_host_layout(later)) return;
+    if (may_all_alias(task, earlier) && may_all_alias(task, later)) return;
     if (earlier.writes && later.writes)
         refuse_overlap(task, earlier, later, "and both are written, so each must be contiguous or pitched");
     Access& input = earlier.writes ? later : earlier;
@@ -108,6 +136,7 @@ void alias_unless_copied(Task& task, Access& earlier, Access& later) {
 
 void settle_overlaps(Task& task) {
     if (find_twins(task)) {
+        part_unlike_twins(task);
         for_each_written_overlap(task, [&](Access& a, Access& b) { copy_input_unless_aliased(task, a, b); });
         for_each_written_overlap(task, [&](Access& a, Access& b) { alias_unless_copied(task, a, b); });
     }

@@ -25,6 +25,16 @@ struct Patch {
     }
 
     [[nodiscard]] std::size_t bytes() const { return rows * width; }
+    [[nodiscard]] bool meets(const Patch& other) const {
+        if (buffer != other.buffer || bytes() == 0 || other.bytes() == 0) return false;
+        for (std::size_t own = 0, its = 0; own < rows && its < other.rows;) {
+            const std::byte* const a = data + own * pitch;
+            const std::byte* const b = other.data + its * other.pitch;
+            if (a < b + other.width && b < a + width) return true;
+            ++(a < b ? own : its);
+        }
+        return false;
+    }
 
     [[nodiscard]] Patch part(std::size_t row, std::size_t offset, std::size_t part_rows, std::size_t part_width) const {
         return {data + row * pitch + offset, buffer, part_width, part_rows, pitch, column + offset};

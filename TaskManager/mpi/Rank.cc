@@ -36,6 +36,19 @@ bool runs_nothing(const PendingTask& pending) {
     return items && std::ranges::count(items->global.sizes, 0) != 0;
 }
 
+/// The manager cannot see such an overlap once the reduction has been sent to a Buffer of its own.
+std::optional<std::string> clash_with_reduction(std::span<const HeldArgument> arguments) {
+    for (std::size_t later = 0; later < arguments.size(); ++later) {
+        for (std::size_t earlier = 0; earlier < later; ++earlier) {
+            const HeldArgument& a = arguments[earlier];
+            const HeldArgument& b = arguments[later];
+            if (a.array && b.array && (a.reducer || b.reducer) && Patch::of(a.argument).meets(Patch::of(b.argument)))
+                return fmt::format("arguments {} and {} overlap, and one is a reduction", earlier + 1, later + 1);
+        }
+    }
+    return std::nullopt;
+}
+
 } // namespace
 
 Rank::Rank(TaskManager& manager, MPI_Comm comm)
@@ -168,6 +181,7 @@ void Rank::run_here(PendingTask& pending) {
         Patch bytes;
     };
     std::vector<Share> shares;
+    const std::optional<std::string> clash = clash_with_reduction(arguments_of(pending));
     for (HeldArgument& held : arguments_of(pending)) {
         Argument& argument = held.argument;
         if (!is_distributed(held, Mode::reduce)) continue;
@@ -184,6 +198,7 @@ void Rank::run_here(PendingTask& pending) {
 
     const std::string name = name_of(pending);
     try {
+        if (clash) throw ArgumentError(fmt::format("{}: {}", describe(pending), *clash));
         HTask task = manager_.create_task(std::move(pending.job), pending.arguments);
         const auto pass_on = [&](const auto& setting) {
             if (setting) task.set(*setting);

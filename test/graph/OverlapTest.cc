@@ -88,6 +88,41 @@ TEST_CASE("a CPU function gets contiguous ranges that overlap where they are") {
     CHECK(seen == std::array<const Word*, 3>{x.data(), x.data() + 1, x.data()});
 }
 
+TEST_CASE_METHOD(Workshop, "a value that lies in an output is the old one on every worker", "[device][portable]") {
+    start(GENERATE(Bench::real, Bench::real_in_place));
+    register_kernel(*manager, 10, "kernel void scale(uint by, global uint* x) { x[get_global_id(0)] *= by; }", "scale");
+    manager->register_task(10, [](Block block, const Word& by, std::span<Word> x) {
+        for (std::size_t i = block.begin(); i < block.end(); ++i) x[i] *= by;
+    });
+    Words x(512, 2);
+    manager->create_task(10, in(x[0]), inout(x))
+        .NDrange({x.size()})
+        .set_cpu(GENERATE(GPU_ANY, CPU_ANY, ANY))
+        .spawn()
+        .wait();
+    CHECK(x == Words(512, 4));
+}
+
+TEST_CASE("a plain tile is copied, and a contiguous input on the same bytes is not, in either order") {
+    TaskManager manager(plain_config());
+    Words x = counting(17);
+    const std::span all(x);
+    const auto shift = [&](std::span<const Word> alias, Tile<const Word> copy, std::span<Word> to) {
+        for (std::size_t i = 0; i < to.size(); ++i) to[i] = copy(i / 8, i % 8);
+        x[0] = alias[15];
+    };
+    const auto swapped = [&](Tile<const Word> copy, std::span<const Word> alias, std::span<Word> to) {
+        shift(alias, copy, to);
+    };
+    const auto rows = tile(x, 8, 0, 0, 2, 8);
+    (GENERATE(false, true) ? manager.create_task(shift, in(all.first(16)), in(rows), overwrite(all.last(16)))
+                           : manager.create_task(swapped, in(rows), in(all.first(16)), overwrite(all.last(16))))
+        .spawn()
+        .wait();
+    CHECK(Words(x.begin() + 1, x.end()) == counting(16));
+    CHECK(x[0] == 14);
+}
+
 TEST_CASE_METHOD(Workshop, "a copy whose ends overlap moves the old values", "[device][portable]") {
     start(GENERATE(Bench::real, Bench::real_in_place));
     const std::size_t from = GENERATE(0, 3);

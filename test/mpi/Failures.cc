@@ -79,6 +79,15 @@ void a_reduction_neither_lifts_a_mark_nor_spreads_it(Cluster& cluster) {
     check(cluster.all_gather(sum)[0] == 3);
 }
 
+void a_reduction_that_overlaps_an_input_is_refused_on_any_rank(Cluster& cluster) {
+    for (const int rank : {0, 1}) {
+        const auto data = cluster.allocate<int>(4, mpi::on_rank(0));
+        const auto never = [](std::span<const int>, std::span<int>) { check(false, "it ran"); };
+        cluster.create_task(never, in(data), reduce(data.slice(1, 2), std::plus{}, 0)).set_rank(rank).spawn();
+        check_throws<mpi::RankError>("arguments 1 and 2 overlap", [&] { cluster.wait_all(); });
+    }
+}
+
 void a_failure_as_long_as_the_elements_is_not_taken_for_them(Cluster& cluster) {
     const std::string text = "rank 0: 8 bytes.";
     const auto data = cluster.allocate<std::uint8_t>(text.size(), mpi::on_rank(0));
@@ -95,6 +104,7 @@ std::vector<Case> failure_cases() {
         CASE(a_refused_task_marks_its_ranks_own_memory, 1),
         CASE(a_source_that_cannot_be_lent_fails_the_scatter, 1),
         CASE(a_reduction_neither_lifts_a_mark_nor_spreads_it, 2),
+        CASE(a_reduction_that_overlaps_an_input_is_refused_on_any_rank, 2),
         CASE(a_failure_as_long_as_the_elements_is_not_taken_for_them, 2),
     };
 }
