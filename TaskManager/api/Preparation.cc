@@ -376,6 +376,11 @@ void prepare(Task& task, Registry& registry, unsigned cpu_workers, const Frame* 
     if (task.has_reductions() && task.may_use_device()) find_fold_kernels(task, registry);
 
     const bool from_post = frame != nullptr && frame->in_post;
+    if (from_post && frame->task.is_of_bundle() && task.internal_work() == InternalWork::none) {
+        throw error_in<UsageError>(task,
+                                   "a post inside spawn_while() cannot spawn, since later tasks have been ordered "
+                                   "by the loop's ranges alone: record this task too");
+    }
     task.parent = nullptr;
     if (Task* const parent = Frame::parent_in(frame)) task.set_parent(*parent);
     if (task.parent != nullptr && task.is_set_to_one_cpu()) {

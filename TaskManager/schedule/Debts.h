@@ -10,10 +10,12 @@ namespace ceria::detail {
 ///
 /// Where a later task is due to write the bytes the debt passes to it, unless the host will want them first.
 inline bool owes(const Task& task, const Segment& segment) {
+    // A loop pays its other debts after its last round.
+    if (const auto* const loop = task.loop())
+        return loop->flag.meets(segment.region()) || segment.goes_through(host_place);
     const bool is_last = is_last_to_write(task, segment);
     if ((is_last && segment.is_written_back()) || task.looks_at_outputs() || segment.goes_through(host_place))
         return true;
-    if (const auto* const loop = task.loop(); loop != nullptr && loop->flag.meets(segment.region())) return true;
     return task.node.feeds_host && segment.users > segment.device_users && (is_last || segment.tenure == Tenure::lent);
 }
 

@@ -91,6 +91,33 @@ TEST_CASE_METHOD(Loops, "a loop of kernels moves only its flag, in one list a ro
     CHECK(manager->stats().lists == 50);
 }
 
+TEST_CASE_METHOD(Loops, "a loop brings lent memory back once, after its last round") {
+    open(Bench::scripted);
+    Words counts(1000);
+    Word go = 1;
+    counting_to(50, counts, go, GPU_ANY).spawn_while(in(go), GENERATE(50, 100)).wait();
+    CHECK(counts == Words(1000, 50));
+    CHECK(downloaded() == (50 + counts.size()) * sizeof(Word));
+}
+
+TEST_CASE_METHOD(Loops, "a post inside a loop reads its task's outputs, but spawns nothing") {
+    open(Bench::scripted);
+    const Buffer<Word> other = manager->allocate<Word>(4);
+    task(Increment, GPU_ANY, inout(other)).spawn();
+    const auto loop_with = [&](const std::function<void(const Buffer<Word>&)>& post) {
+        const Buffer<Word> flag = manager->adopt(Words{1});
+        manager->record([&] { task(Increment, GPU_ANY, inout(flag)).set_post([&] { post(flag); }).spawn(); })
+            .spawn_while(in(flag), 3)
+            .wait();
+    };
+    Words seen;
+    loop_with([&](const Buffer<Word>& flag) { seen.push_back(flag.read()[0]); });
+    CHECK(seen == Words{2, 3, 4});
+    const auto spawns = [&](const Buffer<Word>&) { task(Increment, GPU_ANY, inout(other)).spawn(); };
+    CHECK_HOLDS(message_of<UsageError>([&] { loop_with(spawns); }), "a post inside spawn_while() cannot spawn");
+    CHECK(contents(other) == Words(4, 1));
+}
+
 TEST_CASE_METHOD(Loops, "a loop ends at a failure or a cancel, and is skipped if an input is marked") {
     open(Bench::scripted);
     std::atomic<Word> rounds = 0;
