@@ -145,8 +145,8 @@ void run_scripted(const test::ScriptedCall& call) {
 
 /// The library's own kernel. It goes forwards, so ends that wrongly overlap on the device show.
 void run_scripted_copy(const test::ScriptedCall& call) {
-    for (std::size_t i = 0; i < std::min<std::size_t>(call.items, call.value(2)); ++i)
-        call.words(1)[i] = call.words(0)[i];
+    const std::size_t words = std::size_t{call.value(2)} * call.value(3);
+    for (std::size_t i = 0; i < std::min(call.items, words); ++i) call.words(1)[i] = call.words(0)[i];
 }
 
 template <class... Second>
@@ -188,7 +188,7 @@ detail::Job job_of(const Task& task, Id id, Hooks hooks) {
 std::vector<test::ScriptedKernel> scripted_kernels() {
     return {{"one", "vvvvvvvvvvvvpp", run_scripted},
             {"two", "vvvvvvvvvvvvppp", run_scripted},
-            {"copy", "ppv", run_scripted_copy}};
+            {"copy", "ppvv", run_scripted_copy}};
 }
 
 void register_commands(TaskManager& manager, std::string_view languages) {
