@@ -35,7 +35,7 @@ void lift_marks(World& world, const Task& task, const Region& overwritten) {
 } // namespace
 
 void compute(World& world, const Task& task, Id id) {
-    const Cell salt = task.salt ? world.cell(*task.salt, 0) : Cell{salt_of(id)};
+    const Cell salt = task.salt ? world.cell(*task.salt, 0) : Cell{salt_of(task.name(id))};
     const std::vector<Cell> copy = is_copied(task, task.input) ? cells_of(world, task.input) : std::vector<Cell>();
     const auto input_for = [&](std::size_t index) {
         return copy.empty() ? world.cell(task.input, index % task.input.size()) : copy[index % copy.size()];

@@ -73,11 +73,21 @@ void Errors::throw_error(Id id, Truth is_thrown) {
     learn({{id}, knowledge_.cause_of(id)});
 }
 
-Faults Errors::first_causes(std::vector<Id> tasks) const {
+void Errors::sort_causes_first(std::vector<Id>& tasks) const {
     std::ranges::stable_sort(tasks, {}, [this](Id id) {
         const Ending& ending = world_.endings[id];
         return std::pair(ending.error.kind == Fault::Kind::cancelled, ending.error.is_skipped && !ending.has_run);
     });
+}
+
+Fault Errors::first_error(std::vector<Id> tasks) const {
+    sort_causes_first(tasks);
+    const auto first = std::ranges::find_if(tasks, [this](Id id) { return bool(world_.endings[id].error); });
+    return first == tasks.end() ? Fault{} : world_.endings[*first].error;
+}
+
+Faults Errors::first_causes(std::vector<Id> tasks) const {
+    sort_causes_first(tasks);
     Faults permitted;
     for (const Id id : tasks) {
         const Ending& ending = world_.endings[id];

@@ -38,10 +38,13 @@ public:
     /// What may be the first error that nobody has seen. Cancellations come after failures, and skipped tasks after
     /// causes.
     [[nodiscard]] Faults first_causes(std::vector<Id> tasks) const;
+    /// The first error in that order, whether or not it has been seen.
+    [[nodiscard]] Fault first_error(std::vector<Id> tasks) const;
     [[nodiscard]] Faults causes_of(const Obstacles& obstacles) const;
     [[nodiscard]] bool is_quoted(Id failed, const Fault& error) const;
 
 private:
+    void sort_causes_first(std::vector<Id>& tasks) const;
     /// A post that takes an error handles its cause, and the skipped tasks in between.
     void count_as_seen(Id id, Truth is_handled);
 

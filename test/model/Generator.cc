@@ -43,6 +43,8 @@ struct Reach {
     std::size_t thread = 0;
     std::vector<Region> recent = {}; ///< Of `writable`.
     std::vector<Id> handles = {};
+    std::vector<std::pair<Id, Id>> recordings = {}; ///< The first and the last id of each.
+    bool is_recording = false;
 };
 
 class Generator {
@@ -57,7 +59,7 @@ public:
         if (has_families_) keep_children_plain();
         if (is_for_core()) {
             has_buffers_ = false;
-            tags_ = groups_ = gates_ = stalls_ = new_threads_ = 0;
+            tags_ = groups_ = gates_ = stalls_ = new_threads_ = recordings_ = 0;
         }
         const std::size_t threads = !is_long_ && !is_for_core() && dice_.one_in(8) ? 2 + dice_.below(2) : 1;
         for (std::size_t thread = 0; thread < threads; ++thread) {
@@ -116,9 +118,11 @@ private:
 
     Body body(Reach& reach, std::size_t steps) {
         Body made;
-        while (made.size() < steps) {
+        // A replay counts for more than one step, so that programs with replays take no longer.
+        for (std::size_t weight = 0; weight < steps; ++weight) {
             const Id id = ++last_id_;
             Action chosen = action(reach, id);
+            if (std::holds_alternative<Replay>(chosen)) weight += (last_id_ - id) / 3;
             made.push_back({id, std::move(chosen), reach.depth == 0 && dice_.one_in(new_threads_)});
         }
         return made;
@@ -137,6 +141,13 @@ private:
         if (!reach.handles.empty() && dice_.one_in(cancels_)) return Cancel{dice_.late(reach.handles), dice_.one_in(2)};
         if (groups_ != 0 && dice_.one_in(4 * cancels_)) return CancelGroup{group(reach, true)};
         if (dice_.one_in(stalls_)) return Stall{};
+        if (dice_.one_in(reach.recordings.empty() ? recordings_ : 3 * recordings_)) return record(reach, id);
+        if (!reach.recordings.empty() && dice_.one_in(recordings_)) {
+            const auto [first, last] = dice_.late(reach.recordings);
+            last_id_ += last - first;
+            reach.handles.push_back(id);
+            return Replay{first};
+        }
         if (!is_root) return task(reach, id);
         if (dice_.one_in(4 * tags_)) return ReleaseTag{tag(reach)};
         if (has_buffers_ && dice_.one_in(prefetches_)) return Prefetch{cutter_.row_of(output(reach)), place()};
@@ -151,6 +162,49 @@ private:
                                                                        : dice_.one_of({Home::allocated, Home::moved})};
         }
         return task(reach, id);
+    }
+
+    /// In most recordings the tasks are alike and plain, so that they form bundles.
+    RecordTasks record(Reach& reach, Id id) {
+        const bool is_plain = !dice_.one_in(4);
+        const bool is_on_host = dice_.one_in(4);
+        const Where where = is_on_host ? CPU_ANY : device();
+        const std::size_t usual_group = dice_.one_in(groups_) || reach.thread != 0 ? group(reach, true) : 0;
+        const bool is_long_enough_for_host = is_plain && is_on_host && !is_long_ && dice_.one_in(2);
+        std::size_t count = 2 + dice_.below(7) + (is_long_enough_for_host ? 16 * program_.setup.cpu_workers : 0);
+        const std::vector<Id> handles = reach.handles;
+        reach.is_recording = true;
+        RecordTasks step;
+        for (; count != 0; --count) {
+            Task made = task(reach, ++last_id_);
+            made.tag = made.awaited_tag = std::nullopt;
+            made.post = Post::none;
+            made.is_gate = made.is_cancelled = made.is_forgotten = false;
+            if (is_plain && !dice_.one_in(is_long_enough_for_host ? 200 : 12)) make_plain(made, where, usual_group);
+            if (!may_be_refused(made)) step.tasks.push_back({last_id_, std::move(made)});
+        }
+        reach.is_recording = false;
+        reach.handles = handles;
+        reach.recordings.emplace_back(id, last_id_);
+        return step;
+    }
+
+    void make_plain(Task& task, Where where, std::size_t group) {
+        if (task.code != Code::sync && task.code != Code::copy)
+            task.code = where == CPU_ANY ? Code::function : dice_.one_in(4) ? any_kernel() : usual_kernel_;
+        task.throws = task.throws && task.code == Code::function;
+        task.where = where;
+        task.group = group;
+        task.priority = 0;
+        task.awaited.reset();
+        task.has_timeout = false;
+    }
+
+    [[nodiscard]] bool may_be_refused(const Task& task) const {
+        std::size_t bytes = 0;
+        for (const Use& use : task.uses()) bytes += use.region.size() * sizeof(Word);
+        const std::uint64_t budget = program_.setup.device_memory;
+        return is_ambiguous(task) || has_clash(task) || (budget != 0 && bytes > budget);
     }
 
     Access access(Reach& reach) {
@@ -192,6 +246,7 @@ private:
     }
 
     [[nodiscard]] bool may_have_children(const Reach& reach) const {
+        if (reach.is_recording) return false;
         return has_families_ ? reach.depth < deepest_family && last_id_ < steps_with_families : reach.depth < 2;
     }
 
@@ -332,6 +387,7 @@ private:
     std::size_t scratches_ = dice_.odds(2);
     std::size_t copies_ = dice_.odds(3);
     std::size_t commutes_ = dice_.one_of({0, 0, 0, 0, 1, 2, 4});
+    std::size_t recordings_ = dice_.one_in(3) ? dice_.one_of({3, 5, 10}) : 0;
     std::size_t natives_ = dice_.odds(2);
     std::size_t parents_ = dice_.odds(1);
     std::size_t throws_ = dice_.odds(12);

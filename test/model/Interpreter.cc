@@ -2,6 +2,7 @@
 
 #include "Arithmetic.h"
 #include "Commuting.h"
+#include "Edges.h"
 #include "Effects.h"
 #include "Errors.h"
 #include "Overlaps.h"
@@ -37,7 +38,7 @@ public:
         const auto may_change_places = [this](const Step& step) {
             const auto* task = std::get_if<Task>(&step.action);
             return task != nullptr && task->commutes() && !world_.trace[step.id].has_edge && !task->tag &&
-                   !task->awaited_tag && parent_ == 0 && !world_.program.setup.check;
+                   !task->awaited_tag && (task->recorded_as != 0 || (parent_ == 0 && !world_.program.setup.check));
         };
         for (auto first = body.begin(); first != body.end();) {
             const auto end = std::max(first + 1, std::find_if_not(first, body.end(), may_change_places));
@@ -116,30 +117,22 @@ private:
         errors_.knowledge().add_failure(id_, cause, cause == id_ && ending.error.kind == cancelled);
     }
 
-    /// Whether the library may have run two tasks in the other order than the one in which they were taken.
-    static bool may_swap(const Ending& earlier, const Task& later, Id row_of_later) {
-        return row_of_later != 0 && earlier.row == row_of_later && !keep_order(*earlier.task, later);
-    }
-
     /// What the end of a use of the region shows.
-    [[nodiscard]] std::set<Id> trail_before(const Region& region, bool writes, const Task* user = nullptr) const {
-        std::vector<Id> earlier;
-        std::ranges::copy_if(errors_.spawned(), std::back_inserter(earlier), [&](Id id) {
-            const Ending& ending = world_.endings[id];
-            return !ending.trail.empty() && id > world_.stores[region.store].renewed_at &&
-                   ending.task->conflicts_with(region, writes) && (user == nullptr || !may_swap(ending, *user, row_));
-        });
-        return errors_.trail_of(earlier);
+    [[nodiscard]] std::set<Id> trail_before(const Region& region, bool writes, const Ending* user = nullptr) const {
+        return model::trail_before(world_, errors_.spawned(), region, writes, user);
     }
 
     [[nodiscard]] std::set<Id> trail_before(const Task& task) const {
+        const Ending user{.task = &task, .error = {}, .row = row_};
         std::set<Id> trail = errors_.trail_of(awaited_by(task));
-        for (const Use& use : task.uses()) trail.merge(trail_before(use.region, use.writes, &task));
+        for (const Use& use : task.uses()) trail.merge(trail_before(use.region, use.writes, &user));
         return trail;
     }
 
     [[nodiscard]] std::vector<Id> awaited_by(const Task& task) const {
-        return {task.awaited.value_or(0), task.awaited_tag ? tags_.at(*task.awaited_tag) : 0};
+        std::vector<Id> awaited = world_.tasks_of(task.awaited.value_or(0));
+        if (task.awaited_tag) awaited.push_back(tags_.at(*task.awaited_tag));
+        return awaited;
     }
 
     bool is_refused(const Task& task) {
@@ -289,32 +282,60 @@ private:
         memory.home = renew.home;
     }
 
+    void take(const RecordTasks& /*step*/) { expect("the call", record().thrown, {{}}); }
+
+    void take(const Replay& replay) {
+        expect("the replay", record().thrown, {{}});
+        const Id id = id_;
+        const auto count_before = std::ssize(errors_.spawned());
+        run(replay.members);
+        world_.members[id] = {errors_.spawned().begin() + count_before, errors_.spawned().end()};
+        // A bundle starts and ends as one, and names the gaps of its tiles too.
+        errors_.may_show(errors_.trail_of(world_.members[id]));
+        for (const Step& member : replay.members) {
+            for (const Use& use : std::get<Task>(member.action).uses()) {
+                const Region all{use.region.store, 0, world_.stores[use.region.store].cells.size()};
+                if (use.region.has_gaps()) errors_.may_show(trail_before(all, true));
+            }
+        }
+    }
+
     void take(const Wait& wait) {
-        Ending& ending = world_.endings[wait.task];
-        expect("the wait", record().thrown, {ending.error});
+        const std::vector<Id> tasks = world_.tasks_of(wait.task);
+        expect("the wait", record().thrown, {errors_.first_error(tasks)});
+        require_ended([&](Id other) {
+            return std::ranges::any_of(tasks, [&](Id id) { return id == other || follows(world_, id, other, true); });
+        });
+        const std::set<Id> ended = errors_.trail_of(tasks);
+        errors_.run_posts(ended);
+        for (const Id id : tasks) {
+            if (world_.endings[id].error) errors_.throw_error(id, Truth::yes);
+        }
+        errors_.learn({ended});
+    }
+
+    /// Of a replay that had not ended, it is not known which member had not.
+    template <class IsCovered>
+    void require_ended(const IsCovered& is_covered) const {
         for (const Id id : record().unfinished)
-            require(id != wait.task && !follows(wait.task, id, true), fmt::format("#{} had not ended", id));
-        errors_.run_posts(ending.trail);
-        if (ending.error) errors_.throw_error(wait.task, Truth::yes);
-        errors_.learn({ending.trail});
+            require(!std::ranges::all_of(world_.tasks_of(id), is_covered), fmt::format("#{} had not ended", id));
     }
 
     void take(const WaitGroup& wait) {
         std::vector<Id> failures = std::exchange(unreported_.at(wait.group), {});
         const std::set<Id> ended = errors_.trail_of(wait.group == 0 ? errors_.spawned() : failures);
         errors_.run_posts(ended);
-        for (const Id id : record().unfinished) {
-            const bool is_covered = wait.group == 0 || world_.endings[id].task->group == wait.group;
-            require(!is_covered, fmt::format("#{} had not ended", id));
-        }
+        require_ended([&](Id id) { return wait.group == 0 || world_.endings[id].task->group == wait.group; });
         require(record().unfinished_from_posts == 0, "a task that a post spawned had not ended");
         Faults permitted = errors_.first_causes(failures);
         for (Fault& first : permitted) first = wait.ends && first.kind == cancelled ? Fault{} : first;
         expect("the wait", record().thrown, permitted);
         std::erase_if(failures, [this](Id id) { return !world_.endings[id].error; });
-        require(wait.ends || record().failures == failures,
+        std::vector<Id> named;
+        for (const Id id : failures) named.push_back(world_.endings[id].task->name(id));
+        require(wait.ends || record().failures == named,
                 fmt::format("failures() lists [{}] and not [{}]", fmt::join(record().failures, " "),
-                            fmt::join(failures, " ")));
+                            fmt::join(named, " ")));
         for (const Id id : failures) {
             const Truth is_seen = world_.endings[id].is_seen;
             if (is_seen != Truth::yes) errors_.throw_error(id, is_seen == Truth::no ? Truth::yes : Truth::maybe);
@@ -323,7 +344,9 @@ private:
         errors_.knowledge().release_marks_of(wait.group);
     }
 
-    void take(const Cancel& cancel) { require_stopped(cancel.task); }
+    void take(const Cancel& cancel) {
+        for (const Id id : world_.tasks_of(cancel.task)) require_stopped(id);
+    }
 
     void take(const CancelGroup& cancel) {
         for (const Id id : unreported_.at(cancel.group)) require_stopped(id);
@@ -334,22 +357,9 @@ private:
         expect("the call", record().thrown, {{}});
         for (const Id gate : record().gates) {
             const bool stood_still = world_.endings[gate].has_run && world_.endings[gate].task->items != 0;
-            require(!stood_still || !follows(id, gate, false) || !world_.endings[id].has_run,
+            require(!stood_still || !follows(world_, id, gate, false) || !world_.endings[id].has_run,
                     fmt::format("#{} ran, though it was cancelled before #{} had ended", id, gate));
         }
-    }
-
-    /// Whether there is an edge between two tasks. One to a reduction holds up only the end of its task.
-    [[nodiscard]] bool follows(Id later, Id earlier, bool counts_reductions) const {
-        const Task& task = *world_.endings[later].task;
-        const auto conflicts = [&](const Use& use) {
-            return (counts_reductions || !use.reduces) && earlier > world_.stores[use.region.store].renewed_at &&
-                   world_.endings[earlier].task->conflicts_with(use.region, use.writes);
-        };
-        const Ending& first = world_.endings[earlier];
-        if (first.place >= world_.endings[later].place || may_swap(first, task, world_.endings[later].row))
-            return false;
-        return earlier == task.awaited || std::ranges::any_of(task.uses(), conflicts);
     }
 
     void take(const ReleaseTag& release) {

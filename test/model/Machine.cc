@@ -3,9 +3,11 @@
 #include "Commands.h"
 #include "Languages.h"
 #include "Native.h"
+#include "api/ReplayHandle.h"
 #include "api/Runtime.h"
 #include "cuda/TwinBackend.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <stdexcept>
 #include <type_traits>
@@ -28,7 +30,9 @@ detail::Task& task_of(const HTask& handle) {
 }
 
 bool Machine::has_ended(const HTask& task) {
-    return task_of(task).runtime->has_ended(task_of(task));
+    const detail::Task& own = task_of(task);
+    const auto is_over = [](const detail::Task* one) { return one->runtime->has_ended(*one); };
+    return detail::is_replay_handle(own) ? std::ranges::all_of(own.waits(), is_over) : is_over(&own);
 }
 
 Machine::Machine(const Setup& setup) : devices_(setup.devices) {

@@ -107,12 +107,20 @@ std::string text(const Stall& /*step*/) {
     return "devices stand still until the spawner blocks";
 }
 
+std::string text(const RecordTasks& /*step*/) {
+    return "record";
+}
+
+std::string text(const Replay& replay) {
+    return fmt::format("replay #{}, as", replay.recording);
+}
+
 std::string text(const Body& body, std::size_t indent) {
     std::string lines;
     for (const Step& step : body) {
         const std::string action = std::visit([](const auto& chosen) { return text(chosen); }, step.action);
         lines += fmt::format("{:{}}#{} {}{}\n", "", indent, step.id, action, when(step.is_on_new_thread, "new thread"));
-        if (const auto* task = std::get_if<Task>(&step.action)) lines += text(task->body, indent + 4);
+        if (const Body* inner = inner_steps(step)) lines += text(*inner, indent + 4);
     }
     return lines;
 }

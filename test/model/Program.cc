@@ -1,9 +1,31 @@
 #include "Program.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 namespace ceria::model {
+
+namespace {
+
+void add_members_to_replays(Body& thread) {
+    std::map<Id, const Body*> recordings;
+    for_each_step(thread, [&](Step& step) {
+        if (const auto* recording = std::get_if<RecordTasks>(&step.action)) recordings[step.id] = &recording->tasks;
+        auto* replay = std::get_if<Replay>(&step.action);
+        if (replay == nullptr || !recordings.contains(replay->recording)) return;
+        const Id shift = step.id - replay->recording;
+        replay->members = *recordings.at(replay->recording);
+        for (Step& member : replay->members) {
+            auto& task = std::get<Task>(member.action);
+            task.recorded_as = member.id;
+            member.id += shift;
+            if (task.awaited && *task.awaited > replay->recording) *task.awaited += shift;
+        }
+    });
+}
+
+} // namespace
 
 std::size_t Region::words_shared_with(const Region& other) const {
     std::size_t shared = 0;
@@ -45,6 +67,7 @@ Id last_id(const Program& program) {
 }
 
 Program completed(Program program) {
+    for (Body& thread : program.threads) add_members_to_replays(thread);
     Id last = last_id(program);
     const auto close = [&](Body& body) {
         body.push_back({++last, CloseViews{}});

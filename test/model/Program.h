@@ -119,7 +119,10 @@ struct Task {
     bool is_forgotten = false;    ///< Its handle is dropped at once.
     bool lends_addresses = false; ///< Its children name Buffers by the addresses that it was given.
     Body body;                    ///< What its function does after the arithmetic.
+    Id recorded_as = 0;           ///< Of a replay's member: the step that it is a copy of.
 
+    /// The id that its salt and the library's messages have, if its step has this one.
+    [[nodiscard]] Id name(Id own) const { return recorded_as != 0 ? recorded_as : own; }
     [[nodiscard]] std::vector<Use> uses() const;
     [[nodiscard]] bool commutes() const;
     [[nodiscard]] bool conflicts_with(const Region& region, bool writes) const;
@@ -167,9 +170,18 @@ struct ReleaseTag {
 };
 /// Scripted devices complete nothing until the spawner is about to block.
 struct Stall {};
+/// Records tasks that have no post, tag, gate or children, and that `spawn` will not refuse.
+struct RecordTasks {
+    Body tasks;
+};
+/// Spawns a recording. Its id stands for the replay's handle, and the next ids are kept for its members.
+struct Replay {
+    Id recording = 0;
+    Body members = {}; ///< Copies of the recorded tasks, which `completed` makes.
+};
 
 using Action = std::variant<Task, Access, CloseViews, Prefetch, WriteThrough, Renew, Wait, WaitGroup, Cancel,
-                            CancelGroup, ReleaseTag, Stall>;
+                            CancelGroup, ReleaseTag, Stall, RecordTasks, Replay>;
 
 struct Step {
     Id id = 0;
@@ -202,19 +214,28 @@ struct Program {
     std::size_t max_in_flight = 1;
 };
 
-/// Calls `visit` with each step, and then with those of its body.
+/// The steps within a step: a parent's, a recording's or a replay's. Null for any other.
+template <class AnyStep>
+auto* inner_steps(AnyStep& step) {
+    if (auto* task = std::get_if<Task>(&step.action)) return &task->body;
+    if (auto* recording = std::get_if<RecordTasks>(&step.action)) return &recording->tasks;
+    auto* replay = std::get_if<Replay>(&step.action);
+    return replay == nullptr ? nullptr : &replay->members;
+}
+
+/// Calls `visit` with each step, and then with those within it.
 template <class Steps, class Visit>
 void for_each_step(Steps& body, const Visit& visit) {
     for (auto& step : body) {
         visit(step);
-        if (auto* task = std::get_if<Task>(&step.action)) for_each_step(task->body, visit);
+        if (auto* inner = inner_steps(step)) for_each_step(*inner, visit);
     }
 }
 
 Id last_id(const Program& program);
 
-/// The program with the steps that each body owes: to end its views and groups, and for a thread also to wait and to
-/// read every store that it has used.
+/// The program with the members of its replays, and with the steps that each body owes: to end its views and groups,
+/// and for a thread also to wait and to read every store that it has used.
 Program completed(Program program);
 
 } // namespace ceria::model

@@ -2,8 +2,8 @@
 
 #include "Commands.h"
 #include "Creation.h"
+#include "Outcomes.h"
 #include "Storage.h"
-#include "graph/Task.h"
 
 #include <algorithm>
 #include <array>
@@ -29,6 +29,11 @@ struct Run {
 bool is_parent(const Step& step) {
     const auto* task = std::get_if<Task>(&step.action);
     return task != nullptr && !task->body.empty();
+}
+
+template <class Holds>
+bool any_task(const Body& tasks, const Holds& holds) {
+    return std::ranges::any_of(tasks, [&](const Step& step) { return holds(std::get<Task>(step.action)); });
 }
 
 /// Where a parent was given each store that it lends by address.
@@ -59,6 +64,11 @@ private:
     struct Spawned {
         Id id;
         const Task* task;
+        Id handle; ///< Its own id, or that of its replay.
+    };
+    struct KeptRecording {
+        Recording recording;
+        const Body* tasks;
     };
     struct KeptView {
         Region region;
@@ -72,6 +82,22 @@ private:
     };
 
     bool take(const Task& task) {
+        HTask handle = create_with_settings(task);
+        if (task.is_cancelled) handle.cancel();
+        if (task.is_cancelled || groups_.at(task.group).is_cancelled) record().cancelling = Cancelling::before_spawn;
+        // Each earlier task, and one from its post, may be taking room in the group.
+        if (task.group == limited_group && 2 * in_flight_.size() >= run_.program.max_in_flight) open_gate();
+        if (task.commutes()) keep_rows_apart();
+        run_.machine.spawn(handle);
+        latest_commuting_ = task.commutes() ? id_ : 0;
+        if (task.tag) tags_.insert(*task.tag);
+        if (!task.is_forgotten) run_.handles[id_] = std::move(handle);
+        in_flight_.push_back({id_, &task, id_});
+        if (task.group == limited_group) note_unfinished();
+        return true;
+    }
+
+    HTask create_with_settings(const Task& task) {
         HTask handle = create(task);
         if (task.is_gate) gated_.push_back(id_);
         if (task.priority != 0) handle.set_priority(task.priority);
@@ -85,18 +111,7 @@ private:
             handle.set_post([post = post_of(task)] { post(nullptr); });
         }
         if (task.has_timeout) handle.set_timeout(std::chrono::hours(1));
-        if (task.is_cancelled) handle.cancel();
-        if (task.is_cancelled || groups_.at(task.group).is_cancelled) record().cancelling = Cancelling::before_spawn;
-        // Each earlier task, and one from its post, may be taking room in the group.
-        if (task.group == limited_group && 2 * in_flight_.size() >= run_.program.max_in_flight) open_gate();
-        if (task.commutes()) keep_rows_apart();
-        run_.machine.spawn(handle);
-        latest_commuting_ = task.commutes() ? id_ : 0;
-        if (task.tag) tags_.insert(*task.tag);
-        if (!task.is_forgotten) run_.handles[id_] = std::move(handle);
-        in_flight_.push_back({id_, &task});
-        if (task.group == limited_group) note_unfinished();
-        return true;
+        return handle;
     }
 
     /// The interpreter lets commuting tasks change places only with no other step between them.
@@ -177,6 +192,48 @@ private:
         };
     }
 
+    bool take(const RecordTasks& step) {
+        const Id id = id_;
+        Recording recording = manager_.record([&] {
+            for (const Step& recorded : step.tasks) {
+                id_ = recorded.id;
+                run_.handles[id_] = create_with_settings(std::get<Task>(recorded.action)).spawn();
+            }
+        });
+        for (const Step& recorded : step.tasks) run_.handles[recorded.id] = {};
+        id_ = id;
+        recordings_.emplace(id, KeptRecording{std::move(recording), &step.tasks});
+        return true;
+    }
+
+    bool take(const Replay& replay) {
+        const auto is_viewed = [this](const Task& task) {
+            return std::ranges::any_of(
+                views_, [&](const KeptView& view) { return task.conflicts_with(view.region, !view.writing.empty()); });
+        };
+        // A replay that is refused midway gives no handle, through which to learn what its first tasks did.
+        if (replay.members.empty() || !recordings_.contains(replay.recording) || any_task(replay.members, is_viewed))
+            return false;
+        if (any_task(replay.members, [](const Task& task) { return task.group == limited_group; })) open_gate();
+        run_.handles[id_] = recordings_.at(replay.recording).recording.spawn();
+        latest_commuting_ = 0;
+        for (const Step& member : replay.members) {
+            const auto& task = std::get<Task>(member.action);
+            Record& its = run_.trace[member.id];
+            its.was_taken = true;
+            its.has_edge = run_.trace[task.recorded_as].has_edge;
+            if (groups_.at(task.group).is_cancelled) its.cancelling = Cancelling::before_spawn;
+            in_flight_.push_back({member.id, &task, id_});
+        }
+        return true;
+    }
+
+    /// For a Buffer or a group that is about to end.
+    template <class Needs>
+    void drop_recordings_with(const Needs& needs_it) {
+        std::erase_if(recordings_, [&](const auto& entry) { return any_task(*entry.second.tasks, needs_it); });
+    }
+
     bool take(const Access& access) {
         const Region& region = access.region;
         Storage& storage = run_.stores[region.store];
@@ -233,6 +290,9 @@ private:
         if (!settle([&](const Task& task) { return !task.body.empty() && task.conflicts_with(all, true); }))
             return false;
         std::erase_if(views_, [&](const KeptView& view) { return view.region.store == renew.store; });
+        drop_recordings_with([&](const Task& task) {
+            return std::ranges::any_of(task.uses(), [&](const Use& use) { return use.region.store == renew.store; });
+        });
         if (has_array(storage.home())) open_gate();
         storage.drop();
         if (storage.home() == Home::lent) storage.refill_array();
@@ -254,6 +314,7 @@ private:
         Group& state = groups_.at(wait.group);
         TaskGroup*& group = state.group;
         if (wait.group != 0 && !group) return false;
+        if (wait.ends) drop_recordings_with([&](const Task& task) { return task.group == wait.group; });
         const auto call = [&] {
             if (!group) return run_.machine.wait_all();
             wait.ends ? delete std::exchange(group, nullptr) : group->wait();
@@ -291,15 +352,17 @@ private:
 
     void note_unfinished() {
         for (const Spawned& spawned : in_flight_) {
-            const HTask& handle = run_.handles[spawned.id];
-            if (handle && !run_.machine.has_ended(handle)) record().unfinished.push_back(spawned.id);
+            const HTask& handle = run_.handles[spawned.handle];
+            if (handle && !run_.machine.has_ended(handle)) record().unfinished.push_back(spawned.handle);
         }
     }
 
     bool take(const Cancel& cancel) {
         if (!run_.handles[cancel.task]) return false;
         if (cancel.is_late) run_.machine.stats();
-        note_cancel(cancel.task);
+        for (const Spawned& spawned : in_flight_) {
+            if (spawned.handle == cancel.task) note_cancel(spawned);
+        }
         run_.handles[cancel.task].cancel();
         return true;
     }
@@ -308,17 +371,17 @@ private:
         Group& state = groups_.at(cancel.group);
         if (state.group == nullptr) return false;
         for (const Spawned& spawned : in_flight_) {
-            if (spawned.task->group == cancel.group) note_cancel(spawned.id);
+            if (spawned.task->group == cancel.group) note_cancel(spawned);
         }
         state.is_cancelled = true;
         state.group->cancel();
         return true;
     }
 
-    void note_cancel(Id id) {
+    void note_cancel(const Spawned& spawned) {
         record().gates = gated_;
-        Cancelling& cancelling = run_.trace[id].cancelling;
-        if (cancelling == Cancelling::never && !run_.machine.has_ended(run_.handles[id]))
+        Cancelling& cancelling = run_.trace[spawned.id].cancelling;
+        if (cancelling == Cancelling::never && !run_.machine.has_ended(run_.handles[spawned.handle]))
             cancelling = Cancelling::after_spawn;
     }
 
@@ -338,7 +401,7 @@ private:
     bool settle(const IsWanted& is_wanted) {
         for (const Spawned& spawned : in_flight_) {
             if (!is_wanted(*spawned.task)) continue;
-            const HTask& handle = run_.handles[spawned.id];
+            const HTask& handle = run_.handles[spawned.handle];
             if (!handle || (parent_ != 0 && !run_.machine.has_ended(handle))) return false;
             for (; !run_.machine.has_ended(handle); run_.machine.let_others_work()) open_gate();
             if (run_.machine.done(handle)) record().seen_done.push_back(spawned.id);
@@ -377,6 +440,7 @@ private:
     std::vector<Spawned> in_flight_; ///< Since the latest `wait_all`.
     std::array<Group, group_count> groups_;
     std::set<int> tags_;
+    std::map<Id, KeptRecording> recordings_;
     std::vector<KeptView> views_;
     std::shared_ptr<test::Gate> gate_;
     std::vector<Id> gated_;
@@ -396,12 +460,7 @@ Trace run(Machine& machine, const Program& program) {
             others.emplace_back([&run, &body] { Player(run, 0).run(body); });
         Player(run, 0).run(program.threads.front());
     }
-    for (std::size_t id = 0; id < run.handles.size(); ++id) {
-        if (!run.handles[id]) continue;
-        run.trace[id].error = attempt([&] { machine.wait(run.handles[id]); });
-        if (const auto& failure = task_of(run.handles[id]).failure)
-            run.trace[id].place_of_failure = {failure->order.serial, failure->order.step};
-    }
+    note_outcomes(machine, program, run.handles, run.trace);
     // A mark can outlast every wait, and the next program may get these addresses.
     const bool has_errors = std::ranges::any_of(run.trace, [](const Record& record) { return bool(record.error); });
     for (Storage& storage : run.stores) {

@@ -66,7 +66,7 @@ void erase_steps(Body& body, std::span<const Id> ids) {
     const auto is_erased = [&](Id id) { return std::ranges::find(ids, id) != ids.end(); };
     std::erase_if(body, [&](const Step& step) { return is_erased(step.id); });
     for (Step& step : body) {
-        if (auto* task = std::get_if<Task>(&step.action)) erase_steps(task->body, ids);
+        if (Body* inner = inner_steps(step)) erase_steps(*inner, ids);
     }
 }
 

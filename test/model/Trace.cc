@@ -26,19 +26,19 @@ Fault fault_of(const std::exception_ptr& error) {
         std::rethrow_exception(error);
     } catch (const Skipped& skipped) {
         const Fault cause = fault_of(skipped.cause());
-        return {cause && !cause.is_skipped ? cause.kind : other, cause.origin, true, skipped.what()};
+        return {cause && !cause.is_skipped ? cause.kind : other, cause.origin, true, skipped.what(), cause.first};
     } catch (const Planned& thrown) {
-        return {planned, id_in(thrown.what())};
+        return {planned, id_in(thrown.what()), false, {}, error};
     } catch (const Cancelled& thrown) {
-        return {cancelled, id_in(thrown.what())};
+        return {cancelled, id_in(thrown.what()), false, {}, error};
     } catch (const OutOfMemory& thrown) {
-        return {out_of_memory, id_in(thrown.what()), false, thrown.what()};
+        return {out_of_memory, id_in(thrown.what()), false, thrown.what(), error};
     } catch (const UsageError& thrown) {
-        return {usage, 0, false, thrown.what()};
+        return {usage, 0, false, thrown.what(), error};
     } catch (const ArgumentError& thrown) {
-        return {argument, id_in(thrown.what()), false, thrown.what()};
+        return {argument, id_in(thrown.what()), false, thrown.what(), error};
     } catch (const std::exception& thrown) {
-        return {other, 0, false, thrown.what()};
+        return {other, 0, false, thrown.what(), error};
     }
 }
 

@@ -31,6 +31,7 @@ struct Fault {
     Id origin = 0;           ///< The task that first had it. A `UsageError` has none.
     bool is_skipped = false; ///< It is a `Skipped`, and the other fields describe its cause.
     std::string message = {};
+    std::exception_ptr first = nullptr; ///< The origin's exception.
 
     explicit operator bool() const { return kind != Kind::none; }
     [[nodiscard]] Fault as_cause() const { return {kind, origin, true}; }

@@ -45,6 +45,12 @@ struct World {
     const Trace& trace;
     std::vector<Memory> stores;
     std::vector<Ending> endings;
+    std::map<Id, std::vector<Id>> members = {}; ///< Of each replay, in the order in which they were taken.
+
+    /// Those that a step's handle stands for.
+    [[nodiscard]] std::vector<Id> tasks_of(Id id) const {
+        return members.contains(id) ? members.at(id) : std::vector{id};
+    }
 
     void make(std::size_t store, Home home) {
         stores[store].home = home;
