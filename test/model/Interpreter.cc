@@ -40,8 +40,12 @@ public:
             return task != nullptr && task->commutes() && !world_.trace[step.id].has_edge && !task->tag &&
                    !task->awaited_tag && (task->recorded_as != 0 || (parent_ == 0 && !world_.program.setup.check));
         };
+        // The runner ends a row after a post that takes the error, since that may lift marks for the next task.
+        const auto ends_row = [](const Step& step) { return std::get<Task>(step.action).post == Post::takes_error; };
         for (auto first = body.begin(); first != body.end();) {
-            const auto end = std::max(first + 1, std::find_if_not(first, body.end(), may_change_places));
+            auto end = std::find_if_not(first, body.end(), may_change_places);
+            if (const auto last = std::find_if(first, end, ends_row); last != end) end = last + 1;
+            end = std::max(first + 1, end);
             row_ = end - first > 1 ? first->id : 0;
             for (const Step* step : order_of_row({first, end}, world_.trace)) run(*step);
             first = end;

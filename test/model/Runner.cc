@@ -9,6 +9,7 @@
 #include <array>
 #include <atomic>
 #include <deque>
+#include <functional>
 #include <map>
 #include <set>
 #include <thread>
@@ -87,9 +88,10 @@ private:
         if (task.is_cancelled || groups_.at(task.group).is_cancelled) record().cancelling = Cancelling::before_spawn;
         // Each earlier task, and one from its post, may be taking room in the group.
         if (task.group == limited_group && 2 * in_flight_.size() >= run_.program.max_in_flight) open_gate();
-        if (task.commutes()) keep_rows_apart();
+        if (task.commutes() && latest_commuting_ != previous_) end_row();
         run_.machine.spawn(handle);
         latest_commuting_ = task.commutes() ? id_ : 0;
+        if (task.post == Post::takes_error) end_row();
         if (task.tag) tags_.insert(*task.tag);
         if (!task.is_forgotten) run_.handles[id_] = std::move(handle);
         in_flight_.push_back({id_, &task, id_});
@@ -115,8 +117,8 @@ private:
     }
 
     /// The interpreter lets commuting tasks change places only with no other step between them.
-    void keep_rows_apart() {
-        if (parent_ == 0 && latest_commuting_ != 0 && latest_commuting_ != previous_) run_.machine.stats();
+    void end_row() {
+        if (parent_ == 0 && std::exchange(latest_commuting_, 0) != 0) run_.machine.stats();
     }
 
     HTask create(const Task& task) {
@@ -215,8 +217,9 @@ private:
         if (replay.members.empty() || !recordings_.contains(replay.recording) || any_task(replay.members, is_viewed))
             return false;
         if (any_task(replay.members, [](const Task& task) { return task.group == limited_group; })) open_gate();
+        end_row();
         run_.handles[id_] = recordings_.at(replay.recording).recording.spawn();
-        latest_commuting_ = 0;
+        if (any_task(replay.members, std::mem_fn(&Task::commutes))) latest_commuting_ = replay.members.back().id;
         for (const Step& member : replay.members) {
             const auto& task = std::get<Task>(member.action);
             Record& its = run_.trace[member.id];
@@ -436,7 +439,7 @@ private:
     Addresses addresses_;
     Id id_ = 0; ///< Of the present step.
     Id previous_ = 0;
-    Id latest_commuting_ = 0;        ///< The latest task, if it commutes.
+    Id latest_commuting_ = 0;        ///< The latest task, if a row may be open.
     std::vector<Spawned> in_flight_; ///< Since the latest `wait_all`.
     std::array<Group, group_count> groups_;
     std::set<int> tags_;
