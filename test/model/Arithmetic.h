@@ -39,6 +39,13 @@ constexpr Word salt_of(Id id) {
     return id * 0x9E3779B1U;
 }
 
+/// The salt with which a task that has no input fills its first word with `value`.
+constexpr Word salt_to_fill_with(Word value) {
+    constexpr Word inverse_of_7 = 0xB6DB6DB7U;
+    return value * inverse_of_7;
+}
+static_assert(updated(Mode::fill, 0, salt_to_fill_with(5), 0, 0, 1) == 5);
+
 /// What the host puts in a store that is not allocated.
 constexpr Word initial(std::size_t store, std::size_t index) {
     return static_cast<Word>(index * 0x85EBCA6BU + store + 1);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <utility>
 
 namespace ceria::model {
@@ -27,12 +28,21 @@ detail::Reduction argument_of(const Output& output, const Routes& routes) {
     });
 }
 
+/// A lent word is passed as a signed one, so that the library meets negative numbers too.
+detail::Argument integer_in(const Region& word, const Routes& routes) {
+    const Route route = routes(word.store);
+    if (route.words == nullptr) return argument_of(word, routes);
+    return in(*reinterpret_cast<const std::int32_t*>(route.words + word.first));
+}
+
 template <class Maker>
 HTask create_copy_in(Maker& maker, const Task& task, Id id, const Routes& routes) {
     const Region& target = task.outputs.front().region;
     return routes(task.input.store).with(task.input, [&](const auto& from) {
         return routes(target.store).with(target, [&](const auto& to) {
-            return maker.create_copy(from, to, file_name, static_cast<int>(id));
+            const auto line = static_cast<int>(id);
+            return task.count ? maker.create_copy(from, to, integer_in(*task.count, routes), file_name, line)
+                              : maker.create_copy(from, to, file_name, line);
         });
     });
 }
@@ -60,7 +70,7 @@ HTask create_in(Maker& maker, const Task& task, Id id, const Routes& routes, Hoo
     const auto output = [&](std::size_t i) {
         return outputs.at(i).reducer ? detail::to_argument(outputs.at(i)) : outputs.at(i).range;
     };
-    const Word own_salt = salt_of(id);
+    const Word own_salt = task.own_salt.value_or(salt_of(id));
     const detail::Argument salt = task.salt ? argument_of(*task.salt, routes) : detail::to_argument(own_salt);
     const auto make = [&](const auto&... second) {
         return maker.create_task(job_of(task, id, std::move(hooks)), salt, task.items, task.input.size(), sizes[0],

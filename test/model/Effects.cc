@@ -32,10 +32,23 @@ void lift_marks(World& world, const Task& task, const Region& overwritten) {
     }
 }
 
+void copy_words(World& world, const Task& task) {
+    const Region& target = task.outputs.front().region;
+    const Cell count = task.count ? world.cell(*task.count, 0) : Cell{Word(target.size())};
+    const std::vector<Cell> source = cells_of(world, task.input);
+    for (std::size_t i = 0; i < target.size() && (i < count.value || !count.is_known); ++i) {
+        Cell& cell = world.cell(target, i);
+        cell.value = source[i].value;
+        cell.is_known = source[i].is_known && count.is_known;
+    }
+    lift_marks(world, task, target);
+}
+
 } // namespace
 
 void compute(World& world, const Task& task, Id id) {
-    const Cell salt = task.salt ? world.cell(*task.salt, 0) : Cell{salt_of(task.name(id))};
+    if (task.code == Code::copy) return copy_words(world, task);
+    const Cell salt = task.salt ? world.cell(*task.salt, 0) : Cell{task.own_salt.value_or(salt_of(task.name(id)))};
     const std::vector<Cell> copy = is_copied(task, task.input) ? cells_of(world, task.input) : std::vector<Cell>();
     const auto input_for = [&](std::size_t index) {
         return copy.empty() ? world.cell(task.input, index % task.input.size()) : copy[index % copy.size()];
@@ -46,8 +59,7 @@ void compute(World& world, const Task& task, Id id) {
             const Cell x = takes_input ? input_for(i) : Cell{};
             Cell& y = world.cell(region, i);
             const Word start = reduces(mode) ? identity(mode) : y.value;
-            const Word result =
-                task.code == Code::copy ? x.value : updated(mode, start, x.value + salt.value, i, 0, task.items);
+            const Word result = updated(mode, start, x.value + salt.value, i, 0, task.items);
             y.value = reduces(mode) ? combine(mode, y.value, result) : result;
             y.is_known = (y.is_known || mode == Mode::fill) && x.is_known && salt.is_known;
         }
@@ -69,6 +81,13 @@ bool may_not_fit(const Setup& setup, const Task& task) {
         if (is_packed_box || (!use.writes && is_copied(task, region))) bytes += region.span() * sizeof(Word) + padding;
     }
     return bytes > setup.device_memory;
+}
+
+Truth has_bad_count(World& world, const Task& task) {
+    if (!task.count) return Truth::no;
+    const Cell& count = world.cell(*task.count, 0);
+    if (!count.is_known) return Truth::maybe;
+    return count.value > task.input.size() ? Truth::yes : Truth::no;
 }
 
 Truth is_unsuited(const Setup& setup, const Task& task) {

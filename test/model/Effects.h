@@ -12,6 +12,8 @@ void compute(World& world, const Task& task, Id id);
 
 /// Whether it may be `OutOfMemory`.
 bool may_not_fit(const Setup& setup, const Task& task);
+/// Whether it is a copy whose count is now past its ranges. That is an `ArgumentError`, and changes no word.
+Truth has_bad_count(World& world, const Task& task);
 /// Whether it ends with an `ArgumentError` when it comes to run, since its worker cannot take its arguments.
 Truth is_unsuited(const Setup& setup, const Task& task);
 

@@ -1,11 +1,13 @@
 #include "Generator.h"
 
+#include "Arithmetic.h"
 #include "Cutter.h"
 #include "Dice.h"
 #include "Overlaps.h"
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 #include <utility>
 
 namespace ceria::model {
@@ -35,6 +37,12 @@ Setup setup_of(std::uint64_t batch, Driver driver) {
     return setup;
 }
 
+/// A copy whose count an earlier task has been made to write.
+struct PlannedCopy {
+    Region target;
+    Region count;
+};
+
 /// What a body may name.
 struct Reach {
     std::vector<Region> readable;
@@ -45,6 +53,7 @@ struct Reach {
     std::vector<Id> handles = {};
     std::vector<std::pair<Id, Id>> recordings = {}; ///< The first and the last id of each.
     bool is_recording = false;
+    std::optional<PlannedCopy> next_copy = {};
 };
 
 class Generator {
@@ -230,8 +239,11 @@ private:
 
         if (dice_.one_in(3 * tags_)) {
             task.code = Code::sync;
-        } else if (dice_.one_in(copies_)) {
+        } else if (reach.next_copy ? !dice_.one_in(3) : dice_.one_in(copies_)) {
             choose_copy(task, reach);
+        } else if (!reach.next_copy && dice_.one_in(counts_)) {
+            choose_code(task, reach);
+            plan_copy(task, reach);
         } else {
             choose_code(task, reach);
             const bool is_parent = task.code == Code::function && may_have_children(reach) && dice_.one_in(parents_);
@@ -284,12 +296,34 @@ private:
     void choose_copy(Task& task, Reach& reach) {
         task.code = Code::copy;
         task.where = dice_.one_in(hosts_) ? CPU_ANY : dice_.one_in(anywhere_) ? ANY : device();
-        Region target = output(reach);
+        const std::optional<PlannedCopy> planned = std::exchange(reach.next_copy, std::nullopt);
+        if (planned) task.count = planned->count;
+        Region target = planned ? planned->target : output(reach);
         task.input = cutter_.restyled(dice_.one_in(30) ? input(reach) : cutter_.as_large_as(target, reach.readable));
         if (reach.depth == 0 && dice_.one_in(2)) std::swap(target, task.input);
         if (dice_.one_in(40)) target.cols = task.input.cols = 0;
         task.outputs.push_back({cutter_.restyled(target), Mode::fill});
     }
+
+    /// The task writes the count of the next copy. A few counts are too large or negative.
+    void plan_copy(Task& task, Reach& reach) {
+        const Region target = output(reach);
+        const auto size = Word(target.size());
+        const Word count = dice_.one_in(12)  ? dice_.one_of({size + 1, ~Word{0}})
+                           : dice_.one_in(4) ? dice_.one_of({Word{0}, size})
+                                             : Word(dice_.below(size + 1));
+        reach.next_copy = {target, word_of(dice_.one_of(reach.writable))};
+        set_word(task, reach.next_copy->count, count);
+    }
+
+    static void set_word(Task& task, const Region& word, Word value) {
+        task.input = emptied(word);
+        task.outputs = {{word, Mode::fill}};
+        task.own_salt = salt_to_fill_with(value);
+        task.items = 1;
+    }
+
+    Region word_of(const Region& region) { return {region.store, region.at(dice_.below(region.size())), 1}; }
 
     /// A few tasks keep arguments that clash, and must be refused.
     void choose_arguments(Task& task, Reach& reach, bool is_parent) {
@@ -319,7 +353,7 @@ private:
             task.scratch = dice_.one_in(20) ? 0 : Word(1 + dice_.below(2 * cutter_.cell()));
         if (const Region region = dice_.one_in(2 * overlaps_) ? first : dice_.one_of(reach.readable);
             dice_.one_in(10)) {
-            task.salt = {region.store, region.at(dice_.below(region.size())), 1};
+            task.salt = word_of(region);
             if (needs_change()) task.salt.reset();
         }
     }
@@ -386,6 +420,7 @@ private:
     std::size_t second_outputs_ = dice_.odds(2);
     std::size_t scratches_ = dice_.odds(2);
     std::size_t copies_ = dice_.odds(3);
+    std::size_t counts_ = copies_ == 0 ? 0 : dice_.odds(3);
     std::size_t commutes_ = dice_.one_of({0, 0, 0, 0, 1, 2, 4});
     std::size_t recordings_ = dice_.one_in(3) ? dice_.one_of({3, 5, 10}) : 0;
     std::size_t natives_ = dice_.odds(2);

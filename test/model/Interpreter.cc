@@ -73,7 +73,7 @@ private:
         const Obstacles obstacles = obstacles_to(task);
         Faults unrun = errors_.causes_of(obstacles);
         if (may_not_fit(world_.program.setup, task)) unrun.push_back({out_of_memory, id_});
-        const Truth unsuited = is_unsuited(world_.program.setup, task);
+        const Truth unsuited = std::max(is_unsuited(world_.program.setup, task), has_bad_count(world_, task));
         if (unsuited != Truth::no) unrun.push_back({argument, id_});
         if (may_be_cancelled()) unrun.push_back({cancelled, id_});
         if (has_certain(obstacles) || unsuited == Truth::yes || record().cancelling == Cancelling::before_spawn)
@@ -88,7 +88,9 @@ private:
         const bool runs = has_children || std::ranges::find(unrun, record().error) == unrun.end();
         const std::set<Id> before = trail_before(task);
         ending = {&task, runs ? execute(task) : record().error, runs, errors_.spawned().size(), row_};
-        if (ending.error && (runs || (!ending.error.is_skipped && ending.error.kind != cancelled))) spoil(task);
+        const bool leaves_outputs =
+            ending.error.is_skipped || ending.error.kind == cancelled || (task.count && ending.error.kind == argument);
+        if (ending.error && (runs || !leaves_outputs)) spoil(task);
         run_post(task, ending);
         expect("its error", record().error, {ending.error});
         for (std::size_t i = 0; runs && !task.body.empty() && i < task.outputs.size(); ++i)

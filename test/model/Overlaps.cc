@@ -65,8 +65,9 @@ bool has_clash(const Task& task) {
 }
 
 bool is_copied(const Task& task, const Region& input) {
+    const bool is_source = task.code == Code::copy && input == task.input;
     return std::ranges::any_of(task.outputs, [&](const Output& output) {
-        return input.overlaps(output.region) && (task.code == Code::copy || cannot_alias(input, output.region));
+        return input.overlaps(output.region) && (is_source || cannot_alias(input, output.region));
     });
 }
 

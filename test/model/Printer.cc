@@ -47,6 +47,8 @@ std::string text(const Task& task) {
     }
     if (task.scratch) line += fmt::format(", scratch of {}", *task.scratch);
     if (task.salt) line += ", value in " + text(*task.salt);
+    if (task.own_salt) line += fmt::format(", value {:#x}", *task.own_salt);
+    if (task.count) line += ", count in " + text(*task.count);
     if (task.items != Task().items) line += fmt::format(", {} items", task.items);
     if (task.priority != 0) line += fmt::format(", priority {}", task.priority);
     if (task.group != 0) line += fmt::format(", group {}", task.group);

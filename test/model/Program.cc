@@ -43,9 +43,11 @@ std::size_t Region::words_shared_with(const Region& other) const {
 std::vector<Use> Task::uses() const {
     std::vector<Use> all{{input, true, false}};
     if (salt) all.push_back({*salt, true, false});
-    for (const Output& output : outputs)
-        all.push_back({output.region, output.mode < Mode::fill || output.mode == Mode::add, true, reduces(output.mode),
-                       output.mode == Mode::add});
+    if (count) all.push_back({*count, true, false});
+    for (const auto& [region, mode] : outputs) {
+        const bool reads = mode < Mode::fill || mode == Mode::add || count.has_value();
+        all.push_back({region, reads, true, reduces(mode), mode == Mode::add});
+    }
     return all;
 }
 

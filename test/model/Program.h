@@ -100,7 +100,9 @@ inline constexpr std::size_t limited_group = 2;
 
 struct Task {
     Code code = Code::function;
-    std::optional<Region> salt; ///< One word that feeds a by-value parameter.
+    std::optional<Region> salt;   ///< One word that feeds a by-value parameter.
+    std::optional<Word> own_salt; ///< Without that, the value to pass. By default it comes from the task's id.
+    std::optional<Region> count;  ///< Of a copy: one word that says how many to copy.
     Region input;
     std::vector<Output> outputs; ///< One or two. A sync task has none.
     std::optional<Word> scratch; ///< So many words, in place of a second output.

@@ -34,8 +34,9 @@ constexpr std::array<bool (*)(Setup&), 7> simpler_setups{
 };
 
 // A parent keeps its arguments, since its children name parts of them.
-constexpr std::array<bool (*)(Task&), 21> simpler_tasks{
+constexpr std::array<bool (*)(Task&), 22> simpler_tasks{
     [](Task& task) { return reset(task.salt); },
+    [](Task& task) { return reset(task.count); },
     [](Task& task) { return reset(task.scratch); },
     [](Task& task) { return reset(task.items, Task().items); },
     [](Task& task) { return reset(task.priority); },
