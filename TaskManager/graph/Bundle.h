@@ -56,6 +56,11 @@ struct Bundle {
         std::size_t end_part;
     };
 
+    struct Range {
+        Region region;
+        bool writes;
+    };
+
     std::vector<Member> members; ///< In spawn order.
     std::vector<Fold> folds;
     /// Keeps the members if they are kernels. CPU tasks own the program's callables, which Core must not destroy, so
@@ -64,6 +69,8 @@ struct Bundle {
     std::string description;
     std::vector<Argument> parts; ///< Disjoint, in address order.
     std::vector<Area> areas;
+    /// Only for a loop, which is skipped as one: its members' own ranges. The parts may hold more bytes, or write more.
+    std::vector<Range> loop_ranges;
     std::vector<const Task*> one_of_each_command;
     const KernelEntry* packer = nullptr; ///< Null unless a member's range has a stand-in.
     bool is_chain = false;

@@ -326,13 +326,24 @@ std::shared_ptr<Failure> Graph::fail(Task& task) {
                                               : SpawnOrder{task.node.serial};
     failure->epoch = is_member ? task.parent->epoch : task.epoch;
     failure->is_told = failure->is_cancellation = is_cancelled(task) && stems_from_cancel(task.error);
+    const bool is_skipped_loop = task.loop() != nullptr && failure->cause;
     for (const Access& access : task.accesses) {
         // Only its fold can fail a task that lingers, and its other outputs may be in use by then.
         if (!access.writes || (task.node.lingers && access.mode != Mode::reduce)) continue;
         if (access.space == nullptr) failure->marked.push_back(marked_by(task, access.begin(), access.end()));
-        for_each_segment(access, [&](Segment& segment) { segment.mark = failure; });
+        if (!is_skipped_loop) for_each_segment(access, [&](Segment& segment) { segment.mark = failure; });
     }
+    if (is_skipped_loop) mark_members_outputs(task, failure);
     return failure;
+}
+
+void Graph::mark_members_outputs(const Task& loop, const std::shared_ptr<Failure>& failure) {
+    for (const Bundle::Range& range : loop.bundle()->loop_ranges) {
+        if (!range.writes) continue;
+        const auto is_before = [&](const Access& part) { return part.end() <= range.region.begin; };
+        SegmentMap& memory = memory_of(loop, *std::ranges::partition_point(loop.accesses, is_before));
+        for (std::size_t row = 0; row < range.region.rows; ++row) mark_run(memory, range.region.row(row), failure);
+    }
 }
 
 /// A task that is put off may be older than the wait that lifted a mark, and has yet to find it.

@@ -115,6 +115,8 @@ private:
     void add_new_edge(Task& from, Edge edge);
     void enter(Task& task, const Access& access, Segment& segment);
     void leave_segments(const Task& task, const Access& access, SegmentMap& memory);
+    /// For a skipped loop, whose own ranges may take in bytes that no member writes.
+    void mark_members_outputs(const Task& loop, const std::shared_ptr<Failure>& failure);
     void inherit_mark(const Task& parent, const Segment& inner);
 
     CopyCounter& copies_;

@@ -53,14 +53,21 @@ std::shared_ptr<Bundle> loop_bundle_of(Tasks tasks, bool may_be_whole) {
     for (Argument& part : bundle->parts) {
         if (part.mode == Mode::overwrite) part.mode = Mode::inout;
     }
+    for (const std::shared_ptr<const Task>& task : tasks) {
+        for (const Access& access : task->accesses) {
+            if (access.is_ordered()) bundle->loop_ranges.push_back({access.region(), access.writes});
+        }
+    }
     bundle->description = fmt::format("the loop over {} and {} more", describe(*tasks.front()), tasks.size() - 1);
     return bundle;
 }
 
 bool is_written_in(const Bundle& bundle, const Region& bytes) {
-    return std::ranges::any_of(bundle.parts, [&](const Argument& part) {
-        return part.mode != Mode::in && Region{address_of(part.data), part.count}.contains(bytes);
-    });
+    const auto is_in_part = [&](const Argument& part) {
+        return Region{address_of(part.data), part.count}.contains(bytes);
+    };
+    const auto writes_them = [&](const Bundle::Range& range) { return range.writes && range.region.meets(bytes); };
+    return std::ranges::any_of(bundle.parts, is_in_part) && std::ranges::any_of(bundle.loop_ranges, writes_them);
 }
 
 } // namespace ceria::detail

@@ -113,6 +113,38 @@ TEST_CASE_METHOD(Loops, "a loop ends at a failure or a cancel, and is skipped if
     CHECK_THROWS_AS(endless.wait(), Cancelled);
 }
 
+TEST_CASE_METHOD(Loops, "a loop meets and leaves marks only on the bytes that its tasks name") {
+    open(Bench::scripted);
+    const Where where = GENERATE(GPU_ANY, CPU_ANY);
+    const Buffer<Word> grid = manager->allocate<Word>(8);
+    const Buffer<Word> flag = manager->adopt(Words{1});
+    const Buffer<Word> gap = grid.slice(2, 2);
+    const auto left = tile(grid, 4, 0, 0, 2, 2);
+    const Recording step = manager->record([&] {
+        task(Increment, where, inout(left)).spawn();
+        task(Increment, where, inout(flag)).spawn();
+    });
+    const auto mark = [&](const Buffer<Word>& words) {
+        const auto fails = [](std::span<Word>) { throw std::runtime_error("marked"); };
+        CHECK_THROWS_WITH(manager->create_task(fails, inout(words)).spawn().wait(), "marked");
+    };
+    SECTION("a mark between a tile's rows does not skip it, and stays") {
+        mark(gap);
+        step.spawn_while(in(flag), 3).wait();
+        CHECK(contents(grid.slice(4, 4)) == Words{3, 3, 0, 0});
+        CHECK_THROWS_AS(gap.read(), Skipped);
+    }
+    SECTION("when skipped, it marks the tile but not what lies between its rows") {
+        mark(flag);
+        CHECK_THROWS_AS(step.spawn_while(in(flag), 3).wait(), Skipped);
+        CHECK_THROWS_AS(grid.slice(4, 2).read(), Skipped);
+        CHECK(contents(gap) == Words(2));
+    }
+    SECTION("a flag between a tile's rows is not written") {
+        CHECK_THROWS_AS(step.spawn_while(in(gap.slice(0, 1)), 3), ArgumentError);
+    }
+}
+
 TEST_CASE_METHOD(Loops, "a loop that could not work is refused with the cause") {
     open(Bench::scripted);
     Words counts(2);
