@@ -46,6 +46,10 @@ constexpr Word salt_to_fill_with(Word value) {
 }
 static_assert(updated(Mode::fill, 0, salt_to_fill_with(5), 0, 0, 1) == 5);
 
+/// The salt with which a task that has no input adds -1 to its first word.
+inline constexpr Word salt_to_count_down = 0x45D1745DU;
+static_assert(updated(Mode::add, 5, salt_to_count_down, 0, 0, 1) == 4);
+
 /// What the host puts in a store that is not allocated.
 constexpr Word initial(std::size_t store, std::size_t index) {
     return static_cast<Word>(index * 0x85EBCA6BU + store + 1);

@@ -28,13 +28,6 @@ detail::Reduction argument_of(const Output& output, const Routes& routes) {
     });
 }
 
-/// A lent word is passed as a signed one, so that the library meets negative numbers too.
-detail::Argument integer_in(const Region& word, const Routes& routes) {
-    const Route route = routes(word.store);
-    if (route.words == nullptr) return argument_of(word, routes);
-    return in(*reinterpret_cast<const std::int32_t*>(route.words + word.first));
-}
-
 template <class Maker>
 HTask create_copy_in(Maker& maker, const Task& task, Id id, const Routes& routes) {
     const Region& target = task.outputs.front().region;
@@ -83,6 +76,12 @@ HTask create_in(Maker& maker, const Task& task, Id id, const Routes& routes, Hoo
 }
 
 } // namespace
+
+detail::Argument integer_in(const Region& word, const Routes& routes) {
+    const Route route = routes(word.store);
+    if (route.words == nullptr) return argument_of(word, routes);
+    return in(*reinterpret_cast<const std::int32_t*>(route.words + word.first));
+}
 
 HTask create(TaskManager& manager, TaskGroup* group, const Task& task, Id id, const Routes& routes, Hooks hooks) {
     return group != nullptr ? create_in(*group, task, id, routes, std::move(hooks))

@@ -43,6 +43,13 @@ struct PlannedCopy {
     Region count;
 };
 
+struct Recorded {
+    Id first = 0; ///< The step's own id.
+    Id last = 0;
+    std::optional<Region> counter = {}; ///< If it is meant for loops: the word that it counts down.
+    Region flag = {};
+};
+
 /// What a body may name.
 struct Reach {
     std::vector<Region> readable;
@@ -51,9 +58,10 @@ struct Reach {
     std::size_t thread = 0;
     std::vector<Region> recent = {}; ///< Of `writable`.
     std::vector<Id> handles = {};
-    std::vector<std::pair<Id, Id>> recordings = {}; ///< The first and the last id of each.
+    std::vector<Recorded> recordings = {};
     bool is_recording = false;
     std::optional<PlannedCopy> next_copy = {};
+    std::optional<Recorded> next_loop = {}; ///< An earlier task has been made to set its counter.
 };
 
 class Generator {
@@ -70,6 +78,7 @@ public:
             has_buffers_ = false;
             tags_ = groups_ = gates_ = stalls_ = new_threads_ = recordings_ = 0;
         }
+        if (recordings_ != 0 && loops_ != 0) let_loops_run();
         const std::size_t threads = !is_long_ && !is_for_core() && dice_.one_in(8) ? 2 + dice_.below(2) : 1;
         for (std::size_t thread = 0; thread < threads; ++thread) {
             Reach reach{{}, {}, 0, thread};
@@ -104,6 +113,11 @@ private:
         has_priorities_ = false;
         for (std::size_t* odds : {&posts_, &throws_, &timeouts_, &edges_, &reductions_, &cancels_, &accesses_})
             *odds *= 6;
+    }
+
+    /// A loop names many words, and a mark on any of them skips it.
+    void let_loops_run() {
+        for (std::size_t* odds : {&throws_, &cancels_, &counts_}) *odds *= 3;
     }
 
     void add_store(Reach& reach, Id maker) {
@@ -151,11 +165,11 @@ private:
         if (groups_ != 0 && dice_.one_in(4 * cancels_)) return CancelGroup{group(reach, true)};
         if (dice_.one_in(stalls_)) return Stall{};
         if (dice_.one_in(reach.recordings.empty() ? recordings_ : 3 * recordings_)) return record(reach, id);
+        if (reach.next_loop && !dice_.one_in(3)) return loop(reach, id);
         if (!reach.recordings.empty() && dice_.one_in(recordings_)) {
-            const auto [first, last] = dice_.late(reach.recordings);
-            last_id_ += last - first;
-            reach.handles.push_back(id);
-            return Replay{first};
+            const Recorded chosen = dice_.late(reach.recordings);
+            if (chosen.counter && !dice_.one_in(4)) return plan_loop(reach, chosen, id);
+            return replay(reach, chosen, id);
         }
         if (!is_root) return task(reach, id);
         if (dice_.one_in(4 * tags_)) return ReleaseTag{tag(reach)};
@@ -177,24 +191,88 @@ private:
     RecordTasks record(Reach& reach, Id id) {
         const bool is_plain = !dice_.one_in(4);
         const bool is_on_host = dice_.one_in(4);
+        const bool is_for_loop = dice_.one_in(reach.depth == 0 ? loops_ : 10 * loops_);
         const Where where = is_on_host ? CPU_ANY : device();
         const std::size_t usual_group = dice_.one_in(groups_) || reach.thread != 0 ? group(reach, true) : 0;
-        const bool is_long_enough_for_host = is_plain && is_on_host && !is_long_ && dice_.one_in(2);
-        std::size_t count = 2 + dice_.below(7) + (is_long_enough_for_host ? 16 * program_.setup.cpu_workers : 0);
+        const bool is_long_enough_for_host = is_plain && is_on_host && !is_long_ && !is_for_loop && dice_.one_in(2);
+        const std::size_t count = 2 + dice_.below(7) + (is_long_enough_for_host ? 16 * program_.setup.cpu_workers : 0);
+        const std::size_t place_of_counting = is_for_loop ? dice_.below(count) : count;
         const std::vector<Id> handles = reach.handles;
-        reach.is_recording = true;
+        Recorded recorded{id};
         RecordTasks step;
-        for (; count != 0; --count) {
-            Task made = task(reach, ++last_id_);
+        const auto add = [&](Task made) {
             made.tag = made.awaited_tag = std::nullopt;
             made.post = Post::none;
             made.is_gate = made.is_cancelled = made.is_forgotten = false;
             if (is_plain && !dice_.one_in(is_long_enough_for_host ? 200 : 12)) make_plain(made, where, usual_group);
+            if (is_for_loop && !dice_.one_in(15)) make_fit_for_loop(made, id, usual_group);
             if (!may_be_refused(made)) step.tasks.push_back({last_id_, std::move(made)});
+        };
+        reach.is_recording = true;
+        for (std::size_t place = 0; place < count; ++place) {
+            if (place != place_of_counting) {
+                add(task(reach, ++last_id_));
+                continue;
+            }
+            for (Task& made : counting_tasks(reach, recorded)) {
+                ++last_id_;
+                add(std::move(made));
+            }
         }
         reach.is_recording = false;
         reach.handles = handles;
-        reach.recordings.emplace_back(id, last_id_);
+        recorded.last = last_id_;
+        // A word of any output serves as a flag too. It is seldom 0.
+        if (is_for_loop && !step.tasks.empty() && dice_.one_in(3)) {
+            const auto& outputs = std::get<Task>(step.tasks[dice_.below(step.tasks.size())].action).outputs;
+            if (!outputs.empty() && outputs.back().region.size() != 0) recorded.flag = word_of(outputs.back().region);
+        }
+        reach.recordings.push_back(recorded);
+        return step;
+    }
+
+    /// One counts a word down. That is the flag, unless a second task overwrites another word with a multiple of it.
+    std::vector<Task> counting_tasks(Reach& reach, Recorded& recorded) {
+        const Region counter = word_of(dice_.one_of(reach.writable));
+        recorded.counter = recorded.flag = counter;
+        std::vector tasks{task_on_word(reach, {counter, Mode::add}, salt_to_count_down)};
+        if (dice_.one_in(2)) {
+            recorded.flag = word_of(dice_.one_of(reach.writable));
+            tasks.push_back(task_on_word(reach, {recorded.flag, Mode::fill}, 0));
+            tasks.back().input = counter;
+        }
+        // If the loop goes on past 0, this copy fails in a late round.
+        if (dice_.one_in(3)) reach.next_copy = {output(reach), counter};
+        return tasks;
+    }
+
+    static void make_fit_for_loop(Task& task, Id recording, std::size_t group) {
+        task.group = group;
+        if (task.where.kind == Where::Kind::cpu) task.where = CPU_ANY;
+        if (task.awaited < recording) task.awaited.reset();
+    }
+
+    Replay replay(Reach& reach, const Recorded& recorded, Id id) {
+        last_id_ += recorded.last - recorded.first;
+        reach.handles.push_back(id);
+        return {recorded.first};
+    }
+
+    /// The task that sets the counter of the next loop.
+    Task plan_loop(Reach& reach, const Recorded& recorded, Id id) {
+        reach.next_loop = recorded;
+        reach.handles.push_back(id);
+        Task task = task_on_word(reach, {*recorded.counter, Mode::fill}, salt_to_fill_with(Word(dice_.below(5))));
+        task.group = group(reach, false);
+        return task;
+    }
+
+    /// A few loops have a flag that no member writes, and must be refused.
+    Replay loop(Reach& reach, Id id) {
+        const Recorded recorded = *std::exchange(reach.next_loop, std::nullopt);
+        Replay step = replay(reach, recorded, id);
+        step.loop = Loop{dice_.one_in(20) ? word_of(dice_.one_of(reach.readable)) : recorded.flag,
+                         dice_.one_of<std::uint64_t>({0, 1, 2, 3, 6, 6, 6})};
         return step;
     }
 
@@ -313,13 +391,20 @@ private:
                            : dice_.one_in(4) ? dice_.one_of({Word{0}, size})
                                              : Word(dice_.below(size + 1));
         reach.next_copy = {target, word_of(dice_.one_of(reach.writable))};
-        set_word(task, reach.next_copy->count, count);
+        work_on_word(task, {reach.next_copy->count, Mode::fill}, salt_to_fill_with(count));
     }
 
-    static void set_word(Task& task, const Region& word, Word value) {
-        task.input = emptied(word);
-        task.outputs = {{word, Mode::fill}};
-        task.own_salt = salt_to_fill_with(value);
+    Task task_on_word(const Reach& reach, const Output& word, Word salt) {
+        Task task;
+        choose_code(task, reach);
+        work_on_word(task, word, salt);
+        return task;
+    }
+
+    static void work_on_word(Task& task, const Output& word, Word salt) {
+        task.input = emptied(word.region);
+        task.outputs = {word};
+        task.own_salt = salt;
         task.items = 1;
     }
 
@@ -423,6 +508,7 @@ private:
     std::size_t counts_ = copies_ == 0 ? 0 : dice_.odds(3);
     std::size_t commutes_ = dice_.one_of({0, 0, 0, 0, 1, 2, 4});
     std::size_t recordings_ = dice_.one_in(3) ? dice_.one_of({3, 5, 10}) : 0;
+    std::size_t loops_ = dice_.one_of({0, 1, 1, 2});
     std::size_t natives_ = dice_.odds(2);
     std::size_t parents_ = dice_.odds(1);
     std::size_t throws_ = dice_.odds(12);

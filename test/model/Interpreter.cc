@@ -5,6 +5,7 @@
 #include "Edges.h"
 #include "Effects.h"
 #include "Errors.h"
+#include "Loops.h"
 #include "Overlaps.h"
 
 #include <fmt/format.h>
@@ -291,19 +292,60 @@ private:
     void take(const RecordTasks& /*step*/) { expect("the call", record().thrown, {{}}); }
 
     void take(const Replay& replay) {
-        expect("the replay", record().thrown, {{}});
+        expect("the replay", record().thrown,
+               replay.loop ? refusals_of(replay, world_.trace, parent_ != 0) : Faults{{}});
+        if (record().thrown) return;
         const Id id = id_;
         const auto count_before = std::ssize(errors_.spawned());
-        run(replay.members);
+        replay.loop ? run_loop(*replay.loop, replay.members) : run(replay.members);
         world_.members[id] = {errors_.spawned().begin() + count_before, errors_.spawned().end()};
-        // A bundle starts and ends as one, and names the gaps of its tiles too.
+        // A bundle starts and ends as one, and names the gaps of its tiles too. A loop joins ranges that overlap.
         errors_.may_show(errors_.trail_of(world_.members[id]));
         for (const Step& member : replay.members) {
             for (const Use& use : std::get<Task>(member.action).uses()) {
                 const Region all{use.region.store, 0, world_.stores[use.region.store].cells.size()};
-                if (use.region.has_gaps()) errors_.may_show(trail_before(all, true));
+                if (replay.loop || use.region.has_gaps()) errors_.may_show(trail_before(all, true));
             }
         }
+    }
+
+    /// The loop is a task too, which ends after the members of its last round. Its own error can only be `Skipped`.
+    void run_loop(const Loop& loop, const Body& members) {
+        const Obstacles obstacles = obstacles_to(loop.whole);
+        Faults permitted = errors_.causes_of(obstacles);
+        if (!has_certain(obstacles)) permitted.emplace_back();
+        expect("its error", record().error, permitted);
+        require(record().rounds <= (record().error ? 0 : loop.most), "it ran too many rounds");
+        if (!record().error) run_rounds(loop, members);
+
+        row_ = 0;
+        Ending& ending = world_.endings[id_];
+        ending = {&loop.whole, record().error, false, errors_.spawned().size()};
+        ending.trail = trail_before(loop.whole);
+        if (ending.error) {
+            fail(ending, obstacles);
+            ending.trail.insert(id_);
+        }
+        errors_.add_task(id_);
+        unreported_.at(loop.whole.group).push_back(id_);
+    }
+
+    /// A cancel may end it in any round, so this takes their number from the trace, and checks it against the flag.
+    void run_rounds(const Loop& loop, const Body& members) {
+        const Id id = id_;
+        const std::uint64_t rounds = record().rounds;
+        for (std::uint64_t round = 1; round <= rounds; ++round) {
+            require(goes_on(world_, loop) != Truth::no, fmt::format("round {} began though the flag was 0", round));
+            if (round == rounds) {
+                run(members);
+            } else if (const std::optional<Id> member = compute_round(world_, members)) {
+                require(false, fmt::format("it went on after round {}, in which #{} had to fail", round, *member));
+            }
+        }
+        id_ = id;
+        const auto has_failed = [this](const Step& member) { return bool(world_.endings[member.id].error); };
+        require(rounds == loop.most || goes_on(world_, loop) != Truth::yes || std::ranges::any_of(members, has_failed),
+                fmt::format("it ended after {} rounds though the flag was not 0", rounds));
     }
 
     void take(const Wait& wait) {
@@ -338,7 +380,8 @@ private:
         expect("the wait", record().thrown, permitted);
         std::erase_if(failures, [this](Id id) { return !world_.endings[id].error; });
         std::vector<Id> named;
-        for (const Id id : failures) named.push_back(world_.endings[id].task->name(id));
+        for (const Id id : failures)
+            named.push_back(world_.members.contains(id) ? 0 : world_.endings[id].task->name(id));
         require(wait.ends || record().failures == named,
                 fmt::format("failures() lists [{}] and not [{}]", fmt::join(record().failures, " "),
                             fmt::join(named, " ")));

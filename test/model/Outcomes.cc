@@ -2,10 +2,9 @@
 
 #include "graph/Task.h"
 
-#include <algorithm>
 #include <exception>
 #include <stdexcept>
-#include <utility>
+#include <string>
 
 namespace ceria::model {
 
@@ -15,17 +14,23 @@ void note_place(const detail::Failure& failure, Record& record) {
     record.place_of_failure = {failure.order.serial, failure.order.step};
 }
 
-/// Members have no handles, so this asks the library's own tasks.
-void note_members(const Replay& replay, const HTask& handle, Trace& trace) {
+/// Members have no handles, and a loop does not tell how often it ran, so this asks the library's own tasks.
+void note_replay(Id id, const Replay& replay, const HTask& handle, Trace& trace) {
+    const auto step_of = [&](const std::string& failed) {
+        const Id name = id_of_failed(failed);
+        if (name == 0 && replay.loop) return id;
+        for (const Step& member : replay.members) {
+            if (std::get<Task>(member.action).recorded_as == name) return member.id;
+        }
+        throw std::logic_error("a replay has no " + failed);
+    };
+    trace[id].error = {};
     for (const detail::Task* task : task_of(handle).waits()) {
+        if (replay.loop) trace[id].rounds = replay.loop->most - task->loop()->rounds_left;
         detail::for_each_failure(*task, [&](const std::shared_ptr<detail::Failure>& failure) {
-            const auto is_named = [&](const Step& member) {
-                return std::get<Task>(member.action).recorded_as == id_in(failure->task);
-            };
-            const auto member = std::ranges::find_if(replay.members, is_named);
-            if (member == replay.members.end()) throw std::logic_error("a replay has no " + failure->task);
-            trace[member->id].error = fault_of(failure->error.get());
-            note_place(*failure, trace[member->id]);
+            Record& record = trace[step_of(failure->task)];
+            record.error = fault_of(failure->error.get());
+            note_place(*failure, record);
         });
     }
 }
@@ -54,7 +59,7 @@ void note_outcomes(Machine& machine, const Program& program, const std::vector<H
         for_each_step(thread, [&](const Step& step) {
             const auto* replay = std::get_if<Replay>(&step.action);
             if (replay == nullptr || !handles[step.id]) return;
-            note_members(*replay, handles[step.id], trace);
+            note_replay(step.id, *replay, handles[step.id], trace);
             for (const Step& member : replay->members) members.push_back(member.id);
         });
     }

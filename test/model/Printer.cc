@@ -114,7 +114,9 @@ std::string text(const RecordTasks& /*step*/) {
 }
 
 std::string text(const Replay& replay) {
-    return fmt::format("replay #{}, as", replay.recording);
+    if (!replay.loop) return fmt::format("replay #{}, as", replay.recording);
+    return fmt::format("replay #{} while {}, at most {} times, the last as", replay.recording, text(replay.loop->flag),
+                       replay.loop->most);
 }
 
 std::string text(const Body& body, std::size_t indent) {

@@ -1,5 +1,7 @@
 #include "Program.h"
 
+#include "Loops.h"
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -22,6 +24,7 @@ void add_members_to_replays(Body& thread) {
             member.id += shift;
             if (task.awaited && *task.awaited > replay->recording) *task.awaited += shift;
         }
+        if (replay->loop) replay->loop->whole = as_one_task(replay->members);
     });
 }
 
@@ -43,6 +46,7 @@ std::size_t Region::words_shared_with(const Region& other) const {
 std::vector<Use> Task::uses() const {
     std::vector<Use> all{{input, true, false}};
     if (salt) all.push_back({*salt, true, false});
+    for (const Region& region : more_inputs) all.push_back({region, true, false});
     if (count) all.push_back({*count, true, false});
     for (const auto& [region, mode] : outputs) {
         const bool reads = mode < Mode::fill || mode == Mode::add || count.has_value();
@@ -53,6 +57,10 @@ std::vector<Use> Task::uses() const {
 
 bool Task::commutes() const {
     return std::ranges::find(outputs, Mode::add, &Output::mode) != outputs.end();
+}
+
+bool Task::names(std::size_t store) const {
+    return std::ranges::any_of(uses(), [&](const Use& use) { return use.region.store == store; });
 }
 
 bool Task::conflicts_with(const Region& region, bool writes) const {

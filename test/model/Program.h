@@ -104,8 +104,9 @@ struct Task {
     std::optional<Word> own_salt; ///< Without that, the value to pass. By default it comes from the task's id.
     std::optional<Region> count;  ///< Of a copy: one word that says how many to copy.
     Region input;
-    std::vector<Output> outputs; ///< One or two. A sync task has none.
-    std::optional<Word> scratch; ///< So many words, in place of a second output.
+    std::vector<Region> more_inputs; ///< Only where it stands for a whole loop.
+    std::vector<Output> outputs;     ///< One or two. A sync task has none, and a whole loop any number.
+    std::optional<Word> scratch;     ///< So many words, in place of a second output.
     Word items = 8;
     Where where;
     int priority = 0;
@@ -127,6 +128,7 @@ struct Task {
     [[nodiscard]] Id name(Id own) const { return recorded_as != 0 ? recorded_as : own; }
     [[nodiscard]] std::vector<Use> uses() const;
     [[nodiscard]] bool commutes() const;
+    [[nodiscard]] bool names(std::size_t store) const;
     [[nodiscard]] bool conflicts_with(const Region& region, bool writes) const;
 };
 
@@ -176,10 +178,17 @@ struct Stall {};
 struct RecordTasks {
     Body tasks;
 };
+/// The arguments of `spawn_while`.
+struct Loop {
+    Region flag;
+    std::uint64_t most = 0;
+    Task whole = {}; ///< All its rounds as one task, which `completed` makes.
+};
 /// Spawns a recording. Its id stands for the replay's handle, and the next ids are kept for its members.
 struct Replay {
     Id recording = 0;
-    Body members = {}; ///< Copies of the recorded tasks, which `completed` makes.
+    std::optional<Loop> loop = {}; ///< With one, the members stand for its last round.
+    Body members = {};             ///< Copies of the recorded tasks, which `completed` makes.
 };
 
 using Action = std::variant<Task, Access, CloseViews, Prefetch, WriteThrough, Renew, Wait, WaitGroup, Cancel,

@@ -126,8 +126,7 @@ private:
         if (task.group != 0 && group == nullptr)
             group =
                 new TaskGroup(manager_, task.group == limited_group ? run_.program.max_in_flight : TaskGroup::no_limit);
-        const auto routes = [this](std::size_t store) { return route(store); };
-        HTask handle = model::create(manager_, group, task, id_, routes, hooks_of(task));
+        HTask handle = model::create(manager_, group, task, id_, routes(), hooks_of(task));
         if (task.code != Code::sync) handle.set_cpu(run_.machine.existing(task.where));
         return handle;
     }
@@ -209,16 +208,22 @@ private:
     }
 
     bool take(const Replay& replay) {
-        const auto is_viewed = [this](const Task& task) {
-            return std::ranges::any_of(
-                views_, [&](const KeptView& view) { return task.conflicts_with(view.region, !view.writing.empty()); });
+        const auto is_viewed = [&](const Task& task) {
+            return std::ranges::any_of(views_, [&](const KeptView& view) {
+                // A loop may hold more of a Buffer than its tasks name, such as the gaps of their tiles.
+                return replay.loop ? task.names(view.region.store)
+                                   : task.conflicts_with(view.region, !view.writing.empty());
+            });
         };
         // A replay that is refused midway gives no handle, through which to learn what its first tasks did.
         if (replay.members.empty() || !recordings_.contains(replay.recording) || any_task(replay.members, is_viewed))
             return false;
         if (any_task(replay.members, [](const Task& task) { return task.group == limited_group; })) open_gate();
         end_row();
-        run_.handles[id_] = recordings_.at(replay.recording).recording.spawn();
+        const Recording& recording = recordings_.at(replay.recording).recording;
+        run_.handles[id_] = replay.loop
+                                ? recording.spawn_while(integer_in(replay.loop->flag, routes()), replay.loop->most)
+                                : recording.spawn();
         if (any_task(replay.members, std::mem_fn(&Task::commutes))) latest_commuting_ = replay.members.back().id;
         for (const Step& member : replay.members) {
             const auto& task = std::get<Task>(member.action);
@@ -293,9 +298,7 @@ private:
         if (!settle([&](const Task& task) { return !task.body.empty() && task.conflicts_with(all, true); }))
             return false;
         std::erase_if(views_, [&](const KeptView& view) { return view.region.store == renew.store; });
-        drop_recordings_with([&](const Task& task) {
-            return std::ranges::any_of(task.uses(), [&](const Use& use) { return use.region.store == renew.store; });
-        });
+        drop_recordings_with([&](const Task& task) { return task.names(renew.store); });
         if (has_array(storage.home())) open_gate();
         storage.drop();
         if (storage.home() == Home::lent) storage.refill_array();
@@ -333,8 +336,8 @@ private:
 
     void note(const std::vector<TaskFailure>& failures) {
         for (const TaskFailure& failure : failures) {
-            const Id id = record().failures.emplace_back(id_in(failure.task));
-            run_.trace.at(id).error = fault_of(failure.error);
+            const Id id = record().failures.emplace_back(id_of_failed(failure.task));
+            if (id != 0) run_.trace.at(id).error = fault_of(failure.error);
         }
     }
 
@@ -356,7 +359,7 @@ private:
     void note_unfinished() {
         for (const Spawned& spawned : in_flight_) {
             const HTask& handle = run_.handles[spawned.handle];
-            if (handle && !run_.machine.has_ended(handle)) record().unfinished.push_back(spawned.handle);
+            if (handle && !run_.machine.has_ended(handle)) record().unfinished.insert(spawned.handle);
         }
     }
 
@@ -410,6 +413,10 @@ private:
             if (run_.machine.done(handle)) record().seen_done.push_back(spawned.id);
         }
         return true;
+    }
+
+    Routes routes() {
+        return [this](std::size_t store) { return route(store); };
     }
 
     Route route(std::size_t store) {

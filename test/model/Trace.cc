@@ -19,6 +19,10 @@ Id id_in(std::string_view text) {
     return id;
 }
 
+Id id_of_failed(std::string_view task) {
+    return task.starts_with("the loop over") ? 0 : id_in(task);
+}
+
 Fault fault_of(const std::exception_ptr& error) {
     using enum Fault::Kind;
     if (!error) return {};

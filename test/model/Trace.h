@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <exception>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -44,6 +45,8 @@ Fault fault_of(const std::exception_ptr& error);
 std::string to_string(const Fault& fault);
 /// The first task that the text names, or 0.
 Id id_in(std::string_view text);
+/// The same for the task of a failure, but 0 for a whole loop, whose name quotes one of its members.
+Id id_of_failed(std::string_view task);
 
 template <class Call>
 Fault attempt(const Call& call) {
@@ -63,7 +66,7 @@ struct Record {
     bool is_view = false;
     Fault thrown;                           ///< By the step's own call.
     std::optional<std::vector<Word>> words; ///< What the host or the post read.
-    std::vector<Id> unfinished;             ///< After a call that may wait: the body's tasks that had not ended.
+    std::set<Id> unfinished;                ///< After a call that may wait: the body's tasks that had not ended.
     std::vector<Id> seen_done;              ///< Before the step's own call: the tasks whose `done()` it found true.
     std::vector<Id> failures;               ///< After a group's wait.
     unsigned unfinished_from_posts = 0;     ///< The same.
@@ -77,6 +80,8 @@ struct Record {
     std::pair<std::uint64_t, std::uint64_t> place_of_failure;
     unsigned posts = 0;
     Fault error_in_post;
+
+    std::uint64_t rounds = 0; ///< That a loop began.
 };
 
 /// A record for each id.

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -48,6 +49,31 @@ void count(const Trace& trace, Tally& tally) {
     }
 }
 
+void count(const Task& task, const Record& record, Tally& tally) {
+    if (!record.was_taken || record.thrown) return;
+    if (task.recorded_as != 0) ++tally.counts[Tally::replayed];
+    if (!task.count) return;
+    if (!record.error) ++tally.counts[Tally::counted_copies];
+    if (record.error.kind == Fault::Kind::argument && !record.error.is_skipped) ++tally.counts[Tally::bad_counts];
+}
+
+void count(const Loop& loop, const Record& record, bool has_failed, Tally& tally) {
+    tally.counts[Tally::rounds] += record.rounds;
+    if (record.rounds != 0 && record.rounds < loop.most && !has_failed) ++tally.counts[Tally::ended_by_flag];
+    if (record.rounds > 1 && has_failed) ++tally.counts[Tally::failed_late];
+    if (record.error) ++tally.counts[Tally::skipped_loops];
+    if (record.thrown) ++tally.counts[Tally::refused_loops];
+}
+
+void count(const Body& thread, const Trace& trace, Tally& tally) {
+    const auto has_failed = [&](const Step& member) { return bool(trace[member.id].error); };
+    for_each_step(thread, [&](const Step& step) {
+        if (const auto* task = std::get_if<Task>(&step.action)) count(*task, trace[step.id], tally);
+        if (const auto* replay = std::get_if<Replay>(&step.action); replay != nullptr && replay->loop)
+            count(*replay->loop, trace[step.id], std::ranges::any_of(replay->members, has_failed), tally);
+    });
+}
+
 void count(const Stats& stats, Tally& tally) {
     for (const WorkerStats& worker : stats.workers) {
         const bool is_device = worker.where.kind == Where::Kind::gpu;
@@ -76,6 +102,7 @@ void run_all(std::span<const Program> programs, unsigned seconds, Report& report
             fail(*difference, report);
         }
         count(trace, report.tally);
+        for (const Body& thread : program.threads) count(thread, trace, report.tally);
     }
     const std::uint64_t fused_before = report.tally.counts[Tally::fused];
     count(machine->stats(), report.tally);

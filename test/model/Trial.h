@@ -13,10 +13,45 @@ namespace ceria::model {
 
 /// How often the programs met what the test is there to meet.
 struct Tally {
-    static constexpr std::array names{
-        "tasks on a CPU", "tasks on a device", "launches saved by fusion", "bytes uploaded", "evictions", "errors",
-        "skipped tasks",  "refused calls",     "cancelled tasks",          "posts"};
-    enum Entry { on_cpu, on_device, fused, uploaded, evictions, errors, skipped, refused, cancelled, posts };
+    static constexpr std::array names{"tasks on a CPU",
+                                      "tasks on a device",
+                                      "launches saved by fusion",
+                                      "bytes uploaded",
+                                      "evictions",
+                                      "errors",
+                                      "skipped tasks",
+                                      "refused calls",
+                                      "cancelled tasks",
+                                      "posts",
+                                      "copies with a count",
+                                      "counts that did not suit",
+                                      "replayed tasks",
+                                      "rounds of loops",
+                                      "loops that their flag ended",
+                                      "loops that failed after a round",
+                                      "skipped loops",
+                                      "refused loops"};
+    enum Entry {
+        on_cpu,
+        on_device,
+        fused,
+        uploaded,
+        evictions,
+        errors,
+        skipped,
+        refused,
+        cancelled,
+        posts,
+        counted_copies,
+        bad_counts,
+        // The rest need recordings.
+        replayed,
+        rounds,
+        ended_by_flag,
+        failed_late,
+        skipped_loops,
+        refused_loops
+    };
 
     std::array<std::uint64_t, names.size()> counts{};
 };

@@ -90,7 +90,8 @@ bool run(const Search& search) {
 
     fmt::print("{} programs from seed {} had their serial meaning.\n", count, first);
     bool has_met_all = true;
-    for (std::size_t entry = 0; entry < Tally::names.size(); ++entry) {
+    const std::size_t entries = search.driver == Driver::core ? std::size_t{Tally::replayed} : Tally::names.size();
+    for (std::size_t entry = 0; entry < entries; ++entry) {
         fmt::print("{:>14} {}\n", tally.counts.at(entry), Tally::names.at(entry));
         has_met_all &= tally.counts.at(entry) != 0;
     }

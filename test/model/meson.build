@@ -11,6 +11,7 @@ model_test = executable(
   'Generator.cc',
   'Interpreter.cc',
   'Knowledge.cc',
+  'Loops.cc',
   'Machine.cc',
   'Native.cc',
   'Outcomes.cc',
