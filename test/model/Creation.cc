@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <utility>
 
 namespace ceria::model {
@@ -32,7 +33,9 @@ HTask create_copy_in(Maker& maker, const Task& task, Id id, const Routes& routes
     const Region& target = task.outputs.front().region;
     return routes(task.input.store).with(task.input, [&](const auto& from) {
         return routes(target.store).with(target, [&](const auto& to) {
-            return maker.create_copy(from, to, file_name, static_cast<int>(id));
+            const auto line = static_cast<int>(id);
+            return task.count ? maker.create_copy(from, to, integer_in(*task.count, routes), file_name, line)
+                              : maker.create_copy(from, to, file_name, line);
         });
     });
 }
@@ -60,7 +63,7 @@ HTask create_in(Maker& maker, const Task& task, Id id, const Routes& routes, Hoo
     const auto output = [&](std::size_t i) {
         return outputs.at(i).reducer ? detail::to_argument(outputs.at(i)) : outputs.at(i).range;
     };
-    const Word own_salt = salt_of(id);
+    const Word own_salt = task.own_salt.value_or(salt_of(id));
     const detail::Argument salt = task.salt ? argument_of(*task.salt, routes) : detail::to_argument(own_salt);
     const auto make = [&](const auto&... second) {
         return maker.create_task(job_of(task, id, std::move(hooks)), salt, task.items, task.input.size(), sizes[0],
@@ -73,6 +76,12 @@ HTask create_in(Maker& maker, const Task& task, Id id, const Routes& routes, Hoo
 }
 
 } // namespace
+
+detail::Argument integer_in(const Region& word, const Routes& routes) {
+    const Route route = routes(word.store);
+    if (route.words == nullptr) return argument_of(word, routes);
+    return in(*reinterpret_cast<const std::int32_t*>(route.words + word.first));
+}
 
 HTask create(TaskManager& manager, TaskGroup* group, const Task& task, Id id, const Routes& routes, Hooks hooks) {
     return group != nullptr ? create_in(*group, task, id, routes, std::move(hooks))

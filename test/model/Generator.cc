@@ -1,11 +1,13 @@
 #include "Generator.h"
 
+#include "Arithmetic.h"
 #include "Cutter.h"
 #include "Dice.h"
 #include "Overlaps.h"
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 #include <utility>
 
 namespace ceria::model {
@@ -35,6 +37,19 @@ Setup setup_of(std::uint64_t batch, Driver driver) {
     return setup;
 }
 
+/// A copy whose count an earlier task has been made to write.
+struct PlannedCopy {
+    Region target;
+    Region count;
+};
+
+struct Recorded {
+    Id first = 0; ///< The step's own id.
+    Id last = 0;
+    std::optional<Region> counter = {}; ///< If it is meant for loops: the word that it counts down.
+    Region flag = {};
+};
+
 /// What a body may name.
 struct Reach {
     std::vector<Region> readable;
@@ -43,6 +58,10 @@ struct Reach {
     std::size_t thread = 0;
     std::vector<Region> recent = {}; ///< Of `writable`.
     std::vector<Id> handles = {};
+    std::vector<Recorded> recordings = {};
+    bool is_recording = false;
+    std::optional<PlannedCopy> next_copy = {};
+    std::optional<Recorded> next_loop = {}; ///< An earlier task has been made to set its counter.
 };
 
 class Generator {
@@ -57,8 +76,9 @@ public:
         if (has_families_) keep_children_plain();
         if (is_for_core()) {
             has_buffers_ = false;
-            tags_ = groups_ = gates_ = stalls_ = new_threads_ = 0;
+            tags_ = groups_ = gates_ = stalls_ = new_threads_ = recordings_ = 0;
         }
+        if (recordings_ != 0 && loops_ != 0) let_loops_run();
         const std::size_t threads = !is_long_ && !is_for_core() && dice_.one_in(8) ? 2 + dice_.below(2) : 1;
         for (std::size_t thread = 0; thread < threads; ++thread) {
             Reach reach{{}, {}, 0, thread};
@@ -95,6 +115,11 @@ private:
             *odds *= 6;
     }
 
+    /// A loop names many words, and a mark on any of them skips it.
+    void let_loops_run() {
+        for (std::size_t* odds : {&throws_, &cancels_, &counts_}) *odds *= 3;
+    }
+
     void add_store(Reach& reach, Id maker) {
         const std::size_t most_cells = maker != 0 || is_long_ ? 12 : is_wide_ ? 100 : 24;
         Store store{Home::lent, cutter_.cell() * (2 + dice_.below(most_cells)), dice_.one_in(3), maker};
@@ -116,9 +141,11 @@ private:
 
     Body body(Reach& reach, std::size_t steps) {
         Body made;
-        while (made.size() < steps) {
+        // A replay counts for more than one step, so that programs with replays take no longer.
+        for (std::size_t weight = 0; weight < steps; ++weight) {
             const Id id = ++last_id_;
             Action chosen = action(reach, id);
+            if (std::holds_alternative<Replay>(chosen)) weight += (last_id_ - id) / 3;
             made.push_back({id, std::move(chosen), reach.depth == 0 && dice_.one_in(new_threads_)});
         }
         return made;
@@ -137,6 +164,13 @@ private:
         if (!reach.handles.empty() && dice_.one_in(cancels_)) return Cancel{dice_.late(reach.handles), dice_.one_in(2)};
         if (groups_ != 0 && dice_.one_in(4 * cancels_)) return CancelGroup{group(reach, true)};
         if (dice_.one_in(stalls_)) return Stall{};
+        if (dice_.one_in(reach.recordings.empty() ? recordings_ : 3 * recordings_)) return record(reach, id);
+        if (reach.next_loop && !dice_.one_in(3)) return loop(reach, id);
+        if (!reach.recordings.empty() && dice_.one_in(recordings_)) {
+            const Recorded chosen = dice_.late(reach.recordings);
+            if (chosen.counter && !dice_.one_in(4)) return plan_loop(reach, chosen, id);
+            return replay(reach, chosen, id);
+        }
         if (!is_root) return task(reach, id);
         if (dice_.one_in(4 * tags_)) return ReleaseTag{tag(reach)};
         if (has_buffers_ && dice_.one_in(prefetches_)) return Prefetch{cutter_.row_of(output(reach)), place()};
@@ -151,6 +185,113 @@ private:
                                                                        : dice_.one_of({Home::allocated, Home::moved})};
         }
         return task(reach, id);
+    }
+
+    /// In most recordings the tasks are alike and plain, so that they form bundles.
+    RecordTasks record(Reach& reach, Id id) {
+        const bool is_plain = !dice_.one_in(4);
+        const bool is_on_host = dice_.one_in(4);
+        const bool is_for_loop = dice_.one_in(reach.depth == 0 ? loops_ : 10 * loops_);
+        const Where where = is_on_host ? CPU_ANY : device();
+        const std::size_t usual_group = dice_.one_in(groups_) || reach.thread != 0 ? group(reach, true) : 0;
+        const bool is_long_enough_for_host = is_plain && is_on_host && !is_long_ && !is_for_loop && dice_.one_in(2);
+        const std::size_t count = 2 + dice_.below(7) + (is_long_enough_for_host ? 16 * program_.setup.cpu_workers : 0);
+        const std::size_t place_of_counting = is_for_loop ? dice_.below(count) : count;
+        const std::vector<Id> handles = reach.handles;
+        Recorded recorded{id};
+        RecordTasks step;
+        const auto add = [&](Task made) {
+            made.tag = made.awaited_tag = std::nullopt;
+            made.post = Post::none;
+            made.is_gate = made.is_cancelled = made.is_forgotten = false;
+            if (is_plain && !dice_.one_in(is_long_enough_for_host ? 200 : 12)) make_plain(made, where, usual_group);
+            if (is_for_loop && !dice_.one_in(15)) make_fit_for_loop(made, id, usual_group);
+            if (!may_be_refused(made)) step.tasks.push_back({last_id_, std::move(made)});
+        };
+        reach.is_recording = true;
+        for (std::size_t place = 0; place < count; ++place) {
+            if (place != place_of_counting) {
+                add(task(reach, ++last_id_));
+                continue;
+            }
+            for (Task& made : counting_tasks(reach, recorded)) {
+                ++last_id_;
+                add(std::move(made));
+            }
+        }
+        reach.is_recording = false;
+        reach.handles = handles;
+        recorded.last = last_id_;
+        // A word of any output serves as a flag too. It is seldom 0.
+        if (is_for_loop && !step.tasks.empty() && dice_.one_in(3)) {
+            const auto& outputs = std::get<Task>(step.tasks[dice_.below(step.tasks.size())].action).outputs;
+            if (!outputs.empty() && outputs.back().region.size() != 0) recorded.flag = word_of(outputs.back().region);
+        }
+        reach.recordings.push_back(recorded);
+        return step;
+    }
+
+    /// One counts a word down. That is the flag, unless a second task overwrites another word with a multiple of it.
+    std::vector<Task> counting_tasks(Reach& reach, Recorded& recorded) {
+        const Region counter = word_of(dice_.one_of(reach.writable));
+        recorded.counter = recorded.flag = counter;
+        std::vector tasks{task_on_word(reach, {counter, Mode::add}, salt_to_count_down)};
+        if (dice_.one_in(2)) {
+            recorded.flag = word_of(dice_.one_of(reach.writable));
+            tasks.push_back(task_on_word(reach, {recorded.flag, Mode::fill}, 0));
+            tasks.back().input = counter;
+        }
+        // If the loop goes on past 0, this copy fails in a late round.
+        if (dice_.one_in(3)) reach.next_copy = {output(reach), counter};
+        return tasks;
+    }
+
+    static void make_fit_for_loop(Task& task, Id recording, std::size_t group) {
+        task.group = group;
+        if (task.where.kind == Where::Kind::cpu) task.where = CPU_ANY;
+        if (task.awaited < recording) task.awaited.reset();
+    }
+
+    Replay replay(Reach& reach, const Recorded& recorded, Id id) {
+        last_id_ += recorded.last - recorded.first;
+        reach.handles.push_back(id);
+        return {recorded.first};
+    }
+
+    /// The task that sets the counter of the next loop.
+    Task plan_loop(Reach& reach, const Recorded& recorded, Id id) {
+        reach.next_loop = recorded;
+        reach.handles.push_back(id);
+        Task task = task_on_word(reach, {*recorded.counter, Mode::fill}, salt_to_fill_with(Word(dice_.below(5))));
+        task.group = group(reach, false);
+        return task;
+    }
+
+    /// A few loops have a flag that no member writes, and must be refused.
+    Replay loop(Reach& reach, Id id) {
+        const Recorded recorded = *std::exchange(reach.next_loop, std::nullopt);
+        Replay step = replay(reach, recorded, id);
+        step.loop = Loop{dice_.one_in(20) ? word_of(dice_.one_of(reach.readable)) : recorded.flag,
+                         dice_.one_of<std::uint64_t>({0, 1, 2, 3, 6, 6, 6})};
+        return step;
+    }
+
+    void make_plain(Task& task, Where where, std::size_t group) {
+        if (task.code != Code::sync && task.code != Code::copy)
+            task.code = where == CPU_ANY ? Code::function : dice_.one_in(4) ? any_kernel() : usual_kernel_;
+        task.throws = task.throws && task.code == Code::function;
+        task.where = where;
+        task.group = group;
+        task.priority = 0;
+        task.awaited.reset();
+        task.has_timeout = false;
+    }
+
+    [[nodiscard]] bool may_be_refused(const Task& task) const {
+        std::size_t bytes = 0;
+        for (const Use& use : task.uses()) bytes += use.region.size() * sizeof(Word);
+        const std::uint64_t budget = program_.setup.device_memory;
+        return is_ambiguous(task) || has_clash(task) || (budget != 0 && bytes > budget);
     }
 
     Access access(Reach& reach) {
@@ -176,8 +317,11 @@ private:
 
         if (dice_.one_in(3 * tags_)) {
             task.code = Code::sync;
-        } else if (dice_.one_in(copies_)) {
+        } else if (reach.next_copy ? !dice_.one_in(3) : dice_.one_in(copies_)) {
             choose_copy(task, reach);
+        } else if (!reach.next_copy && dice_.one_in(counts_)) {
+            choose_code(task, reach);
+            plan_copy(task, reach);
         } else {
             choose_code(task, reach);
             const bool is_parent = task.code == Code::function && may_have_children(reach) && dice_.one_in(parents_);
@@ -192,6 +336,7 @@ private:
     }
 
     [[nodiscard]] bool may_have_children(const Reach& reach) const {
+        if (reach.is_recording) return false;
         return has_families_ ? reach.depth < deepest_family && last_id_ < steps_with_families : reach.depth < 2;
     }
 
@@ -229,12 +374,41 @@ private:
     void choose_copy(Task& task, Reach& reach) {
         task.code = Code::copy;
         task.where = dice_.one_in(hosts_) ? CPU_ANY : dice_.one_in(anywhere_) ? ANY : device();
-        Region target = output(reach);
+        const std::optional<PlannedCopy> planned = std::exchange(reach.next_copy, std::nullopt);
+        if (planned) task.count = planned->count;
+        Region target = planned ? planned->target : output(reach);
         task.input = cutter_.restyled(dice_.one_in(30) ? input(reach) : cutter_.as_large_as(target, reach.readable));
         if (reach.depth == 0 && dice_.one_in(2)) std::swap(target, task.input);
         if (dice_.one_in(40)) target.cols = task.input.cols = 0;
         task.outputs.push_back({cutter_.restyled(target), Mode::fill});
     }
+
+    /// The task writes the count of the next copy. A few counts are too large or negative.
+    void plan_copy(Task& task, Reach& reach) {
+        const Region target = output(reach);
+        const auto size = Word(target.size());
+        const Word count = dice_.one_in(12)  ? dice_.one_of({size + 1, ~Word{0}})
+                           : dice_.one_in(4) ? dice_.one_of({Word{0}, size})
+                                             : Word(dice_.below(size + 1));
+        reach.next_copy = {target, word_of(dice_.one_of(reach.writable))};
+        work_on_word(task, {reach.next_copy->count, Mode::fill}, salt_to_fill_with(count));
+    }
+
+    Task task_on_word(const Reach& reach, const Output& word, Word salt) {
+        Task task;
+        choose_code(task, reach);
+        work_on_word(task, word, salt);
+        return task;
+    }
+
+    static void work_on_word(Task& task, const Output& word, Word salt) {
+        task.input = emptied(word.region);
+        task.outputs = {word};
+        task.own_salt = salt;
+        task.items = 1;
+    }
+
+    Region word_of(const Region& region) { return {region.store, region.at(dice_.below(region.size())), 1}; }
 
     /// A few tasks keep arguments that clash, and must be refused.
     void choose_arguments(Task& task, Reach& reach, bool is_parent) {
@@ -264,7 +438,7 @@ private:
             task.scratch = dice_.one_in(20) ? 0 : Word(1 + dice_.below(2 * cutter_.cell()));
         if (const Region region = dice_.one_in(2 * overlaps_) ? first : dice_.one_of(reach.readable);
             dice_.one_in(10)) {
-            task.salt = {region.store, region.at(dice_.below(region.size())), 1};
+            task.salt = word_of(region);
             if (needs_change()) task.salt.reset();
         }
     }
@@ -331,7 +505,10 @@ private:
     std::size_t second_outputs_ = dice_.odds(2);
     std::size_t scratches_ = dice_.odds(2);
     std::size_t copies_ = dice_.odds(3);
+    std::size_t counts_ = copies_ == 0 ? 0 : dice_.odds(3);
     std::size_t commutes_ = dice_.one_of({0, 0, 0, 0, 1, 2, 4});
+    std::size_t recordings_ = dice_.one_in(3) ? dice_.one_of({3, 5, 10}) : 0;
+    std::size_t loops_ = dice_.one_of({0, 1, 1, 2});
     std::size_t natives_ = dice_.odds(2);
     std::size_t parents_ = dice_.odds(1);
     std::size_t throws_ = dice_.odds(12);

@@ -2,8 +2,10 @@
 
 #include "Arithmetic.h"
 #include "Commuting.h"
+#include "Edges.h"
 #include "Effects.h"
 #include "Errors.h"
+#include "Loops.h"
 #include "Overlaps.h"
 
 #include <fmt/format.h>
@@ -37,10 +39,14 @@ public:
         const auto may_change_places = [this](const Step& step) {
             const auto* task = std::get_if<Task>(&step.action);
             return task != nullptr && task->commutes() && !world_.trace[step.id].has_edge && !task->tag &&
-                   !task->awaited_tag && parent_ == 0 && !world_.program.setup.check;
+                   !task->awaited_tag && (task->recorded_as != 0 || (parent_ == 0 && !world_.program.setup.check));
         };
+        // The runner ends a row after a post that takes the error, since that may lift marks for the next task.
+        const auto ends_row = [](const Step& step) { return std::get<Task>(step.action).post == Post::takes_error; };
         for (auto first = body.begin(); first != body.end();) {
-            const auto end = std::max(first + 1, std::find_if_not(first, body.end(), may_change_places));
+            auto end = std::find_if_not(first, body.end(), may_change_places);
+            if (const auto last = std::find_if(first, end, ends_row); last != end) end = last + 1;
+            end = std::max(first + 1, end);
             row_ = end - first > 1 ? first->id : 0;
             for (const Step* step : order_of_row({first, end}, world_.trace)) run(*step);
             first = end;
@@ -68,7 +74,7 @@ private:
         const Obstacles obstacles = obstacles_to(task);
         Faults unrun = errors_.causes_of(obstacles);
         if (may_not_fit(world_.program.setup, task)) unrun.push_back({out_of_memory, id_});
-        const Truth unsuited = is_unsuited(world_.program.setup, task);
+        const Truth unsuited = std::max(is_unsuited(world_.program.setup, task), has_bad_count(world_, task));
         if (unsuited != Truth::no) unrun.push_back({argument, id_});
         if (may_be_cancelled()) unrun.push_back({cancelled, id_});
         if (has_certain(obstacles) || unsuited == Truth::yes || record().cancelling == Cancelling::before_spawn)
@@ -83,7 +89,9 @@ private:
         const bool runs = has_children || std::ranges::find(unrun, record().error) == unrun.end();
         const std::set<Id> before = trail_before(task);
         ending = {&task, runs ? execute(task) : record().error, runs, errors_.spawned().size(), row_};
-        if (ending.error && (runs || (!ending.error.is_skipped && ending.error.kind != cancelled))) spoil(task);
+        const bool leaves_outputs =
+            ending.error.is_skipped || ending.error.kind == cancelled || (task.count && ending.error.kind == argument);
+        if (ending.error && (runs || !leaves_outputs)) spoil(task);
         run_post(task, ending);
         expect("its error", record().error, {ending.error});
         for (std::size_t i = 0; runs && !task.body.empty() && i < task.outputs.size(); ++i)
@@ -116,30 +124,22 @@ private:
         errors_.knowledge().add_failure(id_, cause, cause == id_ && ending.error.kind == cancelled);
     }
 
-    /// Whether the library may have run two tasks in the other order than the one in which they were taken.
-    static bool may_swap(const Ending& earlier, const Task& later, Id row_of_later) {
-        return row_of_later != 0 && earlier.row == row_of_later && !keep_order(*earlier.task, later);
-    }
-
     /// What the end of a use of the region shows.
-    [[nodiscard]] std::set<Id> trail_before(const Region& region, bool writes, const Task* user = nullptr) const {
-        std::vector<Id> earlier;
-        std::ranges::copy_if(errors_.spawned(), std::back_inserter(earlier), [&](Id id) {
-            const Ending& ending = world_.endings[id];
-            return !ending.trail.empty() && id > world_.stores[region.store].renewed_at &&
-                   ending.task->conflicts_with(region, writes) && (user == nullptr || !may_swap(ending, *user, row_));
-        });
-        return errors_.trail_of(earlier);
+    [[nodiscard]] std::set<Id> trail_before(const Region& region, bool writes, const Ending* user = nullptr) const {
+        return model::trail_before(world_, errors_.spawned(), region, writes, user);
     }
 
     [[nodiscard]] std::set<Id> trail_before(const Task& task) const {
+        const Ending user{.task = &task, .error = {}, .row = row_};
         std::set<Id> trail = errors_.trail_of(awaited_by(task));
-        for (const Use& use : task.uses()) trail.merge(trail_before(use.region, use.writes, &task));
+        for (const Use& use : task.uses()) trail.merge(trail_before(use.region, use.writes, &user));
         return trail;
     }
 
     [[nodiscard]] std::vector<Id> awaited_by(const Task& task) const {
-        return {task.awaited.value_or(0), task.awaited_tag ? tags_.at(*task.awaited_tag) : 0};
+        std::vector<Id> awaited = world_.tasks_of(task.awaited.value_or(0));
+        if (task.awaited_tag) awaited.push_back(tags_.at(*task.awaited_tag));
+        return awaited;
     }
 
     bool is_refused(const Task& task) {
@@ -289,32 +289,102 @@ private:
         memory.home = renew.home;
     }
 
+    void take(const RecordTasks& /*step*/) { expect("the call", record().thrown, {{}}); }
+
+    void take(const Replay& replay) {
+        expect("the replay", record().thrown,
+               replay.loop ? refusals_of(replay, world_.trace, parent_ != 0) : Faults{{}});
+        if (record().thrown) return;
+        const Id id = id_;
+        const auto count_before = std::ssize(errors_.spawned());
+        replay.loop ? run_loop(*replay.loop, replay.members) : run(replay.members);
+        world_.members[id] = {errors_.spawned().begin() + count_before, errors_.spawned().end()};
+        // A bundle starts and ends as one, and names the gaps of its tiles too. A loop joins ranges that overlap.
+        errors_.may_show(errors_.trail_of(world_.members[id]));
+        for (const Step& member : replay.members) {
+            for (const Use& use : std::get<Task>(member.action).uses()) {
+                const Region all{use.region.store, 0, world_.stores[use.region.store].cells.size()};
+                if (replay.loop || use.region.has_gaps()) errors_.may_show(trail_before(all, true));
+            }
+        }
+    }
+
+    /// The loop is a task too, which ends after the members of its last round. Its own error can only be `Skipped`.
+    void run_loop(const Loop& loop, const Body& members) {
+        const Obstacles obstacles = obstacles_to(loop.whole);
+        Faults permitted = errors_.causes_of(obstacles);
+        if (!has_certain(obstacles)) permitted.emplace_back();
+        expect("its error", record().error, permitted);
+        require(record().rounds <= (record().error ? 0 : loop.most), "it ran too many rounds");
+        if (!record().error) run_rounds(loop, members);
+
+        row_ = 0;
+        Ending& ending = world_.endings[id_];
+        ending = {&loop.whole, record().error, false, errors_.spawned().size()};
+        ending.trail = trail_before(loop.whole);
+        if (ending.error) {
+            fail(ending, obstacles);
+            ending.trail.insert(id_);
+        }
+        errors_.add_task(id_);
+        unreported_.at(loop.whole.group).push_back(id_);
+    }
+
+    /// A cancel may end it in any round, so this takes their number from the trace, and checks it against the flag.
+    void run_rounds(const Loop& loop, const Body& members) {
+        const Id id = id_;
+        const std::uint64_t rounds = record().rounds;
+        for (std::uint64_t round = 1; round <= rounds; ++round) {
+            require(goes_on(world_, loop) != Truth::no, fmt::format("round {} began though the flag was 0", round));
+            if (round == rounds) {
+                run(members);
+            } else if (const std::optional<Id> member = compute_round(world_, members)) {
+                require(false, fmt::format("it went on after round {}, in which #{} had to fail", round, *member));
+            }
+        }
+        id_ = id;
+        const auto has_failed = [this](const Step& member) { return bool(world_.endings[member.id].error); };
+        require(rounds == loop.most || goes_on(world_, loop) != Truth::yes || std::ranges::any_of(members, has_failed),
+                fmt::format("it ended after {} rounds though the flag was not 0", rounds));
+    }
+
     void take(const Wait& wait) {
-        Ending& ending = world_.endings[wait.task];
-        expect("the wait", record().thrown, {ending.error});
+        const std::vector<Id> tasks = world_.tasks_of(wait.task);
+        expect("the wait", record().thrown, {errors_.first_error(tasks)});
+        require_ended([&](Id other) {
+            return std::ranges::any_of(tasks, [&](Id id) { return id == other || follows(world_, id, other, true); });
+        });
+        const std::set<Id> ended = errors_.trail_of(tasks);
+        errors_.run_posts(ended);
+        for (const Id id : tasks) {
+            if (world_.endings[id].error) errors_.throw_error(id, Truth::yes);
+        }
+        errors_.learn({ended});
+    }
+
+    /// Of a replay that had not ended, it is not known which member had not.
+    template <class IsCovered>
+    void require_ended(const IsCovered& is_covered) const {
         for (const Id id : record().unfinished)
-            require(id != wait.task && !follows(wait.task, id, true), fmt::format("#{} had not ended", id));
-        errors_.run_posts(ending.trail);
-        if (ending.error) errors_.throw_error(wait.task, Truth::yes);
-        errors_.learn({ending.trail});
+            require(!std::ranges::all_of(world_.tasks_of(id), is_covered), fmt::format("#{} had not ended", id));
     }
 
     void take(const WaitGroup& wait) {
         std::vector<Id> failures = std::exchange(unreported_.at(wait.group), {});
         const std::set<Id> ended = errors_.trail_of(wait.group == 0 ? errors_.spawned() : failures);
         errors_.run_posts(ended);
-        for (const Id id : record().unfinished) {
-            const bool is_covered = wait.group == 0 || world_.endings[id].task->group == wait.group;
-            require(!is_covered, fmt::format("#{} had not ended", id));
-        }
+        require_ended([&](Id id) { return wait.group == 0 || world_.endings[id].task->group == wait.group; });
         require(record().unfinished_from_posts == 0, "a task that a post spawned had not ended");
         Faults permitted = errors_.first_causes(failures);
         for (Fault& first : permitted) first = wait.ends && first.kind == cancelled ? Fault{} : first;
         expect("the wait", record().thrown, permitted);
         std::erase_if(failures, [this](Id id) { return !world_.endings[id].error; });
-        require(wait.ends || record().failures == failures,
+        std::vector<Id> named;
+        for (const Id id : failures)
+            named.push_back(world_.members.contains(id) ? 0 : world_.endings[id].task->name(id));
+        require(wait.ends || record().failures == named,
                 fmt::format("failures() lists [{}] and not [{}]", fmt::join(record().failures, " "),
-                            fmt::join(failures, " ")));
+                            fmt::join(named, " ")));
         for (const Id id : failures) {
             const Truth is_seen = world_.endings[id].is_seen;
             if (is_seen != Truth::yes) errors_.throw_error(id, is_seen == Truth::no ? Truth::yes : Truth::maybe);
@@ -323,7 +393,9 @@ private:
         errors_.knowledge().release_marks_of(wait.group);
     }
 
-    void take(const Cancel& cancel) { require_stopped(cancel.task); }
+    void take(const Cancel& cancel) {
+        for (const Id id : world_.tasks_of(cancel.task)) require_stopped(id);
+    }
 
     void take(const CancelGroup& cancel) {
         for (const Id id : unreported_.at(cancel.group)) require_stopped(id);
@@ -334,22 +406,9 @@ private:
         expect("the call", record().thrown, {{}});
         for (const Id gate : record().gates) {
             const bool stood_still = world_.endings[gate].has_run && world_.endings[gate].task->items != 0;
-            require(!stood_still || !follows(id, gate, false) || !world_.endings[id].has_run,
+            require(!stood_still || !follows(world_, id, gate, false) || !world_.endings[id].has_run,
                     fmt::format("#{} ran, though it was cancelled before #{} had ended", id, gate));
         }
-    }
-
-    /// Whether there is an edge between two tasks. One to a reduction holds up only the end of its task.
-    [[nodiscard]] bool follows(Id later, Id earlier, bool counts_reductions) const {
-        const Task& task = *world_.endings[later].task;
-        const auto conflicts = [&](const Use& use) {
-            return (counts_reductions || !use.reduces) && earlier > world_.stores[use.region.store].renewed_at &&
-                   world_.endings[earlier].task->conflicts_with(use.region, use.writes);
-        };
-        const Ending& first = world_.endings[earlier];
-        if (first.place >= world_.endings[later].place || may_swap(first, task, world_.endings[later].row))
-            return false;
-        return earlier == task.awaited || std::ranges::any_of(task.uses(), conflicts);
     }
 
     void take(const ReleaseTag& release) {

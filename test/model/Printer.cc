@@ -47,6 +47,8 @@ std::string text(const Task& task) {
     }
     if (task.scratch) line += fmt::format(", scratch of {}", *task.scratch);
     if (task.salt) line += ", value in " + text(*task.salt);
+    if (task.own_salt) line += fmt::format(", value {:#x}", *task.own_salt);
+    if (task.count) line += ", count in " + text(*task.count);
     if (task.items != Task().items) line += fmt::format(", {} items", task.items);
     if (task.priority != 0) line += fmt::format(", priority {}", task.priority);
     if (task.group != 0) line += fmt::format(", group {}", task.group);
@@ -107,12 +109,22 @@ std::string text(const Stall& /*step*/) {
     return "devices stand still until the spawner blocks";
 }
 
+std::string text(const RecordTasks& /*step*/) {
+    return "record";
+}
+
+std::string text(const Replay& replay) {
+    if (!replay.loop) return fmt::format("replay #{}, as", replay.recording);
+    return fmt::format("replay #{} while {}, at most {} times, the last as", replay.recording, text(replay.loop->flag),
+                       replay.loop->most);
+}
+
 std::string text(const Body& body, std::size_t indent) {
     std::string lines;
     for (const Step& step : body) {
         const std::string action = std::visit([](const auto& chosen) { return text(chosen); }, step.action);
         lines += fmt::format("{:{}}#{} {}{}\n", "", indent, step.id, action, when(step.is_on_new_thread, "new thread"));
-        if (const auto* task = std::get_if<Task>(&step.action)) lines += text(task->body, indent + 4);
+        if (const Body* inner = inner_steps(step)) lines += text(*inner, indent + 4);
     }
     return lines;
 }

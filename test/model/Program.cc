@@ -1,9 +1,34 @@
 #include "Program.h"
 
+#include "Loops.h"
+
 #include <algorithm>
+#include <map>
 #include <set>
 
 namespace ceria::model {
+
+namespace {
+
+void add_members_to_replays(Body& thread) {
+    std::map<Id, const Body*> recordings;
+    for_each_step(thread, [&](Step& step) {
+        if (const auto* recording = std::get_if<RecordTasks>(&step.action)) recordings[step.id] = &recording->tasks;
+        auto* replay = std::get_if<Replay>(&step.action);
+        if (replay == nullptr || !recordings.contains(replay->recording)) return;
+        const Id shift = step.id - replay->recording;
+        replay->members = *recordings.at(replay->recording);
+        for (Step& member : replay->members) {
+            auto& task = std::get<Task>(member.action);
+            task.recorded_as = member.id;
+            member.id += shift;
+            if (task.awaited && *task.awaited > replay->recording) *task.awaited += shift;
+        }
+        if (replay->loop) replay->loop->whole = as_one_task(replay->members);
+    });
+}
+
+} // namespace
 
 std::size_t Region::words_shared_with(const Region& other) const {
     std::size_t shared = 0;
@@ -21,14 +46,21 @@ std::size_t Region::words_shared_with(const Region& other) const {
 std::vector<Use> Task::uses() const {
     std::vector<Use> all{{input, true, false}};
     if (salt) all.push_back({*salt, true, false});
-    for (const Output& output : outputs)
-        all.push_back({output.region, output.mode < Mode::fill || output.mode == Mode::add, true, reduces(output.mode),
-                       output.mode == Mode::add});
+    for (const Region& region : more_inputs) all.push_back({region, true, false});
+    if (count) all.push_back({*count, true, false});
+    for (const auto& [region, mode] : outputs) {
+        const bool reads = mode < Mode::fill || mode == Mode::add || count.has_value();
+        all.push_back({region, reads, true, reduces(mode), mode == Mode::add});
+    }
     return all;
 }
 
 bool Task::commutes() const {
     return std::ranges::find(outputs, Mode::add, &Output::mode) != outputs.end();
+}
+
+bool Task::names(std::size_t store) const {
+    return std::ranges::any_of(uses(), [&](const Use& use) { return use.region.store == store; });
 }
 
 bool Task::conflicts_with(const Region& region, bool writes) const {
@@ -45,6 +77,7 @@ Id last_id(const Program& program) {
 }
 
 Program completed(Program program) {
+    for (Body& thread : program.threads) add_members_to_replays(thread);
     Id last = last_id(program);
     const auto close = [&](Body& body) {
         body.push_back({++last, CloseViews{}});

@@ -34,8 +34,9 @@ constexpr std::array<bool (*)(Setup&), 7> simpler_setups{
 };
 
 // A parent keeps its arguments, since its children name parts of them.
-constexpr std::array<bool (*)(Task&), 21> simpler_tasks{
+constexpr std::array<bool (*)(Task&), 22> simpler_tasks{
     [](Task& task) { return reset(task.salt); },
+    [](Task& task) { return reset(task.count); },
     [](Task& task) { return reset(task.scratch); },
     [](Task& task) { return reset(task.items, Task().items); },
     [](Task& task) { return reset(task.priority); },
@@ -66,7 +67,7 @@ void erase_steps(Body& body, std::span<const Id> ids) {
     const auto is_erased = [&](Id id) { return std::ranges::find(ids, id) != ids.end(); };
     std::erase_if(body, [&](const Step& step) { return is_erased(step.id); });
     for (Step& step : body) {
-        if (auto* task = std::get_if<Task>(&step.action)) erase_steps(task->body, ids);
+        if (Body* inner = inner_steps(step)) erase_steps(*inner, ids);
     }
 }
 
