@@ -31,6 +31,8 @@ constexpr std::size_t most_unjoined_segments = 16;
     if (access.space != nullptr && !access.writes && !access.has_gaps() && !task.has_overlaps() &&
         memory.allows_partial_reads() && task.bundle() == nullptr && task.internal_work() == InternalWork::none) {
         memory.cover_loosely(task, access, stream);
+    } else if (access.space != nullptr && memory.has_rectangles() && access.region() == access.space->bytes) {
+        access.first = memory.first(); // All of a Buffer cuts nothing.
     } else if (access.space != nullptr && access.has_gaps() && access.is_box()) {
         const Grid& grid = access.particulars->grid;
         const std::size_t size = access.type->size;
