@@ -42,7 +42,8 @@ struct Own {
 /// One of the program's too: a copy whose length an earlier task computes.
 struct CountedCopy {
     std::size_t element_size;
-    bool is_settled = false; ///< Core has read the count.
+    bool is_settled = false;           ///< Core has read the count.
+    std::optional<Access> unread = {}; ///< The end of its source, while that is cut off. Core's.
 };
 struct Replay {
     /// Of `spawn_while`, whose one task runs the members again and again.

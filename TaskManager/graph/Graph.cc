@@ -218,7 +218,7 @@ void Graph::link(Task& task, Scope& scope) {
     if (node.is_extra) scope.crowd.extra_entries += node.weight;
 }
 
-void Graph::shorten_read(Task& task, Access& access, std::size_t bytes) {
+Access Graph::shorten_read(Task& task, Access& access, std::size_t bytes) {
     if (task.node.reads_loosely) make_reads_whole(task);
     SegmentMap& memory = memory_of(task, access);
     Access rest = access;
@@ -226,7 +226,15 @@ void Graph::shorten_read(Task& task, Access& access, std::size_t bytes) {
     rest.bytes -= bytes;
     rest.first = &memory.cover(rest.region());
     access.bytes = bytes;
-    leave_segments(task, rest, memory);
+    ++rest.first->starts;
+    if (task.node.uses_copies) for_each_segment(rest, [](Segment& segment) { --segment.device_users; });
+    return rest;
+}
+
+void Graph::restore_read(const Task& task, Access& access, const Access& rest) {
+    if (task.node.uses_copies) for_each_segment(rest, [](Segment& segment) { ++segment.device_users; });
+    --rest.first->starts;
+    access.bytes += rest.bytes;
 }
 
 void Graph::leave_devices(Task& task) {

@@ -42,8 +42,10 @@ public:
         task.node.reads_loosely = false;
     }
 
-    /// Takes a task off all but the first bytes of a run that it reads.
-    void shorten_read(Task& task, Access& access, std::size_t bytes);
+    /// Cuts a run that a task reads down to its first bytes, so that no others are moved for it. The task stays a user
+    /// of the rest, and so keeps its place in the order. Returns the rest, which `restore_read` needs before the end.
+    [[nodiscard]] Access shorten_read(Task& task, Access& access, std::size_t bytes);
+    static void restore_read(const Task& task, Access& access, const Access& rest);
 
     /// Notes that a task will run no kernel from now on, and that its post, if it has one, may change its outputs.
     void leave_devices(Task& task);

@@ -392,6 +392,7 @@ void Core::conclude(Task& task) {
     assert(task.node.unfinished == 0);
     task.node.stage = Stage::concluding;
     if (task.node.children != nullptr) graph_.close_children(task);
+    if (task.as<role::CountedCopy>() != nullptr) restore_source(task);
     if (task.node.owes_later) {
         const auto is_owed = [&](std::size_t argument, const Segment& segment) {
             return task.accesses[argument].writes && is_owed_by(task, segment);

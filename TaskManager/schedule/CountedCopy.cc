@@ -6,6 +6,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 namespace ceria::detail {
 
@@ -33,8 +35,13 @@ bool settle_count(Task& copy, Graph& graph, DataMover& mover) {
     const auto is_twin = [](const Access& access) { return access.twin != Access::no_twin; };
     if (bytes < source.bytes && !source.has_particulars() && copy.inspection() == nullptr &&
         std::ranges::none_of(copy.accesses, is_twin))
-        graph.shorten_read(copy, source, bytes);
+        role.unread = graph.shorten_read(copy, source, bytes);
     return true;
+}
+
+void restore_source(Task& copy) {
+    if (const std::optional<Access> unread = std::exchange(copy.as<role::CountedCopy>()->unread, std::nullopt))
+        Graph::restore_read(copy, copy.accesses[CopyArgument::from], *unread);
 }
 
 } // namespace ceria::detail

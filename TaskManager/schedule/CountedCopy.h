@@ -9,4 +9,7 @@ namespace ceria::detail {
 /// suit becomes the task's error. Returns false if the task now waits for its predecessors, or for the count.
 bool settle_count(Task& copy, Graph& graph, DataMover& mover);
 
+/// Gives a copy with a count its whole source again. Call it once the copy has run, and before it ends.
+void restore_source(Task& copy);
+
 } // namespace ceria::detail

@@ -1,9 +1,12 @@
 #include "Catch.h"
 #include "Dice.h"
+#include "Gate.h"
 #include "Workshop.h"
 
 #include <algorithm>
 #include <array>
+#include <chrono>
+#include <thread>
 
 namespace copy_test {
 
@@ -133,6 +136,33 @@ TEST_CASE_METHOD(Workshop, "a result of unknown length costs only its own bytes,
     manager->create_copy(found, result, in(found.slice(5000, 1))).set_cpu(CPU_ANY).spawn().wait();
     CHECK(downloaded() == (5000 + 1) * sizeof(Word));
     CHECK(Words(result.begin() + 4998, result.begin() + 5001) == Words{4998, 4999, 9});
+}
+
+TEST_CASE_METHOD(Workshop, "a copy with a count is ordered by all of its source, also where it copies none") {
+    start();
+    script.kernels.push_back(
+        {"copy", "ppvv", [](const ScriptedCall& call) { std::copy_n(call.words(0), call.value(2), call.words(1)); }});
+    Words from = counting(8);
+    Words to(8);
+    const int count = 2;
+    const std::span rest = std::span(from).last(4);
+    const Where where = GENERATE(CPU_ANY, GPU_ANY);
+    Gate has_copied;
+    Gate may_end;
+    const auto post = [&] {
+        has_copied.open();
+        may_end.pass();
+    };
+    const HTask copy = manager->create_copy(from, to, in(count)).set_cpu(where).set_post(post).spawn();
+    has_copied.pass();
+    const HTask writer = task(Number, CPU_ANY, overwrite(rest)).spawn();
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    CHECK_FALSE(writer.done());
+    may_end.open();
+    writer.wait();
+    CHECK(copy.done());
+    manager->wait_all();
+    CHECK(to == Words{0, 1, 0, 0, 0, 0, 0, 0});
 }
 
 TEST_CASE_METHOD(Workshop, "a count that does not suit fails the copy, which leaves its target as it was") {
