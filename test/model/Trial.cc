@@ -60,7 +60,7 @@ void count(const Task& task, const Record& record, Tally& tally) {
 void count(const Loop& loop, const Record& record, bool has_failed, Tally& tally) {
     tally.counts[Tally::rounds] += record.rounds;
     if (record.rounds != 0 && record.rounds < loop.most && !has_failed) ++tally.counts[Tally::ended_by_flag];
-    if (record.rounds > 1 && has_failed) ++tally.counts[Tally::failed_late];
+    if (has_failed) ++tally.counts[Tally::ended_by_failure];
     if (record.error) ++tally.counts[Tally::skipped_loops];
     if (record.thrown) ++tally.counts[Tally::refused_loops];
 }

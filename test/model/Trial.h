@@ -28,7 +28,7 @@ struct Tally {
                                       "replayed tasks",
                                       "rounds of loops",
                                       "loops that their flag ended",
-                                      "loops that failed after a round",
+                                      "loops that a failure ended",
                                       "skipped loops",
                                       "refused loops"};
     enum Entry {
@@ -48,7 +48,7 @@ struct Tally {
         replayed,
         rounds,
         ended_by_flag,
-        failed_late,
+        ended_by_failure,
         skipped_loops,
         refused_loops
     };
