@@ -31,7 +31,7 @@ public:
     /// several it finds depends on their ranks, and so on neither their addresses nor their numbers.
     template <class IsWanted>
     [[nodiscard]] const T* find(const Region& region, IsWanted is_wanted, std::uint64_t limit = UINT64_MAX) const {
-        return find(root_.get(), region, is_wanted, limit);
+        return find(root_.get(), {region, Columns::of(region), limit}, is_wanted);
     }
     template <class Visit>
     void for_each_meeting(const Region& region, Visit visit) const {
@@ -39,7 +39,7 @@ public:
             visit(value);
             return false;
         };
-        find(root_.get(), region, go_on, UINT64_MAX);
+        static_cast<void>(find(region, go_on));
     }
 
 private:
@@ -47,27 +47,51 @@ private:
     using Tree = std::unique_ptr<Node>;
     using Key = std::pair<std::uintptr_t, std::uint64_t>;
 
+    /// Where the rows of some rectangles lie within their one pitch. Tiles side by side have nearly the same first and
+    /// last bytes, and only this tells them apart.
+    struct Columns {
+        std::size_t pitch = 0; ///< 0 if they have none in common, and may be anywhere.
+        std::size_t begin = 0;
+        std::size_t end = 0; ///< Past `pitch` if some wrap round.
+
+        static Columns of(const Region& region) {
+            if (!region.has_gaps() || region.plane_pitch % region.pitch != 0) return {};
+            return {region.pitch, region.begin % region.pitch, region.begin % region.pitch + region.width};
+        }
+        void add(const Columns& other) {
+            *this = {pitch == other.pitch ? pitch : 0, std::min(begin, other.begin), std::max(end, other.end)};
+        }
+        [[nodiscard]] bool avoid(const Columns& other) const {
+            return pitch != 0 && pitch == other.pitch && (end <= other.begin || other.end <= begin) &&
+                   end <= other.begin + pitch && other.end <= begin + pitch;
+        }
+    };
+
     struct Node {
         Region region;
         std::uint64_t number;
         T value;
         std::uint64_t rank; ///< No node below it has a higher one.
+        Columns columns = Columns::of(region);
         Tree left = nullptr;
         Tree right = nullptr;
         // Of this node and all below it.
         std::uintptr_t least_begin = 0;
         std::uintptr_t greatest_end = 0;
         std::uint64_t least_number = 0;
+        Columns all_columns = {};
 
         [[nodiscard]] Key key() const { return {region.begin, number}; }
         void update_bounds() {
             least_begin = left ? left->least_begin : region.begin;
             greatest_end = region.end();
+            all_columns = columns;
             least_number = number;
             for (const Node* child : {left.get(), right.get()}) {
                 if (child == nullptr) continue;
                 greatest_end = std::max(greatest_end, child->greatest_end);
                 least_number = std::min(least_number, child->least_number);
+                all_columns.add(child->all_columns);
             }
         }
     };
@@ -119,14 +143,23 @@ private:
         }
     }
 
+    struct Query {
+        const Region& region;
+        Columns columns;
+        std::uint64_t limit;
+    };
+
     template <class IsWanted>
-    static const T* find(const Node* node, const Region& region, IsWanted& is_wanted, std::uint64_t limit) {
-        if (node == nullptr || node->least_number >= limit ||
+    static const T* find(const Node* node, const Query& query, IsWanted& is_wanted) {
+        const auto& [region, columns, limit] = query;
+        if (node == nullptr || node->least_number >= limit || columns.avoid(node->all_columns) ||
             !region.meets({node->least_begin, node->greatest_end - node->least_begin}))
             return nullptr;
-        if (node->number < limit && region.meets(node->region) && is_wanted(node->value)) return &node->value;
-        const T* const on_left = find(node->left.get(), region, is_wanted, limit);
-        return on_left != nullptr ? on_left : find(node->right.get(), region, is_wanted, limit);
+        if (node->number < limit && !columns.avoid(node->columns) && region.meets(node->region) &&
+            is_wanted(node->value))
+            return &node->value;
+        const T* const on_left = find(node->left.get(), query, is_wanted);
+        return on_left != nullptr ? on_left : find(node->right.get(), query, is_wanted);
     }
 
     Tree root_;
