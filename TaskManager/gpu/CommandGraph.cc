@@ -50,6 +50,7 @@ void CommandGraph::clear() {
     }
     order.clear();
     table.clear();
+    sources.clear();
 }
 
 void CommandGraph::sort() {

@@ -72,6 +72,8 @@ struct CommandGraph {
     std::vector<CommandIndex> order; ///< In which to enqueue them. `sort` fills it in.
     AlignedBytes table;              ///< For the merged launches, and then for the fused ones.
     Routing routing;                 ///< `choose_queues` fills it in.
+    /// The replays whose launches it has taken over. Those and its uploads may point into their tables.
+    std::vector<std::shared_ptr<const CommandGraph>> sources;
 
     Command& operator[](CommandIndex index) { return commands[index]; }
     const Command& operator[](CommandIndex index) const { return commands[index]; }

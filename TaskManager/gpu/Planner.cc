@@ -2,6 +2,7 @@
 
 #include "gpu/Fusion.h"
 #include "gpu/Packing.h"
+#include "gpu/Unfolding.h"
 
 #include <algorithm>
 
@@ -52,6 +53,8 @@ void Planner::plan(TaskList& list, std::uint32_t table_arena, const PinnedRanges
     }
     graph.sort();
     if (list.has_replays) {
+        // A trace gives each replay the times of its own command.
+        if (fuses_ && !list.is_traced) unfold_replays(graph);
         for (Command& command : graph.commands) {
             if (auto* const replay = std::get_if<command::Replay>(&command.work)) plan_replay(*replay, graph.table);
         }

@@ -17,4 +17,5 @@ library_sources += files(
   'QueueChoice.cc',
   'SharedCard.cc',
   'Slot.cc',
+  'Unfolding.cc',
 )

@@ -224,6 +224,36 @@ TEST_CASE_METHOD(Workshop, "a recording has run nothing, and its kernels replay 
     }
 }
 
+TEST_CASE_METHOD(Workshop, "small replays of different recordings share their launches", "[device][portable]") {
+    start(GENERATE(Bench::scripted, Bench::real, Bench::real_in_place));
+    constexpr std::size_t recordings = 20;
+    const Buffer<Word> all = manager->allocate<Word>(recordings * 256);
+    std::vector<Recording> steps;
+    for (std::size_t i = 0; i < recordings; ++i) {
+        const Buffer<Word> x = all.slice(256 * i, 128);
+        const Buffer<Word> y = all.slice(256 * i + 128, 128);
+        steps.push_back(manager->record([&] {
+            for (const Buffer<Word>& half : {x.slice(0, 64), x.slice(64, 64)})
+                task(Increment, gpu(0), inout(half)).spawn();
+            task(Add, gpu(0), in(x), inout(y)).spawn();
+        }));
+    }
+    const auto launches_for_two_rounds = [&] {
+        const std::uint64_t before = manager->stats().launches;
+        Gate gate;
+        manager->create_task([&](std::span<const Word>) { gate.pass(); }, in(all)).spawn();
+        for (std::size_t i = 0; i < 2 * recordings; ++i) steps[i % recordings].spawn();
+        static_cast<void>(manager->stats());
+        gate.open();
+        manager->wait_all();
+        return manager->stats().launches - before;
+    };
+    launches_for_two_rounds();
+    CHECK(launches_for_two_rounds() <= 4);
+    const Words words = contents(all);
+    for (std::size_t i = 0; i < words.size(); i += 64) CHECK(words[i] == (i % 256 < 128 ? 4 : 1 + 2 + 3 + 4));
+}
+
 TEST_CASE_METHOD(Workshop, "a replay keeps the recorded values, and each task's params", "[device][portable]") {
     start(GENERATE(Bench::real, Bench::real_in_place));
     register_kernel(*manager, 10, "kernel void add(global const long* params, global uint* x) { *x += params[1]; }",

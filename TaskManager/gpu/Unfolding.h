@@ -1,0 +1,11 @@
+#pragma once
+
+#include "gpu/CommandGraph.h"
+
+namespace ceria::detail {
+
+/// Puts the launches of small replays into the list itself, where several are independent, so that the later passes
+/// can fuse and merge them with each other. A `Join` takes the place of each. The graph is sorted, before and after.
+void unfold_replays(CommandGraph& graph);
+
+} // namespace ceria::detail
