@@ -255,7 +255,7 @@ private:
     Replay replay(Reach& reach, const Recorded& recorded, Id id) {
         last_id_ += recorded.last - recorded.first;
         reach.handles.push_back(id);
-        return {recorded.first};
+        return {recorded.first, std::nullopt, {}};
     }
 
     /// The task that sets the counter of the next loop.
@@ -272,7 +272,8 @@ private:
         const Recorded recorded = *std::exchange(reach.next_loop, std::nullopt);
         Replay step = replay(reach, recorded, id);
         step.loop = Loop{dice_.one_in(20) ? word_of(dice_.one_of(reach.readable)) : recorded.flag,
-                         dice_.one_of<std::uint64_t>({0, 1, 2, 3, 6, 6, 6})};
+                         dice_.one_of<std::uint64_t>({0, 1, 2, 3, 6, 6, 6}),
+                         {}};
         return step;
     }
 

@@ -379,9 +379,9 @@ private:
         for (Fault& first : permitted) first = wait.ends && first.kind == cancelled ? Fault{} : first;
         expect("the wait", record().thrown, permitted);
         std::erase_if(failures, [this](Id id) { return !world_.endings[id].error; });
-        std::vector<Id> named;
-        for (const Id id : failures)
-            named.push_back(world_.members.contains(id) ? 0 : world_.endings[id].task->name(id));
+        // As `id_of_failed` has them. The only replay that can fail as a whole is a loop.
+        std::vector<Id> named = failures;
+        for (Id& id : named) id = world_.members.contains(id) ? 0 : world_.endings[id].task->name(id);
         require(wait.ends || record().failures == named,
                 fmt::format("failures() lists [{}] and not [{}]", fmt::join(record().failures, " "),
                             fmt::join(named, " ")));

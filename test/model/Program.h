@@ -182,13 +182,13 @@ struct RecordTasks {
 struct Loop {
     Region flag;
     std::uint64_t most = 0;
-    Task whole = {}; ///< All its rounds as one task, which `completed` makes.
+    Task whole; ///< All its rounds as one task, which `completed` makes.
 };
 /// Spawns a recording. Its id stands for the replay's handle, and the next ids are kept for its members.
 struct Replay {
     Id recording = 0;
-    std::optional<Loop> loop = {}; ///< With one, the members stand for its last round.
-    Body members = {};             ///< Copies of the recorded tasks, which `completed` makes.
+    std::optional<Loop> loop; ///< With one, the members stand for its last round.
+    Body members;             ///< Copies of the recorded tasks, which `completed` makes.
 };
 
 using Action = std::variant<Task, Access, CloseViews, Prefetch, WriteThrough, Renew, Wait, WaitGroup, Cancel,
