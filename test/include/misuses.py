@@ -122,6 +122,8 @@ MISUSES = {
     "A reduction's identity": passing("reduce(items, std::plus<>(), text)"),
     "A tile is cut from a contiguous":
         tiling("pointer") + tiling("list") + tiling("item") + tiling("tile(items, 2, 0, 0, 1, 1)"),
+    "A box is cut from a contiguous":
+        passing(*(f"in(box({name}, {{1, 1, 1}}, {{0, 0, 0}}, {{1, 1, 1}}))" for name in ("pointer", "list", "item"))),
     "A param is an integer":
         [f"task.set_param(0, {value}).spawn();" for value in ("1.5", "item", "pointer", "items", "text")],
     "An ND-range has one to three": ["task.NDrange({1, 2, 3, 4}).spawn();"],
@@ -162,6 +164,7 @@ MISUSES_WITH_MPI = {
         passing("in(spread)", to=["manager"]),
     "A tile or a Buffer cannot be adopted": adopting("spread"),
     "A reduction's operator": passing("reduce(spread, std::minus<>(), Item())", to=["cluster"]),
+    "Ranks exchange rectangles only": passing("in(box(spread, {1, 1, 1}, {0, 0, 0}, {1, 1, 1}))", to=["cluster"]),
     "A tile is cut from a Buffer, not": passing("in(tile(matrix.tile(0, 0), 2, 0, 0, 1, 1))", to=["cluster"]),
     "A Buffer holds trivially copyable":
         passing("in(cluster.allocate<Text>(4))", "in(cluster.allocate_matrix<Text>({}, {}).tile(0, 0))",

@@ -206,6 +206,8 @@ private:
             made.is_gate = made.is_cancelled = made.is_forgotten = false;
             if (is_plain && !dice_.one_in(is_long_enough_for_host ? 200 : 12)) make_plain(made, where, usual_group);
             if (is_for_loop && !dice_.one_in(15)) make_fit_for_loop(made, id, usual_group);
+            // Only the first thread waits for the tasks that have no group.
+            if (made.group == 0 && reach.thread != 0) made.group = usual_group;
             if (!may_be_refused(made)) step.tasks.push_back({last_id_, std::move(made)});
         };
         reach.is_recording = true;
