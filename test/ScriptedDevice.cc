@@ -118,11 +118,25 @@ void copy_loan(std::byte* place, std::byte* loan, const Operand& range, bool is_
     }
 }
 
+/// For elements of one word.
+void run_box_copy(const ScriptedCall& call) {
+    const std::size_t cols = call.value(3);
+    const std::size_t rows = call.value(4);
+    for (std::size_t i = 0; i < call.value(2); ++i) {
+        const auto at = [&](std::size_t range, std::size_t ld) -> std::uint32_t& {
+            return call.words(
+                range)[i / cols / rows * call.value(ld + 1) + i / cols % rows * call.value(ld) + i % cols];
+        };
+        at(1, 7) = at(0, 5);
+    }
+}
+
 std::vector<ScriptedKernel> own_kernels() {
     return {fold_kernel("fold_sum_uint", std::plus()),
             fold_kernel("fold_min_uint", std::ranges::min),
             fold_kernel("fold_max_uint", std::ranges::max),
-            {"pack", "ppvvvvvvvv", run_pack}};
+            {"pack", "ppvvvvvvvv", run_pack},
+            {"copy_box", "ppvvvvvvv", run_box_copy}};
 }
 
 /// It can also be either side of a shared card.

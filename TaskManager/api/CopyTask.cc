@@ -11,6 +11,8 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <string>
+#include <utility>
 
 namespace ceria::detail {
 
@@ -44,15 +46,55 @@ Argument in_words(Argument range) {
     return range;
 }
 
+KernelSource own_source(const std::string& text, Api api) {
+    return read_kernel_text(text, fmt::format("-x {}", facts_of(api).language), {});
+}
+
+/// Whether they are boxes of Buffers that one kernel can go between where they lie, so that neither is packed.
+bool are_like_boxes(const Argument& from, const Argument& to) {
+    const auto is_box_of_buffer = [](const Argument& end) { return end.buffer != nullptr && end.grid.plane_ld != 0; };
+    const auto region_of = [](const Argument& end) {
+        return Region::of_grid(address_of(end.data), end.grid, end.type->size);
+    };
+    return is_box_of_buffer(from) && is_box_of_buffer(to) && from.count == to.count && from.count != 0 &&
+           from.count <= UINT32_MAX / from.type->size && from.grid.cols == to.grid.cols &&
+           from.grid.rows == to.grid.rows && !region_of(from).meets(region_of(to));
+}
+
+template <class Word>
+void copy_box(Box<const Word> from, Box<Word> to, std::uint32_t count, std::uint32_t /*cols*/, std::uint32_t /*rows*/,
+              std::uint64_t /*from_ld*/, std::uint64_t /*from_plane_ld*/, std::uint64_t /*to_ld*/,
+              std::uint64_t /*to_plane_ld*/) {
+    copy_words(from, to, count, 1);
+}
+
+template <class Word>
+Task& create_between_boxes(Runtime& runtime, Argument from, Argument to, const char* word, Job job) {
+    job.command = Registry::first_own_command + std::int64_t{16 * sizeof(Word)};
+    runtime.registry().add_copier(
+        job.command.value, "copy_box", [] { return cpu_function(copy_box<Word>); },
+        [&](Api api) { return own_source(box_copy_source(word, api), api); });
+    from.grid.keeps_pitch = to.grid.keeps_pitch = true;
+    const std::array sizes{static_cast<std::uint32_t>(from.count), static_cast<std::uint32_t>(from.grid.cols),
+                           static_cast<std::uint32_t>(from.grid.rows)};
+    Task& task =
+        runtime.create(job, std::array{from, to, to_argument(sizes[0]), to_argument(sizes[1]), to_argument(sizes[2]),
+                                       to_argument(from.grid.ld), to_argument(from.grid.plane_ld),
+                                       to_argument(to.grid.ld), to_argument(to.grid.plane_ld)});
+    task.global = {round_up(from.count, copy_group)};
+    task.has_range = true;
+    return task;
+}
+
 template <class Word>
 Task& create_in_words(Runtime& runtime, const Argument& from, const Argument& to, const Argument& elements,
                       const char* word, Job job) {
+    if (elements.mode == Mode::value && are_like_boxes(from, to))
+        return create_between_boxes<Word>(runtime, in_words<Word>(from), in_words<Word>(to), word, std::move(job));
     job.command = Registry::first_own_command + std::int64_t{sizeof(Word)};
     runtime.registry().add_copier(
-        job.command.value, [] { return cpu_function(copy_words<Word>); },
-        [&](Api api) {
-            return read_kernel_text(copy_source(word, api), fmt::format("-x {}", facts_of(api).language), {});
-        });
+        job.command.value, "copy", [] { return cpu_function(copy_words<Word>); },
+        [&](Api api) { return own_source(copy_source(word, api), api); });
     Argument source = in_words<Word>(from);
     const std::uint64_t count = source.count;
     const std::uint64_t words_each = from.type->size / sizeof(Word);

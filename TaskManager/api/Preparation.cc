@@ -36,11 +36,8 @@ namespace {
     Particulars& particulars = extras.particulars.emplace_back();
     access.particulars = &particulars;
     const Grid& grid = particulars.grid = argument.grid;
-    const std::size_t size = argument.type->size;
-    particulars.region =
-        grid.ld == 0 ? Region{access.begin(), access.bytes}
-                     : Region::of_planes(Region::of_rows(access.begin(), grid.cols * size, grid.rows, grid.ld * size),
-                                         grid.planes, grid.plane_ld * size);
+    particulars.region = grid.ld == 0 ? Region{access.begin(), access.bytes}
+                                      : Region::of_grid(access.begin(), grid, argument.type->size);
     access.kind = particulars.region.has_gaps() ? Access::Kind::gapped : Access::Kind::particular;
     particulars.buffer = argument.buffer;
     if (argument.reducer == nullptr) return;

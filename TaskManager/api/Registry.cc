@@ -139,14 +139,14 @@ const KernelEntry& Registry::visitor(std::string_view backend,
     return *visitor;
 }
 
-void Registry::add_copier(std::int64_t id, const std::function<Function()>& make_function,
+void Registry::add_copier(std::int64_t id, const char* name, const std::function<Function()>& make_function,
                           const std::function<KernelSource(Api)>& make_source) {
     const std::lock_guard lock(mutex_);
     Command& command = entry(id);
     if (command.function == nullptr) command.function = &functions_.emplace_back(make_function());
     for (const Api api : all_apis) {
         if (!is_used_[api] || (command.kernel != nullptr && command.kernel.load()->for_api(api) != nullptr)) continue;
-        KernelEntry& kernel = add_entry(make_source(api), "copy");
+        KernelEntry& kernel = add_entry(make_source(api), name);
         kernel.is_copy = true;
         publish(command, kernel);
     }

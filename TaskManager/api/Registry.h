@@ -41,7 +41,7 @@ public:
     const KernelEntry& visitor(std::string_view backend, const std::function<std::unique_ptr<NativeFunction>()>& make);
 
     /// Gives such a command what it lacks: its CPU function, and a kernel for each back end that the program has used.
-    void add_copier(std::int64_t id, const std::function<Function()>& make_function,
+    void add_copier(std::int64_t id, const char* name, const std::function<Function()>& make_function,
                     const std::function<KernelSource(Api)>& make_source);
 
     /// Destroys the program's functions, and with them the Buffers that they hold. None may be called again.

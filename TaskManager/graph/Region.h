@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ceria/detail/Range.h>
+
 #include <cstddef>
 #include <cstdint>
 
@@ -23,6 +25,11 @@ struct Region {
     }
 
     static Region of_planes(const Region& first, std::size_t planes, std::size_t plane_pitch);
+    /// Of a tile or a box whose elements have that size.
+    static Region of_grid(std::uintptr_t begin, const Grid& grid, std::size_t size) {
+        return of_planes(of_rows(begin, grid.cols * size, grid.rows, grid.ld * size), grid.planes,
+                         grid.plane_ld * size);
+    }
 
     [[nodiscard]] bool has_gaps() const { return rows > 1; }
     [[nodiscard]] bool has_planes() const { return planes > 1; }

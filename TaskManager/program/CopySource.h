@@ -29,4 +29,16 @@ KERNEL void copy(GLOBAL const {1}* from, GLOBAL {1}* to, ulong count, ulong word
                        facts_of(api).preamble, word);
 }
 
+/// The same for `copy_box`, which goes between two pitched boxes of one shape. Its distances count words.
+inline std::string box_copy_source(std::string_view word, Api api) {
+    return fmt::format(R"({0}
+KERNEL void copy_box(GLOBAL const {1}* from, GLOBAL {1}* to, uint count, uint cols, uint rows,
+                     ulong from_ld, ulong from_plane_ld, ulong to_ld, ulong to_plane_ld) {{
+    if (ITEM >= count) return;
+    const uint line = (uint)ITEM / cols, x = (uint)ITEM - line * cols, z = line / rows, y = line - z * rows;
+    to[z * to_plane_ld + y * to_ld + x] = from[z * from_plane_ld + y * from_ld + x];
+}})",
+                       facts_of(api).preamble, word);
+}
+
 } // namespace ceria::detail

@@ -70,6 +70,9 @@ TEST_CASE("the library's folds and copies and the tests' own OpenCL C build as C
         const Signature kernel = kernels_of(copy_source(word, Api::cuda)).at("copy");
         CHECK(kernel.part.exists());
         CHECK(kernel.parameters.at(1).data_alignment == kernel.parameters.at(1).type.size);
+        const Signature for_boxes = kernels_of(box_copy_source(word, Api::cuda)).at("copy_box");
+        CHECK(for_boxes.part.exists());
+        CHECK(for_boxes.parameters.at(1).data_alignment == for_boxes.parameters.at(1).type.size);
     }
     const std::string text = as_cuda("uint f(global uint* x) { return min(*x, 1u); }\n"
                                      "kernel void k(global uint* x) { x[get_global_id(0)] = f(x); }");

@@ -277,6 +277,31 @@ TEST_CASE_METHOD(Workshop, "a box that leaves its array is refused with its plac
                 "argument 1 is a box of 1 unsigned int, but the CPU function takes `Tile<unsigned int>`");
 }
 
+TEST_CASE("a copy between like boxes of Buffers is one launch, whatever their elements and arrays",
+          "[device][portable]") {
+    using Element = std::array<std::uint16_t, 3>;
+    Workshop shop;
+    Config config = plain_config();
+    config.check = GENERATE(false, true);
+    TaskManager& manager = shop.start(GENERATE(Bench::real, Bench::real_in_place), config);
+    std::vector<Element> cells(nx * ny * nz);
+    for (std::uint16_t i = 0; Element & cell : cells) cell = {i++, i++, i++};
+    const Buffer<Element> from = manager.adopt(std::vector(cells));
+    const Buffer<Element> to = manager.allocate<Element>(3 * 4 * 5);
+    const Where where = GENERATE(GPU_ANY, CPU_ANY);
+    manager.create_copy(box(from, {nx, ny, nz}, {3, 1, 2}, {2, 3, 2}), box(to, {3, 4, 5}, {1, 0, 1}, {2, 3, 2}))
+        .set_cpu(where)
+        .spawn()
+        .wait();
+    CHECK(manager.stats().launches == (where == GPU_ANY ? 1 : 0));
+    std::vector<Element> expected(to.size());
+    for (std::size_t i = 0; i < 12; ++i) {
+        const Triple at{i % 2, i / 2 % 3, i / 6};
+        expected[((at[2] + 1) * 4 + at[1]) * 3 + at[0] + 1] = cells[((at[2] + 2) * ny + at[1] + 1) * nx + at[0] + 3];
+    }
+    CHECK(std::ranges::equal(to.read(), expected));
+}
+
 TEST_CASE_METHOD(Workshop, "a box can be reduced to and copied", "[device][portable]") {
     start(GENERATE(Bench::real, Bench::real_in_place));
     const Buffer<Word> sums = manager->allocate<Word>(27);
