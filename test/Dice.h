@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -7,6 +8,7 @@
 #include <iterator>
 #include <random>
 #include <string>
+#include <vector>
 
 namespace ceria::test {
 
@@ -16,7 +18,10 @@ public:
     explicit Dice(std::uint64_t seed) : engine_(seed) {}
 
     std::size_t below(std::size_t bound) { return engine_() % bound; }
-    bool one_in(std::size_t count) { return below(count) == 0; }
+    /// Never, for a count of 0.
+    bool one_in(std::size_t count) { return count != 0 && below(count) == 0; }
+    /// Odds for a feature: 0 half of the time, and otherwise up to three times as rare as given.
+    std::size_t odds(std::size_t least) { return one_in(2) ? 0 : least * (1 + below(3)); }
     std::uint32_t word() { return static_cast<std::uint32_t>(engine_()); }
 
     template <class Range>
@@ -26,6 +31,11 @@ public:
     template <class T>
     T pick(std::initializer_list<T> choices) {
         return among(choices);
+    }
+    /// Mostly one of the last three.
+    template <class T>
+    T late(const std::vector<T>& items) {
+        return items[items.size() - 1 - below(std::min<std::size_t>(items.size(), one_in(4) ? 100 : 3))];
     }
 
 private:

@@ -2,10 +2,10 @@
 
 #include "gpu/Device.h"
 #include "gpu/Fingerprints.h"
+#include "gpu/ListCauses.h"
+#include "gpu/Owners.h"
 #include "gpu/TaskList.h"
 #include "trace/Batch.h"
-#include "trace/ListCauses.h"
-#include "trace/Owners.h"
 #include "trace/Stream.h"
 
 #include <array>

@@ -75,7 +75,8 @@ public:
     void pack() {
         const std::span<Transfer> all = copy_.transfers;
         if (std::ranges::none_of(all, &Transfer::is_repeat)) return pack_in_any_order(all);
-        const std::span<Transfer> repeats = std::ranges::stable_partition(all, std::not_fn(&Transfer::is_repeat));
+        const std::span repeats(std::stable_partition(all.begin(), all.end(), std::not_fn(&Transfer::is_repeat)),
+                                all.end());
         pack_in_any_order(all.first(all.size() - repeats.size()));
         if (!may_share_host_bytes({repeats.begin(), repeats.end()})) return pack_in_any_order(repeats);
         for (Transfer& repeat : repeats) pack_in_any_order({&repeat, 1});

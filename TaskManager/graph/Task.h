@@ -232,7 +232,7 @@ struct alignas(cache_line) Task {
     }
     /// Null unless it is a bundle that runs round after round.
     [[nodiscard]] role::Replay::Loop* loop() const {
-        role::Replay* const replay = as<role::Replay>();
+        auto* const replay = as<role::Replay>();
         return replay != nullptr && replay->loop ? &*replay->loop : nullptr;
     }
     [[nodiscard]] bool is_bundle_of_kernels() const { return bundle() != nullptr && kernel != nullptr; }

@@ -4,8 +4,6 @@ library_sources += files(
   'EventWriter.cc',
   'Journal.cc',
   'Json.cc',
-  'ListCauses.cc',
-  'Owners.cc',
   'TraceFile.cc',
   'Tracer.cc',
 )

@@ -31,6 +31,23 @@ Addresses bytes_of(const Region& region) {
     return bytes;
 }
 
+using Covered = std::vector<std::pair<Region, Segment*>>;
+
+/// How many of the regions are not made of exactly their segments.
+std::size_t count_misfits(const Covered& covered) {
+    return std::ranges::count_if(covered, [](const auto& one) {
+        Addresses visited;
+        for_each_segment(*one.second, one.first, [&](const Segment& segment) { add_bytes(visited, segment.region()); });
+        return visited != bytes_of(one.first);
+    });
+}
+
+Addresses bytes_in(SegmentMap& map) {
+    Addresses all;
+    map.for_each([&](const Segment& segment) { add_bytes(all, segment.region()); });
+    return all;
+}
+
 using Triple = std::array<std::size_t, 3>;
 
 Region box_in(const Lattice& lattice, const Triple& corner, const Triple& size) {
@@ -87,18 +104,13 @@ TEST_CASE_METHOD(Shapes, "every region covered so far is still made of exactly i
     for (int round = 0; round < 200; ++round) {
         SegmentMap map(pool, directory);
         if (round % 2 == 0) map.cover({900, 600});
-        std::vector<std::pair<Region, Segment*>> covered;
+        Covered covered;
         for (int i = 0; i < 8; ++i) {
             const auto [region, column] = next();
             covered.emplace_back(region, &map.cover(region, 0, column));
         }
-        for (const auto& [region, first] : covered) {
-            Addresses visited;
-            for_each_segment(*first, region, [&](const Segment& segment) { add_bytes(visited, segment.region()); });
-            wrong += visited != bytes_of(region) ? 1 : 0;
-        }
-        Addresses all;
-        map.for_each([&](const Segment& segment) { add_bytes(all, segment.region()); });
+        wrong += count_misfits(covered);
+        const Addresses all = bytes_in(map);
         wrong += std::adjacent_find(all.begin(), all.end()) != all.end() ? 1 : 0;
         map.clear();
     }
@@ -113,7 +125,7 @@ TEST_CASE_METHOD(Shapes, "the same where boxes of two arrays' shapes are mixed i
         SegmentMap map(pool, directory);
         const Region whole{990, 400};
         map.cover(whole);
-        std::vector<std::pair<Region, Segment*>> covered;
+        Covered covered;
         for (int i = 0; i < 8; ++i) {
             if (below(4) == 0) {
                 const auto [region, column] = next();
@@ -122,13 +134,8 @@ TEST_CASE_METHOD(Shapes, "the same where boxes of two arrays' shapes are mixed i
                 covered.emplace_back(box, &map.cover_box(box, lattice));
             }
         }
-        for (const auto& [region, first] : covered) {
-            Addresses visited;
-            for_each_segment(*first, region, [&](const Segment& segment) { add_bytes(visited, segment.region()); });
-            wrong += visited != bytes_of(region) ? 1 : 0;
-        }
-        Addresses all;
-        map.for_each([&](const Segment& segment) { add_bytes(all, segment.region()); });
+        wrong += count_misfits(covered);
+        const Addresses all = bytes_in(map);
         wrong += all != bytes_of(whole) ? 1 : 0;
         map.clear();
     }

@@ -35,7 +35,7 @@ Region Cutter::part_of(const Region& whole) {
 Region Cutter::tile_in(const Region& whole) {
     const bool is_odd = dice_.one_in(odd_tiles_);
     const std::size_t origin = is_odd && dice_.one_in(2) ? dice_.below(std::min(whole.cols, ld_)) : 0;
-    const std::size_t wanted = is_odd ? dice_.one_of({ld_, 2 * ld_, ld_ / 2, 1 + dice_.below(2 * ld_)}) : ld_;
+    const std::size_t wanted = is_odd ? dice_.pick({ld_, 2 * ld_, ld_ / 2, 1 + dice_.below(2 * ld_)}) : ld_;
     const std::size_t ld = std::min(wanted, whole.cols - origin);
     const std::size_t height = (whole.cols - origin) / ld;
     const auto [row, rows] = cut(height, cell_ / (ld_ / 4));
@@ -91,7 +91,7 @@ Region Cutter::as_large_as(const Region& region, const std::vector<Region>& whol
     const std::size_t size = region.size();
     const bool may_be_near = dice_.one_in(3);
     for (int tries = 0; tries < 8; ++tries) {
-        const Region whole = dice_.one_of(wholes);
+        const Region whole = dice_.among(wholes);
         const Region other = may_be_near ? near(region, wholes) : part_of(whole);
         if (other.size() == size) return other;
         if (whole.ld == 0 && whole.cols >= size && dice_.one_in(3))
@@ -104,7 +104,7 @@ Region Cutter::as_large_as(const Region& region, const std::vector<Region>& whol
 std::optional<Region> Cutter::shifted(Region region) {
     const auto move = [&](std::size_t& start, std::size_t& length, std::size_t step) {
         const std::size_t old = start;
-        start = dice_.one_of({start - std::min(start, step), start, start + step});
+        start = dice_.pick({start - std::min(start, step), start, start + step});
         if (start <= old && dice_.one_in(3)) length += 2 * step;
         return start - old;
     };

@@ -14,7 +14,7 @@ namespace ceria::model {
 class Cutter {
 public:
     /// With `is_long`, ranges are long enough to be copied in pieces, and from pinned memory.
-    Cutter(Dice& dice, bool is_long) : dice_(dice), is_long_(is_long) {}
+    Cutter(test::Dice& dice, bool is_long) : dice_(dice), is_long_(is_long) {}
 
     /// The words in a cell of the grid that many regions keep to.
     [[nodiscard]] std::size_t cell() const { return cell_; }
@@ -38,17 +38,17 @@ private:
     std::pair<std::size_t, std::size_t> stretch(std::size_t length, std::size_t longest);
     std::optional<Region> shifted(Region region);
 
-    Dice& dice_;
+    test::Dice& dice_;
     bool is_long_;
-    std::size_t cell_ = is_long_ ? 32768 : dice_.one_of({4, 16, 32});
-    std::size_t ld_ = is_long_ ? 1024 : dice_.one_of({8, 16});
+    std::size_t cell_ = is_long_ ? 32768 : dice_.pick({4, 16, 32});
+    std::size_t ld_ = is_long_ ? 1024 : dice_.pick({8, 16});
 
     // Each is the odds against one choice.
-    std::size_t ragged_ = dice_.one_of({1, 2, 2, 10});
+    std::size_t ragged_ = dice_.pick({1, 2, 2, 10});
     std::size_t tiles_ = dice_.odds(1);
     std::size_t odd_tiles_ = dice_.odds(2);
     std::size_t boxes_ = dice_.odds(1);
-    std::size_t pitched_ = dice_.one_of({0, 1, 2, 3});
+    std::size_t pitched_ = dice_.pick({0, 1, 2, 3});
 };
 
 } // namespace ceria::model

@@ -20,17 +20,15 @@ constexpr std::size_t deepest_family = 40;
 constexpr Id steps_with_families = 300;
 
 Setup setup_of(std::uint64_t batch, Driver driver) {
-    Dice dice(~batch);
+    test::Dice dice(~batch);
     Setup setup{.driver = driver};
-    setup.cpu_workers = dice.one_of({1, 2, 2, 3});
-    setup.devices = dice.one_of({1, 2});
+    setup.cpu_workers = dice.pick({1, 2, 2, 3});
+    setup.devices = dice.pick({1, 2});
     // Any eight batches in a row have every choice of the three switches.
     setup.pipeline = (batch & 1U) == 0;
     setup.fuse = (batch & 2U) == 0;
     setup.devices_in_place = (batch & 4U) == 0 ? 0 : 1 + unsigned(dice.below(setup.devices));
-    setup.device_memory = batch % 3 == 0   ? dice.one_of({1024, 2048, 4096})
-                          : batch % 3 == 1 ? 0
-                                           : budget_for_long_ranges;
+    setup.device_memory = batch % 3 == 0 ? dice.pick({1024, 2048, 4096}) : batch % 3 == 1 ? 0 : budget_for_long_ranges;
     setup.check = driver != Driver::core && batch % 5 == 2;
     setup.is_prompt = dice.one_in(4);
     setup.script_seed = unsigned(1 + dice.below(1000));
@@ -71,7 +69,7 @@ public:
           is_long_(seed % 50 == 49 && (setup.device_memory == 0 || setup.device_memory == budget_for_long_ranges)) {}
 
     Program program() && {
-        program_.max_in_flight = dice_.one_of({1, 3, 8, 1000});
+        program_.max_in_flight = dice_.pick({1, 3, 8, 1000});
         if (is_wide_) keep_tasks_apart();
         if (has_families_) keep_children_plain();
         if (is_for_core()) {
@@ -107,8 +105,8 @@ private:
 
     /// Most children then stay with the workers, until one of the rare others has Core take its relatives over.
     void keep_children_plain() {
-        hosts_ = dice_.one_of({1, 1, 1, 2});
-        parents_ = dice_.one_of({1, 2, 4});
+        hosts_ = dice_.pick({1, 1, 1, 2});
+        parents_ = dice_.pick({1, 2, 4});
         has_buffers_ = has_buffers_ && dice_.one_in(3);
         has_priorities_ = false;
         for (std::size_t* odds : {&posts_, &throws_, &timeouts_, &edges_, &reductions_, &cancels_, &accesses_})
@@ -175,14 +173,14 @@ private:
         if (dice_.one_in(4 * tags_)) return ReleaseTag{tag(reach)};
         if (has_buffers_ && dice_.one_in(prefetches_)) return Prefetch{cutter_.row_of(output(reach)), place()};
         if (has_buffers_ && dice_.one_in(write_throughs_)) {
-            WriteThrough step{dice_.one_in(2) ? dice_.one_of(reach.writable) : cutter_.row_of(output(reach)), {}};
+            WriteThrough step{dice_.one_in(2) ? dice_.among(reach.writable) : cutter_.row_of(output(reach)), {}};
             for (std::size_t places = dice_.below(3); places != 0; --places) step.places.push_back(place());
             return step;
         }
         if (has_buffers_ && dice_.one_in(renewals_)) {
-            const std::size_t store = dice_.one_of(reach.writable).store;
-            return Renew{store, has_array(program_.stores[store].home) ? dice_.one_of({Home::lent, Home::borrowed})
-                                                                       : dice_.one_of({Home::allocated, Home::moved})};
+            const std::size_t store = dice_.among(reach.writable).store;
+            return Renew{store, has_array(program_.stores[store].home) ? dice_.pick({Home::lent, Home::borrowed})
+                                                                       : dice_.pick({Home::allocated, Home::moved})};
         }
         return task(reach, id);
     }
@@ -235,11 +233,11 @@ private:
 
     /// One counts a word down. That is the flag, unless a second task overwrites another word with a multiple of it.
     std::vector<Task> counting_tasks(Reach& reach, Recorded& recorded) {
-        const Region counter = word_of(dice_.one_of(reach.writable));
+        const Region counter = word_of(dice_.among(reach.writable));
         recorded.counter = recorded.flag = counter;
         std::vector tasks{task_on_word(reach, {counter, Mode::add}, salt_to_count_down)};
         if (dice_.one_in(2)) {
-            recorded.flag = word_of(dice_.one_of(reach.writable));
+            recorded.flag = word_of(dice_.among(reach.writable));
             tasks.push_back(task_on_word(reach, {recorded.flag, Mode::fill}, 0));
             tasks.back().input = counter;
         }
@@ -273,8 +271,8 @@ private:
     Replay loop(Reach& reach, Id id) {
         const Recorded recorded = *std::exchange(reach.next_loop, std::nullopt);
         Replay step = replay(reach, recorded, id);
-        step.loop = Loop{dice_.one_in(20) ? word_of(dice_.one_of(reach.readable)) : recorded.flag,
-                         dice_.one_of<std::uint64_t>({0, 1, 2, 3, 6, 6, 6}),
+        step.loop = Loop{dice_.one_in(20) ? word_of(dice_.among(reach.readable)) : recorded.flag,
+                         dice_.pick<std::uint64_t>({0, 1, 2, 3, 6, 6, 6}),
                          {}};
         return step;
     }
@@ -299,7 +297,7 @@ private:
 
     Access access(Reach& reach) {
         const bool writes = dice_.one_in(2);
-        const Region region = dice_.one_in(8) ? dice_.one_of(reach.writable) : writes ? output(reach) : input(reach);
+        const Region region = dice_.one_in(8) ? dice_.among(reach.writable) : writes ? output(reach) : input(reach);
         return {cutter_.row_of(region), writes, keeps_views_ && dice_.one_in(2), dice_.one_in(3)};
     }
 
@@ -311,7 +309,7 @@ private:
         if (is_root && dice_.one_in(tags_)) task.tag = tag(reach);
         if (is_root && dice_.one_in(2 * tags_)) task.awaited_tag = tag(reach);
         if (has_priorities_) task.priority = int(dice_.below(5)) - 2;
-        if (dice_.one_in(posts_)) task.post = dice_.one_of({Post::looks, Post::edits, Post::takes_error});
+        if (dice_.one_in(posts_)) task.post = dice_.pick({Post::looks, Post::edits, Post::takes_error});
         // What a post spawns has no id, so it must not be cancelled with its group.
         if (is_root && cancels_ == 0 && dice_.one_in(2 * posts_)) task.post = Post::spawns;
         task.has_timeout = dice_.one_in(timeouts_);
@@ -354,22 +352,22 @@ private:
         } else if (!is_on_host && has_natives && dice_.one_in(natives_)) {
             task.code = Code::native;
         } else if (task.throws) {
-            task.code = dice_.one_of({Code::function, Code::blocks});
+            task.code = dice_.pick({Code::function, Code::blocks});
         } else if (is_on_host) {
-            task.code = dice_.one_of({Code::kernel_or_function, Code::kernel_or_blocks});
+            task.code = dice_.pick({Code::kernel_or_function, Code::kernel_or_blocks});
         } else {
             task.code = dice_.one_in(4) ? any_kernel() : usual_kernel_;
         }
 
         if (has_families_ && is_on_host && !dice_.one_in(20)) {
             task.code = Code::function;
-            task.where = dice_.one_of({CPU_ANY, ANY});
+            task.where = dice_.pick({CPU_ANY, ANY});
         } else if (!is_on_host && task.code >= Code::kernel) {
             task.where = dice_.one_in(anywhere_) ? ANY : device();
         } else if (reach.depth == 0 && dice_.one_in(6)) {
             task.where = cpu(std::int32_t(dice_.below(program_.setup.cpu_workers)));
         } else {
-            task.where = dice_.one_of({CPU_ANY, CPU_ANY, CPU_ANY, ANY, IO_ANY});
+            task.where = dice_.pick({CPU_ANY, CPU_ANY, CPU_ANY, ANY, IO_ANY});
         }
     }
 
@@ -390,10 +388,10 @@ private:
     void plan_copy(Task& task, Reach& reach) {
         const Region target = output(reach);
         const auto size = Word(target.size());
-        const Word count = dice_.one_in(12)  ? dice_.one_of({size + 1, ~Word{0}})
-                           : dice_.one_in(4) ? dice_.one_of({Word{0}, size})
+        const Word count = dice_.one_in(12)  ? dice_.pick({size + 1, ~Word{0}})
+                           : dice_.one_in(4) ? dice_.pick({Word{0}, size})
                                              : Word(dice_.below(size + 1));
-        reach.next_copy = {target, word_of(dice_.one_of(reach.writable))};
+        reach.next_copy = {target, word_of(dice_.among(reach.writable))};
         work_on_word(task, {reach.next_copy->count, Mode::fill}, salt_to_fill_with(count));
     }
 
@@ -439,8 +437,7 @@ private:
         }
         if (task.code != Code::native && task.outputs.size() == 1 && dice_.one_in(scratches_))
             task.scratch = dice_.one_in(20) ? 0 : Word(1 + dice_.below(2 * cutter_.cell()));
-        if (const Region region = dice_.one_in(2 * overlaps_) ? first : dice_.one_of(reach.readable);
-            dice_.one_in(10)) {
+        if (const Region region = dice_.one_in(2 * overlaps_) ? first : dice_.among(reach.readable); dice_.one_in(10)) {
             task.salt = word_of(region);
             if (needs_change()) task.salt.reset();
         }
@@ -461,12 +458,12 @@ private:
     }
 
     Region input(Reach& reach) {
-        return !is_wide_ && dice_.one_in(2) ? output(reach) : cutter_.part_of(dice_.one_of(reach.readable));
+        return !is_wide_ && dice_.one_in(2) ? output(reach) : cutter_.part_of(dice_.among(reach.readable));
     }
 
     Region output(Reach& reach) {
         if (!reach.recent.empty() && dice_.one_in(repeats_)) return dice_.late(reach.recent);
-        return reach.recent.emplace_back(cutter_.part_of(dice_.one_of(reach.writable)));
+        return reach.recent.emplace_back(cutter_.part_of(dice_.among(reach.writable)));
     }
 
     static Region emptied(Region region) {
@@ -482,10 +479,10 @@ private:
     int tag(const Reach& reach) { return int(reach.thread * tags_in_a_thread + dice_.below(tags_in_a_thread)); }
     Where device() { return dice_.one_in(4) ? GPU_ANY : gpu(std::int32_t(dice_.below(program_.setup.devices))); }
     Where place() { return dice_.one_in(3) ? HOST : device(); }
-    Code any_kernel() { return dice_.one_of({Code::kernel, Code::kernel_or_function, Code::kernel_or_blocks}); }
-    Mode any_reduction() { return dice_.one_of({Mode::sum, Mode::sum, Mode::min, Mode::max, Mode::compose}); }
+    Code any_kernel() { return dice_.pick({Code::kernel, Code::kernel_or_function, Code::kernel_or_blocks}); }
+    Mode any_reduction() { return dice_.pick({Mode::sum, Mode::sum, Mode::min, Mode::max, Mode::compose}); }
 
-    Dice dice_;
+    test::Dice dice_;
     Program program_;
     Id last_id_ = 0;
 
@@ -500,18 +497,18 @@ private:
     Mode usual_reduction_ = any_reduction();
 
     // Each is the odds against one choice.
-    std::size_t hosts_ = dice_.one_of({1, 2, 3, 5, 12, 0});
-    std::size_t anywhere_ = dice_.one_of({1, 2, 5, 0});
-    std::size_t repeats_ = dice_.one_of({2, 3, 8});
+    std::size_t hosts_ = dice_.pick({1, 2, 3, 5, 12, 0});
+    std::size_t anywhere_ = dice_.pick({1, 2, 5, 0});
+    std::size_t repeats_ = dice_.pick({2, 3, 8});
     std::size_t overlaps_ = dice_.odds(2);
     std::size_t reductions_ = dice_.odds(1);
     std::size_t second_outputs_ = dice_.odds(2);
     std::size_t scratches_ = dice_.odds(2);
     std::size_t copies_ = dice_.odds(3);
     std::size_t counts_ = copies_ == 0 ? 0 : dice_.odds(3);
-    std::size_t commutes_ = dice_.one_of({0, 0, 0, 0, 1, 2, 4});
-    std::size_t recordings_ = dice_.one_in(3) ? dice_.one_of({3, 5, 10}) : 0;
-    std::size_t loops_ = dice_.one_of({0, 1, 1, 2});
+    std::size_t commutes_ = dice_.pick({0, 0, 0, 0, 1, 2, 4});
+    std::size_t recordings_ = dice_.one_in(3) ? dice_.pick({3, 5, 10}) : 0;
+    std::size_t loops_ = dice_.pick({0, 1, 1, 2});
     std::size_t natives_ = dice_.odds(2);
     std::size_t parents_ = dice_.odds(1);
     std::size_t throws_ = dice_.odds(12);

@@ -1,4 +1,4 @@
-#include "trace/ListCauses.h"
+#include "gpu/ListCauses.h"
 
 #include <boost/range/adaptor/reversed.hpp>
 

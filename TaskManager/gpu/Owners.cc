@@ -1,4 +1,4 @@
-#include "trace/Owners.h"
+#include "gpu/Owners.h"
 
 namespace ceria::detail::trace {
 

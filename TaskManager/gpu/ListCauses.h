@@ -1,7 +1,7 @@
 #pragma once
 
+#include "gpu/Owners.h"
 #include "trace/Batch.h"
-#include "trace/Owners.h"
 
 #include <cstdint>
 #include <map>
