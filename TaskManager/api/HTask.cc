@@ -107,7 +107,7 @@ HTask::HTask(const HTask& other) noexcept : task_(other.task_) {
     if (task_ != nullptr) task_->handles.fetch_add(1, std::memory_order_relaxed);
 }
 
-HTask::~HTask() {
+HTask::~HTask() { // NOLINT(bugprone-exception-escape): its allocations persist
     if (task_ == nullptr) return;
     if (task_->state.load(std::memory_order_relaxed) == Task::State::created) [[unlikely]]
         warn_if_forgotten(*task_);

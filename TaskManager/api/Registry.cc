@@ -107,10 +107,12 @@ KernelEntry& Registry::add_entry(std::unique_ptr<NativeFunction> function) {
 
 /// Adds it for every back end.
 const KernelEntry& Registry::add_own(std::string_view function, const std::function<std::string(Api)>& source_for) {
-    const KernelEntry* kernel = nullptr;
-    for (const Api api : all_apis) {
-        const std::string options = fmt::format("-x {}", facts_of(api).language);
-        KernelEntry& next = add_entry(read_kernel_text(source_for(api), options, {}), function);
+    const auto add_for = [&](Api api) -> KernelEntry& {
+        return add_entry(read_kernel_text(source_for(api), fmt::format("-x {}", facts_of(api).language), {}), function);
+    };
+    const KernelEntry* kernel = &add_for(all_apis.front());
+    for (const Api api : std::span(all_apis).subspan(1)) {
+        KernelEntry& next = add_for(api);
         next.other = std::exchange(kernel, &next);
     }
     return *kernel;

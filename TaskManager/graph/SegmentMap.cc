@@ -82,15 +82,15 @@ void SegmentMap::make_reads_whole() {
 
 Segment& SegmentMap::cover_among_rectangles(const Region& region, std::size_t column) {
     if (!std::exchange(has_seen_tiles_, true)) make_reads_whole();
-    Segment* first = nullptr;
+    const auto cover_plane = [&](const Region& plane) -> Segment& {
+        Segment* const whole = from(plane.begin);
+        return whole != nullptr && whole->region() == plane ? *whole : TileCutter(*this, plane, column).cover();
+    };
     // A box of lent memory takes some rectangles for each plane.
-    for (std::size_t index = region.planes; index-- > 0;) {
-        const Region plane = region.plane(index);
-        first = from(plane.begin);
-        if (first == nullptr || first->region() != plane) first = &TileCutter(*this, plane, column).cover();
-    }
-    first->map = this;
-    return *first;
+    for (std::size_t index = region.planes - 1; index != 0; --index) cover_plane(region.plane(index));
+    Segment& first = cover_plane(region.plane(0));
+    first.map = this;
+    return first;
 }
 
 Segment& SegmentMap::cover_box(const Region& box, const Lattice& lattice) {

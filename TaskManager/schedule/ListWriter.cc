@@ -255,14 +255,14 @@ inline bool ListWriter::find_copies(Task& task, const Listing& listing) {
 [[gnu::noinline]] void ListWriter::want_aliased(const Task& task, const Binding& binding, const Binding::Range& range) {
     const Access& access = task.accesses[range.carrier];
     const Region hull = hull_of_aliases(task, range.carrier);
-    const Binding::Range* first = nullptr;
+    const Binding::Range* first = &range;
     std::uint32_t alignment = 1;
     for (const Binding::Range& other : binding.ranges) {
         const Access& alias = task.accesses[other.carrier];
         if (!other.owns_copy || !alias.is_aliased() || alias.particulars->leader != access.particulars->leader)
             continue;
         alignment = std::max(alignment, other.alignment);
-        if (first == nullptr || alias.begin() < task.accesses[first->carrier].begin()) first = &other;
+        if (std::pair(alias.begin(), &other) < std::pair(task.accesses[first->carrier].begin(), first)) first = &other;
     }
     if (first != &range) return finder_.want_same(range.copy, first->copy);
     Demand demand = demand_of(task, access, alignment);

@@ -35,7 +35,7 @@ public:
         std::swap(task_, other.task_);
         return *this;
     }
-    ~HTask();
+    ~HTask(); // NOLINT(bugprone-exception-escape): it throws nothing
 
     /// Whether it has a task. Without one, each call below is a `UsageError`.
     explicit operator bool() const { return task_ != nullptr; }
