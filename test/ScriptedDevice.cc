@@ -434,7 +434,7 @@ private:
         const auto loan_of = [&](const Operand& range) -> std::vector<std::byte>& {
             const auto is_same = [&](const Operand& other) {
                 return other.is_repacked && other.address == range.address && other.bytes == range.bytes &&
-                       other.has_layout_of(range);
+                       other.writes == range.writes && other.has_layout_of(range);
             };
             return loans[std::ranges::find_if(operands, is_same) - operands.begin()];
         };

@@ -18,6 +18,9 @@ namespace ceria::detail {
 
 namespace {
 
+/// The most device memory that a box may take for its gaps, to spare a copy its packing.
+constexpr std::size_t largest_needless_hull = MiB;
+
 /// The two may have different shapes.
 template <class Word>
 void copy_words(Box<const Word> from, Box<Word> to, std::uint64_t elements, std::uint64_t words_each) {
@@ -56,7 +59,12 @@ bool are_like_boxes(const Argument& from, const Argument& to) {
     const auto region_of = [](const Argument& end) {
         return Region::of_grid(address_of(end.data), end.grid, end.type->size);
     };
-    return is_box_of_buffer(from) && is_box_of_buffer(to) && from.count == to.count && from.count != 0 &&
+    // One with planes takes device memory for its gaps anyway. Any other could do without.
+    const auto may_be_pitched = [&](const Argument& end) {
+        return is_box_of_buffer(end) &&
+               (region_of(end).has_planes() || region_of(end).hull().width <= largest_needless_hull);
+    };
+    return may_be_pitched(from) && may_be_pitched(to) && from.count == to.count && from.count != 0 &&
            from.count <= UINT32_MAX / from.type->size && from.grid.cols == to.grid.cols &&
            from.grid.rows == to.grid.rows && !region_of(from).meets(region_of(to));
 }

@@ -204,7 +204,8 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
     }
     task.extent = extent;
     if (!may_overlap) return;
-    settle_overlaps(task);
+    const bool has_dropped_function = task.function == nullptr && task.has_command;
+    settle_overlaps(task, has_dropped_function ? registry.find(task.command).function.load() : task.function);
     if (task.may_use_device() && std::ranges::any_of(accesses, &Access::may_have_stand_in))
         task.extras->packer = &registry.packer();
 }

@@ -9,6 +9,8 @@ namespace ceria::detail {
 
 namespace {
 
+using Parameters = std::span<const Parameter>;
+
 std::uint32_t index_in(const Task& task, const Access& access) {
     return static_cast<std::uint32_t>(&access - task.accesses.data());
 }
@@ -27,8 +29,17 @@ bool share_bytes(const Access& a, const Access& b) {
                                                     index_in(task, later) + 1, cause));
 }
 
+/// Whether the CPU function takes the argument as a `T` or a `const T&`. Such an input is like a kernel's value.
+bool is_taken_as_value(const Task& task, const Access& access, Parameters parameters) {
+    if (task.is_indexed() || !access.type->is_plain || access.mode != Mode::in) return false;
+    std::size_t index = index_in(task, access);
+    if (parameters.size() != task.accesses.size())
+        index -= std::ranges::count(task.accesses.data(), &access, Mode::local, &Access::mode);
+    return index < parameters.size() && !parameters[index].is_span;
+}
+
 /// Returns whether any ranges that are no twins share bytes that the task writes.
-bool find_twins(Task& task) {
+bool find_twins(Task& task, Parameters parameters) {
     const std::span<Access> accesses = ranges_and_values_of(task);
     bool has_others = false;
     for (Access& access : accesses) {
@@ -39,7 +50,8 @@ bool find_twins(Task& task) {
             if (earlier->mode == Mode::reduce || access.mode == Mode::reduce)
                 refuse_overlap(task, *earlier, access, "and one is a reduction");
             if (earlier->region() == access.region() && earlier->buffer() == access.buffer() &&
-                earlier->is_pitched() == access.is_pitched()) {
+                earlier->is_pitched() == access.is_pitched() &&
+                is_taken_as_value(task, *earlier, parameters) == is_taken_as_value(task, access, parameters)) {
                 access.twin = index_in(task, *earlier);
             } else {
                 has_others = true;
@@ -62,27 +74,17 @@ void for_each_written_overlap(Task& task, Visit visit) {
     }
 }
 
-/// Whether the task's CPU function takes the argument as a number or a `const T&`, which a kernel gets by value.
-bool is_taken_as_value(const Task& task, const Access& access) {
-    if (task.function == nullptr || task.is_indexed() || !access.type->is_plain) return false;
-    const std::span<const Parameter> parameters = task.function->type().parameters;
-    std::size_t index = index_in(task, access);
-    if (parameters.size() != task.accesses.size())
-        index -= std::ranges::count(task.accesses.data(), &access, Mode::local, &Access::mode);
-    return index < parameters.size() && !parameters[index].is_span && !parameters[index].writes;
+bool keeps_host_layout(const Access& access) {
+    return !access.is_tile() || access.particulars->grid.keeps_pitch;
 }
 
-/// Whether the argument, taken by itself, could be the host's own memory.
-bool may_alias(const Task& task, const Access& access) {
-    return access.is_tile() ? access.particulars->grid.keeps_pitch : !is_taken_as_value(task, access);
-}
-
-/// The same for a range and its twins. If it is written, only the outputs among those count.
-bool may_all_alias(const Task& task, const Access& carrier) {
-    return std::ranges::all_of(task.accesses, [&](const Access& access) {
+/// Whether a range and its twins could be the host's own memory. If it is written, only the outputs among them count.
+bool may_alias(const Task& task, const Access& carrier, Parameters parameters) {
+    const auto allows_it = [&](const Access& access) {
         const bool is_same = &access == &carrier || access.twin == index_in(task, carrier);
-        return !is_same || (carrier.writes && !access.is_output()) || may_alias(task, access);
-    });
+        return !is_same || (carrier.writes && !access.is_output()) || keeps_host_layout(access);
+    };
+    return !is_taken_as_value(task, carrier, parameters) && std::ranges::all_of(task.accesses, allows_it);
 }
 
 /// Two inputs on the same bytes go their own ways if an output would alias one of them and not the other.
@@ -90,7 +92,7 @@ void part_unlike_twins(Task& task) {
     for (Access& access : ranges_and_values_of(task)) {
         if (access.twin == Access::no_twin) continue;
         const Access& carrier = task.accesses[access.twin];
-        if (!carrier.writes && may_alias(task, carrier) != may_alias(task, access)) access.act_by_mode();
+        if (!carrier.writes && keeps_host_layout(carrier) != keeps_host_layout(access)) access.act_by_mode();
     }
 }
 
@@ -105,9 +107,9 @@ Particulars& particulars_of(Task& task, Access& access) {
     return *(access.particulars = &added);
 }
 
-void copy_input_unless_aliased(Task& task, Access& earlier, Access& later) {
+void copy_input_unless_aliased(Task& task, Access& earlier, Access& later, Parameters parameters) {
     task.more().has_overlaps = true;
-    if (may_all_alias(task, earlier) && may_all_alias(task, later)) return;
+    if (may_alias(task, earlier, parameters) && may_alias(task, later, parameters)) return;
     if (earlier.writes && later.writes)
         refuse_overlap(task, earlier, later, "and both are written, so each must be contiguous or pitched");
     Access& input = earlier.writes ? later : earlier;
@@ -134,10 +136,12 @@ void alias_unless_copied(Task& task, Access& earlier, Access& later) {
 
 } // namespace
 
-void settle_overlaps(Task& task) {
-    if (find_twins(task)) {
+void settle_overlaps(Task& task, const Function* function) {
+    const Parameters parameters = function == nullptr ? Parameters() : function->type().parameters;
+    if (find_twins(task, parameters)) {
         part_unlike_twins(task);
-        for_each_written_overlap(task, [&](Access& a, Access& b) { copy_input_unless_aliased(task, a, b); });
+        for_each_written_overlap(task,
+                                 [&](Access& a, Access& b) { copy_input_unless_aliased(task, a, b, parameters); });
         for_each_written_overlap(task, [&](Access& a, Access& b) { alias_unless_copied(task, a, b); });
     }
     task.extent = 0;

@@ -49,6 +49,8 @@ WorkSizes work_sizes_of(const Launch& launch) {
 cl_mem OpenClLauncher::lend(const Operand& operand) {
     if (operand.bytes == 0) return nullptr;
     for (const Loan& loan : loans_) {
+        // Twins are both written or neither is. An input that is copied may have the very bytes of an output.
+        if (operand.is_repacked && loan.operand.writes != operand.writes) continue;
         if (loan.operand.address == operand.address && loan.operand.bytes == operand.bytes &&
             loan.operand.is_repacked == operand.is_repacked && loan.operand.has_layout_of(operand)) {
             return loan.buffer();

@@ -266,7 +266,12 @@ std::uint64_t safe_extent_of(const Binding& binding, const DeviceLimits& limits,
 [[gnu::noinline]] void check_aliases(const Task& task, const Binding& binding, const DeviceLimits& limits) {
     for (const Binding::Range& range : binding.ranges) {
         const Access& access = task.accesses[range.carrier];
-        if (!access.is_aliased()) continue;
+        // A by-value parameter is read beforehand, so only another pointer counts.
+        const auto is_its_alias = [&](const Binding::Range& other) {
+            const Access& alias = task.accesses[other.carrier];
+            return &alias != &access && alias.is_aliased() && alias.particulars->leader == access.particulars->leader;
+        };
+        if (!access.is_aliased() || std::ranges::none_of(binding.ranges, is_its_alias)) continue;
         const auto refuse_since = [&](std::string_view cause) {
             refuse(task, fmt::format("argument {} shares written bytes with another, but {}: name the input as a plain "
                                      "tile, which is copied",

@@ -103,6 +103,34 @@ TEST_CASE_METHOD(Workshop, "a value that lies in an output is the old one on eve
     CHECK(x == Words(512, 4));
 }
 
+TEST_CASE_METHOD(Workshop, "an object that is an output too is its old value, however the kernel takes it",
+                 "[device][portable]") {
+    struct Pair {
+        Word first, second;
+    };
+    const char* const source = R"(
+        typedef struct { uint first, second; } Pair;
+        kernel void by_value(Pair a, global Pair* x) { x->first += a.first; x->first += a.first; }
+        kernel void by_pointer(global const Pair* a, global Pair* x) { x->first += a->first; x->first += a->first; })";
+    start(GENERATE(Bench::real, Bench::real_in_place));
+    register_kernel(*manager, 10, source, GENERATE("by_value", "by_pointer"));
+    manager->register_task(10, [](const Pair& a, std::span<Pair> x) {
+        for (int i = 0; i < 2; ++i) x[0].first += a.first;
+    });
+    register_kernel(*manager, 11, source, "by_value");
+    for (const std::size_t pairs : {1, 3}) {
+        const auto result_of = [&](int command, Where where, bool has_timeout) {
+            std::vector<Pair> x(pairs, {2, 0});
+            HTask task = manager->create_task(command, in(x[0]), inout(x)).no_NDrange().set_cpu(where);
+            if (has_timeout) task.set_timeout(std::chrono::minutes(5));
+            task.spawn().wait();
+            return x[0].first;
+        };
+        for (const Where where : {CPU_ANY, GPU_ANY, ANY}) CHECK(result_of(10, where, false) == 6);
+        for (const int command : {10, 11}) CHECK(result_of(command, GPU_ANY, true) == 6);
+    }
+}
+
 TEST_CASE("a plain tile is copied, and a contiguous input on the same bytes is not, in either order") {
     TaskManager manager(plain_config());
     Words x = counting(17);
