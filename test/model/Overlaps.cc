@@ -72,7 +72,9 @@ bool is_copied(const Task& task, const Region& input) {
 }
 
 bool has_aliases(const Task& task) {
-    return any_overlap(task, [&](const Use& a, const Use& b) {
+    Task with_only_ranges = task;
+    with_only_ranges.salt.reset();
+    return any_overlap(with_only_ranges, [&](const Use& a, const Use& b) {
         return a.writes && !are_twins(a.region, b.region) && (b.writes || !is_copied(task, b.region));
     });
 }
@@ -91,10 +93,7 @@ bool is_ambiguous(const Task& task) {
     const auto are_no_twins = [](const Use& a, const Use& b) { return !are_twins(a.region, b.region); };
     if (any_overlap(task, are_unlike_twins) && any_overlap(task, are_no_twins)) return true;
     if (has_clash(task) || task.items <= 1) return false;
-    // Each Block reads the salt when it starts, and another may have written it by then.
     const bool has_blocks = task.code == Code::blocks || task.code == Code::kernel_or_blocks;
-    const auto has_salt = [&](const Output& output) { return task.salt && task.salt->overlaps(output.region); };
-    if (has_blocks && std::ranges::any_of(task.outputs, has_salt) && !is_copied(task, *task.salt)) return true;
     // Under a reduction every Block reads the whole input.
     const bool has_input = task.input.overlaps(task.outputs.back().region) && !is_copied(task, task.input);
     return (has_blocks && reduces(task.outputs.front().mode) && has_input) || do_items_race(task);

@@ -11,7 +11,7 @@ namespace ceria::model {
 bool has_clash(const Task& task);
 /// Whether it reads that input from a copy, which is made before it writes anything.
 bool is_copied(const Task& task, const Region& input);
-/// Whether it writes memory that another of its arguments names too, with other bounds. Not every device allows that.
+/// Whether it writes memory that another of its pointers names too, with other bounds. Not every device allows that.
 bool has_aliases(const Task& task);
 /// Whether it has no one meaning, as when its work items would race. No program has such a task.
 bool is_ambiguous(const Task& task);
