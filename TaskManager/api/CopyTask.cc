@@ -1,7 +1,6 @@
 #include "api/CopyTask.h"
 
 #include "program/CopySource.h"
-#include "program/KernelSource.h"
 #include "support/Types.h"
 
 #include <ceria/Box.h>
@@ -11,7 +10,6 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <string>
 #include <utility>
 
 namespace ceria::detail {
@@ -49,10 +47,6 @@ Argument in_words(Argument range) {
     return range;
 }
 
-KernelSource own_source(const std::string& text, Api api) {
-    return read_kernel_text(text, fmt::format("-x {}", facts_of(api).language), {});
-}
-
 /// Whether they are boxes of Buffers that one kernel can go between where they lie, so that neither is packed.
 bool are_like_boxes(const Argument& from, const Argument& to) {
     const auto is_box_of_buffer = [](const Argument& end) { return end.buffer != nullptr && end.grid.plane_ld != 0; };
@@ -81,7 +75,7 @@ Task& create_between_boxes(Runtime& runtime, Argument from, Argument to, const c
     job.command = Registry::first_own_command + std::int64_t{16 * sizeof(Word)};
     runtime.registry().add_copier(
         job.command.value, "copy_box", [] { return cpu_function(copy_box<Word>); },
-        [&](Api api) { return own_source(box_copy_source(word, api), api); });
+        [&](Api api) { return box_copy_source(word, api); });
     from.grid.keeps_pitch = to.grid.keeps_pitch = true;
     const std::array sizes{static_cast<std::uint32_t>(from.count), static_cast<std::uint32_t>(from.grid.cols),
                            static_cast<std::uint32_t>(from.grid.rows)};
@@ -102,7 +96,7 @@ Task& create_in_words(Runtime& runtime, const Argument& from, const Argument& to
     job.command = Registry::first_own_command + std::int64_t{sizeof(Word)};
     runtime.registry().add_copier(
         job.command.value, "copy", [] { return cpu_function(copy_words<Word>); },
-        [&](Api api) { return own_source(copy_source(word, api), api); });
+        [&](Api api) { return copy_source(word, api); });
     Argument source = in_words<Word>(from);
     const std::uint64_t count = source.count;
     const std::uint64_t words_each = from.type->size / sizeof(Word);

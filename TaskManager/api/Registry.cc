@@ -105,14 +105,15 @@ KernelEntry& Registry::add_entry(std::unique_ptr<NativeFunction> function) {
     return kernel;
 }
 
+KernelEntry& Registry::add_own(std::string_view function, const std::string& text, Api api) {
+    return add_entry(read_kernel_text(text, fmt::format("-x {}", facts_of(api).language), {}), function);
+}
+
 /// Adds it for every back end.
 const KernelEntry& Registry::add_own(std::string_view function, const std::function<std::string(Api)>& source_for) {
-    const auto add_for = [&](Api api) -> KernelEntry& {
-        return add_entry(read_kernel_text(source_for(api), fmt::format("-x {}", facts_of(api).language), {}), function);
-    };
-    const KernelEntry* kernel = &add_for(all_apis.front());
+    const KernelEntry* kernel = &add_own(function, source_for(all_apis.front()), all_apis.front());
     for (const Api api : std::span(all_apis).subspan(1)) {
-        KernelEntry& next = add_for(api);
+        KernelEntry& next = add_own(function, source_for(api), api);
         next.other = std::exchange(kernel, &next);
     }
     return *kernel;
@@ -142,13 +143,13 @@ const KernelEntry& Registry::visitor(std::string_view backend,
 }
 
 void Registry::add_copier(std::int64_t id, const char* name, const std::function<Function()>& make_function,
-                          const std::function<KernelSource(Api)>& make_source) {
+                          const std::function<std::string(Api)>& source_for) {
     const std::lock_guard lock(mutex_);
     Command& command = entry(id);
     if (command.function == nullptr) command.function = &functions_.emplace_back(make_function());
     for (const Api api : all_apis) {
         if (!is_used_[api] || (command.kernel != nullptr && command.kernel.load()->for_api(api) != nullptr)) continue;
-        KernelEntry& kernel = add_entry(make_source(api), name);
+        KernelEntry& kernel = add_own(name, source_for(api), api);
         kernel.is_copy = true;
         publish(command, kernel);
     }

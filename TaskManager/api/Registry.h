@@ -42,7 +42,7 @@ public:
 
     /// Gives such a command what it lacks: its CPU function, and a kernel for each back end that the program has used.
     void add_copier(std::int64_t id, const char* name, const std::function<Function()>& make_function,
-                    const std::function<KernelSource(Api)>& make_source);
+                    const std::function<std::string(Api)>& source_for);
 
     /// Destroys the program's functions, and with them the Buffers that they hold. None may be called again.
     void drop_functions();
@@ -61,6 +61,7 @@ private:
     void publish(Command& command, KernelEntry& kernel);
     KernelEntry& add_entry(KernelSource source, std::string_view function);
     KernelEntry& add_entry(std::unique_ptr<NativeFunction> function);
+    KernelEntry& add_own(std::string_view function, const std::string& text, Api api);
     const KernelEntry& add_own(std::string_view function, const std::function<std::string(Api)>& source_for);
     Command& entry(std::int64_t id) { return is_small(id) ? small_[id] : large_[id]; }
 

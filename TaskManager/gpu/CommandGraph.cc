@@ -12,8 +12,8 @@ command::HostCopy* Command::host_copy() {
     return std::get_if<command::Download>(&work);
 }
 
-command::Invocation* Command::invocation() {
-    if (auto* launch = std::get_if<command::Launch>(&work)) return launch;
+const command::Invocation* Command::invocation() const {
+    if (const auto* launch = std::get_if<command::Launch>(&work)) return launch;
     return std::get_if<command::Call>(&work);
 }
 
@@ -68,20 +68,17 @@ void CommandGraph::thin_edges() {
         bool is_last = false;
     };
     std::vector<Link> links(commands.size());
-    const auto only_passes_on = [](const Command& command) {
-        return std::holds_alternative<command::Join>(command.work) && command.after.size() == 1;
-    };
     const auto chain_of = [&](CommandIndex index) { return links[index].chain; };
     for (const CommandIndex index : order) {
         CommandEdges& after = commands[index].after;
         for (CommandIndex& earlier : after) {
-            if (only_passes_on(commands[earlier])) earlier = commands[earlier].after.front();
+            if (commands[earlier].only_passes_on()) earlier = commands[earlier].after.front();
         }
         std::ranges::sort(after, std::greater(),
                           [&](CommandIndex earlier) { return std::pair(chain_of(earlier), links[earlier].place); });
         const auto share_chain = [&](CommandIndex a, CommandIndex b) { return chain_of(a) == chain_of(b); };
         after.erase(std::unique(after.begin(), after.end(), share_chain), after.end());
-        if (only_passes_on(commands[index])) continue;
+        if (commands[index].only_passes_on()) continue;
         const auto last = std::ranges::find_if(after, [&](CommandIndex earlier) { return links[earlier].is_last; });
         links[index] = last == after.end() ? Link{index, 0, true} : Link{chain_of(*last), links[*last].place + 1, true};
         if (last != after.end()) links[*last].is_last = false;

@@ -37,7 +37,14 @@ struct Command { // NOLINT(bugprone-exception-escape): moving a small_vector of 
     /// Null unless it is an upload or a download.
     [[nodiscard]] command::HostCopy* host_copy();
     /// Null unless it is a launch or a call.
-    [[nodiscard]] command::Invocation* invocation();
+    [[nodiscard]] const command::Invocation* invocation() const;
+    [[nodiscard]] command::Invocation* invocation() {
+        return const_cast<command::Invocation*>(std::as_const(*this).invocation());
+    }
+    /// Whether it only stands for the one command that it follows, as a launch that has been fused into that does.
+    [[nodiscard]] bool only_passes_on() const {
+        return std::holds_alternative<command::Join>(work) && after.size() == 1;
+    }
     /// How many commands of the driver's it takes, once it is fused and packed. A replay counts as one.
     [[nodiscard]] std::size_t steps() const;
 };

@@ -60,14 +60,8 @@ std::optional<Batch::Owner> stand_in_of(const Task* task, bool is_written) {
     return std::nullopt;
 }
 
-/// Null unless the command launches a kernel or calls a native function.
-const command::Invocation* invocation_in(const Command& command) {
-    if (const auto* launch = std::get_if<command::Launch>(&command.work)) return launch;
-    return std::get_if<command::Call>(&command.work);
-}
-
 const Task* first_task_in(const Command& command) {
-    const command::Invocation* const invocation = invocation_in(command);
+    const command::Invocation* const invocation = command.invocation();
     return invocation == nullptr ? nullptr : invocation->first_task;
 }
 
@@ -139,7 +133,7 @@ void DeviceTrace::claim_ranges(const TaskList& list, InFlight& flight) {
     for (const auto& [task, command] : list.members) {
         const std::uint32_t row = rows[command]++;
         if (!task->has(Task::traced)) continue;
-        if (invocation_in(list.graph[command]) != nullptr) {
+        if (list.graph[command].invocation() != nullptr) {
             claim_ranges(*task, list.graph[command], row, flight);
         } else if (flight.replay.task == 0) {
             flight.replay = owner_for(*task);
@@ -151,7 +145,7 @@ void DeviceTrace::claim_ranges(const TaskList& list, InFlight& flight) {
 /// Also notes the work that has no command of its own in the list.
 void DeviceTrace::claim_ranges(const Task& task, const Command& command, std::uint32_t row, InFlight& flight) {
     using Work = ListCauses::Work;
-    const command::Invocation& invocation = *invocation_in(command);
+    const command::Invocation& invocation = *command.invocation();
     const Signature& signature = invocation.kernel->signature;
     const std::size_t count = std::min({task.accesses.size(), signature.parameters.size(), invocation.operands.size()});
     for (std::size_t i = 0; i < count; ++i) {

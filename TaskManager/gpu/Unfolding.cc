@@ -27,7 +27,7 @@ std::uint32_t unfold(CommandGraph& graph, CommandIndex index) {
     boost::container::small_vector<CommandIndex, most_unfolded_commands> places(inner.commands.size());
     for (const CommandIndex own : inner.order) {
         const Command& model = inner[own];
-        if (std::holds_alternative<command::Join>(model.work) && model.after.size() == 1) continue;
+        if (model.only_passes_on()) continue;
         places[own] = static_cast<CommandIndex>(graph.commands.size());
         Command& added =
             graph.commands.emplace_back(model.work, model.after.empty() ? before : CommandEdges(), base + model.level);

@@ -371,8 +371,7 @@ std::shared_ptr<Failure> Graph::fail(Task& task) {
 void Graph::mark_members_outputs(const Task& loop, const std::shared_ptr<Failure>& failure) {
     for (const Bundle::Range& range : loop.bundle()->loop_ranges) {
         if (!range.writes) continue;
-        const auto is_before = [&](const Access& part) { return part.end() <= range.region.begin; };
-        SegmentMap& memory = memory_of(loop, *std::ranges::partition_point(loop.accesses, is_before));
+        SegmentMap& memory = memory_of(loop, loop.accesses[loop.bundle()->part_at(range.region.begin)]);
         for (std::size_t row = 0; row < range.region.rows; ++row) mark_run(memory, range.region.row(row), failure);
     }
 }

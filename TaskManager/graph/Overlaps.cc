@@ -38,7 +38,7 @@ bool is_taken_as_value(const Task& task, const Access& access, Parameters parame
     return index < parameters.size() && !parameters[index].is_span;
 }
 
-/// Returns whether any ranges that are no twins share bytes that the task writes.
+/// Returns whether any ranges that are no twins share bytes.
 bool find_twins(Task& task, Parameters parameters) {
     const std::span<Access> accesses = ranges_and_values_of(task);
     bool has_others = false;
