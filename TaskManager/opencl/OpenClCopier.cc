@@ -19,9 +19,46 @@ Triple region_of(const Rect& rect) {
     return {rect.width, rect.rows, 1};
 }
 
+/// Whether the buffer ends within the gap after the last row. NVIDIA 580 counts that gap, and refuses the command.
+bool overhangs(OpenClCopier::Spot spot, const Rect& rect, std::uint64_t pitch) {
+    if (rect.is_contiguous()) return false;
+    std::size_t bytes = 0;
+    check(clGetMemObjectInfo(spot.buffer, CL_MEM_SIZE, sizeof bytes, &bytes, nullptr), "clGetMemObjectInfo");
+    return spot.offset + rect.rows * pitch > bytes;
+}
+
+/// Calls `enqueue` with the offsets of both ends and a part of the rectangle: all of it, or else its last row apart.
+template <class Enqueue>
+void in_parts(bool parts_last_row, const Rect& rect, Device::TicketOut ticket, Enqueue enqueue) {
+    if (!parts_last_row) return enqueue(0, 0, rect, ticket);
+    const std::uint64_t above = rect.rows - 1;
+    enqueue(0, 0, Rect{rect.width, above, rect.to_pitch, rect.from_pitch}, nullptr);
+    enqueue(above * rect.to_pitch, above * rect.from_pitch, Rect{rect.width}, ticket);
+}
+
 } // namespace
 
 void OpenClCopier::write(Queue queue, Spot to, const std::byte* from, const Rect& rect, Device::TicketOut ticket) {
+    in_parts(overhangs(to, rect, rect.to_pitch), rect, ticket, [&](auto to_skip, auto from_skip, auto... part) {
+        enqueue_write(queue, to + to_skip, from + from_skip, part...);
+    });
+}
+
+void OpenClCopier::read(Queue queue, std::byte* to, Spot from, const Rect& rect, Device::TicketOut ticket) {
+    in_parts(overhangs(from, rect, rect.from_pitch), rect, ticket, [&](auto to_skip, auto from_skip, auto... part) {
+        enqueue_read(queue, to + to_skip, from + from_skip, part...);
+    });
+}
+
+void OpenClCopier::move(Queue queue, Spot to, Spot from, const Rect& rect, Device::TicketOut ticket) {
+    const bool either_overhangs = overhangs(to, rect, rect.to_pitch) || overhangs(from, rect, rect.from_pitch);
+    in_parts(either_overhangs, rect, ticket, [&](auto to_skip, auto from_skip, auto... part) {
+        enqueue_move(queue, to + to_skip, from + from_skip, part...);
+    });
+}
+
+void OpenClCopier::enqueue_write(Queue queue, Spot to, const std::byte* from, const Rect& rect,
+                                 Device::TicketOut ticket) {
     const auto command = [&](cl_command_queue target, auto... events) {
         if (rect.is_contiguous())
             return clEnqueueWriteBuffer(target, to.buffer, CL_FALSE, to.offset, rect.bytes(), from, events...);
@@ -32,7 +69,7 @@ void OpenClCopier::write(Queue queue, Spot to, const std::byte* from, const Rect
           rect.is_contiguous() ? "clEnqueueWriteBuffer" : "clEnqueueWriteBufferRect");
 }
 
-void OpenClCopier::read(Queue queue, std::byte* to, Spot from, const Rect& rect, Device::TicketOut ticket) {
+void OpenClCopier::enqueue_read(Queue queue, std::byte* to, Spot from, const Rect& rect, Device::TicketOut ticket) {
     const auto command = [&](cl_command_queue target, auto... events) {
         if (rect.is_contiguous())
             return clEnqueueReadBuffer(target, from.buffer, CL_FALSE, from.offset, rect.bytes(), to, events...);
@@ -43,7 +80,7 @@ void OpenClCopier::read(Queue queue, std::byte* to, Spot from, const Rect& rect,
           rect.is_contiguous() ? "clEnqueueReadBuffer" : "clEnqueueReadBufferRect");
 }
 
-void OpenClCopier::move(Queue queue, Spot to, Spot from, const Rect& rect, Device::TicketOut ticket) {
+void OpenClCopier::enqueue_move(Queue queue, Spot to, Spot from, const Rect& rect, Device::TicketOut ticket) {
     const auto command = [&](cl_command_queue target, auto... events) {
         if (rect.is_contiguous())
             return clEnqueueCopyBuffer(target, from.buffer, to.buffer, from.offset, to.offset, rect.bytes(), events...);

@@ -29,6 +29,11 @@ public:
 private:
     static constexpr std::size_t bounce_bytes = 4 * MiB;
 
+    // One command each.
+    void enqueue_write(Queue queue, Spot to, const std::byte* from, const Rect& rect, Device::TicketOut ticket);
+    void enqueue_read(Queue queue, std::byte* to, Spot from, const Rect& rect, Device::TicketOut ticket);
+    void enqueue_move(Queue queue, Spot to, Spot from, const Rect& rect, Device::TicketOut ticket);
+
     OpenClQueues& queues_;
     const OpenClMemory& memory_;
     cl::Buffer bounce_;

@@ -18,6 +18,8 @@ public:
     struct Spot {
         cl_mem buffer;
         std::uint64_t offset;
+
+        [[nodiscard]] Spot operator+(std::uint64_t bytes) const { return {buffer, offset + bytes}; }
     };
 
     /// `context` may still be empty, until `open`.

@@ -306,8 +306,7 @@ TEST_CASE_METHOD(Workshop, "a box can be reduced to and copied", "[device][porta
     start(GENERATE(Bench::real, Bench::real_in_place));
     const Buffer<Word> sums = manager->allocate<Word>(27);
     const auto corner = box(sums, {3, 3, 3}, {1, 1, 1}, {2, 2, 2});
-    manager->gpu_register_source(Blend, "kernel void k(global uint* y) { y[get_global_id(0)] += get_global_id(0); }",
-                                 "k");
+    register_kernel(*manager, Blend, "kernel void k(global uint* y) { y[get_global_id(0)] += get_global_id(0); }", "k");
     for (int i = 0; i < 2; ++i) manager->create_task(Blend, reduce(corner, std::plus{}, 0)).NDrange({8}).spawn();
     Words packed(8);
     manager->create_copy(corner, packed).set_cpu(GENERATE(CPU_ANY, GPU_ANY)).spawn().wait();
