@@ -104,9 +104,10 @@ private:
     void check(Task& task) {
         const bool is_programs_own = task.parent == nullptr && task.internal_work() == InternalWork::none;
         for (Access& access : task.accesses) {
-            const bool is_plain = access.kind == Access::Kind::slice && is_programs_own;
-            access.space = is_plain ? access.sliced->unchecked_space : nullptr;
-            if (access.space == nullptr && access.is_ordered()) check_range(task, &access - task.accesses.data());
+            access.space = nullptr;
+            if (!access.is_ordered()) continue;
+            if (is_programs_own && access.buffer() != nullptr) access.space = access.buffer()->unchecked_space;
+            if (access.space == nullptr) check_range(task, &access - task.accesses.data());
         }
     }
     void check_range(Task& task, std::size_t argument);

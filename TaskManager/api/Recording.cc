@@ -163,9 +163,9 @@ private:
         };
         for (auto first = tasks_.begin(); (first = std::find_if_not(first, tasks_.end(), is_fixed)) != tasks_.end();) {
             const std::vector row(first, std::find_if(first, tasks_.end(), is_fixed));
-            std::vector<const Task*> models(row.size());
-            std::ranges::transform(row, models.begin(), [](const auto& task) { return task.get(); });
-            for (const std::uint32_t place : commuted_order(models)) *first++ = row[place];
+            CommuteOrder order;
+            for (const auto& task : row) order.add(*task);
+            for (const std::uint32_t place : order.take()) *first++ = row[place];
         }
     }
 

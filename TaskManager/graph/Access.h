@@ -31,6 +31,8 @@ struct Particulars {
     BufferState* buffer = nullptr;
     std::shared_ptr<const Reducer> reducer;
     std::unique_ptr<PrivateCopies> copies; ///< Null unless the host is to fold them.
+    /// Of an express task's reduction: the serial of the reducer before it, or 0 if another task has come between.
+    std::uint64_t reduced_by = 0;
     Overlap overlap = Overlap::none;
     std::uint32_t leader = 0; ///< If it is aliased: the argument that starts first among those that share its memory.
 };
@@ -62,7 +64,7 @@ struct Access {
     std::byte* data = nullptr;
     std::size_t bytes = 0; ///< Without the gaps between a tile's rows.
     const Type* type = nullptr;
-    /// The segment that has `data`, from the task's admission to its end, if it `is_ordered`.
+    /// The segment that has `data`, from the task's linking to its end, if it `is_ordered`. An express task has none.
     Segment* first = nullptr;
     /// Where the Buffer's segments are. Null for lent memory, which a Buffer is to the children of a task that names
     /// it.

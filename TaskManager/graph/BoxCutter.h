@@ -9,13 +9,6 @@
 
 namespace ceria::detail {
 
-/// The rows and planes of the three-dimensional array that a box is cut from, in bytes.
-struct Lattice {
-    std::uintptr_t plane = 0; ///< Where any of its planes begins.
-    std::size_t pitch = 0;
-    std::size_t plane_pitch = 0;
-};
-
 /// Covers a box of a Buffer. It cuts along the array's three axes, so that a face of thousands of cells is a few
 /// segments and not one for each cell.
 class BoxCutter {

@@ -1,7 +1,8 @@
 #include "graph/CommuteOrder.h"
 
+#include "support/Scramble.h"
+
 #include <boost/container/small_vector.hpp>
-#include <boost/unordered_map.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -12,7 +13,7 @@ namespace ceria::detail {
 
 namespace {
 
-enum class Claim : std::uint8_t { read, commute, write };
+using Claim = CommuteOrder::Claim;
 
 /// Ranges that overlap, directly or through others. Taking them as one can only add order.
 class Resource {
@@ -55,51 +56,54 @@ private:
     std::uint64_t taken_ = 0;
 };
 
-/// The number of the resource of each range that the tasks name, in order. Most ranges come again and again.
-std::vector<std::uint32_t> resources_of(std::span<const Task* const> tasks) {
-    using Range = std::pair<std::uintptr_t, std::uintptr_t>;
-    boost::unordered_map<Range, std::uint32_t> distinct;
-    std::vector<std::uint32_t> numbers;
-    for (const Task* task : tasks) {
-        for (const Access& access : task->accesses) {
-            if (!access.is_range() || access.bytes == 0) continue;
-            const auto next = static_cast<std::uint32_t>(distinct.size());
-            numbers.push_back(distinct.try_emplace({access.begin(), access.end()}, next).first->second);
+} // namespace
+
+void CommuteOrder::add(const Task& task) {
+    for (const Access& access : task.accesses) {
+        if (!access.is_range() || access.bytes == 0) continue;
+        const Range range{access.begin(), access.end()};
+        const std::uint64_t hash = range.first + scramble(range.second);
+        const auto is_it = [&](std::uint32_t index) { return ranges_[index] == range; };
+        std::uint32_t index = by_bytes_.find(hash, is_it);
+        if (index == IndexTable::none) {
+            by_bytes_.put(hash, is_it, index = static_cast<std::uint32_t>(ranges_.size()));
+            ranges_.push_back(range);
         }
+        uses_.push_back({index, task.commutes_on(access) ? Claim::commute
+                                : access.is_output()     ? Claim::write
+                                                         : Claim::read});
     }
-    std::vector<std::pair<Range, std::uint32_t>> sorted(distinct.begin(), distinct.end());
-    std::ranges::sort(sorted);
+    ends_.push_back(static_cast<std::uint32_t>(uses_.size()));
+}
+
+/// For each range, the number of the first that it overlaps, directly or through others.
+std::vector<std::uint32_t> CommuteOrder::resources() const {
+    std::vector<std::uint32_t> sorted(ranges_.size());
+    std::iota(sorted.begin(), sorted.end(), 0);
+    std::ranges::sort(sorted, {}, [&](std::uint32_t index) { return ranges_[index]; });
     std::vector<std::uint32_t> joined(sorted.size());
     std::uintptr_t end = 0;
     std::uint32_t resource = 0;
-    for (const auto& [range, number] : sorted) {
-        if (range.first >= end) resource = number;
-        end = std::max(end, range.second);
-        joined[number] = resource;
+    for (const std::uint32_t index : sorted) {
+        if (ranges_[index].first >= end) resource = index;
+        end = std::max(end, ranges_[index].second);
+        joined[index] = resource;
     }
-    for (std::uint32_t& number : numbers) number = joined[number];
-    return numbers;
+    return joined;
 }
 
-} // namespace
-
-std::vector<std::uint32_t> commuted_order(std::span<const Task* const> tasks) {
-    const std::vector<std::uint32_t> numbers = resources_of(tasks);
-    std::vector<Resource> resources(numbers.empty() ? 0 : std::ranges::max(numbers) + 1);
+std::vector<std::uint32_t> CommuteOrder::take() {
+    const std::vector<std::uint32_t> resource_of = resources();
+    std::vector<Resource> all(resource_of.size());
     std::vector<std::uint32_t> levels;
-    auto number = numbers.begin();
-    for (const Task* task : tasks) {
-        boost::container::small_vector<std::pair<Resource*, Claim>, 8> claims;
-        for (const Access& access : task->accesses) {
-            if (!access.is_range() || access.bytes == 0) continue;
-            Resource* const resource = &resources[*number++];
-            const Claim claim = task->commutes_on(access) ? Claim::commute
-                                : access.is_output()      ? Claim::write
-                                                          : Claim::read;
+    boost::container::small_vector<std::pair<Resource*, Claim>, 8> claims;
+    for (std::uint32_t next = 0; const std::uint32_t end : ends_) {
+        for (claims.clear(); next != end; ++next) {
+            Resource* const resource = &all[resource_of[uses_[next].range]];
             const auto same = std::ranges::find(claims, resource, &std::pair<Resource*, Claim>::first);
             if (same == claims.end()) {
-                claims.emplace_back(resource, claim);
-            } else if (same->second != claim) {
+                claims.emplace_back(resource, uses_[next].claim);
+            } else if (same->second != uses_[next].claim) {
                 same->second = Claim::write;
             }
         }
@@ -111,9 +115,14 @@ std::vector<std::uint32_t> commuted_order(std::span<const Task* const> tasks) {
         for (const auto& [resource, claim] : claims) resource->take(claim, level);
         levels.push_back(level);
     }
-    std::vector<std::uint32_t> order(tasks.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](std::uint32_t place) { return levels[place]; });
+    *this = {};
+
+    // No level is above the number of tasks before it, so they are sorted by counting.
+    std::vector<std::uint32_t> starts(levels.size() + 1);
+    for (const std::uint32_t level : levels) ++starts[level + 1];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    std::vector<std::uint32_t> order(levels.size());
+    for (std::uint32_t place = 0; place < levels.size(); ++place) order[starts[levels[place]]++] = place;
     return order;
 }
 

@@ -1,6 +1,5 @@
 #include "graph/Graph.h"
 
-#include "graph/BoxCutter.h"
 #include "graph/Bundle.h"
 #include "graph/Cancellation.h"
 #include "graph/Edges.h"
@@ -27,20 +26,13 @@ constexpr std::size_t most_unjoined_segments = 16;
 /// Gives an access its segments. Returns how many reader entries that has duplicated.
 [[gnu::noinline]] std::uint32_t cover(SegmentMap& memory, Task& task, Access& access, std::size_t stream) {
     const std::size_t before = memory.readers_copied();
-    const std::size_t offset = access.has_gaps() ? access.particulars->grid.first_col * access.type->size : 0;
     if (access.space != nullptr && !access.writes && !access.has_gaps() && !task.has_overlaps() &&
         memory.allows_partial_reads() && task.bundle() == nullptr && task.internal_work() == InternalWork::none) {
         memory.cover_loosely(task, access, stream);
     } else if (access.space != nullptr && memory.has_rectangles() && access.region() == access.space->bytes) {
         access.first = memory.first(); // All of a Buffer cuts nothing.
-    } else if (access.space != nullptr && access.has_gaps() && access.is_box()) {
-        const Grid& grid = access.particulars->grid;
-        const std::size_t size = access.type->size;
-        access.first =
-            &memory.cover_box(access.region(), {access.begin() - offset, grid.ld * size, grid.plane_ld * size});
     } else {
-        const std::size_t column = offset == 0 ? 0 : offset % (access.particulars->grid.ld * access.type->size);
-        access.first = &memory.cover(access.region(), stream, column);
+        access.first = &memory.cover_range(Footprint::of(access), stream);
     }
     return static_cast<std::uint32_t>(memory.readers_copied() - before);
 }
@@ -115,7 +107,7 @@ Scope& Graph::open_scope() {
     return scope;
 }
 
-Scope& Graph::enter_scope(Task& task) {
+void Graph::admit(Task& task) {
     task.node.serial = next_serial();
     // If its members fail, they take these places in the order of failures.
     const Bundle* const bundle = task.bundle();
@@ -125,22 +117,20 @@ Scope& Graph::enter_scope(Task& task) {
         task.lineage.serial.store(task.node.serial, std::memory_order_relaxed);
         if (task.parent->node.children == nullptr) task.parent->node.children = &open_scope();
     }
-    Scope& scope = scope_of(task);
-    ++scope.unfinished;
-    return scope;
+    ++scope_of(task).unfinished;
 }
 
-bool Graph::admit(Task& task) {
-    Scope& scope = enter_scope(task);
+bool Graph::link_unless_put_off(Task& task) {
+    Scope& scope = scope_of(task);
     if (waitlist_.may_hold_back(scope.crowd) && !waitlist_.lets_through(task, scope)) return false;
-    link(task, scope);
+    link(task);
     return true;
 }
 
 Task* Graph::link_put_off(const Task& ended) {
     while (Task* const task = waitlist_.next_woken(scope_of(ended))) {
         if (!waitlist_.lets_through(*task, scope_of(*task))) continue;
-        link(*task, scope_of(*task));
+        link(*task);
         if (waitlist_.is_empty()) sweep(std::exchange(unswept_, {}));
         return task;
     }
@@ -211,7 +201,14 @@ void Graph::add_new_edge(Task& from, Edge edge) {
     segment.is_reduced = reduces;
 }
 
-void Graph::link(Task& task, Scope& scope) {
+[[gnu::noinline]] void Graph::follow_express(Task& task, const Access& access) {
+    ledgers_.close(*access.space);
+    // They end in order, so one edge will do.
+    if (Task* const last = ledgers_.follow(access, task.node.commands)) add_edge(*last, {&task});
+}
+
+void Graph::link(Task& task) {
+    Scope& scope = scope_of(task);
     Node& node = task.node;
     node.uses_copies = task.may_use_device() || is_internal_for_devices(task);
     if (task.may_relay) task.relay.restart();
@@ -219,6 +216,10 @@ void Graph::link(Task& task, Scope& scope) {
     std::size_t stream = 0;
     for (Access& access : task.accesses) {
         if (!access.is_ordered()) continue;
+        if (Space* const space = access.space) {
+            if (space->users.all++ == 0) space->users.devices = 0;
+            if (space->openings != 0) follow_express(task, access);
+        }
         SegmentMap& memory = scope.memory_of(access);
         access.first = access.has_gaps() ? nullptr : memory.find_run(access.begin(), access.bytes, stream);
         if (access.first == nullptr) node.weight += cover(memory, task, access, stream);
@@ -273,11 +274,21 @@ void Graph::leave_devices(Task& task) {
 void Graph::unlink(Task& task) {
     Scope& scope = scope_of(task);
     --scope.unfinished;
+    if (!task.node.is_express) leave_scope(task, scope);
+    if (!waitlist_.is_empty()) waitlist_.wake_behind(task);
+    task.node.serial = 0;
+}
+
+void Graph::leave_scope(const Task& task, Scope& scope) {
     scope.crowd.entries -= task.node.weight;
     if (task.node.is_extra) scope.crowd.extra_entries -= task.node.weight;
     const bool keeps_idle = segments_.taken() <= most_kept_segments;
     for (const Access& access : task.accesses) {
         if (!access.is_ordered()) continue;
+        if (Space* const space = access.space) {
+            --space->users.all;
+            space->users.listed -= task.node.counts_as_listed ? 1 : 0;
+        }
         Segment& first = *access.first;
         --first.starts;
         const bool is_lent = first.tenure == Tenure::lent;
@@ -290,8 +301,6 @@ void Graph::unlink(Task& task) {
             leave_segments(task, access, scope.memory_of(access));
         }
     }
-    if (!waitlist_.is_empty()) waitlist_.wake_behind(task);
-    task.node.serial = 0;
 }
 
 void Graph::leave_segments(const Task& task, const Access& access, SegmentMap& memory) {
@@ -362,7 +371,12 @@ std::shared_ptr<Failure> Graph::fail(Task& task) {
         // Only its fold can fail a task that lingers, and its other outputs may be in use by then.
         if (!access.writes || (task.node.lingers && access.mode != Mode::reduce)) continue;
         if (access.space == nullptr) failure->marked.push_back(marked_by(task, access.begin(), access.end()));
-        if (!is_skipped_loop) for_each_segment(access, [&](Segment& segment) { segment.mark = failure; });
+        const auto mark = [&](Segment& segment) { segment.mark = failure; };
+        if (task.node.is_express) {
+            for_each_segment(access.space->memory.cover_range(Footprint::of(access)), access.region(), mark);
+        } else if (!is_skipped_loop) {
+            for_each_segment(access, mark);
+        }
     }
     if (is_skipped_loop) mark_members_outputs(task, failure);
     return failure;
@@ -485,9 +499,8 @@ Space* Graph::open_space(const Region& bytes, Tenure tenure, bool is_zero, const
         return nullptr;
     if (scope != nullptr && Waitlist::names(*scope, bytes)) return nullptr;
 
-    Space& space = spaces_.emplace_back(segments_, copies_);
+    Space& space = spaces_.emplace_back(segments_, copies_, bytes, tenure);
     space.self = std::prev(spaces_.end());
-    space.bytes = bytes;
     Segment& whole = space.memory.cover(bytes);
     whole.tenure = tenure;
     whole.residence.is_zero = is_zero;

@@ -2,6 +2,7 @@
 
 #include "graph/Failure.h"
 #include "graph/FailureTrails.h"
+#include "graph/Ledgers.h"
 #include "graph/Scope.h"
 #include "graph/SegmentMap.h"
 #include "graph/Space.h"
@@ -23,11 +24,13 @@ class Graph {
 public:
     explicit Graph(CopyCounter& copies);
 
-    /// Gives a task the next serial, and an edge from each unfinished task that it must follow.
-    /// Returns false if the Waitlist puts that off.
-    bool admit(Task& task);
-    /// The same for a task that is with a worker already, and so cannot be put off.
-    void admit_started(Task& task) { link(task, enter_scope(task)); }
+    /// Gives a task the next serial.
+    void admit(Task& task);
+    /// Puts an admitted task on its segments, with an edge from each unfinished task that it must follow.
+    void link(Task& task);
+    /// The same, unless the Waitlist puts that off. It then returns false.
+    bool link_unless_put_off(Task& task);
+    Ledgers& ledgers() { return ledgers_; }
 
     [[nodiscard]] bool has_put_off() const { return !waitlist_.is_empty(); }
     /// Links and returns a task that was put off and may go on now, or null. Call it after each end until it is null.
@@ -109,13 +112,13 @@ public:
 
 private:
     Scope& open_scope();
-    Scope& enter_scope(Task& task);
-    void link(Task& task, Scope& scope);
+    void follow_express(Task& task, const Access& access);
     [[nodiscard]] bool is_marked(const Segment& segment) const;
     void sweep(const std::vector<Failure::Range>& ranges);
     void add_edge(Task& from, const Edge& edge);
     void add_new_edge(Task& from, Edge edge);
     void enter(Task& task, const Access& access, Segment& segment);
+    void leave_scope(const Task& task, Scope& scope);
     void leave_segments(const Task& task, const Access& access, SegmentMap& memory);
     /// For a skipped loop, whose own ranges may take in bytes that no member writes.
     void mark_members_outputs(const Task& loop, const std::shared_ptr<Failure>& failure);
@@ -125,6 +128,7 @@ private:
     Pool<Segment> segments_;
     std::list<Scope> scopes_;
     std::list<Space> spaces_;
+    Ledgers ledgers_{spaces_, copies_};
     FailureTrails trails_;
     Waitlist waitlist_;
     std::vector<Failure::Range> unswept_; ///< Bytes whose lifted marks are kept for tasks that are put off.

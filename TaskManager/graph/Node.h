@@ -65,6 +65,9 @@ struct Node {
     bool reads_loosely = false; ///< It may be among some segments' `partial_reads`.
     bool is_awaited = false;    ///< A thread sleeps until it ends.
     bool watches_ends = false;  ///< It counts among the watchers of `LateEnds`.
+    bool is_express = false;    ///< See `ExpressLane`.
+    bool counts_as_listed = false; ///< Among the users of its Buffers.
+    bool may_end_late = false;     ///< It is in a list, and may not end when that has completed.
     Scope* children = nullptr;
     boost::container::small_vector<Edge, 2> successors;
 
@@ -81,6 +84,7 @@ struct Node {
         chain = device = no_device;
         stage = Stage::waiting;
         is_listed = lingers = is_extra = feeds_host = owes_later = reads_loosely = is_awaited = watches_ends = false;
+        is_express = counts_as_listed = may_end_late = uses_copies = false;
         successors.clear();
         // A pooled task would otherwise keep the largest list that it ever had.
         if (successors.capacity() > 16) successors.shrink_to_fit();

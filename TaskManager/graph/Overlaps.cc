@@ -1,5 +1,6 @@
 #include "graph/Overlaps.h"
 
+#include <boost/container/small_vector.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -19,9 +20,29 @@ std::span<Access> ranges_and_values_of(Task& task) {
     return std::span(task.accesses.data(), task.accesses.size()).subspan(task.has_params() ? 1 : 0);
 }
 
-bool share_bytes(const Access& a, const Access& b) {
-    return a.is_ordered() && b.is_ordered() && a.begin() < b.end() && b.begin() < a.end() &&
-           a.region().meets(b.region());
+/// Two ranges that share bytes.
+struct Pair {
+    Access* earlier;
+    Access* later;
+};
+/// In the order of their later ranges, and then of their earlier ones.
+using Pairs = boost::container::small_vector<Pair, 8>;
+
+/// Also has each range act by its own mode.
+Pairs find_pairs(Task& task) {
+    Pairs pairs;
+    boost::container::small_vector<std::pair<Access*, std::uintptr_t>, 8> ends;
+    for (Access& access : ranges_and_values_of(task)) {
+        if (!access.is_range() || access.bytes == 0) continue;
+        access.act_by_mode();
+        const std::uintptr_t end = access.end();
+        for (const auto& [earlier, its_end] : ends) {
+            if (earlier->begin() < end && access.begin() < its_end && earlier->region().meets(access.region()))
+                pairs.push_back({earlier, &access});
+        }
+        ends.emplace_back(&access, end);
+    }
+    return pairs;
 }
 
 [[noreturn]] void refuse_overlap(const Task& task, const Access& earlier, const Access& later, const char* cause) {
@@ -39,38 +60,29 @@ bool is_taken_as_value(const Task& task, const Access& access, Parameters parame
 }
 
 /// Returns whether any ranges that are no twins share bytes.
-bool find_twins(Task& task, Parameters parameters) {
-    const std::span<Access> accesses = ranges_and_values_of(task);
+bool find_twins(Task& task, const Pairs& pairs, Parameters parameters) {
     bool has_others = false;
-    for (Access& access : accesses) {
-        if (!access.is_range() || access.bytes == 0) continue;
-        access.act_by_mode();
-        for (const Access* earlier = accesses.data(); earlier != &access; ++earlier) {
-            if (!share_bytes(*earlier, access)) continue;
-            if (earlier->mode == Mode::reduce || access.mode == Mode::reduce)
-                refuse_overlap(task, *earlier, access, "and one is a reduction");
-            if (earlier->region() == access.region() && earlier->buffer() == access.buffer() &&
-                earlier->is_pitched() == access.is_pitched() &&
-                is_taken_as_value(task, *earlier, parameters) == is_taken_as_value(task, access, parameters)) {
-                access.twin = index_in(task, *earlier);
-            } else {
-                has_others = true;
-            }
+    for (const auto& [earlier, later] : pairs) {
+        if (!earlier->is_ordered()) continue;
+        if (earlier->mode == Mode::reduce || later->mode == Mode::reduce)
+            refuse_overlap(task, *earlier, *later, "and one is a reduction");
+        if (earlier->region() == later->region() && earlier->buffer() == later->buffer() &&
+            earlier->is_pitched() == later->is_pitched() &&
+            is_taken_as_value(task, *earlier, parameters) == is_taken_as_value(task, *later, parameters)) {
+            later->twin = index_in(task, *earlier);
+            earlier->reads |= std::exchange(later->reads, false);
+            earlier->writes |= std::exchange(later->writes, false);
+        } else {
+            has_others = true;
         }
-        if (access.twin == Access::no_twin) continue;
-        task.accesses[access.twin].reads |= std::exchange(access.reads, false);
-        task.accesses[access.twin].writes |= std::exchange(access.writes, false);
     }
     return has_others;
 }
 
 template <class Visit>
-void for_each_written_overlap(Task& task, Visit visit) {
-    const std::span<Access> accesses = ranges_and_values_of(task);
-    for (Access& later : accesses) {
-        for (Access* earlier = accesses.data(); earlier != &later; ++earlier) {
-            if ((earlier->writes || later.writes) && share_bytes(*earlier, later)) visit(*earlier, later);
-        }
+void for_each_written_overlap(const Pairs& pairs, Visit visit) {
+    for (const auto& [earlier, later] : pairs) {
+        if ((earlier->writes || later->writes) && earlier->is_ordered() && later->is_ordered()) visit(*earlier, *later);
     }
 }
 
@@ -138,11 +150,11 @@ void alias_unless_copied(Task& task, Access& earlier, Access& later) {
 
 void settle_overlaps(Task& task, const Function* function) {
     const Parameters parameters = function == nullptr ? Parameters() : function->type().parameters;
-    if (find_twins(task, parameters)) {
+    if (const Pairs pairs = find_pairs(task); find_twins(task, pairs, parameters)) {
         part_unlike_twins(task);
-        for_each_written_overlap(task,
+        for_each_written_overlap(pairs,
                                  [&](Access& a, Access& b) { copy_input_unless_aliased(task, a, b, parameters); });
-        for_each_written_overlap(task, [&](Access& a, Access& b) { alias_unless_copied(task, a, b); });
+        for_each_written_overlap(pairs, [&](Access& a, Access& b) { alias_unless_copied(task, a, b); });
     }
     task.extent = 0;
     for (const Access& access : task.accesses) task.extent += access.device_bytes();

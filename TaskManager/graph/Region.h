@@ -34,7 +34,9 @@ struct Region {
     [[nodiscard]] bool has_gaps() const { return rows > 1; }
     [[nodiscard]] bool has_planes() const { return planes > 1; }
     [[nodiscard]] std::size_t bytes() const { return width * rows; }
-    [[nodiscard]] std::uintptr_t end() const { return row(rows - 1).begin + width; }
+    [[nodiscard]] std::uintptr_t end() const {
+        return begin + (planes - 1) * plane_pitch + ((has_planes() ? rows / planes : rows) - 1) * pitch + width;
+    }
     /// The run from its first byte to its last.
     [[nodiscard]] Region hull() const { return {begin, end() - begin}; }
     [[nodiscard]] Region row(std::size_t index) const {

@@ -134,11 +134,11 @@ void for_each_segment(Segment& first, const Region& region, Visit visit) {
     for_each_segment(first, region.bytes(), &region, visit);
 }
 
-/// The same for an admitted task's argument, which is mostly one segment. A read may lack part of its first and last.
+/// The same for a linked task's argument, which is mostly one segment. A read may lack part of its first and last.
 /// It has one call of `visit`, so that compilers inline it.
 template <class Visit>
 [[gnu::always_inline]] inline void for_each_segment(const Access& access, Visit visit) {
-    if (!access.is_ordered()) return;
+    if (!access.is_ordered() || access.first == nullptr) return;
     const std::uintptr_t end = access.begin() + access.bytes;
     SegmentMap* const map = access.has_gaps() ? access.first->map : nullptr;
     std::size_t left = access.bytes; // Of a tile.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/Footprint.h"
 #include "graph/RegionIndex.h"
 #include "graph/Segment.h"
 #include "support/Pool.h"
@@ -16,8 +17,6 @@
 
 namespace ceria::detail {
 
-struct Lattice;
-
 /// Keeps the counts of device copies true while segments are cut, joined and erased.
 class CopyCounter {
 public:
@@ -27,6 +26,8 @@ public:
     virtual void forget(Residence& residence) = 0;
     /// The same for lent bytes, unless the host lacks the value.
     virtual void forget_if_home(Segment& segment) = 0;
+    /// Notes that only that copy has the segment's value, since an express task has written it there.
+    virtual void write_in(Segment& segment, Copy& copy) = 0;
     /// Whether a list that has not completed writes the segment's bytes in host memory.
     [[nodiscard]] virtual bool is_arriving(const Segment& segment) const = 0;
 
@@ -64,6 +65,13 @@ public:
     }
     /// The same for a box of a Buffer.
     Segment& cover_box(const Region& box, const Lattice& lattice);
+    /// Whichever of the two suits a range.
+    Segment& cover_range(const Footprint& range, std::size_t stream = 0) {
+        const auto& [region, lattice] = range;
+        if (!region.has_gaps()) return cover(region, stream);
+        return lattice.plane_pitch != 0 ? cover_box(region, lattice)
+                                        : cover(region, stream, (region.begin - lattice.plane) % lattice.pitch);
+    }
     /// Whether `cover_loosely` may be called. It is for a Buffer's segments only.
     [[nodiscard]] bool allows_partial_reads() const { return !has_seen_tiles_; }
     /// As `cover` for a run that a task reads, and sets `Access::first`. Where an end falls in a segment with many
@@ -89,6 +97,12 @@ public:
         return nullptr;
     }
 
+    /// The one run that has all of a region, or null. `stream` is as for `cover`.
+    [[nodiscard]] Segment* holding(const Region& region, std::size_t stream) {
+        Segment*& finger = fingers_[stream % fingers_.size()];
+        finger = from(region.begin, finger);
+        return finger != nullptr && finger->begin <= region.begin && region.end() <= finger->end ? finger : nullptr;
+    }
     /// The segments that share a byte with the region.
     [[nodiscard]] std::vector<Segment*> meeting(const Region& region);
 

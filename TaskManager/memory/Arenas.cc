@@ -40,6 +40,23 @@ std::optional<Allocation> Arenas::allocate_lowest(std::uint64_t bytes, std::uint
     return std::nullopt;
 }
 
+bool Arenas::take_again(const Allocation& allocation) {
+    give_back_runs();
+    const DeviceAddress begin = allocation.address - allocation.padding;
+    const DeviceAddress end = allocation.address + allocation.bytes;
+    const auto next = free_by_address_.upper_bound(begin);
+    if (next == free_by_address_.begin()) return false;
+    const Span whole{std::prev(next)->first, std::prev(next)->second};
+    if (whole.begin + whole.bytes < end) return false;
+    remove(whole);
+    Span before{whole.begin, begin.offset() - whole.begin.offset()};
+    Span after{end, whole.begin.offset() + whole.bytes - end.offset()};
+    give_back(before);
+    give_back(after);
+    in_use_ += allocation.bytes;
+    return true;
+}
+
 std::optional<Arenas::Span> Arenas::take_run(std::uint64_t bytes, std::uint64_t alignment) {
     if (free_by_size_.empty()) return std::nullopt;
     const auto fits = [&](const auto& entry) { return padding_at(entry.second, alignment) + bytes <= entry.first; };

@@ -37,6 +37,9 @@ public:
     /// ranges all find room.
     std::optional<Allocation> allocate_lowest(std::uint64_t bytes, std::uint64_t alignment, Use use);
 
+    /// Takes a piece that has been freed, unless some of it has been taken since.
+    bool take_again(const Allocation& allocation);
+
     void free(const Allocation& allocation) {
         const DeviceAddress begin = allocation.address - allocation.padding;
         Span& freed = runs_[static_cast<std::size_t>(allocation.use)].freed;

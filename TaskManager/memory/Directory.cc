@@ -46,11 +46,24 @@ Copy* Directory::holder_on_peer(const Segment& segment, std::uint16_t device) co
     return nullptr;
 }
 
+/// A Buffer that the host has refilled goes back to its place if it can, since replays are written for that address.
+std::optional<Allocation> Directory::former_home(const Demand& demand, std::uint16_t device, std::uint64_t alignment) {
+    const auto home = devices_[device].homes.find(demand.memory);
+    if (home == devices_[device].homes.end() || home->second.copy != nullptr) return std::nullopt;
+    const Allocation& place = home->second.place;
+    return place.address.offset() % alignment == 0 && arenas(device).take_again(place) ? std::optional(place)
+                                                                                       : std::nullopt;
+}
+
 Copy* Directory::make_copy(const Demand& demand, const Region& window, std::uint16_t device, std::uint64_t alignment,
                            bool is_tight) {
     const std::size_t bytes = window.bytes();
-    const std::optional<Allocation> allocation = is_tight ? arenas(device).allocate_lowest(bytes, alignment, demand.use)
-                                                          : arenas(device).allocate(bytes, alignment, demand.use);
+    const bool is_home = demand.space != nullptr && window == demand.space->bytes;
+    std::optional<Allocation> allocation = is_home && !is_tight ? former_home(demand, device, alignment) : std::nullopt;
+    if (!allocation) {
+        allocation = is_tight ? arenas(device).allocate_lowest(bytes, alignment, demand.use)
+                              : arenas(device).allocate(bytes, alignment, demand.use);
+    }
     if (!allocation) return nullptr;
     if (const Copy* upcoming = copies_.upcoming(3)) prefetch_for_write(upcoming, &upcoming->is_lent);
     Copy& copy = copies_.take();
@@ -66,10 +79,11 @@ Copy* Directory::make_copy(const Demand& demand, const Region& window, std::uint
     copy.memory = demand.memory;
     copy.device = device;
     copy.is_lent = demand.first == nullptr || demand.first->tenure == Tenure::lent;
-    copy.is_home = demand.space != nullptr && window == demand.space->bytes;
-    if (copy.is_home) {
+    copy.is_home = is_home;
+    if (is_home) {
         // There may be one already, which was not aligned enough.
-        if (Copy* const old = std::exchange(devices_[device].homes[demand.memory], &copy)) old->is_home = false;
+        if (Copy* const old = std::exchange(devices_[device].homes[demand.memory], {&copy, copy.allocation}).copy)
+            old->is_home = false;
     }
     copy.has_gaps = window.has_gaps();
     if (copy.has_gaps) {
@@ -80,7 +94,7 @@ Copy* Directory::make_copy(const Demand& demand, const Region& window, std::uint
 }
 
 void Directory::give_up_home(Copy& copy) {
-    devices_[copy.device].homes.erase(copy.memory);
+    devices_[copy.device].homes[copy.memory].copy = nullptr;
     copy.is_home = false;
 }
 

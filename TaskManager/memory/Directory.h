@@ -24,7 +24,11 @@ public:
     /// Of the Buffer with those segments, or null.
     [[nodiscard]] Copy* home_of(const SegmentMap& memory, std::uint16_t device) const {
         const auto home = devices_[device].homes.find(&memory);
-        return home == devices_[device].homes.end() ? nullptr : home->second;
+        return home == devices_[device].homes.end() ? nullptr : home->second.copy;
+    }
+    /// For a Buffer that has ended, and has no copies left.
+    void forget_homes(const SegmentMap& memory) {
+        for (DeviceMemory& device : devices_) device.homes.erase(&memory);
     }
 
     void set_peers(std::uint16_t device, Places peers) { devices_[device].peers = peers; }
@@ -109,6 +113,7 @@ public:
     }
 
     void share(const Residence& residence) override;
+    void write_in(Segment& segment, Copy& copy) override { write(segment, copy, 0); }
     /// Call it too when the host is about to write the bytes.
     void forget(Residence& residence) override;
     void forget_if_home(Segment& segment) override {
@@ -116,13 +121,18 @@ public:
     }
 
 private:
+    struct Home {
+        Copy* copy = nullptr; ///< Null once it has been given up.
+        Allocation place;
+    };
     struct DeviceMemory {
         Arenas arenas;
         std::uint64_t completed = 0;
         Places peers = 0;
-        std::unordered_map<const SegmentMap*, Copy*> homes; ///< By their Buffers' segments.
+        std::unordered_map<const SegmentMap*, Home> homes; ///< By their Buffers' segments.
     };
 
+    std::optional<Allocation> former_home(const Demand& demand, std::uint16_t device, std::uint64_t alignment);
     void make_sole_holder(Residence& residence, Copy& copy);
     static void grow_by(Residence& residence, Copy& holder);
     void release(Copy& copy) {

@@ -280,7 +280,7 @@ std::uint64_t safe_extent_of(const Binding& binding, const DeviceLimits& limits,
         if (binding.kernel->native != nullptr) refuse_since("a native function gets separate ranges");
         if (binding.form == Form::original) refuse_since("the kernel runs as written, on separate buffers");
         if (limits.works_in_place && task.has_timeout()) refuse_since("with a timeout this device works on copies");
-        const std::uintptr_t base = limits.works_in_place ? 0 : hull_of_aliases(task, range.carrier).begin;
+        const std::uintptr_t base = limits.works_in_place ? 0 : task.accesses[access.particulars->leader].begin();
         if ((access.begin() - base) % range.alignment != 0)
             refuse_since(fmt::format("in their common memory it lacks the kernel's alignment of {}", range.alignment));
     }

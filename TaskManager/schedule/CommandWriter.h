@@ -45,6 +45,8 @@ public:
         level_ = std::max(level_, (command.level | 1U) + 1);
     }
     [[nodiscard]] bool follows_commands() const { return !after_.empty(); }
+    /// Whether the step is seen at a glance to follow just what a command does.
+    [[nodiscard]] bool follows_as(CommandIndex index) const { return std::ranges::equal((*this)[index].after, after_); }
     /// The lowest level on which the step's launch can be.
     [[nodiscard]] std::uint32_t level() const { return level_; }
 

@@ -24,6 +24,7 @@ public:
             return core_.admit(task);
         }
         held_.push_back(&task);
+        order_.add(task);
         has_grown_ = true;
         if (held_.size() == most_tasks) close();
     }
@@ -56,8 +57,11 @@ private:
     static constexpr Clock::time_point never = Clock::time_point::max();
 
     [[gnu::noinline]] void admit_held() {
-        for (const std::uint32_t place : commuted_order(held_)) {
-            core_.admit(*held_[place]);
+        const std::vector<std::uint32_t> order = order_.take();
+        for (std::size_t i = 0; i < order.size(); ++i) {
+            Task& task = *held_[order[i]];
+            if (i + prefetch_distance < order.size()) prefetch_for_core(*held_[order[i + prefetch_distance]], task);
+            core_.admit(task);
             core_.start_ready();
         }
         held_.clear();
@@ -67,6 +71,7 @@ private:
 
     Core& core_;
     std::vector<Task*> held_;
+    CommuteOrder order_;
     bool has_grown_ = false;
     alignas(cache_line) std::atomic<Clock::time_point> due_{never};
     std::atomic<bool> is_hurried_{false};

@@ -52,10 +52,19 @@ void Core::admit(Task& task) {
     newest_ = &task;
     completions_.admit(task);
     if (task.priority() != 0) has_priorities_ = true;
-    if (graph_.admit(task)) queue_if_ready(task);
+    graph_.admit(task);
     if (task.may_use_device()) lookahead_.admit(task);
+    if (lane_.take(task)) return;
+    lane_.make_way_for(task);
+    queue_declined();
+    if (graph_.link_unless_put_off(task)) queue_if_ready(task);
     if (late_ends_.is_on()) [[unlikely]]
         late_ends_.admit(task);
+}
+
+inline void Core::queue_declined() {
+    for (Task* task : declined_) queue_if_ready(*task);
+    declined_.clear();
 }
 
 void Core::admit_started(Task& child) {
@@ -63,7 +72,10 @@ void Core::admit_started(Task& child) {
     child.node.stage = Stage::running;
     if (child.is_of_bundle()) child.parent->as<role::Replay>()->runs_again = true;
     completions_.admit(child);
-    graph_.admit_started(child);
+    graph_.admit(child);
+    lane_.make_way_for(child);
+    queue_declined();
+    graph_.link(child);
     placement_.started_on_cpu();
 }
 
@@ -149,6 +161,7 @@ void Core::replied(std::uint16_t device) {
 
 bool Core::trim(std::uint16_t device) {
     if (!may_call_driver_of(device)) return false;
+    graph_.ledgers().tidy_all();
     proxies_[device]->trim();
     return true;
 }
@@ -156,9 +169,13 @@ bool Core::trim(std::uint16_t device) {
 void Core::start_ready() {
     // Those that have waited for room go first, unless the others may outrank them.
     if (has_priorities_) work_through_agenda();
+    lane_.resume();
     for (const auto& proxy : proxies_) {
         while (Task* task = proxy->next_waiting()) proceed(*task);
     }
+    // Again, since older tasks that waited for room may have been in its way.
+    lane_.resume();
+    queue_declined();
     work_through_agenda();
 }
 
@@ -257,7 +274,10 @@ void Core::start(Task& task) {
     if (task.awaits_folds() && host_copies_.are_too_many()) return router_.wait_for_earlier_reduction(task);
     if (!task.error && task.node.device != Node::on_host && (task.may_use_device() || task.is_bundle_of_kernels())) {
         const Route route = router_.route(task);
-        if (route == Route::listed) announce(task);
+        if (route == Route::listed) {
+            lane_.note_listed(task);
+            announce(task);
+        }
         if (route != Route::host) return;
     }
     if ((task.error || !task.may_relay) && task.node.wait_for_predecessors()) return;
@@ -442,6 +462,7 @@ void Core::end(Task& task) {
     if (task.may_relay && task.node.is_listed && !is_relayed) release_followers(task);
     if (task.has_reductions()) host_copies_.release(task);
     if (task.has_scratch()) task.extras->scratch.release();
+    lane_.end(task);
     graph_.unlink(task);
     for (const Edge& edge : task.node.successors) {
         drop(edge);

@@ -10,6 +10,7 @@
 #include "schedule/DeviceRoster.h"
 #include "schedule/DeviceRouter.h"
 #include "schedule/Dispatcher.h"
+#include "schedule/ExpressLane.h"
 #include "schedule/HostCopies.h"
 #include "schedule/LateEnds.h"
 #include "schedule/Lookahead.h"
@@ -80,6 +81,7 @@ public:
 private:
     void consider(Task& task);
     void queue_if_ready(Task& task);
+    void queue_declined();
     void linger(Task& task);
     void resume(std::span<Task* const> tasks);
     void work_through_agenda();
@@ -115,6 +117,8 @@ private:
     std::vector<Task*> agenda_in_hand_;
     std::vector<Task*> lingering_; ///< Whose successors `linger` is seeing to.
     DeviceRouter router_{graph_, directory_, roster_, placement_, mover_, host_copies_, agenda_};
+    std::vector<Task*> declined_; ///< By the lane, which has linked them.
+    ExpressLane lane_{graph_, directory_, roster_, router_, declined_};
     const Task* newest_ = nullptr; ///< The last task admitted since `advance`. It is only compared.
     bool has_priorities_ = false;  ///< Some task has had one, so the agenda needs sorting.
 

@@ -93,6 +93,7 @@ bool DataMover::deliver(Task& task, std::size_t argument, std::uint16_t device) 
 }
 
 void DataMover::recall_buffers() {
+    graph_.ledgers().close_all();
     for (Space& space : graph_.spaces()) {
         space.memory.for_each([&](Segment& segment) {
             if (segment.residence.is_stale) proxies_[segment.residence.source]->fetch(segment, nullptr);
@@ -101,6 +102,7 @@ void DataMover::recall_buffers() {
 }
 
 bool DataMover::try_close(Space& space) {
+    graph_.ledgers().discard(space);
     bool is_arriving = false;
     Places freed = 0;
     space.memory.for_each([&](Segment& segment) {
@@ -114,6 +116,7 @@ bool DataMover::try_close(Space& space) {
     for (std::size_t device = 0; device < proxies_.size(); ++device) {
         if ((freed & device_place(device)) != 0) dispatcher_.watch_for_idleness(static_cast<std::uint16_t>(device));
     }
+    directory_.forget_homes(space.memory);
     if (!is_arriving) graph_.close_space(space);
     return !is_arriving;
 }

@@ -70,6 +70,7 @@ bool DeviceProxy::clear_for(Task& task) {
             return access.writes && access.mode != Mode::reduce && access.region().contains(segment.begin);
         });
     };
+    graph_.ledgers().close_all();
     std::vector<Copy*> copies;
     directory_.for_each_copy(device_, [&](Copy& copy) { copies.push_back(&copy); });
     for (const Copy* copy : copies) {
@@ -146,6 +147,7 @@ void DeviceProxy::make_room(Lookahead& lookahead) {
     // What is freed may lie in scattered pieces, so each round that was not enough asks for twice as much.
     const std::uint64_t needed =
         growth_needed_ > budget_->usable() >> std::min(rounds_, 63U) ? UINT64_MAX / 4 : growth_needed_ << rounds_;
+    graph_.ledgers().close_all();
     Evictor::Outcome outcome;
     do {
         if (outcome.is_partial) send();
@@ -263,6 +265,7 @@ void DeviceProxy::lose_memory() {
     loss->is_known = has_tasks(answered_) || std::any_of(sent_.begin(), sent_.end(), has_tasks);
     loss->task = fmt::format("device \"{}\"", stats.name);
     loss->error = fault_;
+    graph_.ledgers().close_all();
     graph_.for_every_segment([&](Segment& segment) {
         if (segment.residence.source == device_ && !directory_.is_home(segment)) {
             graph_.mark(segment, loss);

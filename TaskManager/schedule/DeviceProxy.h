@@ -82,6 +82,16 @@ public:
         return false;
     }
 
+    /// Whether a task with no priority may be added now, and overtakes none that is older.
+    [[nodiscard]] bool is_next(const Task& task) const {
+        if (!has_room()) return false;
+        if (backlog_.empty()) return true;
+        const Task& first = backlog_.front();
+        return first.priority() < 0 || (first.priority() == 0 && first.node.serial > task.node.serial);
+    }
+    /// The open list.
+    [[nodiscard]] TaskList& filling() const { return *open_; }
+
     /// Readies the device for a task with a timeout: it has no other work, and the only copy of nothing but that task's
     /// outputs. Until then the task waits for room, and this returns false.
     bool clear_for(Task& task);

@@ -251,14 +251,34 @@ void DeviceRouter::unplace(Task& task) {
     }
 }
 
-[[gnu::always_inline]] inline Route DeviceRouter::list_bound(Task& task, DeviceProxy& proxy, const Binding& binding) {
-    if (task.is_empty) return Route::host;
+/// Fills `folds_` and `stand_ins_`. Returns false if the task now waits.
+[[gnu::always_inline]] inline bool DeviceRouter::find_own_kernels(Task& task, DeviceProxy& proxy,
+                                                                  const Binding& binding) {
     folds_.clear();
     stand_ins_.clear();
-    if (task.has_extras) {
-        if (task.has_reductions() && !find_folds(task, proxy, binding)) return Route::parked;
-        if (task.extras->packer != nullptr && !find_packer(task, proxy, binding)) return Route::parked;
+    return !task.has_extras || ((!task.has_reductions() || find_folds(task, proxy, binding)) &&
+                                (task.extras->packer == nullptr || find_packer(task, proxy, binding)));
+}
+
+Route DeviceRouter::list_express(Task& task, DeviceProxy& proxy, const Binding& binding) {
+    try {
+        if (!find_own_kernels(task, proxy, binding)) return Route::parked;
+        if (task.has_extras && ((task.has_reductions() && folds_.empty()) ||
+                                (task.extras->packer != nullptr && !stand_ins_.has_all_of(task))))
+            return Route::host;
+        if (!proxy.add(task, {binding, stand_ins_, folds_})) return Route::parked;
+    } catch (const Error&) {
+        // The task will meet it again.
+        return Route::host;
     }
+    task.node.is_listed = true;
+    task.node.stage = Node::Stage::running;
+    return Route::listed;
+}
+
+[[gnu::always_inline]] inline Route DeviceRouter::list_bound(Task& task, DeviceProxy& proxy, const Binding& binding) {
+    if (task.is_empty) return Route::host;
+    if (!find_own_kernels(task, proxy, binding)) return Route::parked;
     // With one device that has evicted nothing, whatever the host lacks is there.
     const bool is_at_hand = !binding.reads_values && proxies_.size() == 1 && !proxy.has_evicted();
     const auto has_values = [&](std::size_t argument) { return feeds_a_value(task, binding, argument); };

@@ -37,6 +37,8 @@ public:
 
     /// An error becomes the task's own.
     Route route(Task& task);
+    /// For a task that is to be express. After `Route::host` nothing has happened to it.
+    Route list_express(Task& task, DeviceProxy& proxy, const Binding& binding);
 
     /// From now on a task runs as its CPU function or fails. For when the drivers are about to be torn down.
     void close() { is_closed_ = true; }
@@ -62,6 +64,7 @@ private:
     Route list_task(Task& task, DeviceProxy& proxy);
     Route list_bound(Task& task, DeviceProxy& proxy, const Binding& binding);
     Route list_bundle(Task& task, DeviceProxy& proxy);
+    bool find_own_kernels(Task& task, DeviceProxy& proxy, const Binding& binding);
     bool find_folds(Task& task, DeviceProxy& proxy, const Binding& binding);
     bool find_packer(Task& task, DeviceProxy& proxy, const Binding& binding);
     template <class HasValues>

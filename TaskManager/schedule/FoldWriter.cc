@@ -51,11 +51,8 @@ std::optional<CommandIndex> FoldWriter::join(const Reduction& reduction) {
     const auto fold = std::find_if(open_.rbegin(), open_.rend(), is_same);
     if (fold == open_.rend() || fold->bytes != reduction.access.bytes) return std::nullopt;
     auto& launch = std::get<command::Launch>(commands_[fold->command].work);
-    bool is_next = launch.kernel == &reduction.kernel && reduction.copy.arena() == fold->last_copy.arena() &&
-                   reduction.copy > fold->last_copy;
-    for_each_segment(reduction.access, [&](const Segment& segment) {
-        is_next = is_next && segment.residence.written_by == fold->serial;
-    });
+    const bool is_next = launch.kernel == &reduction.kernel && reduction.copy.arena() == fold->last_copy.arena() &&
+                         reduction.copy > fold->last_copy && reduction.last_writer == fold->serial;
     const std::uint64_t stride = (reduction.copy.offset() - fold->last_copy.offset()) / reduction.access.type->size;
     if (!is_next || stride > UINT32_MAX || (fold->copies > 1 && stride != fold->stride) ||
         !commands_.raise(fold->command))

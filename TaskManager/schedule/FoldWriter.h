@@ -23,6 +23,7 @@ public:
     struct Reduction {
         const Access& access;
         std::uint64_t serial;
+        std::uint64_t last_writer; ///< The serial of the task that last wrote all of its range on the device, or 0.
         Kernel& kernel;
         DeviceAddress target;
         DeviceAddress copy;

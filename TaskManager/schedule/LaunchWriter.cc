@@ -59,14 +59,15 @@ CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::sp
                                                           std::span<const DeviceAddress> addresses, bool is_timed,
                                                           Open& like) {
     const FlatShare& share = binding.flat;
-    // A level of dependent tasks has too few of each kernel to pay for the arrays of a mixed launch.
-    if (share.groups == 0 || share.groups > most_groups_mixed_at_once || is_timed || commands_.follows_commands())
+    if (share.groups == 0 || share.groups > most_groups_mixed_at_once || is_timed)
         return (like = add_command(task, binding, addresses)).command;
 
     const std::size_t hash = address_of(binding.kernel) / alignof(Kernel) + 7 * share.local[0] + 13 * share.local[1];
     Open& flat = flat_[(hash + commands_.level() / 2) % flat_.size()];
     command::Launch* const launch = flat_launch_of(flat, task, binding, addresses);
-    if (launch == nullptr) return (flat = like = add_command(task, binding, addresses)).command;
+    // Tasks with other predecessors would wait for each other's, and are too few to pay for a mixed launch's arrays.
+    if (launch == nullptr || (commands_.follows_commands() && !commands_.follows_as(flat.command)))
+        return (flat = like = add_command(task, binding, addresses)).command;
     // Two like tasks in a row may be the start of a flood, which needs no entries in the table.
     if (flat.is_of(task, binding)) return (like = add_command(task, binding, addresses)).command;
     add_shape(*launch, shape_of(task, binding), share);

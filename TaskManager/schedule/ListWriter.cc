@@ -37,6 +37,21 @@ std::size_t index_of_stood_for(const Listing& listing, std::size_t stand_in) {
     return listing.binding.copies + listing.folds.size() + stand_in;
 }
 
+/// Null unless the range is an express task's, and so is in its Buffer's home.
+Copy* express_home(const Access& access) {
+    return access.first == nullptr ? access.space->home : nullptr;
+}
+
+/// For `FoldWriter::Reduction`.
+std::uint64_t last_writer_of(const Access& reduction) {
+    if (reduction.first == nullptr) return reduction.particulars->reduced_by;
+    std::uint64_t serial = reduction.first->residence.written_by;
+    for_each_segment(reduction, [&](const Segment& segment) {
+        if (segment.residence.written_by != serial) serial = 0;
+    });
+    return serial;
+}
+
 DeviceAddress host_address_of(const Task& task, const Listing& listing, const Binding::Range& range) {
     const Access& access = task.accesses[range.carrier];
     if (access.bytes == 0) return {};
@@ -90,7 +105,7 @@ bool ListWriter::add(Task& task, const Listing& listing) {
     const std::span<std::byte> row = launches_.row_for(binding);
     if (addresses_.size() != binding.ranges.size()) addresses_.resize(binding.ranges.size());
     write_values(task, binding, row.data());
-    if (is_resident(task, binding)) {
+    if (is_resident(task, listing)) {
         begin_step(task);
         use_resident_copies(task, binding);
     } else if (!give_memory(task, listing)) {
@@ -112,14 +127,17 @@ bool ListWriter::add(Task& task, const Listing& listing) {
 }
 
 /// Whether each of a task's ranges is in one copy on the device, and nowhere else there. It then has their addresses.
-inline bool ListWriter::is_resident(const Task& task, const Binding& binding) {
-    if (in_place_ || task.has_reductions() || task.inspection() != nullptr || task.has_overlaps()) return false;
+inline bool ListWriter::is_resident(const Task& task, const Listing& listing) {
+    if (in_place_ || (task.has_extras && (task.has_reductions() || task.inspection() != nullptr ||
+                                          task.has_overlaps() || !listing.stand_ins.is_empty())))
+        return false;
     const Access* const accesses = task.accesses.data();
     DeviceAddress* address = addresses_.data();
-    for (const Binding::Range& range : binding.ranges) {
+    for (const Binding::Range& range : listing.binding.ranges) {
         const Access& access = accesses[range.carrier];
         if (!access.is_ordered()) return false;
-        const Copy* const copy = Directory::sole_holder(access, range.least_alignment, device_);
+        const Copy* copy = express_home(access);
+        if (copy == nullptr) copy = Directory::sole_holder(access, range.least_alignment, device_);
         if (copy == nullptr) return false;
         *address++ = copy->allocation.address + (access.begin() - copy->begin);
     }
@@ -131,7 +149,7 @@ inline void ListWriter::use_resident_copies(const Task& task, const Binding& bin
     const std::uint64_t list = list_->number;
     for (const Binding::Range& range : binding.ranges) {
         const Access& access = accesses[range.carrier];
-        Copy& copy = *access.first->residence.holders.front();
+        Copy& copy = access.first == nullptr ? *access.space->home : *access.first->residence.holders.front();
         if (copy.used_at != list) finder_.pin(copy);
         if (access.writes && range.owns_copy) note_written(task, access, copy);
     }
@@ -218,6 +236,14 @@ inline Demand ListWriter::demand_of(const Task& task, const Access& access, std:
             access.is_pitched() ? Demand::Rows::as_on_host : Demand::Rows::packed};
 }
 
+/// For bytes that only Ceria's own kernels touch: a fold's target, which is packed, or those of a stand-in.
+void ListWriter::want(std::size_t index, const Task& task, const Access& access, std::uint32_t least_alignment) {
+    if (Copy* const home = express_home(access)) return finder_.want(index, *home);
+    Demand demand = demand_of(task, access, least_alignment);
+    if (demand.region.has_gaps() && access.mode != Mode::reduce) demand.rows = Demand::Rows::as_on_host;
+    finder_.want(index, demand);
+}
+
 /// The finder gets the ranges that own a copy, then the targets of the task's folds, and then the bytes that its
 /// stand-ins stand for.
 inline bool ListWriter::find_copies(Task& task, const Listing& listing) {
@@ -228,6 +254,8 @@ inline bool ListWriter::find_copies(Task& task, const Listing& listing) {
         const Access& access = task.accesses[range.carrier];
         if (is_private(task, listing, range)) {
             want_own_copy(task, range, reductions);
+        } else if (Copy* const home = express_home(access)) {
+            finder_.want(range.copy, *home);
         } else if (access.is_aliased()) {
             want_aliased(task, listing.binding, range);
         } else if (Copy* const copy = Directory::sole_holder(access, range.least_alignment, device_)) {
@@ -273,16 +301,13 @@ inline bool ListWriter::find_copies(Task& task, const Listing& listing) {
 }
 
 [[gnu::noinline]] void ListWriter::want_stood_for(const Task& task, const Listing& listing) {
-    for (std::size_t i = 0; const std::uint32_t carrier : listing.stand_ins.carriers()) {
-        Demand demand = demand_of(task, task.accesses[carrier], 1);
-        if (demand.region.has_gaps()) demand.rows = Demand::Rows::as_on_host;
-        finder_.want(index_of_stood_for(listing, i++), demand);
-    }
+    for (std::size_t i = 0; const std::uint32_t carrier : listing.stand_ins.carriers())
+        want(index_of_stood_for(listing, i++), task, task.accesses[carrier], 1);
 }
 
 void ListWriter::want_targets(const Task& task, std::size_t index) {
     for (const Access& access : task.accesses) {
-        if (access.is_reduction()) finder_.want(index++, demand_of(task, access, access.type->alignment));
+        if (access.is_reduction()) want(index++, task, access, access.type->alignment);
     }
 }
 
@@ -300,7 +325,7 @@ void ListWriter::want_own_copy(const Task& task, const Binding::Range& range, st
 [[gnu::always_inline]] inline void ListWriter::begin_step(const Task& task) {
     commands_.begin_step();
     // Once its predecessors have all ended, what it noted of them may be of another device.
-    if (task.node.unfinished != 0) commands_.follow(task.node.commands);
+    if (task.node.unfinished != 0 || task.node.is_express) commands_.follow(task.node.commands);
     if (task.node.unfinished != 0 || task.has_reductions()) list_->follows_tasks = true;
     if (commands_.has_moves()) follow_moves(task);
 }
@@ -440,14 +465,17 @@ void ListWriter::add_folds(Task& task, const Listing& listing, CommandIndex laun
         const Access& access = task.accesses[range.carrier];
         if (!access.is_reduction()) continue;
         const std::size_t target = binding.copies + next;
-        const FoldWriter::Reduction reduction{access, task.node.serial, *listing.folds[next++],
+        const FoldWriter::Reduction reduction{access,
+                                              task.node.serial,
+                                              last_writer_of(access),
+                                              *listing.folds[next++],
                                               finder_[target].at(access.begin()),
                                               finder_[range.copy].allocation.address};
         commands_.begin_step();
         commands_.follow(launch);
         std::optional<CommandIndex> fold = folds_.join(reduction);
         if (!fold) {
-            if (folding.unfolded != 0) commands_.follow(folding.after);
+            if (folding.unfolded != 0 || task.node.is_express) commands_.follow(folding.after);
             for_each_segment(access, [&](const Segment& segment) { copies_.follow_moves(segment); });
         }
         use(task, access, target);

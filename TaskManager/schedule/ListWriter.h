@@ -89,7 +89,8 @@ public:
 
 private:
     [[nodiscard]] Demand demand_of(const Task& task, const Access& access, std::uint32_t least_alignment) const;
-    bool is_resident(const Task& task, const Binding& binding);
+    void want(std::size_t index, const Task& task, const Access& access, std::uint32_t least_alignment);
+    bool is_resident(const Task& task, const Listing& listing);
     void use_resident_copies(const Task& task, const Binding& binding);
     bool give_memory(Task& task, const Listing& listing);
     bool find_copies(Task& task, const Listing& listing);

@@ -12,6 +12,7 @@ constexpr std::size_t largest_repacked_tile = MiB;
 /// Whether a Buffer's tile is better packed from the home than given a packed copy that lasts. That would cost a move
 /// for each of its segments, and again whenever a task has written them in the home.
 bool gains_by_packing(const Access& tile, const Copy* home, std::uint64_t spare) {
+    if (tile.first == nullptr) return tile.bytes <= largest_repacked_tile;
     if (home == nullptr && tile.space->bytes.width > spare) return false;
     if (tile.first->region() != tile.region()) return true;
     const auto& holders = tile.first->residence.holders;

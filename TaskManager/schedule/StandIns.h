@@ -28,6 +28,11 @@ public:
         return !carriers_.empty() && std::ranges::find(carriers_, carrier) != carriers_.end();
     }
 
+    /// Whether each of the task's ranges that may have one does.
+    [[nodiscard]] bool has_all_of(const Task& task) const {
+        return std::ranges::count_if(task.accesses, &Access::may_have_stand_in) == std::ssize(carriers_);
+    }
+
     Kernel* packer = nullptr;
 
 private:

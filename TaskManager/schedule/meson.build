@@ -13,6 +13,7 @@ library_sources += files(
   'DeviceRoster.cc',
   'DeviceRouter.cc',
   'Evictor.cc',
+  'ExpressLane.cc',
   'FoldWriter.cc',
   'HostCopies.cc',
   'LateEnds.cc',

@@ -1,6 +1,6 @@
 #include "Catch.h"
 
-#include "graph/Graph.h"
+#include "graph/Admission.h"
 #include "memory/Directory.h"
 
 #include <algorithm>
@@ -24,7 +24,7 @@ struct GraphRig {
     Task& link(bool writes, std::uintptr_t begin, std::uintptr_t end) {
         Task& task = tasks.emplace_back();
         name(task, writes, begin, end);
-        graph.admit(task);
+        ceria::test::admit_to(graph, task);
         return task;
     }
     Task& read(std::uintptr_t begin, std::uintptr_t end) { return link(false, begin, end); }
@@ -107,7 +107,7 @@ TEST_CASE_METHOD(GraphRig, "a task that is put off does not wait for a crowd tha
     Task& reader = tasks.emplace_back();
     name(reader, false, 2000, 2100);
     name(reader, false, 5000, 5001);
-    CHECK_FALSE(graph.admit(reader));
+    CHECK_FALSE(ceria::test::admit_to(graph, reader));
     const Task& writer = write(2050, 2051);
     CHECK(writer.node.is_put_off);
     CHECK_FALSE(read(5000, 5001).node.is_put_off);
@@ -130,11 +130,11 @@ TEST_CASE_METHOD(GraphRig, "a task that is put off goes on when another that is 
     Task& awaited = tasks.emplace_back();
     name(awaited, true, 2000, 2100);
     name(awaited, false, 3000, 3100);
-    CHECK_FALSE(graph.admit(awaited));
+    CHECK_FALSE(ceria::test::admit_to(graph, awaited));
     Task& waiting = tasks.emplace_back();
     name(waiting, false, 3000, 3100);
     waiting.add_wait(awaited);
-    CHECK_FALSE(graph.admit(waiting));
+    CHECK_FALSE(ceria::test::admit_to(graph, waiting));
 
     for (std::size_t i = 0; i < 100; ++i) end(tasks[first + i]);
     REQUIRE_FALSE(awaited.node.is_put_off);
@@ -174,7 +174,7 @@ TEST_CASE_METHOD(GraphRig, "beside a crowd, a random task is ready exactly when 
                 const bool is_wide = round + i > 150 && random() % 10 == 0;
                 name(task, random() % 3 == 0, begin, begin + (is_wide ? 300 : 2));
             }
-            put_off += graph.admit(task) ? 0 : 1;
+            put_off += ceria::test::admit_to(graph, task) ? 0 : 1;
         }
         std::vector<Task*> ready;
         for (auto task = unfinished.begin(); task != unfinished.end(); ++task) {

@@ -1,6 +1,6 @@
 #include "Catch.h"
 
-#include "graph/Graph.h"
+#include "graph/Admission.h"
 #include "memory/Directory.h"
 
 #include <deque>
@@ -36,7 +36,7 @@ struct MatrixRig {
         access.space = &space;
         access.reads = access.writes = true;
         access.kind = region.has_gaps() ? Access::Kind::gapped : Access::Kind::particular;
-        graph.admit(task);
+        ceria::test::admit_to(graph, task);
         return task;
     }
     Region random_tile() {

@@ -30,7 +30,8 @@ struct BufferRig {
         access.space = &space;
         access.reads = true;
         access.writes = writes;
-        is_crowded ? static_cast<void>(graph.admit(task)) : graph.admit_started(task);
+        graph.admit(task);
+        is_crowded ? static_cast<void>(graph.link_unless_put_off(task)) : graph.link(task);
         return task;
     }
 

@@ -66,12 +66,14 @@ class Generator {
 public:
     Generator(std::uint64_t seed, const Setup& setup)
         : dice_(seed), program_{setup, {}, {}}, has_families_(seed % 10 == 3),
+          stays_on_device_(seed % 5 == 1 && setup.driver != Driver::core),
           is_long_(seed % 50 == 49 && (setup.device_memory == 0 || setup.device_memory == budget_for_long_ranges)) {}
 
     Program program() && {
         program_.max_in_flight = dice_.pick({1, 3, 8, 1000});
         if (is_wide_) keep_tasks_apart();
         if (has_families_) keep_children_plain();
+        if (stays_on_device_) keep_to_device();
         if (is_for_core()) {
             has_buffers_ = false;
             tags_ = groups_ = gates_ = stalls_ = new_threads_ = recordings_ = 0;
@@ -83,7 +85,10 @@ public:
             for (std::size_t stores = 1 + dice_.below(3); stores != 0; --stores) add_store(reach, 0);
             const std::size_t most = is_long_ || is_wide_ ? 80 : dice_.one_in(30) ? 400 : 50;
             Body& steps = program_.threads.emplace_back();
-            if (is_wide_ && !is_for_core()) {
+            if (stays_on_device_) {
+                for (const Region& all : reach.writable) steps.push_back({++last_id_, Prefetch{all, gpu(0)}});
+                if (thread == 0) steps.push_back({++last_id_, WaitGroup{}});
+            } else if (is_wide_ && !is_for_core()) {
                 for (const Region& all : reach.writable) steps.push_back({++last_id_, gate_on(all, reach)});
             }
             std::ranges::move(body(reach, 2 + dice_.below(most)), std::back_inserter(steps));
@@ -113,6 +118,17 @@ private:
             *odds *= 6;
     }
 
+    /// Most tasks are then express, and the rare others meet what those have left.
+    void keep_to_device() {
+        has_buffers_ = true;
+        has_priorities_ = false;
+        hosts_ = dice_.pick({8, 30, 0});
+        anywhere_ *= 6;
+        for (std::size_t* odds : {&posts_, &throws_, &timeouts_, &edges_, &tags_, &gates_, &cancels_, &accesses_,
+                                  &natives_, &counts_, &write_throughs_, &renewals_})
+            *odds *= 6;
+    }
+
     /// A loop names many words, and a mark on any of them skips it.
     void let_loops_run() {
         for (std::size_t* odds : {&throws_, &cancels_, &counts_}) *odds *= 3;
@@ -122,6 +138,7 @@ private:
         const std::size_t most_cells = maker != 0 || is_long_ ? 12 : is_wide_ ? 100 : 24;
         Store store{Home::lent, cutter_.cell() * (2 + dice_.below(most_cells)), dice_.one_in(3), maker};
         if (has_buffers_) store.home = static_cast<Home>(dice_.below(4));
+        if (stays_on_device_ && !dice_.one_in(6)) store.home = dice_.pick({Home::allocated, Home::moved});
         const Region all{program_.stores.size(), 0, store.size};
         reach.readable.push_back(all);
         reach.writable.push_back(all);
@@ -477,7 +494,10 @@ private:
     }
 
     int tag(const Reach& reach) { return int(reach.thread * tags_in_a_thread + dice_.below(tags_in_a_thread)); }
-    Where device() { return dice_.one_in(4) ? GPU_ANY : gpu(std::int32_t(dice_.below(program_.setup.devices))); }
+    Where device() {
+        if (stays_on_device_ && !dice_.one_in(15)) return gpu(0);
+        return dice_.one_in(4) ? GPU_ANY : gpu(std::int32_t(dice_.below(program_.setup.devices)));
+    }
     Where place() { return dice_.one_in(3) ? HOST : device(); }
     Code any_kernel() { return dice_.pick({Code::kernel, Code::kernel_or_function, Code::kernel_or_blocks}); }
     Mode any_reduction() { return dice_.pick({Mode::sum, Mode::sum, Mode::min, Mode::max, Mode::compose}); }
@@ -486,8 +506,9 @@ private:
     Program program_;
     Id last_id_ = 0;
 
-    bool has_families_; ///< Its tasks have deep and wide families of children.
-    bool is_long_;      ///< Its ranges are long enough to be copied in pieces, and from pinned memory.
+    bool has_families_;    ///< Its tasks have deep and wide families of children.
+    bool stays_on_device_; ///< Its Buffers start on one device, and most of its tasks run there.
+    bool is_long_;         ///< Its ranges are long enough to be copied in pieces, and from pinned memory.
     bool is_wide_ = !is_long_ && dice_.one_in(4);
     Cutter cutter_{dice_, is_long_};
     bool has_buffers_ = !dice_.one_in(3);

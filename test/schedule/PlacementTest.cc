@@ -1,6 +1,7 @@
 #include "Catch.h"
 #include "Gate.h"
 #include "Workshop.h"
+#include "graph/Admission.h"
 #include "program/TempFolder.h"
 
 #include "api/CostCache.h"
@@ -62,7 +63,7 @@ struct Market {
             input.bytes = kind.bytes;
             input.mode = Mode::in;
             input.reads = true;
-            graph.admit(task);
+            ceria::test::admit_to(graph, task);
             ready.push_back(&task);
         }
 

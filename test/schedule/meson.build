@@ -1,1 +1,1 @@
-test_sources += files('BackendsTest.cc', 'EvictionTest.cc', 'LateEndsTest.cc', 'PlacementTest.cc', 'ReductionTest.cc')
+test_sources += files('BackendsTest.cc', 'EvictionTest.cc', 'ExpressTest.cc', 'LateEndsTest.cc', 'PlacementTest.cc', 'ReductionTest.cc')

@@ -1,0 +1,51 @@
+#include "graph/Ledger.h"
+
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+/// On average. Ranges that overlap more than this share segments at less cost.
+constexpr std::size_t most_rivals = 32;
+
+} // namespace
+
+const std::vector<std::uint32_t>& Ledger::rivals_of(const Region& region, Claim claim) {
+    found_.clear();
+    writes_.find_near(within(region), found_);
+    if (claim != Claim::read) reads_.find_near(within(region), found_);
+    std::erase_if(found_, [&](std::uint32_t index) { return !entries_[index].region.meets(region); });
+    return found_;
+}
+
+std::uint32_t Ledger::add(const Access& access) {
+    if (rivalries_ > most_rivals * entries_.size()) return none;
+    Entry entry;
+    entry.claim = claim_of(access);
+    entry.region = access.region();
+    return add_with_rivals(std::move(entry));
+}
+
+std::uint32_t Ledger::add_with_rivals(Entry entry) {
+    const auto index = static_cast<std::uint32_t>(entries_.size());
+    const Region& region = entry.region;
+    rivals_of(region, entry.claim);
+    entry.rivals.assign(found_.begin(), found_.end());
+    for (const std::uint32_t rival : found_) entries_[rival].rivals.push_back(index);
+    rivalries_ += found_.size();
+    (entry.claim == Claim::read ? reads_ : writes_).insert(within(region), index);
+    const auto is_new = [](std::uint32_t /*other*/) { return false; };
+    by_range_.put(hash_of(region.begin, region.bytes(), entry.claim), is_new, index);
+    entries_.push_back(std::move(entry));
+    return index;
+}
+
+void Ledger::keep_after(std::uint64_t serial) {
+    Ledger old = std::exchange(*this, Ledger(base_));
+    for (Entry& entry : old.entries_) {
+        if (entry.latest.serial > serial) add_with_rivals(std::move(entry));
+    }
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,91 @@
+#pragma once
+
+#include "graph/Access.h"
+#include "graph/Node.h"
+#include "graph/RegionGrid.h"
+#include "support/IndexTable.h"
+
+#include <boost/container/small_vector.hpp>
+
+#include <cstdint>
+#include <vector>
+
+namespace ceria::detail {
+
+/// The ranges by which express tasks have named one Buffer, each with its latest use and with its rivals. So a range
+/// that comes again costs one look-up, whatever its shape, and nothing is cut.
+class Ledger {
+public:
+    static constexpr std::uint32_t none = IndexTable::none;
+
+    enum class Claim : std::uint8_t { read, write, reduce };
+
+    struct Use {
+        std::uint64_t serial = 0;
+        CommandNumber command = 0;
+        std::uint32_t earlier = none; ///< Of a read: the one before it in its list, among those that `Ledgers` keeps.
+    };
+
+    /// One range, as it is claimed in one way.
+    struct Entry {
+        Use latest;
+        Task* task = nullptr;         ///< Of that use. It counts only until that has ended.
+        std::uint64_t checked_in = 0; ///< The opening of the Buffer in which its bytes were last found at home.
+        Claim claim = Claim::read;
+        bool is_news = false; ///< The segments do not show its bytes as written, and have yet to be told.
+        /// The other entries that share bytes with it, unless both only read.
+        boost::container::small_vector<std::uint32_t, 2> rivals;
+        Region region;
+    };
+
+    /// For the Buffer that begins there.
+    explicit Ledger(std::uintptr_t base = 0) : base_(base) {}
+
+    [[nodiscard]] static Claim claim_of(const Access& access) {
+        return !access.writes ? Claim::read : access.mode == Mode::reduce ? Claim::reduce : Claim::write;
+    }
+
+    [[nodiscard]] Entry& operator[](std::uint32_t index) { return entries_[index]; }
+    /// The entry for an ordered range, or `none`.
+    [[nodiscard]] std::uint32_t find(const Access& access) const {
+        const Claim claim = claim_of(access);
+        return by_range_.find(hash_of(access.begin(), access.bytes, claim), [&](std::uint32_t index) {
+            const Entry& entry = entries_[index];
+            return entry.claim == claim &&
+                   (access.has_gaps() ? entry.region == access.particulars->region
+                                      : entry.region.begin == access.begin() && entry.region.width == access.bytes &&
+                                            !entry.region.has_gaps());
+        });
+    }
+    /// Adds one that `find` lacks. Returns `none` if so many overlap that segments would serve better.
+    std::uint32_t add(const Access& access);
+    /// The entries that would be the rivals of such a one. The result lasts until the next call.
+    const std::vector<std::uint32_t>& rivals_of(const Region& region, Claim claim);
+
+    /// A measure of its memory, and of what it would cost to build again.
+    [[nodiscard]] std::size_t weight() const { return entries_.size() + rivalries_ / rivalries_to_an_entry; }
+    /// Drops the entries whose latest use has that serial or a lower one. The others get new indices.
+    void keep_after(std::uint64_t serial);
+
+private:
+    static constexpr std::size_t rivalries_to_an_entry = 16;
+
+    static std::uint64_t hash_of(std::uintptr_t begin, std::size_t bytes, Claim claim) {
+        return begin + (bytes * 4 + static_cast<std::size_t>(claim)) * 0xD6E8FEB86659FD93;
+    }
+    [[nodiscard]] Region within(Region region) const {
+        region.begin -= base_;
+        return region;
+    }
+    std::uint32_t add_with_rivals(Entry entry);
+
+    std::vector<Entry> entries_;
+    IndexTable by_range_;
+    std::uintptr_t base_;
+    std::size_t rivalries_ = 0;
+    RegionGrid reads_;
+    RegionGrid writes_;
+    std::vector<std::uint32_t> found_;
+};
+
+} // namespace ceria::detail

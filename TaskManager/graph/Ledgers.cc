@@ -1,0 +1,77 @@
+#include "graph/Ledgers.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+/// Making an entry again costs a tenth of looking at so many.
+constexpr std::size_t looks_to_an_entry = 1024;
+
+} // namespace
+
+void Ledgers::close(Space& space) {
+    if (Copy* const home = std::exchange(space.home, nullptr)) space.writes.tell(space.memory, *home, copies_);
+}
+
+void Ledgers::close_all() {
+    for (Space& space : spaces_) close(space);
+}
+
+void Ledgers::discard(Space& space) {
+    space.home = nullptr;
+    weight_ -= std::exchange(space.ledger, Ledger()).weight();
+    std::erase(stale_, &space);
+}
+
+std::uint32_t Ledgers::add_entry(const Access& access) {
+    Ledger& ledger = access.space->ledger;
+    weight_ -= ledger.weight();
+    const std::uint32_t index = ledger.add(access);
+    weight_ += ledger.weight();
+    // Those that overlap so much may all have ended.
+    if (index == Ledger::none && access.space->last_express <= ended_) stale_.push_back(access.space);
+    return index;
+}
+
+Task* Ledgers::follow(const Access& access, CommandNumbers& commands) {
+    if (access.space->last_express <= ended_) return nullptr;
+    Ledger& ledger = access.space->ledger;
+    const Ledger::Entry* last = nullptr;
+    for (const std::uint32_t rival : ledger.rivals_of(access.region(), Ledger::claim_of(access))) {
+        const Ledger::Entry& entry = ledger[rival];
+        if (entry.latest.serial <= ended_) continue;
+        append_commands(entry.latest, ended_, commands);
+        if (last == nullptr || last->latest.serial < entry.latest.serial) last = &entry;
+    }
+    return last == nullptr ? nullptr : last->task;
+}
+
+/// A program that has gone from many slices to the whole Buffer must not pay for the slices for ever.
+void Ledgers::count_looks(Space& space, std::size_t looks) {
+    if ((space.looks += looks) <= looks_to_an_entry * space.ledger.weight()) return;
+    space.looks = 0;
+    stale_.push_back(&space);
+}
+
+void Ledgers::tidy() {
+    for (Space* space : std::exchange(stale_, {})) tidy(*space);
+    if (weight_ > tidy_at_) tidy_all();
+}
+
+void Ledgers::tidy_all() {
+    for (Space& space : spaces_) tidy(space);
+    tidy_at_ = std::max(most_weight, 2 * weight_ + spaces_.size());
+}
+
+void Ledgers::tidy(Space& space) {
+    if (space.ledger.weight() == 0) return;
+    close(space);
+    weight_ -= space.ledger.weight();
+    space.ledger.keep_after(ended_);
+    weight_ += space.ledger.weight();
+}
+
+} // namespace ceria::detail

@@ -1,0 +1,128 @@
+#pragma once
+
+#include "graph/Edges.h"
+#include "graph/Space.h"
+
+#include <cstdint>
+#include <list>
+#include <vector>
+
+namespace ceria::detail {
+
+/// The order of express tasks, among themselves and before other tasks.
+///
+/// An express task joins a device's list as it is admitted, and ends when that list does. So they all end in the order
+/// of their serials, and one number says which have ended. They have no edges from others and are on no segment.
+class Ledgers {
+public:
+    Ledgers(std::list<Space>& spaces, CopyCounter& copies) : spaces_(spaces), copies_(copies) {}
+
+    [[nodiscard]] bool is_idle() const { return ended_ == newest_; }
+
+    /// Tells a Buffer's segments what express tasks have written. Call it before anything else looks at them.
+    void close(Space& space);
+    void close_all();
+    /// For a Buffer whose value is not needed any more.
+    void discard(Space& space);
+
+    /// Drops the entries that no unfinished task uses, if they have grown many. Call it between tasks.
+    void tidy_if_due() {
+        if (weight_ > tidy_at_ || !stale_.empty()) [[unlikely]]
+            tidy();
+    }
+    /// The same, however few they are.
+    void tidy_all();
+
+    /// The index of a range's entry, or `Ledger::none`.
+    std::uint32_t entry_for(const Access& access) {
+        const std::uint32_t index = access.space->ledger.find(access);
+        return index != Ledger::none ? index : add_entry(access);
+    }
+
+    /// What a use of an entry has to follow.
+    struct Before {
+        bool has_own_use = false; ///< The entry's last use, which is unfinished and no read.
+        bool has_rival = false;   ///< An unfinished use of a rival, which that one does not follow.
+    };
+    /// Appends the commands of those uses that are in the open list.
+    [[gnu::always_inline]] Before follow(Space& space, const Ledger::Entry& entry, CommandNumbers& commands) {
+        Before before;
+        std::uint64_t known = ended_;
+        if (entry.claim != Ledger::Claim::read && entry.latest.serial > known) {
+            known = entry.latest.serial;
+            before.has_own_use = true;
+            if (known >= first_in_list_) append_new(commands, entry.latest.command);
+        }
+        for (const std::uint32_t rival : entry.rivals) {
+            const Ledger::Use& use = space.ledger[rival].latest;
+            if (use.serial <= known) continue;
+            before.has_rival = true;
+            append_commands(use, known, commands);
+        }
+        if (entry.rivals.size() > many_rivals) [[unlikely]]
+            count_looks(space, entry.rivals.size());
+        return before;
+    }
+    /// The same for a range of a task that is no express one. Returns the latest task that it must follow, or null.
+    Task* follow(const Access& access, CommandNumbers& commands);
+
+    /// Notes a task that has joined the list with that number. Call `use` for each of its entries next.
+    void add(const Task& task, std::uint64_t list) {
+        newest_ = task.node.serial;
+        if (std::exchange(list_, list) == list) return;
+        first_in_list_ = newest_;
+        earlier_reads_.clear();
+    }
+    /// The next task is of another device's lists.
+    void change_device() { list_ = 0; }
+    /// `command` is the last to touch the bytes for that task.
+    [[gnu::always_inline]] void use(Task& task, const Access& access, Ledger::Entry& entry, CommandNumber command) {
+        Ledger::Use& latest = entry.latest;
+        if (entry.claim != Ledger::Claim::read || latest.serial < first_in_list_) {
+            latest.earlier = Ledger::none;
+        } else if (latest.command != command) {
+            earlier_reads_.push_back(latest);
+            latest.earlier = static_cast<std::uint32_t>(earlier_reads_.size() - 1);
+        }
+        latest.serial = access.space->last_express = newest_;
+        latest.command = command;
+        entry.task = &task;
+        if (entry.is_news) [[unlikely]] {
+            entry.is_news = false;
+            access.space->writes.add(access);
+        }
+    }
+    void end(const Task& task) { ended_ = task.node.serial; }
+
+private:
+    /// Entries take about 200 bytes each.
+    static constexpr std::size_t most_weight = std::size_t{1} << 16U;
+    static constexpr std::size_t many_rivals = 32;
+
+    /// Of the uses, from that one back, whose serials are above `known`.
+    [[gnu::always_inline]] void append_commands(const Ledger::Use& latest, std::uint64_t known,
+                                                CommandNumbers& commands) const {
+        if (latest.serial < first_in_list_) return;
+        for (const Ledger::Use* use = &latest; use->serial > known; use = &earlier_reads_[use->earlier]) {
+            append_new(commands, use->command);
+            if (use->earlier == Ledger::none) return;
+        }
+    }
+    std::uint32_t add_entry(const Access& access);
+    void count_looks(Space& space, std::size_t looks);
+    void tidy();
+    void tidy(Space& space);
+
+    std::list<Space>& spaces_;
+    CopyCounter& copies_;
+    std::uint64_t newest_ = 0;
+    std::uint64_t ended_ = 0;
+    std::uint64_t list_ = 0;          ///< That of the newest task.
+    std::uint64_t first_in_list_ = 1; ///< The serial of the first express task there.
+    std::vector<Ledger::Use> earlier_reads_;
+    std::size_t weight_ = 0; ///< Of all ledgers.
+    std::size_t tidy_at_ = most_weight;
+    std::vector<Space*> stale_; ///< Whose ledgers are to be tidied.
+};
+
+} // namespace ceria::detail

@@ -1,0 +1,226 @@
+#include "schedule/ExpressLane.h"
+
+#include "graph/Cancellation.h"
+#include "graph/Edges.h"
+
+#include <ceria/Error.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace ceria::detail {
+
+namespace {
+
+/// Whether it is a kernel of the program's that names only Buffers, and that nothing can fail once it is in a list but
+/// a fault of the device's.
+bool could_be_express(const Task& task) {
+    if (!task.may_use_device() || (task.function != nullptr && !task.kernel->is_copy) || task.parent != nullptr ||
+        task.has_waits || task.is_empty)
+        return false;
+    if (task.has_extras && !(task.extras->has_no_settings() && may_be_followed(task))) return false;
+    return std::ranges::all_of(task.accesses,
+                               [](const Access& access) { return access.space != nullptr || !access.is_ordered(); });
+}
+
+/// Null if the task has an error, or needs more than a row in a launch.
+const Binding* plain_binding(const Task& task, DeviceProxy& proxy) {
+    try {
+        const Binding& binding = proxy.binder_for(task)->bind(task);
+        return binding.is_trial || binding.reads_values || binding.kernel->native != nullptr ? nullptr : &binding;
+    } catch (const Error&) {
+        return nullptr;
+    }
+}
+
+} // namespace
+
+bool ExpressLane::take(Task& task) {
+    if (!could_be_express(task)) return false;
+    if (held_.empty()) {
+        const Outcome outcome = try_to_list(task);
+        if (outcome != Outcome::lacks_room) return outcome == Outcome::taken;
+    }
+    // Linking it now would close its Buffers to the tasks that come after it.
+    held_.push_back(&task);
+    for (const Access& access : task.accesses) {
+        if (access.space != nullptr) access.space->last_held = task.node.serial;
+    }
+    return true;
+}
+
+void ExpressLane::take_held() {
+    while (!held_.empty()) {
+        if (held_.size() > prefetch_distance) prefetch_for_core(*held_[prefetch_distance], *held_.front());
+        const Outcome outcome = try_to_list(*held_.front());
+        if (outcome == Outcome::lacks_room) return;
+        outcome == Outcome::taken ? held_.pop_front() : link_first_held();
+    }
+}
+
+void ExpressLane::link_held_before(const Task& task) {
+    std::uint64_t last = 0;
+    for (const Access& access : task.accesses) {
+        if (access.space != nullptr) last = std::max(last, access.space->last_held);
+    }
+    for (const Task* awaited : task.waits()) last = std::max(last, awaited->node.serial);
+    while (!held_.empty() && held_.front()->node.serial <= last) link_first_held();
+}
+
+void ExpressLane::link_first_held() {
+    Task& task = *held_.front();
+    held_.pop_front();
+    if (graph_.link_unless_put_off(task)) declined_.push_back(&task);
+}
+
+[[gnu::always_inline]] inline DeviceProxy* ExpressLane::device_for(const Task& task) {
+    const Places allowed = roster_.allowed_for(task);
+    if (allowed != device_place(device_)) [[unlikely]] {
+        if (!std::has_single_bit(allowed) || !ledgers_.is_idle()) return nullptr;
+        device_ = static_cast<std::uint16_t>(std::countr_zero(allowed));
+        ledgers_.change_device();
+    }
+    DeviceProxy& proxy = *roster_.proxies()[device_];
+    return proxy.has_binder_for(task) && !proxy.works_in_place() ? &proxy : nullptr;
+}
+
+ExpressLane::Outcome ExpressLane::try_to_list(Task& task) {
+    const bool was_running = std::exchange(is_running_, false);
+    DeviceProxy* const proxy = device_for(task);
+    if (proxy == nullptr || router_.is_closed() || graph_.has_put_off() || is_cancelled_itself(task))
+        return Outcome::declined;
+    if (!proxy->is_next(task)) {
+        // The Evictor looks ahead through segments.
+        is_running_ = was_running && !proxy->has_evicted();
+        return is_running_ ? Outcome::lacks_room : Outcome::declined;
+    }
+    const Binding* const binding = plain_binding(task, *proxy);
+    if (binding == nullptr || !find_entries(task, *binding, *proxy)) return Outcome::declined;
+
+    Node& node = task.node;
+    const bool follows_tasks = find_predecessors(task) || follows_linked_;
+    node.is_express = true;
+    node.device = static_cast<std::int16_t>(device_);
+    const Route route = router_.list_express(task, *proxy, *binding);
+    if (route == Route::listed) {
+        TaskList& list = proxy->filling();
+        list.follows_tasks |= follows_tasks;
+        ledgers_.add(task, list.number);
+        note_uses(task);
+        is_running_ = true;
+        return Outcome::taken;
+    }
+    node.restart();
+    if (task.has_reductions()) task.extras->folding.after.clear();
+    if (route == Route::host) return Outcome::declined;
+    // It waits for a build or for memory, and then goes on as any other task.
+    node.device = static_cast<std::int16_t>(device_);
+    node.stage = Node::Stage::queued;
+    graph_.link(task);
+    return Outcome::taken;
+}
+
+/// Fills `named_`. Returns false unless the homes hold all of the task's bytes, aligned for its kernel.
+[[gnu::always_inline]] inline bool ExpressLane::find_entries(const Task& task, const Binding& binding,
+                                                             DeviceProxy& proxy) {
+    ledgers_.tidy_if_due();
+    named_.clear();
+    follows_linked_ = false;
+    for (const Binding::Range& range : binding.ranges) {
+        const Access& access = task.accesses[range.carrier];
+        if (!range.owns_copy || !access.is_ordered()) continue;
+        Space& space = *access.space;
+        if ((space.home == nullptr || space.home->device != device_) && !open(space, proxy)) return false;
+        const std::uint64_t offset = space.home->allocation.address.offset() + (access.begin() - space.home->begin);
+        if (access.mode == Mode::reduce ? access.has_gaps() || offset % access.type->alignment != 0
+                                        : (offset & (range.least_alignment - 1)) != 0 && !access.may_have_stand_in())
+            return false;
+        const std::uint32_t index = ledgers_.entry_for(access);
+        if (index == Ledger::none) return false;
+        if (Ledger::Entry& entry = space.ledger[index]; entry.checked_in != space.openings && !check(access, entry))
+            return false;
+        named_.push_back({&access, index});
+    }
+    return true;
+}
+
+/// Express tasks take no edges from linked ones, so those must run and end first by themselves. They do if they are in
+/// this device's earlier lists, and nothing puts off their ends.
+[[gnu::noinline]] bool ExpressLane::open(Space& space, const DeviceProxy& proxy) {
+    const Space::Users& users = space.users;
+    if (users.all != 0 && (users.listed != users.all || users.devices != device_place(device_) ||
+                           users.last_list == proxy.filling().number || late_enders_ != 0))
+        return false;
+    ledgers_.close(space);
+    Copy* const home = directory_.home_of(space.memory, device_);
+    if (home == nullptr || home->segments == 0) return false;
+    space.home = home;
+    ++space.openings;
+    follows_linked_ |= users.all != 0;
+    return true;
+}
+
+[[gnu::noinline]] bool ExpressLane::check(const Access& access, Ledger::Entry& entry) {
+    Space& space = *access.space;
+    entry.is_news = false;
+    const auto suits = [&](const Segment* segment) {
+        const Residence& residence = segment->residence;
+        if (segment->mark || std::ranges::find(residence.holders, space.home) == residence.holders.end()) return false;
+        if (!access.writes) return true;
+        entry.is_news |= !WriteLog::is_shown_by(*segment);
+        // Another device could yet download the old value.
+        return segment->tenure == Tenure::owned && segment->through == 0 &&
+               (residence.source == device_ || directory_.is_home(*segment));
+    };
+    const Segment* const only = space.memory.holding(entry.region, named_.size());
+    if (!(only != nullptr ? suits(only) : std::ranges::all_of(space.memory.meeting(entry.region), suits))) return false;
+    entry.checked_in = space.openings;
+    return true;
+}
+
+/// Gives the task the commands that it follows. Returns whether it follows any unfinished express task.
+[[gnu::always_inline]] inline bool ExpressLane::find_predecessors(Task& task) {
+    bool has_any = false;
+    for (const auto& [access, index] : named_) {
+        const Ledger::Entry& entry = access->space->ledger[index];
+        const bool folds = entry.claim == Ledger::Claim::reduce;
+        const Ledgers::Before before =
+            ledgers_.follow(*access->space, entry, folds ? task.extras->folding.after : task.node.commands);
+        has_any |= before.has_own_use || before.has_rival;
+        if (folds) access->particulars->reduced_by = before.has_rival ? 0 : entry.latest.serial;
+    }
+    return has_any;
+}
+
+/// A task's commands are its launch, then an unpack for each output with a stand-in, and then its folds.
+[[gnu::always_inline]] inline void ExpressLane::note_uses(Task& task) {
+    const CommandNumbers& commands = task.node.commands;
+    std::size_t unpack = 1;
+    std::size_t fold = task.has_reductions() ? commands.size() - task.extras->folding.commands : 0;
+    for (const auto& [access, index] : named_) {
+        const std::size_t own = access->mode == Mode::reduce                    ? fold++
+                                : access->writes && access->may_have_stand_in() ? unpack++
+                                                                                : 0;
+        ledgers_.use(task, *access, access->space->ledger[index], commands[own]);
+    }
+}
+
+void ExpressLane::note_listed(Task& task) {
+    Node& node = task.node;
+    const std::uint64_t list = roster_.proxies()[node.device]->filling().number;
+    node.counts_as_listed = node.is_listed;
+    node.may_end_late = node.lingering != 0;
+    for (const Access& access : task.accesses) {
+        if (!access.is_ordered()) continue;
+        Space* const space = access.space;
+        // See `LateEnds`, and `Node::owes_later`.
+        node.may_end_late |= space == nullptr || (access.writes && space->tenure != Tenure::owned);
+        if (space == nullptr || !node.is_listed) continue;
+        ++space->users.listed;
+        space->users.devices |= device_place(node.device);
+        space->users.last_list = list;
+    }
+    late_enders_ += node.may_end_late ? 1 : 0;
+}
+
+} // namespace ceria::detail
