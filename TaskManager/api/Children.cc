@@ -70,7 +70,7 @@ bool Children::try_keep(Task& child, const Frame& frame) {
 inline void Children::count_as_spawned(Task& child) {
     if (Tracer* const tracer = runtime_.tracer()) [[unlikely]]
         tracer->spawned(child);
-    TaskPool::add_count(child);
+    child.add_spawners_count();
     child.parent->family.add_hold();
     if (Group* const group = group_that_counts(child)) group->kept.fetch_add(1, std::memory_order_relaxed);
     child.lineage.keeper.store(Keeper::workers, std::memory_order_relaxed);

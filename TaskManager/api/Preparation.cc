@@ -211,7 +211,7 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
 }
 
 [[gnu::noinline]] void find_fold_kernels(Task& task, Registry& registry) {
-    std::vector<const KernelEntry*>& kernels = task.extras->folding.kernels;
+    auto& kernels = task.extras->folding.kernels;
     kernels.clear();
     for (const Access& access : task.accesses) {
         if (access.mode != Mode::reduce) continue;

@@ -199,7 +199,7 @@ private:
         }
         model.runtime->spawn(*task);
         if (awaited_.contains(&model)) {
-            TaskPool::add_count(*task);
+            task->add_spawners_count();
             copies.emplace(&model, task.get());
         }
         return task;

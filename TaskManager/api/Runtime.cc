@@ -3,6 +3,7 @@
 #include "api/CostCache.h"
 #include "api/Helping.h"
 #include "api/Preparation.h"
+#include "graph/Prefetch.h"
 
 #include <ceria/Error.h>
 
@@ -280,7 +281,7 @@ void Runtime::pass(bool reads_all) noexcept {
     inbox_.take_events(events_);
     for (const Inbox::Event& event : events_) event(core_);
     events_.clear();
-    if (!reads_all) admit_spawns(false);
+    const std::size_t spawns = reads_all ? 0 : admit_spawns(false);
     if (commuting_.is_open()) {
         commuting_.close_if_due();
         // All workers may be busy when it comes due.
@@ -288,6 +289,9 @@ void Runtime::pass(bool reads_all) noexcept {
     }
     core_.advance();
     if (core_.late_ends().holds_any()) cpu_.remind();
+
+    const bool is_filling = commuting_.is_open() || core_.is_filling_a_list();
+    gains_by_pausing_.store(is_filling && spawns != 0 && spawns < spawns_in_a_pass / 4, std::memory_order_relaxed);
 
     cpu_.publish();
     if (!freed_.empty()) tasks_.give(freed_);
@@ -307,25 +311,29 @@ void Runtime::trace_levels() {
     }
 }
 
-void Runtime::admit_spawns(bool reads_all) {
+std::size_t Runtime::admit_spawns(bool reads_all) {
     std::array<Task*, spawns_in_a_pass> room; // NOLINT(cppcoreguidelines-pro-type-member-init): filled before use
-    for (std::size_t read = 0; read < (reads_all ? Inbox::capacity : room.size()); read += room.size()) {
+    std::size_t read = 0;
+    while (read < (reads_all ? Inbox::capacity : room.size())) {
         const std::span<Task*> spawns = inbox_.take_spawns(room);
+        for (std::size_t i = 0; i < std::min(spawns.size(), prefetch_distance) && spawns[i] != nullptr; ++i)
+            prefetch_inner_parts(*spawns[i], *spawns[0]);
         for (std::size_t i = 0; i < spawns.size(); ++i) {
             if (spawns[i] == nullptr) {
                 commuting_.close();
                 core_.close_epoch();
                 continue;
             }
-            if (const std::size_t ahead = i + prefetch_distance; ahead < spawns.size() && spawns[ahead] != nullptr) {
-                prefetch_for_core(*spawns[ahead], *spawns[i]);
-            }
+            prefetch_for_core(
+                *spawns[i], [&](std::size_t ahead) { return i + ahead < spawns.size() ? spawns[i + ahead] : nullptr; });
             commuting_.admit(*spawns[i]);
             // Admitting mostly waits for memory and starting mostly computes, so in turns they hide each other.
             if (i % prefetch_distance == prefetch_distance - 1) core_.start_ready();
         }
-        if (spawns.size() < room.size()) return;
+        read += spawns.size();
+        if (spawns.size() < room.size()) break;
     }
+    return read;
 }
 
 /// Returns them if there can be no thread for that. The caller then destroys them, once it has let go of Core.

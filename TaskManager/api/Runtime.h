@@ -168,6 +168,7 @@ private:
     void publish_end(Task& task) override;
     void wake_waiters() override { must_wake_waiters_ = true; }
 
+    bool gains_by_pausing() override { return gains_by_pausing_.load(std::memory_order_relaxed); }
     bool has_mail() override { return inbox_.has_mail() || commuting_.is_due() || core_.late_ends().is_due(); }
     void remind() override;
     void begin_post(Task& task) override;
@@ -183,7 +184,8 @@ private:
     void stop_threads();
     void run_on_io_worker(Task& task);
     void pass(bool reads_all) noexcept;
-    void admit_spawns(bool reads_all);
+    /// Returns how many it has read.
+    std::size_t admit_spawns(bool reads_all);
     void trace_levels();
     std::shared_ptr<void> dispose_of_dropped();
     void release_core();
@@ -214,6 +216,7 @@ private:
     std::vector<Task*> freed_;
     Dropped dropped_;
     std::uint64_t bulk_ended_ = 0;
+    std::atomic<bool> gains_by_pausing_{false};
     bool must_wake_waiters_ = false;
 
     CpuScheduler cpu_;

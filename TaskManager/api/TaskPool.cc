@@ -2,6 +2,7 @@
 
 #include "api/Preparation.h"
 #include "api/Runtime.h"
+#include "graph/Prefetch.h"
 
 #include <mutex>
 #include <utility>
@@ -50,6 +51,7 @@ TaskPool::TaskPool(std::size_t workers, std::function<void()> on_overgrown)
             reserve_.grow_to(reserve_for(pool.size()));
         Task& taken = pool.take();
         upcoming = pool.upcoming(prefetch_distance - 1);
+        prefetch_outer_parts(taken, [&](std::size_t ahead) { return pool.upcoming(ahead - 1); });
         if (worker >= 0) pool_.stock(worker);
         return taken;
     });

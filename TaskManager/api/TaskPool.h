@@ -21,13 +21,6 @@ public:
     /// `worker` is the calling CPU worker, or -1.
     Task& take(std::int32_t worker);
 
-    /// For a task that is being spawned.
-    static void add_count(Task& task) {
-        // The only holder needs no atomic step, as in `drop_count`.
-        if (task.handles.load(std::memory_order_relaxed) == 1) return task.handles.store(2, std::memory_order_relaxed);
-        task.handles.fetch_add(1, std::memory_order_relaxed);
-    }
-
     /// Drops one count. A task that this frees is added to `freed`, for `give`.
     static void release(Task& task, std::vector<Task*>& freed) {
         if (!drop_count(task)) return;

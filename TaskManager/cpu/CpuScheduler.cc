@@ -10,6 +10,8 @@ namespace ceria::detail {
 namespace {
 
 /// Waking a worker takes about 50 µs, so it stays up a few times as long.
+/// Read task by task, the inbox's cache lines would move between two cores for each, which slows both.
+constexpr Clock::duration inbox_pause = std::chrono::microseconds(3);
 constexpr Clock::duration idle_spin = std::chrono::microseconds(200);
 /// A device's thread has nothing to pack while it ends one list and plans the next, and would then wait for its crew.
 constexpr Clock::duration copier_spin = std::chrono::milliseconds(1);
@@ -117,6 +119,7 @@ bool CpuScheduler::take_turn(Worker& worker) {
     if (!worker.is_coordinator) worker.is_coordinator = needs_coordinator() && coordinator_.try_take();
     if (worker.is_coordinator) {
         was_busy = core_.has_mail() && core_.try_pass();
+        if (was_busy && core_.gains_by_pausing()) spin_until(inbox_pause, [] { return false; });
         was_busy = run_quick_tasks(worker) || was_busy;
         // While others can take the tasks, moving Core to another core would only cost.
         if (worker.is_coordinator && worker.own.size() == 0 && core_.has_mail() && roster_.searching() > 1) return true;

@@ -27,6 +27,8 @@ public:
     [[nodiscard]] virtual bool has_mail() = 0;
     /// Runs Core once, unless another thread is doing so. The caller then owes any further mail a reader.
     virtual bool try_pass() = 0;
+    /// Whether the last pass read a few spawns, and nothing would be lost if the next ones waited a moment.
+    [[nodiscard]] virtual bool gains_by_pausing() = 0;
     /// Finds the mail a reader: an idle worker if there is one, else this thread.
     virtual void ensure_reader() = 0;
     /// The same, for all that has been left for later.

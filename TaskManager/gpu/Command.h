@@ -200,7 +200,7 @@ struct Replay {
     // The `Planner` puts its own version in `graph`, and fills these in.
     std::shared_ptr<const CommandGraph> original = nullptr;
     bool is_spread = false; ///< Its launches go where the graph's routing says, and not all to the run queue.
-    /// If it has merged launches, the offset of its table in the list's.
+    /// If it has merged launches, the offset of its table in the slot's arena.
     std::optional<std::uint64_t> merged_table = std::nullopt;
 };
 

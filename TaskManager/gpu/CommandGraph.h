@@ -78,6 +78,7 @@ struct CommandGraph {
     std::vector<Command> commands;
     std::vector<CommandIndex> order; ///< In which to enqueue them. `sort` fills it in.
     AlignedBytes table;              ///< For the merged launches, and then for the fused ones.
+    std::size_t table_room = 0;      ///< That and its replays' merged tables take on the device. The `Planner` sets it.
     Routing routing;                 ///< `choose_queues` fills it in.
     /// The replays whose launches it has taken over. Those and its uploads may point into their tables.
     std::vector<std::shared_ptr<const CommandGraph>> sources;

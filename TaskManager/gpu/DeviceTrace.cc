@@ -1,6 +1,7 @@
 #include "gpu/DeviceTrace.h"
 
 #include "gpu/Fusion.h"
+#include "memory/Arenas.h"
 #include "trace/FileFormat.h"
 #include "trace/Tracer.h"
 
@@ -222,10 +223,7 @@ void DeviceTrace::add_causes(const TaskList& list, InFlight& flight) {
     ListCauses& causes = flight.causes;
     std::multimap<CommandIndex, Batch::Owner> served;
     for (const auto& [index, owner] : flight.own_rows) served.emplace(graph.doer_of(index), owner);
-    const auto is_table = [&](const command::Upload& upload, const Piece& piece) {
-        return piece.parts != 0 &&
-               address_of(upload.parts_of(piece).front().host) - address_of(graph.table.data()) < graph.table.size();
-    };
+    const auto is_table = [](const Piece& piece) { return piece.device.arena() < Arenas::first_arena; };
 
     for (std::size_t i = 0; i < times_.size(); ++i) {
         const Step& step = flight.steps[i];
@@ -241,8 +239,8 @@ void DeviceTrace::add_causes(const TaskList& list, InFlight& flight) {
         shares_.clear();
         if (const auto* upload = std::get_if<command::Upload>(&command.work)) {
             const Piece& piece = upload->pieces[step.step];
-            if (!is_table(*upload, piece)) share_piece(causes.readers(), piece);
-            add(is_table(*upload, piece) ? Work::table : Work::upload, piece.bytes);
+            if (!is_table(piece)) share_piece(causes.readers(), piece);
+            add(is_table(piece) ? Work::table : Work::upload, piece.bytes);
         } else if (const auto* download = std::get_if<command::Download>(&command.work)) {
             share_piece(causes.writers(), download->pieces[step.step]);
             add(Work::download, download->pieces[step.step].bytes);

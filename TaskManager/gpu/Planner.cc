@@ -33,6 +33,26 @@ bool has_timed_launch(const CommandGraph& graph) {
     return has_one;
 }
 
+/// The list's own is the first bytes of its table. Each replay gets a copy of its own after that table, so that its
+/// counters start at zero.
+void upload_merged_tables(CommandGraph& graph, std::uint32_t table_arena, std::size_t own_bytes) {
+    const auto upload = [&](std::uint64_t offset, const std::byte* from, std::size_t bytes) {
+        const auto is_upload = [](const Command& one) { return std::holds_alternative<command::Upload>(one.work); };
+        std::ranges::find_if(graph.commands, is_upload)
+            ->host_copy()
+            ->transfers.push_back({{table_arena, offset}, const_cast<std::byte*>(from), bytes});
+    };
+    if (own_bytes != 0) upload(0, graph.table.data(), own_bytes);
+    graph.table_room = graph.table.size();
+    for (Command& command : graph.commands) {
+        auto* const replay = std::get_if<command::Replay>(&command.work);
+        if (replay == nullptr || replay->graph->table.empty()) continue;
+        const AlignedBytes& table = replay->graph->table;
+        upload(*(replay->merged_table = round_up(graph.table_room, widest_alignment)), table.data(), table.size());
+        graph.table_room = *replay->merged_table + table.size();
+    }
+}
+
 std::uint64_t launches_in(const CommandGraph& graph) {
     std::uint64_t launches = 0;
     for (const Command& command : graph.commands) launches += command.steps();
@@ -56,7 +76,7 @@ void Planner::plan(TaskList& list, std::uint32_t table_arena, const PinnedRanges
         // A trace gives each replay the times of its own command.
         if (fuses_ && !list.is_traced) unfold_replays(graph);
         for (Command& command : graph.commands) {
-            if (auto* const replay = std::get_if<command::Replay>(&command.work)) plan_replay(*replay, graph.table);
+            if (auto* const replay = std::get_if<command::Replay>(&command.work)) plan_replay(*replay);
         }
     }
     if (merges_) merging_.run(graph, *seats_, list.is_traced);
@@ -65,12 +85,7 @@ void Planner::plan(TaskList& list, std::uint32_t table_arena, const PinnedRanges
     const std::size_t merged_bytes = graph.table.size();
     if (fuses_) fuse_launches(graph, {table_arena, 0});
     if (merges_) note_missed(unseated_in(graph));
-    if (merged_bytes != 0) {
-        const auto is_upload = [](const Command& one) { return std::holds_alternative<command::Upload>(one.work); };
-        std::ranges::find_if(graph.commands, is_upload)
-            ->host_copy()
-            ->transfers.push_back({{table_arena, 0}, graph.table.data(), merged_bytes});
-    }
+    upload_merged_tables(graph, table_arena, merged_bytes);
 
     pack_copies(graph, pinned);
     spread_.takes_calls = limits_.compute_units != 0 && list.timeout == Clock::duration::zero();
@@ -87,7 +102,7 @@ void Planner::completed(const TaskList& list, float seconds_to_enqueue) {
     may_spread_ = list.seconds > (may_spread_ ? 2.0F : 6.0F) * seconds_to_enqueue;
 }
 
-void Planner::plan_replay(command::Replay& replay, AlignedBytes& table) {
+void Planner::plan_replay(command::Replay& replay) {
     auto known = kept_.find(replay.graph.get());
     if (known == kept_.end() || known->second.original.expired() || known->second.seats_version != seats_version_) {
         std::erase_if(kept_, [](const auto& entry) { return entry.second.original.expired(); });
@@ -99,10 +114,6 @@ void Planner::plan_replay(command::Replay& replay, AlignedBytes& table) {
     replay = known->second.replay;
     replay.original = original;
     replay.is_spread = may_spread_;
-    if (replay.graph->table.empty()) return;
-    // Each replay has its own copy, whose counters start at zero.
-    table.resize(*(replay.merged_table = round_up(table.size(), widest_alignment)));
-    table.insert(table.end(), replay.graph->table.begin(), replay.graph->table.end());
 }
 
 Planner::Kept Planner::keep(const command::Replay& replay) {

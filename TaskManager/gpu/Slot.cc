@@ -48,7 +48,7 @@ void Slot::prepare() {
         }
     });
     // Even with no table yet, since the arenas may later leave the device no room.
-    reserve_table(std::max<std::size_t>(graph.table.size(), 1));
+    reserve_table(std::max<std::size_t>(graph.table_room, 1));
     begin_turns(graph.routing, crossings_);
 }
 

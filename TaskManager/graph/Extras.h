@@ -94,7 +94,7 @@ struct Folding {
     CommandNumbers after;         ///< The commands that have their folds there.
     std::uint32_t commands = 0;   ///< How many of its own commands are folds.
     /// For each `reduce` argument, the kernel that folds it. Empty if only the host can fold one of them.
-    std::vector<const KernelEntry*> kernels;
+    boost::container::small_vector<const KernelEntry*, 2> kernels;
 
     void clear();
 };

@@ -24,10 +24,10 @@ std::uint32_t Ledger::add(const Access& access) {
     Entry entry;
     entry.claim = claim_of(access);
     entry.region = access.region();
-    return add_with_rivals(std::move(entry));
+    return add_with_rivals(std::move(entry), {});
 }
 
-std::uint32_t Ledger::add_with_rivals(Entry entry) {
+std::uint32_t Ledger::add_with_rivals(Entry entry, const Use& latest) {
     const auto index = static_cast<std::uint32_t>(entries_.size());
     const Region& region = entry.region;
     rivals_of(region, entry.claim);
@@ -38,13 +38,14 @@ std::uint32_t Ledger::add_with_rivals(Entry entry) {
     const auto is_new = [](std::uint32_t /*other*/) { return false; };
     by_range_.put(hash_of(region.begin, region.bytes(), entry.claim), is_new, index);
     entries_.push_back(std::move(entry));
+    latest_.push_back(latest);
     return index;
 }
 
 void Ledger::keep_after(std::uint64_t serial) {
     Ledger old = std::exchange(*this, Ledger(base_));
-    for (Entry& entry : old.entries_) {
-        if (entry.latest.serial > serial) add_with_rivals(std::move(entry));
+    for (std::uint32_t index = 0; index < old.entries_.size(); ++index) {
+        if (old.latest(index).serial > serial) add_with_rivals(std::move(old[index]), old.latest(index));
     }
 }
 

@@ -4,6 +4,7 @@
 #include "graph/Node.h"
 #include "graph/RegionGrid.h"
 #include "support/IndexTable.h"
+#include "support/SpinLock.h"
 
 #include <boost/container/small_vector.hpp>
 
@@ -27,15 +28,14 @@ public:
     };
 
     /// One range, as it is claimed in one way.
-    struct Entry {
-        Use latest;
-        Task* task = nullptr;         ///< Of that use. It counts only until that has ended.
+    struct alignas(cache_line) Entry {
+        Region region;
         std::uint64_t checked_in = 0; ///< The opening of the Buffer in which its bytes were last found at home.
         Claim claim = Claim::read;
         bool is_news = false; ///< The segments do not show its bytes as written, and have yet to be told.
+        Task* task = nullptr; ///< Of its latest use. It counts only until that has ended.
         /// The other entries that share bytes with it, unless both only read.
-        boost::container::small_vector<std::uint32_t, 2> rivals;
-        Region region;
+        boost::container::small_vector<std::uint32_t, 8> rivals;
     };
 
     /// For the Buffer that begins there.
@@ -46,11 +46,19 @@ public:
     }
 
     [[nodiscard]] Entry& operator[](std::uint32_t index) { return entries_[index]; }
+    [[nodiscard]] Use& latest(std::uint32_t index) { return latest_[index]; }
+    /// Call it a little before `find`, so that the look-ups of a task's ranges wait for memory together.
+    void prefetch(const Access& access) const {
+        by_range_.prefetch(hash_of(access.begin(), access.bytes, claim_of(access)));
+    }
     /// The entry for an ordered range, or `none`.
     [[nodiscard]] std::uint32_t find(const Access& access) const {
         const Claim claim = claim_of(access);
         return by_range_.find(hash_of(access.begin(), access.bytes, claim), [&](std::uint32_t index) {
             const Entry& entry = entries_[index];
+            // Programs go round their ranges in the order in which they first named them.
+            prefetch_lines<2>(entries_.data() + std::min<std::size_t>(index + 8, entries_.size() - 1));
+            prefetch_lines<1>(&entry.task);
             return entry.claim == claim &&
                    (access.has_gaps() ? entry.region == access.particulars->region
                                       : entry.region.begin == access.begin() && entry.region.width == access.bytes &&
@@ -77,9 +85,10 @@ private:
         region.begin -= base_;
         return region;
     }
-    std::uint32_t add_with_rivals(Entry entry);
+    std::uint32_t add_with_rivals(Entry entry, const Use& latest);
 
     std::vector<Entry> entries_;
+    std::vector<Use> latest_; ///< Of each entry. They are apart, since they are all that is read of a rival.
     IndexTable by_range_;
     std::uintptr_t base_;
     std::size_t rivalries_ = 0;

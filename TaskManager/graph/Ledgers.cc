@@ -39,14 +39,16 @@ std::uint32_t Ledgers::add_entry(const Access& access) {
 Task* Ledgers::follow(const Access& access, CommandNumbers& commands) {
     if (access.space->last_express <= ended_) return nullptr;
     Ledger& ledger = access.space->ledger;
-    const Ledger::Entry* last = nullptr;
+    Task* last = nullptr;
+    std::uint64_t its_serial = ended_;
     for (const std::uint32_t rival : ledger.rivals_of(access.region(), Ledger::claim_of(access))) {
-        const Ledger::Entry& entry = ledger[rival];
-        if (entry.latest.serial <= ended_) continue;
-        append_commands(entry.latest, ended_, commands);
-        if (last == nullptr || last->latest.serial < entry.latest.serial) last = &entry;
+        const Ledger::Use& use = ledger.latest(rival);
+        append_commands(use, first_in_list_ - 1, commands);
+        if (use.serial <= its_serial) continue;
+        last = ledger[rival].task;
+        its_serial = use.serial;
     }
-    return last == nullptr ? nullptr : last->task;
+    return last;
 }
 
 /// A program that has gone from many slices to the whole Buffer must not pay for the slices for ever.

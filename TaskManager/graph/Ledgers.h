@@ -45,20 +45,18 @@ public:
         bool has_rival = false;   ///< An unfinished use of a rival, which that one does not follow.
     };
     /// Appends the commands of those uses that are in the open list.
-    [[gnu::always_inline]] Before follow(Space& space, const Ledger::Entry& entry, CommandNumbers& commands) {
-        Before before;
-        std::uint64_t known = ended_;
-        if (entry.claim != Ledger::Claim::read && entry.latest.serial > known) {
-            known = entry.latest.serial;
-            before.has_own_use = true;
-            if (known >= first_in_list_) append_new(commands, entry.latest.command);
-        }
+    [[gnu::always_inline]] Before follow(Space& space, std::uint32_t index, CommandNumbers& commands) {
+        const Ledger::Entry& entry = space.ledger[index];
+        const Ledger::Use* const latest = &space.ledger.latest(0);
+        const std::uint64_t own = entry.claim == Ledger::Claim::read ? 0 : latest[index].serial;
+        if (own >= first_in_list_) append_new(commands, latest[index].command);
+        const std::uint64_t known = std::max(own, first_in_list_ - 1);
+        std::uint64_t newest = 0;
         for (const std::uint32_t rival : entry.rivals) {
-            const Ledger::Use& use = space.ledger[rival].latest;
-            if (use.serial <= known) continue;
-            before.has_rival = true;
-            append_commands(use, known, commands);
+            newest = std::max(newest, latest[rival].serial);
+            append_commands(latest[rival], known, commands);
         }
+        const Before before{own > ended_, newest > std::max(own, ended_)};
         if (entry.rivals.size() > many_rivals) [[unlikely]]
             count_looks(space, entry.rivals.size());
         return before;
@@ -76,8 +74,9 @@ public:
     /// The next task is of another device's lists.
     void change_device() { list_ = 0; }
     /// `command` is the last to touch the bytes for that task.
-    [[gnu::always_inline]] void use(Task& task, const Access& access, Ledger::Entry& entry, CommandNumber command) {
-        Ledger::Use& latest = entry.latest;
+    [[gnu::always_inline]] void use(Task& task, const Access& access, std::uint32_t index, CommandNumber command) {
+        Ledger::Entry& entry = access.space->ledger[index];
+        Ledger::Use& latest = access.space->ledger.latest(index);
         if (entry.claim != Ledger::Claim::read || latest.serial < first_in_list_) {
             latest.earlier = Ledger::none;
         } else if (latest.command != command) {
@@ -99,10 +98,9 @@ private:
     static constexpr std::size_t most_weight = std::size_t{1} << 16U;
     static constexpr std::size_t many_rivals = 32;
 
-    /// Of the uses, from that one back, whose serials are above `known`.
+    /// Of the uses, from that one back, whose serials are above `known`. That is no less than any of an earlier list.
     [[gnu::always_inline]] void append_commands(const Ledger::Use& latest, std::uint64_t known,
                                                 CommandNumbers& commands) const {
-        if (latest.serial < first_in_list_) return;
         for (const Ledger::Use* use = &latest; use->serial > known; use = &earlier_reads_[use->earlier]) {
             append_new(commands, use->command);
             if (use->earlier == Ledger::none) return;

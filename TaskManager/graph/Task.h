@@ -154,6 +154,13 @@ struct alignas(cache_line) Task {
     /// Returns whether it was set already.
     bool set(Flag flag) { return (flags.fetch_or(flag) & flag) != 0; }
 
+    /// The count that it has from `spawn` to its end.
+    void add_spawners_count() {
+        // The only holder needs no atomic step.
+        if (handles.load(std::memory_order_relaxed) == 1) return handles.store(2, std::memory_order_relaxed);
+        handles.fetch_add(1, std::memory_order_relaxed);
+    }
+
     [[nodiscard]] Trail live_trail() const { return has_trail ? trail : Trail::none; }
     void set_trail(Trail value) {
         if (value == Trail::none && !has_trail.load(std::memory_order_relaxed)) return;
@@ -300,26 +307,6 @@ inline void drop_ended_readers(Segment& segment) {
 inline bool is_last_to_write(const Task& task, const Segment& segment) {
     return segment.writer == &task ||
            (segment.tenure != Tenure::lent && segment.writer->internal_work() != InternalWork::none);
-}
-
-/// How many tasks ahead a loop over many prefetches.
-inline constexpr std::size_t prefetch_distance = 4;
-
-/// Starts to pull in what the spawning thread writes, as far as a task like `model` uses it.
-inline void prefetch_filled_part(const Task& task, const Task& model) {
-    prefetch_lines<1>(&task);
-    if (!model.has_command) prefetch_lines<1>(&task.callable);
-    model.accesses.size() <= 1 ? prefetch_lines<2>(&task.accesses) : prefetch_lines<4>(&task.accesses);
-    if (model.has_waits) prefetch_lines<1>(&task.awaited);
-    if (model.has_range) prefetch_lines<1>(&task.global);
-}
-
-/// The same, and what Core adds.
-inline void prefetch_for_core(const Task& task, const Task& model) {
-    prefetch_filled_part(task, model);
-    prefetch_lines<1>(&task.extras);
-    prefetch_lines<sizeof(Node) / cache_line>(&task.node);
-    if (model.may_relay) prefetch_lines<1>(&task.relay);
 }
 
 /// The error of a task that ran for too long. `consequence` ends its message.

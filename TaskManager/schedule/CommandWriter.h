@@ -29,6 +29,7 @@ public:
     void begin_step() {
         level_ = stage_level_ + 2;
         after_.clear();
+        digest_ = 0;
     }
     /// Commands of earlier lists need no edge.
     [[gnu::always_inline]] void follow(const CommandNumbers& earlier) {
@@ -40,13 +41,14 @@ public:
     [[gnu::always_inline]] void follow(CommandIndex earlier) {
         if (!after_.empty() && after_.back() == earlier) return;
         after_.push_back(earlier);
+        digest_ = digest_ * 8191 + earlier;
         Command& command = (*this)[earlier];
         command.has_followers = true;
         level_ = std::max(level_, (command.level | 1U) + 1);
     }
     [[nodiscard]] bool follows_commands() const { return !after_.empty(); }
-    /// Whether the step is seen at a glance to follow just what a command does.
-    [[nodiscard]] bool follows_as(CommandIndex index) const { return std::ranges::equal((*this)[index].after, after_); }
+    /// Steps with the same digest most likely follow the same commands.
+    [[nodiscard]] std::uint64_t digest_of_edges() const { return digest_; }
     /// The lowest level on which the step's launch can be.
     [[nodiscard]] std::uint32_t level() const { return level_; }
 
@@ -114,6 +116,7 @@ private:
     // Of the step.
     std::uint32_t level_ = 0;
     std::vector<CommandIndex> after_;
+    std::uint64_t digest_ = 0;
 };
 
 } // namespace ceria::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/CommuteOrder.h"
+#include "graph/Prefetch.h"
 #include "schedule/Core.h"
 
 #include <atomic>
@@ -60,7 +61,8 @@ private:
         const std::vector<std::uint32_t> order = order_.take();
         for (std::size_t i = 0; i < order.size(); ++i) {
             Task& task = *held_[order[i]];
-            if (i + prefetch_distance < order.size()) prefetch_for_core(*held_[order[i + prefetch_distance]], task);
+            prefetch_for_core(
+                task, [&](std::size_t ahead) { return i + ahead < order.size() ? held_[order[i + ahead]] : nullptr; });
             core_.admit(task);
             core_.start_ready();
         }

@@ -4,6 +4,7 @@
 #include "graph/Bundle.h"
 #include "graph/Cancellation.h"
 #include "graph/Edges.h"
+#include "graph/Prefetch.h"
 #include "schedule/CountedCopy.h"
 #include "schedule/Debts.h"
 #include "schedule/Rounds.h"
@@ -25,8 +26,10 @@ namespace {
 
 /// In two steps, since only a task that is in the cache can tell where its segments are.
 void prefetch_for_end(std::span<const TaskList::Member> rest) {
-    if (rest.size() > 2 * prefetch_distance) prefetch_for_core(*rest[2 * prefetch_distance].task, *rest.front().task);
-    if (rest.size() <= prefetch_distance) return;
+    const Task& model = *rest.front().task;
+    prefetch_for_core(model,
+                      [&](std::size_t ahead) { return 2 * ahead < rest.size() ? rest[2 * ahead].task : nullptr; });
+    if (rest.size() <= prefetch_distance || model.node.is_express) return;
     for (const Access& access : rest[prefetch_distance].task->accesses) {
         // Ending touches only the start of a segment, and a prefetch does not mind a null pointer.
         prefetch_lines<2>(access.first);
@@ -171,10 +174,11 @@ void Core::start_ready() {
     if (has_priorities_) work_through_agenda();
     lane_.resume();
     for (const auto& proxy : proxies_) {
-        while (Task* task = proxy->next_waiting()) proceed(*task);
+        while (Task* task = proxy->next_waiting()) {
+            proceed(*task);
+            lane_.resume();
+        }
     }
-    // Again, since older tasks that waited for room may have been in its way.
-    lane_.resume();
     queue_declined();
     work_through_agenda();
 }

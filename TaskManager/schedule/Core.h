@@ -74,6 +74,8 @@ public:
     [[nodiscard]] std::uint64_t tasks_ended() const { return tasks_ended_; }
     [[nodiscard]] bool is_idle() { return graph_.root().unfinished == 0; }
     [[nodiscard]] bool has_busy_device() const;
+    /// Whether the newest tasks only fill a list that cannot leave yet.
+    [[nodiscard]] bool is_filling_a_list() const { return lane_.is_filling(); }
     [[nodiscard]] bool has_device_tasks() const { return !lookahead_.is_empty(); }
     /// From now on a task runs as its CPU function or fails. For when the drivers are about to be torn down.
     void close_devices() { router_.close(); }

@@ -2,6 +2,7 @@
 
 #include "graph/Cancellation.h"
 #include "graph/Edges.h"
+#include "graph/Prefetch.h"
 
 #include <ceria/Error.h>
 
@@ -19,8 +20,14 @@ bool could_be_express(const Task& task) {
         task.has_waits || task.is_empty)
         return false;
     if (task.has_extras && !(task.extras->has_no_settings() && may_be_followed(task))) return false;
-    return std::ranges::all_of(task.accesses,
-                               [](const Access& access) { return access.space != nullptr || !access.is_ordered(); });
+    for (const Access& access : task.accesses) {
+        if (access.space != nullptr) {
+            access.space->ledger.prefetch(access);
+        } else if (access.is_ordered()) {
+            return false;
+        }
+    }
+    return true;
 }
 
 /// Null if the task has an error, or needs more than a row in a launch.
@@ -51,7 +58,8 @@ bool ExpressLane::take(Task& task) {
 
 void ExpressLane::take_held() {
     while (!held_.empty()) {
-        if (held_.size() > prefetch_distance) prefetch_for_core(*held_[prefetch_distance], *held_.front());
+        prefetch_for_core(*held_.front(),
+                          [&](std::size_t ahead) { return ahead < held_.size() ? held_[ahead] : nullptr; });
         const Outcome outcome = try_to_list(*held_.front());
         if (outcome == Outcome::lacks_room) return;
         outcome == Outcome::taken ? held_.pop_front() : link_first_held();
@@ -182,12 +190,11 @@ ExpressLane::Outcome ExpressLane::try_to_list(Task& task) {
 [[gnu::always_inline]] inline bool ExpressLane::find_predecessors(Task& task) {
     bool has_any = false;
     for (const auto& [access, index] : named_) {
-        const Ledger::Entry& entry = access->space->ledger[index];
-        const bool folds = entry.claim == Ledger::Claim::reduce;
+        const bool folds = access->mode == Mode::reduce;
         const Ledgers::Before before =
-            ledgers_.follow(*access->space, entry, folds ? task.extras->folding.after : task.node.commands);
+            ledgers_.follow(*access->space, index, folds ? task.extras->folding.after : task.node.commands);
         has_any |= before.has_own_use || before.has_rival;
-        if (folds) access->particulars->reduced_by = before.has_rival ? 0 : entry.latest.serial;
+        if (folds) access->particulars->reduced_by = before.has_rival ? 0 : access->space->ledger.latest(index).serial;
     }
     return has_any;
 }
@@ -195,13 +202,17 @@ ExpressLane::Outcome ExpressLane::try_to_list(Task& task) {
 /// A task's commands are its launch, then an unpack for each output with a stand-in, and then its folds.
 [[gnu::always_inline]] inline void ExpressLane::note_uses(Task& task) {
     const CommandNumbers& commands = task.node.commands;
+    if (commands.size() == 1) [[likely]] {
+        for (const auto& [access, index] : named_) ledgers_.use(task, *access, index, commands.front());
+        return;
+    }
     std::size_t unpack = 1;
     std::size_t fold = task.has_reductions() ? commands.size() - task.extras->folding.commands : 0;
     for (const auto& [access, index] : named_) {
         const std::size_t own = access->mode == Mode::reduce                    ? fold++
                                 : access->writes && access->may_have_stand_in() ? unpack++
                                                                                 : 0;
-        ledgers_.use(task, *access, access->space->ledger[index], commands[own]);
+        ledgers_.use(task, *access, index, commands[own]);
     }
 }
 

@@ -33,6 +33,9 @@ public:
         if (!held_.empty()) take_held();
     }
 
+    /// Whether the last task that it tried is in a list that has yet to be sent.
+    [[nodiscard]] bool is_filling() const { return is_running_ && roster_.proxies()[device_]->unsent() != 0; }
+
     /// For a linked task that has joined a list.
     void note_listed(Task& task);
     /// For each task as it ends.

@@ -30,7 +30,7 @@ public:
     std::uint64_t try_spawn(Task& task) {
         const std::lock_guard lock(producers_);
         if (spawns_.write_available() == 0) return 0;
-        task.handles.fetch_add(1, std::memory_order_relaxed);
+        task.add_spawners_count();
         // Under the lock, so that whoever sees it spawned can only spawn after it.
         task.state.store(Task::State::spawned, std::memory_order_release);
         const std::uint64_t number = count(task);

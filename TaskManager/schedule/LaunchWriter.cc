@@ -64,15 +64,15 @@ CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::sp
 
     const std::size_t hash = address_of(binding.kernel) / alignof(Kernel) + 7 * share.local[0] + 13 * share.local[1];
     Open& flat = flat_[(hash + commands_.level() / 2) % flat_.size()];
-    command::Launch* const launch = flat_launch_of(flat, task, binding, addresses);
     // Tasks with other predecessors would wait for each other's, and are too few to pay for a mixed launch's arrays.
-    if (launch == nullptr || (commands_.follows_commands() && !commands_.follows_as(flat.command)))
-        return (flat = like = add_command(task, binding, addresses)).command;
+    const bool may_mix = !commands_.follows_commands() || flat.edges == commands_.digest_of_edges();
+    command::Launch* const launch = may_mix ? flat_launch_of(flat, task, binding, addresses) : nullptr;
+    if (launch == nullptr) return (flat = like = add_command(task, binding, addresses)).command;
     // Two like tasks in a row may be the start of a flood, which needs no entries in the table.
     if (flat.is_of(task, binding)) return (like = add_command(task, binding, addresses)).command;
     add_shape(*launch, shape_of(task, binding), share);
     commands_.join(flat.command);
-    flat = {&binding, binding.version, flat.list, flat.level, flat.command, flat.most_tasks, task.offset()};
+    flat = {&binding, binding.version, flat.list, flat.level, flat.command, flat.most_tasks, task.offset(), flat.edges};
     return flat.command;
 }
 
@@ -122,7 +122,8 @@ LaunchWriter::Open LaunchWriter::add_command(const Task& task, const Binding& bi
             operand.is_repacked = in_place_ && is_repacked(task, range, operand.address);
         }
     };
-    Open open{&binding, binding.version, commands_.list().number, commands_.level(), 0, 0, task.offset()};
+    Open open{&binding, binding.version, commands_.list().number,    commands_.level(), 0,
+              0,        task.offset(),   commands_.digest_of_edges()};
     if (binding.kernel->native != nullptr) {
         auto& call = commands_.add<command::Call>();
         describe_invocation(task, binding, call);

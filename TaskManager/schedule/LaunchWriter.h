@@ -40,6 +40,7 @@ private:
         CommandIndex command = 0;
         std::uint32_t most_tasks = 0;
         RangeOffset offset{};
+        std::uint64_t edges = 0; ///< The digest of its first task's.
 
         [[nodiscard]] bool is_of(const Task& task, const Binding& other) const {
             return binding == &other && version == other.version &&

@@ -20,6 +20,11 @@ public:
         return slots_.empty() ? none : slots_[slot_of(tag_of(hash), is_wanted)].index;
     }
 
+    /// Starts to pull in what `find` will read first.
+    void prefetch(std::uint64_t hash) const {
+        __builtin_prefetch(slots_.data() + (std::uint64_t{tag_of(hash)} >> shift_));
+    }
+
     /// Puts an index in the place of the one that `find` would give, and returns that one.
     template <class IsWanted>
     std::uint32_t put(std::uint64_t hash, IsWanted is_wanted, std::uint32_t index) {
@@ -59,7 +64,7 @@ private:
 
     std::vector<Slot> slots_;
     std::uint32_t taken_ = 0;
-    unsigned shift_ = 0;
+    unsigned shift_ = 32;
 };
 
 } // namespace ceria::detail

@@ -95,14 +95,14 @@ auto box(R&& array, const Extent& shape, const Extent& corner, const Extent& siz
                       "A box is cut from a contiguous range or a Buffer: put a pointer in a std::span.");
         return Box<detail::Refused>();
     } else {
-        const auto whole = detail::range_of(std::forward<R>(array));
+        auto whole = detail::range_of(std::forward<R>(array));
         using T = std::remove_pointer_t<decltype(whole.data)>;
         const auto [first, grid] = detail::locate_box(whole.count, shape, corner, size, file, line);
         if constexpr (detail::Contiguous<R>) {
             return detail::Insider::make<Box<T>>(whole.data + first, grid);
         } else {
             return detail::BufferTile<T>{
-                {{whole.data + first, grid.planes * grid.rows * grid.cols, grid}, whole.buffer}};
+                {{whole.data + first, grid.planes * grid.rows * grid.cols, grid}, std::move(whole.buffer)}};
         }
     }
 }

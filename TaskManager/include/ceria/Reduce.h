@@ -16,9 +16,9 @@ namespace detail {
 [[noreturn]] CERIA_API void refuse_pitched_reduction();
 
 template <class R, class Op, class Identity, class T = std::remove_pointer_t<decltype(R::data)>>
-Reduction reduction(const R& range, Op&& op, Identity&& identity) {
+Reduction reduction(R range, Op&& op, Identity&& identity) {
     if (range.grid.keeps_pitch) refuse_pitched_reduction();
-    Reduction made{BufferArgument{elements<Mode::reduce>(range)}, nullptr};
+    Reduction made{BufferArgument{elements<Mode::reduce>(std::move(range))}, nullptr};
     if constexpr (std::is_const_v<T> || std::is_same_v<T, Refused>) {
         // The range has been refused.
     } else if constexpr (!std::is_invocable_r_v<T, const std::decay_t<Op>&, T, T>) {

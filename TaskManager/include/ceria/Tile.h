@@ -66,8 +66,8 @@ Range<T> range_of_handle(const Tile<T>& tile, Insider /*finds this overload*/) {
     return {tile.data(), tile.rows() * tile.cols(), Insider::grid_of(tile)};
 }
 template <class T>
-BufferRange<T> range_of_handle(const BufferTile<T>& tile, Insider /*finds this overload*/) {
-    return tile.range;
+BufferRange<T> range_of_handle(BufferTile<T> tile, Insider /*finds this overload*/) {
+    return std::move(tile.range);
 }
 
 /// Returns the index of the tile's first element. Throws `UsageError` if it leaves a matrix of `count` elements.
@@ -86,14 +86,14 @@ auto tile(R&& matrix, std::size_t ld, std::size_t row, std::size_t col, std::siz
                       "A tile is cut from a contiguous range or a Buffer: put a pointer in a std::span.");
         return Tile<detail::Refused>();
     } else {
-        const auto whole = detail::range_of(std::forward<R>(matrix));
+        auto whole = detail::range_of(std::forward<R>(matrix));
         using T = std::remove_pointer_t<decltype(whole.data)>;
         const detail::Grid grid{rows, cols, ld, col};
         T* const first = whole.data + detail::locate_tile(whole.count, row, grid);
         if constexpr (detail::Contiguous<R>) {
             return detail::Insider::make<Tile<T>>(first, grid);
         } else {
-            return detail::BufferTile<T>{{{first, rows * cols, grid}, whole.buffer}};
+            return detail::BufferTile<T>{{{first, rows * cols, grid}, std::move(whole.buffer)}};
         }
     }
 }

@@ -49,9 +49,10 @@ struct Insider {
     static const Grid& grid_of(const Tile& tile) {
         return tile.grid_;
     }
+    /// By value, so that a slice which is a temporary gives up its count. Each new count is two atomic steps.
     template <class Buffer>
-    static auto range_of(const Buffer& buffer) {
-        return BufferRange<typename Buffer::element_type>{{buffer.data_, buffer.size_}, buffer.handle_};
+    static auto range_of(Buffer buffer) {
+        return BufferRange<typename Buffer::element_type>{{buffer.data_, buffer.size_}, std::move(buffer.handle_)};
     }
 };
 
@@ -71,11 +72,7 @@ concept Lasting = std::is_lvalue_reference_v<R> ||
 
 template <class R>
 auto range_in(R& given) {
-    if constexpr (is_buffer<std::remove_cv_t<R>>) {
-        return Insider::range_of(given);
-    } else if constexpr (is_handle<std::remove_cv_t<R>>) {
-        return range_of_handle(given, Insider{});
-    } else if constexpr (Contiguous<R>) {
+    if constexpr (Contiguous<R>) {
         const auto run = run_of(given);
         return Range<typename decltype(run)::element_type>{run.data(), run.size()};
     } else {
@@ -93,7 +90,11 @@ auto range_of(R&& given) {
     } else if constexpr (is_of_cluster<Plain>) {
         static_assert(always_false<R>, "Only a Cluster's tasks take distributed elements.");
         return Range<Refused>{};
-    } else if constexpr (!Lasting<R> && !is_handle<Plain>) {
+    } else if constexpr (is_buffer<Plain>) {
+        return Insider::range_of(std::forward<R>(given));
+    } else if constexpr (is_handle<Plain>) {
+        return range_of_handle(std::forward<R>(given), Insider{});
+    } else if constexpr (!Lasting<R>) {
         static_assert(always_false<R>,
                       "A temporary would be gone before the task runs: give it a name that outlives the task.");
         return Range<std::remove_cvref_t<decltype(*range_in(given).data)>>{};

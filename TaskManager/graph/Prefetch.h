@@ -1,0 +1,61 @@
+#pragma once
+
+// A task costs mostly the cache lines that move between the spawning thread's core and Core's. So a loop over many
+// pulls in those of the tasks ahead, as far as the task in hand, its `model`, uses them.
+
+#include "graph/Task.h"
+
+#include <algorithm>
+#include <cstddef>
+
+namespace ceria::detail {
+
+/// How many tasks ahead.
+inline constexpr std::size_t prefetch_distance = 4;
+
+/// What the spawning thread writes in the task itself.
+inline void prefetch_filled_part(const Task& task, const Task& model) {
+    prefetch_lines<1>(&task);
+    if (!model.has_command) prefetch_lines<1>(&task.callable);
+    model.accesses.size() <= 1 ? prefetch_lines<2>(&task.accesses) : prefetch_lines<4>(&task.accesses);
+    if (model.has_waits) prefetch_lines<1>(&task.awaited);
+    if (model.has_range) prefetch_lines<1>(&task.global);
+}
+
+/// What it writes elsewhere. Each part can be found only once the one that points to it has come, so each is asked for
+/// a task later. `ahead(n)` gives the task so many after the model, or null.
+template <class Ahead>
+[[gnu::always_inline]] inline void prefetch_outer_parts(const Task& model, Ahead ahead) {
+    if (!model.has_extras && model.accesses.size() <= inline_accesses) [[likely]]
+        return;
+    // A replay may have thousands.
+    const std::span accesses = model.arguments().first(std::min<std::size_t>(model.accesses.size(), 16));
+    if (const Task* const task = ahead(3)) prefetch_lines<1>(&task->extras);
+    if (const Task* const task = ahead(2)) {
+        const Access* const first = task->accesses.data();
+        prefetch_for_write(first, first + std::min(accesses.size(), task->accesses.capacity()));
+        if (model.has_extras && task->extras) prefetch_for_write(task->extras.get(), task->extras.get() + 1);
+    }
+    if (const Task* const task = ahead(1); task != nullptr && model.has_extras && task->extras) {
+        const std::vector<Particulars>& all = task->extras->particulars;
+        const std::size_t count = std::ranges::count_if(accesses, &Access::has_particulars);
+        prefetch_for_write(all.data(), all.data() + std::min(count, all.capacity()));
+    }
+}
+
+/// What Core touches in the task itself.
+inline void prefetch_inner_parts(const Task& task, const Task& model) {
+    prefetch_filled_part(task, model);
+    prefetch_lines<1>(&task.extras);
+    prefetch_lines<sizeof(Node) / cache_line>(&task.node);
+    if (model.may_relay) prefetch_lines<1>(&task.relay);
+}
+
+/// All that Core touches of the tasks that it admits or ends.
+template <class Ahead>
+[[gnu::always_inline]] inline void prefetch_for_core(const Task& model, Ahead ahead) {
+    if (const Task* const task = ahead(prefetch_distance)) prefetch_inner_parts(*task, model);
+    prefetch_outer_parts(model, ahead);
+}
+
+} // namespace ceria::detail
