@@ -2,6 +2,7 @@
 
 #include "cpu/Execution.h"
 #include "program/FoldSource.h"
+#include "program/OwnSources.h"
 #include "program/PackSource.h"
 
 #include <ceria/Error.h>
@@ -106,7 +107,7 @@ KernelEntry& Registry::add_entry(std::unique_ptr<NativeFunction> function) {
 }
 
 KernelEntry& Registry::add_own(std::string_view function, const std::string& text, Api api) {
-    return add_entry(read_kernel_text(text, fmt::format("-x {}", facts_of(api).language), {}), function);
+    return add_entry(read_own_source(text, api), function);
 }
 
 /// Adds it for every back end.

@@ -222,6 +222,15 @@ private:
         for (Cell* const result : operands[0].cells) add(*result, value);
     }
 
+    /// `value` is an address that is derived from the program's bytes alone. Narrower parameters in it are indices.
+    void note_address(const Cells& value) {
+        std::set<std::size_t> wide;
+        for (const Cell* cell : value) {
+            if (parameters_[cell->parameter].type.size == sizeof(void*)) wide.insert(cell->parameter);
+        }
+        if (wide.size() == 1) use_.addresses.merge(wide);
+    }
+
     /// Notes an address or a texture that can only have come from the program's bytes.
     void find_holders(const PtxInstruction& instruction) {
         const bool is_texture = instruction.is({"tex", "tld4", "txq", "suld", "sust", "sured", "suq"});
@@ -232,6 +241,7 @@ private:
             if ((!operand.is_address && !converts) || operand.cells.empty()) continue;
             const Cells value = value_of(std::span(operand.cells).first(1));
             if (!is_texture && !std::ranges::all_of(value, is_data)) continue;
+            if (!is_texture) note_address(value);
             std::set<std::size_t> holders;
             for (const Cell* cell : value) {
                 // A kernel that casts an integer to a pointer does so on purpose, so that is not reported.

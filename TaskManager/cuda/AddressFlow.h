@@ -23,6 +23,8 @@ struct MemoryUse {
     std::set<std::size_t> pointer_holders;
     /// Likewise the parameter from which it takes a texture or surface object.
     std::set<std::size_t> texture_holders;
+    /// The parameters of 8 bytes, passed by value, from each of which alone it makes an address in global memory.
+    std::set<std::size_t> addresses;
 };
 
 /// With no `parameters`, it reports only the use of variables. The result points into the module.

@@ -14,14 +14,19 @@
 
 namespace ceria::detail {
 
-/// The cards that the driver has and NVRTC compiles for, not yet opened. None where either is missing.
+/// The cards that the driver has and NVRTC compiles for, not yet opened. A card needs no NVRTC if the process has
+/// embedded builds, or if the devices setting names CUDA.
 std::vector<std::unique_ptr<Device>> find_cuda_devices(const Config& config);
 
 /// Why `find_cuda_devices` finds none, with the cure. Empty if it finds some.
 std::string why_no_cuda();
 
-/// Compiles a source for cards of one architecture, such as 90, and needs no card or driver. The result's `original`
-/// is a binary with both forms of each kernel. Throws `BuildError` with the log, or if NVRTC is missing.
+/// Builds a source for cards of one architecture, such as 90, and needs no card or driver. It takes an embedded build
+/// if one fits. The result's `original` is for the driver to load, and has all forms of each kernel. Throws
+/// `BuildError` with the log, or if a compiler is missing.
 StoredProgram compile_cuda(const KernelSource& source, int architecture);
+
+/// The same for `ceria-embed`. The result's `original` is PTX, so it serves later cards too.
+StoredProgram compile_cuda_ahead(const KernelSource& source, int architecture);
 
 } // namespace ceria::detail

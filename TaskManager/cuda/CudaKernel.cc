@@ -3,7 +3,10 @@
 #include "cuda/FusedEntry.h"
 #include "program/MergedLayout.h"
 
+#include <ceria/Error.h>
+
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace ceria::detail {
@@ -16,9 +19,19 @@ std::size_t attribute_of(CUfunction function, CUfunction_attribute attribute) {
     return value;
 }
 
-Owned<CUmodule> load_module(const Context& context, const void* binary) {
+/// `image` is a binary, or PTX that the driver assembles now.
+Owned<CUmodule> load_module(const Context& context, const void* image) {
+    std::array<char, 4096> log{};
+    std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes numbers so
+    std::array<void*, options.size()> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
     CUmodule loaded = nullptr;
-    CERIA_CU(cuModuleLoadData, &loaded, binary);
+    const CUresult result = cu().cuModuleLoadDataEx(&loaded, image, options.size(), options.data(), values.data());
+    if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
+        throw BuildError("the PTX is newer than NVIDIA's driver: update that, or build with an older toolkit");
+    if (result == CUDA_ERROR_INVALID_PTX)
+        throw BuildError(std::string("NVIDIA's driver does not take the PTX:\n") + log.data());
+    check(result, "cuModuleLoadDataEx");
     return {loaded, {&context, cu().cuModuleUnload}};
 }
 

@@ -89,8 +89,7 @@ bool may_start_early(const PtxModule& module, const PtxModule::Function& entry) 
         return variable.space == PtxModule::Space::global && contains(entry.body, variable.symbol);
     };
     const auto is_unsafe = [](const PtxStatement& statement) { return statement.is({"call", "griddepcontrol"}); };
-    return number_in(module.setting(".target").substr(3)) >= 90 &&
-           std::ranges::none_of(module.variables(), is_variable) &&
+    return architecture_of(module.setting(".target")) >= 90 && std::ranges::none_of(module.variables(), is_variable) &&
            std::ranges::none_of(ptx_statements(entry.body), is_unsafe);
 }
 
@@ -121,6 +120,7 @@ std::string fused_statement(const PtxStatement& statement, const std::optional<P
 std::string fused_entry(const PtxModule& module, const Signature& kernel, const FusedForm& form) {
     const PtxModule::Function& entry = module.find(kernel.symbol);
     const std::vector<PtxModule::Parameter> declared = entry.parameters();
+    if (!contains(entry.header, ")")) throw PtxObstacle{"it has no list of parameters"};
     if (declared.size() != kernel.parameters.size() || kernel.row_size + sizeof(void*) > most_parameter_bytes)
         throw PtxObstacle{"its parameters leave no room for one more"};
     if (has_back_door(entry.header) || has_back_door(entry.body))

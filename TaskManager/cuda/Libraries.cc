@@ -81,12 +81,10 @@ void load_builtins(const fs::path& nvrtc_folder, const std::string& version) {
     dlopen((nvrtc_folder / ("libnvrtc-builtins.so." + version)).c_str(), RTLD_LAZY);
 }
 
-std::vector<fs::path> include_folders_for(const fs::path& nvrtc_folder) {
+/// The toolkit that has this file: NVRTC's own, or else the one that Ceria was built with.
+fs::path root_with(const fs::path& file, const fs::path& nvrtc_folder) {
     std::error_code ignored;
-    for (const fs::path& root : {nvrtc_folder.parent_path(), fs::path(CERIA_CUDA_ROOT)}) {
-        if (fs::exists(root / "include/cuda_fp16.h", ignored)) return {root / "include", root / "include/cccl"};
-    }
-    return {};
+    return fs::exists(nvrtc_folder.parent_path() / file, ignored) ? nvrtc_folder.parent_path() : CERIA_CUDA_ROOT;
 }
 
 std::unique_ptr<CudaToolkit> load_toolkit() {
@@ -111,7 +109,9 @@ std::unique_ptr<CudaToolkit> load_toolkit() {
     calls->nvrtcGetSupportedArchs(calls->architectures.data());
     const fs::path folder = folder_of(reinterpret_cast<const void*>(calls->nvrtcVersion));
     load_builtins(folder, calls->version);
-    calls->include_folders = include_folders_for(folder);
+    const fs::path headers = root_with("include/cuda_fp16.h", folder) / "include";
+    calls->include_folders = {headers, headers / "cccl"};
+    calls->nvcc = root_with("bin/nvcc", folder) / "bin/nvcc";
     return calls;
 }
 

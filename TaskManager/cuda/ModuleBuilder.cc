@@ -1,11 +1,11 @@
-// From a source to a binary and its signatures.
+// From a source to what the driver loads, and its signatures.
 
 #include "cuda/CudaBackend.h"
 #include "cuda/FusedEntry.h"
+#include "cuda/Libraries.h"
 #include "cuda/Nvrtc.h"
-#include "cuda/Probe.h"
+#include "cuda/Translation.h"
 #include "cuda/Unfed.h"
-#include "program/HeldPointers.h"
 #include "program/Rewriter.h"
 #include "ptx/AccessWidth.h"
 #include "ptx/Module.h"
@@ -14,84 +14,27 @@
 
 #include <ceria/Error.h>
 
+#include <boost/algorithm/string/erase.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <iterator>
-#include <span>
+#include <optional>
+#include <utility>
 
 namespace ceria::detail {
 
 namespace {
 
-struct Found {
-    std::string name;
-    std::string symbol;
-    std::size_t parameters;
-};
-
-/// The kernels that a translation has under a name of their own, or else the instance that was asked for.
-std::vector<Found> kernels_in(const KernelSource& source, const Translation& translation, const PtxModule& module) {
-    if (!source.instance.empty()) {
-        const std::string& symbol = translation.symbols.back();
-        return {{source.instance, symbol, module.parameter_count(symbol)}};
-    }
-    std::vector<Found> all;
-    for (const std::string& symbol : module.kernel_symbols())
-        all.push_back({kernel_name_of(symbol), symbol, module.parameter_count(symbol)});
-    std::vector<Found> kernels;
-    std::ranges::copy_if(all, std::back_inserter(kernels), [&](const Found& kernel) {
-        return !kernel.name.empty() && std::ranges::count(all, kernel.name, &Found::name) == 1;
-    });
-    return kernels;
-}
-
-/// The symbols are those of the kernels' parameters, in order, and then the instance's. With no kernels nothing is
-/// added to the source, so the log of an error has nothing of Ceria's in it.
-Translation probe(const KernelSource& source, int architecture, const std::vector<Found>& kernels) {
-    std::vector<std::string> expressions;
-    for (const Found& kernel : kernels) {
-        for (std::size_t i = 0; i < kernel.parameters; ++i) expressions.push_back(probe_of(kernel.name, i));
-    }
-    if (!source.instance.empty()) expressions.push_back(source.instance);
-    return translate(source, architecture, kernels.empty() ? "" : probe_prelude(), expressions);
-}
-
-/// Leaves out the kernels that the global scope cannot tell from other functions.
-Translation probe_those_in_reach(const KernelSource& source, int architecture, std::vector<Found>& kernels) {
-    try {
-        return probe(source, architecture, kernels);
-    } catch (const BuildError&) {
-        if (!source.instance.empty()) throw;
-    }
-    std::erase_if(kernels, [&](const Found& kernel) {
-        try {
-            probe(source, architecture, {kernel});
-            return false;
-        } catch (const BuildError&) {
-            return true;
-        }
-    });
-    return probe(source, architecture, kernels);
-}
-
-Signature describe(const PtxModule& module, const Found& found, std::span<const std::string> probes) {
-    const std::string& symbol = found.symbol;
-    Signature kernel;
-    kernel.name = found.name;
-    kernel.symbol = symbol;
-    std::ranges::transform(probes, std::back_inserter(kernel.parameters), read_probe);
-    if (const auto nested = std::ranges::find_if(probes, probes_pointer_to_pointers); nested != probes.end())
-        kernel.why_not_run = holds_pointers(kernel, {static_cast<std::size_t>(nested - probes.begin())});
-    kernel.required_local = module.required_block(symbol);
-    const std::vector<std::uint32_t> widths = access_widths(module.find(symbol), module.widest_access(symbol));
+void lay_out(const PtxModule& module, Signature& kernel) {
+    kernel.required_local = module.required_block(kernel.symbol);
+    const std::vector<std::uint32_t> widths =
+        access_widths(module.find(kernel.symbol), module.widest_access(kernel.symbol));
     for (KernelParameter& parameter : kernel.parameters) {
         parameter.data_alignment = std::max(parameter.type.alignment, widths.at(&parameter - kernel.parameters.data()));
         if (parameter.type.alignment > widest_alignment) parameter.space = AddressSpace::unsupported;
     }
     lay_out_row(kernel);
-    return kernel;
 }
 
 /// nvcc's assembler aligns shared arrays for vector loads by itself. That of nvJitLink keeps what the PTX states.
@@ -101,33 +44,30 @@ std::string with_wide_shared_arrays(std::string ptx) {
     return ptx;
 }
 
-} // namespace
-
-StoredProgram compile_cuda(const KernelSource& source, int architecture) {
-    const Translation plain = probe(source, architecture, {});
-    std::vector<Found> kernels = kernels_in(source, plain, PtxModule(plain.ptx));
-    const Translation translation = probe_those_in_reach(source, architecture, kernels);
-    const PtxModule module(translation.ptx);
-    // The symbol of an unnamed namespace need not be the same twice.
-    const std::vector<Found> again = kernels_in(source, translation, module);
-
+struct CudaBuild {
     StoredProgram program;
-    std::string entries;
-    std::span<const std::string> probes = translation.symbols;
-    for (const Found& found : kernels) {
-        Signature& kernel = program.kernels.emplace_back(
-            describe(module, *std::ranges::find(again, found.name, &Found::name), probes.first(found.parameters)));
-        probes = probes.subspan(found.parameters);
-        entries += fused_entries(module, kernel);
+    std::string ptx; ///< What its binary was made from.
+};
+
+CudaBuild build_forms(const KernelSource& source, int architecture) {
+    Translation translation = translate(source, architecture);
+    const PtxModule module(translation.ptx);
+    StoredProgram program{.kernels = std::move(translation.kernels), .inputs = std::move(translation.inputs)};
+    // All forms are in one module, so that they share its `__device__` variables.
+    std::string ptx = translation.ptx;
+    for (Signature& kernel : program.kernels) {
+        lay_out(module, kernel);
+        ptx += fused_entries(module, kernel);
         add_merge_part(module, source.options, kernel);
         if (module.uses_dynamic_shared_memory(kernel.symbol)) kernel.parameters.push_back(dynamic_shared_memory());
     }
-    refuse_unfed(program.kernels, module, source.text);
-    // All forms are in one module, so that they share its `__device__` variables.
+    refuse_unfed(program.kernels, module, source.is_ptx ? "" : std::string_view(source.text));
     try {
-        program.original = assemble(source, with_wide_shared_arrays(translation.ptx + entries));
+        ptx = with_wide_shared_arrays(std::move(ptx));
+        program.original = assemble(source, ptx, architecture);
     } catch (const BuildError&) {
-        program.original = assemble(source, translation.ptx);
+        ptx = translation.ptx;
+        program.original = assemble(source, ptx, architecture);
         for (Signature& kernel : program.kernels) {
             if (std::exchange(kernel.is_rewritten, false)) kernel.why_not_fused = "its fused form does not assemble";
             kernel.max_flat_group_size = 0;
@@ -135,7 +75,58 @@ StoredProgram compile_cuda(const KernelSource& source, int architecture) {
             kernel.part = {};
         }
     }
-    return program;
+    return {std::move(program), std::move(ptx)};
+}
+
+/// Gives the instance the name that the program has for it, whatever its blanks. Returns false if it is not there.
+bool name_instance(StoredProgram& program, const std::string& instance) {
+    const auto kernel = std::ranges::find(program.kernels, boost::erase_all_copy(instance, " "),
+                                          [](const Signature& one) { return boost::erase_all_copy(one.name, " "); });
+    if (kernel != program.kernels.end()) kernel->name = instance;
+    return instance.empty() || kernel != program.kernels.end();
+}
+
+/// The one for the highest architecture that the card can run.
+std::optional<StoredProgram> embedded_build_for(const KernelSource& source, int architecture) {
+    std::optional<StoredProgram> best;
+    int highest = 0;
+    for (const std::string& bytes : source.embedded_builds) {
+        std::optional<StoredProgram> build = decode_program(bytes);
+        if (!build || !name_instance(*build, source.instance)) continue;
+        const std::string target = target_of(reinterpret_cast<const char*>(build->original.data()));
+        if (!runs_on(target, architecture) || architecture_of(target) <= highest) continue;
+        highest = architecture_of(target);
+        best = std::move(build);
+    }
+    return best;
+}
+
+/// nvJitLink assembles a merged entry for its parts' target, and a card loads only binaries for its own.
+void aim_parts_at(int architecture, StoredProgram& program) {
+    if (!toolkit().problem.empty()) return;
+    for (Signature& kernel : program.kernels) {
+        if (kernel.part.exists()) kernel.part.target = binary_target(kernel.part.target, architecture);
+    }
+}
+
+} // namespace
+
+StoredProgram compile_cuda(const KernelSource& source, int architecture) {
+    std::optional<StoredProgram> program = embedded_build_for(source, architecture);
+    if (!program) {
+        program = build_forms(source, architecture).program;
+        name_instance(*program, source.instance);
+    }
+    aim_parts_at(architecture, *program);
+    return std::move(*program);
+}
+
+StoredProgram compile_cuda_ahead(const KernelSource& source, int architecture) {
+    // The binary is not kept, but making it shows now what the driver would refuse later.
+    if (!toolkit().problem.empty()) throw BuildError(source.name + " does not build: " + toolkit().problem);
+    CudaBuild build = build_forms(source, architecture);
+    build.program.original = for_the_driver(build.ptx);
+    return std::move(build.program);
 }
 
 } // namespace ceria::detail

@@ -18,4 +18,8 @@ StoredProgram compile_cuda(const KernelSource& source, int /*architecture*/) {
     throw BuildError(source.name + " does not build: " + why_no_cuda());
 }
 
+StoredProgram compile_cuda_ahead(const KernelSource& source, int architecture) {
+    return compile_cuda(source, architecture);
+}
+
 } // namespace ceria::detail

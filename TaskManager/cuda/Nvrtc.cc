@@ -1,11 +1,9 @@
 #include "cuda/Nvrtc.h"
 
+#include "cuda/Compilers.h"
 #include "cuda/Libraries.h"
 #include "ptx/Module.h"
 
-#include <ceria/Error.h>
-
-#include <boost/tokenizer.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -94,44 +92,37 @@ namespace std { using ::size_t, ::ptrdiff_t; }
     StandIn{"device_launch_parameters.h", ""},
 };
 
-std::vector<std::string> options_of(const KernelSource& source) {
-    const boost::tokenizer<boost::char_separator<char>> words(source.options, boost::char_separator<char>(" "));
-    return {words.begin(), words.end()};
+/// With nvcc they come in through <cuda_runtime.h>, which it reads before every source.
+constexpr std::string_view implicit_names = R"(#include <math.h>
+#include <stddef.h>
+#if __has_include(<cuda/std/cstdint>)
+#include <climits>
+#include <cstdint>
+#endif
+#define M_1_PI 0.31830988618379067154
+#define M_2_PI 0.63661977236758134308
+#define M_2_SQRTPI 1.12837916709551257390
+#define M_LN10 2.30258509299404568402
+#define M_LOG10E 0.43429448190325182765
+#define MAXFLOAT 0x1.fffffep127f
+#define RAND_MAX 2147483647
+typedef unsigned short ushort;
+typedef unsigned uint;
+typedef unsigned long ulong;
+typedef long ssize_t;
+namespace std {
+using ::size_t, ::ptrdiff_t, ::abs, ::acos, ::acosh, ::asin, ::asinh, ::atan, ::atan2, ::atanh, ::cbrt, ::ceil,
+    ::copysign, ::cos, ::cosh, ::erf, ::erfc, ::exp, ::exp2, ::expm1, ::fabs, ::fdim, ::floor, ::fma, ::fmax, ::fmin,
+    ::fmod, ::frexp, ::hypot, ::ilogb, ::isfinite, ::isinf, ::isnan, ::ldexp, ::lgamma, ::llrint, ::llround, ::log,
+    ::log10, ::log1p, ::log2, ::logb, ::lrint, ::lround, ::modf, ::nearbyint, ::nextafter, ::remainder, ::remquo,
+    ::rint, ::round, ::scalbn, ::signbit, ::sin, ::sinh, ::sqrt, ::tan, ::tanh, ::tgamma, ::trunc, ::memcpy, ::memset;
+// NVRTC's own gives a float for a float and an integer, where the standard's gives a double.
+template <class T> struct ceria__real { using type = double; };
+template <> struct ceria__real<float> { using type = float; };
+template <class A, class B, class R = decltype(typename ceria__real<A>::type() + typename ceria__real<B>::type())>
+R pow(A base, B exponent) { return ::pow(R(base), R(exponent)); }
 }
-
-/// NVRTC takes an option with one dash or two.
-std::string_view without_dashes(std::string_view option) {
-    return option.substr(std::min(option.find_first_not_of('-'), option.size()));
-}
-
-std::vector<const char*> pointers_to(const std::vector<std::string>& words) {
-    std::vector<const char*> pointers(words.size());
-    std::ranges::transform(words, pointers.begin(), [](const std::string& word) { return word.c_str(); });
-    return pointers;
-}
-
-std::vector<std::string> compiler_options(const KernelSource& source, int architecture) {
-    std::vector<std::string> options = options_of(source);
-    const auto names_target = [](const std::string& option) {
-        return without_dashes(option).starts_with("arch") || without_dashes(option).starts_with("gpu-architecture");
-    };
-    if (std::ranges::none_of(options, names_target)) options.push_back(fmt::format("-arch=compute_{}", architecture));
-    options.emplace_back("-default-device");
-    for (const auto* folders : {&source.include_folders, &toolkit().include_folders}) {
-        for (const std::filesystem::path& folder : *folders) options.push_back("-I" + folder.string());
-    }
-    return options;
-}
-
-std::vector<std::string> assembler_options(const KernelSource& source, const std::string& ptx) {
-    std::vector<std::string> options{"-arch=" + target_of(ptx)};
-    for (const std::string& option : options_of(source)) {
-        const std::string_view name = without_dashes(option);
-        if (name.starts_with("maxrregcount=") || name.starts_with("Xptxas=") || name == "lineinfo")
-            options.push_back("-" + std::string(name));
-    }
-    return options;
-}
+)";
 
 /// For the calls that give a size and then the bytes.
 template <class Bytes, class Handle, class Size, class Get>
@@ -143,60 +134,56 @@ Bytes fetch(Handle handle, Size size_of, Get get) {
     return bytes;
 }
 
-[[noreturn]] void refuse(const KernelSource& source, std::string_view status, std::string log) {
-    log.erase(log.find_last_not_of(std::string_view(" \n\0", 3)) + 1);
-    throw BuildError(fmt::format("{} does not build for CUDA{} ({}):\n{}", source.name,
-                                 source.options.empty() ? "" : fmt::format(" with the options `{}`", source.options),
-                                 status, log));
-}
-
 } // namespace
 
-Translation translate(const KernelSource& source, int architecture, std::string_view prelude,
-                      std::span<const std::string> expressions) {
-    const CudaToolkit& nv = toolkit();
-    if (!nv.problem.empty()) throw BuildError(fmt::format("{} does not build: {}", source.name, nv.problem));
+std::string_view names_of_nvcc() {
+    return implicit_names;
+}
 
+std::string nvrtc_ptx(const KernelSource& source, int architecture, const std::string& text) {
+    const CudaToolkit& nv = toolkit();
     std::array<const char*, standard_headers.size()> names{};
     std::array<const char*, standard_headers.size()> texts{};
     std::ranges::transform(standard_headers, names.begin(), &StandIn::name);
     std::ranges::transform(standard_headers, texts.begin(), &StandIn::text);
-    const std::string text = std::string(prelude) + source.text;
 
     nvrtcProgram program = nullptr;
     const auto require = [&](nvrtcResult result) {
         if (result == NVRTC_SUCCESS) return;
-        refuse(source, nv.nvrtcGetErrorString(result),
-               fetch<std::string>(program, nv.nvrtcGetProgramLogSize, nv.nvrtcGetProgramLog));
+        refuse_source(source, nv.nvrtcGetErrorString(result),
+                      fetch<std::string>(program, nv.nvrtcGetProgramLogSize, nv.nvrtcGetProgramLog));
     };
     // NVRTC looks for headers beside the source, and one found there would be missing from the cache's key.
     require(
         nv.nvrtcCreateProgram(&program, text.c_str(), "/dev/null/source.cu", names.size(), texts.data(), names.data()));
     const std::unique_ptr<nvrtcProgram, decltype(nv.nvrtcDestroyProgram)> owner(&program, nv.nvrtcDestroyProgram);
-    for (const std::string& expression : expressions) require(nv.nvrtcAddNameExpression(program, expression.c_str()));
-    const std::vector<std::string> options = compiler_options(source, architecture);
+    std::vector<std::string> options = compiler_options(source, architecture);
+    options.emplace_back("-default-device");
+    for (const auto* folders : {&source.include_folders, &nv.include_folders}) {
+        for (const std::filesystem::path& folder : *folders) options.push_back("-I" + folder.string());
+    }
     require(nv.nvrtcCompileProgram(program, static_cast<int>(options.size()), pointers_to(options).data()));
 
-    Translation result{fetch<std::string>(program, nv.nvrtcGetPTXSize, nv.nvrtcGetPTX), {}};
-    result.ptx.erase(result.ptx.find_last_not_of('\0') + 1);
-    for (const std::string& expression : expressions) {
-        const char* symbol = nullptr;
-        require(nv.nvrtcGetLoweredName(program, expression.c_str(), &symbol));
-        result.symbols.emplace_back(symbol);
-    }
-    return result;
+    auto ptx = fetch<std::string>(program, nv.nvrtcGetPTXSize, nv.nvrtcGetPTX);
+    return ptx.erase(ptx.find_last_not_of('\0') + 1);
 }
 
-std::vector<unsigned char> assemble(const KernelSource& source, const std::string& ptx) {
+std::vector<unsigned char> for_the_driver(const std::string& ptx) {
+    return {ptx.c_str(), ptx.c_str() + ptx.size() + 1};
+}
+
+std::vector<unsigned char> assemble(const KernelSource& source, const std::string& ptx, int architecture) {
     const CudaToolkit& nv = toolkit();
+    if (!nv.problem.empty()) return for_the_driver(ptx);
     nvJitLinkHandle linker = nullptr;
     const std::unique_ptr<nvJitLinkHandle, decltype(nv.nvJitLinkDestroy)> owner(&linker, nv.nvJitLinkDestroy);
     const auto require = [&](nvJitLinkResult result) {
         if (result == NVJITLINK_SUCCESS) return;
-        refuse(source, fmt::format("nvJitLink's status {}", int{result}),
-               fetch<std::string>(linker, nv.nvJitLinkGetErrorLogSize, nv.nvJitLinkGetErrorLog));
+        refuse_source(source, fmt::format("nvJitLink's status {}", int{result}),
+                      fetch<std::string>(linker, nv.nvJitLinkGetErrorLogSize, nv.nvJitLinkGetErrorLog));
     };
-    const std::vector<std::string> options = assembler_options(source, ptx);
+    std::vector<std::string> options = assembler_options(source);
+    options.push_back("-arch=" + binary_target(target_of(ptx), architecture));
     require(nv.nvJitLinkCreate(&linker, static_cast<std::uint32_t>(options.size()), pointers_to(options).data()));
     require(nv.nvJitLinkAddData(linker, NVJITLINK_INPUT_PTX, ptx.c_str(), ptx.size() + 1, source.name.c_str()));
     require(nv.nvJitLinkComplete(linker));

@@ -1,40 +1,23 @@
 #include "cuda/Probe.h"
 
+#include "cuda/Numbers.h"
+#include "cuda/PtxKernels.h"
+#include "program/HeldPointers.h"
+#include "program/LineMap.h"
+
 #include <ceria/Error.h>
 
-#include <boost/algorithm/string/erase.hpp>
 #include <boost/core/demangle.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <vector>
 
 namespace ceria::detail {
 
 namespace {
-
-struct Number {
-    const char* name;
-    const char* vector; ///< What its vector types are called, without their width.
-    Scalar scalar;
-};
-
-constexpr std::array numbers{Number{"bool", nullptr, Scalar::boolean},
-                             Number{"char", nullptr, scalar_of<char>()},
-                             Number{"signed char", "char", Scalar::i8},
-                             Number{"unsigned char", "uchar", Scalar::u8},
-                             Number{"short", "short", Scalar::i16},
-                             Number{"unsigned short", "ushort", Scalar::u16},
-                             Number{"int", "int", Scalar::i32},
-                             Number{"unsigned", "uint", Scalar::u32},
-                             Number{"long", "long", Scalar::i64},
-                             Number{"unsigned long", "ulong", Scalar::u64},
-                             Number{"long long", "longlong", Scalar::i64},
-                             Number{"unsigned long long", "ulonglong", Scalar::u64},
-                             Number{"__half", nullptr, Scalar::f16},
-                             Number{"float", "float", Scalar::f32},
-                             Number{"double", "double", Scalar::f64}};
 
 /// From CUDA 13 on, their vectors of four also come with a stated alignment, as `double4_32a`.
 constexpr std::array wide_scalars{Scalar::i64, Scalar::u64, Scalar::f64};
@@ -94,33 +77,28 @@ std::string fields_of(const std::string& symbol) {
     return start == std::string::npos ? "" : name.substr(start + opening.size());
 }
 
-} // namespace
-
+/// The templates, which go before the source.
 std::string probe_prelude() {
     std::string text(templates);
-    const auto specialise = [&](const std::string& type, Scalar scalar, int is_number) {
+    const auto specialise = [&](std::string_view type, Scalar scalar, int is_number) {
         text += fmt::format("template <> struct ceria__kind<{}> {{ enum {{ scalar = {}, is_number = {} }}; }};\n", type,
                             static_cast<int>(scalar), is_number);
     };
-    for (const Number& number : numbers) {
+    for (const CudaNumber& number : cuda_numbers) {
         specialise(number.name, number.scalar, 1);
-        for (int width = 1; number.vector != nullptr && width <= 4; ++width)
+        for (int width = 1; !number.vector.empty() && width <= 4; ++width)
             specialise(fmt::format("struct {}{}", number.vector, width), number.scalar, 0);
-        if (number.vector == nullptr || std::ranges::count(wide_scalars, number.scalar) == 0) continue;
+        if (number.vector.empty() || std::ranges::count(wide_scalars, number.scalar) == 0) continue;
         for (const char* alignment : {"16a", "32a"})
             specialise(fmt::format("struct {}4_{}", number.vector, alignment), number.scalar, 0);
     }
     return text;
 }
 
-std::string probe_of(std::string_view kernel, std::size_t parameter) {
-    return fmt::format("&ceria__probe<decltype(ceria__pick<{}>(&{}))>", parameter, kernel);
-}
-
 KernelParameter read_probe(const std::string& symbol) {
     const std::string fields = fields_of(symbol);
     std::string_view rest = fields;
-    take_field(rest); // That of `probes_pointer_to_pointers`.
+    take_field(rest); // Whether it is like `float**`.
     KernelParameter parameter;
     parameter.space = take_field(rest) != 0 ? AddressSpace::global : AddressSpace::value;
     parameter.is_const = take_field(rest) != 0;
@@ -132,16 +110,72 @@ KernelParameter read_probe(const std::string& symbol) {
     return parameter;
 }
 
-bool probes_pointer_to_pointers(const std::string& symbol) {
-    return fields_of(symbol).starts_with('1');
+/// The variable that points to the probe of one parameter.
+std::string answer_name(const Signature& kernel, std::size_t parameter) {
+    return fmt::format("ceria__answer{}_{}", parameter, kernel.symbol);
 }
 
-std::string kernel_name_of(const std::string& symbol) {
-    // The name of an `extern "C"` kernel may happen to be that of a mangled type, as `f` is.
-    if (!symbol.starts_with("_Z")) return symbol;
-    std::string name = boost::erase_all_copy(boost::core::demangle(symbol.c_str()), "(anonymous namespace)::");
-    name.erase(std::min(name.find('('), name.size()));
-    return name.find_first_of("< ") == std::string::npos ? name : "";
+/// A kernel's questions stand under this file name, so that an error in them shows whose they are.
+std::string question_label(const Signature& kernel) {
+    return fmt::format("<probe of {}>", kernel.symbol);
+}
+
+std::string questions_about(const Signature& kernel, std::size_t parameters) {
+    std::string text = line_directive(1, question_label(kernel));
+    for (std::size_t i = 0; i < parameters; ++i) {
+        text += pointer_line(answer_name(kernel, i),
+                             fmt::format("ceria__probe<decltype(ceria__pick<{}>(&{}))>", i, kernel.name));
+    }
+    return text;
+}
+
+void read_answers(const PtxModule& answers, Signature& kernel, std::size_t parameters) {
+    std::set<std::size_t> nested;
+    for (std::size_t i = 0; i < parameters; ++i) {
+        const std::string symbol = target_symbol(answers, answer_name(kernel, i));
+        kernel.parameters.push_back(read_probe(symbol));
+        if (fields_of(symbol).starts_with('1') && nested.empty()) nested = {i};
+    }
+    if (!nested.empty()) kernel.why_not_run = holds_pointers(kernel, nested);
+}
+
+} // namespace
+
+void probe_parameters(const PtxCompiler& compile, const std::string& text, const PtxModule& module,
+                      std::span<Signature> kernels) {
+    std::vector<Signature*> asked;
+    for (Signature& kernel : kernels) asked.push_back(&kernel);
+    std::string ptx;
+    while (ptx.empty() && !asked.empty()) {
+        std::string questions;
+        for (const Signature* kernel : asked)
+            questions += questions_about(*kernel, module.parameter_count(kernel->symbol));
+        try {
+            ptx = compile(probe_prelude().append(text).append(questions));
+        } catch (const BuildError& error) {
+            const auto is_blamed = [&](const Signature* one) { return contains(error.what(), question_label(*one)); };
+            if (std::erase_if(asked, is_blamed) == 0) throw;
+        }
+    }
+    const PtxModule answers(ptx);
+    for (Signature& kernel : kernels) {
+        if (std::ranges::count(asked, &kernel) != 0) {
+            read_answers(answers, kernel, module.parameter_count(kernel.symbol));
+        } else {
+            read_parameters(module, kernel);
+        }
+    }
+}
+
+std::string pointer_line(std::string_view variable, std::string_view target) {
+    return fmt::format("__device__ auto* {} = &{};\n", variable, target);
+}
+
+std::string target_symbol(const PtxModule& module, std::string_view variable) {
+    const auto found = std::ranges::find(module.variables(), variable, &PtxModule::Variable::symbol);
+    if (found == module.variables().end() || found->initialiser.empty())
+        throw BuildError(fmt::format("the compiler's PTX lacks the variable {}", variable));
+    return std::string(ptx_words(found->initialiser).back());
 }
 
 } // namespace ceria::detail

@@ -4,25 +4,27 @@
 // mangled name of a variable, so nothing has to run.
 
 #include "program/Signature.h"
+#include "ptx/Module.h"
 
+#include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 
 namespace ceria::detail {
 
-/// The templates, which go before the source.
-std::string probe_prelude();
+/// Turns CUDA C++ into PTX. Throws `BuildError` with the log.
+using PtxCompiler = std::function<std::string(const std::string& text)>;
 
-/// An expression for the variable that describes one parameter of a kernel.
-std::string probe_of(std::string_view kernel, std::size_t parameter);
+/// Sets the parameters of kernels that `compile` has put in `module` from `text`, but not their row offsets and data
+/// alignments. A kernel that the global scope cannot tell from other functions gets what `read_parameters` finds.
+void probe_parameters(const PtxCompiler& compile, const std::string& text, const PtxModule& module,
+                      std::span<Signature> kernels);
 
-/// The parameter that such a variable's symbol describes. Its row offset and data alignment are not set.
-KernelParameter read_probe(const std::string& symbol);
+/// A line that defines a `__device__` variable to point to a kernel or to a variable, which is thereby instantiated.
+std::string pointer_line(std::string_view variable, std::string_view target);
 
-/// Whether the parameter that such a symbol describes is like `float**`.
-bool probes_pointer_to_pointers(const std::string& symbol);
-
-/// The name by which the source's global scope knows a kernel's symbol. Empty for an instance of a template.
-std::string kernel_name_of(const std::string& symbol);
+/// The symbol that such a variable points to.
+std::string target_symbol(const PtxModule& module, std::string_view variable);
 
 } // namespace ceria::detail

@@ -1,7 +1,17 @@
-library_sources += files('AddressFlow.cc', 'FusedEntry.cc', 'Initialisers.cc', 'Probe.cc', 'Unfed.cc')
+library_sources += files(
+  'AddressFlow.cc',
+  'FusedEntry.cc',
+  'Initialisers.cc',
+  'KernelSymbol.cc',
+  'Probe.cc',
+  'PtxKernels.cc',
+  'Unfed.cc',
+)
 cuda_args = []
 if cuda_headers.found()
   library_sources += files(
+    'ChildProcess.cc',
+    'Compilers.cc',
     'CudaArenas.cc',
     'CudaBackend.cc',
     'CudaClock.cc',
@@ -13,7 +23,9 @@ if cuda_headers.found()
     'CudaQueues.cc',
     'Libraries.cc',
     'ModuleBuilder.cc',
+    'Nvcc.cc',
     'Nvrtc.cc',
+    'Translation.cc',
   )
   cuda_args += '-DCERIA_CUDA_ROOT="@0@"'.format(cuda_root)
   if wanted['tests'].allowed()

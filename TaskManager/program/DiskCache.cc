@@ -1,6 +1,7 @@
 #include "program/DiskCache.h"
 
-#include <boost/crc.hpp>
+#include "program/Digest.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -14,14 +15,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view extension = ".ceria";
-constexpr std::size_t digest_length = 16;
-
-/// The CRC-64 of ECMA-182, in hexadecimal.
-std::string digest(std::string_view bytes) {
-    constexpr std::uint64_t ones = ~std::uint64_t{0};
-    return fmt::format("{:016x}",
-                       boost::crc<64, 0x42F0E1EBA9EA3693, ones, ones, true, true>(bytes.data(), bytes.size()));
-}
 
 /// An entry is this, the payload's digest and the payload.
 std::string heading(std::string_view key) {

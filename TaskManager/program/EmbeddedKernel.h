@@ -1,13 +1,13 @@
 #pragma once
 
+#include "program/ElfNotes.h"
+
 #include <cstddef>
-#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace ceria::detail {
@@ -25,13 +25,8 @@ struct EmbeddedKernel {
     std::vector<File> files; ///< The file itself comes first.
 };
 
-/// Each is one ELF note of the program or of a shared library. The loader lists those, so there is no table to fill at
-/// start-up or to empty at `dlclose`.
-inline constexpr std::string_view embedded_note_owner = "Ceria";
-inline constexpr std::uint32_t embedded_note_type = 1; ///< Another format needs another number.
-
-/// The path, a null byte, and the files in CBOR. The note holds this with a terminator, as a string literal has.
-std::string embedded_note(const EmbeddedKernel& kernel);
+/// Its name is the path, and its contents are the files in CBOR.
+ElfNote embedded_note(const EmbeddedKernel& kernel);
 
 /// The path without `.`, `..` or a root.
 std::string embedded_path(const std::filesystem::path& file);

@@ -1,6 +1,7 @@
 #include "program/KernelSource.h"
 
 #include "program/BuildOptions.h"
+#include "program/EmbeddedBuild.h"
 #include "program/LineMap.h"
 #include "program/SourceFile.h"
 #include "program/Splicer.h"
@@ -8,9 +9,11 @@
 
 #include <ceria/Error.h>
 
+#include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <locale>
 #include <utility>
 
 namespace ceria::detail {
@@ -65,6 +68,16 @@ Api api_of_text(std::string_view text) {
     });
 }
 
+bool has_extension(const fs::path& file, std::string_view extension) {
+    return boost::iequals(file.extension().native(), extension, std::locale::classic());
+}
+
+/// They are taken now, as the text is, since the library that holds them may be unloaded before the build.
+KernelSource with_embedded_builds(KernelSource source) {
+    if (source.api == Api::cuda) source.embedded_builds = find_embedded_builds(source);
+    return source;
+}
+
 /// `api` holds unless the options name another.
 KernelSource assemble(std::string name, const SourceFile& file, std::string_view options,
                       std::span<const fs::path> places, Api api) {
@@ -80,7 +93,7 @@ KernelSource assemble(std::string name, const SourceFile& file, std::string_view
     KernelSource source{std::move(name), {}, parsed.rest, {}, true, parsed.api.value_or(api)};
     if (Splice splice = splice_includes(files, folders, facts_of(source.api).is_cpp); splice.obstacle.empty()) {
         source.text = std::move(splice.text);
-        return source;
+        return with_embedded_builds(std::move(source));
     }
     // Nothing is spliced then, since the driver would not know which `#pragma once` headers had been.
     source.is_complete = false;
@@ -93,14 +106,48 @@ KernelSource assemble(std::string name, const SourceFile& file, std::string_view
     return source;
 }
 
+KernelSource ptx_source(std::string name, const SourceFile& file, std::string_view options) {
+    const BuildOptions parsed = parse_build_options(options, name);
+    if (!parsed.definitions.empty() || parsed.api.value_or(Api::cuda) != Api::cuda) {
+        throw BuildError(
+            fmt::format("{} is PTX, which is compiled already, so it cannot take the options `{}`", name, options));
+    }
+    KernelSource source{std::move(name), file.text, parsed.rest, {}, true, Api::cuda};
+    source.is_ptx = true;
+    return with_embedded_builds(std::move(source));
+}
+
+/// `spelling` is the name that the file was asked for by, which for a link may have another extension.
+KernelSource source_of_file(const fs::path& spelling, const SourceFile& file, std::string_view options,
+                            std::span<const fs::path> places) {
+    std::string name = fs::path(file.name).filename().string();
+    if (is_ptx_file(spelling)) return ptx_source(std::move(name), file, options);
+    return assemble(std::move(name), file, options, places, api_of_file(spelling).value_or(all_apis.front()));
+}
+
 } // namespace
+
+bool is_ptx_file(const fs::path& file) {
+    return has_extension(file, ".ptx");
+}
+
+std::optional<Api> api_of_file(const fs::path& file) {
+    for (const Api api : all_apis) {
+        if (has_extension(file, facts_of(api).extension)) return api;
+    }
+    return is_ptx_file(file) ? std::optional(Api::cuda) : std::nullopt;
+}
 
 KernelSource read_kernel_file(const fs::path& file, std::string_view options, std::span<const fs::path> kernel_path) {
     const std::vector<fs::path> places = search_places(kernel_path);
     const auto embedded = find_embedded(file);
     const SourceFile source = embedded ? source_from_embedded(embedded) : source_from_disk(locate(file, places));
-    return assemble(fs::path(source.name).filename().string(), source, options, places,
-                    first_api([&](Api api) { return file.extension() == facts_of(api).extension; }));
+    return source_of_file(file, source, options, places);
+}
+
+KernelSource read_embedded_kernel(std::shared_ptr<const EmbeddedKernel> kernel, std::string_view options) {
+    const fs::path path = kernel->path;
+    return source_of_file(path, source_from_embedded(std::move(kernel)), options, {});
 }
 
 KernelSource read_kernel_text(std::string_view text, std::string_view options, std::span<const fs::path> kernel_path) {

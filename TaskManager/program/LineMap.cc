@@ -17,6 +17,8 @@ std::size_t take_number(std::string_view& text, int base = 10) {
     return number;
 }
 
+} // namespace
+
 std::string unquote(std::string_view literal) {
     std::string name;
     for (std::size_t i = 1; i + 1 < literal.size(); ++i) {
@@ -32,8 +34,6 @@ std::string unquote(std::string_view literal) {
     }
     return name;
 }
-
-} // namespace
 
 std::string string_literal(std::string_view text) {
     std::string literal = "\"";

@@ -10,6 +10,9 @@ namespace ceria::detail {
 /// A C string literal with these bytes.
 std::string string_literal(std::string_view text);
 
+/// The bytes of such a literal.
+std::string unquote(std::string_view literal);
+
 /// A whole line that says the next one is `line` of `file`.
 std::string line_directive(std::size_t line, std::string_view file);
 

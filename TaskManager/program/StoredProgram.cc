@@ -1,5 +1,7 @@
 #include "program/StoredProgram.h"
 
+#include "program/Digest.h"
+
 #include <nlohmann/json.hpp>
 
 namespace ceria::detail {
@@ -13,10 +15,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, name, symbol, parameters, row_size
                                    max_flat_group_size, ignores_groups, why_not_fused, why_not_run, required_local,
                                    max_group_size, max_rewritten_group_size, local_bytes, may_await_groups,
                                    shares_variables, may_start_early, part, why_not_merged)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildInputs, files, variables)
 
 std::string program_key(const KernelSource& source, const std::vector<std::string>& target) {
     std::string key;
     nlohmann::json::to_cbor({stored_program_version, target, source.options, source.instance, source.text}, key);
+    for (const std::string& build : source.embedded_builds) key += digest(build);
     return key;
 }
 
@@ -24,7 +28,8 @@ std::string encode(const StoredProgram& program) {
     const nlohmann::json json{{"original", nlohmann::json::binary(program.original)},
                               {"rewritten", nlohmann::json::binary(program.rewritten)},
                               {"flat", nlohmann::json::binary(program.flat)},
-                              {"kernels", program.kernels}};
+                              {"kernels", program.kernels},
+                              {"inputs", program.inputs}};
     std::string bytes;
     nlohmann::json::to_cbor(json, bytes);
     return bytes;
@@ -33,8 +38,10 @@ std::string encode(const StoredProgram& program) {
 std::optional<StoredProgram> decode_program(std::string_view bytes) {
     try {
         const auto json = nlohmann::json::from_cbor(bytes);
+        const auto inputs = json.at("inputs").get<BuildInputs>();
+        if (!inputs.are_unchanged()) return std::nullopt;
         return StoredProgram{json.at("original").get_binary(), json.at("rewritten").get_binary(),
-                             json.at("flat").get_binary(), json.at("kernels").get<std::vector<Signature>>()};
+                             json.at("flat").get_binary(), json.at("kernels").get<std::vector<Signature>>(), inputs};
     } catch (const nlohmann::json::exception&) {
         return std::nullopt;
     }

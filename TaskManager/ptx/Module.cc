@@ -37,7 +37,7 @@ std::size_t closing_brace(std::string_view text, std::size_t open) {
         depth += text[at] == '{' ? 1 : -1;
         if (depth == 0) return at;
     }
-    throw BuildError("the compiler's PTX leaves a brace open");
+    throw BuildError("the PTX leaves a brace open");
 }
 
 /// `head` is a function's text up to its body.
@@ -50,6 +50,20 @@ PtxModule::Function helper_of(std::string_view head, std::string_view body) {
     }
     const std::string_view symbol = ptx_words(head).at(0);
     return {symbol, head.substr(symbol.end() - head.begin()), body, false, result};
+}
+
+/// As in `.param .align 8 .b8 name[16]` or `.param .u64 .ptr .global .align 4 name`.
+PtxModule::Parameter parameter_of(std::string_view declaration) {
+    PtxModule::Parameter parameter{declared_name(declaration)};
+    const std::vector<std::string_view> words = ptx_words(declaration);
+    for (std::size_t i = 0; i + 1 < words.size(); ++i) {
+        const std::string_view word = words[i];
+        if (word == ".align") parameter.alignment = number_in(words[i + 1]);
+        if (word.starts_with(".ptr")) parameter.is_pointer = true;
+        if (word.size() > 2 && word.front() == '.' && number_in(word.substr(2)) != 0) parameter.type = word;
+        if (word == parameter.name) parameter.count = number_in(words[i + 1]);
+    }
+    return parameter;
 }
 
 /// The variable that a statement outside all functions defines, if any.
@@ -68,19 +82,34 @@ std::optional<PtxModule::Variable> variable_of(std::string_view statement) {
 } // namespace
 
 std::string target_of(std::string_view ptx) {
-    const std::size_t at = ptx.find("\n.target ");
-    if (at == none) throw BuildError("the compiler's PTX names no target");
-    return std::string(ptx_words(ptx.substr(at, 64)).at(1));
+    const std::string text = without_comments(ptx);
+    const std::size_t at = std::min(text.find(".target"), text.size());
+    const std::vector<std::string_view> words = ptx_words(std::string_view(text).substr(at, 64));
+    if (words.size() < 2 || !words[1].starts_with("sm_")) throw BuildError("the PTX names no target");
+    return std::string(words[1]);
+}
+
+int architecture_of(std::string_view target) {
+    return static_cast<int>(number_in(target.substr(std::string_view("sm_").size())));
+}
+
+bool runs_on(std::string_view target, int architecture) {
+    const int own = architecture_of(target);
+    return own == architecture || (own < architecture && !target.ends_with('a') && !target.ends_with('f'));
+}
+
+std::string binary_target(std::string_view target, int architecture) {
+    const bool is_for_older = runs_on(target, architecture) && architecture_of(target) != architecture;
+    return is_for_older ? fmt::format("sm_{}", architecture) : std::string(target);
 }
 
 std::vector<PtxModule::Parameter> PtxModule::Function::parameters() const {
     std::vector<Parameter> parameters;
-    const std::vector<std::string_view> words = ptx_words(header.substr(0, header.find(')')));
-    for (std::size_t i = 0; i < words.size(); ++i) {
-        if (words[i] == ".param") parameters.emplace_back();
-        if (parameters.empty()) continue;
-        if (words[i] == ".align" && i + 1 < words.size()) parameters.back().alignment = number_in(words[i + 1]);
-        if (contains(words[i], "_param_")) parameters.back().name = words[i];
+    std::string_view rest = header.substr(0, header.find(')'));
+    while (contains(rest, ".param") || contains(rest, ".reg")) {
+        const std::size_t end = std::min(rest.find(','), rest.size());
+        parameters.push_back(parameter_of(rest.substr(0, end)));
+        rest = rest.substr(end).substr(end == rest.size() ? 0 : 1);
     }
     return parameters;
 }
@@ -106,6 +135,7 @@ PtxModule::PtxModule(std::string_view ptx) : text_(without_comments(ptx)) {
             variables_.push_back(*variable);
         if (says(".func")) functions_.push_back(helper_of(head, body));
         if (!says(".entry")) continue;
+        if (words.back() == ".entry") throw BuildError("the PTX has a kernel with no name");
         const std::string_view symbol = *(std::ranges::find(words, ".entry") + 1);
         functions_.push_back({symbol, head.substr(symbol.end() - head.begin()), body, true});
     }
@@ -113,7 +143,7 @@ PtxModule::PtxModule(std::string_view ptx) : text_(without_comments(ptx)) {
 
 std::string_view PtxModule::setting(std::string_view directive) const {
     const std::size_t at = text_.find(directive);
-    if (at == none) throw BuildError(fmt::format("the compiler's PTX has no {}", directive));
+    if (at == none) throw BuildError(fmt::format("the PTX has no {}", directive));
     const std::string_view rest = std::string_view(text_).substr(at + directive.size());
     return trimmed(rest.substr(0, rest.find('\n')));
 }

@@ -16,12 +16,21 @@ namespace ceria::detail {
 
 /// The architecture that a module is for, such as `sm_90a`.
 std::string target_of(std::string_view ptx);
+/// The number in such a target.
+int architecture_of(std::string_view target);
+/// Whether a card can run PTX for that target. One with a letter, such as `sm_90a`, is taken to suit no later card.
+bool runs_on(std::string_view target, int architecture);
+/// What to assemble PTX of that target for: the card's own architecture if it can run it, and else the same target.
+std::string binary_target(std::string_view target, int architecture);
 
 class PtxModule {
 public:
     struct Parameter {
         std::string_view name;
-        std::size_t alignment = 1; ///< If it states one, as a struct does.
+        std::size_t alignment = 1;  ///< If it states one, as a struct does.
+        std::string_view type = {}; ///< Such as `.u32`.
+        std::size_t count = 1;      ///< A struct is an array of `.b8`.
+        bool is_pointer = false;    ///< It says so, which a pointer need not.
     };
 
     /// A kernel or a function that the module defines.

@@ -86,7 +86,7 @@ public:
     MergePart write() && {
         part_.version = module_.setting(".version");
         part_.target = module_.setting(".target");
-        if (number_in(std::string_view(part_.target).substr(3)) < 70) throw PtxObstacle{"the card is older than Volta"};
+        if (architecture_of(part_.target) < 70) throw PtxObstacle{"the card is older than Volta"};
         if (contains(part_.target, "debug")) throw PtxObstacle{"it is built for a debugger"};
         if (declared_.size() != kernel_.parameters.size() ||
             sizeof(merged::Record) + kernel_.row_size + sizeof(std::uint32_t) * locals_before(declared_.size()) >

@@ -39,7 +39,7 @@ CLI::App* add_report(CLI::App& app, ReportRequest& request) {
 
 CLI::App* add_check(CLI::App& app, CheckRequest& request) {
     CLI::App* const command = app.add_subcommand("check", "Build kernel files, and list their kernels and which fuse");
-    command->add_option("files", request.files, "OpenCL C, or CUDA C++ if the name ends in .cu")
+    command->add_option("files", request.files, "OpenCL C, or CUDA if the name ends in .cu or .ptx")
         ->required()
         ->type_name("FILE");
     command->add_option("--options", request.options, "The compiler's options, as for gpu_register_task");

@@ -1,5 +1,6 @@
 #include "Collector.h"
 
+#include "program/KernelSource.h"
 #include "program/Splicer.h"
 
 #include <ceria/Error.h>
@@ -22,10 +23,14 @@ std::string name_for_messages(const fs::path& file) {
 
 detail::EmbeddedKernel Collector::collect(const fs::path& file) {
     const detail::SourceFile source = detail::source_from_disk(file);
-    // Any other file may be read as CUDA C++, whose compiler has headers of its own.
-    const detail::Splice splice = detail::splice_includes({&source, 1}, folders_, file.extension() != ".cl");
-    if (!splice.obstacle.empty()) throw BuildError(splice.obstacle + ", so " + file.string() + " cannot be embedded");
-    if (!splice.sure_error.empty()) throw BuildError(splice.sure_error);
+    if (!detail::is_ptx_file(file)) {
+        // Any other file may be read as CUDA C++, whose compiler has headers of its own.
+        const bool is_opencl = detail::api_of_file(file) == detail::Api::opencl;
+        const detail::Splice splice = detail::splice_includes({&source, 1}, folders_, !is_opencl);
+        if (!splice.obstacle.empty())
+            throw BuildError(splice.obstacle + ", so " + file.string() + " cannot be embedded");
+        if (!splice.sure_error.empty()) throw BuildError(splice.sure_error);
+    }
 
     Walk walk{{detail::embedded_path(file), {}}, {}};
     add(walk, source, file);

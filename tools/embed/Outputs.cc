@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <map>
 #include <stdexcept>
 
 namespace ceria::embed {
@@ -68,18 +69,18 @@ CERIA_NOTE const CeriaNote{id} ceria_note_{id} = {{{owner_size}, {size}, {type},
 
 } // namespace
 
-std::string source_of(std::span<const detail::EmbeddedKernel> kernels, std::string_view symbol) {
+std::string source_of(std::span<const detail::ElfNote> notes, std::string_view symbol) {
     using detail::embedded_note_owner;
-    std::set<std::string> notes;
-    for (const detail::EmbeddedKernel& kernel : kernels) notes.insert(detail::embedded_note(kernel));
+    std::map<std::string, detail::ElfNote::Type> types; // By each note's bytes, so that none is written twice.
+    for (const detail::ElfNote& note : notes) types.emplace(note.name + '\0' + note.contents, note.type);
 
     std::string text(preamble);
-    for (const std::string& note : notes) {
+    for (const auto& [note, type] : types) {
         // A unity build joins several of these sources, which may even hold the same file.
         const std::string id = fmt::format("{:016x}", std::hash<std::string>{}(note));
         text += fmt::format("\n#ifndef CERIA_NOTE_{0}\n#define CERIA_NOTE_{0}", id);
         text +=
-            fmt::format(note_form, fmt::arg("id", id), fmt::arg("type", detail::embedded_note_type),
+            fmt::format(note_form, fmt::arg("id", id), fmt::arg("type", static_cast<unsigned>(type)),
                         fmt::arg("owner", embedded_note_owner), fmt::arg("owner_room", room_for(embedded_note_owner)),
                         fmt::arg("owner_size", embedded_note_owner.size() + 1), fmt::arg("size", note.size() + 1),
                         fmt::arg("room", room_for(note)), fmt::arg("contents", literals_of(note)));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "program/EmbeddedKernel.h"
+#include "program/ElfNotes.h"
 
 #include <filesystem>
 #include <set>
@@ -10,8 +10,8 @@
 
 namespace ceria::embed {
 
-/// C++ in plain ASCII that holds the kernels and includes nothing. It defines `symbol`, unless that is empty.
-std::string source_of(std::span<const detail::EmbeddedKernel> kernels, std::string_view symbol);
+/// C++ in plain ASCII that holds the notes and includes nothing. It defines `symbol`, unless that is empty.
+std::string source_of(std::span<const detail::ElfNote> notes, std::string_view symbol);
 
 /// A rule as Make and Ninja read it. Throws `std::runtime_error` for a name that no rule can hold.
 std::string depfile_of(const std::filesystem::path& output, const std::set<std::filesystem::path>& inputs);

@@ -2,7 +2,9 @@
 
 #include "Collector.h"
 #include "Outputs.h"
-#include "program/Api.h"
+#include "PtxBuilder.h"
+#include "program/BuildOptions.h"
+#include "program/KernelSource.h"
 
 #include <fmt/core.h>
 
@@ -11,6 +13,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <charconv>
 #include <fstream>
 #include <system_error>
 #include <vector>
@@ -28,7 +31,11 @@ A program that links it registers them by name, as if they were on disk.
   -I FOLDER           Look for headers there too
   -d, --depfile FILE  List the files that were read, for Make or Ninja
   --symbol NAME       Define this symbol, so that the linker's -u NAME takes the source from a static library
+  --ptx N             Also build the CUDA files now, for cards from sm_N on, so that the program needs only the driver
+  --options TEXT      The options that the program registers those files with
   -h, --help
+
+Both --ptx and --options may be repeated, and each pair gets a build.
 )";
 
 class BadUsage : public std::runtime_error {
@@ -43,12 +50,24 @@ struct Request {
     std::string symbol;
     std::vector<fs::path> folders;
     std::vector<fs::path> files;
+    std::vector<int> architectures;
+    std::vector<std::string> options;
 };
 
+int architecture_in(std::string_view word) {
+    int architecture = 0;
+    const auto [end, error] = std::from_chars(word.begin(), word.end(), architecture);
+    if (error != std::errc() || end != word.end() || architecture <= 0)
+        throw BadUsage(fmt::format("--ptx takes a number such as 80, not {}", word));
+    return architecture;
+}
+
 Request parse(int argc, char** argv) {
-    const std::array<option, 5> options{{{"output", required_argument, nullptr, 'o'},
+    const std::array<option, 7> options{{{"output", required_argument, nullptr, 'o'},
                                          {"depfile", required_argument, nullptr, 'd'},
                                          {"symbol", required_argument, nullptr, 's'},
+                                         {"ptx", required_argument, nullptr, 'p'},
+                                         {"options", required_argument, nullptr, 'O'},
                                          {"help", no_argument, nullptr, 'h'},
                                          {}}};
     Request request;
@@ -59,6 +78,8 @@ Request parse(int argc, char** argv) {
         if (code == 'd') request.depfile = optarg;
         if (code == 's') request.symbol = optarg;
         if (code == 'I') request.folders.emplace_back(optarg);
+        if (code == 'p') request.architectures.push_back(architecture_in(optarg));
+        if (code == 'O') request.options.emplace_back(optarg);
         if (code == 'h') request.wants_help = true;
         if (code == ':') throw BadUsage(fmt::format("{} lacks its value", argv[optind - 1]));
         if (code == '?' && optopt == 0) throw BadUsage(fmt::format("there is no option {}", argv[optind - 1]));
@@ -73,8 +94,16 @@ void check(const Request& request) {
     if (request.files.empty()) throw BadUsage("no kernel file is named");
     if (!request.symbol.empty() && !detail::is_identifier(request.symbol))
         throw BadUsage(fmt::format("the symbol {} is not an identifier", request.symbol));
+    if (!request.options.empty() && request.architectures.empty()) throw BadUsage("--options needs --ptx");
+    for (const std::string& options : request.options) {
+        // The program would find another copy of that header, under another name, and so not know the build for its
+        // own.
+        if (("\n" + detail::parse_build_options(options, "--options").definitions).find("\n#include") !=
+            std::string::npos)
+            throw BadUsage("--options cannot have -include: include the header in the file");
+    }
     for (const fs::path& file : {request.output, request.depfile}) {
-        if (std::ranges::count(detail::api_table, file.extension().string(), &detail::ApiFacts::extension) != 0)
+        if (detail::api_of_file(file))
             throw BadUsage(fmt::format("{} is named as a kernel file is, so it is not written", file.string()));
     }
 }
@@ -93,16 +122,23 @@ void write(const fs::path& file, std::string_view text) {
 
 void run(const Request& request) {
     Collector collector(request.folders);
-    std::vector<detail::EmbeddedKernel> kernels;
-    kernels.reserve(request.files.size());
-    for (const fs::path& file : request.files) kernels.push_back(collector.collect(file));
+    PtxBuilder builder(request.architectures, request.options);
+    std::vector<detail::ElfNote> notes;
+    for (const fs::path& file : request.files) {
+        const auto kernel = std::make_shared<const detail::EmbeddedKernel>(collector.collect(file));
+        notes.push_back(detail::embedded_note(*kernel));
+        builder.add_file(kernel, notes);
+    }
+    builder.add_own_kernels(notes);
+    std::set<fs::path> inputs = collector.inputs();
+    inputs.insert(builder.inputs().begin(), builder.inputs().end());
 
     for (const fs::path& file : {request.output, request.depfile}) {
-        if (fs::is_regular_file(file) && collector.inputs().contains(fs::canonical(file)))
+        if (fs::is_regular_file(file) && inputs.contains(fs::canonical(file)))
             throw BadUsage(fmt::format("{} is one of the files to embed, so it is not written", file.string()));
     }
-    if (!request.depfile.empty()) write(request.depfile, depfile_of(request.output, collector.inputs()));
-    write(request.output, source_of(kernels, request.symbol));
+    if (!request.depfile.empty()) write(request.depfile, depfile_of(request.output, inputs));
+    write(request.output, source_of(notes, request.symbol));
 }
 
 } // namespace

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace ceria::detail {
+
+/// What a kernel's symbol says of it, in the demangler's spelling.
+struct KernelSymbol {
+    explicit KernelSymbol(const std::string& symbol);
+
+    std::string name; ///< As the global scope knows it: `blas::saxpy`, or `sum<int, 4>` for an instance of a template.
+    std::vector<std::string> parameter_types; ///< None for an `extern "C"` kernel.
+};
+
+} // namespace ceria::detail
