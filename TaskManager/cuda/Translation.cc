@@ -40,7 +40,7 @@ Translation instantiate(const PtxCompiler& compile, const KernelSource& source) 
     translation.kernels[0].name = source.instance;
     translation.kernels[0].symbol = target_symbol(PtxModule(translation.ptx), pointer);
 
-    // The pointer has done its work, and the binary would hold a kernel's address for nothing.
+    // The binary would hold a kernel's address for nothing, so the pointer goes, unless a debugger's tables name it.
     std::string& ptx = translation.ptx;
     const std::size_t start = ptx.rfind('\n', ptx.find(fmt::format(" {} = ", pointer))) + 1;
     if (!contains(ptx, ".debug_info")) ptx.erase(start, ptx.find('\n', start) - start);

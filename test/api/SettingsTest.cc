@@ -1,35 +1,15 @@
 #include "Catch.h"
 #include "ScriptedDevice.h"
 #include "StandardError.h"
+#include "Variable.h"
 
 #include <cstdlib>
-#include <optional>
 #include <vector>
 
 namespace settings_test {
 
 using namespace ceria;
 using namespace ceria::test;
-
-namespace {
-
-/// Sets an environment variable for a scope.
-class Variable {
-public:
-    Variable(const char* name, const char* value) : name_(name) {
-        if (const char* old = std::getenv(name)) old_ = old;
-        setenv(name, value, 1);
-    }
-    Variable(const Variable&) = delete;
-    Variable& operator=(const Variable&) = delete;
-    ~Variable() { old_ ? setenv(name_, old_->c_str(), 1) : unsetenv(name_); }
-
-private:
-    const char* name_;
-    std::optional<std::string> old_;
-};
-
-} // namespace
 
 TEST_CASE("settings come from the environment") {
     const Variable workers("CERIA_CPU_WORKERS", " 3\r");

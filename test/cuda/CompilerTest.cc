@@ -1,8 +1,7 @@
 // These need the toolkit and no card.
 
-#include "Catch.h"
 #include "Languages.h"
-#include "cuda/CudaBackend.h"
+#include "cuda/Builds.h"
 #include "program/CopySource.h"
 #include "program/FoldSource.h"
 #include "program/TempFolder.h"
@@ -17,7 +16,6 @@
 #include <complex>
 #include <cstdlib>
 #include <filesystem>
-#include <map>
 #include <string>
 
 namespace compiler_test {
@@ -25,24 +23,6 @@ namespace compiler_test {
 using namespace ceria;
 using namespace ceria::detail;
 using namespace ceria::test;
-
-namespace {
-
-constexpr int architecture = 90;
-
-std::map<std::string, Signature> kernels_of(const KernelSource& source) {
-    const StoredProgram program = compile_cuda(source, architecture);
-    CHECK(std::string(program.original.begin(), program.original.end()).starts_with("\177ELF"));
-    std::map<std::string, Signature> kernels;
-    for (const Signature& kernel : program.kernels) kernels.emplace(kernel.name, kernel);
-    return kernels;
-}
-
-std::map<std::string, Signature> kernels_of(std::string_view text, std::string_view options = {}) {
-    return kernels_of(read_kernel_text(text, options, {}));
-}
-
-} // namespace
 
 TEST_CASE("every .cu file of the project builds, and its kernels fuse", "[.nvrtc]") {
     const char* const folder = std::getenv("KERNELS_DIR");
@@ -190,7 +170,7 @@ TEST_CASE("a .cu file is built as people save it, and an error names its own fil
             [&] { kernels_of(read_kernel_file(folder.write("a b/bad.cu", text), options, {})); });
     };
     CHECK_HOLDS(error_of("#include \"bad.cuh\"\n"), "bad.cuh(3): error");
-    CHECK_HOLDS(error_of("\n#include \"missing.cuh\"\n"), "bad.cu(2)");
+    CHECK_HOLDS(error_of("\n#include \"missing.cuh\"\n"), "bad.cu:2");
     CHECK_HOLDS(error_of("", "-cl-fast-relaxed-math"), "-cl-fast-relaxed-math");
     CHECK_HOLDS(error_of("__global__ void k(int* x) { __shared__ int s[99999]; s[*x] = 1; *x = s[x[1]]; }"), "shared");
 }

@@ -2,9 +2,12 @@
 
 #include "Catch.h"
 #include "Gate.h"
+#include "Variable.h"
 #include "Workshop.h"
 #include "cuda/Libraries.h"
 #include "cuda/TwinBackend.h"
+#include "cuda/WholeFiles.h"
+#include "program/TempFolder.h"
 
 #include <ceria/cuda.h>
 #include <ceria/opencl.h>
@@ -160,6 +163,60 @@ TEST_CASE_METHOD(Card, "a CUDA kernel that reads an unset constant is refused, a
     manager.create_task(Other, overwrite(x)).NDrange({2}, {2}).spawn().wait();
     CHECK(refused == Words(2, 7));
     CHECK(x == Words{1, 3});
+}
+
+TEST_CASE_METHOD(Card, "the kernels of a whole program and of a .ptx file run, alone and fused", "[.cuda]") {
+    enum { Step = Other + 1, Twice, Add, Negate, Ramp };
+    struct Amount {
+        short by;
+        double unused;
+    };
+    const TempFolder folder;
+    const auto program = folder.write("main.cu", program_with_host_code);
+    int command = Step;
+    // The architecture is older than the card's.
+    for (const char* name : {"step", "twice", "add<unsigned, 2>", "negate"})
+        manager.gpu_register_task(command++, program, name, "-arch=sm_75");
+    manager.gpu_register_task(Ramp, folder.write("ramp.ptx", written_ptx), "ramp");
+
+    const std::size_t tasks = GENERATE(1, 64);
+    const Word start = 10;
+    std::vector<Words> words(tasks, Words(3));
+    std::vector<int> ints(tasks, 1);
+    const auto each = [&](auto make) { CHECK(flood(tasks, make) < 16); };
+    each([&](std::size_t i) {
+        return manager.create_task(Step, Amount{short(i), 0}, in(start), overwrite(words[i])).NDrange({3}, {3});
+    });
+    each([&](std::size_t i) { return manager.create_task(Twice, inout(words[i])).NDrange({3}, {3}); });
+    each([&](std::size_t i) { return manager.create_task(Add, inout(words[i])).NDrange({3}, {3}); });
+    each([&](std::size_t i) { return manager.create_task(Ramp, inout(words[i]), -int(i), 4).NDrange({2}, {2}); });
+    each([&](std::size_t i) { return manager.create_task(Negate, i, inout(ints[i])).no_NDrange(); });
+    for (Word i = 0; i < tasks; ++i) {
+        CHECK(words[i] == Words{22 + 2 * i, 22 + 2 * i, 22 + i});
+        CHECK(ints[i] == int(i) - 1);
+    }
+    HTask mistyped = manager.create_task(Twice, inout(ints)).no_NDrange();
+    CHECK_HOLDS(message_of<ArgumentError>([&] { mistyped.spawn().wait(); }), "`unsigned int*`");
+}
+
+TEST_CASE("the cache keeps a build of nvcc's until a header of the system changes", "[.cuda]") {
+    const TempFolder headers;
+    const TempFolder cache;
+    const Variable path("CPATH", headers.path().c_str());
+    const auto run = [&](Word expected, std::uint64_t builds) {
+        TaskManager manager({.devices = "cuda", .cache_dir = cache.path()});
+        manager.gpu_register_source(
+            Other, "#include <ctime>\n#include <value.h>\n__global__ void k(unsigned* x) { *x = VALUE; }", "k");
+        Word x = 0;
+        manager.create_task(Other, overwrite(x)).no_NDrange().spawn().wait();
+        CHECK(x == expected);
+        CHECK(manager.stats().programs_built == builds);
+    };
+    headers.write("value.h", "#define VALUE 1");
+    run(1, 1);
+    run(1, 0);
+    headers.write("value.h", "#define VALUE 2");
+    run(2, 1);
 }
 
 TEST_CASE_METHOD(Card, "an identity of eight bytes fills a private copy of any length", "[.cuda]") {

@@ -1,22 +1,18 @@
 // These need the toolkit and no card.
 
-#include "Catch.h"
-#include "cuda/CudaBackend.h"
+#include "cuda/Builds.h"
 
 #include <map>
 #include <string>
 
 namespace unfed_test {
 
-using namespace ceria::detail;
-
 namespace {
 
 /// Why each kernel cannot run, by its name.
 std::map<std::string, std::string> causes_in(std::string_view text, std::string_view options) {
     std::map<std::string, std::string> causes;
-    for (const Signature& kernel : compile_cuda(read_kernel_text(text, options, {}), 90).kernels)
-        causes.emplace(kernel.name, kernel.why_not_run);
+    for (const auto& [name, kernel] : ceria::test::kernels_of(text, options)) causes.emplace(name, kernel.why_not_run);
     return causes;
 }
 

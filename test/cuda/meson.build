@@ -1,5 +1,5 @@
 if cuda_headers.found()
-  test_sources += files('CompilerTest.cc', 'CudaTaskTest.cc', 'UnfedTest.cc')
+  test_sources += files('CompilerTest.cc', 'CudaTaskTest.cc', 'NvccTest.cc', 'PtxFileTest.cc', 'UnfedTest.cc')
 endif
 
 with_card = executable(

@@ -83,6 +83,9 @@ class Contents(EmbedCase):
         text = self.check_as_on_disk({"k.cu": '#include "cuda_fp16.h"\n#include "own.cuh"', "own.cuh": "int own;"})
         self.assertRegex(text, rb'(?s)#include "cuda_fp16.h".*int own;')
 
+    def test_ptx_is_embedded_as_it_is(self):
+        self.assertEqual(self.check_as_on_disk({"k.PTX": ".version 8.0 /* open\r\n"}), b".version 8.0 /* open\n")
+
     def test_any_bytes_and_names_stay_text(self):
         awkward = b'// "; int x; ??/ )" \\0 \\ */ \x01' + b"1 " + bytes(range(14, 256)) + b"\r\n"
         name = '-a "b" \\ ??= é\u202e */ {0}.cl'
@@ -174,6 +177,10 @@ class Command(EmbedCase):
             ("k.cl -o", 2, "-o lacks its value"),
             ("k.cl -o out.cc --colour", 2, "--colour"),
             ("k.cl -o out.cc -DN=1", 2, "-D"),
+            ("k.cl -o out.cc --ptx sm_80", 2, "a number such as 80"),
+            ("k.cl -o out.cc --options -DN=1", 2, "needs --ptx"),
+            ("k.cl -o out.cc --ptx 80 --options -include\th.h", 2, "-include"),
+            ("-o other.PTX k.cl", 2, "other.PTX"),
             ("k.cl -o out.cc --symbol a;b", 2, "a;b"),
             ("-o other.cl k.cl", 2, "other.cl"),
             ("-o ./h.h k.cl", 2, "h.h"),

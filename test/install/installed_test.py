@@ -15,6 +15,7 @@ OPTIONS = {o["name"]: o["value"] for o in json.loads((BUILD / "meson-info/intro-
 LIBRARIES = PREFIX / OPTIONS["libdir"]
 EXAMPLES = PREFIX / OPTIONS["libexecdir"] / "ceria"
 IS_SHARED = OPTIONS["default_library"] != "static"
+HAS_CUDA = (BUILD / "test/cuda/late_libraries").exists()
 HAS_EXAMPLES = (BUILD / "examples/twice/twice").exists()
 
 
@@ -60,6 +61,21 @@ class CMake(ProjectCase):
     @unittest.skipUnless(HAS_MPI, "it was built without MPI")
     def test_the_mpi_component(self):
         self.check_mpi_through_cmake(PREFIX, GCC)
+
+    @unittest.skipUnless(HAS_CUDA, "it was built without CUDA")
+    def test_ptx_is_built_ahead_of_time(self):
+        project = new_folder()
+        (project / "k.cu").write_text("__global__ void k(int* x) { *x = N; }")
+        (project / "CMakeLists.txt").write_text("""
+            cmake_minimum_required(VERSION 3.20)
+            project(ahead CXX)
+            find_package(ceria REQUIRED)
+            add_library(ahead SHARED)
+            ceria_embed_kernels(ahead k.cu PTX 80 OPTIONS "-DN=\\"1200 + 34\\" -lineinfo" -DN=5678)""")
+        self.call(*self.configure_with_cmake(project, PREFIX, GCC))
+        library = (project / "build/libahead.so").read_bytes()
+        for part in [b".target sm_80", b", 1234;", b", 5678;"]:
+            self.assertTrue(part in library, part)
 
     def test_which_requests_it_meets(self):
         requests = {"0.1": 1, "0.1.0 EXACT": 1, "0...<1": 1, "0...0.1": 1, "OPTIONAL_COMPONENTS moon": 1}

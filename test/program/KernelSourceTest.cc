@@ -50,6 +50,14 @@ void write_diamonds(const TempFolder& folder, std::string_view pattern) {
     folder.write("40.h", "#pragma once\nint bottom;");
 }
 
+TEST_CASE("a file's extension gives its language in any letter case") {
+    const TempFolder folder;
+    CHECK(load(folder.write("k.CU", "")).api == Api::cuda);
+    CHECK(load(folder.write("k.Cl", "")).api == Api::opencl);
+    const KernelSource ptx = load(folder.write("k.PTX", "#include \"absent.h\"\n"));
+    CHECK((ptx.api == Api::cuda && ptx.is_ptx && ptx.text == "#include \"absent.h\"\n"));
+}
+
 TEST_CASE("a relative kernel file is taken from the first place that has it") {
     const TempFolder folder;
     fs::create_directories(folder.path() / "a/k.cl");

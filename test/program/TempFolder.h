@@ -1,6 +1,7 @@
 #pragma once
 
-#include "program/ScratchFolder.h"
+// By its path, since some of the tests that use this see only the public headers.
+#include "../../TaskManager/program/ScratchFolder.h"
 
 #include <filesystem>
 #include <fstream>

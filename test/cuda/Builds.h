@@ -1,0 +1,25 @@
+#pragma once
+
+#include "Catch.h"
+#include "cuda/CudaBackend.h"
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace ceria::test {
+
+/// Builds a source for one architecture, with no card, and gives its kernels by name.
+inline std::map<std::string, detail::Signature> kernels_of(const detail::KernelSource& source) {
+    const detail::StoredProgram program = detail::compile_cuda(source, 90);
+    CHECK(std::string(program.original.begin(), program.original.end()).starts_with("\177ELF"));
+    std::map<std::string, detail::Signature> kernels;
+    for (const detail::Signature& kernel : program.kernels) kernels.emplace(kernel.name, kernel);
+    return kernels;
+}
+
+inline std::map<std::string, detail::Signature> kernels_of(std::string_view text, std::string_view options = {}) {
+    return kernels_of(detail::read_kernel_text(text, options, {}));
+}
+
+} // namespace ceria::test
