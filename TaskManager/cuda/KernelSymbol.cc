@@ -27,11 +27,25 @@ std::string take_last(std::string_view& text, char separator) {
 
 } // namespace
 
-KernelSymbol::KernelSymbol(const std::string& symbol) : name(symbol) {
-    // The name of an `extern "C"` kernel may happen to be that of a mangled type, as `f` is.
-    if (!symbol.starts_with("_Z")) return;
-    const std::string whole = boost::erase_all_copy(boost::core::demangle(symbol.c_str()), "(anonymous namespace)::");
-    if (!whole.ends_with(')')) return;
+std::string source_spelling(std::string_view symbol) {
+    // With `-rdc`, a `static` name has this before it, then the length of the file's id, and the id between two `_`.
+    constexpr std::string_view relocatable = "__nv_static_";
+    if (symbol.starts_with(relocatable)) {
+        const std::size_t length = number_in(symbol.substr(relocatable.size()));
+        symbol.remove_prefix(std::min(relocatable.size() + std::to_string(length).size() + length + 2, symbol.size()));
+    }
+    std::string name(symbol);
+    // An `extern "C"` name may happen to be that of a mangled type, as `f` is.
+    if (!symbol.starts_with("_Z")) return name;
+    name = boost::erase_all_copy(boost::core::demangle(name.c_str()), "(anonymous namespace)::");
+    // The compiler puts a `static` variable in a namespace of its own making.
+    if (name.starts_with("_INTERNAL_")) name.erase(0, name.find("::") + 2);
+    return name;
+}
+
+KernelSymbol::KernelSymbol(const std::string& symbol) : name(source_spelling(symbol)) {
+    if (!name.ends_with(')')) return;
+    const std::string whole = name;
 
     std::string_view rest(whole.data(), whole.size() - 1);
     const std::string list = take_last(rest, '(');

@@ -1,9 +1,13 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ceria::detail {
+
+/// A symbol as the source would spell it, without what the compiler adds to keep a file's own names apart.
+std::string source_spelling(std::string_view symbol);
 
 /// What a kernel's symbol says of it, in the demangler's spelling.
 struct KernelSymbol {

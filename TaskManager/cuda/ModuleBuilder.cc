@@ -101,11 +101,17 @@ std::optional<StoredProgram> embedded_build_for(const KernelSource& source, int 
     return best;
 }
 
-/// nvJitLink assembles a merged entry for its parts' target, and a card loads only binaries for its own.
+/// nvJitLink assembles a merged entry for its parts' target, and a card loads only binaries for its own. So parts that
+/// were compiled for an older card are given this one's target, with a version of PTX that knows it.
 void aim_parts_at(int architecture, StoredProgram& program) {
-    if (!toolkit().problem.empty()) return;
+    if (std::ranges::count(toolkit().architectures, architecture) == 0) return;
+    std::string version;
     for (Signature& kernel : program.kernels) {
-        if (kernel.part.exists()) kernel.part.target = binary_target(kernel.part.target, architecture);
+        MergePart& part = kernel.part;
+        if (!part.exists() || binary_target(part.target, architecture) == part.target) continue;
+        if (version.empty()) version = PtxModule(nvrtc_ptx({}, architecture, "")).setting(".version");
+        part.target = binary_target(part.target, architecture);
+        part.version = std::max(part.version, version);
     }
 }
 

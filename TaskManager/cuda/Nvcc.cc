@@ -50,15 +50,24 @@ std::string read_scratch(const fs::path& file) {
     return {std::istreambuf_iterator<char>(stream), {}};
 }
 
-/// Options for the host compiler's `@file`, where a backslash makes any letter plain.
-std::string folder_options(const std::vector<fs::path>& folders) {
-    std::string options;
-    for (const fs::path& folder : folders) {
-        options += "-I";
-        for (const char letter : folder.native()) options += {'\\', letter};
-        options += '\n';
+/// A line for the host compiler's `@file`, where a backslash makes any letter plain.
+std::string host_option(std::string_view option, const fs::path& path) {
+    std::string line(option);
+    for (const char letter : path.native()) line += {'\\', letter};
+    return line + '\n';
+}
+
+/// nvcc reads <cuda_runtime.h> before the source, so the macros that steer the system's headers must come even earlier.
+/// The others stay with the source, since one such as `T` would spoil those headers.
+std::string system_definitions(const std::string& definitions) {
+    std::string chosen;
+    std::istringstream lines(definitions);
+    for (std::string line; std::getline(lines, line);) {
+        const std::string macro = line.substr(line.find(' ') + 1);
+        if (macro.starts_with('_') || macro.starts_with("CUDA_") || macro.starts_with("NDEBUG"))
+            chosen += line + "\n\n";
     }
-    return options;
+    return chosen;
 }
 
 /// Those that do not exist yet count too.
@@ -96,9 +105,14 @@ Nvcc::Nvcc(const KernelSource& source, int architecture)
     const char* const chosen = std::getenv("CUDACXX");
     command_.insert(command_.begin(), chosen != nullptr && *chosen != '\0' ? chosen : toolkit().nvcc.c_str());
     command_.emplace_back("--disable-warnings");
-    if (source.include_folders.empty()) return;
-    const fs::path file = folder_.path() / "ceria__folders";
-    write_scratch(file, folder_options(source.include_folders));
+
+    // Macros and folders reach the host compiler in files, which no shell reads.
+    const fs::path macros = folder_.path() / "ceria__macros";
+    write_scratch(macros, system_definitions(source.definitions));
+    std::string options = host_option("-imacros ", macros);
+    for (const fs::path& folder : source.include_folders) options += host_option("-I", folder);
+    const fs::path file = folder_.path() / "ceria__options";
+    write_scratch(file, options);
     command_.insert(command_.end(), {"-Xcompiler", fmt::format("\"@{}\"", file.string())});
 }
 
@@ -113,6 +127,7 @@ BuildInputs Nvcc::inputs() const {
     const std::vector<std::string> folders = folders_searched(output.log);
     std::set<fs::path> subfolders{""};
     for (const std::string& header : headers_entered(output.result)) {
+        if (header.starts_with(folder_.path().native())) continue;
         inputs.add_file(header);
         for (const std::string& folder : folders) {
             if (header.starts_with(folder))

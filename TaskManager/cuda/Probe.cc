@@ -154,7 +154,8 @@ void probe_parameters(const PtxCompiler& compile, const std::string& text, const
             ptx = compile(probe_prelude().append(text).append(questions));
         } catch (const BuildError& error) {
             const auto is_blamed = [&](const Signature* one) { return contains(error.what(), question_label(*one)); };
-            if (std::erase_if(asked, is_blamed) == 0) throw;
+            // With none to blame, the templates themselves do not suit the source or its options.
+            if (std::erase_if(asked, is_blamed) == 0) asked.clear();
         }
     }
     const PtxModule answers(ptx);

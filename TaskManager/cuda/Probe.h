@@ -17,7 +17,7 @@ namespace ceria::detail {
 using PtxCompiler = std::function<std::string(const std::string& text)>;
 
 /// Sets the parameters of kernels that `compile` has put in `module` from `text`, but not their row offsets and data
-/// alignments. A kernel that the global scope cannot tell from other functions gets what `read_parameters` finds.
+/// alignments. A kernel that cannot be probed, as when a host function has its name, gets what `read_parameters` finds.
 void probe_parameters(const PtxCompiler& compile, const std::string& text, const PtxModule& module,
                       std::span<Signature> kernels);
 

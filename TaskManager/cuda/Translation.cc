@@ -81,8 +81,8 @@ Translation translate_with_nvcc(const KernelSource& source, int architecture, co
         if (!sign.empty() || contains(of_nvrtc, "NVRTC_ERROR_INVALID_OPTION")) throw;
     } catch (const std::system_error& error) {
         if (!sign.empty()) {
-            throw BuildError(fmt::format("{} has host code, so it needs nvcc, which cannot be run ({}): install it, or "
-                                         "set CUDACXX to its path. NVRTC stops at {}",
+            throw BuildError(fmt::format("{} seems to have host code, so it needs nvcc, which cannot be run ({}): "
+                                         "install it, or set CUDACXX to its path. NVRTC stops at {}",
                                          source.name, error.what(), sign));
         }
     }

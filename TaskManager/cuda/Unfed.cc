@@ -2,10 +2,9 @@
 
 #include "cuda/AddressFlow.h"
 #include "cuda/Initialisers.h"
+#include "cuda/KernelSymbol.h"
 #include "program/HeldPointers.h"
 
-#include <boost/algorithm/string/erase.hpp>
-#include <boost/core/demangle.hpp>
 #include <fmt/core.h>
 
 #include <optional>
@@ -18,15 +17,10 @@ namespace {
 
 /// The name that the source gives a variable. Empty for one that the compiler made, or that is a function's own.
 std::string variable_name_of(std::string_view symbol) {
-    if (symbol.starts_with("_ZZ") || symbol.starts_with("_ZG") || symbol.starts_with("_ZT") ||
-        symbol.starts_with("__") || symbol.find('$') != std::string_view::npos)
+    if (symbol.starts_with("_ZZ") || symbol.starts_with("_ZG") || symbol.starts_with("_ZT") || contains(symbol, "$"))
         return {};
-    std::string name(symbol);
-    if (!symbol.starts_with("_Z")) return name;
-    name = boost::erase_all_copy(boost::core::demangle(name.c_str()), "(anonymous namespace)::");
-    // NVRTC puts a `static` variable in a namespace of its own making.
-    if (name.starts_with("_INTERNAL_")) name.erase(0, name.find("::") + 2);
-    return name;
+    const std::string name = source_spelling(symbol);
+    return name.starts_with("__") ? "" : name;
 }
 
 /// `b` for `a::b<int>`.

@@ -69,7 +69,10 @@ std::optional<fs::path> HeaderSearch::on_disk(std::string_view literal, const So
         fs::path file = place / header_name(literal);
         std::error_code error;
         const fs::file_status status = fs::status(file, error);
-        if (fs::exists(status) && !fs::is_directory(status)) return file;
+        // A program that was built as `random` is not the standard header of that name.
+        const bool is_program = literal.starts_with('<') && !file.has_extension() &&
+                                (status.permissions() & fs::perms::owner_exec) != fs::perms::none;
+        if (fs::exists(status) && !fs::is_directory(status) && !is_program) return file;
     }
     return std::nullopt;
 }

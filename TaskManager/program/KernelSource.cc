@@ -91,6 +91,7 @@ KernelSource assemble(std::string name, const SourceFile& file, std::string_view
     files.push_back(file);
 
     KernelSource source{std::move(name), {}, parsed.rest, {}, true, parsed.api.value_or(api)};
+    source.definitions = parsed.definitions;
     if (Splice splice = splice_includes(files, folders, facts_of(source.api).is_cpp); splice.obstacle.empty()) {
         source.text = std::move(splice.text);
         return with_embedded_builds(std::move(source));

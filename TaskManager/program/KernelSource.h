@@ -25,6 +25,7 @@ struct KernelSource {
     Api api = Api::opencl;
     std::string instance = {}; ///< The one instance of a CUDA kernel template that is to be built, such as `sum<int>`.
     bool is_ptx = false;       ///< Whether `text` is PTX, which CUDA runs, and not a back end's language.
+    std::string definitions = {};                  ///< The directives for the options' macros, which `text` has too.
     std::vector<std::string> embedded_builds = {}; ///< What `ceria-embed` has built from this text and these options.
 
     friend bool operator==(const KernelSource&, const KernelSource&) = default;

@@ -70,11 +70,30 @@ TEST_CASE("a device-only file has nvcc's names with no nvcc, unless it defines t
 
 TEST_CASE("without nvcc, a file with host code gets one line that says so", "[.nvrtc]") {
     const Variable no_nvcc("CUDACXX", "/dev/null/nvcc");
-    const std::string error = error_of(GENERATE(as<std::string>(), launching, "#include <vector>\n__global__ void k() {}",
-                                                "__global__ void k() {}\nint main() { cudaDeviceReset(); }"));
-    CHECK_HOLDS(error, "<source> has host code, so it needs nvcc");
+    const std::string error =
+        error_of(GENERATE(as<std::string>(), launching, "#include <vector>\n__global__ void k() {}",
+                          "__global__ void k() {}\nint main() { cudaDeviceReset(); }"));
+    CHECK_HOLDS(error, "<source> seems to have host code, so it needs nvcc");
     CHECK_HOLDS(error, "/dev/null/nvcc");
     CHECK(error.find('\n') == std::string::npos);
+}
+
+TEST_CASE("a file builds in an old dialect, and beside a program that has a standard header's name", "[.nvrtc]") {
+    const TempFolder folder;
+    const auto program = folder.write("complex", std::string_view("\177ELF\0\0\0", 7));
+    std::filesystem::permissions(program, std::filesystem::perms::owner_all);
+    const auto file = folder.write("complex.cu", std::string("#include <complex>\n") + launching);
+    CHECK(kernels_of(read_kernel_file(file, "-std=c++03", {})).at("k").parameters.at(0).type.scalar == Scalar::f32);
+}
+
+TEST_CASE("nvcc's own headers see NDEBUG and no other macro, and -rdc changes no name", "[.nvrtc]") {
+    const auto kernels = kernels_of(std::string(launching) + R"(
+        static __constant__ T gain;
+        static __global__ void checked(T* x) { assert(*x > 0); }
+        __global__ void unset(T* x) { *x = gain; })",
+                                    "-DT=float -DNDEBUG -rdc=true -O2");
+    CHECK(kernels.at("checked").part.exists());
+    CHECK_HOLDS(kernels.at("unset").why_not_run, "`gain`");
 }
 
 TEST_CASE("a mistake in a file with host code is reported as nvcc sees it", "[.nvrtc]") {

@@ -5,11 +5,14 @@
 #include "cuda/Nvrtc.h"
 #include "cuda/WholeFiles.h"
 #include "program/TempFolder.h"
+#include "ptx/MergedEntry.h"
+#include "ptx/Module.h"
 
 #include <ceria/Error.h>
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -88,6 +91,9 @@ TEST_CASE("PTX that a person wrote and saved builds, and fuses with its own name
     CHECK(kernel.parameters[0].data_alignment == 4);
     CHECK(kernel.has_flat_form());
     CHECK_HOLDS(kernel.part.code, "ld.shared.u32 factor");
+    const std::string merged = merged_ptx(std::array{&kernel.part}, Api::cuda);
+    CHECK(target_of(merged) == "sm_90");
+    CHECK_NOTHROW(assemble({}, merged));
 }
 
 TEST_CASE("a .ptx file that cannot be built is refused with the cause", "[.nvrtc]") {

@@ -98,8 +98,7 @@ void check(const Request& request) {
     for (const std::string& options : request.options) {
         // The program would find another copy of that header, under another name, and so not know the build for its
         // own.
-        if (("\n" + detail::parse_build_options(options, "--options").definitions).find("\n#include") !=
-            std::string::npos)
+        if (detail::parse_build_options(options, "--options").definitions.find("#include") != std::string::npos)
             throw BadUsage("--options cannot have -include: include the header in the file");
     }
     for (const fs::path& file : {request.output, request.depfile}) {
