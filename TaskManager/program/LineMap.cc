@@ -11,7 +11,7 @@ namespace ceria::detail {
 namespace {
 
 /// Reads the number that `text` starts with and steps over it. 0 if there is none.
-std::size_t take_number(std::string_view& text, int base = 10) {
+std::size_t take_digits(std::string_view& text, int base = 10) {
     std::size_t number = 0;
     text.remove_prefix(std::from_chars(text.data(), text.data() + text.size(), number, base).ptr - text.data());
     return number;
@@ -28,7 +28,7 @@ std::string unquote(std::string_view literal) {
         }
         std::string_view escape = literal.substr(i + 1, 3);
         const std::size_t length = escape.size();
-        const std::size_t code = take_number(escape, 8);
+        const std::size_t code = take_digits(escape, 8);
         name += code != 0 ? static_cast<char>(code) : literal[i + 1];
         i += std::max<std::size_t>(length - escape.size(), 1);
     }
@@ -65,7 +65,7 @@ LineMap::LineMap(std::string_view text) {
         counted = end;
         if (tokens[i + 3].kind == Token::Kind::literal) file = unquote(tokens[i + 3].text);
         std::string_view number = tokens[i + 2].text;
-        stretches_.push_back({physical_line + 1, take_number(number), file});
+        stretches_.push_back({physical_line + 1, take_digits(number), file});
     }
 }
 
@@ -73,7 +73,7 @@ std::string LineMap::translate_place(std::string_view text) const {
     for (const std::string_view marker : {"<kernel>:", "input.cl:"}) {
         if (!text.starts_with(marker)) continue;
         std::string_view rest = text.substr(marker.size());
-        const std::size_t line = take_number(rest);
+        const std::size_t line = take_digits(rest);
         const auto after = std::ranges::upper_bound(stretches_, line, {}, &Stretch::first_physical_line);
         if (after == stretches_.begin()) break;
         const Stretch& stretch = *std::prev(after);

@@ -65,7 +65,7 @@ class CMake(ProjectCase):
     @unittest.skipUnless(HAS_CUDA, "it was built without CUDA")
     def test_ptx_is_built_ahead_of_time(self):
         project = new_folder()
-        (project / "k.cu").write_text("__global__ void k(int* x) { *x = N; }")
+        (project / "k.cu").write_text("#include <vector>\n__global__ void k(int* x) { *x = N; }")
         (project / "CMakeLists.txt").write_text("""
             cmake_minimum_required(VERSION 3.20)
             project(ahead CXX)
@@ -76,6 +76,8 @@ class CMake(ProjectCase):
         library = (project / "build/libahead.so").read_bytes()
         for part in [b".target sm_80", b", 1234;", b", 5678;"]:
             self.assertTrue(part in library, part)
+        (depfile,) = project.glob("build/ceria_kernels_*.d")
+        self.assertRegex(depfile.read_text(), r"/vector\s")
 
     def test_which_requests_it_meets(self):
         requests = {"0.1": 1, "0.1.0 EXACT": 1, "0...<1": 1, "0...0.1": 1, "OPTIONAL_COMPONENTS moon": 1}

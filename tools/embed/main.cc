@@ -96,8 +96,7 @@ void check(const Request& request) {
         throw BadUsage(fmt::format("the symbol {} is not an identifier", request.symbol));
     if (!request.options.empty() && request.architectures.empty()) throw BadUsage("--options needs --ptx");
     for (const std::string& options : request.options) {
-        // The program would find another copy of that header, under another name, and so not know the build for its
-        // own.
+        // The program would find that header under another name, and its text would then not match the build's.
         if (detail::parse_build_options(options, "--options").definitions.find("#include") != std::string::npos)
             throw BadUsage("--options cannot have -include: include the header in the file");
     }

@@ -1,3 +1,8 @@
+# ceria-embed runs NVRTC during the build, whose leaks a sanitizer would report.
+if get_option('b_sanitize') != 'none' or not meson.can_run_host_binaries()
+  subdir_done()
+endif
+
 built_ahead = custom_target(
   input: 'ahead.cu',
   output: 'ahead.cc',
