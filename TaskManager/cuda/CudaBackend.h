@@ -26,7 +26,8 @@ std::string why_no_cuda();
 /// `BuildError` with the log, or if a compiler is missing.
 StoredProgram compile_cuda(const KernelSource& source, int architecture);
 
-/// The same for `ceria-embed`. The result's `original` is PTX, so it serves later cards too.
+/// The same for a card that is elsewhere. It always needs the toolkit, and the result's `original` is PTX, which serves
+/// later cards too.
 StoredProgram compile_cuda_ahead(const KernelSource& source, int architecture);
 
 } // namespace ceria::detail

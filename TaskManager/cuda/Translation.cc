@@ -20,16 +20,24 @@ namespace ceria::detail {
 
 namespace {
 
-Translation translate_ptx(const KernelSource& source) {
+/// Throws, with the file's name, if it lacks even the outline of a module.
+void check_outline(const KernelSource& source) {
     try {
         target_of(source.text);
-        const PtxModule module(source.text);
-        Translation translation{source.text, named_kernels(module)};
-        for (Signature& kernel : translation.kernels) read_parameters(module, kernel);
-        return translation;
+        static_cast<void>(PtxModule(source.text).setting(".version"));
     } catch (const BuildError& error) {
         throw BuildError(fmt::format("{} does not build: {}", source.name, error.what()));
     }
+}
+
+Translation translate_ptx(const KernelSource& source, int architecture) {
+    check_outline(source);
+    // The assembler explains a mistake better than the passes that would stumble over it.
+    assemble(source, source.text, architecture);
+    const PtxModule module(source.text);
+    Translation translation{source.text, named_kernels(module)};
+    for (Signature& kernel : translation.kernels) read_parameters(module, kernel);
+    return translation;
 }
 
 /// Compiles the source with its instance, and has that as the only kernel.
@@ -102,7 +110,7 @@ void require_toolkit(const KernelSource& source, int architecture) {
 } // namespace
 
 Translation translate(const KernelSource& source, int architecture) {
-    if (source.is_ptx) return translate_ptx(source);
+    if (source.is_ptx) return translate_ptx(source, architecture);
     require_toolkit(source, architecture);
 
     // A source may define some of nvcc's names in its own way, so it is first tried without them.

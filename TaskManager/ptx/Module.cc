@@ -46,9 +46,11 @@ PtxModule::Function helper_of(std::string_view head, std::string_view body) {
     std::string_view result;
     if (const std::size_t open = head.find_first_not_of(" \t\n"); open != none && head[open] == '(') {
         result = head.substr(0, head.find(')') + 1);
-        head.remove_prefix(head.find(')'));
+        head.remove_prefix(std::min(head.find(')'), head.size()));
     }
-    const std::string_view symbol = ptx_words(head).at(0);
+    const std::vector<std::string_view> words = ptx_words(head);
+    if (words.empty()) throw BuildError("the PTX has a function with no name");
+    const std::string_view symbol = words.front();
     return {symbol, head.substr(symbol.end() - head.begin()), body, false, result};
 }
 
@@ -90,7 +92,7 @@ std::string target_of(std::string_view ptx) {
 }
 
 int architecture_of(std::string_view target) {
-    return static_cast<int>(number_in(target.substr(std::string_view("sm_").size())));
+    return static_cast<int>(number_in(target.substr(target.find('_') + 1)));
 }
 
 bool runs_on(std::string_view target, int architecture) {

@@ -151,7 +151,7 @@ private:
         const auto named = std::ranges::find(words, name);
         // As in `.shared .align 4 .b8 tile[256]`.
         if (named - words.begin() != 4 || words[1] != ".align" || number_in(words[2]) > widest_alignment ||
-            words.end() - named > 2 || overlaid_.contains(name))
+            words[3].size() < 3 || words.end() - named > 2 || overlaid_.contains(name))
             throw PtxObstacle{"its inline assembly declares a variable"};
         const std::size_t count = declaration.ends_with(']') ? number_in(words.back()) : 1;
         // Alone, an array is aligned for vectors whatever its type, and kernels count on that.

@@ -12,9 +12,15 @@ namespace ceria::test {
 /// Builds a source for one architecture, with no card, and gives its kernels by name.
 inline std::map<std::string, detail::Signature> kernels_of(const detail::KernelSource& source) {
     const detail::StoredProgram program = detail::compile_cuda(source, 90);
-    CHECK(std::string(program.original.begin(), program.original.end()).starts_with("\177ELF"));
+    const std::string binary(program.original.begin(), program.original.end());
+    CHECK(binary.starts_with("\177ELF"));
     std::map<std::string, detail::Signature> kernels;
-    for (const detail::Signature& kernel : program.kernels) kernels.emplace(kernel.name, kernel);
+    for (const detail::Signature& kernel : program.kernels) {
+        // The linker must keep a `static` kernel too, though nothing in the module names it.
+        const bool is_in_binary = binary.find(".text." + kernel.symbol) != std::string::npos;
+        CHECK(is_in_binary);
+        kernels.emplace(kernel.name, kernel);
+    }
     return kernels;
 }
 

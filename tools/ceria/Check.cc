@@ -97,7 +97,7 @@ public:
         if (source.api != Api::cuda)
             throw ceria::NoWorker(source.name + " needs an OpenCL device, and none is in use: `ceria info` says why");
         const int architecture = request_.architecture != 0 ? request_.architecture : common_architecture;
-        print(file, fmt::format("CUDA's sm_{}", architecture), compile_cuda(source, architecture).kernels);
+        print(file, fmt::format("CUDA's sm_{}", architecture), compile_cuda_ahead(source, architecture).kernels);
     }
 
 private:
