@@ -50,6 +50,9 @@ if not cuda_headers.found()
   message('The CUDA toolkit, 12 or later, was not found, so the CUDA back end is left out.')
 endif
 
+# Only a program that uses the C interface needs a C compiler.
+has_c = (wanted['examples'].allowed() or wanted['tests'].allowed()) and add_languages('c', native: false, required: false)
+
 subdir('TaskManager')
 subdir('TaskManager/mpi')
 subdir('cmake')

@@ -12,6 +12,7 @@ subdir('cuda')
 subdir('program')
 subdir('ptx')
 subdir('trace')
+subdir('foreign')
 
 # Only headers of Boost are used, so nothing is linked and no module is looked for.
 cpp.has_header('boost/lockfree/spsc_queue.hpp', required: true)

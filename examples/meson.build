@@ -28,9 +28,12 @@ examples_rpath = (fs.is_absolute(examples_dir) ? get_option('prefix') : to_prefi
 cuda_examples_rpath = ':'.join([examples_rpath] + (has_cuda_libraries ? cuda_library_dirs : []))
 
 subdir('twice')
+if has_c
+  subdir('twice_c')
+endif
 
 if not cli11.found()
-  message('CLI11 was not found, so every example but twice is left out.')
+  message('CLI11 was not found, so every example but twice and its twin is left out.')
   subdir_done()
 endif
 

@@ -47,6 +47,7 @@ else
 endif
 
 subdir('include')
+subdir('c')
 subdir('mpi')
 subdir('trace')
 if wanted['examples'].allowed()

@@ -133,6 +133,11 @@ Task& create_copy(Runtime& runtime, const Argument& from, const Argument& to, co
         if (!is_one_integer(*count)) throw error_in<ArgumentError>(*task, "its count must be in(x) of one integer");
         task->extras->role = role::CountedCopy{from.type->size};
     }
+    // C++ checks this when it compiles, but Python cannot.
+    if (from.type->name != to.type->name || from.type->size != to.type->size) {
+        throw error_in<ArgumentError>(*task, fmt::format("its source has elements of {}, but its target has {}",
+                                                         from.type->name, to.type->name));
+    }
     if (from.count != to.count) {
         throw error_in<ArgumentError>(
             *task, fmt::format("its source has {} elements, but its target has {}", from.count, to.count));

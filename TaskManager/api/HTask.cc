@@ -87,11 +87,6 @@ detail::RangeOffset checked_offset(const Task& task, const Extent& global, const
     throw UsageError("the HTask is empty: it was default-constructed or moved from");
 }
 
-/// Those that a handle stands for.
-std::span<Task* const> tasks_of(Task* const& task) {
-    return is_replay_handle(*task) ? task->waits() : std::span(&task, 1);
-}
-
 /// For a handle that is going. It is no error, since a program may decide against a task that it has created.
 [[gnu::cold]] void warn_if_forgotten(const Task& task) {
     const bool is_meant = task.has(Task::cancelled) || (task.has_extras && task.extras->was_refused);

@@ -41,6 +41,7 @@ CountedTask copy_of(const Task& model) {
     if (!model.is_indexed()) std::ranges::transform(model.accesses, std::back_inserter(arguments), argument_of);
 
     CountedTask task(&model.runtime->create(job, {arguments.data(), arguments.size()}));
+    if (model.has_command) task->callable = model.callable.plain_copy(); // See `Foreign::bring_function`.
     task->global = model.global;
     task->local = model.local;
     task->has_range = model.has_range;

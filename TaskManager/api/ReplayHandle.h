@@ -6,11 +6,17 @@
 #include "api/TaskPool.h"
 
 #include <exception>
+#include <span>
 
 namespace ceria::detail {
 
 inline bool is_replay_handle(const Task& task) {
     return task.as<role::Handle>() != nullptr;
+}
+
+/// Those that a handle stands for.
+inline std::span<Task* const> tasks_of(Task* const& task) {
+    return is_replay_handle(*task) ? task->waits() : std::span(&task, 1);
 }
 
 /// One that stands for no task yet.

@@ -3,6 +3,7 @@
 #include "api/CostCache.h"
 #include "api/Helping.h"
 #include "api/Preparation.h"
+#include "api/WaitPoll.h"
 
 #include <ceria/Error.h>
 
@@ -429,9 +430,9 @@ void Runtime::sleep_until(const std::function<bool()>& is_over, Task* awaited) {
     };
     if (spin_until(wait_spin, hurries_until_over)) return;
     if (awaited != nullptr) with_core([&](Core&) { awaited->node.is_awaited = true; });
-    waiters_.wait([&] { return is_over() || near_ends_ != seen; });
+    sleep_and_poll(waiters_, [&] { return is_over() || near_ends_ != seen; });
     // Only once, since the ends that are near may be those of another thread's tasks, and keep coming.
-    if (!spin_until(near_end_spin, is_over)) waiters_.wait(is_over);
+    if (!spin_until(near_end_spin, is_over)) sleep_and_poll(waiters_, is_over);
 }
 
 } // namespace ceria::detail

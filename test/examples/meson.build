@@ -1,6 +1,9 @@
 # The examples are tested as whole programs. Each script takes the path of what it tests, and can be run by hand.
 
 test('twice', find_program('twice_test.py'), args: [twice], suite: 'examples', timeout: 120)
+if has_c
+  test('twice in C', find_program('twice_test.py'), args: [twice_c], suite: 'examples', timeout: 120)
+endif
 
 foreach name : [
   'bitonic_sort',

@@ -20,6 +20,7 @@ ORDER = [
     ["gpu"],
     ["cpu", "schedule", "opencl", "cuda"],
     ["api", "mpi"],
+    ["foreign"],
 ]
 ROW = {folder: row for row, folders in enumerate(ORDER) for folder in folders}
 
@@ -29,7 +30,7 @@ APIS = {
     "CUDA": (r"(cu(da|blas|solver)|nv).*\.h|cuda/.*", r"cuda/.*|include/ceria/(cuda|cublas)\.h"),
     "MPI": (r"mpi\.h", r"mpi/.*|include/ceria/mpi(\.h|/.*)"),
 }
-STANDARD = r"[a-z_]+"
+STANDARD = r"[a-z_]+|std(def|int)\.h"
 
 
 def faults_of_library_file(source, root):

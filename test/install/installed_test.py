@@ -86,7 +86,9 @@ class Libraries(ProjectCase):
             self.assertTrue(any(known in names_in(symbol) for symbol in symbols))
             # The library stands in front of the C library's, as docs/hosting.md explains.
             self.assertEqual("exit" in symbols, library == "libceria.so")
-            for symbol in set(symbols) - {"exit"}:
+            for_c = {symbol for symbol in symbols if symbol.startswith("ceria_")}
+            self.assertEqual(for_c, {name for name in marked if name.startswith("ceria_") and library == "libceria.so"})
+            for symbol in set(symbols) - for_c - {"exit"}:
                 names = names_in(symbol)
                 own = [name for name in names if name not in ["ceria", "detail", "mpi"]]
                 with self.subTest(library=library, symbol=symbol):

@@ -155,6 +155,7 @@ private:
     friend class TaskGroup;
     friend class Recording;
     friend TaskSetters;
+    friend detail::Foreign;
 
     /// Takes over one count.
     explicit HTask(detail::Task& task) : task_(&task) {}

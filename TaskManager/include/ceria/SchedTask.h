@@ -17,6 +17,7 @@ namespace ceria {
 namespace detail {
 struct Task;
 struct Call;
+struct Foreign;
 } // namespace detail
 
 /// The running task, as its CPU function sees it. It is valid during that call only.
@@ -52,6 +53,7 @@ public:
 
 private:
     friend struct detail::Call;
+    friend detail::Foreign;
 
     SchedTask(detail::Task& task, Where worker) : task_(task), worker_(worker) {}
     ~SchedTask() = default;

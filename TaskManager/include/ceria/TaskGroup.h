@@ -74,6 +74,8 @@ public:
     [[nodiscard]] std::vector<TaskFailure> failures() const;
 
 private:
+    friend detail::Foreign;
+
     HTask create(detail::Job& job, std::span<const detail::Argument> arguments);
     HTask create_copy_of(const detail::Argument& from, const detail::Argument& to, const detail::Argument* count,
                          const char* file, int line);

@@ -219,6 +219,7 @@ public:
 
 private:
     friend class TaskGroup;
+    friend detail::Foreign;
 
     void register_function(detail::CommandId command, detail::Function function);
     void register_kernel(detail::CommandId command, detail::KernelSource source, std::string_view function);

@@ -214,6 +214,17 @@ public:
     /// The function that those call, or else this one.
     [[nodiscard]] CERIA_API Function& unshared();
 
+    /// A copy of a callable that is trivially copyable. Of any other, it is empty.
+    [[nodiscard]] Function plain_copy() const {
+        Function copy;
+        if (type_ == nullptr || type_->relocate != nullptr) return copy;
+        copy.type_ = type_;
+        copy.storage_ = storage_;
+        return copy;
+    }
+    /// For parameters that are known only at run time. `type` is a copy of `type()` with those, and lasts as long.
+    void describe_as(const FunctionType& type) { type_ = &type; }
+
     explicit operator bool() const { return type_ != nullptr; }
     [[nodiscard]] const FunctionType& type() const { return *type_; }
     /// Whether `reset` would run the program's code.

@@ -1,0 +1,1 @@
+library_sources += files('CArguments.cc', 'CFunction.cc', 'CInterface.cc', 'CStatus.cc', 'Foreign.cc')
