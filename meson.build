@@ -58,6 +58,9 @@ subdir('TaskManager/mpi')
 subdir('cmake')
 subdir('tools/embed')
 subdir('kernels')
+if get_option('python').allowed()
+  subdir('python')
+endif
 if wanted['command'].allowed()
   subdir('tools/ceria')
 endif

@@ -30,10 +30,11 @@ cuda_examples_rpath = ':'.join([examples_rpath] + (has_cuda_libraries ? cuda_lib
 subdir('twice')
 if has_c
   subdir('twice_c')
+  subdir('bench_c')
 endif
 
 if not cli11.found()
-  message('CLI11 was not found, so every example but twice and its twin is left out.')
+  message('CLI11 was not found, so every example but twice and those in C is left out.')
   subdir_done()
 endif
 

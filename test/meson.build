@@ -48,6 +48,7 @@ endif
 
 subdir('include')
 subdir('c')
+subdir('python')
 subdir('mpi')
 subdir('trace')
 if wanted['examples'].allowed()

@@ -3,6 +3,7 @@
 
 root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd -P)
 build=$(realpath -m -- "${BUILD_DIR:-$root/build}")
+python_env=$build/python-env
 
 # Without dpkg-dev, Meson installs to lib64, where Debian's loader, pkg-config and CMake do not look.
 library_packages=(g++ meson ninja-build pkg-config dpkg-dev libboost-dev libfmt-dev nlohmann-json3-dev
@@ -13,10 +14,12 @@ decoder_packages=(libpng-dev libturbojpeg0-dev libexif-dev)
 random_packages=(librandom123-dev)
 algebra_packages=(libclblast-dev libopenblas-dev liblapacke-dev)
 mpi_packages=(libopenmpi-dev openmpi-bin)
+python_packages=(python3-dev python3-venv)
 peer_packages=(libstarpu-dev libtbb-dev)
 # `catch2` is version 2 on Debian 12 and version 3 on Ubuntu 24.04.
 test_packages=("${example_packages[@]}" "${picture_packages[@]}" "${decoder_packages[@]}" "${random_packages[@]}"
-    "${algebra_packages[@]}" "${mpi_packages[@]}" catch2 libeigen3-dev oclgrind pocl-opencl-icd clang cmake git make)
+    "${algebra_packages[@]}" "${mpi_packages[@]}" "${python_packages[@]}" catch2 libeigen3-dev oclgrind pocl-opencl-icd
+    clang cmake git make)
 lint_packages=(clang-format clang-tidy)
 
 say() {
@@ -62,6 +65,16 @@ lock_build() {
     mkdir -p -- "$build"
     exec 9>"$build/lock"
     flock 9
+}
+
+# Makes $python_env, a virtual environment with what builds, tests and checks the Python package.
+install_python_tools() {
+    local wanted=$root/python/requirements.txt
+    ! cmp -s -- "$wanted" "$python_env/requirements.txt" || return 0
+    say "installing $wanted in $python_env"
+    python3 -m venv --clear "$python_env"
+    "$python_env/bin/pip" install --quiet --disable-pip-version-check --requirement "$wanted"
+    cp -- "$wanted" "$python_env"
 }
 
 # configure [OPTION...]: sets the build folder up. Meson does not notice a new package, so it is asked to look again.

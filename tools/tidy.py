@@ -15,7 +15,7 @@ import sys
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 # What Debian does not package, by the word in the paths of the sources that need it.
-OPTIONAL = {"cuda": "the CUDA toolkit", "taskflow": "Taskflow"}
+OPTIONAL = {"cuda": "the CUDA toolkit", "taskflow": "Taskflow", "python/": "nanobind, which tools/test sets up"}
 
 
 def flags_of(command):

@@ -25,7 +25,7 @@ ELSEWHERE = {"distributed.md", "installing.md"}
 
 
 def is_program(block):
-    return block.language == "cpp" and "int main(" in block.text
+    return block.language in ("c", "cpp") and "int main(" in block.text
 
 
 def environment(caches):

@@ -3,6 +3,7 @@
 test('twice', find_program('twice_test.py'), args: [twice], suite: 'examples', timeout: 120)
 if has_c
   test('twice in C', find_program('twice_test.py'), args: [twice_c], suite: 'examples', timeout: 120)
+  test('bench_c', bench_c, args: '1000', env: {'CERIA_CACHE_DIR': ''}, suite: 'examples', timeout: 120)
 endif
 
 foreach name : [
