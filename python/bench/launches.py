@@ -70,7 +70,8 @@ class CuPy:
         import cupy
 
         self.cupy = cupy
-        self.stream = cupy.cuda.Stream(non_blocking=True).use()
+        self.stream = cupy.cuda.Stream(non_blocking=True)
+        self.stream.use()
         self.saxpy = cupy.RawKernel(CUDA, "saxpy")
         self.x, self.y = cupy.empty(SIZE, "f4"), cupy.empty(SIZE, "f4")
 
@@ -197,10 +198,12 @@ def main() -> None:
         peer: Library = CuPy() if on_cuda else PyOpenCl(devices[0].name)
         libraries = Ceria(manager, CUDA if on_cuda else OPENCL), peer
         print(f"{devices[0].name}\n\n| µs a task | Ceria | {options.peer} | Ratio |\n|---|---|---|---|")
-        rows = [("Resident arrays", PAIRS), ("NumPy arrays", PAIRS)] + [("A recorded step", STEP)] * on_cuda
-        for data, width in rows:
+        rows = [("Resident arrays", PAIRS, options.tasks), ("NumPy arrays", PAIRS, options.tasks)]
+        if on_cuda:
+            rows.append(("A recorded step", STEP, 10 * options.tasks))  # Its rounds would be too short to time.
+        for data, width, tasks in rows:
             for pairs in (width, 1):
-                print_row(libraries, data, pairs, options.tasks, options.rounds)
+                print_row(libraries, data, pairs, tasks, options.rounds)
 
 
 if __name__ == "__main__":

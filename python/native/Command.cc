@@ -116,6 +116,20 @@ HTask create_copy(Owner& owner, const nb::args& given, std::span<const detail::A
                                         arguments.size() > 2 ? &arguments[2] : nullptr, site.file, site.line);
 }
 
+/// What a kernel's task keeps alive. Keeping the `Argument`s themselves would make a spawn a fifth slower.
+nb::object arrays_among(const nb::args& given) {
+    nb::object arrays = nb::steal(PyTuple_New(static_cast<Py_ssize_t>(given.size())));
+    if (!arrays.is_valid()) throw nb::python_error();
+    Py_ssize_t next = 0;
+    for (const nb::handle object : given) {
+        const Argument* const argument = as_argument(object);
+        PyTuple_SET_ITEM(arrays.ptr(), next++, Py_NewRef(argument == nullptr ? Py_None : argument->range.array.ptr()));
+    }
+    // It is in no cycle, so the garbage collector need not visit it.
+    PyObject_GC_UnTrack(arrays.ptr());
+    return arrays;
+}
+
 Task spawn(const Command& command, nb::handle self, const nb::args& given, const Options& options) {
     Manager& manager = *command.manager;
     const Manager::Use use(manager);
@@ -127,7 +141,7 @@ Task spawn(const Command& command, nb::handle self, const nb::args& given, const
     // needs no choice, and as a plain callable it can be part of a replay's bundle.
     const bool may_call = command.has_function && (!command.kernel || where.kind != Where::Kind::gpu);
     const bool is_callable = may_call && (!command.kernel || where.kind != Where::Kind::any);
-    nb::object kept = given;
+    nb::object kept = may_call ? nb::object() : arrays_among(given);
     detail::Function function;
     if (may_call) {
         kept = nb::make_tuple(self.attr("_function"), given,

@@ -119,6 +119,18 @@ def test_an_array_lives_until_its_task_has_ended(manager: ceria.TaskManager, gat
     assert alive() is None
 
 
+def test_a_kernels_array_lives_as_long(manager: ceria.TaskManager, saxpy: ceria.Command, gate: threading.Event) -> None:
+    x, y = np.ones(4, "f4"), np.zeros(4, "f4")
+    alive = weakref.ref(x)
+    held = manager.function(gate.wait).spawn(where=ceria.IO_ANY)
+    task = saxpy.spawn(2, in_(x), inout(y), ndrange=4, wait_for=held)
+    del x
+    assert alive() is not None
+    gate.set()
+    task.wait()
+    assert (alive(), y[3]) == (None, 2)
+
+
 def test_a_task_that_takes_long_does_not_keep_later_tasks_arrays(
     manager: ceria.TaskManager, gate: threading.Event
 ) -> None:

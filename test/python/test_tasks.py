@@ -85,15 +85,23 @@ def test_min_and_max_start_from_their_identities(manager: ceria.TaskManager) -> 
     assert (least.tolist(), most.tolist(), matrix.tolist()) == ([3, 5], [-3, -5], [[0, 0, 0], [0, 1, 2], [0, 0, 0]])
 
 
-def test_with_no_device_a_kernel_runs_as_its_function_also_in_replays() -> None:
-    x = np.zeros(2)
-    with ceria.TaskManager(devices="none") as manager:
+@pytest.mark.parametrize("where", [ceria.ANY, ceria.CPU_ANY], ids=repr)
+@pytest.mark.parametrize("check", [False, True])
+def test_with_no_device_a_kernel_runs_as_its_function_also_in_replays(where: ceria.Where, check: bool) -> None:
+    x = np.zeros(100)
+    with ceria.TaskManager(devices="none", cpu_workers=2, check=check) as manager:
         command = manager.kernel(source=SOURCE, name="number", cpu=fill)
-        step = manager.record(lambda: [command.spawn(inout(x[i : i + 1]), i + 1, ndrange=1) for i in range(2)])
-        command.spawn(inout(x), 9, ndrange=1).wait()
-        assert x.tolist() == [9, 9]
+        step = manager.record(lambda: [command.spawn(inout(x[i, ...]), i, ndrange=1, where=where) for i in range(100)])
+        command.spawn(overwrite(x), 9, ndrange=1, where=where).wait()
+        assert x.tolist() == [9] * 100
         step.spawn().wait()
-        assert x.tolist() == [1, 2]
+        assert x.tolist() == list(range(100))
+
+
+def test_a_function_lends_a_buffers_elements_to_a_kernel(manager: ceria.TaskManager, saxpy: ceria.Command) -> None:
+    x, y = manager.buffer(np.ones(4, "f4")), manager.allocate(4, "f4")
+    manager.function(lambda x, y: saxpy.spawn(2, in_(x), inout(y), ndrange=4)).spawn(in_(x), inout(y))
+    assert y.read().tolist() == [2] * 4
 
 
 def test_a_function_gets_the_old_value_of_an_input_tile_that_it_overwrites(manager: ceria.TaskManager) -> None:
