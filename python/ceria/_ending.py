@@ -71,13 +71,18 @@ def _close_all() -> None:
     """Tasks must end before the interpreter does, since that frees their arrays and stops their functions."""
     last = getattr(sys, "last_value", None)
     interrupt = last if isinstance(last, KeyboardInterrupt) and not hasattr(sys, "ps1") else None
-    for manager in list(_open):
-        try:
-            close(manager, interrupt)
-        except BaseException as error:  # The other managers must still be closed.
-            sys.excepthook(type(error), error, error.__traceback__)
-        if manager.is_open():
-            # A second Ctrl-C has ended the wait, so the process ends with no cleaning up.
+    managers = list(_open)
+    try:
+        for manager in managers:
+            try:
+                close(manager, interrupt)
+            except BaseException as error:  # The other managers must still be closed.
+                sys.excepthook(type(error), error, error.__traceback__)
+                if manager.is_open():
+                    break
+    finally:
+        if any(manager.is_open() for manager in managers):
+            # A further Ctrl-C has ended the wait, so the process ends with no cleaning up.
             sys.stdout.flush()
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             signal.raise_signal(signal.SIGINT)

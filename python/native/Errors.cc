@@ -21,8 +21,11 @@ void drop_later(FunctionError::Exception* exception) {
     }
 }
 
+// Never released, since nothing can be imported once the interpreter is exiting.
+nb::handle errors_module;
+
 nb::object from_errors_module(const char* name) {
-    return nb::module_::import_("ceria._errors").attr(name);
+    return errors_module.attr(name);
 }
 
 /// A compiler's log need not be UTF-8.
@@ -47,6 +50,11 @@ const char* class_of(const std::exception& error) {
     if (is<OutOfMemory>(error) || is<std::bad_alloc>(error)) return "OutOfMemory";
     if (is<Timeout>(error)) return "Timeout";
     return is<Cancelled>(error) ? "Cancelled" : "Error";
+}
+
+void set_python_error(const std::exception_ptr& error) {
+    const nb::object exception = to_python(error);
+    PyErr_SetObject(exception.type().ptr(), exception.ptr());
 }
 
 } // namespace
@@ -79,7 +87,17 @@ nb::object to_python(const std::exception_ptr& error) {
     }
 }
 
+void report_unraisable(const std::exception_ptr& error, const char* where) noexcept {
+    try {
+        set_python_error(error);
+        nb::python_error().discard_as_unraisable(where);
+    } catch (nb::python_error& failure) {
+        failure.discard_as_unraisable(where);
+    }
+}
+
 void translate_errors() {
+    errors_module = nb::module_::import_("ceria._errors").release();
     nb::register_exception_translator([](const std::exception_ptr& error, void* /*payload*/) {
         // Any other exception goes on to nanobind's own translator.
         try {
@@ -87,8 +105,7 @@ void translate_errors() {
         } catch (const Error&) {
         } catch (const FunctionError&) {
         }
-        const nb::object exception = to_python(error);
-        PyErr_SetObject(exception.type().ptr(), exception.ptr());
+        set_python_error(error);
     });
 }
 

@@ -37,7 +37,10 @@ void free_dropped_errors();
 /// A new Python exception for an error of the library's or of a task's.
 nb::object to_python(const std::exception_ptr& error);
 
-/// Has each call of the module raise those.
+/// Gives one to `sys.unraisablehook`, for a destructor.
+void report_unraisable(const std::exception_ptr& error, const char* where) noexcept;
+
+/// Has each call of the module raise them.
 void translate_errors();
 
 } // namespace ceria::python

@@ -58,9 +58,7 @@ Group::~Group() {
             delete tasks.release();
         });
     } catch (...) {
-        const nb::object error = to_python(std::current_exception());
-        PyErr_SetObject(error.type().ptr(), error.ptr());
-        nb::python_error().discard_as_unraisable("a ceria.TaskGroup that nobody waited for");
+        report_unraisable(std::current_exception(), "a ceria.TaskGroup that nobody waited for");
     }
 }
 

@@ -38,7 +38,7 @@ def test_a_kernel_gets_each_slice_packed_in_the_order_of_storage(manager: ceria.
         part = expected[cut]
         part[...] = np.arange(part.size).reshape(part.shape)
         given = whole[cut].T if isinstance(whole, np.ndarray) and kind == "F" else whole[cut]
-        number.spawn(overwrite(given), ndrange=part.size).wait()
+        number.spawn(overwrite(given), ndrange=part.size, local=1).wait()
         assert np.array_equal(whole if isinstance(whole, np.ndarray) else whole.read(), expected), name
 
 

@@ -55,10 +55,11 @@ def test_closing_waits_for_what_other_threads_have_spawned() -> None:
 
     thread = threading.Thread(target=work)
     thread.start()
-    time.sleep(0.05)
+    while len(spawned) < 100:
+        time.sleep(0.001)
     manager.close()
     thread.join()
-    assert len(ran) == len(spawned) > 0
+    assert len(ran) == len(spawned)
 
 
 def test_a_dropped_manager_finishes_its_tasks() -> None:
@@ -79,8 +80,8 @@ def test_ctrl_c_ends_a_wait_and_the_tasks_go_on(manager: ceria.TaskManager, gate
         "write": buffer.write,
         "max_in_flight": lambda: manager.function(int).spawn(group=group),
     }
-    threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
         waits[name]()
     assert not task.done()
     gate.set()
@@ -145,8 +146,17 @@ def test_the_interpreter_exits_cleanly_with_tasks_in_flight(tmp_path: Path) -> N
     assert (result.returncode, result.stdout, result.stderr) == (0, "[1000. 1000. 1000. 1000.]\n", "")
 
 
-def test_an_error_that_nobody_saw_is_printed_at_exit(tmp_path: Path) -> None:
-    result = run(tmp_path, "manager = ceria.TaskManager()\nmanager.function(lambda: 1 / 0).spawn()")
+@pytest.mark.parametrize("group", ["None", "manager.group()"])
+def test_an_error_that_nobody_saw_is_printed_at_exit(tmp_path: Path, group: str) -> None:
+    result = run(
+        tmp_path,
+        f"""
+        manager = ceria.TaskManager()
+        group = {group}
+        manager.function(lambda: 1 / 0).spawn(group=group)
+        """,
+    )
+    assert result.returncode == 0
     assert "ZeroDivisionError" in result.stderr
 
 
@@ -156,12 +166,15 @@ def test_ctrl_c_cancels_what_has_not_started(tmp_path: Path, block: str) -> None
         tmp_path,
         f"""
         manager = ceria.TaskManager()
+        is_spawned = threading.Event()
         def first():
-            time.sleep(0.1)
-            os.kill(os.getpid(), signal.SIGINT)
+            is_spawned.wait()
             time.sleep(0.5)
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(1)
             print("first")
         manager.function(print).spawn("second", wait_for=manager.function(first).spawn())
+        is_spawned.set()
         {block}
         """,
     )
@@ -175,7 +188,7 @@ def test_more_ctrl_c_ends_a_process_whose_task_never_does(tmp_path: Path) -> Non
         """
         def stuck():
             while True:
-                time.sleep(0.2)
+                time.sleep(0.5)
                 os.kill(os.getpid(), signal.SIGINT)
         with ceria.TaskManager() as manager:
             manager.function(stuck).spawn().wait()
