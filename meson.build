@@ -51,7 +51,8 @@ if not cuda_headers.found()
 endif
 
 # Only a program that uses the C interface needs a C compiler.
-has_c = (wanted['examples'].allowed() or wanted['tests'].allowed()) and add_languages('c', native: false, required: false)
+has_c = wanted['examples'].allowed() or wanted['tests'].allowed()
+has_c = has_c and add_languages('c', native: false, required: false)
 
 subdir('TaskManager')
 subdir('TaskManager/mpi')

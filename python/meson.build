@@ -1,4 +1,9 @@
-python = import('python').find_installation(get_option('interpreter'), modules: 'nanobind', pure: false, required: get_option('python'))
+python = import('python').find_installation(
+  get_option('interpreter'),
+  modules: 'nanobind',
+  pure: false,
+  required: get_option('python'),
+)
 if not python.found()
   subdir_done()
 endif

@@ -6,6 +6,7 @@ python_extension = python.extension_module(
   link_args: '-Wl,--exclude-libs,ALL',
   dependencies: [ceria_dep, nanobind_headers, fmt],
   install: true,
+  install_tag: 'python-runtime',
   subdir: 'ceria',
 )
 
