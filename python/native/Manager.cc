@@ -24,6 +24,14 @@ void run_signal_handlers() {
     if (has_raised) throw nb::python_error();
 }
 
+/// Other threads change the count, under the GIL.
+void sleep_until_zero(const int& count) {
+    while (count != 0) {
+        const nb::gil_scoped_release release;
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+}
+
 } // namespace
 
 Interruptible::Interruptible() : outer_(detail::Foreign::set_wait_poll(run_signal_handlers)) {}
@@ -80,11 +88,9 @@ void Manager::close() {
     }
     // Another thread may have begun to close it meanwhile.
     if (std::exchange(is_open_, false)) {
-        while (users_ != 0) {
-            const nb::gil_scoped_release release;
-            std::this_thread::sleep_for(std::chrono::milliseconds(1));
-        }
+        sleep_until_zero(users_);
         const std::exception_ptr later = end();
+        sleep_until_zero(waiters_);
         if (!error) error = later;
     }
     if (error) std::rethrow_exception(error);

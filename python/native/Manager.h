@@ -67,7 +67,7 @@ public:
     void wait(const Wait& wait) {
         if (!tasks_) return wait();
         try {
-            const Counted counted(users_);
+            const Counted counted(waiters_);
             const Interruptible interruptible;
             wait();
         } catch (...) {
@@ -134,7 +134,8 @@ private:
 
     std::unique_ptr<TaskManager> tasks_;
     bool is_open_ = true;
-    int users_ = 0; ///< Calls that are inside the library, on all threads.
+    int users_ = 0;   ///< The `Use`s of all threads.
+    int waiters_ = 0; ///< The threads in `wait`. They need only a handle, so new ones may come until `tasks_` is gone.
     std::atomic<bool> is_woken_{false};
     Loans loans_;
     nb::dict kept_until_closed_;
