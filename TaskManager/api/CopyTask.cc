@@ -135,8 +135,8 @@ Task& create_copy(Runtime& runtime, const Argument& from, const Argument& to, co
     }
     // C++ checks this when it compiles, but Python cannot.
     if (from.type->name != to.type->name || from.type->size != to.type->size) {
-        throw error_in<ArgumentError>(*task, fmt::format("its source has elements of {}, but its target has {}",
-                                                         from.type->name, to.type->name));
+        throw error_in<ArgumentError>(
+            *task, fmt::format("its source has elements of {}, but its target has {}", from.type->name, to.type->name));
     }
     if (from.count != to.count) {
         throw error_in<ArgumentError>(
