@@ -48,6 +48,8 @@ else
 endif
 
 subdir('include')
+subdir('c')
+subdir('python')
 subdir('mpi')
 subdir('trace')
 if wanted['examples'].allowed()
