@@ -31,8 +31,15 @@ std::uint32_t Ledger::add_with_rivals(Entry entry, const Use& latest) {
     const auto index = static_cast<std::uint32_t>(entries_.size());
     const Region& region = entry.region;
     rivals_of(region, entry.claim);
-    entry.rivals.assign(found_.begin(), found_.end());
-    for (const std::uint32_t rival : found_) entries_[rival].rivals.push_back(index);
+    const auto add_rival = [](Entry& to, const Entry& rival, std::uint32_t its_index) {
+        const bool covers = rival.claim != Claim::read && rival.region.contains(to.region);
+        to.rivals.push_back({its_index & INT32_MAX, covers});
+    };
+    entry.rivals.clear();
+    for (const std::uint32_t other : found_) {
+        add_rival(entry, entries_[other], other);
+        add_rival(entries_[other], entry, index);
+    }
     rivalries_ += found_.size();
     (entry.claim == Claim::read ? reads_ : writes_).insert(within(region), index);
     const auto is_new = [](std::uint32_t /*other*/) { return false; };

@@ -27,15 +27,20 @@ public:
         std::uint32_t earlier = none; ///< Of a read: the one before it in its list, among those that `Ledgers` keeps.
     };
 
-    /// One range, as it is claimed in one way.
-    struct alignas(cache_line) Entry {
+    struct Rival {
+        std::uint32_t index : 31;
+        std::uint32_t covers : 1; ///< It writes all the bytes of the entry whose rival it is.
+    };
+
+    /// One range, as it is claimed in one way. A processor fetches its two cache lines together.
+    struct alignas(2 * cache_line) Entry {
         Region region;
         std::uint64_t checked_in = 0; ///< The opening of the Buffer in which its bytes were last found at home.
         Claim claim = Claim::read;
         bool is_news = false; ///< The segments do not show its bytes as written, and have yet to be told.
         Task* task = nullptr; ///< Of its latest use. It counts only until that has ended.
         /// The other entries that share bytes with it, unless both only read.
-        boost::container::small_vector<std::uint32_t, 8> rivals;
+        boost::container::small_vector<Rival, 8> rivals;
     };
 
     /// For the Buffer that begins there.
@@ -56,9 +61,6 @@ public:
         const Claim claim = claim_of(access);
         return by_range_.find(hash_of(access.begin(), access.bytes, claim), [&](std::uint32_t index) {
             const Entry& entry = entries_[index];
-            // Programs go round their ranges in the order in which they first named them.
-            prefetch_lines<2>(entries_.data() + std::min<std::size_t>(index + 8, entries_.size() - 1));
-            prefetch_lines<1>(&entry.task);
             return entry.claim == claim &&
                    (access.has_gaps() ? entry.region == access.particulars->region
                                       : entry.region.begin == access.begin() && entry.region.width == access.bytes &&

@@ -49,12 +49,17 @@ public:
         const Ledger::Entry& entry = space.ledger[index];
         const Ledger::Use* const latest = &space.ledger.latest(0);
         const std::uint64_t own = entry.claim == Ledger::Claim::read ? 0 : latest[index].serial;
-        if (own >= first_in_list_) append_new(commands, latest[index].command);
-        const std::uint64_t known = std::max(own, first_in_list_ - 1);
+        // The last write of all its bytes has followed every use before it.
+        std::uint64_t known = std::max(own, first_in_list_ - 1);
         std::uint64_t newest = 0;
-        for (const std::uint32_t rival : entry.rivals) {
-            newest = std::max(newest, latest[rival].serial);
-            append_commands(latest[rival], known, commands);
+        for (const Ledger::Rival rival : entry.rivals) {
+            const std::uint64_t serial = latest[rival.index].serial;
+            newest = std::max(newest, serial);
+            known = std::max(known, std::max<std::uint64_t>(serial * rival.covers, 1) - 1);
+        }
+        if (own == known && own >= first_in_list_) append_new(commands, latest[index].command);
+        if (newest > known) {
+            for (const Ledger::Rival rival : entry.rivals) append_commands(latest[rival.index], known, commands);
         }
         const Before before{own > ended_, newest > std::max(own, ended_)};
         if (entry.rivals.size() > many_rivals) [[unlikely]]

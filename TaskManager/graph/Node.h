@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 namespace ceria::detail {
 
@@ -13,6 +14,10 @@ struct Task;
 /// Counts the commands of a device's lists, and wraps round. A stale one can at worst add a needless edge.
 using CommandNumber = std::uint32_t;
 using CommandNumbers = boost::container::small_vector<CommandNumber, 2>;
+
+inline std::span<const CommandNumber> span_of(const CommandNumbers& numbers) {
+    return {numbers.data(), numbers.size()};
+}
 
 struct Edge {
     Task* task;
@@ -71,6 +76,10 @@ struct Node {
     Scope* children = nullptr;
     boost::container::small_vector<Edge, 2> successors;
 
+    /// Before it is listed. Once its predecessors have all ended, what it noted of them may be of another device.
+    [[nodiscard]] std::span<const CommandNumber> followed_commands() const {
+        return span_of(commands).first(unfinished != 0 ? commands.size() : 0);
+    }
     /// Returns false if they have all ended. Else it will be started again once they have.
     bool wait_for_predecessors() {
         if (unfinished == 0) return false;

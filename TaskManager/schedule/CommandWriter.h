@@ -32,7 +32,7 @@ public:
         digest_ = 0;
     }
     /// Commands of earlier lists need no edge.
-    [[gnu::always_inline]] void follow(const CommandNumbers& earlier) {
+    [[gnu::always_inline]] void follow(std::span<const CommandNumber> earlier) {
         const std::size_t commands = list_->graph.commands.size();
         for (const CommandNumber number : earlier) {
             if (index_of(number) < commands) follow(index_of(number));

@@ -260,13 +260,14 @@ void DeviceRouter::unplace(Task& task) {
                                 (task.extras->packer == nullptr || find_packer(task, proxy, binding)));
 }
 
-Route DeviceRouter::list_express(Task& task, DeviceProxy& proxy, const Binding& binding) {
+Route DeviceRouter::list_express(Task& task, DeviceProxy& proxy, const Binding& binding,
+                                 std::span<const CommandNumber> after) {
     try {
         if (!find_own_kernels(task, proxy, binding)) return Route::parked;
         if (task.has_extras && ((task.has_reductions() && folds_.empty()) ||
                                 (task.extras->packer != nullptr && !stand_ins_.has_all_of(task))))
             return Route::host;
-        if (!proxy.add(task, {binding, stand_ins_, folds_})) return Route::parked;
+        if (!proxy.add(task, {binding, stand_ins_, after, folds_})) return Route::parked;
     } catch (const Error&) {
         // The task will meet it again.
         return Route::host;
@@ -286,7 +287,8 @@ Route DeviceRouter::list_express(Task& task, DeviceProxy& proxy, const Binding& 
         return Route::parked;
     const bool folds_on_host = task.has_reductions() && folds_.empty();
     if ((folds_on_host || task.inspection() != nullptr) && !host_copies_.make(task, 1, true)) return Route::host;
-    if (!proxy.add(task, {binding, stand_ins_, folds_, Placement::timed_from(task)})) return Route::parked;
+    if (!proxy.add(task, {binding, stand_ins_, task.node.followed_commands(), folds_, Placement::timed_from(task)}))
+        return Route::parked;
 
     if (task.has_shadows()) give_outputs_to_host(task, directory_);
     if (task.has_reductions()) {

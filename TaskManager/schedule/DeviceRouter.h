@@ -38,7 +38,7 @@ public:
     /// An error becomes the task's own.
     Route route(Task& task);
     /// For a task that is to be express. After `Route::host` nothing has happened to it.
-    Route list_express(Task& task, DeviceProxy& proxy, const Binding& binding);
+    Route list_express(Task& task, DeviceProxy& proxy, const Binding& binding, std::span<const CommandNumber> after);
 
     /// From now on a task runs as its CPU function or fails. For when the drivers are about to be torn down.
     void close() { is_closed_ = true; }

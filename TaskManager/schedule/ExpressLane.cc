@@ -109,7 +109,7 @@ ExpressLane::Outcome ExpressLane::try_to_list(Task& task) {
     const bool follows_tasks = find_predecessors(task) || follows_linked_;
     node.is_express = true;
     node.device = static_cast<std::int16_t>(device_);
-    const Route route = router_.list_express(task, *proxy, *binding);
+    const Route route = router_.list_express(task, *proxy, *binding, span_of(after_));
     if (route == Route::listed) {
         TaskList& list = proxy->filling();
         list.follows_tasks |= follows_tasks;
@@ -186,13 +186,15 @@ ExpressLane::Outcome ExpressLane::try_to_list(Task& task) {
     return true;
 }
 
-/// Gives the task the commands that it follows. Returns whether it follows any unfinished express task.
+/// Finds the commands that the task's kernel and its folds follow. Returns whether it follows any unfinished express
+/// task.
 [[gnu::always_inline]] inline bool ExpressLane::find_predecessors(Task& task) {
     bool has_any = false;
+    after_.clear();
     for (const auto& [access, index] : named_) {
         const bool folds = access->mode == Mode::reduce;
         const Ledgers::Before before =
-            ledgers_.follow(*access->space, index, folds ? task.extras->folding.after : task.node.commands);
+            ledgers_.follow(*access->space, index, folds ? task.extras->folding.after : after_);
         has_any |= before.has_own_use || before.has_rival;
         if (folds) access->particulars->reduced_by = before.has_rival ? 0 : access->space->ledger.latest(index).serial;
     }

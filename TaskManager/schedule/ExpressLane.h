@@ -77,6 +77,7 @@ private:
 
     // Of the task in hand.
     std::vector<Named> named_;
+    CommandNumbers after_;
     bool follows_linked_ = false; ///< It has opened a Buffer that unfinished tasks are linked to.
 };
 

@@ -106,7 +106,7 @@ bool ListWriter::add(Task& task, const Listing& listing) {
     if (addresses_.size() != binding.ranges.size()) addresses_.resize(binding.ranges.size());
     write_values(task, binding, row.data());
     if (is_resident(task, listing)) {
-        begin_step(task);
+        begin_step(task, listing.after);
         use_resident_copies(task, binding);
     } else if (!give_memory(task, listing)) {
         return false;
@@ -165,7 +165,7 @@ inline void ListWriter::use_resident_copies(const Task& task, const Binding& bin
         // A list holds its tasks' scratch memory until it has completed.
         list_bytes_ += Scratch::bytes_for(task.arguments());
     }
-    begin_step(task);
+    begin_step(task, listing.after);
     if (in_place_) {
         use_host_memory(task);
         for (std::size_t i = 0; i < addresses_.size(); ++i)
@@ -195,7 +195,7 @@ bool ListWriter::add(Task& task, ReplayWriter& replays) {
     std::byte* const host_scratch = has_scratch && in_place_ ? make_scratch(task, replays.scratch_bytes()) : nullptr;
     list_bytes_ += replays.scratch_bytes();
 
-    begin_step(task);
+    begin_step(task, task.node.followed_commands());
     addresses_.clear();
     if (in_place_) use_host_memory(task);
     for (std::size_t i = 0; !in_place_ && i < bundle.areas.size(); ++i) {
@@ -322,10 +322,9 @@ void ListWriter::want_own_copy(const Task& task, const Binding::Range& range, st
     finder_.want(range.copy, {.region = {access.begin(), access.extent()}, .use = use});
 }
 
-[[gnu::always_inline]] inline void ListWriter::begin_step(const Task& task) {
+[[gnu::always_inline]] inline void ListWriter::begin_step(const Task& task, std::span<const CommandNumber> after) {
     commands_.begin_step();
-    // Once its predecessors have all ended, what it noted of them may be of another device.
-    if (task.node.unfinished != 0 || task.node.is_express) commands_.follow(task.node.commands);
+    commands_.follow(after);
     if (task.node.unfinished != 0 || task.has_reductions()) list_->follows_tasks = true;
     if (commands_.has_moves()) follow_moves(task);
 }
@@ -475,7 +474,7 @@ void ListWriter::add_folds(Task& task, const Listing& listing, CommandIndex laun
         commands_.follow(launch);
         std::optional<CommandIndex> fold = folds_.join(reduction);
         if (!fold) {
-            if (folding.unfolded != 0 || task.node.is_express) commands_.follow(folding.after);
+            if (folding.unfolded != 0 || task.node.is_express) commands_.follow(span_of(folding.after));
             for_each_segment(access, [&](const Segment& segment) { copies_.follow_moves(segment); });
         }
         use(task, access, target);

@@ -28,6 +28,7 @@ namespace ceria::detail {
 struct Listing {
     const Binding& binding;
     const StandIns& stand_ins;
+    std::span<const CommandNumber> after; ///< What its kernel follows. Those of earlier lists are passed over.
     /// The kernel for each of its reductions. With none, its private copies go to the host, which has room for them.
     std::span<Kernel* const> folds = {};
     std::uint32_t timed_from = command::Invocation::untimed;
@@ -99,7 +100,7 @@ private:
     void want_stood_for(const Task& task, const Listing& listing);
     void want_targets(const Task& task, std::size_t index);
     void want_own_copy(const Task& task, const Binding::Range& range, std::size_t& reductions);
-    void begin_step(const Task& task);
+    void begin_step(const Task& task, std::span<const CommandNumber> after);
     void follow_moves(const Task& task);
     void use_copies(const Task& task, const Listing& listing);
     void use_own_copy(const Task& task, const Listing& listing, const Binding::Range& range, Copy& copy);

@@ -48,7 +48,9 @@ TEST_CASE("a ledger's rivals are just the entries that share bytes, unless both 
             const bool only_read = ledger[a].claim == Ledger::Claim::read && ledger[b].claim == Ledger::Claim::read;
             if (a != b && !only_read && ledger[a].region.meets(ledger[b].region)) expected.push_back(b);
         }
-        if (!std::ranges::is_permutation(ledger[a].rivals, expected)) FAIL("entry " << a);
+        std::vector<std::uint32_t> found;
+        for (const Ledger::Rival rival : ledger[a].rivals) found.push_back(std::uint32_t{rival.index});
+        if (!std::ranges::is_permutation(found, expected)) FAIL("entry " << a);
         rivalries += expected.size();
     }
     CHECK(rivalries > 100);
