@@ -1,7 +1,10 @@
 #include "Harness.h"
 
+#include <algorithm>
 #include <chrono>
 #include <ctime>
+#include <numeric>
+#include <random>
 #include <stdexcept>
 #include <thread>
 
@@ -44,12 +47,14 @@ std::vector<Series> race(const std::vector<Contender>& contenders, unsigned repe
         sample(contender);
         series.push_back({contender.name, {}});
     }
+    std::vector<std::size_t> order(contenders.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::mt19937 random(1); // NOLINT(cert-msc32-c,cert-msc51-cpp): every run has the same orders
     for (unsigned repeat = 0; repeat < repeats; ++repeat) {
-        // Each round starts with another contender, so that none is always first.
-        for (std::size_t turn = 0; turn < contenders.size(); ++turn) {
-            const std::size_t i = (repeat + turn) % contenders.size();
+        // A run pays for what the one before has left in the caches, so none may always follow the same.
+        std::ranges::shuffle(order, random);
+        for (const std::size_t i : order)
             series[i].samples.push_back(meter(sample(contenders[i])) / contenders[i].items);
-        }
     }
     return series;
 }

@@ -63,7 +63,8 @@ Cost cost_of(const std::function<void()>& action);
 /// Runs a contender once, after the threads of the one before it have stopped spinning. Throws if its result is wrong.
 Cost sample(const Contender& contender);
 
-/// Samples the contenders in turn, `repeats` times after one round that warms them up. The series are in their order.
+/// Samples the contenders in shuffled turns, `repeats` times after one round that warms them up. The series are in
+/// their order.
 std::vector<Series> race(const std::vector<Contender>& contenders, unsigned repeats, Meter meter);
 
 } // namespace bench
