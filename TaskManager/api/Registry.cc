@@ -145,11 +145,15 @@ const KernelEntry& Registry::visitor(std::string_view backend,
 
 void Registry::add_copier(std::int64_t id, const char* name, const std::function<Function()>& make_function,
                           const std::function<std::string(Api)>& source_for) {
-    const std::lock_guard lock(mutex_);
     Command& command = entry(id);
+    const auto lacks_kernel = [&](Api api) {
+        return is_used_[api] && (command.kernel == nullptr || command.kernel.load()->for_api(api) == nullptr);
+    };
+    if (command.function != nullptr && std::ranges::none_of(all_apis, lacks_kernel)) return;
+    const std::lock_guard lock(mutex_);
     if (command.function == nullptr) command.function = &functions_.emplace_back(make_function());
     for (const Api api : all_apis) {
-        if (!is_used_[api] || (command.kernel != nullptr && command.kernel.load()->for_api(api) != nullptr)) continue;
+        if (!lacks_kernel(api)) continue;
         KernelEntry& kernel = add_own(name, source_for(api), api);
         kernel.is_copy = true;
         publish(command, kernel);
@@ -174,6 +178,7 @@ std::vector<const KernelEntry*> Registry::kernels() {
         if (const KernelEntry* const kernel = command.kernel) all.push_back(kernel);
     };
     for (const Command& command : small_) add(command);
+    for (const Command& command : own_) add(command);
     for (const auto& entry : large_) add(entry.second);
     return all;
 }

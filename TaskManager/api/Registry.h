@@ -48,7 +48,7 @@ public:
     void drop_functions();
 
     /// A command that was never registered has neither function nor kernel.
-    const Command& find(std::int64_t id) { return is_small(id) ? small_[id] : find_large(id); }
+    const Command& find(std::int64_t id) { return is_small(id) || is_own(id) ? entry(id) : find_large(id); }
     /// Each command's latest entry.
     [[nodiscard]] std::vector<const KernelEntry*> kernels();
 
@@ -56,6 +56,7 @@ private:
     static constexpr std::int64_t small_count = 256;
 
     static bool is_small(std::int64_t id) { return id >= 0 && id < small_count; }
+    static bool is_own(std::int64_t id) { return id < first_own_command + small_count; }
     const Command& find_large(std::int64_t id);
     Command& entry_without_kernel(std::int64_t id, Api api, std::string_view newcomer);
     void publish(Command& command, KernelEntry& kernel);
@@ -63,14 +64,17 @@ private:
     KernelEntry& add_entry(std::unique_ptr<NativeFunction> function);
     KernelEntry& add_own(std::string_view function, const std::string& text, Api api);
     const KernelEntry& add_own(std::string_view function, const std::function<std::string(Api)>& source_for);
-    Command& entry(std::int64_t id) { return is_small(id) ? small_[id] : large_[id]; }
+    Command& entry(std::int64_t id) {
+        return is_small(id) ? small_[id] : is_own(id) ? own_[id - first_own_command] : large_[id];
+    }
 
     std::array<Command, small_count> small_; ///< The usual ids, which `spawn` finds with no lock.
+    std::array<Command, small_count> own_;   ///< The same for Ceria's own.
     const Surroundings& surroundings_;
     std::mutex mutex_;
     std::map<std::int64_t, Command> large_;
     Command unknown_;
-    ByApi<bool> is_used_;
+    ByApi<std::atomic<bool>> is_used_;
     std::deque<Function> functions_;
     std::deque<KernelSource> sources_;
     std::deque<KernelEntry> kernels_;
