@@ -74,9 +74,11 @@ public:
     [[nodiscard]] bool is_full(std::uint64_t slack = 1) const {
         return list_bytes_ >= slack * full_list_bytes_ || tasks_ >= most_tasks_;
     }
-    /// Whether it has room, and only kernels, which merge the better the more there are.
+    /// Whether it has only kernels, and so few that its launch would cost more than they do. A longer one gains more by
+    /// being planned while the device runs the list before it.
     [[nodiscard]] bool gains_by_waiting() const {
-        return tasks_ != 0 && list_bytes_ == 0 && list_->waiters.empty() && !list_->has_natives && !is_full();
+        return tasks_ != 0 && tasks_ < full_list_tasks / 8 && list_bytes_ == 0 && list_->waiters.empty() &&
+               !list_->has_natives;
     }
     [[nodiscard]] std::uint64_t full_list_bytes() const { return full_list_bytes_; }
     /// Whether a task of this priority would hold back the ends of more urgent ones.

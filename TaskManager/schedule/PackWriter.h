@@ -49,7 +49,8 @@ private:
     };
 
     CommandWriter& commands_;
-    std::array<Open, 64> open_; ///< By a hash of level and arenas. What it forgets, `fuse_launches` merges later.
+    std::array<Open, full_list_tasks>
+        open_; ///< By a hash of level and arenas. What it forgets, `fuse_launches` merges later.
 };
 
 } // namespace ceria::detail
