@@ -1,5 +1,6 @@
 #include <ceria/HTask.h>
 
+#include "api/Continuation.h"
 #include "api/Preparation.h"
 #include "api/ReplayHandle.h"
 #include "api/Runtime.h"
@@ -194,6 +195,15 @@ HTask& HTask::wait_for(Tag tag) & {
 HTask& HTask::set_tag(Tag tag) & {
     unspawned("set_tag").more().tags.push_back(tag);
     return *this;
+}
+
+HTask& HTask::set_deadline(std::chrono::steady_clock::time_point deadline) & {
+    unspawned("set_deadline").more().start_by = deadline;
+    return *this;
+}
+
+void detail::follow_with(const HTask& task, Function post, const char* file, int line) {
+    spawn_continuation(*task.task().runtime, tasks_of(task.task_), nullptr, {[] {}, file, line}, std::move(post));
 }
 
 void HTask::apply(detail::Priority priority) {

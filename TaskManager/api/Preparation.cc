@@ -250,7 +250,9 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
 
 void check_group(const Task& task) {
     const Group& group = *task.group;
-    if (group.generation.load(std::memory_order_relaxed) != task.group_generation) {
+    if (group.generation.load(std::memory_order_relaxed) != task.group_generation ||
+        (group.is_closed.load(std::memory_order_relaxed) &&
+         !(task.parent != nullptr && task.parent->group == &group))) {
         throw error_in<UsageError>(task, "its TaskGroup has ended");
     }
     if (group.owner != nullptr && task.parent != group.owner && task.ancestor_at(group.owner_depth) != group.owner) {

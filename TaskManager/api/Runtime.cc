@@ -4,6 +4,7 @@
 #include "api/Helping.h"
 #include "api/Preparation.h"
 #include "api/WaitPoll.h"
+#include "api/Waits.h"
 #include "graph/Prefetch.h"
 
 #include <ceria/Error.h>
@@ -73,7 +74,7 @@ std::optional<std::string> Runtime::settle() {
             unknown = fmt::format("{}, which failed: {}", first->task, cause);
         }
         completions().dissolve(completions().ungrouped());
-        core.graph().strip_marks();
+        core.graph().marks().strip();
     };
     // An exception's destructor may spawn more tasks.
     for (bool is_settled = false; !is_settled;) {
@@ -264,8 +265,15 @@ void Runtime::shrink_pool_soon() {
     if (!is_closed() && try_pass()) ensure_reader();
 }
 
-void Runtime::begin_post(Task& task) {
+std::exception_ptr Runtime::begin_post(Task& task) {
+    if (const auto* const continuation = task.as<role::Continuation>();
+        continuation != nullptr && continuation->group != nullptr) {
+        std::exception_ptr error = wait_for_group(*this, *continuation->group, true);
+        release_group(*this, *continuation->group);
+        return error;
+    }
     if (task.error || core_.awareness().has_trails()) with_core([&](Core& core) { core.awareness().begin_post(task); });
+    return task.error.get();
 }
 
 void Runtime::pass(bool reads_all) noexcept {

@@ -171,7 +171,7 @@ private:
     bool gains_by_pausing() override { return gains_by_pausing_.load(std::memory_order_relaxed); }
     bool has_mail() override { return inbox_.has_mail() || commuting_.is_due() || core_.late_ends().is_due(); }
     void remind() override;
-    void begin_post(Task& task) override;
+    std::exception_ptr begin_post(Task& task) override;
     void run_child(Task& child, std::int32_t worker) override { children_.run(child, worker); }
 
     void enqueued(TaskList& list) override;

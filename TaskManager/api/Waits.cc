@@ -142,6 +142,13 @@ std::exception_ptr wait_for_group(Runtime& runtime, Group& group, bool counts_ca
     return report(runtime, group, UINT64_MAX, counts_cancellations);
 }
 
+void release_group(Runtime& runtime, Group& group) {
+    const OnShortage shortage(OnShortage::persist);
+    if (group.has_failures) runtime.with_core([&](Core& core) { core.completions().dissolve(group); });
+    group.generation.store(group.generation.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+    runtime.groups().give(group, Frame::cpu_of(Frame::current(runtime)));
+}
+
 std::exception_ptr wait_for_all(Runtime& runtime) {
     const OnShortage shortage(OnShortage::persist);
     Recorder::refuse_wait(runtime, "wait_all()");

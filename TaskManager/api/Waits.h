@@ -14,6 +14,8 @@ namespace ceria::detail {
 
 std::exception_ptr wait_for_task(Task& task);
 std::exception_ptr wait_for_group(Runtime& runtime, Group& group, bool counts_cancellations);
+/// Ends a group that has had its last wait. That may destroy the runtime.
+void release_group(Runtime& runtime, Group& group);
 std::exception_ptr wait_for_all(Runtime& runtime);
 
 /// As `wait_for_task`, but the program learns nothing from it.

@@ -3,6 +3,7 @@ library_sources += files(
   'Buffer.cc',
   'BufferTable.cc',
   'Children.cc',
+  'Continuation.cc',
   'CopyTask.cc',
   'CostCache.cc',
   'CpuQuota.cc',

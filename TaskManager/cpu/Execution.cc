@@ -22,7 +22,7 @@ void keep_error(Task& task, const std::exception_ptr& error) {
 
 /// As `commit`. The first of its workers decides for them all.
 bool commit_blocks(Task& task) {
-    const Task::Flag verdict = is_cancelled(task) ? Task::refused : Task::committed;
+    const Task::Flag verdict = is_called_off(task) ? Task::refused : Task::committed;
     std::uint8_t flags = task.flags;
     while ((flags & (Task::committed | Task::refused)) == 0 &&
            !task.flags.compare_exchange_weak(flags, flags | verdict)) {
@@ -33,7 +33,7 @@ bool commit_blocks(Task& task) {
 /// Whether it is too late to cancel the task.
 [[gnu::always_inline]] inline bool commit(Task& task) {
     if (task.internal_work() != InternalWork::none) return true;
-    return is_split(task) ? commit_blocks(task) : !is_cancelled(task) || task.has(Task::committed);
+    return is_split(task) ? commit_blocks(task) : !is_called_off(task) || task.has(Task::committed);
 }
 
 bool is_late(const Task& task) {
@@ -125,7 +125,7 @@ void fold(Task& task, const Surroundings& surroundings) {
 }
 
 [[gnu::always_inline]] inline void run_function(Task& task, Where worker, const Surroundings& surroundings) {
-    if (!commit(task)) return keep_error(task, cancelled_error(task));
+    if (!commit(task)) return keep_error(task, called_off_error(task));
     if (Inspection* inspection = task.inspection()) inspection->begin();
     if (Clock::time_point unset = Clock::time_point::max(); task.has_timeout())
         task.extras->deadline.compare_exchange_strong(unset, Clock::now() + task.extras->timeout);
@@ -140,11 +140,11 @@ void fold(Task& task, const Surroundings& surroundings) {
     if (inspection != nullptr) inspection->after_folds();
     if (task.has_post()) {
         Extras& extras = *task.extras;
-        if (extras.post_takes_error) employer.begin_post(task);
+        const std::exception_ptr error = extras.post_takes_error ? employer.begin_post(task) : nullptr;
         try {
             if (!task.error || extras.post_takes_error) {
                 Call call(task, worker);
-                call.error = task.error.get();
+                call.error = error;
                 const ProgramCall program(employer.surroundings);
                 extras.post(call);
                 extras.error_is_handled = true;

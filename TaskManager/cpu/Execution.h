@@ -58,7 +58,8 @@ private:
 class Employer {
 public:
     /// The task's post is about to run, and takes the error.
-    virtual void begin_post(Task& task) = 0;
+    /// Returns the error to give it.
+    virtual std::exception_ptr begin_post(Task& task) = 0;
 
     const Surroundings surroundings{};
 

@@ -19,7 +19,7 @@ void Folding::clear() {
     kernels.clear();
 }
 
-bool Extras::has_no_settings() const {
+bool Extras::has_no_settings_but_deadline() const {
     return !post && awaited_tags.empty() && tags.empty() && priority == 0 && timeout == Clock::duration::zero() &&
            std::holds_alternative<role::Program>(role);
 }
@@ -32,6 +32,7 @@ void Extras::clear() {
     tags.clear();
     priority = 0;
     timeout = {};
+    start_by = Clock::time_point::max();
     offset = {};
     values.clear();
     particulars.clear();
@@ -53,6 +54,7 @@ void Extras::take_settings(const Extras& model) {
     tags = model.tags;
     priority = model.priority;
     timeout = model.timeout;
+    start_by = model.start_by;
     offset = model.offset;
     deadline = Clock::time_point::max();
     indexed = model.indexed;

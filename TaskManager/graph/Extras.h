@@ -27,6 +27,7 @@ namespace ceria::detail {
 class Inspection;
 struct Bundle;
 struct Failure;
+struct Group;
 
 /// What a task of Ceria's own does. It takes its turn like any other, but marks nothing, is in no list of failures and
 /// is not counted among the tasks. Only `visit`, which is for `on_each_worker`, calls a function.
@@ -58,10 +59,14 @@ struct Replay {
     std::vector<std::shared_ptr<Failure>> failures = {}; ///< Of its members. It has no error of its own for those.
     std::optional<Loop> loop = {};
 };
+/// Its post is a callback of `then`.
+struct Continuation {
+    Group* group; ///< That it follows and ends, or null.
+};
 /// It is never spawned. It stands for the tasks of one replay, which are its `waits`.
 struct Handle {};
 } // namespace role
-using Role = std::variant<role::Program, role::Own, role::CountedCopy, role::Replay, role::Handle>;
+using Role = std::variant<role::Program, role::Own, role::CountedCopy, role::Replay, role::Continuation, role::Handle>;
 
 /// The first global ids of an ND-range.
 using RangeOffset = std::array<std::uint32_t, 3>;
@@ -120,6 +125,7 @@ struct Extras {
     std::vector<Tag> tags;
     int priority = 0;
     Clock::duration timeout{}; ///< Zero for none.
+    Clock::time_point start_by = Clock::time_point::max();
     RangeOffset offset{};
 
     bool error_is_handled = false;           ///< Its post took the error, and returned.
@@ -139,7 +145,10 @@ struct Extras {
     Checking checking;
 
     /// Whether the program has given it nothing but a name, an ND-range and arguments.
-    [[nodiscard]] bool has_no_settings() const;
+    [[nodiscard]] bool has_no_settings() const {
+        return has_no_settings_but_deadline() && start_by == Clock::time_point::max();
+    }
+    [[nodiscard]] bool has_no_settings_but_deadline() const;
     /// The same, and its arguments need no memory of its own.
     [[nodiscard]] bool only_describes() const { return has_no_settings() && !folding.is_used && !scratch.is_used; }
     void clear();

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "graph/Failure.h"
-#include "graph/FailureTrails.h"
 #include "graph/Ledgers.h"
+#include "graph/Marks.h"
 #include "graph/Scope.h"
 #include "graph/SegmentMap.h"
 #include "graph/Space.h"
@@ -19,10 +18,10 @@
 
 namespace ceria::detail {
 
-/// Order by byte range, and the marks that failures leave.
+/// Order by byte range.
 class Graph {
 public:
-    explicit Graph(CopyCounter& copies);
+    explicit Graph(CopyCounter& copies) : copies_(copies) {}
 
     /// Gives a task the next serial.
     void admit(Task& task);
@@ -57,47 +56,25 @@ public:
     /// task's edges are the caller's to follow.
     void unlink(Task& task);
 
-    /// The failure that keeps a task from running, or null. Its predecessors must all be listed or ended.
-    static std::shared_ptr<Failure> cause_to_skip(const Task& task);
-
-    /// Clears the marks on bytes that a starting task overwrites.
-    static void clear_overwritten(const Task& task);
-
-    /// Records an ending task's error, and marks its outputs.
-    std::shared_ptr<Failure> fail(Task& task);
-    /// Marks bytes whose value a device has lost, though no task failed.
-    void mark(Segment& segment, std::shared_ptr<Failure> failure) {
-        has_had_failure_ = true;
-        segment.mark = std::move(failure);
-    }
-    /// While this is false nothing is marked, so callers can skip looking for marks.
-    [[nodiscard]] bool has_had_failure() const { return has_had_failure_; }
-
     /// The serial that the next task to be admitted will get. Any thread may ask.
     [[nodiscard]] std::uint64_t next_serial() const { return next_serial_.load(std::memory_order_relaxed); }
-    /// Lifts a failure's marks from lent memory, for the tasks from that serial on.
-    void clear_marks(Failure& failure, std::uint64_t from);
-    FailureTrails& trails() { return trails_; }
+    Marks& marks() { return marks_; }
+    [[nodiscard]] bool has_had_failure() const { return marks_.has_had_failure(); }
 
-    /// Drops the scope of a task whose children have all ended. An error of theirs that nobody saw becomes its own,
-    /// it takes over their trails, and marks that still hold pass to its outputs. A bundle takes no error, and its
-    /// outputs have just the marks that its members left.
+    /// It opens the scope if there is none yet.
+    Scope& children_of(Task& parent);
+    /// Drops the scope of a task whose children have all ended, once it has taken over their failures.
     void close_children(Task& parent);
-
-    /// Copies the marks that hold for a bundle into the scope of the members that it is about to spawn.
-    void lend_marks(Task& task);
 
     /// Starts to track a Buffer's bytes, which are all zero if `is_zero`. They take over the marks of the lent memory
     /// of `parent`'s children. Returns null if one of those is unfinished and names any.
     Space* open_space(const Region& bytes, Tenure tenure, bool is_zero, const Task* parent);
     /// No task may name it.
     void close_space(Space& space);
-    /// Drops the marks on lent memory, and replaces the program's exceptions in those on Buffers by their text. Call it
-    /// at the manager's end: an exception may hold a Buffer, which would keep the manager's state alive for ever.
-    void strip_marks();
     std::list<Space>& spaces() { return spaces_; }
 
     Scope& root() { return scopes_.front(); }
+    [[nodiscard]] const Scope& root() const { return scopes_.front(); }
     Scope& scope_of(const Task& task) { return task.parent == nullptr ? root() : *task.parent->node.children; }
     SegmentMap& memory_of(const Task& task, const Access& access) {
         Space* const space = access.space;
@@ -113,26 +90,19 @@ public:
 private:
     Scope& open_scope();
     void follow_express(Task& task, const Access& access);
-    [[nodiscard]] bool is_marked(const Segment& segment) const;
-    void sweep(const std::vector<Failure::Range>& ranges);
     void add_edge(Task& from, const Edge& edge);
     void add_new_edge(Task& from, Edge edge);
     void enter(Task& task, const Access& access, Segment& segment);
     void leave_scope(const Task& task, Scope& scope);
     void leave_segments(const Task& task, const Access& access, SegmentMap& memory);
-    /// For a skipped loop, whose own ranges may take in bytes that no member writes.
-    void mark_members_outputs(const Task& loop, const std::shared_ptr<Failure>& failure);
-    void inherit_mark(const Task& parent, const Segment& inner);
 
     CopyCounter& copies_;
     Pool<Segment> segments_;
     std::list<Scope> scopes_;
     std::list<Space> spaces_;
     Ledgers ledgers_{spaces_, copies_};
-    FailureTrails trails_;
     Waitlist waitlist_;
-    std::vector<Failure::Range> unswept_; ///< Bytes whose lifted marks are kept for tasks that are put off.
-    bool has_had_failure_ = false;
+    Marks marks_{open_scope(), spaces_, waitlist_};
     /// Those edges to the task being linked that it may follow at once, by their places among the successors.
     std::vector<std::pair<Task*, std::size_t>> open_edges_;
     alignas(cache_line) std::atomic<std::uint64_t> next_serial_{1};

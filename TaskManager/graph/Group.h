@@ -20,6 +20,7 @@ struct Group {
     std::uint32_t owner_depth = 0;
     std::size_t max_in_flight = SIZE_MAX;
     std::atomic<bool> is_cancelled{false};
+    std::atomic<bool> is_closed{false}; ///< By `then`. Only the posts of its tasks may still add to it.
 
     alignas(cache_line) std::atomic<std::uint64_t> spawned{0}; ///< Written under the inbox's lock.
     std::atomic<std::uint64_t> kept{0}; ///< Its unfinished tasks that the workers keep, unless their parent is in it.
@@ -27,6 +28,7 @@ struct Group {
     // Core's.
     alignas(cache_line) std::uint64_t admitted = 0;
     std::uint64_t ended = 0;
+    Task* continuation = nullptr; ///< It waits for those two to be equal.
     FailureLog log;
     FailureLog::Failures reported;                  ///< By the latest wait.
     TrailSet trails;                                ///< Of the tasks that have ended since.

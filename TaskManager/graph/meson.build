@@ -13,6 +13,7 @@ library_sources += files(
   'Ledger.cc',
   'Ledgers.cc',
   'LoopBundle.cc',
+  'Marks.cc',
   'Overlaps.cc',
   'PartialReads.cc',
   'PrivateCopies.cc',

@@ -20,7 +20,7 @@ void count_as_handled(const std::shared_ptr<Failure>& failure) {
 } // namespace
 
 Trail Awareness::trail_before(const Task& task) {
-    FailureTrails& trails = graph_.trails();
+    FailureTrails& trails = graph_.marks().trails();
     if (trails.is_empty()) return Trail::none;
     // Until its end, a task has the trail of its children.
     Trail trail = trails.join(Trail::none, task.live_trail());
@@ -41,7 +41,7 @@ void Awareness::end(Task& task) {
             task.failure->is_told = true;
             lift(task.failure, task.living_group(), task.extras->first_after_post);
         } else {
-            trail = graph_.trails().extend(trail, task.failure);
+            trail = graph_.marks().trails().extend(trail, task.failure);
             has_trails_ = true;
         }
     }
@@ -50,19 +50,19 @@ void Awareness::end(Task& task) {
     if (trail == Trail::none || is_internal) return;
     for (const Access& access : task.accesses) {
         if (access.is_ordered())
-            graph_.trails().leave(graph_.memory_of(task, access), access.region(), access.writes, trail);
+            graph_.marks().trails().leave(graph_.memory_of(task, access), access.region(), access.writes, trail);
     }
 }
 
 void Awareness::show(Trail trail, Group* posts_group) {
-    for (const std::shared_ptr<Failure>& failure : graph_.trails().take(trail)) {
+    for (const std::shared_ptr<Failure>& failure : graph_.marks().trails().take(trail)) {
         if (Failure& root = failure->root(); root.is_told) {
             lift(failure, posts_group, graph_.next_serial());
         } else {
             push_pruning(root.shown, failure, std::mem_fn(&std::weak_ptr<Failure>::expired));
         }
     }
-    has_trails_ = !graph_.trails().is_empty();
+    has_trails_ = !graph_.marks().trails().is_empty();
 }
 
 void Awareness::tell(const std::shared_ptr<Failure>& failure, Group* posts_group) {
@@ -77,7 +77,7 @@ void Awareness::tell(const std::shared_ptr<Failure>& failure, Group* posts_group
 void Awareness::throw_from_wait(const std::shared_ptr<Failure>& failure) {
     failure->is_seen = true;
     failure->root().is_known = true;
-    graph_.clear_marks(*failure, graph_.next_serial());
+    graph_.marks().clear(*failure, graph_.next_serial());
     tell(failure);
 }
 
@@ -92,7 +92,7 @@ void Awareness::lift(const std::shared_ptr<Failure>& failure, Group* posts_group
     if (failure->is_lifted()) return;
     const Failure& root = failure->root();
     Group* const keeper = posts_group != nullptr || root.is_cleared() ? posts_group : root.keeper;
-    if (keeper == nullptr) return graph_.clear_marks(*failure, from);
+    if (keeper == nullptr) return graph_.marks().clear(*failure, from);
     failure->lifted_from = from;
     failure->keeper = keeper;
     push_pruning(keeper->kept_marks, failure, std::mem_fn(&std::weak_ptr<Failure>::expired));

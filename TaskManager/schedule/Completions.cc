@@ -1,5 +1,7 @@
 #include "schedule/Completions.h"
 
+#include "graph/Edges.h"
+
 namespace ceria::detail {
 
 void Completions::admit(Task& task) {
@@ -12,6 +14,21 @@ void Completions::admit(Task& task) {
     } else {
         ++unfinished_[task.epoch - first_epoch_];
     }
+}
+
+void Completions::follow_group(Task& task) {
+    const auto* const continuation = task.as<role::Continuation>();
+    Group* const group = continuation == nullptr ? nullptr : continuation->group;
+    if (group == nullptr || group->ended == group->admitted) return;
+    group->continuation = &task;
+    ++task.node.unfinished;
+    ++task.node.unlisted;
+}
+
+Task* Completions::take_continuation(Group& group) {
+    if (group.continuation == nullptr || group.ended != group.admitted) return nullptr;
+    drop(Edge{group.continuation});
+    return std::exchange(group.continuation, nullptr);
 }
 
 bool Completions::close_epoch() {
@@ -30,10 +47,10 @@ bool Completions::drop_drained_epochs() {
 void Completions::log(const Task& task) {
     Group* const own = task.living_group();
     if (const Trail trail = task.live_trail(); trail != Trail::none) {
-        if (task.parent != nullptr) graph_.scope_of(task).trails.add(graph_.trails(), trail, 0);
+        if (task.parent != nullptr) graph_.scope_of(task).trails.add(graph_.marks().trails(), trail, 0);
         for (Group* group : {own, task.parent == nullptr ? &ungrouped_ : nullptr}) {
             if (group == nullptr) continue;
-            group->trails.add(graph_.trails(), trail, task.epoch);
+            group->trails.add(graph_.marks().trails(), trail, task.epoch);
             group->has_failures = true;
         }
     }
@@ -68,7 +85,7 @@ HeldError Completions::report(Group& group, std::uint64_t last_epoch, bool count
     for (const std::shared_ptr<Failure>& failure : group.reported) {
         if (!failure->is_seen) awareness_.throw_from_wait(failure);
     }
-    awareness_.show(group.trails.take(graph_.trails(), last_epoch));
+    awareness_.show(group.trails.take(graph_.marks().trails(), last_epoch));
     clear_kept_marks(group);
     group.has_failures = !group.log.is_empty() || !group.reported.empty() || !group.trails.is_empty();
     return first == nullptr ? nullptr : first->error;
@@ -76,7 +93,7 @@ HeldError Completions::report(Group& group, std::uint64_t last_epoch, bool count
 
 void Completions::clear_kept_marks(Group& group) {
     for (const std::weak_ptr<Failure>& kept : std::exchange(group.kept_marks, {})) {
-        if (const std::shared_ptr<Failure> failure = kept.lock()) graph_.clear_marks(*failure, graph_.next_serial());
+        if (const std::shared_ptr<Failure> failure = kept.lock()) graph_.marks().clear(*failure, graph_.next_serial());
     }
 }
 

@@ -22,6 +22,11 @@ public:
     Completions(Graph& graph, Awareness& awareness) : graph_(graph), awareness_(awareness) {}
 
     void admit(Task& task);
+    /// Call it once a task is linked. If it is the continuation of a group that has unfinished tasks, those then count
+    /// as one more predecessor.
+    static void follow_group(Task& task);
+    /// The continuation for which a group's last task has now ended, or null.
+    static Task* take_continuation(Group& group);
     /// Starts the next epoch. Returns whether that finishes a wait.
     bool close_epoch();
 

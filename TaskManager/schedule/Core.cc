@@ -60,7 +60,9 @@ void Core::admit(Task& task) {
     if (lane_.take(task)) return;
     lane_.make_way_for(task);
     queue_declined();
-    if (graph_.link_unless_put_off(task)) queue_if_ready(task);
+    const bool is_linked = graph_.link_unless_put_off(task);
+    if (task.has_extras) Completions::follow_group(task);
+    if (is_linked) queue_if_ready(task);
     if (late_ends_.is_on()) [[unlikely]]
         late_ends_.admit(task);
 }
@@ -271,7 +273,7 @@ void Core::start(Task& task) {
     // It is a bundle's members that are cancelled or skipped.
     const bool is_bundle = task.bundle() != nullptr;
     if (!is_bundle) {
-        if (!task.error && is_cancelled(task)) task.error = cancelled_error(task);
+        if (!task.error && is_called_off(task)) task.error = called_off_error(task);
         skip_if_marked(graph_, task);
     }
     if (task.has_extras && !is_ready_to_run(task)) return;
@@ -350,7 +352,8 @@ void Core::start_on_host(Task& task) {
     }
     if (!proxies_.empty() || task.holds_buffers) give_outputs_to_host(task, directory_);
     graph_.leave_devices(task);
-    if (graph_.has_had_failure()) task.bundle() != nullptr ? graph_.lend_marks(task) : Graph::clear_overwritten(task);
+    if (graph_.has_had_failure())
+        task.bundle() != nullptr ? Marks::lend(task, graph_.children_of(task)) : Marks::clear_overwritten(task);
     task.node.stage = Stage::running;
     task.node.is_listed = task.may_relay;
     announce(task);
@@ -451,12 +454,13 @@ void Core::conclude(Task& task) {
 }
 
 void Core::end(Task& task) {
-    if (task.bundle() != nullptr) ++own_tasks_ended_;
+    if (task.bundle() != nullptr || task.as<role::Continuation>() != nullptr) ++own_tasks_ended_;
     if (task.internal_work() != InternalWork::none) {
         ++own_tasks_ended_;
         if (task.failure) task.failure->is_known = true;
     } else if (task.error) {
-        task.failure = graph_.fail(task);
+        task.failure = graph_.marks().fail(task);
+        if (task.bundle() == nullptr && task.as<role::Continuation>() == nullptr) ++tasks_failed_;
     }
     if (graph_.has_had_failure()) {
         awareness_.end(task);
@@ -488,6 +492,8 @@ void Core::end(Task& task) {
     const bool is_awaited = task.node.is_awaited || task.parent != nullptr;
     dispatcher_.publish_end(task);
     if (completions_.count_end(group, epoch) || is_awaited) dispatcher_.wake_waiters();
+    if (Task* const continuation = group != nullptr ? Completions::take_continuation(*group) : nullptr)
+        consider(*continuation);
 }
 
 bool Core::has_busy_device() const {
@@ -497,6 +503,8 @@ bool Core::has_busy_device() const {
 Stats Core::stats() const {
     Stats stats;
     stats.tasks = tasks_ended_ - own_tasks_ended_ + members_run_whole_;
+    stats.failures = tasks_failed_;
+    stats.unfinished = graph_.root().unfinished;
     for (std::size_t i = 0; i < tasks_run_.size(); ++i) {
         const bool is_io = i + 1 == tasks_run_.size();
         WorkerStats& worker = stats.workers.emplace_back();
@@ -505,7 +513,10 @@ Stats Core::stats() const {
         worker.name = is_io ? "I/O" : fmt::format("CPU {}", i);
     }
     for (const auto& proxy : proxies_) {
-        const WorkerStats& device = stats.workers.emplace_back(proxy->stats);
+        WorkerStats& device = stats.workers.emplace_back(proxy->stats);
+        device.in_flight = proxy->load() - proxy->unsent();
+        device.memory_in_use = proxy->memory_in_use();
+        device.memory_held = directory_.arenas(static_cast<std::uint16_t>(device.where.index)).total();
         stats.lists += device.lists;
         stats.launches += device.launches;
         stats.copies += device.copies;

@@ -125,7 +125,8 @@ private:
     bool has_priorities_ = false;  ///< Some task has had one, so the agenda needs sorting.
 
     std::uint64_t tasks_ended_ = 0;
-    std::uint64_t own_tasks_ended_ = 0;    ///< The internal tasks and bundles among those.
+    std::uint64_t own_tasks_ended_ = 0; ///< The internal tasks, bundles and continuations among those.
+    std::uint64_t tasks_failed_ = 0;
     std::uint64_t members_run_whole_ = 0;  ///< In bundles that a device has answered for.
     std::vector<std::uint64_t> tasks_run_; ///< By each CPU worker, then by the I/O workers.
 };

@@ -268,7 +268,7 @@ void DeviceProxy::lose_memory() {
     graph_.ledgers().close_all();
     graph_.for_every_segment([&](Segment& segment) {
         if (segment.residence.source == device_ && !directory_.is_home(segment)) {
-            graph_.mark(segment, loss);
+            graph_.marks().mark(segment, loss);
             directory_.forget(segment.residence);
         }
         while (Copy* holder = Directory::holder_on(segment, device_)) directory_.remove_holder(segment, *holder);

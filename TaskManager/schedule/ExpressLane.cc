@@ -19,7 +19,7 @@ bool could_be_express(const Task& task) {
     if (!task.may_use_device() || (task.function != nullptr && !task.kernel->is_copy) || task.parent != nullptr ||
         task.has_waits || task.is_empty)
         return false;
-    if (task.has_extras && !(task.extras->has_no_settings() && may_be_followed(task))) return false;
+    if (task.has_extras && !(task.extras->has_no_settings_but_deadline() && may_be_followed(task))) return false;
     for (const Access& access : task.accesses) {
         if (access.space != nullptr) {
             access.space->ledger.prefetch(access);
@@ -95,7 +95,7 @@ void ExpressLane::link_first_held() {
 ExpressLane::Outcome ExpressLane::try_to_list(Task& task) {
     const bool was_running = std::exchange(is_running_, false);
     DeviceProxy* const proxy = device_for(task);
-    if (proxy == nullptr || router_.is_closed() || graph_.has_put_off() || is_cancelled_itself(task))
+    if (proxy == nullptr || router_.is_closed() || graph_.has_put_off() || is_called_off(task))
         return Outcome::declined;
     if (!proxy->is_next(task)) {
         // The Evictor looks ahead through segments.

@@ -32,7 +32,7 @@ void report_loss(Task& task) {
 
 void look_for_marks(Task& task) {
     if (task.error && !task.failure) return;
-    if (std::shared_ptr<Failure> cause = Graph::cause_to_skip(task); cause && cause != task.failure) {
+    if (std::shared_ptr<Failure> cause = Marks::cause_to_skip(task); cause && cause != task.failure) {
         task.error = skipped_error(task, *cause);
         task.failure = std::move(cause);
     }

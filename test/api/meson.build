@@ -1,5 +1,6 @@
 test_sources += files(
   'ArgumentsTest.cc',
+  'AsyncTest.cc',
   'BufferLifetimeTest.cc',
   'BufferTest.cc',
   'CommuteTest.cc',

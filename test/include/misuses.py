@@ -127,6 +127,7 @@ MISUSES = {
     "A param is an integer":
         [f"task.set_param(0, {value}).spawn();" for value in ("1.5", "item", "pointer", "items", "text")],
     "An ND-range has one to three": ["task.NDrange({1, 2, 3, 4}).spawn();"],
+    "The callback of then() takes": ["TaskGroup(manager).then([] {});"],
     "A post takes nothing": ["task.set_post([](Item) {}).spawn();", "task.set_post(item).spawn();"],
     "A CPU function takes a range as a std::span": functions("Item*") + functions("int, const Item*"),
     "A CPU function takes a Buffer as": functions("Buffer<Item>") + functions("const Buffer<Item>&"),

@@ -238,7 +238,10 @@ private:
         detail::TaskPool::release(task, freed_);
     }
 
-    void begin_post(detail::Task& task) override { core_.awareness().begin_post(task); }
+    std::exception_ptr begin_post(detail::Task& task) override {
+        core_.awareness().begin_post(task);
+        return task.error.get();
+    }
     void dispose(std::shared_ptr<void> /*storage*/) override {}
     void watch_for_idleness(std::uint16_t /*device*/) override {}
     void wake_waiters() override {}

@@ -8,6 +8,7 @@
 #include <ceria/detail/Function.h>
 #include <ceria/detail/Refusal.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -16,6 +17,13 @@
 #include <utility>
 
 namespace ceria {
+
+class HTask;
+
+namespace detail {
+/// For `then` in `<ceria/async.h>`: spawns a task of Ceria's own that follows this one, and has that post.
+CERIA_API void follow_with(const HTask& task, Function post, const char* file, int line);
+} // namespace detail
 
 /// A counted handle to a task. Dropping it neither cancels nor waits, and it may outlive its manager.
 ///
@@ -89,6 +97,10 @@ public:
     /// Has the tag name this task from its `spawn` on. A task may carry several.
     HTask& set_tag(Tag tag) &;
 
+    /// If the task has not started by then, it does not run: it ends with `Timeout`, and leaves its outputs as they
+    /// were, but marked. A kernel has started once it is in a device's list.
+    HTask& set_deadline(std::chrono::steady_clock::time_point deadline) &;
+
     /// Sets the task's last step, which runs on a host thread with the outputs in host memory and may not wait.
     /// `post()` runs on success. `post(std::exception_ptr)` always runs, and the error then counts as seen.
     template <class F>
@@ -144,6 +156,9 @@ public:
     CERIA_UNSPAWNED HTask&& wait_for(const HTask& other) && { return std::move(wait_for(other)); }
     CERIA_UNSPAWNED HTask&& wait_for(Tag tag) && { return std::move(wait_for(tag)); }
     CERIA_UNSPAWNED HTask&& set_tag(Tag tag) && { return std::move(set_tag(tag)); }
+    CERIA_UNSPAWNED HTask&& set_deadline(std::chrono::steady_clock::time_point deadline) && {
+        return std::move(set_deadline(deadline));
+    }
     template <class F>
     CERIA_UNSPAWNED HTask&& set_post(F&& post) && {
         return std::move(set_post(std::forward<F>(post)));
@@ -156,6 +171,7 @@ private:
     friend class Recording;
     friend TaskSetters;
     friend detail::Foreign;
+    friend void detail::follow_with(const HTask& task, detail::Function post, const char* file, int line);
 
     /// Takes over one count.
     explicit HTask(detail::Task& task) : task_(&task) {}

@@ -26,10 +26,19 @@ struct Counters {
 struct WorkerStats : Counters {
     Where where;      ///< `cpu(i)`, `gpu(i)`, or `IO_ANY` for the I/O workers together.
     std::string name; ///< For a device, its `DeviceInfo::name`.
+
+    // For a device, at this moment.
+    std::uint64_t in_flight = 0;     ///< Tasks in the lists that it has been sent and has not completed.
+    std::uint64_t memory_in_use = 0; ///< Bytes of its memory that hold ranges.
+    std::uint64_t memory_held = 0;   ///< Bytes that Ceria has taken from the driver for ranges.
 };
 
 /// What `TaskManager::stats` returns: the manager's totals, and each worker's.
 struct Stats : Counters {
+    std::uint64_t failures = 0; ///< Those among its `tasks` that failed, or were skipped or cancelled.
+    /// Spawned tasks that have not ended, at this moment. Children do not count, and a replay may count as one. A
+    /// pending view, prefetch or `then` counts too.
+    std::uint64_t unfinished = 0;
     /// The CPU workers, the I/O workers, then the devices if the manager has looked for them.
     std::vector<WorkerStats> workers;
 };

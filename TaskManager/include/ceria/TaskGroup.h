@@ -67,6 +67,21 @@ public:
     /// can be used again.
     void wait();
 
+    /// Ends the group without waiting. Once its tasks have ended and its marks have lifted, `f(std::exception_ptr)`
+    /// gets what `wait` would throw, or null, and that error counts as seen. `f` follows a post's rules, and may free
+    /// arrays that no unfinished task names. `wait_all` waits for it, and reports what it throws.
+    ///
+    /// The group may be destroyed at once, and any other use of it is a `UsageError`. So is a call inside a task, a
+    /// post or `record`.
+    template <class F>
+    void then(F&& f, const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+        if constexpr (std::is_invocable_v<std::decay_t<F>&, std::exception_ptr>) {
+            end_with(detail::Function(std::forward<F>(f), detail::PostShape{}), file, line);
+        } else {
+            static_assert(detail::always_false<F>, "The callback of then() takes a std::exception_ptr.");
+        }
+    }
+
     /// Cancels the group's tasks as `HTask::cancel` does, and those spawned from now until `wait` returns.
     void cancel();
 
@@ -79,10 +94,13 @@ private:
     HTask create(detail::Job& job, std::span<const detail::Argument> arguments);
     HTask create_copy_of(const detail::Argument& from, const detail::Argument& to, const detail::Argument* count,
                          const char* file, int line);
-    HTask take_in(detail::Task& task);
+    static HTask take_in(detail::Group& group, detail::Task& task);
+    void end_with(detail::Function post, const char* file, int line);
+    /// Throws `UsageError` after `then`.
+    [[nodiscard]] detail::Group& group() const;
 
     detail::Runtime* runtime_; ///< It lives until its last group has ended.
-    detail::Group& group_;
+    detail::Group* group_;     ///< Null after `then`.
     int exceptions_at_start_;
 };
 
