@@ -9,9 +9,9 @@ namespace ceria::detail {
 
 namespace {
 
-/// Waking a worker takes about 50 µs, so it stays up a few times as long.
 /// Read task by task, the inbox's cache lines would move between two cores for each, which slows both.
 constexpr Clock::duration inbox_pause = std::chrono::microseconds(3);
+/// Waking a worker takes about 50 µs, so it stays up a few times as long.
 constexpr Clock::duration idle_spin = std::chrono::microseconds(200);
 /// A device's thread has nothing to pack while it ends one list and plans the next, and would then wait for its crew.
 constexpr Clock::duration copier_spin = std::chrono::milliseconds(1);

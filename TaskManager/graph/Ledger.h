@@ -33,7 +33,7 @@ public:
     };
 
     /// One range, as it is claimed in one way. A processor fetches its two cache lines together.
-    struct alignas(2 * cache_line) Entry {
+    struct alignas(2 * cache_line) Entry { // NOLINT(bugprone-exception-escape): its moves throw nothing
         Region region;
         std::uint64_t checked_in = 0; ///< The opening of the Buffer in which its bytes were last found at home.
         Claim claim = Claim::read;

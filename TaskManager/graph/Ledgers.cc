@@ -1,5 +1,7 @@
 #include "graph/Ledgers.h"
 
+#include "graph/SegmentJoiner.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -26,6 +28,14 @@ void Ledgers::discard(Space& space) {
     std::erase(stale_, &space);
 }
 
+std::vector<Segment*> Ledgers::segments_under(Space& space, const Region& region) {
+    SegmentMap& memory = space.memory;
+    std::vector<Segment*> met = memory.meeting(region);
+    if (met.size() <= many_rivals || !memory.is_due_for_joining(met.size())) return met;
+    SegmentJoiner(memory, copies_).join_idle();
+    return memory.meeting(region);
+}
+
 std::uint32_t Ledgers::add_entry(const Access& access) {
     Ledger& ledger = access.space->ledger;
     weight_ -= ledger.weight();
@@ -41,7 +51,10 @@ Task* Ledgers::follow(const Access& access, CommandNumbers& commands) {
     Ledger& ledger = access.space->ledger;
     Task* last = nullptr;
     std::uint64_t its_serial = ended_;
-    for (const std::uint32_t rival : ledger.rivals_of(access.region(), Ledger::claim_of(access))) {
+    const std::vector<std::uint32_t>& rivals = ledger.rivals_of(access.region(), Ledger::claim_of(access));
+    // Finding one costs far more than a look at one that is known.
+    if (rivals.size() > many_rivals) count_looks(*access.space, looks_to_an_entry / 16 * rivals.size());
+    for (const std::uint32_t rival : rivals) {
         const Ledger::Use& use = ledger.latest(rival);
         append_commands(use, first_in_list_ - 1, commands);
         if (use.serial <= its_serial) continue;

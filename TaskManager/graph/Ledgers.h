@@ -33,6 +33,9 @@ public:
     /// The same, however few they are.
     void tidy_all();
 
+    /// Those that meet a region. No express task ends on segments, so this joins them once there are too many.
+    std::vector<Segment*> segments_under(Space& space, const Region& region);
+
     /// The index of a range's entry, or `Ledger::none`.
     std::uint32_t entry_for(const Access& access) {
         const std::uint32_t index = access.space->ledger.find(access);

@@ -56,7 +56,7 @@ public:
     /// in the old node, and keeps `Access::first` true.
     ///
     /// The search starts where the last call with that `stream` number ended, so give an argument's index. `column` is
-    /// how far into its matrix's row a tile begins.
+    /// how far into its matrix's row a tile begins, and leaves room for its width there.
     Segment& cover(const Region& region, std::size_t stream = 0, std::size_t column = 0) {
         if (region.has_gaps() || has_rectangles()) {
             return *(fingers_[stream % fingers_.size()] = &cover_among_rectangles(region, column));
@@ -69,8 +69,10 @@ public:
     Segment& cover_range(const Footprint& range, std::size_t stream = 0) {
         const auto& [region, lattice] = range;
         if (!region.has_gaps()) return cover(region, stream);
-        return lattice.plane_pitch != 0 ? cover_box(region, lattice)
-                                        : cover(region, stream, (region.begin - lattice.plane) % lattice.pitch);
+        if (lattice.plane_pitch != 0) return cover_box(region, lattice);
+        // Tiles that a `WriteLog` has joined may run on past the end of their matrix's row.
+        return cover(region, stream,
+                     std::min((region.begin - lattice.plane) % lattice.pitch, region.pitch - region.width));
     }
     /// Whether `cover_loosely` may be called. It is for a Buffer's segments only.
     [[nodiscard]] bool allows_partial_reads() const { return !has_seen_tiles_; }

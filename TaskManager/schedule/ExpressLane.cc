@@ -47,6 +47,8 @@ bool ExpressLane::take(Task& task) {
     if (held_.empty()) {
         const Outcome outcome = try_to_list(task);
         if (outcome != Outcome::lacks_room) return outcome == Outcome::taken;
+    } else if (roster_.allowed_for(task) != device_place(device_)) {
+        return false;
     }
     // Linking it now would close its Buffers to the tasks that come after it.
     held_.push_back(&task);
@@ -118,11 +120,13 @@ ExpressLane::Outcome ExpressLane::try_to_list(Task& task) {
         is_running_ = true;
         return Outcome::taken;
     }
-    node.restart();
+    node.is_express = false;
     if (task.has_reductions()) task.extras->folding.after.clear();
-    if (route == Route::host) return Outcome::declined;
+    if (route == Route::host) {
+        node.device = Node::no_device;
+        return Outcome::declined;
+    }
     // It waits for a build or for memory, and then goes on as any other task.
-    node.device = static_cast<std::int16_t>(device_);
     node.stage = Node::Stage::queued;
     graph_.link(task);
     return Outcome::taken;
@@ -181,7 +185,8 @@ ExpressLane::Outcome ExpressLane::try_to_list(Task& task) {
                (residence.source == device_ || directory_.is_home(*segment));
     };
     const Segment* const only = space.memory.holding(entry.region, named_.size());
-    if (!(only != nullptr ? suits(only) : std::ranges::all_of(space.memory.meeting(entry.region), suits))) return false;
+    if (!(only != nullptr ? suits(only) : std::ranges::all_of(ledgers_.segments_under(space, entry.region), suits)))
+        return false;
     entry.checked_in = space.openings;
     return true;
 }
@@ -222,6 +227,7 @@ void ExpressLane::note_listed(Task& task) {
     Node& node = task.node;
     const std::uint64_t list = roster_.proxies()[node.device]->filling().number;
     node.counts_as_listed = node.is_listed;
+    if (node.may_end_late) --late_enders_; // A loop is listed in each round.
     node.may_end_late = node.lingering != 0;
     for (const Access& access : task.accesses) {
         if (!access.is_ordered()) continue;

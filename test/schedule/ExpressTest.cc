@@ -7,6 +7,7 @@
 
 #include <array>
 #include <atomic>
+#include <thread>
 
 namespace express_test {
 
@@ -173,6 +174,77 @@ TEST_CASE_METHOD(Workshop, "kernels that wait for room in the lists keep their o
     CHECK(contents(x) == Words(8, flood / 2 + 2));
     manager->wait_all();
     CHECK((by_range ? seen == Words(8, flood / 2 + 1) : came_after.load()));
+}
+
+TEST_CASE_METHOD(Workshop, "kernels that wait for room on one device do not hold back another") {
+    script.devices = 2;
+    Gate gate;
+    std::atomic<bool> is_shut = false;
+    script.on_call = [&](const std::string& line) {
+        if (is_shut && line.starts_with("launch increment")) gate.pass();
+    };
+    const Buffer<Word> x = start().allocate<Word>(4);
+    const Buffer<Word> y = manager->allocate<Word>(4);
+    task(Increment, gpu(0), inout(x)).spawn().wait();
+    is_shut = true;
+    for (int i = 0; i < 7000; ++i) task(Increment, gpu(0), inout(x)).spawn();
+    const HTask elsewhere = task(Number, gpu(1), overwrite(y)).spawn();
+    CHECK(eventually([&] { return elsewhere.done(); }));
+    gate.open();
+    CHECK(contents(x) == Words(4, 7001));
+}
+
+TEST_CASE_METHOD(Workshop,
+                 "a thread that waits for a kernel wakes, though that first waits for room and then for a build") {
+    Gate gate;
+    std::atomic<bool> is_shut = false;
+    script.on_call = [&](const std::string& line) {
+        if (is_shut && line.starts_with("launch")) gate.pass();
+        if (is_shut && line.starts_with("build")) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    };
+    const Buffer<Word> x = start().allocate<Word>(4);
+    const Buffer<Word> sum = manager->allocate<Word>(4);
+    task(Increment, gpu(0), inout(x)).spawn();
+    task(Add, gpu(0), in(x), inout(sum)).spawn().wait();
+    is_shut = true;
+    for (int i = 0; i < 7000; ++i) task(Increment, gpu(0), inout(x)).spawn();
+    const HTask first_fold = task(Add, gpu(0), in(x), reduce(sum, std::plus{}, 0)).spawn();
+    std::atomic<bool> has_woken = false;
+    const std::jthread waiter([&] {
+        first_fold.wait();
+        has_woken = true;
+    });
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    gate.open();
+    CHECK(eventually([&] { return has_woken.load(); }));
+    CHECK(contents(sum) == Words(4, 7002));
+}
+
+TEST_CASE_METHOD(Workshop, "tiles that kernels write side by side, also round a matrix's edge, lose no later write") {
+    start();
+    constexpr std::size_t ld = 4;
+    constexpr std::size_t height = 12;
+    Dice dice(3);
+    for (int round = 0; round < 400; ++round) {
+        const Buffer<Word> x = manager->adopt(Words(height * ld));
+        Words expected(x.size());
+        const auto increment = [&](Where where, std::size_t first, std::size_t rows, std::size_t cols) {
+            task(Increment, where, inout(tile(x, ld, first / ld, first % ld, rows, cols))).spawn();
+            for (std::size_t i = 0; i < rows * cols; ++i) ++expected[first + i / cols * ld + i % cols];
+        };
+        x.prefetch(gpu(0));
+        manager->wait_all();
+        const std::size_t rows = 2 + dice.below(2);
+        std::size_t first = dice.below(ld);
+        for (std::size_t tiles = 2 + dice.below(2); tiles != 0; --tiles) {
+            increment(gpu(0), first, rows, 1);
+            first += dice.one_in(4) ? rows * ld : 1;
+        }
+        const std::size_t on_host = dice.below(4 * ld);
+        increment(CPU_ANY, on_host, 1 + dice.below(5), 1 + dice.below(ld - on_host % ld));
+        if (contents(x) != expected) FAIL("round " << round);
+    }
+    SUCCEED();
 }
 
 TEST_CASE_METHOD(Workshop, "only the tiles that kernels have written in a resident Buffer come back") {
