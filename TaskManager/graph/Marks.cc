@@ -45,7 +45,14 @@ std::shared_ptr<Failure> Marks::cause_to_skip(const Task& task) {
 
 void Marks::clear_overwritten(const Task& task) {
     for (const Access& access : task.accesses) {
-        if (access.writes && !access.reads) for_each_segment(access, [](Segment& segment) { segment.mark.reset(); });
+        if (!access.writes || access.reads) continue;
+        for_each_segment(access, [&](Segment& segment) {
+            const auto reads_it = [&](const Access& other) {
+                return other.reads && other.region().meets(segment.region());
+            };
+            if (segment.mark && !(task.has_overlaps() && std::ranges::any_of(task.accesses, reads_it)))
+                segment.mark.reset();
+        });
     }
 }
 
@@ -144,7 +151,7 @@ void Marks::take_over(Task& parent, Scope& children) {
             for_each_segment(access, [](Segment& segment) { segment.mark.reset(); });
     }
     children.memory.for_each([&](const Segment& inner) {
-        if (inner.mark && !inner.mark->is_lifted()) inherit_mark(parent, inner);
+        if (inner.mark && (!inner.mark->is_lifted() || inner.mark->original)) inherit_mark(parent, inner);
     });
     parent.set_trail(trails_.join(parent.live_trail(), children.trails.take(trails_)));
     trails_.forget(children.memory);
@@ -182,7 +189,8 @@ void Marks::inherit_mark(const Task& parent, const Segment& inner) {
 void Marks::lend(Task& task, Scope& members) {
     for (const Access& access : task.accesses) {
         for_each_segment(access, [&](const Segment& segment) {
-            if (!is_marked_for(task, segment)) return;
+            const bool holds = is_marked_for(task, segment);
+            if (!holds && (!segment.mark || segment.mark->keeper == nullptr)) return;
             task.has_spawned = task.family.is_ordered_by_core = true;
             const auto stand_in = std::make_shared<Failure>();
             stand_in->task = segment.mark->task;
@@ -191,6 +199,11 @@ void Marks::lend(Task& task, Scope& members) {
             stand_in->is_loss = segment.mark->is_loss;
             stand_in->original = segment.mark;
             stand_in->link = segment.mark->link;
+            // One that holds only for another group stops no member, and comes back unless one overwrites it.
+            if (!holds) {
+                stand_in->lifted_from = 0;
+                stand_in->keeper = segment.mark->keeper;
+            }
             const Region region = segment.region();
             for (std::size_t row = 0; row < region.rows; ++row) mark_run(members.memory, region.row(row), stand_in);
         });

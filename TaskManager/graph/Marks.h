@@ -25,7 +25,7 @@ public:
 
     /// The failure that keeps a task from running, or null. Its predecessors must all be listed or ended.
     static std::shared_ptr<Failure> cause_to_skip(const Task& task);
-    /// Clears the marks on bytes that a starting task overwrites.
+    /// Clears the marks on bytes that a starting task overwrites and does not read.
     static void clear_overwritten(const Task& task);
     /// Marks those of `bytes` that a segment has, if its mark still holds, in other memory.
     static void copy(const Segment& from, const Region& bytes, SegmentMap& to);
@@ -48,7 +48,7 @@ public:
     /// their trails, and marks that still hold pass to its outputs. A bundle takes no error, and its outputs have just
     /// the marks that its members left.
     void take_over(Task& parent, Scope& children);
-    /// Copies the marks that hold for a bundle into the scope of the members that it is about to spawn.
+    /// Copies the marks on a bundle's ranges into the scope of the members that it is about to spawn.
     static void lend(Task& task, Scope& members);
 
     /// Drops the marks on lent memory, and replaces the program's exceptions in those on Buffers by their text. Call it

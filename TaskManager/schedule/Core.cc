@@ -67,6 +67,12 @@ void Core::admit(Task& task) {
         late_ends_.admit(task);
 }
 
+inline void Core::resume_lane() {
+    lane_.resume();
+    queue_declined();
+}
+
+/// Call it before any other task moves on, which could queue one of these first.
 inline void Core::queue_declined() {
     for (Task* task : declined_) queue_if_ready(*task);
     declined_.clear();
@@ -174,14 +180,13 @@ bool Core::trim(std::uint16_t device) {
 void Core::start_ready() {
     // Those that have waited for room go first, unless the others may outrank them.
     if (has_priorities_) work_through_agenda();
-    lane_.resume();
+    resume_lane();
     for (const auto& proxy : proxies_) {
         while (Task* task = proxy->next_waiting()) {
             proceed(*task);
-            lane_.resume();
+            resume_lane();
         }
     }
-    queue_declined();
     work_through_agenda();
 }
 

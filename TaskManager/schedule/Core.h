@@ -83,6 +83,7 @@ public:
 private:
     void consider(Task& task);
     void queue_if_ready(Task& task);
+    void resume_lane();
     void queue_declined();
     void linger(Task& task);
     void resume(std::span<Task* const> tasks);

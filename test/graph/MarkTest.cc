@@ -256,4 +256,25 @@ TEST_CASE_METHOD(MarkRig, "nor do those of children, while their parent goes on"
     CHECK(has_let_go);
 }
 
+TEST_CASE_METHOD(MarkRig, "a mark that holds for one group outlasts other tasks that read and write its bytes") {
+    std::array<int, 4> words{};
+    TaskGroup group(manager);
+    const HTask failed =
+        group.create_task(fail, overwrite(words[1])).set_post([](const std::exception_ptr&) {}).spawn();
+    REQUIRE(eventually([&] { return failed.done(); }));
+
+    SECTION("in a loop") {
+        int flag = 1;
+        const auto step = [](std::span<int> /*words*/, int& goes_on) { goes_on = 0; };
+        manager.record([&] { manager.create_task(step, inout(words), inout(flag)).spawn(); })
+            .spawn_while(in(flag), 2)
+            .wait();
+        CHECK(flag == 0);
+    }
+    SECTION("through arguments that overlap") {
+        manager.create_copy(std::span(words).first(3), std::span(words).last(3)).spawn().wait();
+    }
+    CHECK_THROWS_AS(group.create_task(set, inout(words[1])).spawn().wait(), Skipped);
+}
+
 } // namespace mark_test
