@@ -43,6 +43,16 @@ std::shared_ptr<Failure> Marks::cause_to_skip(const Task& task) {
     return first == nullptr ? nullptr : root_of(*first);
 }
 
+bool Marks::updates_kept_mark(const Task& task) {
+    bool does = false;
+    for (const Access& access : task.accesses) {
+        if (!access.reads || !access.writes) continue;
+        for_each_segment(
+            access, [&](const Segment& segment) { does = does || (segment.mark && segment.mark->keeper != nullptr); });
+    }
+    return does;
+}
+
 void Marks::clear_overwritten(const Task& task) {
     for (const Access& access : task.accesses) {
         if (!access.writes || access.reads) continue;

@@ -25,6 +25,9 @@ public:
 
     /// The failure that keeps a task from running, or null. Its predecessors must all be listed or ended.
     static std::shared_ptr<Failure> cause_to_skip(const Task& task);
+    /// Whether it reads and writes bytes whose mark may hold for another group. Only a bundle's members can tell if
+    /// that mark is to stay.
+    static bool updates_kept_mark(const Task& task);
     /// Clears the marks on bytes that a starting task overwrites and does not read.
     static void clear_overwritten(const Task& task);
     /// Marks those of `bytes` that a segment has, if its mark still holds, in other memory.

@@ -185,7 +185,8 @@ bool DeviceRouter::place_bundle(Task& task) {
     if (allowed == 0 || (!std::has_single_bit(allowed) && !bundle.is_chain && task.loop() == nullptr))
         bundle.is_unsuited = true;
     Node& node = task.node;
-    if (bundle.is_unsuited || is_cancelled(task) || (graph_.has_had_failure() && Marks::cause_to_skip(task))) {
+    if (bundle.is_unsuited || is_cancelled(task) ||
+        (graph_.has_had_failure() && (Marks::cause_to_skip(task) || Marks::updates_kept_mark(task)))) {
         node.device = Node::on_host;
     } else if (node.device == Node::no_device || (allowed & device_place(node.device)) == 0) {
         node.device = device_near(task, allowed);

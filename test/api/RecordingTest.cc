@@ -158,6 +158,22 @@ TEST_CASE("replays equal spawning again on the machine's devices", "[device][por
     }
 }
 
+TEST_CASE_METHOD(Workshop, "a replay's kernel that overwrites bytes lifts the mark that another group keeps on them") {
+    start();
+    Words x(4);
+    const Recording renews = manager->record([&] {
+        task(Increment, gpu(0), inout(x)).spawn();
+        task(Number, gpu(0), overwrite(x)).spawn();
+    });
+    TaskGroup group(*manager);
+    const auto fail = [](std::span<Word> /*words*/) { throw std::runtime_error("planned"); };
+    const HTask failed = group.create_task(fail, inout(x)).set_post([](const std::exception_ptr&) {}).spawn();
+    REQUIRE(eventually([&] { return failed.done(); }));
+    renews.spawn().wait();
+    group.create_task(Increment, inout(x)).NDrange({4}).spawn().wait();
+    CHECK(x == counting(4, 1));
+}
+
 TEST_CASE_METHOD(Workshop, "a mark that a replay's reductions leave in place lifts at the next wait") {
     start();
     const Words x(4, 1);

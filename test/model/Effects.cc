@@ -69,7 +69,8 @@ void compute(World& world, const Task& task, Id id) {
 
 /// The promises leave open how ranges are padded, and whether a reduction needs room for its target too.
 bool may_not_fit(const Setup& setup, const Task& task) {
-    constexpr std::size_t padding = 128;
+    // A native function gets sub-buffers, which NVIDIA's driver aligns to 512 bytes.
+    const std::size_t padding = task.code == Code::native ? 512 : 128;
     if (!needs_device(task) || setup.device_memory == 0) return false;
     std::size_t bytes = task.scratch ? *task.scratch * sizeof(Word) + padding : 0;
     for (const Use& use : task.uses()) {
