@@ -1,6 +1,7 @@
 installed = {'install': true, 'install_dir': examples_dir / 'bench'}
 
 bench_sources = files(
+  'Crew.cc',
   'Harness.cc',
   'Process.cc',
   'Report.cc',
@@ -10,9 +11,11 @@ bench_sources = files(
   'peers/CeriaOnCpu.cc',
   'peers/CeriaOnDevice.cc',
   'peers/CeriaOnJobs.cc',
+  'peers/CeriaServer.cc',
   'peers/Cerium.cc',
   'peers/OpenCl.cc',
   'peers/OpenClJobs.cc',
+  'peers/Server.cc',
   'peers/ThreeQueues.cc',
   'peers/Ways.cc',
   'problems/Arrays.cc',
@@ -22,6 +25,7 @@ bench_sources = files(
   'problems/JobGraphs.cc',
   'problems/Jobs.cc',
   'problems/MergeSort.cc',
+  'problems/Requests.cc',
   'problems/Slices.cc',
   'problems/Text.cc',
   'workloads/Alignment.cc',
@@ -30,6 +34,7 @@ bench_sources = files(
   'workloads/Cpu.cc',
   'workloads/Cuda.cc',
   'workloads/Fft.cc',
+  'workloads/Floods.cc',
   'workloads/Halos.cc',
   'workloads/Heat.cc',
   'workloads/Idle.cc',
@@ -38,6 +43,7 @@ bench_sources = files(
   'workloads/Particles.cc',
   'workloads/Placement.cc',
   'workloads/Scale.cc',
+  'workloads/Serving.cc',
   'workloads/Solver.cc',
   'workloads/Sort.cc',
   'workloads/Streams.cc',
@@ -73,7 +79,14 @@ endforeach
 
 bench_helpers = [word_count] # The workload wc runs it.
 bench_helpers += fs.copyfile(kernels_dir / 'conjugate_gradient.cu', kwargs: installed)
-bench_cuda_sources = files('cuda/Card.cc', 'cuda/Irregular.cc', 'cuda/Launches.cc', 'cuda/RawJobs.cc', 'cuda/Solver.cc')
+bench_cuda_sources = files(
+  'cuda/Card.cc',
+  'cuda/Irregular.cc',
+  'cuda/Launches.cc',
+  'cuda/RawJobs.cc',
+  'cuda/Serving.cc',
+  'cuda/Solver.cc',
+)
 bench_cuda_dependencies = [ceria_dep, fmt, cuda_headers, cuda_libraries]
 if is_variable('pi_tasks')
   bench_sources += [files('workloads/Pi.cc'), fs.copyfile(kernels_dir / 'pi.cl', kwargs: installed)]
@@ -93,7 +106,7 @@ if is_variable('cholesky_tasks')
 endif
 if has_cuda_libraries
   bench_cuda_kernels = []
-  foreach file : ['bench.cu', 'bench_groups.cl', 'bench_groups.cu', 'bench_words.cl', 'bench_words.cu']
+  foreach file : ['bench.cu', 'bench_groups.cl', 'bench_groups.cu', 'bench_serving.cu', 'bench_words.cl', 'bench_words.cu']
     bench_cuda_kernels += fs.copyfile(kernels_dir / file, kwargs: installed)
   endforeach
   bench_helpers += shared_module(
@@ -147,6 +160,7 @@ bench = executable(
   bench_sources,
   bench_kernels,
   fs.copyfile(kernels_dir / 'bench_science.cl', kwargs: installed),
+  fs.copyfile(kernels_dir / 'bench_serving.cl', kwargs: installed),
   fs.copyfile(kernels_dir / 'bitonic_sort.cl', kwargs: installed),
   fs.copyfile(kernels_dir / 'conjugate_gradient.cl', kwargs: installed),
   fs.copyfile(kernels_dir / 'fft_filter.cl', kwargs: installed),

@@ -42,10 +42,14 @@ std::string compile(int device, const std::string& file, const std::string& opti
 
 Card::Card(ceria::TaskManager& manager) {
     manager.on_each_worker(ceria::gpu(0), [&](const ceria::CudaStream& worker) { device_ = worker.device; });
-    check_cuda(cudaSetDevice(device_), "cudaSetDevice");
+    select();
+    stream_ = make_stream();
+}
+
+Owned<cudaStream_t> Card::make_stream() {
     cudaStream_t stream = nullptr;
     check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
-    stream_.reset(stream);
+    return {stream, cudaStreamDestroy};
 }
 
 CUmodule Card::load(const std::string& file, const std::string& option) const {

@@ -31,6 +31,9 @@ class Card final : public std::pmr::memory_resource {
 public:
     explicit Card(ceria::TaskManager& manager);
 
+    /// Makes it the calling thread's card too.
+    void select() const { ceria::check_cuda(cudaSetDevice(device_), "cudaSetDevice"); }
+    [[nodiscard]] static Owned<cudaStream_t> make_stream();
     [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
     /// A file beside the program is compiled when it is first named with that option.
     [[nodiscard]] CUfunction kernel(const char* name, const std::string& file = "bench.cu",

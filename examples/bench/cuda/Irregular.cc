@@ -1,6 +1,7 @@
 // Graphs of unequal tasks on resident data, through both of Ceria's back ends.
 
 #include "Workloads.h"
+#include "cuda/BackEnds.h"
 #include "cuda/RawJobs.h"
 #include "peers/CeriaOnJobs.h"
 #include "peers/OpenClJobs.h"
@@ -23,14 +24,6 @@ struct Course {
     /// Replayed through OpenCL, against the raw stream. If it is set, `replayed` is for CUDA only.
     double replayed_opencl = 0;
 };
-
-/// Ceria through CUDA and, if the card has it, through OpenCL. A manager that has used both back ends works otherwise
-/// than one that uses only OpenCL, so each has its own.
-std::list<CeriaOnJobs> each_back_end(const std::set<JobKernel>& kernels) {
-    std::list<CeriaOnJobs> all;
-    if (all.emplace_back(Api::cuda, kernels).device().has_backend("OpenCL")) all.emplace_back(Api::opencl, kernels);
-    return all;
-}
 
 /// One back end's contenders in a race.
 struct Entry {
@@ -89,7 +82,7 @@ Row race_on(const Settings& settings, const Course& course, std::list<CeriaOnJob
 void race_on_each(const Settings& settings, const std::vector<Course>& courses, Rows& rows) {
     std::set<JobKernel> kernels;
     for (const Course& course : courses) kernels.merge(course.graph.kernels());
-    std::list<CeriaOnJobs> back_ends = each_back_end(kernels);
+    std::list<CeriaOnJobs> back_ends = each_back_end<CeriaOnJobs>(kernels);
     const Card card(back_ends.front().manager());
     for (const Course& course : courses) rows.push_back(race_on(settings, course, back_ends, card));
 }
@@ -124,7 +117,7 @@ extern "C" void cuda_narrow(const Settings& settings, Rows& rows) {
     const auto kernels = static_cast<unsigned>(settings.size(JobKernel::most_variants, 4));
     Jobs all(graphs::narrow(settings, kernels));
     Jobs one(graphs::narrow(settings, 1));
-    for (CeriaOnJobs& ceria : each_back_end(all.graph().kernels())) {
+    for (CeriaOnJobs& ceria : each_back_end<CeriaOnJobs>(all.graph().kernels())) {
         Contender together = ceria.spawned(all);
         Contender alone = ceria.spawned(one, ", one kernel");
         together.items = 1;
@@ -138,7 +131,7 @@ extern "C" void cuda_narrow(const Settings& settings, Rows& rows) {
 extern "C" void cuda_large(const Settings& settings, Rows& rows) {
     for (const auto make : {graphs::large_products, graphs::large_passes}) {
         Jobs problem(make(settings));
-        std::list<CeriaOnJobs> back_ends = each_back_end(problem.graph().kernels());
+        std::list<CeriaOnJobs> back_ends = each_back_end<CeriaOnJobs>(problem.graph().kernels());
         const Card card(back_ends.front().manager());
         RawJobs raw(card, problem);
         for (CeriaOnJobs& ceria : back_ends) {

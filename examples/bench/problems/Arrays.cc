@@ -45,6 +45,10 @@ bool advanced(std::span<const std::uint32_t> data, std::uint32_t seed, std::uint
     return holds(data, seed, all);
 }
 
+bool churned(std::span<const std::uint32_t> data, std::uint32_t seed, std::uint32_t rounds) {
+    return holds(data, seed, repeated({multiplier, 1}, rounds));
+}
+
 Transform::Transform(std::size_t pieces, std::size_t piece_bytes, std::pmr::memory_resource* memory)
     : piece_items_(piece_bytes / sizeof(std::uint32_t)), input_(pieces * piece_items_, memory),
       output_(input_.size(), memory) {}
@@ -54,7 +58,7 @@ void Transform::reset() {
 }
 
 bool Transform::solved() const {
-    return holds(output_, seed_, repeated({multiplier, 1}, rounds));
+    return churned(output_, seed_, rounds);
 }
 
 void Chain::reset() {

@@ -19,6 +19,8 @@ inline constexpr std::size_t local_items = 256;
 void fill(std::span<std::uint32_t> data, std::uint32_t seed);
 /// Whether `data` is what `fill` wrote, after `advance` with the increments from 0 to `steps - 1`.
 bool advanced(std::span<const std::uint32_t> data, std::uint32_t seed, std::uint32_t steps);
+/// Whether `data` is what `fill` wrote, after so many rounds of `churn`.
+bool churned(std::span<const std::uint32_t> data, std::uint32_t seed, std::uint32_t rounds);
 
 /// An input and an output, cut into equal pieces with one task each. A task puts its piece through `rounds` steps:
 /// `transform` for one, `churn` for any number, and a plain copy for none.
