@@ -17,6 +17,7 @@ library_sources += files(
   'Packing.cc',
   'Planner.cc',
   'QueueChoice.cc',
+  'Retirement.cc',
   'SharedCard.cc',
   'Slot.cc',
   'Unfolding.cc',
