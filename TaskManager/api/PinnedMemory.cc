@@ -50,12 +50,7 @@ void PinnedMemory::do_deallocate(void* pointer, std::size_t bytes, std::size_t a
     lock.unlock();
     if (!block) return free_ordinary(pointer, bytes, alignment);
     devices_.scheduler(0).edit_pinned([&](PinnedRanges& pinned) { pinned.remove(address_of(pointer)); });
-    try {
-        const auto held = devices_.scheduler(0).pass();
-        block.mapped() = nullptr;
-    } catch (const DeviceError&) {
-        abandon(std::move(block.mapped()));
-    }
+    devices_.scheduler(0).dispose_of(std::move(block.mapped()));
 }
 
 } // namespace ceria::detail

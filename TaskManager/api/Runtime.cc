@@ -174,6 +174,15 @@ void Runtime::wishes_to_merge(std::uint16_t device) {
     });
 }
 
+/// Once `exit` has been called, the driver may be torn down at any moment.
+void Runtime::offer_return(std::uint16_t device, Retirement& retirement) {
+    if (driver_jobs_.is_held()) return;
+    const DriverJobs::Visit visit(driver_jobs_);
+    bool are_closed = false;
+    with_core([&](const Core& core) { are_closed = core.are_devices_closed(); });
+    if (!are_closed && retirement.try_to_end()) post([device](Core& core) { core.reinstate(device); });
+}
+
 void Runtime::post(Inbox::Event event) {
     inbox_.post(std::move(event));
     full_fence();

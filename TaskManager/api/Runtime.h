@@ -179,6 +179,7 @@ private:
     void reply(TaskList& list, bool is_idle) override;
     void idle(std::uint16_t device) override;
     void wishes_to_merge(std::uint16_t device) override;
+    void offer_return(std::uint16_t device, Retirement& retirement) override;
 
     [[noreturn]] static void refuse_child();
     void stop_threads();

@@ -1,9 +1,6 @@
 #include "gpu/AdoptedArrays.h"
 
 #include "gpu/GpuScheduler.h"
-#include "support/Process.h"
-
-#include <ceria/Error.h>
 
 #include <unistd.h>
 
@@ -82,12 +79,7 @@ void AdoptedArrays::unpin(Arrays::value_type& entry) {
     Array& array = entry.second;
     if (!array.pin) return;
     array.scheduler->edit_pinned([&](PinnedRanges& pinned) { pinned.remove(entry.first); });
-    try {
-        const auto held = array.scheduler->pass();
-        array.pin = nullptr;
-    } catch (const DeviceError&) {
-        abandon(std::move(array.pin));
-    }
+    array.scheduler->dispose_of(std::move(array.pin));
 }
 
 } // namespace ceria::detail

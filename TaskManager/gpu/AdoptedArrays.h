@@ -32,7 +32,7 @@ private:
         std::size_t bytes = 0;
         Places refused = 0;
         GpuScheduler* scheduler = nullptr;
-        std::shared_ptr<PinnedBlock> pin = nullptr;
+        std::unique_ptr<PinnedBlock> pin = nullptr;
     };
     using Arrays = std::map<std::uintptr_t, Array>;
 

@@ -271,7 +271,8 @@ public:
     /// null. Only for a device of a manager with a trace.
     virtual void time_into(Stopwatches* /*stopwatches*/) {}
 
-    /// After a failure: returns once no command can touch host memory any more.
+    /// After a failure, or the end of a guarded launch that was late: returns once no command can touch host memory any
+    /// more. Loans that have not been returned are dropped.
     virtual void drain() noexcept = 0;
 };
 

@@ -52,11 +52,21 @@ void GpuScheduler::rouse() {
     doorbell_.ring();
 }
 
-std::shared_lock<std::shared_mutex> GpuScheduler::pass() {
+std::shared_lock<std::shared_mutex> GpuScheduler::pass_gate() {
     std::shared_lock held(gate_, std::defer_lock);
     if (!thread_.is_this_thread()) held.lock();
-    if (is_retired_) throw DeviceError("the device has been retired, after a kernel ran past its timeout");
     return held;
+}
+
+std::shared_lock<std::shared_mutex> GpuScheduler::pass() {
+    auto held = pass_gate();
+    if (is_retired()) throw DeviceError("the device is retired until a kernel that ran past its timeout ends");
+    return held;
+}
+
+void GpuScheduler::dispose_of(std::unique_ptr<PinnedBlock> block) {
+    const auto held = pass_gate();
+    retirement_.dispose_of(std::move(block));
 }
 
 void GpuScheduler::merge(std::span<const Kernel* const> kernels) {
@@ -91,13 +101,16 @@ void GpuScheduler::work() {
 
 void GpuScheduler::await_list() {
     const auto is_called = [this] { return has_mail() || stopping_; };
+    if (is_retired()) {
+        if (!doorbell_.wait_for(retirement_.pause(), is_called)) listener_.offer_return(index_, retirement_);
+        return;
+    }
     if (spin_until(list_spin, is_called)) return;
     is_roused_ = false;
     const auto is_woken = [&] { return is_called() || is_roused_; };
     if (!may_hold_spare_memory_) return doorbell_.wait([&] { return is_woken() || may_hold_spare_memory_; });
     if (doorbell_.wait_for(idle_after_, is_woken)) return;
     may_hold_spare_memory_ = false;
-    if (is_retired_) return;
     has_been_idle_ = true;
     listener_.idle(index_);
 }
@@ -138,7 +151,7 @@ bool GpuScheduler::enqueue(TaskList& list) {
         // A list bigger than the staging memory must not hold back the answer to the one before it.
         complete(previous, false);
         if (slot.awaits_guarded_launch() && !ends_within(*awaited, list.timeout)) {
-            is_retired_ = true;
+            retirement_.begin(slot.guarded_ticket());
             return false;
         }
         await(*awaited, false);

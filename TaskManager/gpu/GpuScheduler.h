@@ -7,6 +7,7 @@
 #include "gpu/Lull.h"
 #include "gpu/PinnedRanges.h"
 #include "gpu/Planner.h"
+#include "gpu/Retirement.h"
 #include "gpu/Slot.h"
 #include "gpu/TaskList.h"
 #include "support/Doorbell.h"
@@ -43,6 +44,8 @@ public:
         virtual void idle(std::uint16_t device) = 0;
         /// The device's `Merger` has something to build.
         virtual void wishes_to_merge(std::uint16_t device) = 0;
+        /// The device is retired. The listener should `try_to_end` that, if the driver may still be called.
+        virtual void offer_return(std::uint16_t device, Retirement& retirement) = 0;
 
     protected:
         ~Listener() = default;
@@ -57,8 +60,8 @@ public:
     ~GpuScheduler() { stop(); }
 
     void stop();
-    /// Whether a kernel ran past its timeout. Nothing of the device's may be waited for or freed then.
-    [[nodiscard]] bool is_retired() const { return is_retired_; }
+    /// Whether a kernel has run past its timeout and has not been seen to end.
+    [[nodiscard]] bool is_retired() const { return retirement_.is_on(); }
 
     /// One thread at a time may send.
     void send(TaskList& list);
@@ -66,8 +69,10 @@ public:
     void rouse();
 
     /// Any other thread holds this while it calls the driver, which could otherwise wait for a kernel that never ends.
-    /// Throws `DeviceError` once the device is retired.
+    /// Throws `DeviceError` while the device is retired.
     [[nodiscard]] std::shared_lock<std::shared_mutex> pass();
+    /// Frees one of the device's blocks, as soon as that cannot wait for such a kernel. Any thread may call it.
+    void dispose_of(std::unique_ptr<PinnedBlock> block);
 
     /// Makes the staging memory that ordinary lists need. Any thread may call it.
     void warm_up() {
@@ -90,6 +95,7 @@ public:
     void edit_pinned(const std::function<void(PinnedRanges&)>& edit);
 
 private:
+    [[nodiscard]] std::shared_lock<std::shared_mutex> pass_gate();
     void work();
     void await_list();
     void serve(TaskList& list);
@@ -123,6 +129,7 @@ private:
     std::uint64_t failed_era_ = 0;
     std::exception_ptr failure_;
 
+    Retirement retirement_{device_};
     std::shared_mutex gate_; ///< Closed during a launch with a timeout.
     std::mutex pinned_mutex_;
     PinnedRanges pinned_;
@@ -131,7 +138,6 @@ private:
     Doorbell doorbell_;
     std::atomic<bool> is_roused_{false};
     std::atomic<bool> may_hold_spare_memory_{false};
-    std::atomic<bool> is_retired_{false};
     std::atomic<bool> stopping_{false};
     Thread thread_;
 };

@@ -36,6 +36,8 @@ public:
 
     /// Whether the ticket that `enqueue` returned is that of a launch with a timeout.
     [[nodiscard]] bool awaits_guarded_launch() const { return timing_ == Timing::running && is_guarded(); }
+    /// That ticket.
+    [[nodiscard]] std::shared_ptr<Ticket> guarded_ticket() const { return tails_[index_of(Queue::run)]; }
 
     /// Unpacks the downloads that have ended. Returns null when the list is complete, or the ticket after which to
     /// call again.

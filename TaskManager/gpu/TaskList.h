@@ -66,7 +66,7 @@ struct TaskList {
 
     // The answer.
     std::exception_ptr error;
-    bool has_expired = false; ///< Its kernel is still running, and the device will take no more lists.
+    bool has_expired = false; ///< Its kernel is still running, and the device takes no lists until that ends.
     Work work;                ///< Core counts the bytes, and the scheduler the commands.
     float seconds = 0;        ///< For which it was the oldest list on the device.
 

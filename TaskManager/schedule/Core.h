@@ -45,6 +45,8 @@ public:
     void enqueued(TaskList& list);
     /// The device has answered its oldest list.
     void replied(std::uint16_t device);
+    /// The kernel for which the device was retired has ended.
+    void reinstate(std::uint16_t device) { roster_.reinstate(device); }
     void devices_found(std::span<const DeviceInfo> devices, StoredCosts costs, std::exception_ptr error);
     void built(const Build& build);
     void grown(std::uint16_t device, const std::exception_ptr& error) { proxies_[device]->grown(error); }
@@ -79,6 +81,7 @@ public:
     [[nodiscard]] bool has_device_tasks() const { return !lookahead_.is_empty(); }
     /// From now on a task runs as its CPU function or fails. For when the drivers are about to be torn down.
     void close_devices() { router_.close(); }
+    [[nodiscard]] bool are_devices_closed() const { return router_.is_closed(); }
 
 private:
     void consider(Task& task);

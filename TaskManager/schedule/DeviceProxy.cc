@@ -279,7 +279,8 @@ HeldError DeviceProxy::judge(const Task& task, const Command& command) {
     const auto* const launch = std::get_if<command::Launch>(&command.work);
     if (is_retired_) {
         const std::string code = launch == nullptr ? "its native function" : "kernel " + launch->kernel->signature.name;
-        return timeout_error(task, fmt::format(" in {}, so device \"{}\" has been retired", code, stats.name));
+        return timeout_error(task,
+                             fmt::format(" in {}, so device \"{}\" is retired until that ends", code, stats.name));
     }
     if (fault_) return in_context(task, fault_);
     if (launch != nullptr && launch->is_refused) return refusal_of(task, launch->shape);

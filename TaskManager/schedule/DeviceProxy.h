@@ -95,8 +95,9 @@ public:
     /// Readies the device for a task with a timeout: it has no other work, and the only copy of nothing but that task's
     /// outputs. Until then the task waits for room, and this returns false.
     bool clear_for(Task& task);
-    /// Whether it has been given up, with a kernel that may never end.
+    /// Whether it still runs a kernel that is past its timeout, and may never end.
     [[nodiscard]] bool is_retired() const { return is_retired_; }
+    void reinstate() { is_retired_ = false; }
     std::vector<Task*> take_waiting();
 
     void choose_stand_ins(const Task& task, const Binding& binding, StandIns& chosen) const {

@@ -48,7 +48,7 @@ bool DeviceRoster::explain_lack(const Task& task) const {
     if (task.function != nullptr) return false;
     if (able_to_run(task) == 0) throw no_device_error(task, proxies_.size());
     throw error_in<NoWorker>(task,
-                             "every device that it may use has been retired, after a kernel ran past its timeout");
+                             "every device that it may use is retired until a kernel that ran past its timeout ends");
 }
 
 } // namespace ceria::detail

@@ -32,6 +32,11 @@ public:
     /// Call it once the devices that were found have been added. Returns the tasks that waited.
     std::vector<Task*> end_discovery(Setback setback);
     void retire(std::uint16_t device) { working_ &= ~device_place(device); }
+    void reinstate(std::uint16_t device) {
+        proxies_[device]->reinstate();
+        working_ |= device_place(device);
+    }
+    [[nodiscard]] bool has_retired() const { return working_ != all_; }
 
     /// The working devices that a task is set to, has a kernel for, and has not been refused by.
     [[nodiscard]] Places allowed_for(const Task& task) const {
@@ -58,7 +63,7 @@ private:
     Dispatcher& dispatcher_;
     DeviceProxies proxies_;
     Places all_ = 0;
-    Places working_ = 0;    ///< The devices that have not been retired.
+    Places working_ = 0;    ///< The devices that are not retired.
     ByApi<Places> running_; ///< The devices that run each back end.
     Discovery discovery_ = Discovery::not_started;
     Setback setback_;

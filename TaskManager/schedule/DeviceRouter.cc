@@ -182,10 +182,10 @@ bool DeviceRouter::place_bundle(Task& task) {
     Bundle& bundle = *task.bundle();
     const Places allowed = roster_.allowed_for(bundle);
     // Several devices would gain more by sharing out its members. But a loop's would go through the host in each round.
-    if (allowed == 0 || (!std::has_single_bit(allowed) && !bundle.is_chain && task.loop() == nullptr))
-        bundle.is_unsuited = true;
+    const bool is_shared_out = !std::has_single_bit(allowed) && !bundle.is_chain && task.loop() == nullptr;
+    if (allowed == 0 ? !roster_.has_retired() : is_shared_out) bundle.is_unsuited = true;
     Node& node = task.node;
-    if (bundle.is_unsuited || is_cancelled(task) ||
+    if (allowed == 0 || bundle.is_unsuited || is_cancelled(task) ||
         (graph_.has_had_failure() && (Marks::cause_to_skip(task) || Marks::updates_kept_mark(task)))) {
         node.device = Node::on_host;
     } else if (node.device == Node::no_device || (allowed & device_place(node.device)) == 0) {

@@ -51,7 +51,7 @@ public:
 
     /// Limits how long the task may run, from its start. Past that its error is `Timeout`.
     ///
-    /// A kernel then runs alone, and if it is late its device is retired for good. A CPU function is only asked to
+    /// A kernel then runs alone, and if it is late its device is retired until it ends. A CPU function is only asked to
     /// stop, through `SchedTask::stop_token`. A duration that is not above zero is a `UsageError`.
     Self& set_timeout(std::chrono::duration<double> limit) & { return set(limit); }
 
