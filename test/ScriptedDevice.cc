@@ -331,7 +331,9 @@ private:
             : Ticket(api_named(device.info_.backend)), device(device), queue(queue), count(count),
               kernel(device.latest_kernel_) {}
 
-        bool has_ended() override { return !is_hung() && (was_awaited || device.script_.is_prompt); }
+        bool has_ended() override {
+            return is_hung() ? device.script_.is_hang_over.load() : was_awaited || device.script_.is_prompt;
+        }
         /// Only a launch with a timeout is asked, and it is then polled and not waited for.
         bool has_begun() override {
             if (!is_hung()) wait();

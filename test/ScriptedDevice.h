@@ -64,7 +64,8 @@ struct Script {
     /// The largest work-groups that each form really runs. The signatures report 256.
     std::size_t largest_original_group = 1024;
     std::size_t largest_rewritten_group = 1024;
-    std::string hung_kernel;        ///< It never ends, so launch it only with a timeout.
+    std::string hung_kernel; ///< It does not end until `is_hang_over`, so launch it only with a timeout.
+    std::atomic<bool> is_hang_over = false;
     std::string unmergeable_kernel; ///< No merged module that has it builds.
     bool drops_waits = false;       ///< Each merged launch leaves one out, which a test must then notice.
     unsigned seed = 1;
