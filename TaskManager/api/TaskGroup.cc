@@ -29,6 +29,7 @@ detail::Group& open_group(detail::Runtime& runtime, std::size_t max_in_flight) {
     group.owner = frame == nullptr ? nullptr : &frame->task;
     group.owner_depth = frame == nullptr ? 0 : frame->task.depth();
     group.max_in_flight = max_in_flight;
+    group.priority = 0;
     group.is_cancelled.store(false, std::memory_order_relaxed);
     group.is_closed.store(false, std::memory_order_relaxed);
     return group;
@@ -65,15 +66,17 @@ detail::Group& TaskGroup::group() const {
 }
 
 void TaskGroup::end_with(detail::Function post, const char* file, int line) {
-    // Beforehand, since the group may be another's by the time that the continuation has been spawned.
-    group().is_closed = true;
+    // Beforehand, since the callback may have destroyed this object by the time that it has been spawned.
+    detail::Group& own = group();
+    own.is_closed = true;
+    group_ = nullptr;
     try {
-        detail::spawn_continuation(*runtime_, {}, group_, {[] {}, file, line}, std::move(post));
+        detail::spawn_continuation(*runtime_, {}, &own, {[] {}, file, line}, std::move(post));
     } catch (...) {
-        group_->is_closed = false;
+        own.is_closed = false;
+        group_ = &own;
         throw;
     }
-    group_ = nullptr;
 }
 
 HTask TaskGroup::create(detail::Job& job, std::span<const detail::Argument> arguments) {

@@ -105,6 +105,14 @@ std::exception_ptr report(Runtime& runtime, Group& group, std::uint64_t last_epo
     }
 }
 
+[[gnu::always_inline]] inline void await_end_of(Runtime& runtime, Group& group, const Frame* frame) {
+    runtime.refuse_if_inherited();
+    if (group.owner == nullptr) runtime.look();
+    if (group.is_drained()) return;
+    if (!is_free_to_wait(frame) || (frame != nullptr && group.owner != &frame->task)) refuse_group_wait(frame);
+    wait_until(runtime, "TaskGroup::wait", frame, group.owner != nullptr, [&] { return group.is_drained(); });
+}
+
 } // namespace
 
 bool show_if_ended(Task& task) {
@@ -127,14 +135,13 @@ std::exception_ptr wait_for_task(Task& task) {
     return task.error || task.failure || task.has_trail ? show_outcome(*task.runtime, task) : nullptr;
 }
 
+void await_group(Runtime& runtime, Group& group) {
+    await_end_of(runtime, group, Frame::current(runtime));
+}
+
 std::exception_ptr wait_for_group(Runtime& runtime, Group& group, bool counts_cancellations) {
-    runtime.refuse_if_inherited();
     const Frame* const frame = Frame::current(runtime);
-    if (group.owner == nullptr) runtime.look();
-    if (!group.is_drained()) {
-        if (!is_free_to_wait(frame) || (frame != nullptr && group.owner != &frame->task)) refuse_group_wait(frame);
-        wait_until(runtime, "TaskGroup::wait", frame, group.owner != nullptr, [&] { return group.is_drained(); });
-    }
+    await_end_of(runtime, group, frame);
     if (group.is_cancelled) group.is_cancelled = false;
     if (!group.has_failures) return nullptr;
     // The function will not hear that its children were cancelled with it.

@@ -20,6 +20,8 @@ std::exception_ptr wait_for_all(Runtime& runtime);
 
 /// As `wait_for_task`, but the program learns nothing from it.
 void await_task(Task& task);
+/// The same for `wait_for_group`.
+void await_group(Runtime& runtime, Group& group);
 
 /// Whether the task has ended, for a caller that passes the answer on to the program.
 bool show_if_ended(Task& task);

@@ -19,6 +19,7 @@ struct Group {
     const Task* owner = nullptr; ///< The task whose function made the group.
     std::uint32_t owner_depth = 0;
     std::size_t max_in_flight = SIZE_MAX;
+    int priority = 0; ///< The highest of its tasks', if that is above 0. Core raises it.
     std::atomic<bool> is_cancelled{false};
     std::atomic<bool> is_closed{false}; ///< By `then`. Only the posts of its tasks may still add to it.
 

@@ -2,6 +2,8 @@
 
 #include "graph/Edges.h"
 
+#include <algorithm>
+
 namespace ceria::detail {
 
 void Completions::admit(Task& task) {
@@ -17,9 +19,15 @@ void Completions::admit(Task& task) {
 }
 
 void Completions::follow_group(Task& task) {
+    int& priority = task.extras->priority;
+    if (task.group != nullptr && priority > task.group->priority) task.group->priority = priority;
     const auto* const continuation = task.as<role::Continuation>();
-    Group* const group = continuation == nullptr ? nullptr : continuation->group;
-    if (group == nullptr || group->ended == group->admitted) return;
+    if (continuation == nullptr) return;
+    for (const Task* awaited : task.waits()) priority = std::max(priority, awaited->priority());
+    Group* const group = continuation->group;
+    if (group == nullptr) return;
+    priority = group->priority;
+    if (group->ended == group->admitted) return;
     group->continuation = &task;
     ++task.node.unfinished;
     ++task.node.unlisted;

@@ -22,8 +22,8 @@ public:
     Completions(Graph& graph, Awareness& awareness) : graph_(graph), awareness_(awareness) {}
 
     void admit(Task& task);
-    /// Call it once a task is linked. If it is the continuation of a group that has unfinished tasks, those then count
-    /// as one more predecessor.
+    /// Call it once a task that has extras is linked. A continuation becomes as urgent as the tasks that it follows. If
+    /// those are a group's and some are unfinished, they count as one more predecessor.
     static void follow_group(Task& task);
     /// The continuation for which a group's last task has now ended, or null.
     static Task* take_continuation(Group& group);

@@ -61,7 +61,10 @@ void Core::admit(Task& task) {
     lane_.make_way_for(task);
     queue_declined();
     const bool is_linked = graph_.link_unless_put_off(task);
-    if (task.has_extras) Completions::follow_group(task);
+    if (task.has_extras) {
+        Completions::follow_group(task);
+        if (task.as<role::Continuation>() != nullptr) late_ends_.add_watcher(task);
+    }
     if (is_linked) queue_if_ready(task);
     if (late_ends_.is_on()) [[unlikely]]
         late_ends_.admit(task);
