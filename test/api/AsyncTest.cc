@@ -111,6 +111,60 @@ TEST_CASE_METHOD(Workshop, "then() is refused inside a task and inside record(),
     CHECK_THROWS_WITH(future_of(group).get(), "planned");
 }
 
+TEST_CASE_METHOD(Workshop, "the callback of then() may destroy the group, even before then() has returned") {
+    start();
+    std::atomic<int> calls = 0;
+    for (int i = 0; i < 2000; ++i) {
+        auto group = std::make_unique<TaskGroup>(*manager);
+        TaskGroup& same = *group;
+        same.then([&calls, own = std::move(group)](const std::exception_ptr& /*error*/) mutable {
+            own = nullptr;
+            ++calls;
+        });
+    }
+    manager->wait_all();
+    CHECK(calls == 2000);
+}
+
+TEST_CASE_METHOD(Workshop, "a then() that is refused keeps what its callback owns until the tasks have ended") {
+    start();
+    std::atomic<bool> has_ended = false;
+    bool had_ended = false;
+    const auto parent = [&] {
+        TaskGroup group(*manager);
+        group
+            .create_task([&] {
+                std::this_thread::sleep_for(20ms);
+                has_ended = true;
+            })
+            .spawn();
+        std::shared_ptr<void> array(nullptr, [&](void* /*array*/) { had_ended = has_ended; });
+        group.then([own = std::move(array)](const std::exception_ptr& /*error*/) {});
+    };
+    CHECK_THROWS_AS(manager->create_task(parent).spawn().wait(), UsageError);
+    CHECK(had_ended);
+}
+
+TEST_CASE_METHOD(Workshop, "the callback of then() is as urgent as the tasks that it follows") {
+    start(Bench::scripted, plain_config(1));
+    const bool follows_group = GENERATE(false, true);
+    Gate is_busy;
+    Gate gate;
+    std::vector<int> order;
+    manager->create_task([&] { is_busy.open(), gate.pass(); }).spawn();
+    is_busy.pass();
+    for (int i = 0; i < 3; ++i) manager->create_task([&] { order.push_back(0); }).spawn();
+    Word word = 0;
+    TaskGroup group(*manager);
+    const HTask urgent = group.create_task(Increment, inout(word)).NDrange({1}).set_cpu(gpu(0)).set_priority(1).spawn();
+    urgent.wait();
+    const auto callback = [&](const std::exception_ptr& /*error*/) { order.push_back(1); };
+    follows_group ? then(group, callback) : then(urgent, callback);
+    gate.open();
+    manager->wait_all();
+    CHECK(order == std::vector{1, 0, 0, 0});
+}
+
 TEST_CASE_METHOD(Workshop, "futures and coroutines get the results and errors of tasks, replays and groups") {
     start();
     Words x(2);
