@@ -20,11 +20,18 @@ catch2 = dependency('catch2', required: wanted['tests'], include_type: 'system')
 if catch2.found()
   # Apart, since Catch2 2 defines its runner only where it is first included.
   test_main = static_library('main', 'main.cc', dependencies: catch2, override_options: ['optimization=0'])
+  # Apart too, since Asio brings in the terminal's macros.
+  asio_cases = static_library(
+    'asio_cases',
+    'api/AsioTest.cc',
+    dependencies: [ceria_internal_dep.partial_dependency(includes: true, compile_args: true), catch2],
+    override_options: ['optimization=0'],
+  )
   tests = executable(
     'ceria_test',
     test_sources,
     dependencies: [ceria_internal_dep, catch2, clblast_for_tests, sanitizer_support],
-    link_whole: test_main,
+    link_whole: [test_main, asio_cases],
     # Catch2's macros take longer to optimise than the tests take to run.
     override_options: ['optimization=0'],
   )

@@ -28,6 +28,7 @@ ROW = {folder: row for row, folders in enumerate(ORDER) for folder in folders}
 APIS = {
     "OpenCL": (r"CL/.*", r"opencl/.*|include/ceria/opencl\.h"),
     "CUDA": (r"(cu(da|blas|solver)|nv).*\.h|cuda/.*", r"cuda/.*|include/ceria/(cuda|cublas)\.h"),
+    "Asio": (r"boost/asio/.*", r"include/ceria/asio\.h"),
     "MPI": (r"mpi\.h", r"mpi/.*|include/ceria/mpi(\.h|/.*)"),
 }
 STANDARD = r"[a-z_]+|std(def|int)\.h"
