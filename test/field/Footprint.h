@@ -11,4 +11,7 @@ std::int64_t heap_bytes();
 /// mappings cannot be told apart.
 std::int64_t mapped_bytes();
 
+/// The bytes of the process that are in RAM. 0 under a sanitizer, which keeps freed memory back.
+std::int64_t resident_bytes();
+
 } // namespace ceria::test

@@ -16,6 +16,19 @@ foreach driver, tasks : {'scripted': is_fast ? 10000000 : 1000000, 'copied': 400
   test('long run, ' + driver, long_run, args: [driver, tasks.to_string()], timeout: 600)
 endforeach
 
+soak = executable(
+  'soak',
+  'Footprint.cc',
+  'Soak.cc',
+  'SoakRequest.cc',
+  include_directories: '..',
+  dependencies: [ceria_dep, fmt, sanitizer_support],
+)
+foreach way, zero_copy : {'copied': '0', 'in place': '1'}
+  requests = is_fast ? '40000' : '4000'
+  test('soak, ' + way, soak, args: requests, env: {'CERIA_ZERO_COPY': zero_copy}, suite: 'sanitized', timeout: 600)
+endforeach
+
 field_client = executable('field_client', 'Client.cc', dependencies: ceria_dep)
 field_programs = [
   executable('field_late_kernel', 'LateKernel.cc', dependencies: ceria_dep),
