@@ -67,7 +67,8 @@ public:
     Generator(std::uint64_t seed, const Setup& setup)
         : dice_(seed), program_{setup, {}, {}}, has_families_(seed % 10 == 3),
           stays_on_device_(seed % 5 == 1 && setup.driver != Driver::core),
-          is_long_(seed % 50 == 49 && (setup.device_memory == 0 || setup.device_memory == budget_for_long_ranges)) {}
+          is_long_(seed % 50 == 49 && (setup.device_memory == 0 || setup.device_memory == budget_for_long_ranges)),
+          deadlines_(seed / 100 % 3 == 1 ? dice_.pick({1, 4}) : 0) {}
 
     Program program() && {
         program_.max_in_flight = dice_.pick({1, 3, 8, 1000});
@@ -114,7 +115,8 @@ private:
         parents_ = dice_.pick({1, 2, 4});
         has_buffers_ = has_buffers_ && dice_.one_in(3);
         has_priorities_ = false;
-        for (std::size_t* odds : {&posts_, &throws_, &timeouts_, &edges_, &reductions_, &cancels_, &accesses_})
+        for (std::size_t* odds :
+             {&posts_, &throws_, &timeouts_, &edges_, &reductions_, &cancels_, &accesses_, &deadlines_})
             *odds *= 6;
     }
 
@@ -131,7 +133,7 @@ private:
 
     /// A loop names many words, and a mark on any of them skips it.
     void let_loops_run() {
-        for (std::size_t* odds : {&throws_, &cancels_, &counts_}) *odds *= 3;
+        for (std::size_t* odds : {&throws_, &cancels_, &counts_, &deadlines_}) *odds *= 3;
     }
 
     void add_store(Reach& reach, Id maker) {
@@ -174,7 +176,8 @@ private:
         if (!reach.handles.empty() && dice_.one_in(odds(waits_))) return Wait{dice_.late(reach.handles)};
         if (dice_.one_in(odds(group_waits_))) {
             const std::size_t chosen = group(reach, !is_root);
-            return WaitGroup{chosen, chosen != 0 && dice_.one_in(3)};
+            const bool by_then = is_root && chosen != 0 && dice_.one_in(3);
+            return WaitGroup{chosen, by_then || (chosen != 0 && dice_.one_in(3)), by_then};
         }
         if (!reach.handles.empty() && dice_.one_in(cancels_)) return Cancel{dice_.late(reach.handles), dice_.one_in(2)};
         if (groups_ != 0 && dice_.one_in(4 * cancels_)) return CancelGroup{group(reach, true)};
@@ -303,6 +306,7 @@ private:
         task.priority = 0;
         task.awaited.reset();
         task.has_timeout = false;
+        task.deadline = Deadline::none;
     }
 
     [[nodiscard]] bool may_be_refused(const Task& task) const {
@@ -330,6 +334,7 @@ private:
         // What a post spawns has no id, so it must not be cancelled with its group.
         if (is_root && cancels_ == 0 && dice_.one_in(2 * posts_)) task.post = Post::spawns;
         task.has_timeout = dice_.one_in(timeouts_);
+        if (dice_.one_in(deadlines_)) task.deadline = dice_.one_in(12) ? Deadline::past : Deadline::far_off;
         task.is_cancelled = dice_.one_in(8 * cancels_);
         if (dice_.one_in(2 * throws_)) task.post = Post::throws;
 
@@ -506,9 +511,10 @@ private:
     Program program_;
     Id last_id_ = 0;
 
-    bool has_families_;    ///< Its tasks have deep and wide families of children.
-    bool stays_on_device_; ///< Its Buffers start on one device, and most of its tasks run there.
-    bool is_long_;         ///< Its ranges are long enough to be copied in pieces, and from pinned memory.
+    bool has_families_;     ///< Its tasks have deep and wide families of children.
+    bool stays_on_device_;  ///< Its Buffers start on one device, and most of its tasks run there.
+    bool is_long_;          ///< Its ranges are long enough to be copied in pieces, and from pinned memory.
+    std::size_t deadlines_; ///< The odds against a task having one.
     bool is_wide_ = !is_long_ && dice_.one_in(4);
     Cutter cutter_{dice_, is_long_};
     bool has_buffers_ = !dice_.one_in(3);

@@ -77,7 +77,10 @@ private:
         const Truth unsuited = std::max(is_unsuited(world_.program.setup, task), has_bad_count(world_, task));
         if (unsuited != Truth::no) unrun.push_back({argument, id_});
         if (may_be_cancelled()) unrun.push_back({cancelled, id_});
-        if (has_certain(obstacles) || unsuited == Truth::yes || record().cancelling == Cancelling::before_spawn)
+        const bool is_late = task.deadline == Deadline::past;
+        if (is_late) unrun.push_back({late, id_});
+        if (has_certain(obstacles) || unsuited == Truth::yes || is_late ||
+            record().cancelling == Cancelling::before_spawn)
             expect("its error", record().error, unrun);
         const auto is_limited = [this](Id id) {
             return world_.endings[id].task != nullptr && world_.endings[id].task->group == limited_group;
@@ -89,8 +92,8 @@ private:
         const bool runs = has_children || std::ranges::find(unrun, record().error) == unrun.end();
         const std::set<Id> before = trail_before(task);
         ending = {&task, runs ? execute(task) : record().error, runs, errors_.spawned().size(), row_};
-        const bool leaves_outputs =
-            ending.error.is_skipped || ending.error.kind == cancelled || (task.count && ending.error.kind == argument);
+        const bool leaves_outputs = ending.error.is_skipped || ending.error.kind == cancelled ||
+                                    ending.error.kind == late || (task.count && ending.error.kind == argument);
         if (ending.error && (runs || !leaves_outputs)) spoil(task);
         run_post(task, ending);
         expect("its error", record().error, {ending.error});
@@ -376,7 +379,7 @@ private:
         require_ended([&](Id id) { return wait.group == 0 || world_.endings[id].task->group == wait.group; });
         require(record().unfinished_from_posts == 0, "a task that a post spawned had not ended");
         Faults permitted = errors_.first_causes(failures);
-        for (Fault& first : permitted) first = wait.ends && first.kind == cancelled ? Fault{} : first;
+        for (Fault& first : permitted) first = wait.ends && !wait.by_then && first.kind == cancelled ? Fault{} : first;
         expect("the wait", record().thrown, permitted);
         std::erase_if(failures, [this](Id id) { return !world_.endings[id].error; });
         // As `id_of_failed` has them. The only replay that can fail as a whole is a loop.

@@ -10,7 +10,8 @@ namespace {
 
 bool must_fail(World& world, const Task& task, Id id) {
     return (task.throws && task.items != 0) || world.trace[id].cancelling == Cancelling::before_spawn ||
-           is_unsuited(world.program.setup, task) == Truth::yes || has_bad_count(world, task) == Truth::yes;
+           task.deadline == Deadline::past || is_unsuited(world.program.setup, task) == Truth::yes ||
+           has_bad_count(world, task) == Truth::yes;
 }
 
 } // namespace

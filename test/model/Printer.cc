@@ -57,7 +57,8 @@ std::string text(const Task& task) {
     if (task.tag) line += fmt::format(", tag {}", *task.tag);
     constexpr std::array posts{"", "post looks", "post edits", "post spawns", "post throws", "post takes the error"};
     return line + when(task.post != Post::none, name_of(task.post, posts)) + when(task.throws, "throws") +
-           when(task.has_timeout, "timeout") + when(task.is_cancelled, "cancelled first") +
+           when(task.has_timeout, "timeout") + when(task.deadline == Deadline::far_off, "deadline far off") +
+           when(task.deadline == Deadline::past, "deadline past") + when(task.is_cancelled, "cancelled first") +
            when(task.is_gate, "stands still until the spawner blocks") + when(task.is_forgotten, "handle dropped") +
            when(task.lends_addresses, "children use its addresses");
 }
@@ -74,7 +75,8 @@ std::string text(const WriteThrough& step) {
 }
 
 std::string text(const WaitGroup& wait) {
-    return wait.group == 0 ? "wait_all" : fmt::format("{} group {}", wait.ends ? "end" : "wait for", wait.group);
+    if (wait.group == 0) return "wait_all";
+    return fmt::format("{} group {}", wait.ends ? "end" : "wait for", wait.group) + when(wait.by_then, "by then()");
 }
 
 std::string text(const Prefetch& step) {

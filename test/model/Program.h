@@ -89,6 +89,7 @@ struct Use {
 enum class Code : std::uint8_t { sync, function, blocks, kernel, kernel_or_function, kernel_or_blocks, native, copy };
 /// Every post looks at the outputs first. It edits only lent ones.
 enum class Post : std::uint8_t { none, looks, edits, spawns, throws, takes_error };
+enum class Deadline : std::uint8_t { none, far_off, past };
 
 struct Step;
 using Body = std::vector<Step>;
@@ -115,6 +116,7 @@ struct Task {
     std::optional<int> awaited_tag;
     std::optional<int> tag;
     Post post = Post::none;
+    Deadline deadline = Deadline::none;
     bool throws = false;
     bool has_timeout = false;     ///< One that never expires.
     bool is_cancelled = false;    ///< Before it is spawned.
@@ -160,7 +162,8 @@ struct Wait {
 /// `wait_all` for group 0.
 struct WaitGroup {
     std::size_t group = 0;
-    bool ends = false; ///< By its destructor.
+    bool ends = false;    ///< By its destructor,
+    bool by_then = false; ///< or else by `then`, whose callback the spawner waits for.
 };
 struct Cancel {
     Id task = 0;

@@ -5,6 +5,8 @@
 #include "Outcomes.h"
 #include "Storage.h"
 
+#include <ceria/async.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -113,6 +115,9 @@ private:
             handle.set_post([post = post_of(task)] { post(nullptr); });
         }
         if (task.has_timeout) handle.set_timeout(std::chrono::hours(1));
+        if (task.deadline != Deadline::none)
+            handle.set_deadline(std::chrono::steady_clock::now() +
+                                std::chrono::hours(task.deadline == Deadline::past ? 0 : 1));
         return handle;
     }
 
@@ -321,7 +326,13 @@ private:
         TaskGroup*& group = state.group;
         if (wait.group != 0 && !group) return false;
         if (wait.ends) drop_recordings_with([&](const Task& task) { return task.group == wait.group; });
+        std::future<void> end;
+        if (wait.by_then) {
+            end = future_of(*group);
+            delete std::exchange(group, nullptr);
+        }
         const auto call = [&] {
+            if (end.valid()) return end.get();
             if (!group) return run_.machine.wait_all();
             wait.ends ? delete std::exchange(group, nullptr) : group->wait();
         };

@@ -34,7 +34,7 @@ constexpr std::array<bool (*)(Setup&), 7> simpler_setups{
 };
 
 // A parent keeps its arguments, since its children name parts of them.
-constexpr std::array<bool (*)(Task&), 22> simpler_tasks{
+constexpr std::array<bool (*)(Task&), 23> simpler_tasks{
     [](Task& task) { return reset(task.salt); },
     [](Task& task) { return reset(task.count); },
     [](Task& task) { return reset(task.scratch); },
@@ -46,6 +46,7 @@ constexpr std::array<bool (*)(Task&), 22> simpler_tasks{
     [](Task& task) { return reset(task.post); },
     [](Task& task) { return reset(task.throws); },
     [](Task& task) { return reset(task.has_timeout); },
+    [](Task& task) { return reset(task.deadline); },
     [](Task& task) { return reset(task.is_cancelled); },
     [](Task& task) { return reset(task.is_gate); },
     [](Task& task) { return reset(task.is_forgotten); },

@@ -35,6 +35,8 @@ Fault fault_of(const std::exception_ptr& error) {
         return {planned, id_in(thrown.what()), false, {}, error};
     } catch (const Cancelled& thrown) {
         return {cancelled, id_in(thrown.what()), false, {}, error};
+    } catch (const Timeout& thrown) {
+        return {late, id_in(thrown.what()), false, thrown.what(), error};
     } catch (const OutOfMemory& thrown) {
         return {out_of_memory, id_in(thrown.what()), false, thrown.what(), error};
     } catch (const UsageError& thrown) {
@@ -47,8 +49,8 @@ Fault fault_of(const std::exception_ptr& error) {
 }
 
 std::string to_string(const Fault& fault) {
-    constexpr std::array names{"no error",   "the throw",     "Cancelled",          "OutOfMemory",
-                               "UsageError", "ArgumentError", "an unforeseen error"};
+    constexpr std::array names{"no error",    "the throw",  "Cancelled",     "Timeout",
+                               "OutOfMemory", "UsageError", "ArgumentError", "an unforeseen error"};
     std::string text = fault.is_skipped ? "Skipped for " : "";
     text += names.at(static_cast<std::size_t>(fault.kind));
     if (fault.origin != 0) text += fmt::format(" of #{}", fault.origin);

@@ -26,7 +26,7 @@ struct Planned : std::runtime_error {
 
 /// An error, cut down to what the promises say about it.
 struct Fault {
-    enum class Kind : std::uint8_t { none, planned, cancelled, out_of_memory, usage, argument, other };
+    enum class Kind : std::uint8_t { none, planned, cancelled, late, out_of_memory, usage, argument, other };
 
     Kind kind = Kind::none;
     Id origin = 0;           ///< The task that first had it. A `UsageError` has none.

@@ -45,6 +45,7 @@ void count(const Trace& trace, Tally& tally) {
         const Fault::Kind thrown = record.thrown.kind;
         if (thrown == Fault::Kind::usage || thrown == Fault::Kind::argument) ++tally.counts[Tally::refused];
         if (record.error.kind == Fault::Kind::cancelled && !record.error.is_skipped) ++tally.counts[Tally::cancelled];
+        if (record.error.kind == Fault::Kind::late && !record.error.is_skipped) ++tally.counts[Tally::late];
         tally.counts[Tally::posts] += record.posts;
     }
 }
