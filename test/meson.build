@@ -24,6 +24,7 @@ if catch2.found()
   asio_cases = static_library(
     'asio_cases',
     'api/AsioTest.cc',
+    cpp_args: cpp.get_supported_arguments('-Wno-tsan'), # Asio has fences, besides the locks that order its handlers.
     dependencies: [ceria_internal_dep.partial_dependency(includes: true, compile_args: true), catch2],
     override_options: ['optimization=0'],
   )
