@@ -58,7 +58,7 @@ struct KernelOfScript final : Kernel {
             KernelParameter& parameter = signature.parameters.emplace_back();
             parameter.space = letter == 'p' ? AddressSpace::global : AddressSpace::value;
             parameter.declaration = letter == 'p' ? "global uint* p" : "uint v";
-            parameter.type = type_of<std::uint32_t>;
+            parameter.type = letter == 'w' ? type_of<std::uint64_t> : type_of<std::uint32_t>;
             parameter.row_offset = std::exchange(signature.row_size, signature.row_size + 8);
         }
     }
@@ -91,11 +91,7 @@ ScriptedKernel fold_kernel(const char* name, Op op) {
 }
 
 void run_pack(const ScriptedCall& call) {
-    const auto wide = [&](std::size_t index) {
-        std::uint64_t number = 0;
-        std::memcpy(&number, call.arguments[index], sizeof number);
-        return number;
-    };
+    const auto wide = [&](std::size_t index) { return call.wide(index); };
     const std::size_t word = call.value(5);
     if (wide(2) > call.items) throw std::logic_error("a pack has too few work items");
     for (std::size_t line = 0; line < wide(2) / wide(3); ++line) {
@@ -120,15 +116,22 @@ void copy_loan(std::byte* place, std::byte* loan, const Operand& range, bool is_
 
 /// For elements of one word.
 void run_box_copy(const ScriptedCall& call) {
-    const std::size_t cols = call.value(3);
-    const std::size_t rows = call.value(4);
-    for (std::size_t i = 0; i < call.value(2); ++i) {
-        const auto at = [&](std::size_t range, std::size_t ld) -> std::uint32_t& {
-            return call.words(
-                range)[i / cols / rows * call.value(ld + 1) + i / cols % rows * call.value(ld) + i % cols];
+    const auto field = [&](std::size_t argument, unsigned index) { return call.wide(argument) >> 16 * index & 0xFFFF; };
+    const std::size_t cols = field(2, 0);
+    const std::size_t rows = field(2, 1);
+    for (std::size_t i = 0; i < call.wide(2) >> 32U; ++i) {
+        const auto at = [&](unsigned range) -> std::uint32_t& {
+            const std::size_t line = i / cols / rows * field(3, 2 * range + 1) + i / cols % rows;
+            return call.words(range)[line * field(3, 2 * range) + i % cols];
         };
-        at(1, 7) = at(0, 5);
+        at(1) = at(0);
     }
+}
+
+void run_fill(const ScriptedCall& call) {
+    const std::size_t word = call.value(3);
+    if (address_of(call.arguments[0]) % word != 0) throw std::logic_error("a fill is misaligned");
+    for (std::size_t i = 0; i < call.value(2); ++i) std::memcpy(call.arguments[0] + i * word, call.arguments[1], word);
 }
 
 std::vector<ScriptedKernel> own_kernels() {
@@ -136,7 +139,8 @@ std::vector<ScriptedKernel> own_kernels() {
             fold_kernel("fold_min_uint", std::ranges::min),
             fold_kernel("fold_max_uint", std::ranges::max),
             {"pack", "ppvvvvvvvv", run_pack},
-            {"copy_box", "ppvvvvvvv", run_box_copy}};
+            {"fill_words", "pvvv", run_fill},
+            {"copy_box", "ppww", run_box_copy}};
 }
 
 /// It can also be either side of a shared card.

@@ -30,11 +30,16 @@ struct ScriptedCall {
         std::memcpy(&number, arguments[index], sizeof number);
         return number;
     }
+    [[nodiscard]] std::uint64_t wide(std::size_t index) const {
+        std::uint64_t number = 0;
+        std::memcpy(&number, arguments[index], sizeof number);
+        return number;
+    }
 };
 
 struct ScriptedKernel {
     std::string name;
-    std::string parameters; ///< A letter each: `p` for a `global uint*`, `v` for a `uint`.
+    std::string parameters; ///< A letter each: `p` for a `global uint*`, `v` for a `uint`, `w` for a `ulong`.
     std::function<void(const ScriptedCall&)> run;
 };
 

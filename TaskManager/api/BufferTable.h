@@ -35,8 +35,8 @@ public:
     /// A task takes a count for each run of arguments that name it. The last to drop one, after `outlive_handles`, ends
     /// it.
     void add_task() { tasks_.add(); }
-    void drop_task() {
-        if (tasks_.drop()) let_go();
+    void drop_tasks(std::uint64_t count) {
+        if (tasks_.drop(count)) let_go();
     }
     /// For the last handle, before it goes.
     [[nodiscard]] bool has_tasks() const { return !tasks_.is_zero(); }

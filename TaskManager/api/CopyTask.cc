@@ -38,7 +38,8 @@ void copy_words(Box<const Word> from, Box<Word> to, std::uint64_t elements, std:
 
 template <class Word>
 Argument in_words(Argument range) {
-    const std::size_t words = range.type->size / sizeof(Word);
+    // A target of smaller elements than the source's is refused later.
+    const std::size_t words = std::max<std::size_t>(range.type->size / sizeof(Word), 1);
     range.type = &type_of<Word>;
     range.count = range.count > SIZE_MAX / words ? SIZE_MAX : range.count * words;
     const Grid& grid = range.grid;
@@ -47,52 +48,63 @@ Argument in_words(Argument range) {
     return range;
 }
 
-/// Whether they are boxes of Buffers that one kernel can go between where they lie, so that neither is packed.
+/// The sizes of a box's array, as `copy_box` takes them. 0 if it is no box of a Buffer, or they do not fit.
+std::uint64_t array_of(const Argument& box) {
+    const Grid& grid = box.grid;
+    if (box.buffer == nullptr || grid.plane_ld == 0 || grid.ld > UINT16_MAX || grid.plane_ld % grid.ld != 0) return 0;
+    return grid.plane_ld / grid.ld <= UINT16_MAX ? grid.plane_ld / grid.ld << 16U | grid.ld : 0;
+}
+
+/// Whether they are boxes that one kernel can go between where they lie, so that neither is packed.
 bool are_like_boxes(const Argument& from, const Argument& to) {
-    const auto is_box_of_buffer = [](const Argument& end) { return end.buffer != nullptr && end.grid.plane_ld != 0; };
-    const auto region_of = [](const Argument& end) {
-        return Region::of_grid(address_of(end.data), end.grid, end.type->size);
-    };
+    if (from.count != to.count || from.count == 0 || from.count > UINT32_MAX || from.grid.cols != to.grid.cols ||
+        from.grid.rows != to.grid.rows)
+        return false;
+    const Region source = Region::of_grid(address_of(from.data), from.grid, from.type->size);
+    const Region target = Region::of_grid(address_of(to.data), to.grid, to.type->size);
     // One with planes takes device memory for its gaps anyway. Any other could do without.
-    const auto may_be_pitched = [&](const Argument& end) {
-        return is_box_of_buffer(end) &&
-               (region_of(end).has_planes() || region_of(end).hull().width <= largest_needless_hull);
+    const auto may_be_pitched = [](const Region& box) {
+        return box.has_planes() || box.hull().width <= largest_needless_hull;
     };
-    return may_be_pitched(from) && may_be_pitched(to) && from.count == to.count && from.count != 0 &&
-           from.count <= UINT32_MAX / from.type->size && from.grid.cols == to.grid.cols &&
-           from.grid.rows == to.grid.rows && !region_of(from).meets(region_of(to));
+    return may_be_pitched(source) && may_be_pitched(target) && (from.buffer != to.buffer || !source.meets(target));
 }
 
 template <class Word>
-void copy_box(Box<const Word> from, Box<Word> to, std::uint32_t count, std::uint32_t /*cols*/, std::uint32_t /*rows*/,
-              std::uint64_t /*from_ld*/, std::uint64_t /*from_plane_ld*/, std::uint64_t /*to_ld*/,
-              std::uint64_t /*to_plane_ld*/) {
-    copy_words(from, to, count, 1);
+void copy_box(Box<const Word> from, Box<Word> to, std::uint64_t shape, std::uint64_t /*arrays*/) {
+    copy_words(from, to, shape >> 32U, 1);
 }
 
+/// Null unless they are such boxes.
 template <class Word>
-Task& create_between_boxes(Runtime& runtime, Argument from, Argument to, const char* word, Job job) {
+Task* create_between_boxes(Runtime& runtime, const Argument& source, const Argument& target, const char* word,
+                           Job& job) {
+    std::uint64_t shape = 0;
+    std::uint64_t arrays = 0;
+    std::array arguments{in_words<Word>(source), in_words<Word>(target), to_argument(shape), to_argument(arrays)};
+    Argument& from = arguments[CopyArgument::from];
+    Argument& to = arguments[CopyArgument::to];
+    const std::uint64_t from_array = array_of(from);
+    const std::uint64_t to_array = array_of(to);
+    if (from_array == 0 || to_array == 0 || !are_like_boxes(from, to)) return nullptr;
+    shape = from.count << 32U | from.grid.rows << 16U | from.grid.cols;
+    arrays = to_array << 32U | from_array;
     job.command = Registry::first_own_command + std::int64_t{16 * sizeof(Word)};
     runtime.registry().add_copier(
         job.command.value, "copy_box", [] { return cpu_function(copy_box<Word>); },
         [&](Api api) { return box_copy_source(word, api); });
     from.grid.keeps_pitch = to.grid.keeps_pitch = true;
-    const std::array sizes{static_cast<std::uint32_t>(from.count), static_cast<std::uint32_t>(from.grid.cols),
-                           static_cast<std::uint32_t>(from.grid.rows)};
-    Task& task =
-        runtime.create(job, std::array{from, to, to_argument(sizes[0]), to_argument(sizes[1]), to_argument(sizes[2]),
-                                       to_argument(from.grid.ld), to_argument(from.grid.plane_ld),
-                                       to_argument(to.grid.ld), to_argument(to.grid.plane_ld)});
+    Task& task = runtime.create(job, arguments);
     task.global = {round_up(from.count, copy_group)};
     task.has_range = true;
-    return task;
+    return &task;
 }
 
 template <class Word>
 Task& create_in_words(Runtime& runtime, const Argument& from, const Argument& to, const Argument& elements,
                       const char* word, Job job) {
-    if (elements.mode == Mode::value && are_like_boxes(from, to))
-        return create_between_boxes<Word>(runtime, in_words<Word>(from), in_words<Word>(to), word, std::move(job));
+    if (elements.mode == Mode::value && from.grid.plane_ld != 0) {
+        if (Task* const task = create_between_boxes<Word>(runtime, from, to, word, job)) return *task;
+    }
     job.command = Registry::first_own_command + std::int64_t{sizeof(Word)};
     runtime.registry().add_copier(
         job.command.value, "copy", [] { return cpu_function(copy_words<Word>); },
@@ -128,13 +140,13 @@ Task& create_copy(Runtime& runtime, const Argument& from, const Argument& to, co
                      : alignment == 4 ? create(std::uint32_t(), "uint")
                      : alignment == 2 ? create(std::uint16_t(), "ushort")
                                       : create(std::uint8_t(), "uchar"));
-    task->more().name = "copy";
+    task->is_copy = true;
     if (count != nullptr) {
         if (!is_one_integer(*count)) throw error_in<ArgumentError>(*task, "its count must be in(x) of one integer");
-        task->extras->role = role::CountedCopy{from.type->size};
+        task->more().role = role::CountedCopy{from.type->size};
     }
     // C++ checks this when it compiles, but Python cannot.
-    if (from.type->name != to.type->name || from.type->size != to.type->size) {
+    if (from.type != to.type && (from.type->name != to.type->name || from.type->size != to.type->size)) {
         throw error_in<ArgumentError>(
             *task, fmt::format("its source has elements of {}, but its target has {}", from.type->name, to.type->name));
     }

@@ -155,7 +155,7 @@ HTask& HTask::flip() & {
 
 HTask& HTask::no_flip() & {
     Task& own = unspawned("no_flip");
-    if (own.has_extras) own.extras->indexed.flip = false;
+    if (own.has_settings) own.extras->indexed.flip = false;
     return *this;
 }
 
@@ -165,7 +165,7 @@ void HTask::apply(const detail::WorkItems& items) {
     check_range(own, global, local);
     if (offset.dimensions != 0) {
         own.more().offset = checked_offset(own, global, offset);
-    } else if (own.has_extras) {
+    } else if (own.has_settings) {
         own.extras->offset = {};
     }
     own.global = global;

@@ -30,19 +30,25 @@ namespace {
                   : fmt::format("argument {} is a null pointer with a count of {}", number, argument.count));
 }
 
-[[gnu::noinline]] void add_particulars(Task& task, Access& access, const Argument& argument, std::size_t most) {
-    Extras& extras = task.more();
+[[gnu::noinline, gnu::flatten]] void add_particulars(Task& task, Access& access, const Argument& argument,
+                                                     std::size_t most) {
+    ArgumentExtras& extras = task.more_for_arguments();
     extras.particulars.reserve(most);
     Particulars& particulars = extras.particulars.emplace_back();
     access.particulars = &particulars;
-    const Grid& grid = particulars.grid = argument.grid;
+    const Grid& grid = argument.grid;
+    particulars.grid = grid;
     particulars.region = grid.ld == 0 ? Region{access.begin(), access.bytes}
                                       : Region::of_grid(access.begin(), grid, argument.type->size);
-    access.kind = particulars.region.has_gaps() ? Access::Kind::gapped : Access::Kind::particular;
+    access.kind = !particulars.region.has_gaps() ? Access::Kind::particular
+                  : grid.keeps_pitch             ? Access::Kind::pitched
+                                                 : Access::Kind::gapped;
     particulars.buffer = argument.buffer;
     if (argument.reducer == nullptr) return;
     particulars.reducer = *argument.reducer;
     extras.folding.is_used = true;
+    // A list points at the identity, so a task that owns that must last as one with settings does.
+    if (particulars.reducer.use_count() != 0) task.more();
 }
 
 /// Of the last argument.
@@ -88,7 +94,7 @@ public:
 private:
     Task& task_;
     std::size_t most_;
-    BufferState* counted_ = nullptr; ///< The last Buffer named. `drop_buffers` goes the same way.
+    BufferState* counted_ = nullptr; ///< The last Buffer named. `give_up_buffers` goes the same way.
 };
 
 bool is_big_value(const Argument& argument) {
@@ -96,7 +102,7 @@ bool is_big_value(const Argument& argument) {
 }
 
 void store_big_values(Task& task, std::span<const Argument> arguments) {
-    AlignedBytes& values = task.more().values;
+    AlignedBytes& values = task.more_for_arguments().values;
     std::size_t room = 0;
     for (const Argument& argument : arguments)
         room += is_big_value(argument) ? argument.type->size + widest_alignment : 0;
@@ -299,17 +305,12 @@ void keep_buffer(Task& task, const Argument& argument) {
     if (argument.buffer == nullptr) return;
     if (argument.buffer->runtime.get() != task.runtime) refuse_manager(task);
     argument.buffer->add_task();
-    std::shared_ptr<BufferState> count(argument.buffer, [](BufferState* buffer) { buffer->drop_task(); });
+    std::shared_ptr<BufferState> count(argument.buffer, [](BufferState* buffer) { buffer->drop_tasks(1); });
     task.more().indexed.buffers.push_back(std::move(count));
 }
 
 void drop_buffers(Task& task) {
-    if (!std::exchange(task.holds_buffers, false)) return;
-    const BufferState* counted = nullptr;
-    for (const Access& access : task.accesses) {
-        BufferState* const buffer = access.buffer();
-        if (buffer != nullptr && std::exchange(counted, buffer) != buffer) buffer->drop_task();
-    }
+    give_up_buffers(task, [](BufferState& buffer) { buffer.drop_tasks(1); });
 }
 
 void set_arguments(Task& task, std::span<const Argument> arguments) {
@@ -325,7 +326,7 @@ void set_arguments(Task& task, std::span<const Argument> arguments) {
         if (argument.mode == Mode::local) {
             task.has_locals = true;
         } else if (argument.mode == Mode::scratch) {
-            task.more().scratch.is_used = true;
+            task.more_for_arguments().scratch.is_used = true;
         } else if (is_big_value(argument)) {
             has_big_values = true;
         } else {

@@ -49,7 +49,8 @@ CountedTask copy_of(const Task& model) {
     task->where = model.where;
     task->group = model.group;
     task->group_generation = model.group_generation;
-    if (model.has_extras) task->more().take_settings(*model.extras);
+    task->is_copy = model.is_copy;
+    if (model.has_settings) task->more().take_settings(*model.extras);
     return task;
 }
 

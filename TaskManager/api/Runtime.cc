@@ -203,7 +203,7 @@ void Runtime::nearly_done() {
 
 void Runtime::reply(TaskList& list, bool is_idle) {
     driver_jobs_.list_answered();
-    const bool is_long = list.members.size() > longest_list_ended_by_device;
+    const bool is_long = list.tasks() > longest_list_ended_by_device;
     if (is_long && is_idle) nearly_done();
     inbox_.post([device = list.device](Core& core) { core.replied(device); });
     full_fence();
@@ -426,7 +426,7 @@ void Runtime::publish_end(Task& task) {
     bulk_ended_ += task.bulk();
     if (task.parent != nullptr) task.parent->family.in_core.fetch_sub(1, std::memory_order_relaxed);
     TaskPool::release_waits(task, freed_);
-    if (task.has_extras) task.extras->indexed.buffers.clear();
+    if (task.has_settings) task.extras->indexed.buffers.clear();
     if (task.holds_buffers) drop_buffers(task);
     if (task.has(Task::traced) && task.error) tracer_->failed(task);
     if (task.has(Task::saw_stop)) stopper_.forget(task);

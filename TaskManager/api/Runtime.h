@@ -166,6 +166,7 @@ private:
     void dispose(std::shared_ptr<void> storage) override;
     void send(TaskList& list) override { driver_jobs_.send(list); }
     void publish_end(Task& task) override;
+    void drop_counts(BufferState& buffer, std::uint64_t count) override { buffer.drop_tasks(count); }
     void wake_waiters() override { must_wake_waiters_ = true; }
 
     bool gains_by_pausing() override { return gains_by_pausing_.load(std::memory_order_relaxed); }

@@ -80,9 +80,9 @@ void Spawner::spawn(Task& task) {
     if (frame != nullptr && frame->in_post) join_posts_group(task, *frame);
     const Group* const group = task.group;
     const bool is_limited = group != nullptr && group->is_limited() && group->generation == task.group_generation;
-    const std::uint64_t number = is_limited        ? submit_within_limit(task, frame)
-                                 : task.has_extras ? submit_with_tags(task, frame)
-                                                   : submit(task, frame);
+    const std::uint64_t number = is_limited          ? submit_within_limit(task, frame)
+                                 : task.has_settings ? submit_with_tags(task, frame)
+                                                     : submit(task, frame);
     if (frame == nullptr) {
         if (number % Throttle::interval < task.bulk())
             throttle_.wait_if_ahead(number, [this] { return ended_.load(std::memory_order_relaxed); });
@@ -104,7 +104,7 @@ void Spawner::spawn(Task& task) {
 }
 
 [[gnu::noinline]] std::uint64_t Spawner::submit_with_tags(Task& task, const Frame* frame) {
-    if (!task.has_extras || (task.extras->tags.empty() && task.extras->awaited_tags.empty()))
+    if (!task.has_settings || (task.extras->tags.empty() && task.extras->awaited_tags.empty()))
         return submit(task, frame);
     std::uint64_t number = 0;
     runtime_.tags().spawn(task, [&] { number = submit(task, frame); });
@@ -147,7 +147,7 @@ std::uint64_t Spawner::submit_to_core(Task& task, const Frame* frame) {
         number = push_when_room(
             [&] { return runtime_.buffers().is_empty() ? push() : runtime_.buffers().admit(task, push); });
     } catch (...) {
-        if (task.has_extras) task.extras->checking.inspection = nullptr;
+        if (task.has_settings) task.extras->checking.inspection = nullptr;
         throw;
     }
     // A device need not wait for a worker to wake.

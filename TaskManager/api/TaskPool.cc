@@ -28,7 +28,8 @@ void TaskPool::empty(Task& task, std::vector<Task*>& freed) {
     for (Task* awaited : task.waits()) {
         if (drop_count(*awaited)) freed.push_back(awaited);
     }
-    if (task.has_extras) task.extras->clear();
+    if (task.has_extras) task.extras->clear_arguments();
+    if (task.has_settings) task.extras->clear_settings();
     // A pooled task would otherwise keep the largest bundle's ranges that it ever had.
     if (task.accesses.capacity() > 256) {
         task.accesses.clear();
@@ -51,7 +52,8 @@ TaskPool::TaskPool(std::size_t workers, std::function<void()> on_overgrown)
             reserve_.grow_to(reserve_for(pool.size()));
         Task& taken = pool.take();
         upcoming = pool.upcoming(prefetch_distance - 1);
-        prefetch_outer_parts(taken, [&](std::size_t ahead) { return pool.upcoming(ahead - 1); });
+        prefetch_outer_parts<sizeof(Particulars) / cache_line>(
+            taken, [&](std::size_t ahead) { return pool.upcoming(ahead - 1); });
         if (worker >= 0) pool_.stock(worker);
         return taken;
     });

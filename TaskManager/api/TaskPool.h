@@ -87,8 +87,8 @@ private:
     task.state.store(Task::State::created, std::memory_order_relaxed);
     task.phase = Task::Phase::function;
     if (task.has_range) task.global = task.local = {};
-    task.has_extras = task.has_waits = task.has_locals = false;
-    task.has_range = task.is_empty = task.commutes = false;
+    task.has_extras = task.has_settings = task.has_waits = task.has_locals = false;
+    task.has_range = task.is_empty = task.commutes = task.is_copy = false;
     task.has_trail.store(false, std::memory_order_relaxed);
     if (task.has_spawned.load(std::memory_order_relaxed)) task.family.restart();
     task.has_spawned.store(false, std::memory_order_relaxed);

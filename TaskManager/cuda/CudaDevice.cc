@@ -49,13 +49,15 @@ DeviceLimits CudaDevice::open(Api /*api*/) {
     queues_.open();
     const auto limit = [&](CUdevice_attribute which) { return static_cast<std::size_t>(attribute(which)); };
     shared_memory_ = limit(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    const auto units = static_cast<std::uint32_t>(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
     return {.memory = info_.memory,
             .max_allocation = info_.memory,
             .local_memory = shared_memory_,
             .max_group_size = limit(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
             .max_local = {limit(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X), limit(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
                           limit(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
-            .compute_units = static_cast<std::uint32_t>(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)),
+            .compute_units = units,
+            .groups_at_once = groups_a_compute_unit * units,
             .merges = true};
 }
 

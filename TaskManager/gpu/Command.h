@@ -123,7 +123,8 @@ struct Invocation { // NOLINT(bugprone-exception-escape): moving a small_vector 
     /// Each task's values and offsets, laid out as the signature says.
     boost::container::small_vector<std::byte, 64> rows;
     std::uint32_t tasks = 0;
-    const Task* first_task = nullptr; ///< Null for a fold or a pack, which is no task's own kernel.
+    /// Null for Ceria's own kernels, such as a fold or a pack, and if the list has only a receipt for that task.
+    const Task* first_task = nullptr;
 
     /// It is to be timed if one launch has at least this many tasks. The answer is in the next two.
     std::uint32_t timed_from = untimed;

@@ -30,6 +30,8 @@ struct Replay;
 }
 
 inline constexpr std::size_t slot_count = 2;
+/// How many small work-groups one of a GPU's compute units holds, at the least.
+inline constexpr std::uint32_t groups_a_compute_unit = 16;
 
 /// What Core must know to make lists that an open device can run.
 struct DeviceLimits {
@@ -45,6 +47,7 @@ struct DeviceLimits {
     bool waits_asleep = false;          ///< `Ticket::wait` leaves the core free, so nobody need poll.
     bool assumes_near_offsets = false;  ///< Only a flat launch is right for a range that `is_far_out`.
     std::uint32_t compute_units = 0;    ///< Only of a GPU. Without them nothing runs side by side.
+    std::uint32_t groups_at_once = 0;   ///< Small work-groups that it runs together. Without them lists are not paced.
     bool merges = false; ///< It may have kernels with a `MergePart`, and its work-groups may wait for earlier ones.
     Places peers = 0;    ///< The devices whose arenas it can copy from. The DeviceSet fills it in.
 

@@ -157,8 +157,11 @@ bool GpuScheduler::enqueue(TaskList& list) {
         await(*awaited, false);
     }
     if (gate) gate.unlock();
-    seconds_to_enqueue_[current_] = std::chrono::duration<float>(Clock::now() - start).count();
-    if (list.has_natives) listener_.enqueued(list);
+    enqueueing_[current_] = {start, Clock::now()};
+    if (list.has_natives) {
+        list.released_tasks = SIZE_MAX;
+        listener_.enqueued(list);
+    }
     if (planner_.take_wish_to_merge()) listener_.wishes_to_merge(index_);
     return true;
 }
@@ -194,8 +197,11 @@ void GpuScheduler::complete(Slot& slot, bool yields) {
         if (!await(*awaited, yields)) return;
     }
     const Clock::time_point now = Clock::now();
-    slot.list()->seconds = std::chrono::duration<float>(now - std::exchange(oldest_since_, now)).count();
-    planner_.completed(*slot.list(), seconds_to_enqueue_[&slot - slots_.data()]);
+    const auto seconds_in = [](Clock::duration time) { return std::chrono::duration<float>(time).count(); };
+    const auto [start, end] = enqueueing_[&slot - slots_.data()];
+    slot.list()->device_seconds = seconds_in(now - std::max(oldest_since_, end));
+    slot.list()->seconds = seconds_in(now - std::exchange(oldest_since_, now));
+    planner_.completed(*slot.list(), seconds_in(end - start));
     TaskList& list = slot.unload();
     listener_.reply(list, !has_mail() && slots_[0].list() == nullptr && slots_[1].list() == nullptr);
 }
@@ -211,7 +217,8 @@ bool GpuScheduler::await(Ticket& ticket, bool yields) {
     const Clock::time_point start = Clock::now();
     const auto is_over = [&] {
         // It yields only while it waits for the newest list.
-        if (TaskList* const newest = yields ? slots_[1 - current_].list() : nullptr; newest && lull_.has_come(*newest))
+        TaskList* const newest = yields ? slots_[1 - current_].list() : nullptr;
+        if (newest != nullptr && lull_.releases(*newest, std::max(oldest_since_, enqueueing_[1 - current_].end)))
             listener_.enqueued(*newest);
         return is_called() || ticket.has_ended();
     };

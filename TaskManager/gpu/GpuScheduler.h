@@ -34,7 +34,7 @@ public:
     /// Hears of lists, in order, on the scheduler's thread.
     class Listener {
     public:
-        /// Only for a list that `has_natives`, which have all been called, and for one behind which a `Lull` has come.
+        /// Only for a list that `has_natives`, which have all been called, and whenever a `Lull` releases the next.
         virtual void enqueued(TaskList& list) = 0;
         /// The last list has only a download left, of a millisecond or two.
         virtual void nearly_done() = 0;
@@ -120,7 +120,7 @@ private:
     Lull lull_;
     StagingPool staging_;
     std::array<Slot, slot_count> slots_;
-    std::array<float, slot_count> seconds_to_enqueue_{};
+    std::array<Interval, slot_count> enqueueing_{}; ///< When each slot's list was.
     std::size_t current_ = 0; ///< The slot for the next list. The other holds the list before it, if that is in flight.
     Clock::time_point oldest_since_; ///< When the oldest list in flight became that.
     Clock::duration idle_after_;     ///< It grows when lists come after all, since taking memory again is slow.

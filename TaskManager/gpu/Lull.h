@@ -2,30 +2,40 @@
 
 #include "gpu/TaskList.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
 namespace ceria::detail {
 
-/// While a device that merges is busy, Core holds its next list back, so that a burst of tasks becomes one launch and
-/// does not wait for a slot. Core has no clock, so the scheduler watches that list and notices when it stops growing.
+/// While a device that merges is busy, Core holds its next list back, so that a burst of tasks becomes one launch. Core
+/// cannot wait for a time, so the scheduler watches that list, and releases it when it stops growing or is due.
 class Lull {
 public:
     /// Starts to watch what is held behind this list, which is about to be enqueued.
     void watch(const TaskList& list) {
+        const auto expected =
+            std::chrono::duration_cast<Clock::duration>(std::chrono::duration<float>(list.expected_seconds));
         seen_ = list.held_tasks.load(std::memory_order_relaxed);
-        next_look_ = Clock::now() + shortest;
+        patience_ = std::max(shortest, expected / 16);
+        // The last quarter is for planning the next list.
+        due_after_ = expected / 4 * 3;
+        next_look_ = Clock::now() + patience_;
     }
 
-    /// True at most once for each list watched.
-    bool has_come(const TaskList& list) {
+    /// Returns whether it has raised the list's `released_tasks`. The list has been running since `start`.
+    bool releases(TaskList& list, Clock::time_point start) {
         const Clock::time_point now = Clock::now();
         if (now < next_look_) return false;
+        next_look_ = now + patience_;
         const std::size_t held = list.held_tasks.load(std::memory_order_relaxed);
-        const bool has_stopped = std::exchange(seen_, held) == held && held != 0;
-        next_look_ = has_stopped ? Clock::time_point::max() : now + shortest;
-        return has_stopped;
+        const bool has_stopped = std::exchange(seen_, held) == held;
+        const bool is_due = held >= short_list_tasks && now - start >= due_after_;
+        if (held <= list.released_tasks.load(std::memory_order_relaxed) || !(has_stopped || is_due)) return false;
+        list.released_tasks.store(is_due ? SIZE_MAX : held, std::memory_order_relaxed);
+        return true;
     }
 
 private:
@@ -33,6 +43,8 @@ private:
     static constexpr Clock::duration shortest = std::chrono::microseconds(5);
 
     std::size_t seen_ = 0;
+    Clock::duration patience_{};
+    Clock::duration due_after_{};
     Clock::time_point next_look_;
 };
 

@@ -1,5 +1,8 @@
 #include "gpu/Merger.h"
 
+#include "program/FillSource.h"
+#include "program/OwnSources.h"
+
 #include <ceria/Error.h>
 
 #include <algorithm>
@@ -24,7 +27,17 @@ bool fits(std::span<const MergePart* const> members, const MergePart& newcomer) 
 bool Merger::note_missed(std::span<const Kernel* const> kernels) {
     const std::lock_guard lock(mutex_);
     add_locked(kernels);
-    if (wanted_.empty() || (missed_ += kernels.size()) < patience_) return false;
+    return !wanted_.empty() && runs_out_of_patience(kernels.size());
+}
+
+bool Merger::note_missed_fill(Api api) {
+    const std::lock_guard lock(mutex_);
+    wants_filler_[api] = !has_tried_filler_[api];
+    return wants_filler_[api] && runs_out_of_patience(1);
+}
+
+bool Merger::runs_out_of_patience(std::size_t missed) {
+    if ((missed_ += missed) < patience_) return false;
     missed_ = 0;
     patience_ *= 2;
     return true;
@@ -50,6 +63,8 @@ std::shared_ptr<const Seats> Merger::seats() const {
 
 void Merger::build() {
     const std::lock_guard one_at_a_time(building_);
+    ByApi<Kernel*> fillers;
+    for (const Api api : all_apis) fillers[api] = build_filler(api);
     std::unique_lock lock(mutex_);
     const std::map<Family, Parts> wanted = std::exchange(wanted_, {});
     lock.unlock();
@@ -59,6 +74,28 @@ void Merger::build() {
         const std::lock_guard publishing(mutex_);
         seats_ = std::move(next);
         ++version_;
+    }
+    for (const Api api : all_apis) {
+        if (fillers[api] != nullptr) fillers_[api].store(fillers[api], std::memory_order_release);
+    }
+}
+
+/// Null unless it is wanted and builds. The driver can always fill.
+Kernel* Merger::build_filler(Api api) {
+    {
+        const std::lock_guard lock(mutex_);
+        if (!std::exchange(wants_filler_[api], false)) return nullptr;
+        has_tried_filler_[api] = true;
+    }
+    try {
+        const KernelSource source = read_own_source(fill_source(api), api);
+        Kernel& filler = (fill_programs_[api] = device_.build(source)).kernel(fill_kernel_name, source);
+        filler.api = api;
+        if (!filler.signature.part.exists()) return nullptr;
+        add(std::array<const Kernel*, 1>{&filler});
+        return &filler;
+    } catch (const Error&) {
+        return nullptr;
     }
 }
 

@@ -37,33 +37,44 @@ public:
     bool note_missed(std::span<const Kernel* const> kernels);
     /// Has the next `build` take these kernels, if they have parts.
     void add(std::span<const Kernel* const> kernels);
+    /// Notes that the driver did a fill which a kernel of that back end could have. Returns true if `build` should now
+    /// be called.
+    bool note_missed_fill(Api api);
     /// Blocks. A kernel that cannot be built into a module stays out of all, which costs only time.
     void build();
 
     /// It changes whenever `seats` does.
     [[nodiscard]] std::uint64_t version() const { return version_.load(std::memory_order_acquire); }
     [[nodiscard]] std::shared_ptr<const Seats> seats() const;
+    /// The kernel that fills. Null until a build has followed a missed fill.
+    [[nodiscard]] Kernel* filler(Api api) const { return fillers_[api].load(std::memory_order_acquire); }
 
 private:
     using Parts = std::vector<const MergePart*>;
     /// What the kernels of one module have in common: the back end, the target, and whether they are heavy.
     using Family = std::tuple<Api, std::string, bool>;
 
+    bool runs_out_of_patience(std::size_t missed);
     void add_locked(std::span<const Kernel* const> kernels);
+    Kernel* build_filler(Api api);
     void extend(const Family& family, Parts newcomers, Seats& seats);
     bool try_to_seat(Api api, Parts parts, Seats& seats);
 
     Device& device_;
     std::atomic<std::uint64_t> version_{0};
+    ByApi<std::atomic<Kernel*>> fillers_;
 
     mutable std::mutex mutex_;
     std::shared_ptr<const Seats> seats_ = std::make_shared<Seats>();
     std::unordered_set<std::uint64_t> known_; ///< The parts that a build has taken or is to take.
     std::map<Family, Parts> wanted_;
+    ByApi<bool> wants_filler_;
+    ByApi<bool> has_tried_filler_;
     std::uint64_t missed_ = 0;
     std::uint64_t patience_ = 4;
 
     std::mutex building_;
+    ByApi<Program> fill_programs_;
     std::map<Family, Parts> open_; ///< The members of each family's newest module.
     /// All are kept, since lists in flight may still use the older ones.
     std::vector<std::unique_ptr<MergedModule>> modules_;

@@ -1,5 +1,6 @@
 #include "gpu/Planner.h"
 
+#include "gpu/Filling.h"
 #include "gpu/Fusion.h"
 #include "gpu/Packing.h"
 #include "gpu/Unfolding.h"
@@ -79,8 +80,10 @@ void Planner::plan(TaskList& list, std::uint32_t table_arena, const PinnedRanges
             if (auto* const replay = std::get_if<command::Replay>(&command.work)) plan_replay(*replay);
         }
     }
-    if (merges_) merging_.run(graph, *seats_, list.is_traced);
     const bool may_overtake = std::exchange(last_was_only_kernels_, has_only_kernels(list));
+    // A trace shows each fill with the command that caused it.
+    if (merges_ && !list.is_traced) plan_fills(graph);
+    if (merges_) merging_.run(graph, *seats_, list.is_traced);
 
     const std::size_t merged_bytes = graph.table.size();
     if (fuses_) fuse_launches(graph, {table_arena, 0});
@@ -100,6 +103,13 @@ void Planner::plan(TaskList& list, std::uint32_t table_arena, const PinnedRanges
 void Planner::completed(const TaskList& list, float seconds_to_enqueue) {
     if (limits_.compute_units == 0 || list.work.launches == 0) return;
     may_spread_ = list.seconds > (may_spread_ ? 2.0F : 6.0F) * seconds_to_enqueue;
+}
+
+void Planner::plan_fills(CommandGraph& graph) {
+    const std::optional<Api> api = api_for_fill(graph);
+    if (!api) return;
+    if (Kernel* const filler = merger_.filler(*api)) return launch_fill(graph, *filler);
+    if (merger_.note_missed_fill(*api)) wishes_to_merge_ = true;
 }
 
 void Planner::plan_replay(command::Replay& replay) {

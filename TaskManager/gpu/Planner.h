@@ -39,6 +39,7 @@ private:
         std::vector<const Kernel*> unseated; ///< One for each launch that lacked a seat.
     };
 
+    void plan_fills(CommandGraph& graph);
     void plan_replay(command::Replay& replay);
     Kept keep(const command::Replay& replay);
     std::shared_ptr<CommandGraph> merged(const command::Replay& replay, Kept& kept);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gpu/CommandGraph.h"
+#include "graph/Receipt.h"
 #include "memory/Copy.h"
 #include "support/SpinLock.h"
 
@@ -18,6 +19,8 @@ struct Task;
 /// The most lists that a device may have been sent and not yet have answered.
 inline constexpr std::size_t most_lists_sent = 4;
 inline constexpr std::size_t full_list_tasks = 1024;
+/// The launch of fewer small kernels costs more than they do.
+inline constexpr std::size_t short_list_tasks = full_list_tasks / 8;
 
 /// Tasks for one device, as a graph of commands with every decision about their memory made. Core fills it, and the
 /// GpuScheduler runs it and hands it back with the answer filled in.
@@ -61,22 +64,28 @@ struct TaskList {
     CommandGraph graph;
     std::vector<Supply> supplies;
 
-    /// How many tasks the next list has, while Core holds that back to fill it. See `Lull`.
-    std::atomic<std::size_t> held_tasks{0};
+    // For the `Lull`.
+    float expected_seconds = 0;
+    std::atomic<std::size_t> held_tasks{0};     ///< Of the next list, while Core holds that back to fill it.
+    std::atomic<std::size_t> released_tasks{0}; ///< Core holds it back only if it has more.
 
     // The answer.
     std::exception_ptr error;
     bool has_expired = false; ///< Its kernel is still running, and the device takes no lists until that ends.
     Work work;                ///< Core counts the bytes, and the scheduler the commands.
     float seconds = 0;        ///< For which it was the oldest list on the device.
+    float device_seconds = 0; ///< The part of those after it had been enqueued.
 
     // For Core only, and the trace.
     std::vector<Member> members;
-    bool has_uncalled = false; ///< Some of its native functions.
-    bool is_enqueued = false;  ///< The scheduler has said so, and the next list is held back no longer.
-    bool pins_peers = false;   ///< Some of its pins are other devices' copies.
+    std::vector<Receipt> receipts; ///< For its other tasks.
+    BufferCounts buffer_counts;    ///< That those held.
+    bool has_uncalled = false;     ///< Some of its native functions.
+    bool pins_peers = false;       ///< Some of its pins are other devices' copies.
     std::vector<Copy*> pins;
     std::vector<Task*> waiters; ///< Tasks that need its copies.
+
+    [[nodiscard]] std::size_t tasks() const { return members.size() + receipts.size(); }
 
     /// Empties it and keeps the arrays' capacity.
     void clear() {
@@ -84,11 +93,13 @@ struct TaskList {
         supplies.clear();
         error = nullptr;
         work = {};
-        has_natives = has_replays = follows_tasks = has_expired = pins_peers = is_enqueued = false;
-        held_tasks = 0;
+        has_natives = has_replays = follows_tasks = has_expired = pins_peers = false;
+        held_tasks = released_tasks = 0;
         timeout = {};
         inspections.clear();
         members.clear();
+        receipts.clear();
+        buffer_counts.clear();
         pins.clear();
         waiters.clear();
     }

@@ -9,9 +9,6 @@ namespace ceria::detail {
 
 namespace {
 
-/// A replay that has more costs less as it is, since nothing is done for each of its tasks.
-constexpr std::size_t most_unfolded_commands = 64;
-
 bool is_small_replay(const Command& command) {
     const auto* const replay = std::get_if<command::Replay>(&command.work);
     return replay != nullptr && replay->graph->commands.size() <= most_unfolded_commands;

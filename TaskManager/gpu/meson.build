@@ -6,6 +6,7 @@ library_sources += files(
   'DeviceChoice.cc',
   'DeviceSet.cc',
   'DeviceTrace.cc',
+  'Filling.cc',
   'FlatTable.cc',
   'Fusion.cc',
   'GpuScheduler.cc',

@@ -3,6 +3,7 @@
 #include "graph/PrivateCopies.h"
 #include "graph/Region.h"
 #include "support/Bytes.h"
+#include "support/SpinLock.h"
 
 #include <ceria/Argument.h>
 
@@ -25,16 +26,19 @@ enum class Overlap : std::uint8_t {
 };
 
 /// What a tile, a reduction or an overlap adds to an argument.
-struct Particulars {
+///
+/// Core needs only the first cache line of a kernel's tile, and the second too of its reduction.
+struct alignas(cache_line) Particulars {
     Region region;
-    Grid grid;
     BufferState* buffer = nullptr;
+    Overlap overlap = Overlap::none;
+    std::uint32_t leader = 0; ///< If it is aliased: the argument that starts first among those that share its memory.
+
     std::shared_ptr<const Reducer> reducer;
     std::unique_ptr<PrivateCopies> copies; ///< Null unless the host is to fold them.
     /// Of an express task's reduction: the serial of the reducer before it, or 0 if another task has come between.
     std::uint64_t reduced_by = 0;
-    Overlap overlap = Overlap::none;
-    std::uint32_t leader = 0; ///< If it is aliased: the argument that starts first among those that share its memory.
+    Grid grid;
 };
 
 /// One argument of a task, and the region of memory that it names.
@@ -43,7 +47,8 @@ struct Access {
         plain,
         slice,      ///< Of a Buffer.
         particular, ///< It has `Particulars`, and may be of a Buffer too.
-        gapped,     ///< The same, with gaps between its rows.
+        gapped,     ///< The same, with gaps between its rows that a kernel is not to see.
+        pitched,    ///< The same, with gaps that it sees.
     };
     static constexpr std::uint32_t no_twin = UINT32_MAX;
     static constexpr std::size_t inline_bytes = 8;
@@ -92,10 +97,10 @@ struct Access {
     [[nodiscard]] bool is_reduction() const { return mode == Mode::reduce && bytes != 0; }
     [[nodiscard]] bool is_tile() const { return has_particulars() && particulars->grid.ld != 0; }
     [[nodiscard]] bool is_box() const { return has_particulars() && particulars->grid.plane_ld != 0; }
-    [[nodiscard]] bool has_gaps() const { return kind == Kind::gapped; }
-    [[nodiscard]] bool is_pitched() const { return has_gaps() && particulars->grid.keeps_pitch; }
+    [[nodiscard]] bool has_gaps() const { return kind >= Kind::gapped; }
+    [[nodiscard]] bool is_pitched() const { return kind == Kind::pitched; }
     /// Whether it has gaps that a kernel is not to see.
-    [[nodiscard]] bool is_packed() const { return has_gaps() && !particulars->grid.keeps_pitch; }
+    [[nodiscard]] bool is_packed() const { return kind == Kind::gapped; }
     [[nodiscard]] bool is_aliased() const { return has_particulars() && particulars->overlap == Overlap::aliased; }
     [[nodiscard]] bool is_copied() const { return has_particulars() && particulars->overlap == Overlap::copied; }
     /// Whether its task's code may get other memory, into which its bytes are copied.

@@ -12,7 +12,7 @@ namespace ceria::detail {
 /// Whether a prepared task may change places with its neighbours of that kind, as far as its ranges allow.
 inline bool may_change_places(const Task& task) {
     if (!task.commutes || task.has_waits || task.parent != nullptr) return false;
-    return !task.has_extras ||
+    return !task.has_settings ||
            (task.inspection() == nullptr && task.extras->tags.empty() && task.extras->awaited_tags.empty());
 }
 

@@ -13,7 +13,8 @@ void follow(Task& earlier, Edge& edge);
 /// An epilogue or a timeout can still fail a task after its kernel's turn, too late to stop what follows in a list. And
 /// a delivery needs the value to stay as it is.
 inline bool may_be_followed(const Task& task) {
-    return !task.has_extras || !(task.needs_epilogue() || task.may_deliver() || task.has_timeout());
+    if (!task.has_settings) return !task.has_extras || !(task.owns_callable() || task.must_fold());
+    return !(task.needs_epilogue() || task.may_deliver() || task.has_timeout());
 }
 
 /// Whether a task is in a device's list, as one command that has yet to run.
@@ -45,7 +46,8 @@ inline std::int16_t chain_with(std::int16_t chain, std::int16_t device) {
 
 /// Whether a task must see its predecessors end, since it shows the program their end or runs other tasks in its place.
 [[nodiscard]] inline bool needs_ends(const Task& task) {
-    return task.has_extras && (task.has_post() || task.inspection() != nullptr || task.as<role::Program>() == nullptr);
+    return task.has_settings &&
+           (task.has_post() || task.inspection() != nullptr || task.as<role::Program>() == nullptr);
 }
 
 /// For an edge whose predecessor is ending.

@@ -24,7 +24,7 @@ bool Extras::has_no_settings_but_deadline() const {
            std::holds_alternative<role::Program>(role);
 }
 
-void Extras::clear() {
+void Extras::clear_settings() {
     name.clear();
     post.reset();
     post_takes_error = error_is_handled = was_refused = false;
@@ -34,14 +34,8 @@ void Extras::clear() {
     timeout = {};
     start_by = Clock::time_point::max();
     offset = {};
-    values.clear();
-    particulars.clear();
-    has_overlaps = false;
-    packer = nullptr;
     role = role::Program();
     if (indexed.is_used()) indexed.clear();
-    if (folding.is_used) folding.clear();
-    scratch.is_used = false;
     delivery = {};
     checking.stand_ins.clear();
 }

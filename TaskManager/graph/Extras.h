@@ -116,7 +116,26 @@ struct Checking {
     std::shared_ptr<Inspection> inspection; ///< Until its epilogue.
 };
 
-struct Extras {
+/// What tiles, reductions, overlaps, temporaries and large values add to a task. Floods of kernels have these and no
+/// settings, so they lie together, in few cache lines.
+struct ArgumentExtras {
+    std::vector<Particulars> particulars; ///< Accesses point into it, so it is reserved before it fills.
+    AlignedBytes values;                  ///< Values too big for an Access.
+    const KernelEntry* packer = nullptr;  ///< Null unless it may use a device, and give a range a stand-in there.
+    bool has_overlaps = false;            ///< Some of its ranges are aliased or copied.
+    Scratch scratch;
+    Folding folding;
+
+    void clear_arguments() {
+        particulars.clear();
+        values.clear();
+        packer = nullptr;
+        has_overlaps = scratch.is_used = false;
+        if (folding.is_used) folding.clear();
+    }
+};
+
+struct alignas(cache_line) Extras : ArgumentExtras {
     // What the program has set.
     std::string name;
     Function post;
@@ -132,15 +151,9 @@ struct Extras {
     bool was_refused = false;                ///< Its `spawn` has thrown.
     std::uint64_t first_after_post = 0;      ///< The serial of the first task spawned after such a post began.
     std::atomic<Clock::time_point> deadline; ///< Set when its CPU function starts.
-    AlignedBytes values;                     ///< Values too big for an Access.
-    std::vector<Particulars> particulars;    ///< Accesses point into it, so it is reserved before it fills.
-    bool has_overlaps = false;               ///< Some of its ranges are aliased or copied.
-    const KernelEntry* packer = nullptr;     ///< Null unless it may use a device, and give a range a stand-in there.
 
     Role role;
     IndexedForm indexed;
-    Folding folding;
-    Scratch scratch;
     Delivery delivery;
     Checking checking;
 
@@ -151,7 +164,7 @@ struct Extras {
     [[nodiscard]] bool has_no_settings_but_deadline() const;
     /// The same, and its arguments need no memory of its own.
     [[nodiscard]] bool only_describes() const { return has_no_settings() && !folding.is_used && !scratch.is_used; }
-    void clear();
+    void clear_settings();
     /// Takes what the program set on a recorded task, except for what that waits for.
     void take_settings(const Extras& model);
 };

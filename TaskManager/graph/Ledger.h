@@ -38,7 +38,6 @@ public:
         std::uint64_t checked_in = 0; ///< The opening of the Buffer in which its bytes were last found at home.
         Claim claim = Claim::read;
         bool is_news = false; ///< The segments do not show its bytes as written, and have yet to be told.
-        Task* task = nullptr; ///< Of its latest use. It counts only until that has ended.
         /// The other entries that share bytes with it, unless both only read.
         boost::container::small_vector<Rival, 8> rivals;
     };

@@ -49,19 +49,17 @@ std::uint32_t Ledgers::add_entry(const Access& access) {
 Task* Ledgers::follow(const Access& access, CommandNumbers& commands) {
     if (access.space->last_express <= ended_) return nullptr;
     Ledger& ledger = access.space->ledger;
-    Task* last = nullptr;
-    std::uint64_t its_serial = ended_;
+    std::uint64_t latest = 0;
     const std::vector<std::uint32_t>& rivals = ledger.rivals_of(access.region(), Ledger::claim_of(access));
     // Finding one costs far more than a look at one that is known.
     if (rivals.size() > many_rivals) count_looks(*access.space, looks_to_an_entry / 16 * rivals.size());
     for (const std::uint32_t rival : rivals) {
         const Ledger::Use& use = ledger.latest(rival);
         append_commands(use, first_in_list_ - 1, commands);
-        if (use.serial <= its_serial) continue;
-        last = ledger[rival].task;
-        its_serial = use.serial;
+        latest = std::max(latest, use.serial);
     }
-    return last;
+    if (latest <= ended_) return nullptr;
+    return *std::ranges::find_if(last_in_lists_, [&](const Task* last) { return last->node.serial >= latest; });
 }
 
 /// A program that has gone from many slices to the whole Buffer must not pay for the slices for ever.

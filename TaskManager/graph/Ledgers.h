@@ -69,20 +69,25 @@ public:
             count_looks(space, entry.rivals.size());
         return before;
     }
-    /// The same for a range of a task that is no express one. Returns the latest task that it must follow, or null.
+    /// The same for a range of a task that is no express one. If it must follow any, returns the last express task of
+    /// the latest list that has one of those.
     Task* follow(const Access& access, CommandNumbers& commands);
 
     /// Notes a task that has joined the list with that number. Call `use` for each of its entries next.
-    void add(const Task& task, std::uint64_t list) {
+    void add(Task& task, std::uint64_t list) {
         newest_ = task.node.serial;
-        if (std::exchange(list_, list) == list) return;
+        if (std::exchange(list_, list) == list) {
+            last_in_lists_.back() = &task;
+            return;
+        }
+        last_in_lists_.push_back(&task);
         first_in_list_ = newest_;
         earlier_reads_.clear();
     }
     /// The next task is of another device's lists.
     void change_device() { list_ = 0; }
-    /// `command` is the last to touch the bytes for that task.
-    [[gnu::always_inline]] void use(Task& task, const Access& access, std::uint32_t index, CommandNumber command) {
+    /// `command` is the last to touch the bytes for the task just added.
+    [[gnu::always_inline]] void use(const Access& access, std::uint32_t index, CommandNumber command) {
         Ledger::Entry& entry = access.space->ledger[index];
         Ledger::Use& latest = access.space->ledger.latest(index);
         if (entry.claim != Ledger::Claim::read || latest.serial < first_in_list_) {
@@ -93,13 +98,15 @@ public:
         }
         latest.serial = access.space->last_express = newest_;
         latest.command = command;
-        entry.task = &task;
         if (entry.is_news) [[unlikely]] {
             entry.is_news = false;
             access.space->writes.add(access);
         }
     }
-    void end(const Task& task) { ended_ = task.node.serial; }
+    void end(const Task& task) {
+        ended_ = task.node.serial;
+        if (last_in_lists_.front() == &task) last_in_lists_.erase(last_in_lists_.begin());
+    }
 
 private:
     /// Entries take about 200 bytes each.
@@ -123,8 +130,9 @@ private:
     CopyCounter& copies_;
     std::uint64_t newest_ = 0;
     std::uint64_t ended_ = 0;
-    std::uint64_t list_ = 0;          ///< That of the newest task.
-    std::uint64_t first_in_list_ = 1; ///< The serial of the first express task there.
+    std::uint64_t list_ = 0;           ///< That of the newest task.
+    std::uint64_t first_in_list_ = 1;  ///< The serial of the first express task there.
+    std::vector<Task*> last_in_lists_; ///< The last express task of each list that has unfinished ones.
     std::vector<Ledger::Use> earlier_reads_;
     std::size_t weight_ = 0; ///< Of all ledgers.
     std::size_t tidy_at_ = most_weight;

@@ -87,7 +87,7 @@ void for_each_written_overlap(const Pairs& pairs, Visit visit) {
 }
 
 bool keeps_host_layout(const Access& access) {
-    return !access.is_tile() || access.particulars->grid.keeps_pitch;
+    return access.is_pitched() || !access.is_tile() || access.particulars->grid.keeps_pitch;
 }
 
 /// Whether a range and its twins could be the host's own memory. If it is written, only the outputs among them count.
@@ -110,7 +110,7 @@ void part_unlike_twins(Task& task) {
 
 Particulars& particulars_of(Task& task, Access& access) {
     if (access.has_particulars()) return *access.particulars;
-    std::vector<Particulars>& all = task.more().particulars;
+    std::vector<Particulars>& all = task.more_for_arguments().particulars;
     if (all.empty()) all.reserve(task.accesses.size());
     Particulars& added = all.emplace_back();
     added.region = access.region();
@@ -120,7 +120,7 @@ Particulars& particulars_of(Task& task, Access& access) {
 }
 
 void copy_input_unless_aliased(Task& task, Access& earlier, Access& later, Parameters parameters) {
-    task.more().has_overlaps = true;
+    task.more_for_arguments().has_overlaps = true;
     if (may_alias(task, earlier, parameters) && may_alias(task, later, parameters)) return;
     if (earlier.writes && later.writes)
         refuse_overlap(task, earlier, later, "and both are written, so each must be contiguous or pitched");
@@ -148,7 +148,7 @@ void alias_unless_copied(Task& task, Access& earlier, Access& later) {
 
 } // namespace
 
-void settle_overlaps(Task& task, const Function* function) {
+[[gnu::flatten]] void settle_overlaps(Task& task, const Function* function) {
     const Parameters parameters = function == nullptr ? Parameters() : function->type().parameters;
     if (const Pairs pairs = find_pairs(task); find_twins(task, pairs, parameters)) {
         part_unlike_twins(task);

@@ -24,7 +24,7 @@ inline void prefetch_filled_part(const Task& task, const Task& model) {
 
 /// What it writes elsewhere. Each part can be found only once the one that points to it has come, so each is asked for
 /// a task later. `ahead(n)` gives the task so many after the model, or null.
-template <class Ahead>
+template <std::size_t ParticularLines, class Ahead>
 [[gnu::always_inline]] inline void prefetch_outer_parts(const Task& model, Ahead ahead) {
     if (!model.has_extras && model.accesses.size() <= inline_accesses) [[likely]]
         return;
@@ -34,12 +34,19 @@ template <class Ahead>
     if (const Task* const task = ahead(2)) {
         const Access* const first = task->accesses.data();
         prefetch_for_write(first, first + std::min(accesses.size(), task->accesses.capacity()));
-        if (model.has_extras && task->extras) prefetch_for_write(task->extras.get(), task->extras.get() + 1);
+        const Extras* const extras = task->extras.get();
+        const bool has_reductions = model.has_extras && std::ranges::any_of(accesses, &Access::is_reduction);
+        if (model.has_extras && extras != nullptr) {
+            prefetch_for_write(extras, model.has_settings ? static_cast<const void*>(extras + 1)
+                                       : has_reductions   ? static_cast<const void*>(&extras->folding + 1)
+                                                          : &extras->folding.unstarted);
+        }
     }
     if (const Task* const task = ahead(1); task != nullptr && model.has_extras && task->extras) {
         const std::vector<Particulars>& all = task->extras->particulars;
         const std::size_t count = std::ranges::count_if(accesses, &Access::has_particulars);
-        prefetch_for_write(all.data(), all.data() + std::min(count, all.capacity()));
+        for (const Particulars& one : std::span(all.data(), std::min(count, all.capacity())))
+            prefetch_lines<ParticularLines>(&one);
     }
 }
 
@@ -55,7 +62,7 @@ inline void prefetch_inner_parts(const Task& task, const Task& model) {
 template <class Ahead>
 [[gnu::always_inline]] inline void prefetch_for_core(const Task& model, Ahead ahead) {
     if (const Task* const task = ahead(prefetch_distance)) prefetch_inner_parts(*task, model);
-    prefetch_outer_parts(model, ahead);
+    prefetch_outer_parts<2>(model, ahead);
 }
 
 } // namespace ceria::detail

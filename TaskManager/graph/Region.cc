@@ -1,16 +1,9 @@
 #include "graph/Region.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ceria::detail {
-
-Region Region::of_planes(const Region& first, std::size_t planes, std::size_t plane_pitch) {
-    if (planes == 1) return first;
-    if (!first.has_gaps()) return of_rows(first.begin, first.width, planes, plane_pitch);
-    const bool is_even = first.rows * first.pitch == plane_pitch;
-    return {first.begin, first.width,          first.rows * planes,
-            first.pitch, is_even ? 1 : planes, is_even ? 0 : plane_pitch};
-}
 
 std::size_t Region::plane_near(std::uintptr_t address) const {
     return address < begin ? 0 : std::min((address - begin) / plane_pitch, planes - 1);
@@ -58,11 +51,15 @@ bool Region::meets(const Region& other) const {
     }
     if (other.rows > rows || other.has_planes()) return other.meets(*this);
     if (!has_gaps()) return true;
-    if (pitch == other.pitch) {
-        const std::size_t shift = (other.begin % pitch + pitch - begin % pitch) % pitch;
-        if (width <= shift && shift + other.width <= pitch) return false;
+    if (pitch == other.pitch || !other.has_gaps()) {
+        const auto [low, high] = begin <= other.begin ? std::pair(this, &other) : std::pair(&other, this);
+        // All rows of the higher one lie in the same columns, so its first settles it.
+        if (!low->has_gaps()) return true;
+        const std::size_t row = (high->begin - low->begin) / pitch;
+        const std::size_t column = (high->begin - low->begin) % pitch;
+        return column < low->width || (column + high->width > pitch && row + 1 < low->rows);
     }
-    const std::size_t first = other.has_gaps() && other.begin < begin ? (begin - other.begin) / other.pitch : 0;
+    const std::size_t first = other.begin < begin ? (begin - other.begin) / other.pitch : 0;
     for (std::size_t i = first; i < other.rows && other.row(i).begin < end(); ++i) {
         const Region run = other.row(i);
         if (contains(run.begin) || edge_after(run.begin) < run.end()) return true;

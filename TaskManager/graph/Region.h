@@ -24,7 +24,13 @@ struct Region {
                                                          : Region{begin, width, rows, pitch};
     }
 
-    static Region of_planes(const Region& first, std::size_t planes, std::size_t plane_pitch);
+    static Region of_planes(const Region& first, std::size_t planes, std::size_t plane_pitch) {
+        if (planes == 1) return first;
+        if (!first.has_gaps()) return of_rows(first.begin, first.width, planes, plane_pitch);
+        const bool is_even = first.rows * first.pitch == plane_pitch;
+        return {first.begin, first.width,          first.rows * planes,
+                first.pitch, is_even ? 1 : planes, is_even ? 0 : plane_pitch};
+    }
     /// Of a tile or a box whose elements have that size.
     static Region of_grid(std::uintptr_t begin, const Grid& grid, std::size_t size) {
         return of_planes(of_rows(begin, grid.cols * size, grid.rows, grid.ld * size), grid.planes,

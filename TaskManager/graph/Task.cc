@@ -74,8 +74,8 @@ std::string describe(const Task& task) {
     std::string_view file = task.file;
     file.remove_prefix(file.rfind('/') + 1);
     std::string name;
-    if (task.has_extras && !task.extras->name.empty()) {
-        name = fmt::format(" \"{}\"", task.extras->name);
+    if (!task.name().empty()) {
+        name = fmt::format(" \"{}\"", task.name());
     } else if (task.kernel != nullptr && task.kernel->with_source() != nullptr) {
         name = fmt::format(" \"{}\"", task.kernel->with_source()->function);
     } else if (task.has_command) {

@@ -86,11 +86,13 @@ struct alignas(cache_line) Task {
     std::atomic<std::uint32_t> handles{0}; ///< HTasks and `waits`, plus one from `spawn` to its end.
     std::atomic<State> state{State::created};
     Phase phase = Phase::function;
-    bool has_extras = false;
+    bool has_extras : 1 = false;
+    bool has_settings : 1 = false; ///< Else only the `ArgumentExtras` of its extras are in use, and the rest is blank.
     bool has_waits = false;
     bool has_range : 1 = false;
     bool is_empty : 1 = false; ///< Its ND-range has size zero.
     bool commutes : 1 = false; ///< Its `commuting` counts.
+    bool is_copy : 1 = false;  ///< It was made by `create_copy`.
     bool has_locals = false;
     bool holds_buffers = false;           ///< It has counts of the Buffers that its accesses name.
     bool may_relay = false;               ///< Any one CPU worker can run it, so it takes part in relays.
@@ -171,9 +173,19 @@ struct alignas(cache_line) Task {
     [[nodiscard]] Group* living_group() const;
 
     Extras& more() {
+        more_for_arguments();
+        has_settings = true;
+        return *extras;
+    }
+    ArgumentExtras& more_for_arguments() {
         if (!extras) extras = std::make_unique<Extras>();
         has_extras = true;
         return *extras;
+    }
+    /// Empty if it goes by its kernel or its command.
+    [[nodiscard]] std::string_view name() const {
+        if (has_settings && !extras->name.empty()) return extras->name;
+        return is_copy ? "copy" : "";
     }
     /// The tasks of `wait_for`, of which it has a count each until it ends.
     [[nodiscard]] std::span<Task* const> waits() const {
@@ -191,25 +203,25 @@ struct alignas(cache_line) Task {
     }
     [[nodiscard]] bool owns_callable() const { return !has_command && callable.has_destructor(); }
     /// Whether it has its arguments in the indexed form.
-    [[nodiscard]] bool is_indexed() const { return has_extras && extras->indexed.is_used(); }
+    [[nodiscard]] bool is_indexed() const { return has_settings && extras->indexed.is_used(); }
     /// If so, they are its first argument.
-    [[nodiscard]] bool has_params() const { return has_extras && !extras->indexed.params.empty(); }
+    [[nodiscard]] bool has_params() const { return has_settings && !extras->indexed.params.empty(); }
     [[nodiscard]] bool is_set_to_one_cpu() const {
         return where.kind == Where::Kind::cpu && where.index != Where::any_index;
     }
-    [[nodiscard]] bool has_post() const { return has_extras && extras->post; }
-    [[nodiscard]] bool post_takes_error() const { return has_extras && extras->post_takes_error; }
+    [[nodiscard]] bool has_post() const { return has_settings && extras->post; }
+    [[nodiscard]] bool post_takes_error() const { return has_settings && extras->post_takes_error; }
     /// Whether some of the program's code must still run on a host worker before it can end.
     [[nodiscard]] bool needs_epilogue() const {
         return has_post() || owns_callable() || must_fold() || inspection() != nullptr;
     }
-    [[nodiscard]] Inspection* inspection() const { return has_extras ? extras->checking.inspection.get() : nullptr; }
+    [[nodiscard]] Inspection* inspection() const { return has_settings ? extras->checking.inspection.get() : nullptr; }
     /// Whether a kernel works on its inspection's copies of its ranges. Those could not overlap.
     [[nodiscard]] bool has_shadows() const { return inspection() != nullptr && !extras->has_overlaps; }
     /// Whether its epilogue reads its outputs in host memory.
     [[nodiscard]] bool looks_at_outputs() const { return has_post() || inspection() != nullptr; }
     [[nodiscard]] bool has_overlaps() const { return has_extras && extras->has_overlaps; }
-    [[nodiscard]] bool has_timeout() const { return has_extras && extras->timeout != Clock::duration::zero(); }
+    [[nodiscard]] bool has_timeout() const { return has_settings && extras->timeout != Clock::duration::zero(); }
     [[nodiscard]] bool has_reductions() const { return has_extras && extras->folding.is_used; }
     [[nodiscard]] bool commutes_on(const Access& access) const {
         const std::size_t index = &access - accesses.data();
@@ -223,11 +235,11 @@ struct alignas(cache_line) Task {
     }
     [[nodiscard]] bool must_fold() const { return has_extras && extras->folding.is_pending; }
     [[nodiscard]] bool awaits_folds() const { return has_extras && extras->folding.unfolded != 0; }
-    [[nodiscard]] bool may_deliver() const { return has_extras && extras->delivery.is_due; }
+    [[nodiscard]] bool may_deliver() const { return has_settings && extras->delivery.is_due; }
     /// Null unless it has that role.
     template <class Kind>
     [[nodiscard]] Kind* as() const {
-        return has_extras ? std::get_if<Kind>(&extras->role) : nullptr;
+        return has_settings ? std::get_if<Kind>(&extras->role) : nullptr;
     }
     [[nodiscard]] InternalWork internal_work() const {
         return as<role::Own>() != nullptr ? as<role::Own>()->work : InternalWork::none;
@@ -247,8 +259,8 @@ struct alignas(cache_line) Task {
     [[nodiscard]] bool is_of_bundle() const { return parent != nullptr && parent->bundle() != nullptr; }
     /// For how many tasks it counts when a thread that spawns is held back. A bundle may name very many ranges.
     [[nodiscard]] std::size_t bulk() const { return bundle() == nullptr ? 1 : 1 + accesses.size() / inline_accesses; }
-    [[nodiscard]] RangeOffset offset() const { return has_extras ? extras->offset : RangeOffset{}; }
-    [[nodiscard]] int priority() const { return has_extras ? extras->priority : 0; }
+    [[nodiscard]] RangeOffset offset() const { return has_settings ? extras->offset : RangeOffset{}; }
+    [[nodiscard]] int priority() const { return has_settings ? extras->priority : 0; }
     [[nodiscard]] bool may_use_device() const {
         return kernel != nullptr && (where.kind == Where::Kind::any || where.kind == Where::Kind::gpu);
     }
@@ -281,6 +293,17 @@ struct alignas(cache_line) Task {
     /// Null if it has none at that depth.
     [[nodiscard]] const Task* ancestor_at(std::uint32_t wanted) const;
 };
+
+/// Hands the task's counts of Buffers to `take`. It has one for each run of arguments that name the same Buffer.
+template <class Take>
+void give_up_buffers(Task& task, Take take) {
+    if (!std::exchange(task.holds_buffers, false)) return;
+    const BufferState* counted = nullptr;
+    for (const Access& access : task.accesses) {
+        BufferState* const buffer = access.buffer();
+        if (buffer != nullptr && std::exchange(counted, buffer) != buffer) take(*buffer);
+    }
+}
 
 /// Visits the task's failure, if it has one, and for a bundle those of its members.
 template <class Visit>

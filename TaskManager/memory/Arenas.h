@@ -33,6 +33,19 @@ public:
         return Allocation{address, bytes, static_cast<std::uint32_t>(padding), use};
     }
 
+    /// Makes the latest allocation of its use longer by room for that many bytes, and returns that room. Nothing if it
+    /// is not the latest, or what comes next is taken.
+    std::optional<Allocation> extend(Allocation& allocation, std::uint64_t bytes, std::uint64_t alignment) {
+        const Span& unused = runs_[static_cast<std::size_t>(allocation.use)].unused;
+        if (unused.begin != allocation.address + allocation.bytes ||
+            padding_at(unused.begin, alignment) + bytes > unused.bytes)
+            return std::nullopt;
+        const std::optional<Allocation> added = allocate(bytes, alignment, allocation.use);
+        allocation.bytes += added->padding + bytes;
+        in_use_ += added->padding;
+        return added;
+    }
+
     /// Takes the lowest place that is big enough. So in empty arenas that were sized for some ranges in order, those
     /// ranges all find room.
     std::optional<Allocation> allocate_lowest(std::uint64_t bytes, std::uint64_t alignment, Use use);

@@ -40,7 +40,7 @@ private:
 /// What a copy is first used for. Copies of one use are laid side by side, so that a list's uploads and its downloads
 /// each form few runs. A task's private copies take the uses from `reduce` on in turn, so that those of one reduction
 /// are evenly spaced.
-enum class Use : std::uint8_t { read, update, write, reduce };
+enum class Use : std::uint8_t { read, update, write, scratch, reduce };
 inline constexpr std::size_t reduce_uses = 4;
 inline constexpr std::size_t use_count = static_cast<std::size_t>(Use::reduce) + reduce_uses;
 

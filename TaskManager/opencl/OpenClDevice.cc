@@ -58,7 +58,9 @@ DeviceLimits OpenClDevice::open(Api /*api*/) {
     std::copy(max_local.begin(), max_local.end(), limits.max_local.begin());
     limits.buffer_alignment = std::max(1U, device_.getInfo<CL_DEVICE_MEM_BASE_ADDR_ALIGN>() / 8);
     limits.assumes_near_offsets = quirks_.assumes_near_offsets;
-    if (info_.kind == DeviceInfo::Kind::gpu) limits.compute_units = device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>();
+    const std::uint32_t units = device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>();
+    if (info_.kind == DeviceInfo::Kind::gpu) limits.compute_units = units;
+    limits.groups_at_once = limits.compute_units != 0 ? groups_a_compute_unit * units : units;
     limits.merges = quirks_.has_ptx_binaries;
     limits.waits_asleep = info_.kind == DeviceInfo::Kind::cpu;
     limits.works_in_place = options_.zero_copy && info_.kind == DeviceInfo::Kind::cpu && memory_.shares_host_memory();

@@ -29,14 +29,17 @@ KERNEL void copy(GLOBAL const {1}* from, GLOBAL {1}* to, ulong count, ulong word
                        facts_of(api).preamble, word);
 }
 
-/// The same for `copy_box`, which goes between two pitched boxes of one shape. Its distances count words.
+/// The same for `copy_box`, which goes between two pitched boxes of one shape. Its sizes are packed, so that the task
+/// has few arguments. `shape` has the count of words, the rows and the words in a row; `arrays` has the rows in a plane
+/// and the words in a row of the target's array and then of the source's. The count has 32 bits, and the others 16.
 inline std::string box_copy_source(std::string_view word, Api api) {
     return fmt::format(R"({0}
-KERNEL void copy_box(GLOBAL const {1}* from, GLOBAL {1}* to, uint count, uint cols, uint rows,
-                     ulong from_ld, ulong from_plane_ld, ulong to_ld, ulong to_plane_ld) {{
-    if (ITEM >= count) return;
+KERNEL void copy_box(GLOBAL const {1}* from, GLOBAL {1}* to, ulong shape, ulong arrays) {{
+    if (ITEM >= shape >> 32) return;
+    const uint cols = (ushort)shape, rows = (ushort)(shape >> 16);
     const uint line = (uint)ITEM / cols, x = (uint)ITEM - line * cols, z = line / rows, y = line - z * rows;
-    to[z * to_plane_ld + y * to_ld + x] = from[z * from_plane_ld + y * from_ld + x];
+    to[(z * (arrays >> 48) + y) * (ushort)(arrays >> 32) + x] =
+        from[(z * (arrays >> 16 & 0xFFFF) + y) * (ushort)arrays + x];
 }})",
                        facts_of(api).preamble, word);
 }

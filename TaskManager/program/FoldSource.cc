@@ -38,6 +38,7 @@ KERNEL void {0}(GLOBAL {1}* target, GLOBAL const {1}* copies, uint stride, uint 
     const size_t i = ITEM;
     if (i >= elements) return;
     {1} old = target[i];
+    #pragma unroll 16
     for (uint copy = 0; copy < count; ++copy) {{
         const {1} next = copies[(size_t)copy * stride + i];
         old = {2};

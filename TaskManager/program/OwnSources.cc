@@ -1,6 +1,7 @@
 #include "program/OwnSources.h"
 
 #include "program/CopySource.h"
+#include "program/FillSource.h"
 #include "program/FoldSource.h"
 #include "program/PackSource.h"
 
@@ -17,6 +18,7 @@ std::vector<KernelSource> own_sources(Api api) {
     std::vector<KernelSource> sources;
     const auto add = [&](const std::string& text) { sources.push_back(read_own_source(text, api)); };
     add(pack_source(api));
+    add(fill_source(api));
     for (const char* word : {"uchar", "ushort", "uint", "ulong"}) {
         add(copy_source(word, api));
         add(box_copy_source(word, api));

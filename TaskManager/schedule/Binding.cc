@@ -329,7 +329,7 @@ const Binding& Binder::bind(const Task& task) {
     const Binding& binding = recall(task);
     if (task.extent > binding.safe_extent && !task.is_empty) measure_ranges(task, binding, limits_, budget_);
     if (!task.has_extras) return binding;
-    if (task.offset() != RangeOffset{}) check_offset(task, binding, limits_);
+    if (task.has_settings && task.offset() != RangeOffset{}) check_offset(task, binding, limits_);
     if (task.has_overlaps()) check_aliases(task, binding, limits_);
     if (binding.kernel->native != nullptr && std::ranges::any_of(task.accesses, &Access::is_box))
         check_arguments(task, *binding.kernel);
@@ -392,6 +392,8 @@ void Binder::bind_range(const Task& task, Known& known) {
     binding.is_always_trial = check_local_memory(task, signature, limits_) || has_unsure_grid(binding.shape);
     binding.is_trial =
         binding.is_always_trial || group_size > (binding.form == Form::rewritten ? known_rewritten_ : known_original_);
+    const float least_waves = binding.form == Form::original || binding.is_trial ? waves_of_a_launch : 0;
+    binding.load = {&time_, std::max(waves_in(binding.shape, limits_), least_waves)};
     align_ranges(binding, limits_);
     binding.safe_extent = safe_extent_of(binding, limits_, budget_);
     known.global = task.global;

@@ -3,6 +3,7 @@
 #include "gpu/Command.h"
 #include "gpu/Device.h"
 #include "graph/Task.h"
+#include "schedule/Load.h"
 
 #include <array>
 #include <cstddef>
@@ -40,6 +41,7 @@ struct Binding {
     std::vector<Value> values = {};
     LaunchShape shape = {}; ///< Without the offset, which is the task's own.
     FlatShare flat = {};
+    Load load = {};
     Form form = Form::original;
     bool is_trial = false;
     bool is_always_trial = false;               ///< No launch of it could make the next one sure.
@@ -99,6 +101,7 @@ private:
     Kernel& kernel_;
     DeviceLimits limits_;
     std::uint64_t budget_;
+    KernelTime time_;
     std::size_t known_original_; ///< The largest work-group known to work in each form.
     std::size_t known_rewritten_;
     std::size_t refused_rewritten_; ///< The smallest that the rewritten form cannot run.
@@ -111,6 +114,11 @@ private:
 
 /// Enough device memory for all the ranges of a bound task.
 std::uint64_t device_bytes_of(const Task& task, const Binding& binding);
+
+/// Whether that is surely no more than a quarter of those bytes, which takes less time to tell.
+inline bool is_small_beside(std::uint64_t bytes, const Task& task, const Binding& binding) {
+    return task.extent + 2 * std::uint64_t{binding.copies} * binding.alignment <= bytes / 4;
+}
 
 inline LaunchShape shape_of(const Task& task, const Binding& binding) {
     LaunchShape shape = binding.shape;

@@ -7,7 +7,7 @@ namespace ceria::detail {
 void CommandWriter::start(TaskList& list) {
     list_ = &list;
     has_moves_ = false;
-    top_level_ = 0;
+    top_level_ = earlier_depth_ = 0;
     upload_ = none;
     auto early = list_->graph.blank<command::Download>();
     early.follows_earlier_lists = false;
@@ -32,6 +32,14 @@ CommandIndex CommandWriter::append(Command::Work work, std::uint32_t level) {
     commands.push_back({std::move(work), {}, level});
     top_level_ = std::max(top_level_, level);
     return static_cast<CommandIndex>(commands.size() - 1);
+}
+
+std::uint32_t CommandWriter::depth_after(std::span<const CommandNumber> earlier) const {
+    std::uint32_t level = stage_level_;
+    for (const CommandNumber number : earlier) {
+        if (index_of(number) < list_->graph.commands.size()) level = std::max(level, (*this)[index_of(number)].level);
+    }
+    return (level - stage_level_) / 2 + 1;
 }
 
 CommandIndex CommandWriter::move() {
@@ -83,6 +91,7 @@ CommandIndex CommandWriter::append_download() {
 }
 
 void CommandWriter::next_stage() {
+    earlier_depth_ = depth();
     append_download();
     open_stage((top_level_ | 1U) + 1);
 }

@@ -51,6 +51,11 @@ public:
     [[nodiscard]] std::uint64_t digest_of_edges() const { return digest_; }
     /// The lowest level on which the step's launch can be.
     [[nodiscard]] std::uint32_t level() const { return level_; }
+    [[nodiscard]] std::uint32_t top_level() const { return top_level_; }
+    /// How many launches of the open stage, one after the other, would end with one that follows those commands.
+    [[nodiscard]] std::uint32_t depth_after(std::span<const CommandNumber> earlier) const;
+    /// The same for the longest chain in any stage.
+    [[nodiscard]] std::uint32_t depth() const { return std::max(earlier_depth_, (top_level_ - stage_level_) / 2); }
 
     /// The stage's one command for the moves just below the step's level, which the step now follows.
     CommandIndex move();
@@ -105,6 +110,7 @@ private:
     CommandNumber first_number_ = 0;
     bool has_moves_ = false;
     std::uint32_t top_level_ = 0;
+    std::uint32_t earlier_depth_ = 0; ///< Of the stages that have been closed.
 
     // Of the open stage.
     /// Its first command. Its fill is at `upload_ + 1`, and the download before the stage at `upload_ - 1`.

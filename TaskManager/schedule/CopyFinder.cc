@@ -12,6 +12,15 @@ std::uint64_t Shortage::total() const {
     return bytes;
 }
 
+std::optional<Allocation> CopyFinder::make_private(Use use, std::uint64_t bytes, std::uint64_t alignment) {
+    const Demand demand{.region = {0, bytes}, .use = use};
+    Copy* const copy = directory_.make_copy(demand, demand.region, device_, alignment, false);
+    if (copy == nullptr) return std::nullopt;
+    pin(*copy);
+    private_[static_cast<std::size_t>(use)] = copy;
+    return copy->allocation;
+}
+
 bool CopyFinder::make_lacking(std::uint64_t alignment, bool is_tight) {
     const Arenas& arenas = directory_.arenas(device_);
     const auto fits = [&] {

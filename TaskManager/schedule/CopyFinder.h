@@ -4,7 +4,9 @@
 #include "memory/Directory.h"
 #include "schedule/CommandWriter.h"
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -66,6 +68,17 @@ public:
     /// Why the last `commit` returned false.
     [[nodiscard]] const Shortage& shortage() const { return shortage_; }
 
+    /// Memory that is one task's own until the open list has completed. Nothing if there is no room. That of one use is
+    /// mostly a single copy, so it costs no more than its address.
+    std::optional<Allocation> take_private(Use use, std::uint64_t bytes, std::uint64_t alignment) {
+        Copy* const latest = private_[static_cast<std::size_t>(use)];
+        if (latest != nullptr) {
+            if (const auto room = directory_.arenas(device_).extend(latest->allocation, bytes, alignment)) return room;
+        }
+        return make_private(use, bytes, alignment);
+    }
+    void start_list() { private_ = {}; }
+
     /// Keeps a copy, on any device, until the open list has completed.
     void pin(Copy& copy) {
         TaskList& list = commands_.list();
@@ -91,6 +104,7 @@ private:
         const Lack* host = nullptr; ///< An earlier one whose window will do for it too, or null.
     };
 
+    std::optional<Allocation> make_private(Use use, std::uint64_t bytes, std::uint64_t alignment);
     bool make_lacking(std::uint64_t alignment, bool is_tight);
     bool widen(std::uint64_t alignment);
     [[nodiscard]] const Lack* host_for(const Demand& demand) const;
@@ -105,6 +119,7 @@ private:
     std::vector<std::pair<std::size_t, std::size_t>> shared_;
     std::vector<const Lack*> wide_; ///< Those whose window may serve others.
     bool may_widen_ = false;
+    std::array<Copy*, use_count> private_{}; ///< The open list's latest of each use.
     Shortage shortage_;
 };
 

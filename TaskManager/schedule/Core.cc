@@ -61,7 +61,7 @@ void Core::admit(Task& task) {
     lane_.make_way_for(task);
     queue_declined();
     const bool is_linked = graph_.link_unless_put_off(task);
-    if (task.has_extras) {
+    if (task.has_settings) {
         Completions::follow_group(task);
         if (task.as<role::Continuation>() != nullptr) late_ends_.add_watcher(task);
     }
@@ -133,7 +133,6 @@ void Core::built(const Build& build) {
 
 /// What a native function throws is known long before its commands end, so its successors need not wait for that.
 void Core::enqueued(TaskList& list) {
-    list.is_enqueued = true;
     if (!std::exchange(list.has_uncalled, false)) return;
     for (const auto& [task, command] : list.members) {
         const auto* const call = std::get_if<command::Call>(&list.graph[command].work);
@@ -151,6 +150,8 @@ void Core::replied(std::uint16_t device) {
     // The device gets its next list before the time is spent on this one's tasks.
     proxy.flush();
     if (!proxy.has_fault()) placement_.completed(list);
+    // First, so that whoever sees an end finds its Buffers unused.
+    receipts_.drop_buffers(list);
     for (std::span rest = list.members; !rest.empty(); rest = rest.subspan(1)) {
         prefetch_for_end(rest);
         Task& task = *rest.front().task;
@@ -167,10 +168,22 @@ void Core::replied(std::uint16_t device) {
             placement_.unbook(task, agenda_);
         }
     }
+    if (!list.receipts.empty()) end_receipts(list, proxy);
     resume(list.waiters);
     proxy.recycle();
     if (proxy.is_retired()) resume(proxy.take_waiting());
     mover_.free_retired();
+}
+
+void Core::end_receipts(const TaskList& list, const DeviceProxy& proxy) {
+    if (proxy.has_fault()) {
+        receipts_.fail(list, [&](const Task& task) { return proxy.fault_of(task); });
+        tasks_failed_ += list.receipts.size();
+    }
+    tasks_ended_ += list.receipts.size();
+    std::vector<Task*> continuations;
+    receipts_.end(list, continuations);
+    for (Task* continuation : continuations) consider(*continuation);
 }
 
 bool Core::trim(std::uint16_t device) {
@@ -284,7 +297,7 @@ void Core::start(Task& task) {
         if (!task.error && is_called_off(task)) task.error = called_off_error(task);
         skip_if_marked(graph_, task);
     }
-    if (task.has_extras && !is_ready_to_run(task)) return;
+    if (task.has_settings && !is_ready_to_run(task)) return;
     if (task.awaits_folds() && host_copies_.are_too_many()) return router_.wait_for_earlier_reduction(task);
     if (!task.error && task.node.device != Node::on_host && (task.may_use_device() || task.is_bundle_of_kernels())) {
         const Route route = router_.route(task);

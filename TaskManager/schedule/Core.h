@@ -99,6 +99,7 @@ private:
     void announce(Task& task);
     void release_followers(Task& task);
     void conclude_unrun(Task& task);
+    void end_receipts(const TaskList& list, const DeviceProxy& proxy);
     void finish_on_device(Task& task);
     void finish_run(Task& task);
     void conclude(Task& task);
@@ -124,7 +125,8 @@ private:
     std::vector<Task*> lingering_; ///< Whose successors `linger` is seeing to.
     DeviceRouter router_{graph_, directory_, roster_, placement_, mover_, host_copies_, agenda_};
     std::vector<Task*> declined_; ///< By the lane, which has linked them.
-    ExpressLane lane_{graph_, directory_, roster_, router_, declined_};
+    Receipts receipts_{graph_, awareness_, completions_, lookahead_, dispatcher_};
+    ExpressLane lane_{graph_, directory_, roster_, router_, receipts_, declined_};
     const Task* newest_ = nullptr; ///< The last task admitted since `advance`. It is only compared.
     bool has_priorities_ = false;  ///< Some task has had one, so the agenda needs sorting.
 

@@ -43,6 +43,7 @@ std::vector<Task*> DeviceProxy::built(const Build& build) {
         if (works_in_place_) writer_.work_in_place();
         budget_.emplace(Budget::bytes_for(limits.memory, limits.host_memory, options_.budget), limits.max_allocation);
         writer_.fit_to(*budget_);
+        pacer_.fit_to(limits, options_.fuse);
     }
     return programs.built(build, budget_ ? budget_->bytes() : 0, graph_.next_serial());
 }
@@ -88,6 +89,7 @@ bool DeviceProxy::clear_for(Task& task) {
 std::vector<Task*> DeviceProxy::take_waiting() {
     std::vector<Task*> tasks = programs.take_waiting();
     while (!backlog_.empty()) tasks.push_back(&backlog_.pop());
+    for (Task* task : std::exchange(put_back_, {})) tasks.push_back(task);
     return tasks;
 }
 
@@ -98,18 +100,47 @@ void DeviceProxy::send_if_full() {
     if (writer_.is_full(has_evicted() ? 2 : 1) && sent_.size() < most_lists_sent) send();
 }
 
+bool DeviceProxy::make_time() {
+    if (!pacer_.is_empty()) {
+        writer_.take_no_more();
+        if (has_room()) send_if_full();
+    }
+    pacer_.look_at_clock();
+    return has_room();
+}
+
+bool DeviceProxy::end_if_wide() {
+    if (open_->tasks() < 2 * short_list_tasks) return false;
+    make_time();
+    return true;
+}
+
+bool DeviceProxy::admits_slow(Task& task, const Load& load, std::span<const CommandNumber> after) {
+    if (has_time_for(load) && is_too_deep(load, after) && !end_if_wide()) {
+        put_back_.push_back(&task);
+        return false;
+    }
+    if (has_room()) return true;
+    backlog_.push_first(task);
+    return false;
+}
+
 bool DeviceProxy::add(Task& task, const Listing& listing) {
     if (writer_.is_above(task.priority()) && sent_.size() < most_lists_sent) send();
     send_if_full();
     if (!writer_.add(task, listing)) return starve(task);
     rounds_ = 0;
     is_reserved_ = task.has_timeout();
+    if (listing.binding.kernel->native == nullptr) pacer_.add(listing.binding.load);
+    if (open_->tasks() == full_list_tasks && merges_ && writer_.is_front() && pacer_.has_long_chain(writer_.depth()))
+        writer_.lengthen();
     return true;
 }
 
 bool DeviceProxy::add(Task& task, ReplayWriter& replays) {
     send_if_full();
     if (!writer_.add(task, replays)) return starve(task);
+    pacer_.add(replays.load());
     rounds_ = 0;
     return true;
 }
@@ -198,14 +229,24 @@ void DeviceProxy::fetch(Segment& segment, Task* task) {
 
 void DeviceProxy::flush(const Task* newest) {
     if (writer_.is_empty() || sent_.size() >= options_.slots) return;
-    if (merges_ && !sent_.empty() && !sent_.back()->is_enqueued && writer_.gains_by_waiting())
-        return sent_.back()->held_tasks.store(open_->members.size(), std::memory_order_relaxed);
+    if (gains_by_waiting()) return sent_.back()->held_tasks.store(open_->tasks(), std::memory_order_relaxed);
     send(newest);
+}
+
+/// A short list does. A longer one gains more by being planned while the device runs the list before it, unless it must
+/// follow that one and there is time for both.
+bool DeviceProxy::gains_by_waiting() const {
+    if (!merges_ || sent_.empty() || !writer_.has_only_kernels() || writer_.is_full() || !put_back_.empty())
+        return false;
+    const TaskList& running = *sent_.back();
+    return open_->tasks() > running.released_tasks.load(std::memory_order_relaxed) &&
+           (writer_.tasks() < short_list_tasks ||
+            (open_->tasks() >= short_list_tasks && open_->follows_tasks && pacer_.is_long(running.expected_seconds)));
 }
 
 std::size_t DeviceProxy::load() const {
     std::size_t tasks = unsent();
-    for (const auto& list : sent_) tasks += list->members.size();
+    for (const auto& list : sent_) tasks += list->tasks();
     return tasks;
 }
 
@@ -222,6 +263,9 @@ void DeviceProxy::open_list() {
 void DeviceProxy::send(const Task* newest) {
     writer_.finish(newest);
     TaskList& list = *sent_.emplace_back(std::move(open_));
+    list.expected_seconds = pacer_.close(writer_.depth(), writer_.is_front());
+    for (Task* task : put_back_) backlog_.push(*task);
+    put_back_.clear();
     list.era = era_;
     list.has_uncalled = list.has_natives;
     open_list();
@@ -233,6 +277,7 @@ TaskList& DeviceProxy::replied() {
     sent_.erase(sent_.begin());
     TaskList& list = *answered_;
     is_starved_ = false;
+    pacer_.learn(list);
     is_retired_ = is_retired_ || list.has_expired;
     if (list.error && !fault_) {
         fault_ = list.error;
@@ -248,7 +293,8 @@ TaskList& DeviceProxy::replied() {
     }
     if (fault_) return list;
     if (++stats.lists % lists_between_hopes == 0) budget_->hope_again();
-    if (list.has_natives) writer_.fit_to_natives(list.seconds / static_cast<float>(list.members.size()));
+    if (list.has_natives) writer_.fit_to_natives(list.seconds / static_cast<float>(list.tasks()));
+    stats.tasks += list.receipts.size();
     stats.launches += list.work.launches;
     stats.copies += list.work.copies;
     stats.bytes_uploaded += list.work.bytes_uploaded;

@@ -9,6 +9,7 @@
 #include "schedule/Dispatcher.h"
 #include "schedule/Evictor.h"
 #include "schedule/ListWriter.h"
+#include "schedule/Pacer.h"
 #include "schedule/Programs.h"
 #include "support/RankedQueue.h"
 
@@ -63,7 +64,7 @@ public:
 
     /// Whether a task may be added now. If not, it must `wait_for_room`.
     [[nodiscard]] bool has_room() const {
-        if (is_starved_ || fault_ || (is_reserved_ && has_lists())) return false;
+        if (is_starved_ || fault_ || pacer_.is_ahead() || (is_reserved_ && has_lists())) return false;
         // Whatever is written ahead cannot be overtaken by an urgent task that becomes ready.
         if (writer_.keeps_to_priorities()) {
             return open_->members.empty() && sent_.size() < options_.slots &&
@@ -71,6 +72,15 @@ public:
         }
         return !writer_.is_full() || sent_.size() < (open_->has_natives ? options_.slots : most_lists_sent);
     }
+    /// Whether a task for which there is room may be added now, given how long it takes. This may send the open list.
+    /// After a false there is no room.
+    bool has_time_for(const Load& load) { return pacer_.fits(load) || make_time(); }
+    /// Whether the task would lengthen a chain of slow ones in the open list too much.
+    [[nodiscard]] bool is_too_deep(const Load& load, std::span<const CommandNumber> after) const {
+        return pacer_.is_slow_and_narrow(load) && pacer_.is_too_deep(load, writer_.depth_after(after));
+    }
+    /// Ends an open list that has enough tasks to keep the device busy. Returns whether it had.
+    bool end_if_wide();
     void wait_for_room(Task& task);
     /// The next task that has waited, if there is room for it.
     Task* next_waiting() { return !backlog_.empty() && has_room() ? &backlog_.pop() : nullptr; }
@@ -80,6 +90,10 @@ public:
         if (has_room() && (backlog_.empty() || backlog_.front().priority() <= task.priority())) return true;
         wait_for_room(task);
         return false;
+    }
+    /// The same for an admitted task with that load, which follows those commands.
+    bool admits(Task& task, const Load& load, std::span<const CommandNumber> after) {
+        return (pacer_.fits(load) && !pacer_.is_slow_and_narrow(load)) || admits_slow(task, load, after);
     }
 
     /// Whether a task with no priority may be added now, and overtakes none that is older.
@@ -137,6 +151,8 @@ public:
         ++stats.tasks;
         return nullptr;
     }
+    /// The error of a task that it has a receipt for. Call it only if it `has_fault`.
+    [[nodiscard]] HeldError fault_of(const Task& task) const { return in_context(task, fault_); }
     /// Reuses the list just answered, once its tasks have been dealt with.
     void recycle();
     [[nodiscard]] bool has_fault() const { return fault_ != nullptr; }
@@ -144,7 +160,9 @@ public:
     /// Roughly how many tasks are ahead of a new one.
     [[nodiscard]] std::size_t load() const;
     /// Those among them that are in no list that has been sent.
-    [[nodiscard]] std::size_t unsent() const { return backlog_.size() + programs.waiting() + open_->members.size(); }
+    [[nodiscard]] std::size_t unsent() const {
+        return backlog_.size() + put_back_.size() + programs.waiting() + open_->tasks();
+    }
     [[nodiscard]] std::uint64_t memory_in_use() const { return directory_.arenas(device_).in_use(); }
     [[nodiscard]] bool is_busy() const { return load() != 0 || has_lists() || growth_; }
 
@@ -158,6 +176,9 @@ private:
     void open_list();
     void send(const Task* newest = nullptr);
     void send_if_full();
+    bool make_time();
+    bool admits_slow(Task& task, const Load& load, std::span<const CommandNumber> after);
+    [[nodiscard]] bool gains_by_waiting() const;
     bool starve(Task& task);
     void grow(std::vector<std::uint32_t> dropped, std::span<const std::uint64_t> sizes);
     void lose_memory();
@@ -177,7 +198,9 @@ private:
 
     std::vector<Binder*> binders_; ///< By the index of a command's latest entry.
     ListWriter writer_;
+    Pacer pacer_;
     RankedQueue<Task> backlog_;
+    std::vector<Task*> put_back_; ///< They are too deep for the open list, and others may pass them meanwhile.
     std::unique_ptr<TaskList> open_;
     std::vector<std::unique_ptr<TaskList>> sent_; ///< At most `most_lists_sent`, the oldest first.
     std::unique_ptr<TaskList> answered_;

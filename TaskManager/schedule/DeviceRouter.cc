@@ -51,6 +51,16 @@ bool feeds_a_value(const Task& task, const Binding& binding, std::size_t argumen
            });
 }
 
+/// Whether the targets of a task's reductions fit in so many bytes, besides its ranges.
+bool has_room_to_fold(const Task& task, const Binding& binding, std::uint64_t usable) {
+    if (is_small_beside(usable, task, binding)) return true;
+    std::uint64_t bytes = device_bytes_of(task, binding);
+    for (const Access& access : task.accesses)
+        bytes += access.is_reduction() ? round_up(access.bytes, binding.alignment) : 0;
+    // Stand-ins that it could do without take at most the other half.
+    return (task.extras->packer != nullptr ? 2 * bytes : bytes) <= usable;
+}
+
 /// Null if it cannot run as one there. Its members' programs are ready.
 std::shared_ptr<ReplayWriter> bind_bundle(Bundle& bundle, DeviceProxy& proxy, const ReplayWriter::OwnKernels& own) {
     auto writer = std::make_shared<ReplayWriter>(
@@ -242,7 +252,10 @@ void DeviceRouter::unplace(Task& task) {
     Binder* const binder = proxy.binder_or_await(task, task);
     if (binder == nullptr || !proxy.admits(task)) return Route::parked;
     try {
-        return list_bound(task, proxy, binder->bind(task));
+        const Binding& binding = binder->bind(task);
+        if (binding.kernel->native == nullptr && !proxy.admits(task, binding.load, task.node.followed_commands()))
+            return Route::parked;
+        return list_bound(task, proxy, binding);
     } catch (const OutOfMemory&) {
         task.booking.excluded |= device_place(task.node.device);
         unplace(task);
@@ -331,7 +344,9 @@ Route DeviceRouter::list_bundle(Task& task, DeviceProxy& proxy) {
         if (!writer) return Route::host;
     }
     const auto has_values = [&](std::size_t part) { return writer->reads_values_from(part); };
-    if (!proxy.admits(task) || !gather(task, proxy, has_values)) return Route::parked;
+    if (!proxy.admits(task) || !proxy.admits(task, writer->load(), task.node.followed_commands()) ||
+        !gather(task, proxy, has_values))
+        return Route::parked;
     writer->read_values();
     if (!proxy.add(task, *writer)) return Route::parked;
     task.node.is_listed = !task.may_deliver() && task.loop() == nullptr;
@@ -350,12 +365,7 @@ bool DeviceRouter::find_folds(Task& task, DeviceProxy& proxy, const Binding& bin
         return false;
     }
     if (folding.unfolded != 0 && folding.device != task.node.device) return true;
-    std::uint64_t bytes = device_bytes_of(task, binding);
-    for (const Access& access : task.accesses)
-        bytes += access.is_reduction() ? round_up(access.bytes, binding.alignment) : 0;
-    // Stand-ins that it could do without take at most the other half.
-    if (task.extras->packer != nullptr) bytes *= 2;
-    if (bytes > proxy.budget().usable()) return true;
+    if (!has_room_to_fold(task, binding, proxy.budget().usable())) return true;
 
     try {
         for (const KernelEntry* folds : folding.kernels) {

@@ -5,6 +5,7 @@
 
 namespace ceria::detail {
 
+class BufferState;
 struct Growth;
 struct KernelEntry;
 struct Task;
@@ -29,6 +30,8 @@ public:
     virtual void send(TaskList& list) = 0;
     /// Makes the task's end visible. Core does not touch it again.
     virtual void publish_end(Task& task) = 0;
+    /// Gives up counts of a Buffer that were taken from tasks.
+    virtual void drop_counts(BufferState& buffer, std::uint64_t count) = 0;
     /// Something that a sleeping thread may be waiting for has happened.
     virtual void wake_waiters() = 0;
 

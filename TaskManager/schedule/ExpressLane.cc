@@ -19,7 +19,7 @@ bool could_be_express(const Task& task) {
     if (!task.may_use_device() || (task.function != nullptr && !task.kernel->is_copy) || task.parent != nullptr ||
         task.has_waits || task.is_empty)
         return false;
-    if (task.has_extras && !(task.extras->has_no_settings_but_deadline() && may_be_followed(task))) return false;
+    if (task.has_settings && !(task.extras->has_no_settings_but_deadline() && may_be_followed(task))) return false;
     for (const Access& access : task.accesses) {
         if (access.space != nullptr) {
             access.space->ledger.prefetch(access);
@@ -99,16 +99,19 @@ ExpressLane::Outcome ExpressLane::try_to_list(Task& task) {
     DeviceProxy* const proxy = device_for(task);
     if (proxy == nullptr || router_.is_closed() || graph_.has_put_off() || is_called_off(task))
         return Outcome::declined;
-    if (!proxy->is_next(task)) {
-        // The Evictor looks ahead through segments.
-        is_running_ = was_running && !proxy->has_evicted();
-        return is_running_ ? Outcome::lacks_room : Outcome::declined;
-    }
+    if (!proxy->is_next(task)) return wait_for_room(*proxy, was_running);
     const Binding* const binding = plain_binding(task, *proxy);
-    if (binding == nullptr || !find_entries(task, *binding, *proxy)) return Outcome::declined;
+    if (binding == nullptr) return Outcome::declined;
+    if (!proxy->has_time_for(binding->load)) return wait_for_room(*proxy, was_running);
+    if (!find_entries(task, *binding, *proxy)) return Outcome::declined;
 
     Node& node = task.node;
     const bool follows_tasks = find_predecessors(task) || follows_linked_;
+    if (proxy->is_too_deep(binding->load, span_of(after_)) && !(proxy->end_if_wide() && proxy->has_room())) {
+        if (task.has_reductions()) task.extras->folding.after.clear();
+        // Once it is linked, later tasks can pass it.
+        return proxy->has_room() ? Outcome::declined : wait_for_room(*proxy, was_running);
+    }
     node.is_express = true;
     node.device = static_cast<std::int16_t>(device_);
     const Route route = router_.list_express(task, *proxy, *binding, span_of(after_));
@@ -117,6 +120,7 @@ ExpressLane::Outcome ExpressLane::try_to_list(Task& task) {
         list.follows_tasks |= follows_tasks;
         ledgers_.add(task, list.number);
         note_uses(task);
+        receipts_.replace_last_but_one(list);
         is_running_ = true;
         return Outcome::taken;
     }
@@ -130,6 +134,12 @@ ExpressLane::Outcome ExpressLane::try_to_list(Task& task) {
     node.stage = Node::Stage::queued;
     graph_.link(task);
     return Outcome::taken;
+}
+
+ExpressLane::Outcome ExpressLane::wait_for_room(const DeviceProxy& proxy, bool was_running) {
+    // The Evictor looks ahead through segments.
+    is_running_ = was_running && !proxy.has_evicted();
+    return is_running_ ? Outcome::lacks_room : Outcome::declined;
 }
 
 /// Fills `named_`. Returns false unless the homes hold all of the task's bytes, aligned for its kernel.
@@ -210,7 +220,7 @@ ExpressLane::Outcome ExpressLane::try_to_list(Task& task) {
 [[gnu::always_inline]] inline void ExpressLane::note_uses(Task& task) {
     const CommandNumbers& commands = task.node.commands;
     if (commands.size() == 1) [[likely]] {
-        for (const auto& [access, index] : named_) ledgers_.use(task, *access, index, commands.front());
+        for (const auto& [access, index] : named_) ledgers_.use(*access, index, commands.front());
         return;
     }
     std::size_t unpack = 1;
@@ -219,7 +229,7 @@ ExpressLane::Outcome ExpressLane::try_to_list(Task& task) {
         const std::size_t own = access->mode == Mode::reduce                    ? fold++
                                 : access->writes && access->may_have_stand_in() ? unpack++
                                                                                 : 0;
-        ledgers_.use(task, *access, index, commands[own]);
+        ledgers_.use(*access, index, commands[own]);
     }
 }
 

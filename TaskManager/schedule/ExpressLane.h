@@ -4,6 +4,7 @@
 #include "memory/Directory.h"
 #include "schedule/DeviceRoster.h"
 #include "schedule/DeviceRouter.h"
+#include "schedule/Receipts.h"
 
 #include <cstdint>
 #include <deque>
@@ -17,10 +18,10 @@ namespace ceria::detail {
 class ExpressLane {
 public:
     /// Tasks that the lane has linked, and that Core has yet to look at, go to `declined`.
-    ExpressLane(Graph& graph, Directory& directory, DeviceRoster& roster, DeviceRouter& router,
+    ExpressLane(Graph& graph, Directory& directory, DeviceRoster& roster, DeviceRouter& router, Receipts& receipts,
                 std::vector<Task*>& declined)
         : graph_(graph), ledgers_(graph.ledgers()), directory_(directory), roster_(roster), router_(router),
-          declined_(declined) {}
+          receipts_(receipts), declined_(declined) {}
 
     /// For a task that has its serial. Returns false if it is the caller's to link.
     bool take(Task& task);
@@ -54,6 +55,7 @@ private:
     };
 
     Outcome try_to_list(Task& task);
+    Outcome wait_for_room(const DeviceProxy& proxy, bool was_running);
     [[nodiscard]] DeviceProxy* device_for(const Task& task);
     bool find_entries(const Task& task, const Binding& binding, DeviceProxy& proxy);
     bool open(Space& space, const DeviceProxy& proxy);
@@ -69,6 +71,7 @@ private:
     Directory& directory_;
     DeviceRoster& roster_;
     DeviceRouter& router_;
+    Receipts& receipts_;
     std::vector<Task*>& declined_;
     std::uint16_t device_ = 0;
     bool is_running_ = false;     ///< The last task that it tried was express.

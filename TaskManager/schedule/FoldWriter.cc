@@ -46,14 +46,14 @@ void extend_fold(command::Launch& launch, std::uint32_t copies, std::uint32_t st
     set(launch, Stride, stride);
 }
 
-std::optional<CommandIndex> FoldWriter::join(const Reduction& reduction) {
+std::optional<CommandIndex> FoldWriter::join(const Reduction& reduction, std::uint64_t last_writer) {
     const auto is_same = [&](const Open& fold) { return fold.target == reduction.target; };
     const auto fold = std::find_if(open_.rbegin(), open_.rend(), is_same);
-    if (fold == open_.rend() || fold->bytes != reduction.access.bytes) return std::nullopt;
+    if (fold == open_.rend() || fold->bytes != reduction.access->bytes) return std::nullopt;
     auto& launch = std::get<command::Launch>(commands_[fold->command].work);
-    const bool is_next = launch.kernel == &reduction.kernel && reduction.copy.arena() == fold->last_copy.arena() &&
-                         reduction.copy > fold->last_copy && reduction.last_writer == fold->serial;
-    const std::uint64_t stride = (reduction.copy.offset() - fold->last_copy.offset()) / reduction.access.type->size;
+    const bool is_next = launch.kernel == reduction.kernel && reduction.copy.arena() == fold->last_copy.arena() &&
+                         reduction.copy > fold->last_copy && last_writer == fold->serial;
+    const std::uint64_t stride = (reduction.copy.offset() - fold->last_copy.offset()) / reduction.access->type->size;
     if (!is_next || stride > UINT32_MAX || (fold->copies > 1 && stride != fold->stride) ||
         !commands_.raise(fold->command))
         return std::nullopt;
@@ -67,12 +67,12 @@ std::optional<CommandIndex> FoldWriter::join(const Reduction& reduction) {
 
 CommandIndex FoldWriter::add(const Reduction& reduction) {
     auto& launch = commands_.add<command::Launch>();
-    describe_fold(reduction.kernel, reduction.access, launch);
+    describe_fold(*reduction.kernel, *reduction.access, launch);
     place_fold(launch, reduction.target, reduction.copy);
 
     const CommandIndex command = commands_.last();
     if (open_.size() == most_open) open_.erase(open_.begin());
-    open_.push_back({command, reduction.serial, reduction.target, reduction.access.bytes, reduction.copy, 0, 1});
+    open_.push_back({command, reduction.serial, reduction.target, reduction.access->bytes, reduction.copy, 0, 1});
     return command;
 }
 

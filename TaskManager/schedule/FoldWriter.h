@@ -21,10 +21,9 @@ class FoldWriter {
 public:
     /// One reduction of a task that is joining the list.
     struct Reduction {
-        const Access& access;
+        const Access* access;
         std::uint64_t serial;
-        std::uint64_t last_writer; ///< The serial of the task that last wrote all of its range on the device, or 0.
-        Kernel& kernel;
+        Kernel* kernel;
         DeviceAddress target;
         DeviceAddress copy;
     };
@@ -34,7 +33,8 @@ public:
     void start_stage() { open_.clear(); }
 
     /// Makes the step a part of the fold that last wrote its target, if that can take it, and returns that fold.
-    std::optional<CommandIndex> join(const Reduction& reduction);
+    /// `last_writer` is the serial of the task that last wrote all of the target on the device, or 0.
+    std::optional<CommandIndex> join(const Reduction& reduction, std::uint64_t last_writer);
     /// Makes it a fold of its own.
     CommandIndex add(const Reduction& reduction);
 

@@ -44,7 +44,7 @@ private:
 
         [[nodiscard]] bool is_of(const Task& task, const Binding& other) const {
             return binding == &other && version == other.version &&
-                   (task.has_extras ? offset == task.extras->offset : (offset[0] | offset[1] | offset[2]) == 0);
+                   (task.has_settings ? offset == task.extras->offset : (offset[0] | offset[1] | offset[2]) == 0);
         }
     };
 

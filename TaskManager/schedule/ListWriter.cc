@@ -42,7 +42,12 @@ Copy* express_home(const Access& access) {
     return access.first == nullptr ? access.space->home : nullptr;
 }
 
-/// For `FoldWriter::Reduction`.
+/// For the private copy of a task's reduction with that index.
+Use use_for_reduction(std::size_t index) {
+    return static_cast<Use>(static_cast<std::size_t>(Use::reduce) + index % reduce_uses);
+}
+
+/// For `FoldWriter::join`.
 std::uint64_t last_writer_of(const Access& reduction) {
     if (reduction.first == nullptr) return reduction.particulars->reduced_by;
     std::uint64_t serial = reduction.first->residence.written_by;
@@ -66,8 +71,11 @@ DeviceAddress host_address_of(const Task& task, const Listing& listing, const Bi
 
 void ListWriter::start(TaskList& list) {
     list_ = &list;
-    list_bytes_ = stage_bytes_ = staged_members_ = tasks_ = 0;
-    writes_for_host_ = false;
+    list_bytes_ = scratch_bytes_ = stage_bytes_ = staged_members_ = tasks_ = 0;
+    most_tasks_ = 1;
+    most_kernels_ = full_list_tasks;
+    writes_for_host_ = is_front_ = false;
+    finder_.start_list();
     commands_.start(list);
     folds_.start_stage();
 }
@@ -108,7 +116,7 @@ bool ListWriter::add(Task& task, const Listing& listing) {
     if (is_resident(task, listing)) {
         begin_step(task, listing.after);
         use_resident_copies(task, binding);
-    } else if (!give_memory(task, listing)) {
+    } else if (!(task.node.is_express && give_express_memory(task, listing)) && !give_memory(task, listing)) {
         return false;
     }
     const CommandIndex launch = launches_.add(task, binding, addresses_, listing.timed_from);
@@ -149,10 +157,49 @@ inline void ListWriter::use_resident_copies(const Task& task, const Binding& bin
     const std::uint64_t list = list_->number;
     for (const Binding::Range& range : binding.ranges) {
         const Access& access = accesses[range.carrier];
-        Copy& copy = access.first == nullptr ? *access.space->home : *access.first->residence.holders.front();
+        Copy* const home = express_home(access);
+        Copy& copy = home != nullptr ? *home : *access.first->residence.holders.front();
         if (copy.used_at != list) finder_.pin(copy);
         if (access.writes && range.owns_copy) note_written(task, access, copy);
     }
+}
+
+/// As `give_memory`, for a task that needs only some memory of its own. After a false, that one must try.
+[[gnu::noinline]] bool ListWriter::give_express_memory(const Task& task, const Listing& listing) {
+    const Binding& binding = listing.binding;
+    stand_ins_.clear();
+    reductions_.clear();
+    for (DeviceAddress* address = addresses_.data(); const Binding::Range& range : binding.ranges) {
+        const Access& access = task.accesses[range.carrier];
+        if (!range.owns_copy || (!access.is_ordered() && access.mode != Mode::scratch)) return false;
+        DeviceAddress bytes;
+        if (access.is_ordered()) {
+            Copy& home = *express_home(access);
+            finder_.pin(home);
+            bytes = home.at(access.begin());
+        }
+        const bool is_reduction = access.mode == Mode::reduce;
+        if (!is_reduction && access.is_ordered() && !access.may_have_stand_in()) {
+            *address++ = bytes;
+            continue;
+        }
+        const std::optional<Allocation> own =
+            is_reduction ? finder_.take_private(use_for_reduction(reductions_.size()), access.bytes,
+                                                std::max<std::uint64_t>(range.least_alignment, access.type->alignment))
+                         : finder_.take_private(Use::scratch, access.extent(), binding.alignment);
+        if (!own) return false;
+        *address++ = own->address;
+        scratch_bytes_ += own->bytes;
+        if (is_reduction) {
+            copies_.fill(own->address, access.bytes, own->padding, identity_of(access));
+            reductions_.push_back({&access, task.node.serial, listing.folds[reductions_.size()], bytes, own->address});
+        } else if (access.is_ordered()) {
+            stand_ins_.emplace_back(access, own->address, bytes);
+        }
+    }
+    begin_step(task, listing.after);
+    if (!stand_ins_.empty()) add_packs(listing);
+    return true;
 }
 
 /// Begins the task's step, and brings each range to a place where the kernel can use it. Returns as `add` does.
@@ -162,8 +209,7 @@ inline void ListWriter::use_resident_copies(const Task& task, const Binding& bin
     if (task.has_scratch() || has_stand_ins) {
         task.extras->scratch.is_used = true;
         if (in_place_) make_scratch(task, Scratch::Copier::device);
-        // A list holds its tasks' scratch memory until it has completed.
-        list_bytes_ += Scratch::bytes_for(task.arguments());
+        scratch_bytes_ += Scratch::bytes_for(task.arguments());
     }
     begin_step(task, listing.after);
     if (in_place_) {
@@ -173,8 +219,28 @@ inline void ListWriter::use_resident_copies(const Task& task, const Binding& bin
     } else {
         use_copies(task, listing);
     }
-    if (has_stand_ins) add_packs(task, listing);
+    if (has_stand_ins || !listing.folds.empty()) note_own_memory(task, listing);
+    if (has_stand_ins) add_packs(listing);
     return true;
+}
+
+/// Fills `stand_ins_` and `reductions_`, once the task's ranges have their addresses.
+[[gnu::noinline]] void ListWriter::note_own_memory(const Task& task, const Listing& listing) {
+    const Binding& binding = listing.binding;
+    stand_ins_.clear();
+    reductions_.clear();
+    for (std::size_t i = 0; i < binding.ranges.size(); ++i) {
+        const Access& access = task.accesses[binding.ranges[i].carrier];
+        if (access.is_reduction() && !listing.folds.empty()) {
+            const std::size_t fold = reductions_.size();
+            const DeviceAddress target = finder_[binding.copies + fold].at(access.begin());
+            reductions_.push_back({&access, task.node.serial, listing.folds[fold], target, addresses_[i]});
+        } else if (binding.ranges[i].owns_copy && listing.stand_ins.has(binding.ranges[i].carrier)) {
+            const std::size_t copy = index_of_stood_for(listing, stand_ins_.size());
+            stand_ins_.emplace_back(access, addresses_[i],
+                                    in_place_ ? DeviceAddress(0, access.begin()) : finder_[copy].at(access.begin()));
+        }
+    }
 }
 
 bool ListWriter::add(Task& task, ReplayWriter& replays) {
@@ -193,7 +259,7 @@ bool ListWriter::add(Task& task, ReplayWriter& replays) {
     if (has_table) finder_.want(table, {.region = {0, replays.table_bytes()}});
     if (!finder_.commit(replays.alignment(), true)) return false;
     std::byte* const host_scratch = has_scratch && in_place_ ? make_scratch(task, replays.scratch_bytes()) : nullptr;
-    list_bytes_ += replays.scratch_bytes();
+    scratch_bytes_ += replays.scratch_bytes();
 
     begin_step(task, task.node.followed_commands());
     addresses_.clear();
@@ -222,7 +288,8 @@ inline void ListWriter::enlist(Task& task, CommandIndex command, std::size_t tas
     list_->members.push_back({&task, command});
     last_urgency_ = std::clamp(task.priority(), -1, 1);
     tasks_ += tasks;
-    most_tasks_ = keeps_to_priorities_ ? 1 : list_->has_natives ? full_native_tasks_ : full_list_tasks;
+    most_tasks_ = keeps_to_priorities_ ? 1 : list_->has_natives ? full_native_tasks_ : most_kernels_;
+    is_front_ |= 4 * commands_.level() < commands_.top_level();
 }
 
 inline Demand ListWriter::demand_of(const Task& task, const Access& access, std::uint32_t least_alignment) const {
@@ -316,9 +383,8 @@ void ListWriter::want_own_copy(const Task& task, const Binding::Range& range, st
     if (const std::span<std::byte> shadow = shadow_of(task, range); !shadow.empty())
         return finder_.want(range.copy,
                             {.region = {access.begin() - Inspection::guard_bytes, shadow.size()}, .use = Use::update});
-    Use use = access.mode == Mode::scratch || access.is_ordered() ? Use::write : Use::read;
-    if (access.is_reduction())
-        use = static_cast<Use>(static_cast<std::size_t>(Use::reduce) + reductions++ % reduce_uses);
+    Use use = access.mode == Mode::scratch || access.is_ordered() ? Use::scratch : Use::read;
+    if (access.is_reduction()) use = use_for_reduction(reductions++);
     finder_.want(range.copy, {.region = {access.begin(), access.extent()}, .use = use});
 }
 
@@ -422,23 +488,11 @@ void ListWriter::use_host_memory(const Task& task) {
     }
 }
 
-/// From the bytes to their stand-in.
-Pack ListWriter::pack_of(const Task& task, const Listing& listing, std::size_t stand_in) const {
-    const std::uint32_t carrier = listing.stand_ins.carriers()[stand_in];
-    const Access& access = task.accesses[carrier];
-    const std::vector<Binding::Range>& ranges = listing.binding.ranges;
-    const std::size_t range = std::ranges::find(ranges, carrier, &Binding::Range::carrier) - ranges.begin();
-    const DeviceAddress bytes = in_place_ ? DeviceAddress(0, access.begin())
-                                          : finder_[index_of_stood_for(listing, stand_in)].at(access.begin());
-    return {access, addresses_[range], bytes};
-}
-
 /// They take the place of the task's step, and the next step follows them.
-[[gnu::noinline]] void ListWriter::add_packs(const Task& task, const Listing& listing) {
+[[gnu::noinline]] void ListWriter::add_packs(const Listing& listing) {
     CommandEdges packs;
-    for (std::size_t i = 0; i < listing.stand_ins.carriers().size(); ++i) {
-        if (task.accesses[listing.stand_ins.carriers()[i]].reads)
-            packs.push_back(packs_.add(*listing.stand_ins.packer, pack_of(task, listing, i)));
+    for (const Pack& pack : stand_ins_) {
+        if (pack.access->reads) packs.push_back(packs_.add(*listing.stand_ins.packer, pack));
     }
     if (packs.empty()) return;
     commands_.begin_step();
@@ -448,36 +502,26 @@ Pack ListWriter::pack_of(const Task& task, const Listing& listing, std::size_t s
 [[gnu::noinline]] void ListWriter::add_unpacks(Task& task, const Listing& listing, CommandIndex launch) {
     commands_.begin_step();
     commands_.follow(launch);
-    for (std::size_t i = 0; i < listing.stand_ins.carriers().size(); ++i) {
-        if (!task.accesses[listing.stand_ins.carriers()[i]].writes) continue;
-        const CommandIndex unpack = packs_.add(*listing.stand_ins.packer, pack_of(task, listing, i).reversed());
+    for (const Pack& pack : stand_ins_) {
+        if (!pack.access->writes) continue;
+        const CommandIndex unpack = packs_.add(*listing.stand_ins.packer, pack.reversed());
         task.node.commands.push_back(commands_.number_of(unpack));
     }
 }
 
 void ListWriter::add_folds(Task& task, const Listing& listing, CommandIndex launch) {
-    const Binding& binding = listing.binding;
     Folding& folding = task.extras->folding;
     folding.commands = static_cast<std::uint32_t>(listing.folds.size());
-    std::size_t next = 0;
-    for (const Binding::Range& range : binding.ranges) {
-        const Access& access = task.accesses[range.carrier];
-        if (!access.is_reduction()) continue;
-        const std::size_t target = binding.copies + next;
-        const FoldWriter::Reduction reduction{access,
-                                              task.node.serial,
-                                              last_writer_of(access),
-                                              *listing.folds[next++],
-                                              finder_[target].at(access.begin()),
-                                              finder_[range.copy].allocation.address};
+    for (std::size_t target = listing.binding.copies; const FoldWriter::Reduction& reduction : reductions_) {
+        const Access& access = *reduction.access;
         commands_.begin_step();
         commands_.follow(launch);
-        std::optional<CommandIndex> fold = folds_.join(reduction);
+        std::optional<CommandIndex> fold = folds_.join(reduction, last_writer_of(access));
         if (!fold) {
             if (folding.unfolded != 0 || task.node.is_express) commands_.follow(span_of(folding.after));
             for_each_segment(access, [&](const Segment& segment) { copies_.follow_moves(segment); });
         }
-        use(task, access, target);
+        if (!task.node.is_express) use(task, access, target++);
         task.node.commands.push_back(commands_.number_of(fold ? *fold : folds_.add(reduction)));
     }
 }

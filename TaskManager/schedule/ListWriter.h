@@ -72,14 +72,24 @@ public:
     [[nodiscard]] bool is_empty() const { return list_->members.empty() && list_->pins.empty(); }
     /// `slack` multiplies the limit on its bytes.
     [[nodiscard]] bool is_full(std::uint64_t slack = 1) const {
-        return list_bytes_ >= slack * full_list_bytes_ || tasks_ >= most_tasks_;
+        return list_bytes_ + scratch_bytes_ >= slack * full_list_bytes_ || tasks_ >= most_tasks_;
     }
-    /// Whether it has only kernels, and so few that its launch would cost more than they do. A longer one gains more by
-    /// being planned while the device runs the list before it.
-    [[nodiscard]] bool gains_by_waiting() const {
-        return tasks_ != 0 && tasks_ < full_list_tasks / 8 && list_bytes_ == 0 && list_->waiters.empty() &&
-               !list_->has_natives;
+    /// Makes a list that has tasks full.
+    void take_no_more() { most_tasks_ = 0; }
+    /// Lets the list take many more kernels than others do.
+    void lengthen() { most_tasks_ = most_kernels_ = longest_list_tasks; }
+    /// With the members of its bundles.
+    [[nodiscard]] std::size_t tasks() const { return tasks_; }
+    [[nodiscard]] bool has_only_kernels() const {
+        return tasks_ != 0 && list_bytes_ == 0 && list_->waiters.empty() && !list_->has_natives;
     }
+    [[nodiscard]] std::uint32_t depth() const { return commands_.depth(); }
+    [[nodiscard]] std::uint32_t depth_after(std::span<const CommandNumber> after) const {
+        return commands_.depth_after(after);
+    }
+    /// Whether tasks have joined it far below its top level, as do those of a wavefront that is spawned row by row.
+    /// Each list of such a **front** is nearly as deep as all of it, so it gains by few and long lists.
+    [[nodiscard]] bool is_front() const { return is_front_; }
     [[nodiscard]] std::uint64_t full_list_bytes() const { return full_list_bytes_; }
     /// Whether a task of this priority would hold back the ends of more urgent ones.
     [[nodiscard]] bool is_above(int priority) const {
@@ -91,10 +101,13 @@ public:
     [[nodiscard]] const Shortage& shortage() const { return finder_.shortage(); }
 
 private:
+    static constexpr std::size_t longest_list_tasks = 16 * full_list_tasks;
+
     [[nodiscard]] Demand demand_of(const Task& task, const Access& access, std::uint32_t least_alignment) const;
     void want(std::size_t index, const Task& task, const Access& access, std::uint32_t least_alignment);
     bool is_resident(const Task& task, const Listing& listing);
     void use_resident_copies(const Task& task, const Binding& binding);
+    bool give_express_memory(const Task& task, const Listing& listing);
     bool give_memory(Task& task, const Listing& listing);
     bool find_copies(Task& task, const Listing& listing);
     void want_loose_read(Task& task, const Binding::Range& range);
@@ -110,8 +123,8 @@ private:
     void use(const Task& task, const Access& access, std::size_t copy);
     void note_written(const Task& task, const Access& access, Copy& copy);
     void supply(const Task& task, const Access& access, Copy& copy);
-    [[nodiscard]] Pack pack_of(const Task& task, const Listing& listing, std::size_t stand_in) const;
-    void add_packs(const Task& task, const Listing& listing);
+    void note_own_memory(const Task& task, const Listing& listing);
+    void add_packs(const Listing& listing);
     void add_unpacks(Task& task, const Listing& listing, CommandIndex launch);
     void add_folds(Task& task, const Listing& listing, CommandIndex launch);
     void enlist(Task& task, CommandIndex command, std::size_t tasks);
@@ -137,18 +150,23 @@ private:
     TaskList* list_ = nullptr;
     std::size_t tasks_ = 0; ///< With the members of its bundles.
     std::size_t most_tasks_ = 1;
+    std::size_t most_kernels_ = full_list_tasks;
+    bool is_front_ = false;
     std::size_t staged_members_ = 0;
     int last_urgency_ = 0;
     bool keeps_to_priorities_ = false;
     bool writes_for_host_ = false; ///< Some of the list's outputs are to be written back.
     std::uint64_t stage_bytes_ = 0;
     std::uint64_t list_bytes_ = 0;
+    std::uint64_t scratch_bytes_ = 0;      ///< A list holds its tasks' scratch memory until it has completed.
     std::uint64_t expected_downloads_ = 0; ///< Among the open stage's bytes. Later tasks may take the debt over.
     std::size_t full_native_tasks_ = 1;
     std::uint64_t full_list_bytes_ = UINT32_MAX;
 
     // Of the task being added.
     std::vector<DeviceAddress> addresses_; ///< Of its binding's ranges, or its bundle's areas.
+    std::vector<Pack> stand_ins_;          ///< What fills each of those from its bytes.
+    std::vector<FoldWriter::Reduction> reductions_;
 };
 
 } // namespace ceria::detail

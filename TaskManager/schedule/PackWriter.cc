@@ -31,7 +31,7 @@ constexpr std::uint64_t widest_word = 8;
 /// The widest in which both ends are aligned throughout. It is no wider than the elements need, so that tiles of one
 /// size have one ND-range wherever they lie.
 std::uint32_t word_for(const Pack& pack) {
-    std::uint64_t bits = widest_word | pack.alignment | pack.to.layout.width;
+    std::uint64_t bits = widest_word | pack.access->type->alignment | pack.to.layout.width;
     for (const Pack::End* end : {&pack.to, &pack.from})
         bits |= end->address.offset() | end->layout.pitch | end->layout.plane_pitch;
     return 1U << static_cast<unsigned>(std::countr_zero(bits));

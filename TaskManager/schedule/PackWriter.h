@@ -18,9 +18,9 @@ struct Pack {
 
     /// Into the stand-in.
     Pack(const Access& access, DeviceAddress stand_in, DeviceAddress bytes)
-        : to{stand_in, access.seen_at(0)}, from{bytes, access.region()}, alignment(access.type->alignment) {}
+        : to{stand_in, access.seen_at(0)}, from{bytes, access.region()}, access(&access) {}
 
-    [[nodiscard]] Pack reversed() const {
+    [[nodiscard, gnu::always_inline]] Pack reversed() const {
         Pack back = *this;
         std::swap(back.to, back.from);
         return back;
@@ -28,7 +28,7 @@ struct Pack {
 
     End to;
     End from;
-    std::size_t alignment; ///< Of its elements.
+    const Access* access;
 };
 
 /// The launch that does just that.

@@ -339,7 +339,7 @@ void Placement::completed(const TaskList& list) {
         if (!call.thrown) launched(call);
     });
     Queue& device = devices_[list.device];
-    if (!list.members.empty()) blend(device.usual_task, list.seconds / static_cast<float>(list.members.size()));
+    if (list.tasks() != 0) blend(device.usual_task, list.seconds / static_cast<float>(list.tasks()));
     // Kernels can only make the bus look slower, so the best recent rate counts.
     if (bytes_moved < MiB || list.seconds <= 0) return;
     float& rate = are_cores_busy() ? device.shared_bus_rate : device.bus_rate;

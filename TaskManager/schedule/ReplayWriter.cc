@@ -2,6 +2,7 @@
 
 #include "gpu/Fusion.h"
 #include "gpu/TaskList.h"
+#include "gpu/Unfolding.h"
 #include "schedule/FoldWriter.h"
 #include "schedule/PackWriter.h"
 
@@ -49,6 +50,10 @@ ReplayWriter::ReplayWriter(const Bundle& bundle, bool fuses, bool in_place, cons
         if (!steps_[i].from_memory.empty()) value_readers_.push_back(i);
     }
     if (obstacle_ == Obstacle::none) lay_out_table();
+}
+
+Load ReplayWriter::load() {
+    return {&time_, launches_ <= most_unfolded_commands ? waves_of_a_launch : 1};
 }
 
 void ReplayWriter::add(const Bundle::Member& member, const Binding& binding) {

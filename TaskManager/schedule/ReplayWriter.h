@@ -31,6 +31,7 @@ public:
                  const std::function<const Binding&(const Task&)>& bind);
 
     [[nodiscard]] Obstacle obstacle() const { return obstacle_; }
+    [[nodiscard]] Load load();
     /// Of a new copy, and of one that is there already.
     [[nodiscard]] std::uint32_t alignment() const { return alignment_; }
     [[nodiscard]] std::uint32_t least_alignment(std::size_t area) const { return least_alignments_[area]; }
@@ -92,6 +93,7 @@ private:
     std::size_t launches_ = 0; ///< Before any are fused.
     bool may_merge_ = false;   ///< Into one launch, in which some members wait for others.
     Obstacle obstacle_ = Obstacle::none;
+    KernelTime time_;
     std::uint32_t alignment_ = widest_alignment;
     std::vector<std::uint32_t> least_alignments_;
     std::vector<Bound> steps_; ///< In the order of their levels, once all have been added.

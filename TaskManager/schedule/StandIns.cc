@@ -29,13 +29,18 @@ void StandIns::choose(const Task& task, const Binding& binding, const Directory&
     // Otherwise the driver copies them: for the one launch in place, and else to a copy of their own.
     const bool may_choose = binding.kernel->native == nullptr && !task.has_timeout();
     if (task.has_shadows() || (budget == nullptr && !may_choose)) return;
-    std::uint64_t bytes = device_bytes_of(task, binding);
+    // An express task's Buffers have their homes already.
+    const bool has_room =
+        budget == nullptr || (task.node.is_express && is_small_beside(budget->usable(), task, binding));
+    std::uint64_t bytes = has_room ? 0 : device_bytes_of(task, binding);
     for (const Binding::Range& range : binding.ranges) {
         const Access& access = task.accesses[range.carrier];
         if (!range.owns_copy || !access.may_have_stand_in()) continue;
         if (budget == nullptr || access.needs_stand_in()) {
             are_vital_ = budget != nullptr;
             carriers_.push_back(range.carrier);
+        } else if (has_room) {
+            if (access.bytes <= largest_repacked_tile) carriers_.push_back(range.carrier);
         } else if (may_choose && access.space != nullptr) {
             const std::uint64_t spare = std::min(budget->spare(directory.arenas(device)), budget->largest_range());
             const std::uint64_t with_it = bytes + round_up(access.region().hull().width, binding.alignment);

@@ -16,7 +16,7 @@ public:
         if ((added_.fetch_add(one, std::memory_order_relaxed) & closed) != 0) balance_ += one;
     }
     // Of all calls of these two, one returns true: the first after which it is closed and has no reference.
-    [[nodiscard]] bool drop() { return balance_.fetch_sub(one) == one + closed; }
+    [[nodiscard]] bool drop(std::uint64_t count = 1) { return balance_.fetch_sub(count * one) == count * one + closed; }
     [[nodiscard]] bool close() { return (balance_ += added_.fetch_or(closed) + closed) == closed; }
 
     /// For the owner, before it closes.

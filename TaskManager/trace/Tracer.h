@@ -46,7 +46,7 @@ public:
     trace::Stream& stream_of(std::size_t device) { return journal_.own(cpu_workers_ + 1 + device); }
 
     static trace::Batch::Label label_of(const Task& task, trace::Batch& batch) {
-        return {task.trace.site, task.has_extras ? batch.keep(task.extras->name) : trace::Batch::Text()};
+        return {task.trace.site, task.name().empty() ? trace::Batch::Text() : batch.keep(task.name())};
     }
 
 private:

@@ -32,7 +32,7 @@ public:
 
     void send(TaskList& list) {
         // Core holds the next list back behind the others until their reply.
-        list.is_enqueued = list.number % 4 != 0;
+        if (list.number % 4 != 0) list.released_tasks = SIZE_MAX;
         mailbox_.push_back(&list);
     }
 
@@ -244,6 +244,7 @@ private:
     }
     void dispose(std::shared_ptr<void> /*storage*/) override {}
     void watch_for_idleness(std::uint16_t /*device*/) override {}
+    void drop_counts(detail::BufferState& /*buffer*/, std::uint64_t /*count*/) override {}
     void wake_waiters() override {}
 
     std::size_t below(std::size_t limit) { return random_() % limit; }

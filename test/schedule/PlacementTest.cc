@@ -28,6 +28,7 @@ struct Silent final : Dispatcher {
     void dispose(std::shared_ptr<void>) override {}
     void send(TaskList&) override {}
     void publish_end(Task&) override {}
+    void drop_counts(BufferState&, std::uint64_t) override {}
     void watch_for_idleness(std::uint16_t) override {}
     void wake_waiters() override {}
 };

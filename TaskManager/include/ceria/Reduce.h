@@ -26,8 +26,8 @@ Reduction reduction(R range, Op&& op, Identity&& identity) {
     } else if constexpr (!requires { T(std::forward<Identity>(identity)); }) {
         static_assert(always_false<T>, "A reduction's identity is one element, or converts to one.");
     } else {
-        made.reducer = std::make_shared<ReducerOf<T, std::decay_t<Op>>>(
-            std::forward<Op>(op), identity_as<T>(std::forward<Identity>(identity)));
+        made.reducer =
+            reducer_of<T, std::decay_t<Op>>(std::forward<Op>(op), identity_as<T>(std::forward<Identity>(identity)));
     }
     return made;
 }

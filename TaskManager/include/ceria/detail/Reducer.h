@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <type_traits>
@@ -35,12 +36,13 @@ class ReducerOf final : public Reducer {
 public:
     ReducerOf(Op op, T identity) : op_(std::move(op)), identity_(std::move(identity)) {}
 
-    [[nodiscard]] Fold kind() const override {
+    static constexpr Fold built_in() {
         if (!std::is_arithmetic_v<T> || !type_of<T>.is_number || std::is_same_v<T, bool>) return Fold::other;
         if (std::is_same_v<Op, std::plus<>> || std::is_same_v<Op, std::plus<T>>) return Fold::sum;
         if (std::is_same_v<const Op, const decltype(std::ranges::min)>) return Fold::min;
         return std::is_same_v<const Op, const decltype(std::ranges::max)> ? Fold::max : Fold::other;
     }
+    [[nodiscard]] Fold kind() const override { return built_in(); }
     [[nodiscard]] const void* identity() const override { return std::addressof(identity_); }
     void fill(void* copy, std::size_t count) const override {
         std::uninitialized_fill_n(static_cast<T*>(copy), count, identity_);
@@ -57,6 +59,18 @@ private:
     Op op_;
     T identity_;
 };
+
+/// The reductions of one built-in operator nearly always have one identity. They then share a reducer that lasts for
+/// ever, and the result owns nothing.
+template <class T, class Op>
+std::shared_ptr<const Reducer> reducer_of(Op op, T identity) {
+    if constexpr (ReducerOf<T, Op>::built_in() != Fold::other) {
+        static const auto* const first = new ReducerOf<T, Op>(op, identity);
+        // As bytes, since 0.0 and -0.0 are equal.
+        if (std::memcmp(first->identity(), &identity, sizeof identity) == 0) return {std::shared_ptr<void>(), first};
+    }
+    return std::make_shared<ReducerOf<T, Op>>(std::move(op), std::move(identity));
+}
 
 /// Converts a number as for a parameter. Throws `ArgumentError` where it does not fit.
 CERIA_API void convert_identity(const Type& given, const void* from, const Type& wanted, void* to);
