@@ -13,11 +13,7 @@
 
 #include <fmt/format.h>
 
-#include <sys/mman.h>
-
 #include <array>
-#include <cstring>
-#include <new>
 #include <utility>
 
 namespace ceria::detail {
@@ -36,22 +32,6 @@ OwnTask internal_task_on(BufferState& buffer, const Region& bytes, InternalWork 
     task->as<role::Own>()->places = places;
     task->more().delivery.is_due = work == InternalWork::prefetch && places != host_place;
     return task;
-}
-
-/// Zeros that cost nothing until they are touched.
-std::shared_ptr<void> zeros(std::size_t bytes, std::size_t alignment) {
-    constexpr std::size_t smallest_mapping = 64 * KiB;
-    constexpr std::size_t smallest_page = 4 * KiB;
-    if (bytes < smallest_mapping || alignment > smallest_page) {
-        const std::align_val_t aligned{std::max(alignment, widest_alignment)};
-        void* const memory = ::operator new(bytes, aligned, std::nothrow);
-        if (memory == nullptr) return nullptr;
-        return {std::memset(memory, 0, bytes), [aligned](void* block) { ::operator delete(block, aligned); }};
-    }
-    void* const memory =
-        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED) return nullptr; // NOLINT(performance-no-int-to-ptr)
-    return {memory, [bytes](void* mapping) { munmap(mapping, bytes); }};
 }
 
 /// Returns its Space, unless that has been done already.
@@ -149,8 +129,11 @@ std::shared_ptr<BufferState> open_buffer(const std::shared_ptr<Runtime>& runtime
     runtime->buffers().add(*buffer, maker, maker == nullptr || origin != Origin::adopted_const);
     if (maker != nullptr && origin != Origin::zeros) runtime->children().hand_over_ranges(*maker);
     Space* space = nullptr;
-    runtime->with_core(
-        [&](Core& core) { space = core.graph().open_space(bytes, tenure, origin == Origin::zeros, maker); });
+    if (origin == Origin::zeros) {
+        space = &runtime->open_zeros(bytes);
+    } else {
+        runtime->with_core([&](Core& core) { space = core.graph().open_space(bytes, tenure, maker); });
+    }
     if (space == nullptr)
         throw UsageError("adopt was given bytes that an unfinished task names: wait for that task first");
     if (runtime->snapshots() != nullptr && tenure == Tenure::adopted) runtime->snapshots()->keep(space, bytes);
@@ -312,7 +295,8 @@ std::shared_ptr<detail::BufferState> TaskManager::allocate_bytes(std::size_t cou
     if (count == 0) return nullptr;
     std::size_t bytes = 0;
     const bool is_addressable = !__builtin_mul_overflow(count, type.size, &bytes) && bytes <= detail::largest_range;
-    std::shared_ptr<void> storage = is_addressable ? detail::zeros(bytes, type.alignment) : nullptr;
+    runtime_->refuse_if_inherited();
+    std::shared_ptr<void> storage = is_addressable ? runtime_->zeros().take(bytes, type.alignment) : nullptr;
     if (!storage) throw OutOfMemory(fmt::format("the process has no room for a Buffer of {} {}", count, type.name));
     data = storage.get();
     return detail::open_buffer(runtime_, {detail::address_of(data), bytes}, std::move(storage), detail::Origin::zeros);

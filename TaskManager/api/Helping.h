@@ -55,13 +55,14 @@ private:
 };
 
 /// Blocks until `is_over`, which the end of a task must make true. That may be a kept child if `is_for_child`.
-/// `awaited`, if any, is that task. `name` is for the trace.
+/// `awaited` or `group`, if any, is what it waits for. `name` is for the trace.
 template <class IsOver>
 [[gnu::always_inline]] inline void wait_until(Runtime& runtime, const char* name, const Frame* frame, bool is_for_child,
-                                              const IsOver& is_over, Task* awaited = nullptr) {
+                                              const IsOver& is_over, Task* awaited = nullptr,
+                                              const Group* group = nullptr) {
     const OnShortage shortage(OnShortage::persist);
     const TracedWait traced(runtime.tracer(), name);
-    if (!is_for_child && Frame::cpu_of(frame) < 0) return runtime.sleep_until(is_over, awaited);
+    if (!is_for_child && Frame::cpu_of(frame) < 0) return runtime.sleep_until(is_over, awaited, group);
     Helping(runtime, frame).until(is_over);
 }
 

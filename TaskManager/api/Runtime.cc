@@ -95,6 +95,7 @@ void Runtime::close() {
     });
     stop_threads();
     tags_.release_all();
+    zeros_.clear();
     StoredCosts costs;
     with_core([&](const Core& core) { costs = core.costs(); });
     store_costs(config_.cache_dir, costs);
@@ -145,6 +146,7 @@ void Runtime::recall_buffers() {
 }
 
 void Runtime::trim() {
+    zeros_.clear();
     std::vector<std::uint16_t> open;
     for (bool is_growing = true; is_growing;) {
         if (driver_jobs_.is_held()) return;
@@ -163,6 +165,7 @@ void Runtime::trim() {
 }
 
 void Runtime::idle(std::uint16_t device) {
+    zeros_.clear();
     post([this, device](Core& core) {
         if (core.trim(device)) driver_jobs_.trim(device);
     });
@@ -198,7 +201,7 @@ void Runtime::enqueued(TaskList& list) {
 /// Waiters wake now, so that the time which that takes passes during the download, or while Core ends the tasks.
 void Runtime::nearly_done() {
     ++near_ends_;
-    waiters_.ring();
+    waiters_.ring(Waiters::all);
 }
 
 void Runtime::reply(TaskList& list, bool is_idle) {
@@ -297,6 +300,7 @@ void Runtime::pass(bool reads_all) noexcept {
     }
     for (Task* task = returned; task != nullptr;) core_.returned(*std::exchange(task, task->next));
     inbox_.take_events(events_);
+    open_fresh_spaces();
     for (const Inbox::Event& event : events_) event(core_);
     events_.clear();
     const std::size_t spawns = reads_all ? 0 : admit_spawns(false);
@@ -320,6 +324,19 @@ void Runtime::pass(bool reads_all) noexcept {
     if (tracer_) trace_levels();
 }
 
+Space& Runtime::open_zeros(const Region& bytes) {
+    std::list<Space> fresh = core_.graph().make_space(bytes, Tenure::owned);
+    Space& space = fresh.front();
+    inbox_.post(std::move(fresh));
+    return space;
+}
+
+inline void Runtime::open_fresh_spaces() {
+    std::list<Space> fresh;
+    inbox_.take_spaces(fresh);
+    if (!fresh.empty()) core_.graph().open_zeros(fresh);
+}
+
 void Runtime::trace_levels() {
     tracer_->sample(trace::Batch::Sample::host, {.ready = cpu_.ready()});
     for (std::size_t device = 0; device < core_.proxies().size(); ++device) {
@@ -334,6 +351,7 @@ std::size_t Runtime::admit_spawns(bool reads_all) {
     std::size_t read = 0;
     while (read < (reads_all ? Inbox::capacity : room.size())) {
         const std::span<Task*> spawns = inbox_.take_spawns(room);
+        open_fresh_spaces();
         for (std::size_t i = 0; i < std::min(spawns.size(), prefetch_distance) && spawns[i] != nullptr; ++i)
             prefetch_inner_parts(*spawns[i], *spawns[0]);
         for (std::size_t i = 0; i < spawns.size(); ++i) {
@@ -370,16 +388,16 @@ std::shared_ptr<void> Runtime::dispose_of_dropped() {
 
 void Runtime::release_core() {
     spawner_.set_ended(bulk_ended_);
-    const bool must_wake = std::exchange(must_wake_waiters_, false);
+    const Waiters::Bells bells = std::exchange(bells_to_ring_, 0);
     const std::shared_ptr<void> undisposed = dispose_of_dropped();
     core_lock_.unlock();
     full_fence();
     cpu_.announce();
-    if (must_wake) ring_waiters();
+    if (bells != 0) ring_waiters(bells);
 }
 
-void Runtime::ring_waiters() {
-    waiters_.ring();
+void Runtime::ring_waiters(Waiters::Bells bells) {
+    waiters_.ring(bells);
     cpu_.news().ring();
 }
 
@@ -387,7 +405,7 @@ void Runtime::ring_waiters() {
 
 void Runtime::run_on_host(Task& task) {
     // A parent that sleeps in a wait may be the only worker free to run it.
-    if (task.parent != nullptr) wake_waiters();
+    if (task.parent != nullptr) wake_waiters(nullptr);
     // Kernels need no CPU worker, and must not wait for one.
     if (task.where.kind != Where::Kind::io && !task.is_bundle_of_kernels()) return cpu_.post(task);
     try {
@@ -445,7 +463,7 @@ bool Runtime::has_ended(const Task& task) {
     }
 }
 
-void Runtime::sleep_until(const std::function<bool()>& is_over, Task* awaited) {
+void Runtime::sleep_until(const std::function<bool()>& is_over, Task* awaited, const Group* group) {
     const LateEnds::Wait wait(core_.late_ends());
     const std::uint64_t seen = near_ends_;
     read_mail_now();
@@ -453,11 +471,16 @@ void Runtime::sleep_until(const std::function<bool()>& is_over, Task* awaited) {
         commuting_.hurry();
         return is_over();
     };
-    if (spin_until(wait_spin, hurries_until_over)) return;
+    const auto spin = [&](Clock::duration patience) {
+        const Waiters::SpinPermit may_spin(waiters_);
+        return may_spin ? spin_until(patience, hurries_until_over) : hurries_until_over();
+    };
+    if (spin(wait_spin)) return;
     if (awaited != nullptr) with_core([&](Core&) { awaited->node.is_awaited = true; });
-    sleep_and_poll(waiters_, [&] { return is_over() || near_ends_ != seen; });
+    Doorbell& doorbell = waiters_.doorbell_for(awaited != nullptr ? static_cast<const void*>(awaited) : group);
+    sleep_and_poll(doorbell, [&] { return is_over() || near_ends_ != seen; });
     // Only once, since the ends that are near may be those of another thread's tasks, and keep coming.
-    if (!spin_until(near_end_spin, is_over)) sleep_and_poll(waiters_, is_over);
+    if (!spin(near_end_spin)) sleep_and_poll(doorbell, is_over);
 }
 
 } // namespace ceria::detail

@@ -10,6 +10,8 @@
 #include "api/Spawner.h"
 #include "api/Tags.h"
 #include "api/TaskPool.h"
+#include "api/Waiters.h"
+#include "api/ZeroPool.h"
 #include "check/Snapshots.h"
 #include "cpu/CpuScheduler.h"
 #include "cpu/Execution.h"
@@ -81,8 +83,11 @@ public:
     /// Has Core call `event` soon. Core itself may be the caller.
     void post(Inbox::Event event);
 
-    /// Blocks until `is_over`, which Core must make true. `awaited`, if any, is the task whose end does so.
-    void sleep_until(const std::function<bool()>& is_over, Task* awaited);
+    /// Gives a new Buffer of zeros its Space, with no wait for Core.
+    Space& open_zeros(const Region& bytes);
+
+    /// Blocks until `is_over`, which Core must make true. If the end of one task or of one group does so, name that.
+    void sleep_until(const std::function<bool()>& is_over, Task* awaited, const Group* group = nullptr);
 
     /// Notes that the program asks whether tasks have ended, so that no end is put off any longer.
     void look() {
@@ -103,7 +108,7 @@ public:
     bool try_pass() override;
     void ensure_reader() override;
     /// Has the threads that sleep in waits look again.
-    void ring_waiters();
+    void ring_waiters(Waiters::Bells bells = Waiters::all);
     /// As `Graph::next_serial`.
     std::uint64_t next_serial() { return core_.graph().next_serial(); }
 
@@ -128,6 +133,7 @@ public:
     bool is_closed() const { return closing_.is_over(); }
     Closing& closing() { return closing_; }
     BufferTable& buffers() { return buffers_; }
+    ZeroPool& zeros() { return zeros_; }
     Stopper& stopper() { return stopper_; }
     /// Null unless `Config::check` is set.
     Snapshots* snapshots() { return config_.check ? &snapshots_ : nullptr; }
@@ -167,7 +173,8 @@ private:
     void send(TaskList& list) override { driver_jobs_.send(list); }
     void publish_end(Task& task) override;
     void drop_counts(BufferState& buffer, std::uint64_t count) override { buffer.drop_tasks(count); }
-    void wake_waiters() override { must_wake_waiters_ = true; }
+    void offer_zeros(std::shared_ptr<void>& storage, std::size_t bytes) override { zeros_.give(storage, bytes); }
+    void wake_waiters(const void* subject) override { bells_to_ring_ |= Waiters::bells_for(subject); }
 
     bool gains_by_pausing() override { return gains_by_pausing_.load(std::memory_order_relaxed); }
     bool has_mail() override { return inbox_.has_mail() || commuting_.is_due() || core_.late_ends().is_due(); }
@@ -188,6 +195,7 @@ private:
     void pass(bool reads_all) noexcept;
     /// Returns how many it has read.
     std::size_t admit_spawns(bool reads_all);
+    void open_fresh_spaces();
     void trace_levels();
     std::shared_ptr<void> dispose_of_dropped();
     void release_core();
@@ -206,7 +214,8 @@ private:
     SharedPool<Group> groups_{config_.cpu_workers};
     Children children_{*this, config_.cpu_workers};
     Inbox inbox_;
-    Doorbell waiters_;
+    ZeroPool zeros_;
+    Waiters waiters_{getenv("X_SPIN") ? atoi(getenv("X_SPIN")) : static_cast<int>(config_.cpu_workers / 2 + 1)};
     std::atomic<std::uint64_t> near_ends_{0}; ///< Counts the calls of `nearly_done`.
 
     alignas(cache_line) SpinLock core_lock_;
@@ -219,7 +228,7 @@ private:
     Dropped dropped_;
     std::uint64_t bulk_ended_ = 0;
     std::atomic<bool> gains_by_pausing_{false};
-    bool must_wake_waiters_ = false;
+    Waiters::Bells bells_to_ring_ = 0;
 
     CpuScheduler cpu_;
     ThreadPool io_workers_;

@@ -110,7 +110,8 @@ std::exception_ptr report(Runtime& runtime, Group& group, std::uint64_t last_epo
     if (group.owner == nullptr) runtime.look();
     if (group.is_drained()) return;
     if (!is_free_to_wait(frame) || (frame != nullptr && group.owner != &frame->task)) refuse_group_wait(frame);
-    wait_until(runtime, "TaskGroup::wait", frame, group.owner != nullptr, [&] { return group.is_drained(); });
+    wait_until(
+        runtime, "TaskGroup::wait", frame, group.owner != nullptr, [&] { return group.is_drained(); }, nullptr, &group);
 }
 
 } // namespace

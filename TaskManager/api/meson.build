@@ -28,4 +28,5 @@ library_sources += files(
   'TaskManager.cc',
   'TaskPool.cc',
   'Waits.cc',
+  'ZeroPool.cc',
 )

@@ -185,6 +185,11 @@ private:
 
 } // namespace
 
+void pack_download(command::Download& download) {
+    const PinnedRanges none;
+    Packer(download, false, none).pack();
+}
+
 void pack_copies(CommandGraph& graph, const PinnedRanges& pinned) {
     for (Command& command : graph.commands) {
         if (command::HostCopy* const copy = command.host_copy())

@@ -96,6 +96,8 @@ void Planner::plan(TaskList& list, std::uint32_t table_arena, const PinnedRanges
     const bool is_behind = may_spread_ || (follows_list && merges_);
     spread_.takes_launches = is_behind && spread_.takes_calls && !has_timed_launch(graph);
     spread_.overtakes = follows_list && may_overtake && spread_.takes_launches && !list.follows_tasks;
+    spread_.stands_apart = follows_list && spread_.takes_launches && !list.meets_earlier_lists && !spread_.overtakes &&
+                           !getenv("X_NOASIDE");
     choose_queues(graph, limits_, spread_);
 }
 

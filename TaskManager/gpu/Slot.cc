@@ -2,6 +2,7 @@
 
 #include "check/Inspection.h"
 #include "gpu/DeviceTrace.h"
+#include "gpu/Packing.h"
 
 #include <ceria/Error.h>
 
@@ -311,6 +312,36 @@ Ticket* Slot::send_timed(const Routing::Turn& turn) {
 }
 
 Ticket* Slot::complete() {
+    do {
+        if (Ticket* awaited = complete_commands()) return awaited;
+    } while (!list_->prefixes.empty() && send_prefixes());
+    if (trace_ != nullptr) trace_->completed(*list_);
+    return nullptr;
+}
+
+/// Returns false if none are left. They take the upload queue, since the next list's downloads wait for its kernels.
+bool Slot::send_prefixes() {
+    if (!prefixes_) {
+        prefixes_.emplace();
+        for (const Prefix& prefix : list_->prefixes) {
+            const std::size_t bytes = prefix.count.bytes().value_or(0);
+            if (bytes != 0) prefixes_->transfers.push_back({prefix.from, prefix.to, bytes});
+            list_->work.bytes_downloaded += bytes;
+        }
+        pack_download(*prefixes_);
+        step_ = 0;
+    }
+    for (const std::vector<Piece>& pieces = prefixes_->pieces; step_ < pieces.size(); ++step_) {
+        if (!downloads_.empty() && download_staging_.would_overrun(pieces[step_].bytes, downloads_.front().room)) break;
+        send(*prefixes_, Queue::upload, nullptr);
+    }
+    if (downloads_.empty()) return false;
+    const std::shared_ptr<Ticket> ticket = device_.mark(Queue::upload);
+    for (Staged& piece : downloads_) piece.ticket = ticket;
+    return true;
+}
+
+Ticket* Slot::complete_commands() {
     while (!downloads_.empty()) {
         if (Ticket* awaited = retire_oldest(downloads_)) return awaited;
     }
@@ -319,7 +350,6 @@ Ticket* Slot::complete() {
         if (!tail->has_ended()) return tail.get();
         tail->wait();
     }
-    if (trace_ != nullptr) trace_->completed(*list_);
     return nullptr;
 }
 
@@ -346,6 +376,7 @@ TaskList& Slot::unload() {
     crossings_.start = nullptr;
     crossings_.ends.clear();
     timed_.clear();
+    prefixes_.reset();
     place_ = step_ = last_download_ = 0;
     timing_ = Timing::off;
     has_paused_ = uses_run_queue_ = false;

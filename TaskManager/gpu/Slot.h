@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <vector>
 
 namespace ceria::detail {
@@ -39,8 +40,8 @@ public:
     /// That ticket.
     [[nodiscard]] std::shared_ptr<Ticket> guarded_ticket() const { return tails_[index_of(Queue::run)]; }
 
-    /// Unpacks the downloads that have ended. Returns null when the list is complete, or the ticket after which to
-    /// call again.
+    /// Unpacks the downloads that have ended, and then downloads the list's prefixes. Returns null when the list is
+    /// complete, or the ticket after which to call again.
     Ticket* complete();
 
     /// If the list ends with a download and the ticket is that of its last piece, the size of that piece. Else 0.
@@ -95,6 +96,8 @@ private:
     [[nodiscard]] bool is_guarded() const { return list_->timeout != Clock::duration::zero(); }
     const std::shared_ptr<Ticket>& tail_of(Queue queue);
     void reserve_table(std::size_t bytes);
+    Ticket* complete_commands();
+    bool send_prefixes();
     Ticket* retire_oldest(std::deque<Staged>& copies);
 
     std::size_t index_;
@@ -123,6 +126,7 @@ private:
     /// A ticket for all of the list that is on each queue. Null if that is nothing, or if its last command took none.
     std::array<std::shared_ptr<Ticket>, queue_count> tails_;
     Crossings crossings_;
+    std::optional<command::Download> prefixes_; ///< Once their lengths are known. `step_` then counts its pieces.
     bool uses_run_queue_ = false;
     std::uint64_t last_download_ = 0; ///< The bytes of the last step so far, if that is on the download queue.
 };

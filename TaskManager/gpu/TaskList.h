@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gpu/CommandGraph.h"
+#include "gpu/Prefix.h"
 #include "graph/Receipt.h"
 #include "memory/Copy.h"
 #include "support/SpinLock.h"
@@ -58,10 +59,13 @@ struct TaskList {
     bool has_natives = false; ///< Core then wants to hear when it has been enqueued.
     bool has_replays = false;
     bool follows_tasks = false; ///< Some of its tasks may follow others that have not ended.
+    /// Some of those are in earlier lists, or it shares device memory with such a list and one of the two writes it.
+    bool meets_earlier_lists = false;
     /// If not zero, it has one task, and the device has no other list.
     Clock::duration timeout{};
     std::vector<Inspection*> inspections; ///< To be begun before anything is packed.
     CommandGraph graph;
+    std::vector<Prefix> prefixes;
     std::vector<Supply> supplies;
 
     // For the `Lull`.
@@ -90,10 +94,11 @@ struct TaskList {
     /// Empties it and keeps the arrays' capacity.
     void clear() {
         graph.clear();
+        prefixes.clear();
         supplies.clear();
         error = nullptr;
         work = {};
-        has_natives = has_replays = follows_tasks = has_expired = pins_peers = false;
+        has_natives = has_replays = follows_tasks = meets_earlier_lists = has_expired = pins_peers = false;
         held_tasks = released_tasks = 0;
         timeout = {};
         inspections.clear();

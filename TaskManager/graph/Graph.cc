@@ -317,20 +317,39 @@ Scope& Graph::children_of(Task& parent) {
     return *parent.node.children;
 }
 
-Space* Graph::open_space(const Region& bytes, Tenure tenure, bool is_zero, const Task* parent) {
-    // A fresh allocation may lie where marked memory was freed, and has nothing to do with it.
-    Scope* const scope = is_zero ? nullptr : parent == nullptr ? &root() : parent->node.children;
+std::list<Space> Graph::make_space(const Region& bytes, Tenure tenure) {
+    std::list<Space> fresh;
+    fresh.emplace_back(segments_, copies_, bytes, tenure).self = fresh.begin();
+    return fresh;
+}
+
+/// Returns its one segment.
+Segment& Graph::open_first(std::list<Space>& fresh) {
+    Space& space = fresh.front();
+    spaces_.splice(spaces_.end(), fresh, fresh.begin());
+    Segment& whole = space.memory.cover(space.bytes);
+    whole.tenure = space.tenure;
+    whole.through = 0;
+    return whole;
+}
+
+void Graph::open_zeros(std::list<Space>& fresh) {
+    while (!fresh.empty()) {
+        Residence& residence = open_first(fresh).residence;
+        residence.is_zero = residence.is_blank_on_host = true;
+    }
+}
+
+Space* Graph::open_space(const Region& bytes, Tenure tenure, const Task* parent) {
+    Scope* const scope = parent == nullptr ? &root() : parent->node.children;
     const std::vector<Segment*> lent = scope == nullptr ? std::vector<Segment*>() : scope->memory.meeting(bytes);
     if (std::any_of(lent.begin(), lent.end(), [](const Segment* segment) { return segment->users != 0; }))
         return nullptr;
     if (scope != nullptr && Waitlist::names(*scope, bytes)) return nullptr;
 
-    Space& space = spaces_.emplace_back(segments_, copies_, bytes, tenure);
-    space.self = std::prev(spaces_.end());
-    Segment& whole = space.memory.cover(bytes);
-    whole.tenure = tenure;
-    whole.residence.is_zero = is_zero;
-    whole.through = 0;
+    std::list<Space> fresh = make_space(bytes, tenure);
+    Space& space = fresh.front();
+    open_first(fresh);
     for (const Segment* segment : lent) Marks::copy(*segment, bytes, space.memory);
     return &space;
 }

@@ -66,9 +66,13 @@ public:
     /// Drops the scope of a task whose children have all ended, once it has taken over their failures.
     void close_children(Task& parent);
 
-    /// Starts to track a Buffer's bytes, which are all zero if `is_zero`. They take over the marks of the lent memory
-    /// of `parent`'s children. Returns null if one of those is unfinished and names any.
-    Space* open_space(const Region& bytes, Tenure tenure, bool is_zero, const Task* parent);
+    /// Starts to track the bytes of a Buffer that has been adopted. They take over the marks of the lent memory of
+    /// `parent`'s children. Returns null if one of those is unfinished and names any.
+    Space* open_space(const Region& bytes, Tenure tenure, const Task* parent);
+    /// A list of one Space for a fresh allocation, which has nothing to do with what was there. Any thread may call it.
+    [[nodiscard]] std::list<Space> make_space(const Region& bytes, Tenure tenure);
+    /// Starts to track such Spaces, whose bytes are all zero, and empties the list.
+    void open_zeros(std::list<Space>& fresh);
     /// No task may name it.
     void close_space(Space& space);
     std::list<Space>& spaces() { return spaces_; }
@@ -88,6 +92,7 @@ public:
     }
 
 private:
+    Segment& open_first(std::list<Space>& fresh);
     Scope& open_scope();
     void follow_express(Task& task, const Access& access);
     void add_edge(Task& from, const Edge& edge);

@@ -37,8 +37,9 @@ struct Residence {
     std::uint64_t home_after = 0;
     std::uint64_t written_by = 0; ///< The serial of the last task to write it on a device.
     std::uint16_t source = 0;
-    bool is_stale = false; ///< The host lacks the value, and no download of it is on its way.
-    bool is_zero = false;  ///< It has never been written, so a device can make the value itself.
+    bool is_stale = false;         ///< The host lacks the value, and no download of it is on its way.
+    bool is_zero = false;          ///< It has never been written, so a device can make the value itself.
+    bool is_blank_on_host = false; ///< Its host memory still has the zeros of `allocate`, whatever the value is.
 
     // Placement keeps these, also while there is no copy.
     std::uint16_t age = 0; ///< How often a worker has been chosen without moving the value.

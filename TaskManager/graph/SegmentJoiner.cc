@@ -39,7 +39,8 @@ bool SegmentJoiner::have_same_state(const Segment& a, const Segment& b) const {
     const Residence& x = a.residence;
     const Residence& y = b.residence;
     if (a.writer != b.writer || a.mark != b.mark || (a.tenure != Tenure::lent && a.through != b.through) ||
-        x.is_stale != y.is_stale || x.is_zero != y.is_zero || !std::ranges::is_permutation(x.holders, y.holders))
+        x.is_stale != y.is_stale || x.is_zero != y.is_zero || x.is_blank_on_host != y.is_blank_on_host ||
+        !std::ranges::is_permutation(x.holders, y.holders))
         return false;
     if (copies_.is_arriving(a) || copies_.is_arriving(b)) return x.source == y.source && x.home_after == y.home_after;
     return !x.is_stale || x.source == y.source;

@@ -267,7 +267,7 @@ void SegmentMap::erase(Segment& segment) {
     if (!segment.residence.holders.empty()) copies_.forget(segment.residence);
     segment.residence.home_after = 0;
     segment.residence.age = 0;
-    segment.residence.is_zero = segment.residence.has_moved = false;
+    segment.residence.is_zero = segment.residence.is_blank_on_host = segment.residence.has_moved = false;
     if (std::exchange(segment.tenure, Tenure::lent) != Tenure::lent)
         segment.partial_reads = decltype(segment.partial_reads)();
     segment.users = segment.device_users = 0;

@@ -75,7 +75,7 @@ Copy* Directory::make_copy(const Demand& demand, const Region& window, std::uint
     copy.begin = window.begin;
     copy.used_at = 0;
     copy.is_window = window.width != demand.region.width;
-    copy.was_moved_to = false;
+    copy.was_moved_to = copy.is_changing = false;
     copy.memory = demand.memory;
     copy.device = device;
     copy.is_lent = demand.first == nullptr || demand.first->tenure == Tenure::lent;
@@ -126,7 +126,7 @@ void Directory::forget(Residence& residence) {
     residence.home_after = 0;
     residence.written_by = 0;
     residence.source = 0;
-    residence.is_stale = residence.is_zero = false;
+    residence.is_stale = residence.is_zero = residence.is_blank_on_host = false;
 }
 
 } // namespace ceria::detail

@@ -35,7 +35,11 @@ public:
     [[gnu::always_inline]] void follow(std::span<const CommandNumber> earlier) {
         const std::size_t commands = list_->graph.commands.size();
         for (const CommandNumber number : earlier) {
-            if (index_of(number) < commands) follow(index_of(number));
+            if (index_of(number) < commands) {
+                follow(index_of(number));
+            } else {
+                list_->meets_earlier_lists = true;
+            }
         }
     }
     [[gnu::always_inline]] void follow(CommandIndex earlier) {

@@ -71,6 +71,7 @@ std::uint64_t CopyWriter::bring(Segment& segment, Copy& copy) {
     const Region region = segment.region();
     const std::uint32_t padding = segment.begin == copy.begin ? copy.allocation.padding : 0;
     std::uint64_t uploaded = 0;
+    finder_.change(copy);
     if (segment.residence.is_zero) {
         const bool is_packed = !region.has_planes() && copy.pitch_of(region) == region.width;
         for (std::size_t row = 0; row < (is_packed ? 1 : region.rows); ++row) {
@@ -141,7 +142,7 @@ void CopyWriter::download(Segment& segment, std::vector<Transfer>& transfers) {
     });
     list().work.bytes_downloaded += segment.bytes();
     segment.residence.home_after = list().number;
-    segment.residence.is_stale = false;
+    segment.residence.is_stale = segment.residence.is_blank_on_host = false;
 }
 
 void CopyWriter::upload(const Copy& copy, std::byte* from) {

@@ -100,7 +100,7 @@ void Core::forget_ended() {
 
 void Core::close_epoch() {
     newest_ = nullptr;
-    if (completions_.close_epoch()) dispatcher_.wake_waiters();
+    if (completions_.close_epoch()) dispatcher_.wake_waiters(nullptr);
 }
 
 void Core::returned(Task& task) {
@@ -315,10 +315,16 @@ void Core::start(Task& task) {
     }
 }
 
-/// A loop and a copy with a count must first read a value. If this returns false, the task waits for that or is ending.
+/// A loop and a copy with a count must first read a value. If this returns false, the task waits for that, is in a
+/// list that will read it, or is ending.
 bool Core::is_ready_to_run(Task& task) {
-    if (task.loop() == nullptr)
-        return task.error || task.as<role::CountedCopy>() == nullptr || settle_count(task, graph_, mover_);
+    if (task.as<role::CountedCopy>() != nullptr && !task.error) {
+        const std::optional<Route> route =
+            router_.is_closed() ? std::nullopt : list_prefix(task, directory_, roster_, mover_);
+        if (route == Route::listed) lane_.note_listed(task);
+        return !route && settle_count(task, graph_, mover_);
+    }
+    if (task.loop() == nullptr) return true;
     const Round round = begin_round(task, graph_, mover_);
     if (round == Round::none) conclude_unrun(task);
     return round == Round::runs;
@@ -512,7 +518,8 @@ void Core::end(Task& task) {
     // A thread may have gone to sleep for a child before Core knew it.
     const bool is_awaited = task.node.is_awaited || task.parent != nullptr;
     dispatcher_.publish_end(task);
-    if (completions_.count_end(group, epoch) || is_awaited) dispatcher_.wake_waiters();
+    if (is_awaited) dispatcher_.wake_waiters(&task);
+    if (completions_.count_end(group, epoch)) dispatcher_.wake_waiters(group);
     if (Task* const continuation = group != nullptr ? Completions::take_continuation(*group) : nullptr)
         consider(*continuation);
 }

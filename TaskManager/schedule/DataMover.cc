@@ -8,11 +8,10 @@
 
 namespace ceria::detail {
 
-bool DataMover::gather_within(Task& task, const Region& bytes) {
+bool DataMover::send_for(Task& task, const Region& bytes, Task* waiter) {
     if (task.node.reads_loosely) Graph::make_reads_whole(task);
     const auto has_them = [&](const Access& access) { return access.is_ordered() && access.region().contains(bytes); };
     Segment& first = graph_.memory_of(task, *std::ranges::find_if(task.accesses, has_them)).cover(bytes);
-    Task* waiter = &task;
     for_each_segment(first, bytes, [&](Segment& segment) {
         if (!directory_.is_home(segment))
             proxies_[segment.residence.source]->fetch(segment, std::exchange(waiter, nullptr));
@@ -128,7 +127,11 @@ void DataMover::retire(Space& space, std::shared_ptr<void> storage) {
 
 void DataMover::free_retired() {
     std::erase_if(retired_, [&](Retired& retired) {
+        bool is_blank = true;
+        retired.space->memory.for_each([&](const Segment& one) { is_blank &= one.residence.is_blank_on_host; });
+        const std::size_t bytes = retired.space->bytes.width;
         if (!try_close(*retired.space)) return false;
+        if (retired.storage && is_blank) dispatcher_.offer_zeros(retired.storage, bytes);
         if (retired.storage) dispatcher_.dispose(std::move(retired.storage));
         return true;
     });

@@ -41,7 +41,9 @@ public:
     }
 
     /// Sends for some bytes that the task names, and for no others.
-    bool gather_within(Task& task, const Region& bytes);
+    bool gather_within(Task& task, const Region& bytes) { return send_for(task, bytes, &task); }
+    /// The same, but only `waiter` waits, if it is given.
+    bool send_for(Task& task, const Region& bytes, Task* waiter = nullptr);
     /// Sends for what a task that has run left for its end, and does not have it wait.
     void start_write_backs(Task& task);
 

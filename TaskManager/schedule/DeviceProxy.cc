@@ -1,5 +1,7 @@
 #include "schedule/DeviceProxy.h"
 
+#include "schedule/Counts.h"
+
 #include <ceria/Error.h>
 
 #include <fmt/format.h>
@@ -125,13 +127,20 @@ bool DeviceProxy::admits_slow(Task& task, const Load& load, std::span<const Comm
     return false;
 }
 
+/// For a task that has just been added.
+inline void DeviceProxy::count_time(const Task& task, const Load& load) {
+    pacer_.add(load);
+    if (pacer_.is_slow_and_narrow(load)) [[unlikely]]
+        pacer_.add_slow(load, writer_.depth_after(span_of(task.node.commands).first(1)) - 1);
+}
+
 bool DeviceProxy::add(Task& task, const Listing& listing) {
     if (writer_.is_above(task.priority()) && sent_.size() < most_lists_sent) send();
     send_if_full();
     if (!writer_.add(task, listing)) return starve(task);
     rounds_ = 0;
     is_reserved_ = task.has_timeout();
-    if (listing.binding.kernel->native == nullptr) pacer_.add(listing.binding.load);
+    if (listing.binding.kernel->native == nullptr) count_time(task, listing.binding.load);
     if (open_->tasks() == full_list_tasks && merges_ && writer_.is_front() && pacer_.has_long_chain(writer_.depth()))
         writer_.lengthen();
     return true;
@@ -140,7 +149,7 @@ bool DeviceProxy::add(Task& task, const Listing& listing) {
 bool DeviceProxy::add(Task& task, ReplayWriter& replays) {
     send_if_full();
     if (!writer_.add(task, replays)) return starve(task);
-    pacer_.add(replays.load());
+    count_time(task, replays.load());
     rounds_ = 0;
     return true;
 }
@@ -335,6 +344,7 @@ HeldError DeviceProxy::judge(const Task& task, const Command& command) {
     if (task.internal_work() == InternalWork::none)
         stats.tasks += task.bundle() != nullptr ? task.bundle()->members.size() : 1;
 
+    if (const auto* copy = task.as<role::CountedCopy>(); copy != nullptr && !copy->is_settled) return count_error(task);
     const auto* const call = std::get_if<command::Call>(&command.work);
     if (call == nullptr || !call->thrown) return nullptr;
     const bool is_drivers = is_a<DeviceError>(call->thrown.get()) || is_a<OutOfMemory>(call->thrown.get());

@@ -77,7 +77,7 @@ public:
     bool has_time_for(const Load& load) { return pacer_.fits(load) || make_time(); }
     /// Whether the task would lengthen a chain of slow ones in the open list too much.
     [[nodiscard]] bool is_too_deep(const Load& load, std::span<const CommandNumber> after) const {
-        return pacer_.is_slow_and_narrow(load) && pacer_.is_too_deep(load, writer_.depth_after(after));
+        return pacer_.is_slow_and_narrow(load) && pacer_.is_too_deep(writer_.depth_after(after));
     }
     /// Ends an open list that has enough tasks to keep the device busy. Returns whether it had.
     bool end_if_wide();
@@ -120,6 +120,11 @@ public:
     /// As `ListWriter::add`. After a false the task waits for room. Throws what the driver did if it cannot give that.
     bool add(Task& task, const Listing& listing);
     bool add(Task& task, ReplayWriter& replays);
+    /// As `ListWriter::add`, which needs no memory for it.
+    void add(Task& task, Copy& source, const Prefix& prefix) {
+        send_if_full();
+        writer_.add(task, source, prefix);
+    }
     /// The same for `ListWriter::stock`. After a true the task waits for the list.
     bool stock(Task& task, const Demand& demand, const std::function<bool(const Segment&)>& is_wanted);
 
@@ -177,6 +182,7 @@ private:
     void send(const Task* newest = nullptr);
     void send_if_full();
     bool make_time();
+    void count_time(const Task& task, const Load& load);
     bool admits_slow(Task& task, const Load& load, std::span<const CommandNumber> after);
     [[nodiscard]] bool gains_by_waiting() const;
     bool starve(Task& task);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 
@@ -26,14 +27,17 @@ public:
     virtual void watch_for_idleness(std::uint16_t device) = 0;
     /// Has another thread let go of a Buffer's memory.
     virtual void dispose(std::shared_ptr<void> storage) = 0;
+    /// May take the memory of a Buffer of that many bytes, if it can use zeros.
+    virtual void offer_zeros(std::shared_ptr<void>& /*storage*/, std::size_t /*bytes*/) {}
     /// The answer is `Core::replied`, after `Core::enqueued` if the list `has_natives`.
     virtual void send(TaskList& list) = 0;
     /// Makes the task's end visible. Core does not touch it again.
     virtual void publish_end(Task& task) = 0;
     /// Gives up counts of a Buffer that were taken from tasks.
     virtual void drop_counts(BufferState& buffer, std::uint64_t count) = 0;
-    /// Something that a sleeping thread may be waiting for has happened.
-    virtual void wake_waiters() = 0;
+    /// Something that a sleeping thread may be waiting for has happened. `subject` is the task or the group that it has
+    /// happened to, or null.
+    virtual void wake_waiters(const void* subject) = 0;
 
 protected:
     ~Dispatcher() = default;

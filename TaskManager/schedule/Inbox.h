@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/Group.h"
+#include "graph/Space.h"
 #include "graph/Task.h"
 #include "support/SpinLock.h"
 
@@ -9,6 +10,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <list>
 #include <mutex>
 #include <span>
 #include <utility>
@@ -64,6 +66,20 @@ public:
         has_events_.store(true, std::memory_order_relaxed);
     }
 
+    /// For those of `Graph::make_space`. They are no mail, since nothing happens until another message names them.
+    void post(std::list<Space> fresh) {
+        const std::lock_guard lock(spaces_lock_);
+        spaces_.splice(spaces_.end(), fresh);
+        has_spaces_.store(true, std::memory_order_relaxed);
+    }
+    /// Call it after taking any other messages, and before reading those.
+    void take_spaces(std::list<Space>& all) {
+        if (!has_spaces_.load(std::memory_order_relaxed)) return;
+        const std::lock_guard lock(spaces_lock_);
+        all.splice(all.end(), spaces_);
+        has_spaces_.store(false, std::memory_order_relaxed);
+    }
+
     /// Exact after a `full_fence`, and otherwise a hint.
     [[nodiscard]] bool has_mail() {
         return returned_.load(std::memory_order_relaxed) != nullptr || has_events_.load(std::memory_order_relaxed) ||
@@ -109,6 +125,9 @@ private:
     std::atomic<bool> has_events_{false};
     SpinLock events_lock_;
     std::vector<Event> events_;
+    alignas(cache_line) std::atomic<bool> has_spaces_{false};
+    SpinLock spaces_lock_;
+    std::list<Space> spaces_;
 };
 
 } // namespace ceria::detail

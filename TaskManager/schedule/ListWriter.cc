@@ -176,6 +176,7 @@ inline void ListWriter::use_resident_copies(const Task& task, const Binding& bin
         if (access.is_ordered()) {
             Copy& home = *express_home(access);
             finder_.pin(home);
+            if (access.writes) finder_.change(home);
             bytes = home.at(access.begin());
         }
         const bool is_reduction = access.mode == Mode::reduce;
@@ -282,6 +283,16 @@ bool ListWriter::add(Task& task, ReplayWriter& replays) {
     return true;
 }
 
+void ListWriter::add(Task& task, Copy& source, const Prefix& prefix) {
+    finder_.pin(source);
+    list_->prefixes.push_back(prefix);
+    list_bytes_ += prefix.count.most_elements * prefix.count.element_size;
+    keeps_to_priorities_ = false;
+    commands_.begin_step();
+    // It has no command of its own, and nothing follows it in a list.
+    enlist(task, 0, 1);
+}
+
 inline void ListWriter::enlist(Task& task, CommandIndex command, std::size_t tasks) {
     task.node.commands.clear();
     task.node.commands.emplace_back(commands_.number_of(command));
@@ -293,7 +304,9 @@ inline void ListWriter::enlist(Task& task, CommandIndex command, std::size_t tas
 }
 
 inline Demand ListWriter::demand_of(const Task& task, const Access& access, std::uint32_t least_alignment) const {
-    const Use use = !access.writes ? Use::read : access.reads ? Use::update : Use::write;
+    // What is not written back must not come between the outputs that are.
+    const bool stays = access.space != nullptr && access.space->tenure == Tenure::owned;
+    const Use use = !access.writes ? Use::read : access.reads ? Use::update : stays ? Use::scratch : Use::write;
     return {access.region(),
             access.first,
             &graph_.memory_of(task, access),
@@ -448,6 +461,7 @@ void ListWriter::use_own_copy(const Task& task, const Listing& listing, const Bi
 }
 
 [[gnu::always_inline]] inline void ListWriter::note_written(const Task& task, const Access& access, Copy& copy) {
+    finder_.change(copy);
     for_each_segment(access, [&](Segment& segment) {
         directory_.write(segment, copy, task.node.serial);
         if (!segment.is_written_back()) return;

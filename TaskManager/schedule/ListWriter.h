@@ -57,6 +57,8 @@ public:
     bool add(Task& task, const Listing& listing);
     /// The same for a bundle.
     bool add(Task& task, ReplayWriter& replays);
+    /// Adds a copy with a count, from a copy on this device to host memory.
+    void add(Task& task, Copy& source, const Prefix& prefix);
     /// Gives the device those segments of the demand that `is_wanted`, with no task. Returns as `add` does.
     bool stock(const Demand& demand, const std::function<bool(const Segment&)>& is_wanted);
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace ceria::detail {
@@ -48,6 +49,16 @@ void Pacer::enter(const Load& load) {
     welcomes_unmeasured_ = welcomes_unmeasured_ || !time.is_measured || is_long(longest);
 }
 
+void Pacer::add_slow(const Load& load, std::uint32_t depth) {
+    if (slowest_.size() <= depth) slowest_.resize(depth + 1);
+    slowest_[depth] = std::max(slowest_[depth], load.time->seconds);
+}
+
+bool Pacer::is_too_deep(std::uint32_t depth) const {
+    const auto end = slowest_.begin() + std::min<std::ptrdiff_t>(depth, std::ssize(slowest_));
+    return is_long(std::accumulate(slowest_.begin(), end, 0.0F));
+}
+
 /// Nothing tells which tasks are on the longest chain, so each link counts as the list's average task.
 float Pacer::chain_seconds(const std::vector<Share>& shares, std::uint32_t depth) const {
     float longest = 0;
@@ -76,6 +87,7 @@ float Pacer::close(std::uint32_t depth, bool is_front) {
     sent_.push_back({std::exchange(shares_, std::move(spare_.back())), depth, expected, ahead});
     spare_.pop_back();
     ++list_;
+    slowest_.clear();
     work_ = longest_welcome_ = 0;
     most_work_ = -1;
     welcomes_unmeasured_ = false;

@@ -39,10 +39,10 @@ public:
     [[nodiscard]] bool is_slow_and_narrow(const Load& load) const {
         return std::min(load.time->seconds, load.time->earlier_seconds) >= list_seconds_ / 4 && load.waves < 0.5F;
     }
-    /// Whether a list has no time for that many of them, one after the other.
-    [[nodiscard]] bool is_too_deep(const Load& load, std::uint32_t depth) const {
-        return static_cast<float>(depth - 1) * load.time->seconds >= list_seconds_;
-    }
+    /// Notes such a task, which ends a chain of that many in the open list.
+    void add_slow(const Load& load, std::uint32_t depth);
+    /// Whether those take all of the list's time before one at that depth could start.
+    [[nodiscard]] bool is_too_deep(std::uint32_t depth) const;
     /// Whether the open list's longest chain, of that depth, takes all of a list's time.
     [[nodiscard]] bool has_long_chain(std::uint32_t depth) const { return is_long(chain_seconds(shares_, depth)); }
     [[nodiscard]] bool is_long(float seconds) const { return seconds >= list_seconds_; }
@@ -96,7 +96,8 @@ private:
     // Of the open list.
     std::uint64_t list_ = 1;
     std::vector<Share> shares_;
-    float work_ = 0; ///< The time that it would take if its tasks filled the device throughout.
+    std::vector<float> slowest_; ///< Of the slow and narrow tasks at each depth.
+    float work_ = 0;             ///< The time that it would take if its tasks filled the device throughout.
     float most_work_ = -1;
     float longest_welcome_ = 0;
     bool welcomes_unmeasured_ = false;

@@ -60,13 +60,11 @@ void Receipts::fail(const TaskList& list, const std::function<HeldError(const Ta
 
 void Receipts::end(const TaskList& list, std::vector<Task*>& continuations) {
     graph_.root().unfinished -= static_cast<decltype(Scope::unfinished)>(list.receipts.size());
-    bool finishes_wait = false;
     for (const Receipt& receipt : list.receipts) {
-        finishes_wait |= completions_.count_end(receipt.group, receipt.epoch);
+        if (completions_.count_end(receipt.group, receipt.epoch)) dispatcher_.wake_waiters(receipt.group);
         if (Task* const next = receipt.group != nullptr ? Completions::take_continuation(*receipt.group) : nullptr)
             continuations.push_back(next);
     }
-    if (finishes_wait) dispatcher_.wake_waiters();
 }
 
 } // namespace ceria::detail

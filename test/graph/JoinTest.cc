@@ -65,7 +65,7 @@ struct MatrixRig {
     std::deque<Task> tasks;
     Directory directory;
     Graph graph{directory};
-    Space& space = *graph.open_space(whole, Tenure::owned, false, nullptr);
+    Space& space = *graph.open_space(whole, Tenure::owned, nullptr);
 };
 
 } // namespace

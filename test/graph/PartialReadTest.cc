@@ -38,7 +38,7 @@ struct BufferRig {
     std::deque<Task> tasks;
     Directory directory;
     Graph graph{directory};
-    Space& space = *graph.open_space(whole, Tenure::owned, false, nullptr);
+    Space& space = *graph.open_space(whole, Tenure::owned, nullptr);
     Dice dice{11};
     bool is_crowded = false; ///< Tasks may then be put off.
 };

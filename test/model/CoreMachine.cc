@@ -245,7 +245,7 @@ private:
     void dispose(std::shared_ptr<void> /*storage*/) override {}
     void watch_for_idleness(std::uint16_t /*device*/) override {}
     void drop_counts(detail::BufferState& /*buffer*/, std::uint64_t /*count*/) override {}
-    void wake_waiters() override {}
+    void wake_waiters(const void* /*subject*/) override {}
 
     std::size_t below(std::size_t limit) { return random_() % limit; }
     /// From 1 µs to 4 ms, so that `ANY` goes every way.

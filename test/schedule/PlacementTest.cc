@@ -30,7 +30,7 @@ struct Silent final : Dispatcher {
     void publish_end(Task&) override {}
     void drop_counts(BufferState&, std::uint64_t) override {}
     void watch_for_idleness(std::uint16_t) override {}
-    void wake_waiters() override {}
+    void wake_waiters(const void*) override {}
 };
 
 /// Placement alone, with one device and four CPU workers. It is told the times, so nothing here reads a clock.
