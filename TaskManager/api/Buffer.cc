@@ -126,7 +126,9 @@ std::shared_ptr<BufferState> open_buffer(const std::shared_ptr<Runtime>& runtime
             std::move(storage), std::exchange(pin, nullptr));
     const auto buffer = std::make_shared<BufferState>(runtime, bytes, std::move(storage));
     // Tasks that run side by side may each adopt what they all only read.
-    runtime->buffers().add(*buffer, maker, maker == nullptr || origin != Origin::adopted_const);
+    using Guard = BufferState::Guard;
+    const bool is_shared = maker != nullptr && origin == Origin::adopted_const;
+    runtime->buffers().add(*buffer, maker, origin == Origin::zeros ? Guard::hidden : is_shared ? Guard::none : Guard::guarded);
     if (maker != nullptr && origin != Origin::zeros) runtime->children().hand_over_ranges(*maker);
     Space* space = nullptr;
     if (origin == Origin::zeros) {

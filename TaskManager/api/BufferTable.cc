@@ -43,13 +43,18 @@ std::string conflict_text(const BufferState::LiveView& view) {
 
 } // namespace
 
-void BufferTable::add(BufferState& buffer, Task* maker, bool is_exclusive) {
+void BufferTable::add(BufferState& buffer, Task* maker, BufferState::Guard guard) {
+    const bool is_exclusive = guard == BufferState::Guard::guarded;
+    buffer.is_handed_over = maker == nullptr;
+    buffer.has_had_maker = maker != nullptr;
+    if (!is_exclusive) buffer.guard.store(guard, std::memory_order_relaxed);
+    if (!is_exclusive && maker == nullptr) return;
     const std::lock_guard lock(lock_);
     const auto after = buffers_.lower_bound(buffer.bytes.end());
     if (is_exclusive && after != buffers_.begin() && std::prev(after)->second->bytes.end() > buffer.bytes.begin) {
         throw UsageError("adopt was given bytes that belong to a Buffer already: use that one, or a slice of it");
     }
-    if (is_exclusive) buffers_.emplace_hint(after, buffer.bytes.begin, &buffer);
+    if (is_exclusive) guard_bytes(buffer);
     if (maker == nullptr) return;
     maker->set(Task::made_buffer);
     made_by_[maker].insert(&buffer);
@@ -62,24 +67,46 @@ void BufferTable::forget_maker(const Task& maker) {
     made_by_.erase(&maker);
 }
 
+/// No other thread can name the Buffer yet.
 void BufferTable::set_space(BufferState& buffer, Space& space) {
-    const std::lock_guard lock(lock_);
     buffer.space = &space;
+    if (buffer.is_handed_over) buffer.unchecked_space.store(&space, std::memory_order_relaxed);
     ++count_;
 }
 
 void BufferTable::release_bytes(BufferState& buffer) {
     const std::lock_guard lock(lock_);
+    forget_bytes(buffer);
+}
+
+void BufferTable::guard_bytes(BufferState& buffer) {
+    buffers_.emplace(buffer.bytes.begin, &buffer);
+    buffer.guard = BufferState::Guard::guarded;
+    has_guarded_ = true;
+    ++version_;
+}
+
+void BufferTable::set_unchecked(BufferState& buffer, bool is_unchecked) {
+    if (buffer.unchecked_space.exchange(is_unchecked ? buffer.space : nullptr) != nullptr && !is_unchecked) ++version_;
+}
+
+void BufferTable::forget_bytes(BufferState& buffer) {
+    buffer.guard = BufferState::Guard::none;
     const auto entry = buffers_.find(buffer.bytes.begin);
     if (entry != buffers_.end() && entry->second == &buffer) buffers_.erase(entry);
+    if (buffers_.empty()) has_guarded_ = false;
 }
 
 Space* BufferTable::remove(BufferState& buffer) {
-    release_bytes(buffer);
-    const std::lock_guard lock(lock_);
-    if (buffer.maker != nullptr) made_by_[std::exchange(buffer.maker, nullptr)].erase(&buffer);
+    std::unique_lock lock(lock_, std::defer_lock);
+    // Otherwise the table has no pointer to it.
+    if (buffer.guard != BufferState::Guard::hidden || buffer.has_had_maker) {
+        lock.lock();
+        forget_bytes(buffer);
+        if (buffer.maker != nullptr) made_by_[std::exchange(buffer.maker, nullptr)].erase(&buffer);
+    }
     if (buffer.space != nullptr) --count_;
-    buffer.unchecked_space = nullptr;
+    buffer.unchecked_space.store(nullptr, std::memory_order_relaxed);
     return std::exchange(buffer.space, nullptr);
 }
 
@@ -101,6 +128,8 @@ Space* BufferTable::remove(BufferState& buffer) {
             refuse(conflict_text(*view));
     }
     if (is_own) access.space = buffer.space;
+    if (buffer.guard == BufferState::Guard::hidden && work == InternalWork::none && may_show_addresses(task))
+        guard_bytes(buffer);
     if (task.parent == nullptr) buffer.is_handed_over = true;
     if (work == InternalWork::set_through && (task.places() & ~host_place) != 0) buffer.has_device_through = true;
     if (work == InternalWork::none && is_own && access.writes && buffer.has_device_through) {
@@ -109,7 +138,7 @@ Space* BufferTable::remove(BufferState& buffer) {
     }
     const bool is_plain = buffer.is_handed_over && !buffer.has_device_through && buffer.read_views.is_empty() &&
                           buffer.write_views.is_empty();
-    buffer.unchecked_space = is_plain ? buffer.space : nullptr;
+    set_unchecked(buffer, is_plain);
 }
 
 void BufferTable::check_lent(const Task& task, std::size_t argument) const {
@@ -131,7 +160,8 @@ void BufferTable::check_lent(const Task& task, std::size_t argument) const {
 
 void BufferTable::add_view(BufferState& buffer, BufferState::LiveView view, const Task* parent) {
     const std::lock_guard lock(lock_);
-    buffer.unchecked_space = nullptr;
+    set_unchecked(buffer, false);
+    if (buffer.guard == BufferState::Guard::hidden) guard_bytes(buffer);
     const char* const call = view.writes ? "write()" : "read()";
     view.borrower = has_home_in(buffer, parent) ? nullptr : parent;
     if (view.borrower != nullptr && !lends(*parent, view.region, view.writes)) {

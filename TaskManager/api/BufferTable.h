@@ -18,6 +18,13 @@ namespace ceria::detail {
 /// One Buffer, shared by its handles and its unfinished tasks.
 class BufferState : public std::enable_shared_from_this<BufferState> {
 public:
+    /// Whether tasks that name its bytes directly are refused.
+    enum class Guard : std::uint8_t {
+        none,
+        hidden, ///< There is no need yet, since the program has not seen their address.
+        guarded,
+    };
+
     struct LiveView {
         const void* identity;
         Region region;
@@ -49,7 +56,10 @@ public:
     const Region bytes;
     std::shared_ptr<void> storage;
 
-    // Under the table's lock.
+    bool has_had_maker = false;
+
+    // These change only under the table's lock.
+    std::atomic<Guard> guard{Guard::none};
     /// Null once that task is free. It has no count, since the task's exception may hold this Buffer.
     const Task* maker = nullptr;
     Space* space = nullptr;      ///< Null once the last handle has gone and no task needs it.
@@ -57,7 +67,7 @@ public:
     bool has_device_through = false;
     /// The same as `space` while the program's own tasks need no check: it is handed over, and has no view and no
     /// device to write through to. Otherwise it is null.
-    Space* unchecked_space = nullptr;
+    std::atomic<Space*> unchecked_space{nullptr};
     RegionIndex<LiveView> read_views; ///< Numbered by their identities.
     RegionIndex<LiveView> write_views;
 
@@ -73,9 +83,9 @@ class BufferTable {
 public:
     [[nodiscard]] bool is_empty() const { return count_.load(std::memory_order_relaxed) == 0; }
 
-    /// `maker` is the task among whose children it is made, or null. If `is_exclusive`, nothing else may name its
-    /// bytes, and this throws `UsageError` if another Buffer has some.
-    void add(BufferState& buffer, Task* maker, bool is_exclusive);
+    /// `maker` is the task among whose children it is made, or null. Throws `UsageError` if its bytes are to be `guarded`
+    /// and another Buffer has some.
+    void add(BufferState& buffer, Task* maker, BufferState::Guard guard);
     /// Call it before a task that has `made_buffer` is reused.
     void forget_maker(const Task& maker);
     /// Lets other tasks name its bytes directly. Call it once its own tasks are done with them.
@@ -89,9 +99,27 @@ public:
     template <class Push>
     std::uint64_t admit(Task& task, Push push) {
         const std::lock_guard lock(lock_);
-        check(task);
+        if (!is_empty()) check(task);
         return push();
     }
+
+    /// The same with no lock, for the usual task that nothing could refuse. Returns false for any other. The answer holds
+    /// for as long as `version` stays what it was before the call.
+    bool admits_at_a_glance(Task& task) const {
+        if (is_empty()) return true;
+        if (!is_programs_own(task)) return false;
+        for (Access& access : task.accesses) {
+            access.space = nullptr;
+            if (!access.is_ordered()) continue;
+            if (access.buffer() == nullptr) {
+                if (has_guarded_.load(std::memory_order_relaxed)) return false;
+            } else if ((access.space = unchecked_space_for(task, *access.buffer())) == nullptr) {
+                return false;
+            }
+        }
+        return true;
+    }
+    [[nodiscard]] std::uint64_t version() const { return version_.load(); }
 
     /// Throws `UsageError` if it conflicts with a live view, or `parent` may not use the bytes so.
     void add_view(BufferState& buffer, BufferState::LiveView view, const Task* parent);
@@ -101,21 +129,36 @@ public:
     bool is_at_home(const BufferState& buffer, const Task* parent);
 
 private:
+    static bool is_programs_own(const Task& task) {
+        return task.parent == nullptr && task.internal_work() == InternalWork::none;
+    }
+    /// Whether it could show the program where its ranges are in host memory.
+    static bool may_show_addresses(const Task& task) { return (task.function != nullptr && !task.is_copy) || task.has_post(); }
+    static Space* unchecked_space_for(const Task& task, const BufferState& buffer) {
+        const bool reveals = may_show_addresses(task) && buffer.guard == BufferState::Guard::hidden;
+        return reveals ? nullptr : buffer.unchecked_space.load(std::memory_order_relaxed);
+    }
+
     void check(Task& task) {
-        const bool is_programs_own = task.parent == nullptr && task.internal_work() == InternalWork::none;
         for (Access& access : task.accesses) {
             access.space = nullptr;
             if (!access.is_ordered()) continue;
-            if (is_programs_own && access.buffer() != nullptr) access.space = access.buffer()->unchecked_space;
+            if (is_programs_own(task) && access.buffer() != nullptr)
+                access.space = unchecked_space_for(task, *access.buffer());
             if (access.space == nullptr) check_range(task, &access - task.accesses.data());
         }
     }
+    void guard_bytes(BufferState& buffer);
+    void forget_bytes(BufferState& buffer);
+    void set_unchecked(BufferState& buffer, bool is_unchecked);
     void check_range(Task& task, std::size_t argument);
     void check_lent(const Task& task, std::size_t argument) const;
 
-    std::atomic<std::size_t> count_{0};
-    SpinLock lock_;
-    std::map<std::uintptr_t, BufferState*> buffers_; ///< By first byte.
+    std::atomic<std::uint64_t> version_{0};
+    std::atomic<bool> has_guarded_{false}; ///< `buffers_` is not empty.
+    alignas(cache_line) std::atomic<std::size_t> count_{0};
+    alignas(cache_line) SpinLock lock_;
+    std::map<std::uintptr_t, BufferState*> buffers_; ///< Those that are guarded, by first byte.
     std::map<const Task*, std::set<BufferState*>> made_by_;
 };
 

@@ -38,7 +38,7 @@ bool conflict(const Task& a, const Task& b) {
 
 /// Whether one CPU worker can run it, and nothing but its ranges bears on when it runs and ends.
 inline bool is_plain(const Task& child) {
-    if (!child.needs_any_one_cpu() || child.has_waits || child.holds_buffers) return false;
+    if (!child.needs_any_one_cpu() || child.has_waits || child.has_deadline || child.holds_buffers) return false;
     if (child.parent->has_extras && (child.parent->has_timeout() || child.is_of_bundle())) return false;
     if (child.has_extras && (child.is_indexed() || !child.extras->only_describes())) return false;
     // The program waits for its own groups through Core. So Core must count the child, unless the group has its parent.

@@ -198,7 +198,9 @@ HTask& HTask::set_tag(Tag tag) & {
 }
 
 HTask& HTask::set_deadline(std::chrono::steady_clock::time_point deadline) & {
-    unspawned("set_deadline").more().start_by = deadline;
+    Task& own = unspawned("set_deadline");
+    own.has_deadline = deadline != detail::Clock::time_point::max();
+    own.start_by = deadline;
     return *this;
 }
 

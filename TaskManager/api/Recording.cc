@@ -50,6 +50,8 @@ CountedTask copy_of(const Task& model) {
     task->group = model.group;
     task->group_generation = model.group_generation;
     task->is_copy = model.is_copy;
+    task->has_deadline = model.has_deadline;
+    task->start_by = model.start_by;
     if (model.has_settings) task->more().take_settings(*model.extras);
     return task;
 }

@@ -349,8 +349,9 @@ void Runtime::trace_levels() {
 std::size_t Runtime::admit_spawns(bool reads_all) {
     std::array<Task*, spawns_in_a_pass> room; // NOLINT(cppcoreguidelines-pro-type-member-init): filled before use
     std::size_t read = 0;
-    while (read < (reads_all ? Inbox::capacity : room.size())) {
-        const std::span<Task*> spawns = inbox_.take_spawns(room);
+    const SpawnRing::Place end = reads_all ? inbox_.spawns().claimed() : 0;
+    do {
+        const std::span<Task*> spawns = inbox_.spawns().take(room, end);
         open_fresh_spaces();
         for (std::size_t i = 0; i < std::min(spawns.size(), prefetch_distance) && spawns[i] != nullptr; ++i)
             prefetch_inner_parts(*spawns[i], *spawns[0]);
@@ -360,15 +361,17 @@ std::size_t Runtime::admit_spawns(bool reads_all) {
                 core_.close_epoch();
                 continue;
             }
-            prefetch_for_core(
-                *spawns[i], [&](std::size_t ahead) { return i + ahead < spawns.size() ? spawns[i + ahead] : nullptr; });
+            const auto ahead = [&](std::size_t tasks) {
+                return i + tasks < spawns.size() ? spawns[i + tasks] : nullptr;
+            };
+            prefetch_for_core(*spawns[i], ahead);
+            if (!commuting_.is_open()) core_.graph().ledgers().prefetch(ahead);
             commuting_.admit(*spawns[i]);
             // Admitting mostly waits for memory and starting mostly computes, so in turns they hide each other.
-            if (i % prefetch_distance == prefetch_distance - 1) core_.start_ready();
+            if (i % 4 == 3) core_.start_ready();
         }
         read += spawns.size();
-        if (spawns.size() < room.size()) break;
-    }
+    } while (!inbox_.spawns().has_taken_all_before(end));
     return read;
 }
 

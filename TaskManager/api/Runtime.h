@@ -178,6 +178,7 @@ private:
 
     bool gains_by_pausing() override { return gains_by_pausing_.load(std::memory_order_relaxed); }
     bool has_mail() override { return inbox_.has_mail() || commuting_.is_due() || core_.late_ends().is_due(); }
+    bool help_to_wake() override { return waiters_.help(); }
     void remind() override;
     std::exception_ptr begin_post(Task& task) override;
     void run_child(Task& child, std::int32_t worker) override { children_.run(child, worker); }
@@ -210,12 +211,12 @@ private:
     Registry registry_{surroundings};
     TaskPool tasks_{config_.cpu_workers, [this] { shrink_pool_soon(); }};
     Tags tags_{tasks_};
+    Inbox inbox_;
     alignas(cache_line) BufferTable buffers_;
     SharedPool<Group> groups_{config_.cpu_workers};
     Children children_{*this, config_.cpu_workers};
-    Inbox inbox_;
     ZeroPool zeros_;
-    Waiters waiters_{getenv("X_SPIN") ? atoi(getenv("X_SPIN")) : static_cast<int>(config_.cpu_workers / 2 + 1)};
+    Waiters waiters_{getenv("X_SPIN") ? atoi(getenv("X_SPIN")) : static_cast<int>(config_.cpu_workers / 4 + 1)};
     std::atomic<std::uint64_t> near_ends_{0}; ///< Counts the calls of `nearly_done`.
 
     alignas(cache_line) SpinLock core_lock_;

@@ -136,16 +136,20 @@ std::uint64_t Spawner::submit_to_core(Task& task, const Frame* frame) {
     }
 
     const auto push = [&] {
-        if (Tracer* const tracer = runtime_.tracer()) [[unlikely]]
-            tracer->spawned(task);
-        return inbox_.try_spawn(task);
+        BufferTable& buffers = runtime_.buffers();
+        Tracer* const tracer = runtime_.tracer();
+        if (const std::uint64_t version = buffers.version(); tracer == nullptr && buffers.admits_at_a_glance(task))
+            return inbox_.try_spawn(task, [&] { return buffers.version() == version; });
+        return buffers.admit(task, [&] {
+            if (tracer != nullptr) tracer->spawned(task);
+            return inbox_.try_spawn(task, [] { return true; });
+        });
     };
     const bool may_use_device = task.may_use_device();
     std::uint64_t number = 0;
     try {
         if (may_use_device && task.function == nullptr && !task.is_of_bundle()) check_devices(task, runtime_.devices());
-        number = push_when_room(
-            [&] { return runtime_.buffers().is_empty() ? push() : runtime_.buffers().admit(task, push); });
+        number = push_when_room(push);
     } catch (...) {
         if (task.has_settings) task.extras->checking.inspection = nullptr;
         throw;

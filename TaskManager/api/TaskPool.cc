@@ -45,24 +45,45 @@ void TaskPool::empty_from(std::size_t first, std::vector<Task*>& freed) {
 TaskPool::TaskPool(std::size_t workers, std::function<void()> on_overgrown)
     : pool_(workers), reserve_(reserve_for(0)), on_overgrown_(std::move(on_overgrown)) {}
 
+Task& TaskPool::take_checked(Pool<Task>& pool) {
+    if (pool.is_exhausted() || MemoryReserve::is_depleted()) [[unlikely]]
+        reserve_.grow_to(reserve_for(pool.size()));
+    return pool.take();
+}
+
 [[gnu::noinline]] Task& TaskPool::take_from_pool(std::int32_t worker) {
-    const Task* upcoming = nullptr;
-    Task& task = pool_.with_pool([&](Pool<Task>& pool) -> Task& {
-        if (pool.is_exhausted() || MemoryReserve::is_depleted()) [[unlikely]]
-            reserve_.grow_to(reserve_for(pool.size()));
-        Task& taken = pool.take();
-        upcoming = pool.upcoming(prefetch_distance - 1);
-        prefetch_outer_parts<sizeof(Particulars) / cache_line>(
-            taken, [&](std::size_t ahead) { return pool.upcoming(ahead - 1); });
-        if (worker >= 0) pool_.stock(worker);
-        return taken;
+    return pool_.with_pool([&](Pool<Task>& pool) -> Task& {
+        Task& task = take_checked(pool);
+        pool_.stock(worker);
+        return task;
     });
-    if (upcoming != nullptr) {
-        // The task that was here last is likely of the same kind as those to come.
+}
+
+[[gnu::noinline]] Task& TaskPool::take_from_stock() {
+    TaskStock& stock = stocks_.of_this_thread();
+    const std::lock_guard lock(stock.lock);
+    if (stock.size() <= prefetch_distance || MemoryReserve::is_depleted()) [[unlikely]] {
+        pool_.with_pool([&](Pool<Task>& pool) {
+            stock.push(take_checked(pool));
+            while (stock.size() < TaskStock::capacity && !pool.is_exhausted()) stock.push(pool.take());
+        });
+    }
+    Task& task = stock.pop();
+    // The task that was here last is likely of the same kind as those to come.
+    prefetch_outer_parts<sizeof(Particulars) / cache_line>(task, [&](std::size_t ahead) { return stock.ahead(ahead); });
+    if (const Task* const upcoming = stock.ahead(prefetch_distance)) {
         prefetch_filled_part(*upcoming, task);
         prefetch_for_write(&upcoming->command, &upcoming->line);
     }
     return task;
+}
+
+void TaskPool::keep_until_unused(std::shared_ptr<void> owner) {
+    for (TaskStock& stock : stocks_.all) {
+        const std::lock_guard lock(stock.lock);
+        while (stock.size() != 0) pool_.give(stock.pop(), SharedPool<Task>::no_shelf);
+    }
+    pool_.keep_until_unused(std::move(owner));
 }
 
 void TaskPool::take_back_in_full(Task& task, std::int32_t worker) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/TaskStocks.h"
 #include "cpu/Execution.h"
 #include "graph/Task.h"
 #include "support/MemoryReserve.h"
@@ -54,7 +55,7 @@ public:
     static std::shared_ptr<const Task> share(Task& task);
 
     /// Holds `owner`, and with it this pool, until every task is back. So a handle can outlive its manager.
-    void keep_until_unused(std::shared_ptr<void> owner) { pool_.keep_until_unused(std::move(owner)); }
+    void keep_until_unused(std::shared_ptr<void> owner);
 
 private:
     static bool drop_count(Task& task) {
@@ -68,7 +69,9 @@ private:
     }
     static void empty(Task& task, std::vector<Task*>& freed);
     static void empty_from(std::size_t first, std::vector<Task*>& freed);
+    Task& take_checked(Pool<Task>& pool);
     Task& take_from_pool(std::int32_t worker);
+    Task& take_from_stock();
     void take_back(Task& task, std::int32_t worker) {
         if (worker < 0 || owns_anything(task) || !pool_.try_shelve(task, worker)) take_back_in_full(task, worker);
     }
@@ -76,18 +79,19 @@ private:
     void empty_one(Task& task);
 
     SharedPool<Task> pool_;
+    TaskStocks stocks_;
     MemoryReserve reserve_; ///< Under the pool's lock.
     std::function<void()> on_overgrown_;
 };
 
 [[gnu::always_inline]] inline Task& TaskPool::take(std::int32_t worker) {
     Task* const shelved = worker >= 0 && !MemoryReserve::is_depleted() ? pool_.take_shelved(worker) : nullptr;
-    Task& task = shelved != nullptr ? *shelved : take_from_pool(worker);
+    Task& task = shelved != nullptr ? *shelved : worker >= 0 ? take_from_pool(worker) : take_from_stock();
     task.handles.store(1, std::memory_order_relaxed);
     task.state.store(Task::State::created, std::memory_order_relaxed);
     task.phase = Task::Phase::function;
     if (task.has_range) task.global = task.local = {};
-    task.has_extras = task.has_settings = task.has_waits = task.has_locals = false;
+    task.has_extras = task.has_settings = task.has_deadline = task.has_waits = task.has_locals = false;
     task.has_range = task.is_empty = task.commutes = task.is_copy = false;
     task.has_trail.store(false, std::memory_order_relaxed);
     if (task.has_spawned.load(std::memory_order_relaxed)) task.family.restart();

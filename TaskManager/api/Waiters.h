@@ -44,9 +44,24 @@ public:
         return doorbells_[index];
     }
 
+    /// Each sleeper costs a system call, so idle threads may `help` meanwhile.
     void ring(Bells bells) {
         full_fence();
-        for (bells &= used_; bells != 0; bells &= bells - 1) doorbells_[std::countr_zero(bells)].ring();
+        Bells sleeping = 0;
+        for (bells &= used_; bells != 0; bells &= bells - 1)
+            sleeping |= doorbells_[std::countr_zero(bells)].has_sleepers() ? bells & -bells : 0;
+        if (sleeping == 0) return;
+        due_ |= sleeping;
+        while (help()) {
+        }
+    }
+    /// Rings one that is due, if there is one.
+    bool help() {
+        Bells due = due_.load(std::memory_order_relaxed);
+        while (due != 0 && !due_.compare_exchange_weak(due, due & (due - 1))) {
+        }
+        if (due != 0) doorbells_[std::countr_zero(due)].ring();
+        return due != 0;
     }
 
 private:
@@ -55,7 +70,8 @@ private:
     }
 
     std::array<Doorbell, 64> doorbells_;
-    std::atomic<Bells> used_{0};
+    alignas(cache_line) std::atomic<Bells> used_{0};
+    std::atomic<Bells> due_{0};
     alignas(cache_line) std::atomic<int> permits_left_;
 };
 

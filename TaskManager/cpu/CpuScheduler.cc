@@ -27,7 +27,8 @@ constexpr std::size_t most_copy_helpers = 12;
 } // namespace
 
 CpuScheduler::CpuScheduler(unsigned workers, CoreDriver& core)
-    : core_(core), workers_(workers), roster_(workers), crew_([this](std::size_t shares) { summon_copiers(shares); }),
+    : core_(core), workers_(workers), roster_(workers),
+      crew_([this](std::size_t shares) { summon_copiers(shares); }, [this] { return roster_.searching() > 1; }),
       coordinator_([this] { stop_searching(); }, [this] { core_.remind(); }) {}
 
 void CpuScheduler::start(Tracer* tracer) {
@@ -127,7 +128,7 @@ bool CpuScheduler::take_turn(Worker& worker) {
     // A device that waits for its packing loses more than a task that waits for a core.
     const std::size_t shares = crew_.shares_waiting();
     if (shares == 0 || worker.is_coordinator) {
-        if (run_next(worker) || was_busy) return true;
+        if (run_next(worker) || was_busy || core_.help_to_wake()) return true;
         // It stays awake for the list that is being packed, but the threads that pack may need its core.
         if (shares != 0) worker.backoff.pause();
         return shares != 0;

@@ -29,6 +29,8 @@ public:
     virtual bool try_pass() = 0;
     /// Whether the last pass read a few spawns, and nothing would be lost if the next ones waited a moment.
     [[nodiscard]] virtual bool gains_by_pausing() = 0;
+    /// Wakes some of the threads that Core's last holder is waking, if there are any. Returns whether it did.
+    virtual bool help_to_wake() = 0;
     /// Finds the mail a reader: an idle worker if there is one, else this thread.
     virtual void ensure_reader() = 0;
     /// The same, for all that has been left for later.

@@ -30,8 +30,8 @@ struct Command { // NOLINT(bugprone-exception-escape): moving a small_vector of 
     CommandEdges after; ///< It may start only when these have ended.
     /// Sorting by level, and then by index, puts it after those. Launches of one level are independent.
     std::uint32_t level = 0;
-    bool has_followers = false;     ///< Until then its level may still rise.
-    CommandIndex last_follower = 0; ///< For its writer, to leave out repeated edges.
+    bool has_followers = false;                   ///< Until then its level may still rise.
+    std::array<CommandIndex, 2> last_followers{}; ///< For its writer, to leave out repeated edges.
     Work work;
 
     /// Null unless it is an upload or a download.

@@ -20,8 +20,9 @@ public:
     enum class Direction : std::uint8_t { pack, unpack };
     class Job;
 
-    /// `summon(shares)` asks idle threads to call `help`. None need come.
-    explicit CopyCrew(std::function<void(std::size_t)> summon) : summon_(std::move(summon)) {}
+    /// `summon(shares)` asks idle threads to call `help`. None need come. `is_awake` is whether some would, unasked.
+    CopyCrew(std::function<void(std::size_t)> summon, std::function<bool()> is_awake)
+        : summon_(std::move(summon)), is_awake_(std::move(is_awake)) {}
 
     /// Starts to copy the parts of one piece, which are in order of offset, to or from `staging`. They are all there
     /// once the result has been destroyed. A small piece is copied at once, and gives null.
@@ -47,15 +48,17 @@ private:
     struct Share {
         Job* job;
         std::size_t begin;
+        std::size_t end;
     };
 
     std::function<void(std::size_t)> summon_;
+    std::function<bool()> is_awake_;
     WorkQueue<Share> shares_;
 };
 
 class CopyCrew::Job {
 public:
-    Job(CopyCrew& crew, const Load& piece, std::size_t shares);
+    Job(CopyCrew& crew, const Load& piece, std::size_t shares, std::size_t bytes_each);
     Job(const Job&) = delete;
     Job& operator=(const Job&) = delete;
     /// Joins the crew until its own shares are done.

@@ -140,6 +140,8 @@ bool GpuScheduler::enqueue(TaskList& list) {
     lull_.watch(list);
     adopted_.pin_for(list, *this, device_);
     slot.load(list);
+    // Its prefixes can be on their way meanwhile, if all else has ended.
+    if (previous.list() != nullptr && !previous.list()->prefixes.empty()) previous.complete();
     {
         const std::lock_guard lock(pinned_mutex_);
         planner_.plan(list, slot.table_arena(), pinned_, previous.list() != nullptr);

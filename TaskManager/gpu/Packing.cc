@@ -185,11 +185,6 @@ private:
 
 } // namespace
 
-void pack_download(command::Download& download) {
-    const PinnedRanges none;
-    Packer(download, false, none).pack();
-}
-
 void pack_copies(CommandGraph& graph, const PinnedRanges& pinned) {
     for (Command& command : graph.commands) {
         if (command::HostCopy* const copy = command.host_copy())

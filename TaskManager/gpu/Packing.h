@@ -16,7 +16,5 @@ inline constexpr std::size_t smallest_direct_copy = 64 * KiB;
 /// Turns the transfers of each upload and download into the driver's copies. Small ranges that lie side by side on the
 /// device share a piece, big ones are cut, and those in `pinned` memory need no staging.
 void pack_copies(CommandGraph& graph, const PinnedRanges& pinned);
-/// The same for one download, all of which is staged.
-void pack_download(command::Download& download);
 
 } // namespace ceria::detail

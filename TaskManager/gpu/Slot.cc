@@ -319,25 +319,33 @@ Ticket* Slot::complete() {
     return nullptr;
 }
 
-/// Returns false if none are left. They take the upload queue, since the next list's downloads wait for its kernels.
+/// Sends for as many as one piece holds, and returns false if none are left. They take the upload queue, since the next
+/// list's downloads wait for its kernels.
 bool Slot::send_prefixes() {
-    if (!prefixes_) {
-        prefixes_.emplace();
-        for (const Prefix& prefix : list_->prefixes) {
-            const std::size_t bytes = prefix.count.bytes().value_or(0);
-            if (bytes != 0) prefixes_->transfers.push_back({prefix.from, prefix.to, bytes});
-            list_->work.bytes_downloaded += bytes;
+    prefix_parts_.clear();
+    std::vector<DeviceAddress> sources;
+    std::uint32_t used = 0;
+    while (next_prefix_ < list_->prefixes.size() && used < piece_bytes) {
+        const Prefix& prefix = list_->prefixes[next_prefix_];
+        const std::size_t left = prefix.count.bytes().value_or(0) - sent_of_prefix_;
+        const auto bytes = static_cast<std::uint32_t>(std::min(left, piece_bytes - used));
+        if (bytes != 0) {
+            prefix_parts_.push_back({prefix.to + sent_of_prefix_, used, bytes});
+            sources.push_back(prefix.from + sent_of_prefix_);
         }
-        pack_download(*prefixes_);
-        step_ = 0;
+        used += static_cast<std::uint32_t>(round_up(bytes, widest_alignment));
+        sent_of_prefix_ = bytes == left ? 0 : sent_of_prefix_ + bytes;
+        next_prefix_ += bytes == left ? 1 : 0;
     }
-    for (const std::vector<Piece>& pieces = prefixes_->pieces; step_ < pieces.size(); ++step_) {
-        if (!downloads_.empty() && download_staging_.would_overrun(pieces[step_].bytes, downloads_.front().room)) break;
-        send(*prefixes_, Queue::upload, nullptr);
+    if (sources.empty()) return false;
+    Staged& staged = downloads_.emplace_back(Staged{nullptr, prefix_parts_, download_staging_.take(used)});
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+        const Part& part = prefix_parts_[i];
+        device_.download(Queue::upload, staged.room.data + part.offset, sources[i], {part.bytes},
+                         i + 1 == sources.size() ? &staged.ticket : nullptr);
+        list_->work.bytes_downloaded += part.bytes;
     }
-    if (downloads_.empty()) return false;
-    const std::shared_ptr<Ticket> ticket = device_.mark(Queue::upload);
-    for (Staged& piece : downloads_) piece.ticket = ticket;
+    list_->work.copies += sources.size();
     return true;
 }
 
@@ -376,7 +384,7 @@ TaskList& Slot::unload() {
     crossings_.start = nullptr;
     crossings_.ends.clear();
     timed_.clear();
-    prefixes_.reset();
+    next_prefix_ = sent_of_prefix_ = 0;
     place_ = step_ = last_download_ = 0;
     timing_ = Timing::off;
     has_paused_ = uses_run_queue_ = false;

@@ -10,7 +10,6 @@
 #include <cstddef>
 #include <deque>
 #include <memory>
-#include <optional>
 #include <vector>
 
 namespace ceria::detail {
@@ -126,7 +125,10 @@ private:
     /// A ticket for all of the list that is on each queue. Null if that is nothing, or if its last command took none.
     std::array<std::shared_ptr<Ticket>, queue_count> tails_;
     Crossings crossings_;
-    std::optional<command::Download> prefixes_; ///< Once their lengths are known. `step_` then counts its pieces.
+    // Of the list's prefixes.
+    std::size_t next_prefix_ = 0;
+    std::size_t sent_of_prefix_ = 0;
+    std::vector<Part> prefix_parts_; ///< Those on their way, which share one room.
     bool uses_run_queue_ = false;
     std::uint64_t last_download_ = 0; ///< The bytes of the last step so far, if that is on the download queue.
 };

@@ -58,6 +58,7 @@ struct TaskList {
     bool is_traced = false;   ///< It then has `supplies`, and the scheduler reads its tasks' names and marks.
     bool has_natives = false; ///< Core then wants to hear when it has been enqueued.
     bool has_replays = false;
+    bool is_urgent = false;     ///< All its tasks have a priority above 0.
     bool follows_tasks = false; ///< Some of its tasks may follow others that have not ended.
     /// Some of those are in earlier lists, or it shares device memory with such a list and one of the two writes it.
     bool meets_earlier_lists = false;

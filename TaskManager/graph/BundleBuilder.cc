@@ -58,7 +58,9 @@ Mode mode_of(bool reads, bool writes) {
 } // namespace
 
 bool may_be_bundled(const Task& task) {
-    if (task.is_empty || !task.waits().empty() || (task.group != nullptr && task.group->is_limited())) return false;
+    if (task.is_empty || task.has_deadline || !task.waits().empty() ||
+        (task.group != nullptr && task.group->is_limited()))
+        return false;
     if (task.function == nullptr ? task.kernel->with_source() == nullptr : !task.needs_any_one_cpu()) return false;
     if (!task.has_extras) return true;
     if (task.function != nullptr)

@@ -34,8 +34,7 @@ std::exception_ptr cancelled_error(const Task& task) {
 }
 
 std::exception_ptr called_off_error(const Task& task) {
-    if (!task.has_settings || task.extras->start_by == Clock::time_point::max() || is_cancelled(task))
-        return cancelled_error(task);
+    if (!task.has_deadline || is_cancelled(task)) return cancelled_error(task);
     return std::make_exception_ptr(Timeout(describe(task) + " had not started by its deadline"));
 }
 

@@ -33,8 +33,7 @@ std::exception_ptr cancelled_error(const Task& task);
 
 /// Whether a task that has not started is not to: it is cancelled, or past the time of `set_deadline`.
 [[gnu::always_inline]] inline bool is_called_off(const Task& task) {
-    return is_cancelled(task) || (task.has_settings && task.extras->start_by != Clock::time_point::max() &&
-                                  Clock::now() >= task.extras->start_by);
+    return is_cancelled(task) || (task.has_deadline && Clock::now() >= task.start_by);
 }
 /// The error of such a task.
 std::exception_ptr called_off_error(const Task& task);

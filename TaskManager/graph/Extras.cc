@@ -19,7 +19,7 @@ void Folding::clear() {
     kernels.clear();
 }
 
-bool Extras::has_no_settings_but_deadline() const {
+bool Extras::has_no_settings() const {
     return !post && awaited_tags.empty() && tags.empty() && priority == 0 && timeout == Clock::duration::zero() &&
            std::holds_alternative<role::Program>(role);
 }
@@ -32,7 +32,6 @@ void Extras::clear_settings() {
     tags.clear();
     priority = 0;
     timeout = {};
-    start_by = Clock::time_point::max();
     offset = {};
     role = role::Program();
     if (indexed.is_used()) indexed.clear();
@@ -48,7 +47,6 @@ void Extras::take_settings(const Extras& model) {
     tags = model.tags;
     priority = model.priority;
     timeout = model.timeout;
-    start_by = model.start_by;
     offset = model.offset;
     deadline = Clock::time_point::max();
     indexed = model.indexed;

@@ -144,7 +144,6 @@ struct alignas(cache_line) Extras : ArgumentExtras {
     std::vector<Tag> tags;
     int priority = 0;
     Clock::duration timeout{}; ///< Zero for none.
-    Clock::time_point start_by = Clock::time_point::max();
     RangeOffset offset{};
 
     bool error_is_handled = false;           ///< Its post took the error, and returned.
@@ -158,10 +157,7 @@ struct alignas(cache_line) Extras : ArgumentExtras {
     Checking checking;
 
     /// Whether the program has given it nothing but a name, an ND-range and arguments.
-    [[nodiscard]] bool has_no_settings() const {
-        return has_no_settings_but_deadline() && start_by == Clock::time_point::max();
-    }
-    [[nodiscard]] bool has_no_settings_but_deadline() const;
+    [[nodiscard]] bool has_no_settings() const;
     /// The same, and its arguments need no memory of its own.
     [[nodiscard]] bool only_describes() const { return has_no_settings() && !folding.is_used && !scratch.is_used; }
     void clear_settings();

@@ -319,7 +319,8 @@ Scope& Graph::children_of(Task& parent) {
 
 std::list<Space> Graph::make_space(const Region& bytes, Tenure tenure) {
     std::list<Space> fresh;
-    fresh.emplace_back(segments_, copies_, bytes, tenure).self = fresh.begin();
+    fresh.emplace_back(segments_, copies_, bytes, tenure);
+    fresh.front().self = fresh.begin();
     return fresh;
 }
 

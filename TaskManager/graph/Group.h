@@ -23,7 +23,7 @@ struct Group {
     std::atomic<bool> is_cancelled{false};
     std::atomic<bool> is_closed{false}; ///< By `then`. Only the posts of its tasks may still add to it.
 
-    alignas(cache_line) std::atomic<std::uint64_t> spawned{0}; ///< Written under the inbox's lock.
+    alignas(cache_line) std::atomic<std::uint64_t> spawned{0}; ///< Counted before Core can know the task.
     std::atomic<std::uint64_t> kept{0}; ///< Its unfinished tasks that the workers keep, unless their parent is in it.
 
     // Core's.

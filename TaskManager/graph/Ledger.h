@@ -51,9 +51,16 @@ public:
 
     [[nodiscard]] Entry& operator[](std::uint32_t index) { return entries_[index]; }
     [[nodiscard]] Use& latest(std::uint32_t index) { return latest_[index]; }
-    /// Call it a little before `find`, so that the look-ups of a task's ranges wait for memory together.
-    void prefetch(const Access& access) const {
+    // Call these in this order, each a little before the next and the last before `find`.
+    void prefetch_place(const Access& access) const {
         by_range_.prefetch(hash_of(access.begin(), access.bytes, claim_of(access)));
+    }
+    void prefetch_entry(const Access& access) const {
+        const auto is_any = [](std::uint32_t /*index*/) { return true; };
+        const std::uint32_t index = by_range_.find(hash_of(access.begin(), access.bytes, claim_of(access)), is_any);
+        if (index == none) return;
+        prefetch_lines<2>(&entries_[index]);
+        prefetch_lines<1>(&latest_[index]);
     }
     /// The entry for an ordered range, or `none`.
     [[nodiscard]] std::uint32_t find(const Access& access) const {

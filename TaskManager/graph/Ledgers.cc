@@ -24,7 +24,7 @@ void Ledgers::close_all() {
 
 void Ledgers::discard(Space& space) {
     space.home = nullptr;
-    weight_ -= std::exchange(space.ledger, Ledger()).weight();
+    if (space.ledger.weight() != 0) weight_ -= std::exchange(space.ledger, Ledger()).weight();
     std::erase(stale_, &space);
 }
 

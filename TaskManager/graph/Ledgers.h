@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/Edges.h"
+#include "graph/Prefetch.h"
 #include "graph/Space.h"
 
 #include <cstdint>
@@ -32,6 +33,23 @@ public:
     }
     /// The same, however few they are.
     void tidy_all();
+
+    /// Pulls in what the next tasks will look up, if the ledgers have outgrown the cache. `ahead(n)` gives the task so
+    /// many after the one in hand, or null.
+    template <class Ahead>
+    [[gnu::always_inline]] void prefetch(Ahead ahead) const {
+        if (weight_ < most_cached_weight) return;
+        const auto for_each_range = [&](std::size_t tasks, auto visit) {
+            const Task* const task = ahead(tasks);
+            if (task == nullptr || task->accesses.size() > most_prefetched_arguments) return;
+            for (const Access& access : task->accesses) {
+                if (access.space != nullptr) visit(*access.space, access);
+            }
+        };
+        for_each_range(3, [](const Space& space, const Access& /*access*/) { prefetch_lines<3>(&space); });
+        for_each_range(2, [](const Space& space, const Access& access) { space.ledger.prefetch_place(access); });
+        for_each_range(1, [](const Space& space, const Access& access) { space.ledger.prefetch_entry(access); });
+    }
 
     /// Those that meet a region. No express task ends on segments, so this joins them once there are too many.
     std::vector<Segment*> segments_under(Space& space, const Region& region);
@@ -111,6 +129,7 @@ public:
 private:
     /// Entries take about 200 bytes each.
     static constexpr std::size_t most_weight = std::size_t{1} << 16U;
+    static constexpr std::size_t most_cached_weight = 2048;
     static constexpr std::size_t many_rivals = 32;
 
     /// Of the uses, from that one back, whose serials are above `known`. That is no less than any of an earlier list.

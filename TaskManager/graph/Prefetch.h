@@ -11,14 +11,16 @@
 namespace ceria::detail {
 
 /// How many tasks ahead.
-inline constexpr std::size_t prefetch_distance = 4;
+inline constexpr std::size_t prefetch_distance = 5;
+/// A replay may have thousands.
+inline constexpr std::size_t most_prefetched_arguments = 16;
 
 /// What the spawning thread writes in the task itself.
 inline void prefetch_filled_part(const Task& task, const Task& model) {
     prefetch_lines<1>(&task);
     if (!model.has_command) prefetch_lines<1>(&task.callable);
     model.accesses.size() <= 1 ? prefetch_lines<2>(&task.accesses) : prefetch_lines<4>(&task.accesses);
-    if (model.has_waits) prefetch_lines<1>(&task.awaited);
+    if (model.has_waits || model.has_deadline || model.commutes) prefetch_lines<1>(&task.awaited);
     if (model.has_range) prefetch_lines<1>(&task.global);
 }
 
@@ -28,10 +30,9 @@ template <std::size_t ParticularLines, class Ahead>
 [[gnu::always_inline]] inline void prefetch_outer_parts(const Task& model, Ahead ahead) {
     if (!model.has_extras && model.accesses.size() <= inline_accesses) [[likely]]
         return;
-    // A replay may have thousands.
-    const std::span accesses = model.arguments().first(std::min<std::size_t>(model.accesses.size(), 16));
-    if (const Task* const task = ahead(3)) prefetch_lines<1>(&task->extras);
-    if (const Task* const task = ahead(2)) {
+    const std::span accesses = model.arguments().first(std::min(model.accesses.size(), most_prefetched_arguments));
+    if (const Task* const task = ahead(prefetch_distance)) prefetch_lines<1>(&task->extras);
+    if (const Task* const task = ahead(prefetch_distance - 1)) {
         const Access* const first = task->accesses.data();
         prefetch_for_write(first, first + std::min(accesses.size(), task->accesses.capacity()));
         const Extras* const extras = task->extras.get();
@@ -42,7 +43,7 @@ template <std::size_t ParticularLines, class Ahead>
                                                           : &extras->folding.unstarted);
         }
     }
-    if (const Task* const task = ahead(1); task != nullptr && model.has_extras && task->extras) {
+    if (const Task* const task = ahead(2); task != nullptr && model.has_extras && task->extras) {
         const std::vector<Particulars>& all = task->extras->particulars;
         const std::size_t count = std::ranges::count_if(accesses, &Access::has_particulars);
         for (const Particulars& one : std::span(all.data(), std::min(count, all.capacity())))

@@ -20,6 +20,14 @@ struct Space {
         std::uint64_t last_list = 0; ///< The number of the latest such list.
     };
 
+    /// What holds for all its segments since it was opened, which spares each range a search.
+    struct Survey {
+        std::size_t checks = 0; ///< Of single ranges so far.
+        bool suits_reads = false;
+        bool suits_writes = false;
+        bool has_unshown = false; ///< Some segment would not show a write in the home.
+    };
+
     Space(Pool<Segment>& pool, CopyCounter& copies, const Region& bytes, Tenure tenure)
         : ledger(bytes.begin), tenure(tenure), memory(pool, copies), bytes(bytes) {}
 
@@ -31,6 +39,7 @@ struct Space {
     std::size_t looks = 0;          ///< At long rows of rivals, since its ledger was last tidied.
     Ledger ledger;
     WriteLog writes;
+    Survey survey;
 
     Tenure tenure;
     Users users;

@@ -88,6 +88,7 @@ struct alignas(cache_line) Task {
     Phase phase = Phase::function;
     bool has_extras : 1 = false;
     bool has_settings : 1 = false; ///< Else only the `ArgumentExtras` of its extras are in use, and the rest is blank.
+    bool has_deadline : 1 = false; ///< Its `start_by` counts.
     bool has_waits = false;
     bool has_range : 1 = false;
     bool is_empty : 1 = false; ///< Its ND-range has size zero.
@@ -111,8 +112,9 @@ struct alignas(cache_line) Task {
     boost::container::small_vector<Access, inline_accesses> accesses;
     std::size_t extent = 0;      ///< Of all its arguments together, once it is prepared.
     std::uint32_t commuting = 0; ///< A bit for each of its first arguments that commutes. Later ones keep their order.
-    Trail trail = Trail::none;   ///< What the program learns from its end. Core writes it, and only after a failure.
     bool omits_locals = false;   ///< If it `has_locals`: its CPU function has no parameters for them.
+    Trail trail = Trail::none;   ///< What the program learns from its end. Core writes it, and only after a failure.
+    Clock::time_point start_by;
     boost::container::small_vector<Task*, 2> awaited; ///< See `waits`.
     alignas(cache_line) Extent global;                ///< One work item unless `has_range`.
     Extent local;

@@ -72,12 +72,14 @@ CommandIndex CommandWriter::order(CommandIndex a, CommandIndex b) {
     return b;
 }
 
-/// The tasks of one command mostly follow the same few, so each command notes the last that was given an edge from it.
+/// The tasks of one command mostly follow the same few, so each command notes the last that were given an edge from it.
 void CommandWriter::add_edges(CommandIndex index) {
     Command* const commands = list_->graph.commands.data();
     for (const CommandIndex earlier : after_) {
-        if (earlier != index && std::exchange(commands[earlier].last_follower, index) != index)
-            commands[index].after.emplace_back(earlier);
+        std::array<CommandIndex, 2>& followers = commands[earlier].last_followers;
+        if (earlier == index || followers[0] == index || followers[1] == index) continue;
+        followers = {index, followers[0]};
+        commands[index].after.emplace_back(earlier);
     }
 }
 

@@ -61,8 +61,11 @@ private:
         const std::vector<std::uint32_t> order = order_.take();
         for (std::size_t i = 0; i < order.size(); ++i) {
             Task& task = *held_[order[i]];
-            prefetch_for_core(
-                task, [&](std::size_t ahead) { return i + ahead < order.size() ? held_[order[i + ahead]] : nullptr; });
+            const auto ahead = [&](std::size_t tasks) {
+                return i + tasks < order.size() ? held_[order[i + tasks]] : nullptr;
+            };
+            prefetch_for_core(task, ahead);
+            core_.graph().ledgers().prefetch(ahead);
             core_.admit(task);
             core_.start_ready();
         }

@@ -27,8 +27,9 @@ namespace {
 /// In two steps, since only a task that is in the cache can tell where its segments are.
 void prefetch_for_end(std::span<const TaskList::Member> rest) {
     const Task& model = *rest.front().task;
-    prefetch_for_core(model,
-                      [&](std::size_t ahead) { return 2 * ahead < rest.size() ? rest[2 * ahead].task : nullptr; });
+    prefetch_for_core(model, [&](std::size_t ahead) {
+        return ahead + prefetch_distance < rest.size() ? rest[ahead + prefetch_distance].task : nullptr;
+    });
     if (rest.size() <= prefetch_distance || model.node.is_express) return;
     for (const Access& access : rest[prefetch_distance].task->accesses) {
         // Ending touches only the start of a segment, and a prefetch does not mind a null pointer.
@@ -234,6 +235,7 @@ void Core::advance() {
         }
     }
     newest_ = nullptr;
+    lane_.forget_the_time();
 }
 
 void Core::proceed(Task& task) {

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace ceria::detail {
@@ -286,6 +287,12 @@ TaskList& DeviceProxy::replied() {
     sent_.erase(sent_.begin());
     TaskList& list = *answered_;
     is_starved_ = false;
+    static const bool logs = getenv("X_LOG") != nullptr;
+    if (logs)
+        fprintf(stderr, "[%.0f n%zu c%zu e%.0f d%.0f s%.0f]",
+                std::fmod(std::chrono::duration<double, std::micro>(Clock::now().time_since_epoch()).count(), 1e5),
+                list.tasks(), list.graph.commands.size(), list.expected_seconds * 1e6, list.device_seconds * 1e6,
+                list.seconds * 1e6);
     pacer_.learn(list);
     is_retired_ = is_retired_ || list.has_expired;
     if (list.error && !fault_) {

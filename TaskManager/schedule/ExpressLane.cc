@@ -19,13 +19,9 @@ bool could_be_express(const Task& task) {
     if (!task.may_use_device() || (task.function != nullptr && !task.kernel->is_copy) || task.parent != nullptr ||
         task.has_waits || task.is_empty)
         return false;
-    if (task.has_settings && !(task.extras->has_no_settings_but_deadline() && may_be_followed(task))) return false;
+    if (task.has_settings && !(task.extras->has_no_settings() && may_be_followed(task))) return false;
     for (const Access& access : task.accesses) {
-        if (access.space != nullptr) {
-            access.space->ledger.prefetch(access);
-        } else if (access.is_ordered()) {
-            return false;
-        }
+        if (access.space == nullptr && access.is_ordered()) return false;
     }
     return true;
 }
@@ -60,8 +56,9 @@ bool ExpressLane::take(Task& task) {
 
 void ExpressLane::take_held() {
     while (!held_.empty()) {
-        prefetch_for_core(*held_.front(),
-                          [&](std::size_t ahead) { return ahead < held_.size() ? held_[ahead] : nullptr; });
+        const auto ahead = [&](std::size_t tasks) { return tasks < held_.size() ? held_[tasks] : nullptr; };
+        prefetch_for_core(*held_.front(), ahead);
+        ledgers_.prefetch(ahead);
         const Outcome outcome = try_to_list(*held_.front());
         if (outcome == Outcome::lacks_room) return;
         outcome == Outcome::taken ? held_.pop_front() : link_first_held();
@@ -94,10 +91,18 @@ void ExpressLane::link_first_held() {
     return proxy.has_binder_for(task) && !proxy.works_in_place() ? &proxy : nullptr;
 }
 
+/// As `is_called_off`. Reading the clock would take a tenth of a task's time, so far deadlines share one reading a
+/// pass.
+[[gnu::always_inline]] inline bool ExpressLane::may_not_start(const Task& task) {
+    if (!task.has_deadline) return is_cancelled(task);
+    if (!far_from_) far_from_ = Clock::now() + std::chrono::milliseconds(100);
+    return task.start_by >= *far_from_ ? is_cancelled(task) : is_called_off(task);
+}
+
 ExpressLane::Outcome ExpressLane::try_to_list(Task& task) {
     const bool was_running = std::exchange(is_running_, false);
     DeviceProxy* const proxy = device_for(task);
-    if (proxy == nullptr || router_.is_closed() || graph_.has_put_off() || is_called_off(task))
+    if (proxy == nullptr || router_.is_closed() || graph_.has_put_off() || may_not_start(task))
         return Outcome::declined;
     if (!proxy->is_next(task)) return wait_for_room(*proxy, was_running);
     const Binding* const binding = plain_binding(task, *proxy);
@@ -178,25 +183,45 @@ ExpressLane::Outcome ExpressLane::wait_for_room(const DeviceProxy& proxy, bool w
     if (home == nullptr || home->segments == 0) return false;
     space.home = home;
     ++space.openings;
+    space.survey = {};
     follows_linked_ |= users.all != 0;
     return true;
 }
 
+bool ExpressLane::suits(const Segment& segment, const Space& space, bool writes) const {
+    const Residence& residence = segment.residence;
+    if (segment.mark || std::ranges::find(residence.holders, space.home) == residence.holders.end()) return false;
+    // Another device could yet download the old value.
+    return !writes || (segment.tenure == Tenure::owned && segment.through == 0 &&
+                       (residence.source == device_ || directory_.is_home(segment)));
+}
+
+/// It looks at no more segments than ranges have been checked, and so costs no more than those.
+void ExpressLane::survey(Space& space) const {
+    Space::Survey found{space.survey.checks, true, true};
+    std::size_t looks = 0;
+    for (const Segment* segment = space.memory.first(); segment != nullptr; segment = segment->next) {
+        if (++looks > found.checks || !suits(*segment, space, false)) return;
+        found.suits_writes = found.suits_writes && suits(*segment, space, true);
+        found.has_unshown = found.has_unshown || !WriteLog::is_shown_by(*segment);
+    }
+    space.survey = found;
+}
+
 [[gnu::noinline]] bool ExpressLane::check(const Access& access, Ledger::Entry& entry) {
     Space& space = *access.space;
-    entry.is_news = false;
-    const auto suits = [&](const Segment* segment) {
-        const Residence& residence = segment->residence;
-        if (segment->mark || std::ranges::find(residence.holders, space.home) == residence.holders.end()) return false;
-        if (!access.writes) return true;
-        entry.is_news |= !WriteLog::is_shown_by(*segment);
-        // Another device could yet download the old value.
-        return segment->tenure == Tenure::owned && segment->through == 0 &&
-               (residence.source == device_ || directory_.is_home(*segment));
+    if (!space.survey.suits_reads && std::has_single_bit(++space.survey.checks)) survey(space);
+    const bool is_surveyed = access.writes ? space.survey.suits_writes : space.survey.suits_reads;
+    entry.is_news = is_surveyed && access.writes && space.survey.has_unshown;
+    const auto has_it = [&](const Segment* segment) {
+        entry.is_news |= access.writes && !WriteLog::is_shown_by(*segment);
+        return suits(*segment, space, access.writes);
     };
-    const Segment* const only = space.memory.holding(entry.region, named_.size());
-    if (!(only != nullptr ? suits(only) : std::ranges::all_of(ledgers_.segments_under(space, entry.region), suits)))
-        return false;
+    if (!is_surveyed) {
+        const Segment* const only = space.memory.holding(entry.region, named_.size());
+        if (!(only != nullptr ? has_it(only) : std::ranges::all_of(ledgers_.segments_under(space, entry.region), has_it)))
+            return false;
+    }
     entry.checked_in = space.openings;
     return true;
 }

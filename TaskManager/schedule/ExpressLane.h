@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <vector>
 
 namespace ceria::detail {
@@ -34,6 +35,9 @@ public:
         if (!held_.empty()) take_held();
     }
 
+    /// Call it whenever Core is about to be left alone.
+    void forget_the_time() { far_from_.reset(); }
+
     /// Whether the last task that it tried is in a list that has yet to be sent.
     [[nodiscard]] bool is_filling() const { return is_running_ && roster_.proxies()[device_]->unsent() != 0; }
 
@@ -55,11 +59,14 @@ private:
     };
 
     Outcome try_to_list(Task& task);
+    bool may_not_start(const Task& task);
     Outcome wait_for_room(const DeviceProxy& proxy, bool was_running);
     [[nodiscard]] DeviceProxy* device_for(const Task& task);
     bool find_entries(const Task& task, const Binding& binding, DeviceProxy& proxy);
     bool open(Space& space, const DeviceProxy& proxy);
     bool check(const Access& access, Ledger::Entry& entry);
+    [[nodiscard]] bool suits(const Segment& segment, const Space& space, bool writes) const;
+    void survey(Space& space) const;
     bool find_predecessors(Task& task);
     void note_uses(Task& task);
     void take_held();
@@ -76,7 +83,8 @@ private:
     std::uint16_t device_ = 0;
     bool is_running_ = false;     ///< The last task that it tried was express.
     std::size_t late_enders_ = 0; ///< Linked tasks in lists that may end some time after those have completed.
-    std::deque<Task*> held_;      ///< In serial order.
+    std::optional<Clock::time_point> far_from_;
+    std::deque<Task*> held_; ///< In serial order.
 
     // Of the task in hand.
     std::vector<Named> named_;

@@ -3,16 +3,16 @@
 #include "graph/Group.h"
 #include "graph/Space.h"
 #include "graph/Task.h"
+#include "schedule/SpawnRing.h"
 #include "support/SpinLock.h"
 
-#include <boost/lockfree/spsc_queue.hpp>
-
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <functional>
 #include <list>
 #include <mutex>
-#include <span>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -25,31 +25,37 @@ class Inbox {
 public:
     using Event = std::function<void(Core&)>;
 
-    static constexpr std::size_t capacity = 1024;
-
-    /// Gives a task its place in the serial order, and a count. Returns the `bulk` of all spawned so far, or 0 if there
-    /// is no room.
-    std::uint64_t try_spawn(Task& task) {
-        const std::lock_guard lock(producers_);
-        if (spawns_.write_available() == 0) return 0;
+    /// Gives a task its place in the serial order, and a count, if `is_still_wanted()` once it has that place. Returns the
+    /// `bulk` of all spawned so far, or 0 if it has not.
+    template <class IsStillWanted>
+    std::uint64_t try_spawn(Task& task, IsStillWanted is_still_wanted) {
+        const std::optional<SpawnRing::Place> place = spawns_.claim();
+        if (!place) return 0;
+        if (!is_still_wanted()) [[unlikely]] {
+            --extra_bulk_;
+            spawns_.skip(*place);
+            return 0;
+        }
         task.add_spawners_count();
-        // Under the lock, so that whoever sees it spawned can only spawn after it.
+        // Only now, so that whoever sees it spawned can only spawn after it.
         task.state.store(Task::State::spawned, std::memory_order_release);
-        const std::uint64_t number = count(task);
-        spawns_.push(&task);
-        return number;
+        count(task, task.bulk() - 1);
+        spawns_.fill(*place, &task);
+        return static_cast<std::uint64_t>(
+            std::max<std::int64_t>(static_cast<std::int64_t>(*place) + 1 + extra_bulk_.load(std::memory_order_relaxed), 1));
     }
 
     /// Counts a child that reaches Core by another way.
-    void count_as_spawned(Task& child) {
-        const std::lock_guard lock(producers_);
-        count(child);
-    }
+    void count_as_spawned(Task& child) { count(child, child.bulk()); }
 
     /// Ends the present epoch. Returns its number, or 0 if there is no room.
     std::uint64_t try_close_epoch() {
-        const std::lock_guard lock(producers_);
-        return spawns_.push(nullptr) ? ++epochs_ : 0;
+        const std::lock_guard lock(epochs_lock_);
+        const std::optional<SpawnRing::Place> place = spawns_.claim();
+        if (!place) return 0;
+        --extra_bulk_;
+        spawns_.fill(*place, nullptr);
+        return ++epochs_;
     }
 
     /// Hands back a task whose phase a host worker has done.
@@ -83,11 +89,11 @@ public:
     /// Exact after a `full_fence`, and otherwise a hint.
     [[nodiscard]] bool has_mail() {
         return returned_.load(std::memory_order_relaxed) != nullptr || has_events_.load(std::memory_order_relaxed) ||
-               !spawns_.empty();
+               !spawns_.is_empty();
     }
 
-    /// Takes the oldest spawns, and returns those taken. A null stands for the end of an epoch.
-    std::span<Task*> take_spawns(std::span<Task*> room) { return room.first(spawns_.pop(room.data(), room.size())); }
+    /// A null among its entries stands for the end of an epoch.
+    SpawnRing& spawns() { return spawns_; }
 
     /// Takes the tasks handed back, oldest first, linked through `Task::next`.
     Task* take_returned() {
@@ -109,18 +115,16 @@ public:
     }
 
 private:
-    std::uint64_t count(Task& task) {
-        if (Group* group = task.group; group != nullptr) {
-            group->spawned.store(group->spawned.load(std::memory_order_relaxed) + 1, std::memory_order_release);
-        }
+    void count(Task& task, std::size_t extra_bulk) {
+        if (task.group != nullptr) task.group->spawned.fetch_add(1, std::memory_order_release);
         if (task.parent != nullptr) task.parent->family.in_core.fetch_add(1, std::memory_order_relaxed);
-        return spawned_ += task.bulk();
+        if (extra_bulk != 0) extra_bulk_ += static_cast<std::int64_t>(extra_bulk);
     }
 
-    alignas(cache_line) SpinLock producers_;
-    std::uint64_t spawned_ = 0;
+    SpawnRing spawns_;
+    alignas(cache_line) std::atomic<std::int64_t> extra_bulk_{0}; ///< That of all spawns, less the places claimed.
+    SpinLock epochs_lock_;
     std::uint64_t epochs_ = 0;
-    alignas(cache_line) boost::lockfree::spsc_queue<Task*, boost::lockfree::capacity<capacity>> spawns_;
     alignas(cache_line) std::atomic<Task*> returned_{nullptr};
     std::atomic<bool> has_events_{false};
     SpinLock events_lock_;

@@ -298,6 +298,7 @@ inline void ListWriter::enlist(Task& task, CommandIndex command, std::size_t tas
     task.node.commands.emplace_back(commands_.number_of(command));
     list_->members.push_back({&task, command});
     last_urgency_ = std::clamp(task.priority(), -1, 1);
+    list_->is_urgent = last_urgency_ > 0 && (tasks_ == 0 || list_->is_urgent);
     tasks_ += tasks;
     most_tasks_ = keeps_to_priorities_ ? 1 : list_->has_natives ? full_native_tasks_ : most_kernels_;
     is_front_ |= 4 * commands_.level() < commands_.top_level();

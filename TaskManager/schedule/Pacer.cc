@@ -98,7 +98,7 @@ float Pacer::close(std::uint32_t depth, bool is_front) {
 /// The error of the forecast is shared among the list's kernels, by how much of its time each was thought to take.
 void Pacer::learn(const TaskList& list) {
     std::vector<Share>& shares = sent_.front().shares;
-    if (guess_ != 0 && !shares.empty() && !list.error && list.timeout == Clock::duration::zero()) {
+    if (guess_ != 0 && !shares.empty() && !list.error && !list.is_urgent && list.timeout == Clock::duration::zero()) {
         const auto bytes = static_cast<float>(list.work.bytes_uploaded + list.work.bytes_downloaded);
         const float seconds = std::max(list.device_seconds - bytes / slowest_copy_rate, list.device_seconds / 16);
         const float error = seconds / expected_seconds(shares, sent_.front().depth);

@@ -50,7 +50,8 @@ public:
     /// The open list is being sent. Returns how long it is expected to take. If it `is_front`, only its work counts as
     /// being ahead, and not its chains.
     float close(std::uint32_t depth, bool is_front);
-    /// Takes in the answer to the oldest list.
+    /// Takes in the answer to the oldest list. Urgent tasks are often unlike the others of their kernel, so their lists
+    /// teach nothing.
     void learn(const TaskList& list);
 
     /// Whether the lists that have been sent hold enough, so that no more should be written.

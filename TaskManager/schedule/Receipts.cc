@@ -24,7 +24,9 @@ void Receipts::replace_last_but_one(TaskList& list) {
     if (!is_forgotten(task) || awareness_.has_trails()) return;
     command::Launch& launch = std::get<command::Launch>(list.graph[member.command].work);
     if (launch.first_task == &task) launch.first_task = nullptr;
-    member = members.back();
+    // Field by field, since a wide load of what was stored a moment ago would stall.
+    member.task = members.back().task;
+    member.command = members.back().command;
     members.pop_back();
 
     list.receipts.push_back({task.node.serial, task.epoch, task.group, task.kernel, task.file, task.line});

@@ -14,10 +14,13 @@ class Doorbell {
 public:
     void ring() {
         full_fence();
-        if (sleepers_.load(std::memory_order_relaxed) == 0) return;
+        if (!has_sleepers()) return;
         { const std::lock_guard lock(mutex_); }
         rung_.notify_all();
     }
+
+    /// Exact after a `full_fence`.
+    [[nodiscard]] bool has_sleepers() const { return sleepers_.load(std::memory_order_relaxed) != 0; }
 
     template <class Ready>
     void wait(Ready ready) {

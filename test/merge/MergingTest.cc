@@ -115,18 +115,37 @@ TEST_CASE_METHOD(MergingRig,
     CHECK(is_right());
 }
 
-TEST_CASE("a list that is held back is let go once, when it has stopped growing") {
+TEST_CASE("a list that is held back is let go each time that it has stopped growing") {
     detail::TaskList running;
     detail::Lull lull;
     const auto has_come_with = [&](std::size_t held) {
         running.held_tasks = held;
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
-        return lull.has_come(running);
+        return lull.releases(running, detail::Clock::now());
     };
     lull.watch(running);
     for (const std::size_t held : {0, 0, 1, 5}) CHECK_FALSE(has_come_with(held));
     CHECK(has_come_with(5));
     CHECK_FALSE(has_come_with(5));
+    CHECK_FALSE(has_come_with(9));
+    CHECK(has_come_with(9));
+    CHECK(running.released_tasks == 9);
+}
+
+TEST_CASE("a long list that keeps growing is let go when the one before it is about to end") {
+    using namespace std::chrono_literals;
+    detail::TaskList running;
+    running.expected_seconds = 1.6F;
+    detail::Lull lull;
+    const auto is_released_after = [&](detail::Clock::duration time) {
+        running.held_tasks += 200;
+        std::this_thread::sleep_for(110ms);
+        return lull.releases(running, detail::Clock::now() - time);
+    };
+    lull.watch(running);
+    CHECK_FALSE(is_released_after(0ms));
+    CHECK(is_released_after(1300ms));
+    CHECK(running.released_tasks == SIZE_MAX);
 }
 
 TEST_CASE_METHOD(MergingRig, "a list that is held back is enqueued while the one before it still runs") {

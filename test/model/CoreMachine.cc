@@ -73,7 +73,7 @@ private:
     std::size_t depth_;
     detail::Planner planner_;
     detail::StagingPool staging_;
-    detail::CopyCrew crew_{[](std::size_t /*shares*/) {}};
+    detail::CopyCrew crew_{[](std::size_t /*shares*/) {}, [] { return true; }};
     std::deque<detail::Slot> slots_;
     std::deque<TaskList*> mailbox_;
     std::deque<TaskList*> complete_;

@@ -24,7 +24,7 @@ std::size_t Connection::items() const {
 
 Requests::Requests(std::size_t count) : latencies_(count) {
     constexpr std::size_t different_texts = 401; // A prime, so that no two clients send the same texts in step.
-    std::mt19937 random(1); // NOLINT(cert-msc32-c,cert-msc51-cpp): every run has the same texts
+    std::mt19937 random(1);                      // NOLINT(cert-msc32-c,cert-msc51-cpp): every run has the same texts
     while (samples_.size() < std::min(count, different_texts)) {
         const double shrinkage = std::pow(1000.0, std::uniform_real_distribution(0.0, 1.0)(random));
         std::vector<unsigned char> text(static_cast<std::size_t>(Connection::most_bytes / shrinkage));
@@ -58,7 +58,7 @@ void Requests::receive(std::size_t request, Connection& connection) const {
     const Sample& sample = sample_of(request);
     connection.request = request;
     connection.bytes = static_cast<std::uint32_t>(sample.text.size());
-    std::ranges::copy(sample.text, connection.text.begin());
+    std::copy(sample.text.begin(), sample.text.end(), connection.text.data());
     // The connection's previous reply must not pass for this one.
     connection.counts[0] = UINT32_MAX;
     connection.hashes[0] = 0;
