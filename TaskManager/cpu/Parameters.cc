@@ -161,6 +161,12 @@ Grid Call::grid(std::size_t parameter, std::size_t element_size) const {
     const auto packed = [](std::size_t planes, std::size_t rows, std::size_t cols) {
         return Grid{rows, cols, std::max<std::size_t>(cols, 1), 0, planes, rows * cols};
     };
+    if (access.is_image() && !access.is_tile() &&
+        access.particulars->grid.cols * access.type->size % element_size == 0) {
+        const Grid& image = access.particulars->grid;
+        const std::size_t planes = task.function->type().parameters[parameter].dimensions == 3 ? image.planes : 1;
+        return packed(planes, image.planes / planes * image.rows, image.cols * access.type->size / element_size);
+    }
     if (!access.is_tile()) return packed(1, 1, access.bytes / element_size);
     const Grid& given = access.particulars->grid;
     const std::size_t scale = access.type->size / element_size;

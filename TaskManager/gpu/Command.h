@@ -123,6 +123,7 @@ struct Invocation { // NOLINT(bugprone-exception-escape): moving a small_vector 
     /// Each task's values and offsets, laid out as the signature says.
     boost::container::small_vector<std::byte, 64> rows;
     std::uint32_t tasks = 0;
+    std::uint32_t measured_tasks = 1; ///< How many of them `widen_operand` has taken in, with the first.
     const Task* first_task = nullptr; ///< Null for a fold or a pack, which is no task's own kernel.
 
     /// It is to be timed if one launch has at least this many tasks. The answer is in the next two.
@@ -131,6 +132,13 @@ struct Invocation { // NOLINT(bugprone-exception-escape): moving a small_vector 
     float seconds = 0;
 
     [[nodiscard]] std::span<const Operand> first_operands() const { return {operands.data(), operands.size()}; }
+
+    /// Makes a pointer's operand stand for another task's range too, so that `for_each_reach` can bound all its rows.
+    void widen_operand(std::size_t index, std::uint64_t bytes, bool writes) {
+        if (!kernel->signature.parameters[index].is_buffer()) return;
+        operands[index].bytes = std::max(operands[index].bytes, bytes);
+        operands[index].writes = operands[index].writes || writes;
+    }
 };
 
 struct Launch : Invocation { // NOLINT(bugprone-exception-escape): as for Invocation

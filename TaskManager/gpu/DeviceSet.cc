@@ -12,8 +12,8 @@ namespace ceria::detail {
 DeviceSet::DeviceSet(std::unique_ptr<Backend> backend, const Config& config, CopyCrew& crew,
                      GpuScheduler::Listener& listener, Tracer* tracer)
     : backend_(std::move(backend)), choice_(config.devices),
-      device_memory_(config.device_memory), options_{config.pipeline, config.fuse}, crew_(crew), listener_(listener),
-      tracer_(tracer) {}
+      device_memory_(config.device_memory), options_{config.pipeline, config.fuse, config.device_memory}, crew_(crew),
+      listener_(listener), tracer_(tracer) {}
 
 DeviceSet::~DeviceSet() {
     stop();
@@ -114,7 +114,10 @@ void DeviceSet::merge(std::size_t device, std::span<const Kernel* const> kernels
 void DeviceSet::grow(const Growth& growth) {
     const auto held = scheduler(growth.device).pass();
     Device& owner = device(growth.device);
-    for (const std::uint32_t arena : growth.dropped) owner.resize_arena(arena, 0);
+    for (const std::uint32_t arena : growth.dropped) {
+        scheduler(growth.device).images().forget(arena);
+        owner.resize_arena(arena, 0);
+    }
     std::size_t made = 0;
     try {
         for (; made < growth.added.size(); ++made)

@@ -153,7 +153,7 @@ void DeviceTrace::claim_ranges(const Task& task, const Command& command, std::ui
         const Access& access = task.accesses[i];
         const KernelParameter& parameter = signature.parameters[i];
         if (!access.is_range() || access.bytes == 0) continue;
-        if (!parameter.is_buffer()) {
+        if (!parameter.takes_range()) {
             note_value(task, i, parameter.name, flight);
             continue;
         }

@@ -64,6 +64,8 @@ Obstacle obstacle_between(const command::Launch& a, const command::Launch& b) {
         if (a.operands[i].address.arena() != b.operands[i].address.arena() ||
             (is_local && a.operands[i].bytes != b.operands[i].bytes))
             return "";
+        if (a.kernel->signature.parameters[i].is_attached() && a.operands[i] != b.operands[i])
+            return "their images, samplers or symbols differ";
     }
     return std::nullopt;
 }
@@ -74,6 +76,8 @@ std::size_t kinship_of(const command::Launch& launch) {
     for (std::size_t i = 0; i < launch.operands.size(); ++i) {
         const bool is_local = launch.kernel->signature.parameters[i].space == AddressSpace::local;
         boost::hash_combine(hash, is_local ? launch.operands[i].bytes : launch.operands[i].address.arena());
+        if (launch.kernel->signature.parameters[i].is_attached())
+            boost::hash_combine(hash, launch.operands[i].attachment_hash());
     }
     return hash;
 }
@@ -130,6 +134,9 @@ void fuse_by(CommandGraph& graph) {
         }
         fused.rows.insert(fused.rows.end(), launch->rows.begin(), launch->rows.end());
         fused.tasks += launch->tasks;
+        fused.measured_tasks += launch->measured_tasks;
+        for (std::size_t i = 0; i < fused.operands.size(); ++i)
+            fused.widen_operand(i, launch->operands[i].bytes, launch->operands[i].writes);
         fused.timed_from = std::min(fused.timed_from, launch->timed_from);
         earlier.after.insert(earlier.after.end(), command.after.begin(), command.after.end());
         command.work = command::Join();

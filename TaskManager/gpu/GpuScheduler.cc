@@ -30,9 +30,9 @@ constexpr Clock::duration longest_preparation = 30s;
 GpuScheduler::GpuScheduler(Device& device, const DeviceLimits& limits, Options options, CopyCrew& crew,
                            AdoptedArrays& adopted, Listener& listener, std::unique_ptr<DeviceTrace> trace)
     : device_(device), waits_asleep_(limits.waits_asleep), options_(options), adopted_(adopted), listener_(listener),
-      trace_(std::move(trace)), planner_(device, limits, options.fuse),
-      staging_(device), slots_{Slot(0, device, staging_, crew, limits.works_in_place, trace_.get()),
-                               Slot(1, device, staging_, crew, limits.works_in_place, trace_.get())},
+      trace_(std::move(trace)), planner_(device, limits, options.fuse), images_(device, limits, options.device_memory),
+      staging_(device), slots_{Slot(0, device, images_, staging_, crew, limits.works_in_place, trace_.get()),
+                               Slot(1, device, images_, staging_, crew, limits.works_in_place, trace_.get())},
       idle_after_(shortest_idleness), thread_([this] { work(); }) {}
 
 void GpuScheduler::stop() {
@@ -210,6 +210,7 @@ bool GpuScheduler::await(Ticket& ticket, bool yields) {
 
 void GpuScheduler::fail(const std::exception_ptr& error) {
     device_.drain();
+    images_.clear();
     failure_ = error;
     Slot* older = &slots_[0];
     Slot* newer = &slots_[1];

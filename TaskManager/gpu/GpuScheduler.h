@@ -4,6 +4,7 @@
 #include "gpu/CopyCrew.h"
 #include "gpu/Device.h"
 #include "gpu/DeviceTrace.h"
+#include "gpu/ImageCache.h"
 #include "gpu/Lull.h"
 #include "gpu/PinnedRanges.h"
 #include "gpu/Planner.h"
@@ -28,6 +29,7 @@ public:
     struct Options {
         bool pipeline = true;
         bool fuse = true;
+        std::uint64_t device_memory = 0;
     };
 
     /// Hears of lists, in order, on the scheduler's thread.
@@ -82,7 +84,9 @@ public:
     void trim(bool stays_warm) {
         const auto held = pass();
         staging_.trim(stays_warm);
+        images_.trim();
     }
+    ImageCache& images() { return images_; }
     /// Has `Listener::idle` called once more, if no list comes first. Any thread may call it.
     void watch_for_idleness();
 
@@ -112,6 +116,7 @@ private:
     std::unique_ptr<DeviceTrace> trace_;
     Planner planner_;
     Lull lull_;
+    ImageCache images_;
     StagingPool staging_;
     std::array<Slot, slot_count> slots_;
     std::array<float, slot_count> seconds_to_enqueue_{};

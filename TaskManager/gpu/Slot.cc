@@ -2,6 +2,7 @@
 
 #include "check/Inspection.h"
 #include "gpu/DeviceTrace.h"
+#include "gpu/ImageCache.h"
 
 #include <ceria/Error.h>
 
@@ -28,13 +29,15 @@ std::uint32_t tasks_in_first_step(Command& command) {
 
 } // namespace
 
-Slot::Slot(std::size_t index, Device& device, StagingPool& staging, CopyCrew& crew, bool in_place, DeviceTrace* trace)
-    : index_(index), device_(device), crew_(crew), trace_(trace),
+Slot::Slot(std::size_t index, Device& device, ImageCache& images, StagingPool& staging, CopyCrew& crew, bool in_place,
+           DeviceTrace* trace)
+    : index_(index), device_(device), images_(images), crew_(crew), trace_(trace),
       table_arena_(in_place ? 0 : static_cast<std::uint32_t>(1 + index)), upload_staging_(staging),
       download_staging_(staging) {}
 
 void Slot::load(TaskList& list) {
     list_ = &list;
+    images_.begin(list);
     if (trace_ != nullptr) trace_->loaded(index_, list);
     for (Inspection* inspection : list.inspections) inspection->begin();
 }
@@ -156,6 +159,7 @@ void Slot::send(const Routing::Turn& turn, bool wants_ticket) {
     tail = nullptr;
     uses_run_queue_ = uses_run_queue_ || turn.queue == Queue::run;
     last_download_ = turn.queue == Queue::download ? command.host_copy()->pieces[step_].bytes : 0;
+    images_.make_way_for(list_->graph, command, step_, turn.queue);
     if (trace_ != nullptr) trace_->begin_step(index_);
     std::visit([&](auto& work) { send(work, turn.queue, wants_ticket ? &tail : nullptr); }, command.work);
     if (trace_ == nullptr) return;
@@ -209,7 +213,7 @@ void Slot::send(command::Launch& launch, Queue queue, Device::TicketOut ticket) 
     Launch one = launch.at(static_cast<std::uint32_t>(step_));
     one.is_guarded = is_guarded();
     one.queue = queue;
-    while (!device_.launch(index_, one, ticket)) {
+    while (!images_.launch(index_, one, ticket)) {
         if (!launch.is_trial) throw refusal_of(one);
         launch.is_refused = one.form == Form::original || launch.has_aliases;
         if (launch.is_refused) return;
@@ -254,6 +258,7 @@ void Slot::send(const command::Replay& replay, Queue /*queue*/, Device::TicketOu
         const Queue queue = replay.is_spread ? turn.queue : Queue::run;
         if (replay.is_spread) begin_turn(turn, crossings);
         tails_[index_of(queue)] = nullptr;
+        images_.make_way_for(*replay.graph, (*replay.graph)[turn.command], 0, queue);
         const Command::Work& work = (*replay.graph)[turn.command].work;
         if (const auto* merged = std::get_if<command::Merged>(&work))
             send(*merged, queue, nullptr, replay.merged_table.value_or(0));
@@ -261,7 +266,7 @@ void Slot::send(const command::Replay& replay, Queue /*queue*/, Device::TicketOu
         for (std::uint32_t i = 0; launch != nullptr && i < launch->launches(); ++i, ++list_->work.launches) {
             Launch one = launch->at(i);
             one.queue = queue;
-            if (!device_.launch(index_, one, nullptr)) throw refusal_of(one);
+            if (!images_.launch(index_, one, nullptr)) throw refusal_of(one);
         }
         if (replay.is_spread) end_turn(routing, place, crossings);
     }
@@ -304,7 +309,7 @@ Ticket* Slot::send_timed(const Routing::Turn& turn) {
     invocation.seconds = std::chrono::duration<float>(Clock::now() - timing_began_).count();
     invocation.timed_tasks = tasks_in_first_step(command);
     if (is_guarded()) {
-        device_.return_loans();
+        images_.return_loans();
         tails_[index_of(Queue::run)] = nullptr;
     }
     return nullptr;

@@ -15,6 +15,7 @@
 namespace ceria::detail {
 
 class DeviceTrace;
+class ImageCache;
 
 /// One half of a device's double buffer: a list in flight, with its own table, staging rings and kernel objects.
 ///
@@ -22,7 +23,7 @@ class DeviceTrace;
 /// spend the time.
 class Slot {
 public:
-    Slot(std::size_t index, Device& device, StagingPool& staging, CopyCrew& crew, bool in_place,
+    Slot(std::size_t index, Device& device, ImageCache& images, StagingPool& staging, CopyCrew& crew, bool in_place,
          DeviceTrace* trace = nullptr);
 
     /// Takes a list. Plan it with this slot's `table_arena`, and then call `prepare`.
@@ -97,6 +98,7 @@ private:
 
     std::size_t index_;
     Device& device_;
+    ImageCache& images_;
     CopyCrew& crew_;
     DeviceTrace* trace_;
     std::uint32_t table_arena_;

@@ -3,6 +3,7 @@
 #include "graph/PrivateCopies.h"
 #include "graph/Region.h"
 #include "support/Bytes.h"
+#include "support/ImageFormats.h"
 
 #include <ceria/Argument.h>
 
@@ -24,7 +25,7 @@ enum class Overlap : std::uint8_t {
     copied,  ///< It is an input, and the task gets a copy that is made before it runs.
 };
 
-/// What a tile, a reduction or an overlap adds to an argument.
+/// What a tile, an image, a symbol, a reduction or an overlap adds to an argument.
 struct Particulars {
     Region region;
     Grid grid;
@@ -92,6 +93,16 @@ struct Access {
     [[nodiscard]] bool is_reduction() const { return mode == Mode::reduce && bytes != 0; }
     [[nodiscard]] bool is_tile() const { return has_particulars() && particulars->grid.ld != 0; }
     [[nodiscard]] bool is_box() const { return has_particulars() && particulars->grid.plane_ld != 0; }
+    [[nodiscard]] Attachment attachment() const {
+        return has_particulars() ? particulars->grid.attachment : Attachment();
+    }
+    [[nodiscard]] bool is_image() const { return attachment().image_dimensions != 0; }
+    [[nodiscard]] bool is_symbol() const { return attachment().symbol != 0; }
+    /// In pixels.
+    [[nodiscard]] std::array<std::size_t, 3> image_size() const {
+        const Grid& grid = particulars->grid;
+        return {grid.cols * type->size / pixel_bytes(grid.attachment.format), grid.rows, grid.planes};
+    }
     [[nodiscard]] bool has_gaps() const { return kind == Kind::gapped; }
     [[nodiscard]] bool is_pitched() const { return has_gaps() && particulars->grid.keeps_pitch; }
     /// Whether it has gaps that a kernel is not to see.

@@ -3,10 +3,11 @@
 #include "graph/Bundle.h"
 #include "graph/Group.h"
 #include "support/Counted.h"
+#include "support/SymbolNames.h"
 
 #include <ceria/Error.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string_view>
 
@@ -87,6 +88,13 @@ std::string describe(const Task& task) {
 std::string describe_argument(const Task& task, std::size_t index) {
     const Access& access = task.accesses[index];
     const Type& type = *access.type;
+    const Attachment attachment = access.attachment();
+    if (access.is_image()) {
+        const std::array<std::size_t, 3> size = access.image_size();
+        return fmt::format(
+            "argument {} is an {}image of {{{}}} pixels of {}", index + 1, access.is_output() ? "" : "input ",
+            fmt::join(std::span(size).first(attachment.image_dimensions), ", "), format_text(attachment.format));
+    }
     const char* kind = access.mode == Mode::local     ? "local memory"
                        : access.mode == Mode::scratch ? "scratch memory"
                        : access.is_box()              ? "a box"
@@ -96,6 +104,7 @@ std::string describe_argument(const Task& task, std::size_t index) {
                            ? fmt::format("a value of type {}", type.name)
                            : fmt::format("{} of {} {}", kind, access.bytes / type.size, type.name);
     if (type.scalar == Scalar::none) text += fmt::format(" (size {})", type.size);
+    if (access.is_symbol()) text += fmt::format(" for the symbol `{}`", symbol_name(attachment.symbol));
     return fmt::format("argument {} is {}", index + 1, text);
 }
 

@@ -13,6 +13,7 @@ namespace ceria::detail {
 class DeviceAddress {
 public:
     static constexpr std::uint32_t most_arenas = 4096;
+    static constexpr std::uint64_t last_offset = UINT64_MAX / most_arenas;
 
     constexpr DeviceAddress() = default;
     constexpr DeviceAddress(std::uint32_t arena, std::uint64_t offset)

@@ -91,6 +91,7 @@ std::string type_of_parameter(const KernelParameter& parameter, const std::strin
 }
 
 std::string declare(const KernelParameter& parameter, const std::string& element, std::string_view name) {
+    if (parameter.is_attached()) return parameter.declaration;
     return fmt::format("{} {}{}", type_of_parameter(parameter, element), parameter.is_restrict ? "restrict " : "",
                        name);
 }
@@ -115,9 +116,9 @@ std::string row_layout(const Signature& kernel) {
     std::string alignment = "8";
     for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
         const KernelParameter& parameter = kernel.parameters[i];
-        if (parameter.space == AddressSpace::local) continue;
-        const std::string type = parameter.is_buffer() ? "ceria__offset" : parameter.type_name;
-        const std::string aligned = parameter.is_buffer() ? "8" : fmt::format("__alignof__({})", type);
+        if (!parameter.takes_range() && parameter.space != AddressSpace::value) continue;
+        const std::string type = parameter.takes_range() ? "ceria__offset" : parameter.type_name;
+        const std::string aligned = parameter.takes_range() ? "8" : fmt::format("__alignof__({})", type);
         constants += fmt::format("ceria__at{0} = ceria__align({1}, {2}), ceria__most{0} = ceria__align({3}, {2}), ", i,
                                  end, aligned, alignment);
         end = fmt::format("ceria__at{} + sizeof({})", i, type);
@@ -132,7 +133,7 @@ std::string prologue(const Signature& kernel, Launches launches) {
     std::string declarations;
     for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
         const KernelParameter& parameter = kernel.parameters[i];
-        if (parameter.space == AddressSpace::local) continue;
+        if (parameter.space == AddressSpace::local || parameter.is_attached()) continue;
         // A parameter may hide its own type, as in `params params`.
         const std::string element = fmt::format("ceria__type{}", i);
         text += fmt::format("typedef {} {}; ", parameter.type_name, element);
@@ -272,11 +273,11 @@ void lay_out_row(Signature& kernel) {
     std::uint32_t end = 0;
     kernel.row_alignment = offset_size;
     for (KernelParameter& parameter : kernel.parameters) {
-        if (!parameter.is_buffer() && parameter.space != AddressSpace::value) continue;
-        const std::uint32_t alignment = parameter.is_buffer() ? offset_size : parameter.type.alignment;
+        if (!parameter.takes_range() && parameter.space != AddressSpace::value) continue;
+        const std::uint32_t alignment = parameter.takes_range() ? offset_size : parameter.type.alignment;
         parameter.row_offset = align_up(end, alignment);
         end = parameter.row_offset +
-              (parameter.is_buffer() ? offset_size : static_cast<std::uint32_t>(parameter.type.size));
+              (parameter.takes_range() ? offset_size : static_cast<std::uint32_t>(parameter.type.size));
         kernel.row_alignment = std::max(kernel.row_alignment, alignment);
     }
     // A kernel with an empty row reads none, so it cannot tell that rows take room.

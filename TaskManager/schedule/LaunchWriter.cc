@@ -133,7 +133,8 @@ LaunchWriter::Open LaunchWriter::add_command(const Task& task, const Binding& bi
         auto& launch = commands_.add<command::Launch>();
         describe_launch(task, binding, launch);
         set_operands(launch);
-        open.most_tasks = most_tasks_in(launch);
+        // Whether attachments are alike is for `fuse_launches` to see.
+        open.most_tasks = binding.kernel->signature.has_attachments ? 1 : most_tasks_in(launch);
     }
     open.command = commands_.last();
     return open;
