@@ -79,7 +79,8 @@ public:
             (counted_ = buffer)->add_task();
             task_.holds_buffers = true;
         }
-        if ((address_of(argument.reducer) | argument.grid.ld) != 0) add_particulars(task_, access, argument, most_);
+        if ((address_of(argument.reducer) | argument.grid.ld) != 0 || argument.grid.attachment.exists())
+            add_particulars(task_, access, argument, most_);
         if (argument.commutes) [[unlikely]]
             note_commuting(task_);
         return access;
@@ -184,6 +185,23 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
     }
 }
 
+/// A kernel gets an image or a symbol as memory of its own, so those could not alias anything as they would on the
+/// host.
+[[gnu::noinline]] void check_attachments_stand_apart(const Task& task) {
+    for (const Access& attached : task.accesses) {
+        if (!attached.attachment().exists()) continue;
+        for (const Access& other : task.accesses) {
+            if (&other == &attached || !other.is_range() || !(attached.is_output() || other.is_output()) ||
+                attached.bytes == 0 || other.bytes == 0 || !attached.region().meets(other.region()))
+                continue;
+            const auto number = [&](const Access& access) { return &access - task.accesses.data() + 1; };
+            throw error_in<ArgumentError>(
+                task, fmt::format("argument {} is {}, so it cannot share written bytes with argument {}",
+                                  number(attached), attached.is_image() ? "an image" : "a symbol", number(other)));
+        }
+    }
+}
+
 /// Adds up the task's extent, and sees to any ranges that overlap.
 [[gnu::always_inline]] inline void look_over_ranges(Task& task, Registry& registry) {
     const std::span<const Access> accesses = task.arguments();
@@ -204,6 +222,7 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
     }
     task.extent = extent;
     if (!may_overlap) return;
+    if (task.has_extras) check_attachments_stand_apart(task);
     const bool has_dropped_function = task.function == nullptr && task.has_command;
     settle_overlaps(task, has_dropped_function ? registry.find(task.command).function.load() : task.function);
     if (task.may_use_device() && std::ranges::any_of(accesses, &Access::may_have_stand_in))

@@ -12,6 +12,7 @@ library_sources += files(
   'HTask.cc',
   'Helping.cc',
   'HostReplay.cc',
+  'Image.cc',
   'InternalTasks.cc',
   'MachineBackend.cc',
   'PinnedMemory.cc',

@@ -22,7 +22,8 @@ struct Cell {
         variable, ///< Of the module.
         outside,  ///< A task's range, or memory of which nothing is known.
         function,
-        data ///< No memory: it stands for the bytes that the program gave for one parameter.
+        data,    ///< No memory: it stands for the bytes that the program gave for one parameter.
+        contents ///< The same for a variable with no initialiser.
     };
 
     Kind kind = Kind::reg;
@@ -56,6 +57,8 @@ public:
             Cells& holds = globals_[variable.symbol]->holds;
             // Another kernel may have stored any address there.
             if (variable.space != PtxModule::Space::constant) holds.insert(unknown_);
+            if (variable.space != PtxModule::Space::shared && variable.initialiser.empty())
+                holds.insert(make({Cell::Kind::contents, variable.symbol}));
             for (const std::string_view word : ptx_words(variable.initialiser)) {
                 if (const auto named = globals_.find(word); named != globals_.end()) holds.insert(named->second);
             }
@@ -79,6 +82,9 @@ private:
         Cell* result = nullptr;
     };
     using Names = std::map<std::string_view, Cell*>;
+
+    static bool is_data(const Cell* cell) { return cell->kind == Cell::Kind::data; }
+    static bool is_contents(const Cell* cell) { return cell->kind == Cell::Kind::contents; }
 
     Cell* make(Cell cell) { return &cells_.emplace_back(std::move(cell)); }
 
@@ -171,7 +177,7 @@ private:
         const auto is_own = [](const Cell* cell) { return cell->kind == Cell::Kind::own; };
         if (address.empty() || !std::ranges::all_of(address, is_own)) lose(value);
         for (Cell* const cell : address) {
-            if (cell->kind != Cell::Kind::data && cell != unknown_) add(*cell, value);
+            if (!is_data(cell) && !is_contents(cell) && cell != unknown_) add(*cell, value);
         }
     }
 
@@ -231,25 +237,45 @@ private:
         if (wide.size() == 1) use_.addresses.merge(wide);
     }
 
+    void note_handle(const Cells& value, std::string_view opcode) {
+        if (value.empty() || !std::ranges::all_of(value, is_data)) use_.has_other_handles = true;
+        for (const Cell* cell : value) {
+            if (is_data(cell)) use_.handles[cell->parameter].insert(opcode);
+        }
+    }
+
+    /// Notes an address that is made from variables' contents, and from no memory that the kernel knows.
+    void note_pointer_variables(const Cells& value) {
+        const auto is_blind = [&](const Cell* cell) { return is_data(cell) || is_contents(cell) || cell == unknown_; };
+        if (!std::ranges::all_of(value, is_blind)) return;
+        for (const Cell* cell : value) {
+            if (is_contents(cell)) use_.pointer_variables.insert(cell->symbol);
+        }
+    }
+
+    void note_pointer(Cells value) {
+        note_pointer_variables(value);
+        for (auto cell = value.begin(); cell != value.end();) cell = is_contents(*cell) ? value.erase(cell) : cell + 1;
+        if (!std::ranges::all_of(value, is_data)) return;
+        note_address(value);
+        if (!use_.pointer_holders.empty()) return;
+        for (const Cell* cell : value) {
+            // A kernel that casts an integer to a pointer does so on purpose, so that is not reported.
+            if (parameters_[cell->parameter].type.scalar == Scalar::none) use_.pointer_holders.insert(cell->parameter);
+        }
+    }
+
     /// Notes an address or a texture that can only have come from the program's bytes.
     void find_holders(const PtxInstruction& instruction) {
+        if (instruction.is({"call"}) && instruction.named.size() > 1)
+            note_pointer_variables(value_of(instruction.named[1].cells));
         const bool is_texture = instruction.is({"tex", "tld4", "txq", "suld", "sust", "sured", "suq"});
         const bool converts = instruction.opcode.starts_with("cvta.to.global");
         if (instruction.says(".shared") || instruction.says(".local") || instruction.says(".const")) return;
-        const auto is_data = [](const Cell* cell) { return cell->kind == Cell::Kind::data; };
         for (const PtxOperand& operand : instruction.named) {
             if ((!operand.is_address && !converts) || operand.cells.empty()) continue;
             const Cells value = value_of(std::span(operand.cells).first(1));
-            if (!is_texture && !std::ranges::all_of(value, is_data)) continue;
-            if (!is_texture) note_address(value);
-            std::set<std::size_t> holders;
-            for (const Cell* cell : value) {
-                // A kernel that casts an integer to a pointer does so on purpose, so that is not reported.
-                if (is_data(cell) && (is_texture || parameters_[cell->parameter].type.scalar == Scalar::none))
-                    holders.insert(cell->parameter);
-            }
-            std::set<std::size_t>& found = is_texture ? use_.texture_holders : use_.pointer_holders;
-            if (found.empty()) found = std::move(holders);
+            is_texture ? note_handle(value, instruction.opcode) : note_pointer(value);
         }
     }
 

@@ -7,6 +7,7 @@
 #include "ptx/Module.h"
 
 #include <cstddef>
+#include <map>
 #include <set>
 #include <span>
 #include <string_view>
@@ -21,8 +22,11 @@ struct MemoryUse {
     /// The parameter in whose struct, or range of structs, it finds a pointer that it did not put there, and follows
     /// it. There are several if the code leaves open which of them it is.
     std::set<std::size_t> pointer_holders;
-    /// Likewise the parameter from which it takes a texture or surface object.
-    std::set<std::size_t> texture_holders;
+    /// Likewise the variables with no initialiser, by symbol.
+    std::set<std::string_view> pointer_variables;
+    /// The parameters from which it takes a texture or surface object, with the opcodes that use it.
+    std::map<std::size_t, std::set<std::string_view>> handles;
+    bool has_other_handles = false; ///< It may take one from elsewhere.
     /// The parameters of 8 bytes, passed by value, from each of which alone it makes an address in global memory.
     std::set<std::size_t> addresses;
 };

@@ -1,6 +1,7 @@
 #include "cuda/CudaDevice.h"
 
 #include "cuda/CudaBackend.h"
+#include "cuda/CudaImage.h"
 #include "cuda/CudaKernel.h"
 #include "cuda/Nvrtc.h"
 #include "program/DiskCache.h"
@@ -56,7 +57,8 @@ DeviceLimits CudaDevice::open(Api /*api*/) {
             .max_local = {limit(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X), limit(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
                           limit(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
             .compute_units = static_cast<std::uint32_t>(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)),
-            .merges = true};
+            .merges = true,
+            .images = cuda_image_limits(limit)};
 }
 
 std::pair<StoredProgram, bool> CudaDevice::cached(const KernelSource& source,
@@ -89,6 +91,25 @@ std::unique_ptr<MergedModule> CudaDevice::merge(Api api, std::span<const MergePa
 
 void CudaDevice::resize_arena(std::uint32_t arena, std::uint64_t bytes) {
     arenas_.resize(arena, bytes, info_.memory, bytes != 0 && can_export());
+}
+
+std::shared_ptr<Image> CudaDevice::make_image(Api /*api*/, const ImageShape& shape) {
+    const Context::Scope scope(context_);
+    return std::make_shared<CudaImage>(context_, shape);
+}
+
+void CudaDevice::load_image(Image& image, const Operand& from) {
+    const Context::Scope scope(context_);
+    queues_.timed(Queue::run, [&] {
+        static_cast<CudaImage&>(image).load(arenas_.pointer(from.address), queues_.stream(Queue::run));
+    });
+}
+
+void CudaDevice::store_image(Image& image, const Operand& to) {
+    const Context::Scope scope(context_);
+    queues_.timed(Queue::run, [&] {
+        static_cast<CudaImage&>(image).store(arenas_.pointer(to.address), queues_.stream(Queue::run));
+    });
 }
 
 bool CudaDevice::befriend(std::size_t index, Device& other) {

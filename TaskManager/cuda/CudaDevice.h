@@ -55,6 +55,10 @@ public:
         copier_.copy_from_peer(peer, to, from, rect);
     }
 
+    std::shared_ptr<Image> make_image(Api api, const ImageShape& shape) override;
+    void load_image(Image& image, const Operand& from) override;
+    void store_image(Image& image, const Operand& to) override;
+
     bool launch(std::size_t /*slot*/, const Launch& launch, TicketOut ticket) override {
         return launcher_.launch(launch, ticket);
     }

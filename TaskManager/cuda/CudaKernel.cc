@@ -44,10 +44,22 @@ CUfunction load_function(CUmodule module, const std::string& symbol, std::uint64
     return function;
 }
 
+std::vector<CUdeviceptr> find_variables(CUmodule module, Signature& kernel) {
+    std::vector<CUdeviceptr> addresses;
+    for (const KernelVariable& variable : kernel.variables) {
+        const CUresult result =
+            cu().cuModuleGetGlobal(&addresses.emplace_back(), nullptr, module, variable.symbol.c_str());
+        if (result != CUDA_ERROR_NOT_FOUND) check(result, "cuModuleGetGlobal");
+        if (result != CUDA_SUCCESS && variable.is_needed)
+            kernel.why_not_run = "the driver cannot find `" + variable.declaration() + "` in its module";
+    }
+    return addresses;
+}
+
 } // namespace
 
-Kernel& CudaKernel::with_locals(const std::vector<std::size_t>& indices) {
-    std::unique_ptr<CudaKernel>& variant = variants_[indices];
+Kernel& CudaKernel::with_extras(const std::vector<ExtraArgument>& extras) {
+    std::unique_ptr<CudaKernel>& variant = variants_[extras];
     if (variant) return *variant;
     variant = std::make_unique<CudaKernel>();
     static_cast<Kernel&>(*variant) = *this;
@@ -55,12 +67,8 @@ Kernel& CudaKernel::with_locals(const std::vector<std::size_t>& indices) {
     variant->layered = layered;
     variant->flat = flat;
     variant->early = early;
-    std::vector<KernelParameter>& parameters = variant->signature.parameters;
-    std::erase_if(parameters, [](const KernelParameter& parameter) { return parameter.space == AddressSpace::local; });
-    for (const std::size_t index : indices) {
-        parameters.insert(parameters.begin() + static_cast<std::ptrdiff_t>(std::min(index, parameters.size())),
-                          dynamic_shared_memory());
-    }
+    variant->variable_addresses = variable_addresses;
+    variant->signature = with_parameters_for(signature, extras);
     return *variant;
 }
 
@@ -89,6 +97,7 @@ Program load_program(const Context& context, StoredProgram stored, std::uint64_t
             signature.may_start_early =
                 attribute_of(kernel->early, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) >= signature.max_group_size;
         }
+        kernel->variable_addresses = find_variables(loaded, signature);
         kernel->signature = std::move(signature);
         program.kernels.push_back(std::move(kernel));
     }

@@ -13,16 +13,18 @@ namespace ceria::detail {
 
 class CudaKernel final : public Kernel {
 public:
-    Kernel& with_locals(const std::vector<std::size_t>& indices) override;
+    Kernel& with_extras(const std::vector<ExtraArgument>& extras) override;
 
     std::shared_ptr<CUmod_st> module;
     CUfunction lone = nullptr;
     CUfunction layered = nullptr; ///< Null unless it `is_rewritten`.
     CUfunction flat = nullptr;    ///< Null unless it `has_flat_form`.
     CUfunction early = nullptr;   ///< Null unless it `may_start_early`.
+    /// One for each of its `variables`. It is 0 for one that the linker has dropped.
+    std::vector<CUdeviceptr> variable_addresses;
 
 private:
-    std::map<std::vector<std::size_t>, std::unique_ptr<CudaKernel>> variants_;
+    std::map<std::vector<ExtraArgument>, std::unique_ptr<CudaKernel>> variants_;
 };
 
 struct CudaMergedModule final : MergedModule {

@@ -1,5 +1,6 @@
 #include "cuda/CudaLauncher.h"
 
+#include "cuda/CudaImage.h"
 #include "cuda/CudaKernel.h"
 
 #include <ceria/Error.h>
@@ -27,6 +28,22 @@ void let_overlap(CUgraph graph, CUgraphNode earlier, CUgraphNode later) {
 #else
     CERIA_CU(cuGraphAddDependencies, graph, &earlier, &later, 1);
 #endif
+}
+
+/// The texture or surface object for one of a launch's parameters.
+CUtexObject object_for(const Launch& launch, std::size_t index) {
+    const std::vector<KernelParameter>& parameters = launch.kernel->signature.parameters;
+    auto& image = static_cast<CudaImage&>(*launch.images[index]);
+    if (parameters[index].is_surface) return image.surface();
+    const std::optional<std::size_t> sampler = sampler_for(parameters, index);
+    return image.texture(sampler ? launch.operands[*sampler].sampler : ImageSampler());
+}
+
+/// Those are set up anew for each launch, which a CUDA graph would not do.
+bool needs_attachments(const CommandGraph& graph) {
+    return std::ranges::any_of(graph.commands, [](const Command& command) {
+        return command.invocation() != nullptr && command.invocation()->kernel->signature.has_attachments;
+    });
 }
 
 } // namespace
@@ -63,7 +80,9 @@ std::optional<CUDA_KERNEL_NODE_PARAMS> CudaLauncher::describe(const Launch& laun
             std::uint64_t offset = 0;
             if (!is_fused) std::memcpy(&offset, in_row, sizeof offset);
             arguments_.push_back(&(pointers_[i] = pointer({launch.operands[i].address.arena(), offset})));
-        } else {
+        } else if (parameters[i].space == AddressSpace::image) {
+            arguments_.push_back(&(pointers_[i] = object_for(launch, i)));
+        } else if (parameters[i].space == AddressSpace::value) {
             arguments_.push_back(const_cast<std::byte*>(in_row));
         }
     }
@@ -87,10 +106,13 @@ bool CudaLauncher::launch(const Launch& launch, Device::TicketOut ticket) {
     const std::optional<CUDA_KERNEL_NODE_PARAMS> node = describe(launch);
     if (!node) return false;
     CUresult result = CUDA_SUCCESS;
+    const bool has_attachments = launch.kernel->signature.has_attachments;
     timed(launch.queue, [&] {
+        if (has_attachments) symbols_.set(launch);
         result = cu().cuLaunchKernel(node->func, node->gridDimX, node->gridDimY, node->gridDimZ, node->blockDimX,
                                      node->blockDimY, node->blockDimZ, node->sharedMemBytes, stream(launch.queue),
                                      node->kernelParams, nullptr);
+        if (has_attachments) symbols_.reset(launch, result == CUDA_SUCCESS);
     });
     if (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) return false;
     check(result, "cuLaunchKernel");
@@ -165,6 +187,7 @@ bool CudaLauncher::replay(const command::Replay& replay) {
         return false;
     }
     Owned<CUgraphExec>& executable = known->second.executable;
+    if (!executable && needs_attachments(*replay.graph)) return false;
     try {
         if (!executable) executable = instantiate(*replay.graph);
     } catch (const OutOfMemory&) {

@@ -3,6 +3,7 @@
 #include "cuda/Context.h"
 #include "cuda/CudaArenas.h"
 #include "cuda/CudaQueues.h"
+#include "cuda/CudaSymbols.h"
 #include "gpu/CommandGraph.h"
 #include "gpu/Device.h"
 
@@ -22,7 +23,8 @@ namespace ceria::detail {
 class CudaLauncher {
 public:
     CudaLauncher(const Context& context, CudaQueues& queues, CudaArenas& arenas)
-        : context_(&context), queues_(queues), arenas_(arenas), has_freed_arena_(arenas.has_freed_arena()) {}
+        : context_(&context), queues_(queues), arenas_(arenas), symbols_(context, queues, arenas),
+          has_freed_arena_(arenas.has_freed_arena()) {}
     CudaLauncher(const CudaLauncher&) = delete;
     CudaLauncher& operator=(const CudaLauncher&) = delete;
     ~CudaLauncher();
@@ -53,6 +55,7 @@ private:
     const Context* context_;
     CudaQueues& queues_;
     const CudaArenas& arenas_;
+    CudaSymbols symbols_;
     std::map<const CommandGraph*, Graph> graphs_;
     std::atomic<bool>& has_freed_arena_; ///< Since the last replay. The graphs then hold stale addresses.
     std::array<CudaStream::Kept, queue_count> kept_;

@@ -103,6 +103,7 @@ std::string early_entry(const PtxModule::Function& entry) {
 
 std::string fused_statement(const PtxStatement& statement, const std::optional<ParameterLoad>& load,
                             const Signature& kernel, const FusedForm& form) {
+    if (load && kernel.parameters[load->index].is_attached()) return statement.line();
     if (load && kernel.parameters[load->index].is_buffer()) {
         return fmt::format(
             "{0}ld.global{3}.u64 %ceria__offset, [%ceria__row+{1}];\nadd.u64 {2}, {2}, %ceria__offset;\n",

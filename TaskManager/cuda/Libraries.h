@@ -30,6 +30,8 @@
     X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyDtoDAsync) X(cuMemcpy2DAsync)                                  \
     X(cuMemsetD8Async) X(cuMemsetD16Async) X(cuMemsetD32Async) X(cuMemsetD2D32Async)                                   \
     X(cuModuleLoadData) X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuModuleGetFunction)                                 \
+    X(cuModuleGetGlobal) X(cuMemAlloc) X(cuMemFree) X(cuArray3DCreate) X(cuArrayDestroy) X(cuMemcpy3DAsync)            \
+    X(cuTexObjectCreate) X(cuTexObjectDestroy) X(cuSurfObjectCreate) X(cuSurfObjectDestroy)                            \
     X(cuFuncGetAttribute) X(cuFuncSetAttribute)                                                                        \
     X(cuLaunchKernel) X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphAddKernelNode) X(cuGraphInstantiateWithFlags)        \
     X(cuGraphAddEmptyNode) X(cuGraphAddDependencies) X(cuGraphLaunch) X(cuGraphExecDestroy)

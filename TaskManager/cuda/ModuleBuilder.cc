@@ -3,9 +3,9 @@
 #include "cuda/CudaBackend.h"
 #include "cuda/FusedEntry.h"
 #include "cuda/Libraries.h"
+#include "cuda/Needs.h"
 #include "cuda/Nvrtc.h"
 #include "cuda/Translation.h"
-#include "cuda/Unfed.h"
 #include "program/Rewriter.h"
 #include "ptx/AccessWidth.h"
 #include "ptx/Module.h"
@@ -32,9 +32,11 @@ void lay_out(const PtxModule& module, Signature& kernel) {
         access_widths(module.find(kernel.symbol), module.widest_access(kernel.symbol));
     for (KernelParameter& parameter : kernel.parameters) {
         parameter.data_alignment = std::max(parameter.type.alignment, widths.at(&parameter - kernel.parameters.data()));
+        if (parameter.space == AddressSpace::image) parameter.data_alignment = widest_pixel;
         if (parameter.type.alignment > widest_alignment) parameter.space = AddressSpace::unsupported;
     }
     lay_out_row(kernel);
+    lay_out_symbols(kernel);
 }
 
 /// nvcc's assembler aligns shared arrays for vector loads by itself. That of nvJitLink keeps what the PTX states.
@@ -53,15 +55,15 @@ CudaBuild build_forms(const KernelSource& source, int architecture) {
     Translation translation = translate(source, architecture);
     const PtxModule module(translation.ptx);
     StoredProgram program{.kernels = std::move(translation.kernels), .inputs = std::move(translation.inputs)};
+    find_needs(program.kernels, module, source.is_ptx ? "" : std::string_view(source.text));
     // All forms are in one module, so that they share its `__device__` variables.
     std::string ptx = translation.ptx;
     for (Signature& kernel : program.kernels) {
         lay_out(module, kernel);
         ptx += fused_entries(module, kernel);
-        add_merge_part(module, source.options, kernel);
+        if (!kernel.has_attachments) add_merge_part(module, source.options, kernel);
         if (module.uses_dynamic_shared_memory(kernel.symbol)) kernel.parameters.push_back(dynamic_shared_memory());
     }
-    refuse_unfed(program.kernels, module, source.is_ptx ? "" : std::string_view(source.text));
     try {
         ptx = with_wide_shared_arrays(std::move(ptx));
         program.original = assemble(source, ptx, architecture);

@@ -3,9 +3,10 @@ library_sources += files(
   'FusedEntry.cc',
   'Initialisers.cc',
   'KernelSymbol.cc',
+  'Needs.cc',
   'Probe.cc',
   'PtxKernels.cc',
-  'Unfed.cc',
+  'Variables.cc',
 )
 cuda_args = []
 if cuda_headers.found()
@@ -17,10 +18,12 @@ if cuda_headers.found()
     'CudaClock.cc',
     'CudaCopier.cc',
     'CudaDevice.cc',
+    'CudaImage.cc',
     'CudaKernel.cc',
     'CudaLauncher.cc',
     'CudaMemory.cc',
     'CudaQueues.cc',
+    'CudaSymbols.cc',
     'Libraries.cc',
     'ModuleBuilder.cc',
     'Nvcc.cc',

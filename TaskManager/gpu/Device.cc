@@ -42,6 +42,18 @@ void Device::copy_from_peer(std::size_t /*peer*/, DeviceAddress /*to*/, DeviceAd
     throw DeviceError("the device has no peers");
 }
 
+std::shared_ptr<Image> Device::make_image(Api /*api*/, const ImageShape& /*shape*/) {
+    throw DeviceError("the device has no images");
+}
+
+void Device::load_image(Image& /*image*/, const Operand& /*from*/) {
+    throw DeviceError("the device has no images");
+}
+
+void Device::store_image(Image& /*image*/, const Operand& /*to*/) {
+    throw DeviceError("the device has no images");
+}
+
 std::unique_ptr<MergedModule> Device::merge(Api /*api*/, std::span<const MergePart* const> /*parts*/) {
     throw BuildError("the device merges no kernels");
 }

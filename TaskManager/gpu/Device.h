@@ -1,7 +1,9 @@
 #pragma once
 
+#include "gpu/Image.h"
 #include "memory/Copy.h"
 #include "program/Api.h"
+#include "program/ExtraArguments.h"
 #include "program/KernelSource.h"
 #include "program/MergedLayout.h"
 #include "program/Signature.h"
@@ -9,6 +11,7 @@
 #include "support/Interval.h"
 
 #include <ceria/DeviceInfo.h>
+#include <ceria/ImageSampler.h>
 #include <ceria/detail/Native.h>
 
 #include <algorithm>
@@ -47,6 +50,7 @@ struct DeviceLimits {
     std::uint32_t compute_units = 0;    ///< Only of a GPU. Without them nothing runs side by side.
     bool merges = false; ///< It may have kernels with a `MergePart`, and its work-groups may wait for earlier ones.
     Places peers = 0;    ///< The devices whose arenas it can copy from. The DeviceSet fills it in.
+    AllImageLimits images = {};
 
     /// Whether a launch of so many work items leaves little room for others.
     [[nodiscard]] bool is_filled_by(std::size_t items) const { return items >= std::size_t{512} * compute_units; }
@@ -55,9 +59,9 @@ struct DeviceLimits {
 /// A built kernel. A back end derives from it to keep its objects for each slot.
 struct Kernel {
     virtual ~Kernel() = default;
-    /// The kernel for a task whose arguments at these indices are local memory. Where a language has no parameter for
-    /// that, the result has one in each of those places. Only Core calls it.
-    virtual Kernel& with_locals(const std::vector<std::size_t>& /*indices*/) { return *this; }
+    /// The same kernel with a parameter for each of a task's arguments that its language has none for. Only Core calls
+    /// it.
+    virtual Kernel& with_extras(const std::vector<ExtraArgument>& /*extras*/) { return *this; }
 
     std::optional<Api> api;  ///< Nothing for a native function that takes no queue.
     std::string_view origin; ///< What declares it, for messages.
@@ -98,12 +102,21 @@ struct Operand {
     /// The host's bytes are misaligned for the kernel's types, or have gaps, so the device lends it a copy.
     bool is_repacked = false;
     bool is_pitched = false; ///< The kernel sees `pitch`, and `bytes` takes in the gaps.
+    bool reads = true;       ///< False for an image or a symbol that is overwritten.
+    ImageFormat format = {};
     std::uint64_t rows = 1;
     std::uint64_t width = 0;
     std::uint64_t pitch = 0;       ///< At `address`.
     std::uint64_t plane_pitch = 0; ///< There too, of a box.
     std::uint32_t planes = 1;      ///< Each has `rows`.
+    ImageSampler sampler = {};
 
+    friend bool operator==(const Operand&, const Operand&) = default;
+    /// It is the same for equal images, samplers or symbols.
+    [[nodiscard]] std::size_t attachment_hash() const {
+        return 16 * address.offset() + 4 * static_cast<std::size_t>(sampler.edge()) +
+               2 * static_cast<std::size_t>(sampler.filter()) + static_cast<std::size_t>(sampler.coordinates());
+    }
     [[nodiscard]] std::uint64_t kernel_pitch() const { return is_pitched ? pitch : width; }
     [[nodiscard]] std::uint64_t kernel_plane_pitch() const { return is_pitched ? plane_pitch : rows * width; }
     [[nodiscard]] bool has_layout_of(const Operand& other) const {
@@ -150,6 +163,7 @@ struct Launch {
     bool is_guarded = false;
     std::array<std::uint32_t, 3> flat_local{}; ///< The work-group that a lone task would have in a flat launch.
     Queue queue = Queue::run;
+    std::span<Image* const> images = {}; ///< One for each parameter, if any is an image. The `ImageCache` gives them.
 };
 
 /// A built entry that runs the tasks of several kernels. A back end derives from it.
@@ -249,6 +263,12 @@ public:
     virtual bool befriend(std::size_t /*index*/, Device& /*other*/) { return false; }
     /// On the run queue. No unfinished command of the peer's writes those bytes.
     virtual void copy_from_peer(std::size_t peer, DeviceAddress to, DeviceAddress from, const Rect& rect);
+
+    /// The image must go before the device does, and after its commands. Any thread may drop it.
+    virtual std::shared_ptr<Image> make_image(Api api, const ImageShape& shape);
+    // On the run queue. Only a range in host memory may have gaps.
+    virtual void load_image(Image& image, const Operand& from);
+    virtual void store_image(Image& image, const Operand& to);
 
     /// Does now whatever must come before a launch of this kernel, so that timing the launch leaves that out.
     virtual void prepare_for(const Kernel& /*kernel*/) {}

@@ -106,6 +106,12 @@ public:
         turn_to(Api::cuda).copy_from_peer(peer, to, from, rect);
     }
 
+    std::shared_ptr<Image> make_image(Api api, const ImageShape& shape) override {
+        return side(api).make_image(api, shape);
+    }
+    void load_image(Image& image, const Operand& from) override { turn_to(image.api).load_image(image, from); }
+    void store_image(Image& image, const Operand& to) override { turn_to(image.api).store_image(image, to); }
+
     bool launch(std::size_t slot, const Launch& launch, TicketOut ticket) override {
         return side_for(*launch.kernel).launch(slot, launch, ticket);
     }

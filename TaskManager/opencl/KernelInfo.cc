@@ -5,6 +5,8 @@
 #include <boost/tokenizer.hpp>
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace ceria::detail {
 namespace {
 
@@ -47,14 +49,32 @@ std::string declaration_of(const KernelParameter& parameter) {
         parameter.is_volatile ? "volatile " : "", parameter.type_name, parameter.is_restrict ? "restrict " : "", name);
 }
 
+/// For a parameter that has an access qualifier, or is a sampler or a queue. Some drivers put qualifiers in its type's
+/// name.
+void describe_object(KernelParameter& parameter, cl_kernel_arg_access_qualifier access) {
+    const std::string type = parameter.type_name.substr(parameter.type_name.rfind(' ') + 1);
+    const auto* const kind = std::ranges::find(image_kinds, type, &ImageKindFacts::opencl_type);
+    parameter.space = kind != image_kinds.end() ? AddressSpace::image
+                      : type == "sampler_t"     ? AddressSpace::sampler
+                                                : AddressSpace::unsupported;
+    if (parameter.is_attached()) parameter.type_name = type;
+    parameter.declaration = declaration_of(parameter);
+    if (parameter.space != AddressSpace::image) return;
+    parameter.image_kind = static_cast<ImageKind>(kind - image_kinds.begin());
+    parameter.is_const = access == CL_KERNEL_ARG_ACCESS_READ_ONLY;
+    parameter.data_alignment = widest_pixel;
+    parameter.declaration.insert(0, parameter.is_const                          ? "read_only "
+                                    : access == CL_KERNEL_ARG_ACCESS_WRITE_ONLY ? "write_only "
+                                                                                : "read_write ");
+}
+
 KernelParameter query_parameter(const cl::Kernel& kernel, cl_uint index) {
     KernelParameter parameter;
     parameter.name = argument_info<std::string>(kernel, index, CL_KERNEL_ARG_NAME);
     parameter.type_name = argument_info<std::string>(kernel, index, CL_KERNEL_ARG_TYPE_NAME);
     parameter.space = space_of(argument_info<cl_uint>(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER));
 
-    const bool has_access =
-        argument_info<cl_uint>(kernel, index, CL_KERNEL_ARG_ACCESS_QUALIFIER) != CL_KERNEL_ARG_ACCESS_NONE;
+    const auto access = argument_info<cl_uint>(kernel, index, CL_KERNEL_ARG_ACCESS_QUALIFIER);
     if (parameter.type_name.ends_with('*')) {
         parameter.type_name.pop_back();
         while (parameter.type_name.ends_with(' ')) parameter.type_name.pop_back();
@@ -62,8 +82,10 @@ KernelParameter query_parameter(const cl::Kernel& kernel, cl_uint index) {
         parameter.is_const = (qualifiers & CL_KERNEL_ARG_TYPE_CONST) != 0 || parameter.space == AddressSpace::constant;
         parameter.is_volatile = (qualifiers & CL_KERNEL_ARG_TYPE_VOLATILE) != 0;
         parameter.is_restrict = (qualifiers & CL_KERNEL_ARG_TYPE_RESTRICT) != 0;
-    } else if (has_access || parameter.type_name == "sampler_t" || parameter.type_name == "queue_t") {
-        parameter.space = AddressSpace::unsupported;
+    } else if (access != CL_KERNEL_ARG_ACCESS_NONE || parameter.type_name == "sampler_t" ||
+               parameter.type_name == "queue_t") {
+        describe_object(parameter, access);
+        return parameter;
     }
     parameter.type = built_in_type(parameter.type_name).value_or(Type{});
     parameter.declaration = declaration_of(parameter);

@@ -51,6 +51,22 @@ public:
         forward(&Device::fill, to, bytes, pattern);
         note_write(to);
     }
+    std::shared_ptr<Image> make_image(Api api, const ImageShape& shape) override {
+        std::shared_ptr<Image> image = forward(&Device::make_image, api, shape);
+        Image* const object = image.get();
+        return {object,
+                [this, kept = std::move(image)](Image* /*object*/) mutable { confined([&] { kept.reset(); }); }};
+    }
+    void load_image(Image& image, const Operand& from) override {
+        confined([&] {
+            mend_shadows();
+            device_->load_image(image, from);
+        });
+    }
+    void store_image(Image& image, const Operand& to) override {
+        confined([&] { device_->store_image(image, to); });
+        note_write(to.address);
+    }
     bool launch(std::size_t slot, const Launch& launch, TicketOut ticket) override {
         confined([&] { mend_shadows(); });
         return forward(&Device::launch, slot, launch, ticket);

@@ -59,6 +59,8 @@ DeviceLimits OpenClDevice::open(Api /*api*/) {
     limits.buffer_alignment = std::max(1U, device_.getInfo<CL_DEVICE_MEM_BASE_ADDR_ALIGN>() / 8);
     limits.assumes_near_offsets = quirks_.assumes_near_offsets;
     if (info_.kind == DeviceInfo::Kind::gpu) limits.compute_units = device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>();
+    limits.images = image_limits_of(context_, device_);
+    if (quirks_.has_unsafe_buffer_images) limits.images[static_cast<std::size_t>(ImageKind::buffer)] = {};
     limits.merges = quirks_.has_ptx_binaries;
     limits.waits_asleep = info_.kind == DeviceInfo::Kind::cpu;
     limits.works_in_place = options_.zero_copy && info_.kind == DeviceInfo::Kind::cpu && memory_.shares_host_memory();

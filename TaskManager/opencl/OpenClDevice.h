@@ -3,6 +3,7 @@
 #include "gpu/SharedCard.h"
 #include "opencl/OpenCl.h"
 #include "opencl/OpenClCopier.h"
+#include "opencl/OpenClImages.h"
 #include "opencl/OpenClLauncher.h"
 #include "opencl/OpenClMemory.h"
 #include "opencl/OpenClQueues.h"
@@ -44,6 +45,9 @@ public:
     void fill(DeviceAddress to, std::uint64_t bytes, std::span<const std::byte> pattern) override {
         copier_.fill(to, bytes, pattern);
     }
+    std::shared_ptr<Image> make_image(Api /*api*/, const ImageShape& shape) override { return images_.make(shape); }
+    void load_image(Image& image, const Operand& from) override { images_.load(image, from); }
+    void store_image(Image& image, const Operand& to) override { images_.store(image, to); }
     std::exception_ptr call(const Launch& launch) override { return launcher_.call(launch, context_(), device_()); }
     bool launch(std::size_t slot, const Launch& launch, TicketOut ticket) override {
         return launcher_.launch(slot, launch, ticket);
@@ -74,7 +78,8 @@ private:
     OpenClQueues queues_;
     OpenClMemory memory_{context_, info_};
     OpenClCopier copier_{queues_, memory_};
-    OpenClLauncher launcher_{quirks_, queues_, memory_, copier_};
+    OpenClImages images_{context_, queues_, memory_, copier_};
+    OpenClLauncher launcher_{quirks_, queues_, memory_, copier_, images_};
 };
 
 } // namespace ceria::detail

@@ -127,6 +127,11 @@ void OpenClLauncher::set_arguments(KernelObject& kernel, const Launch& launch, c
             kernel.set(i, parameter.type.size, launch.row + parameter.row_offset);
         } else if (parameter.space == AddressSpace::local) {
             kernel.set(i, operand.bytes, nullptr);
+        } else if (parameter.space == AddressSpace::image) {
+            set_buffer(i, OpenClImages::handle_of(*launch.images[i]));
+        } else if (parameter.space == AddressSpace::sampler) {
+            cl_sampler sampler = images_.handle_of(operand.sampler);
+            kernel.set(i, sizeof(cl_sampler), &sampler);
         } else if (launch.form == Form::original) {
             set_buffer(i, lend(operand));
         } else {

@@ -3,6 +3,7 @@
 #include "gpu/Device.h"
 #include "opencl/ExitShortcut.h"
 #include "opencl/OpenClCopier.h"
+#include "opencl/OpenClImages.h"
 #include "opencl/OpenClKernel.h"
 #include "opencl/OpenClMemory.h"
 #include "opencl/OpenClQueues.h"
@@ -17,8 +18,9 @@ namespace ceria::detail {
 /// Runs kernels and native functions on a device, and lends them buffers for their ranges. `Device` has the contracts.
 class OpenClLauncher {
 public:
-    OpenClLauncher(const Quirks& quirks, OpenClQueues& queues, OpenClMemory& memory, OpenClCopier& copier)
-        : quirks_(quirks), queues_(queues), memory_(memory), copier_(copier) {}
+    OpenClLauncher(const Quirks& quirks, OpenClQueues& queues, OpenClMemory& memory, OpenClCopier& copier,
+                   OpenClImages& images)
+        : quirks_(quirks), queues_(queues), memory_(memory), copier_(copier), images_(images) {}
 
     bool launch(std::size_t slot, const Launch& launch, Device::TicketOut ticket);
     void launch_merged(const MergedLaunch& launch, Device::TicketOut ticket);
@@ -48,6 +50,7 @@ private:
     OpenClQueues& queues_;
     OpenClMemory& memory_;
     OpenClCopier& copier_;
+    OpenClImages& images_;
     Queue queue_ = Queue::run; ///< Of the last launch, and so of its loans.
     std::vector<Loan> loans_;
     std::optional<ExitShortcut> exit_shortcut_; ///< While a guarded launch may be running.

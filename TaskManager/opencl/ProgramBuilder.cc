@@ -7,6 +7,7 @@
 #include "opencl/Quirks.h"
 #include "program/BuiltInTypes.h"
 #include "program/CastAlignment.h"
+#include "program/ExtraArguments.h"
 #include "program/HeldPointers.h"
 #include "program/ProgramVariables.h"
 #include "program/Rewriter.h"
@@ -105,6 +106,8 @@ public:
             // A guess on the safe side, which PTX replaces where there is any.
             kernel.may_await_groups =
                 !is_complete_ || contains(original_.text, "volatile") || contains(original_.text, "atom");
+            if (std::ranges::any_of(kernel.parameters, &KernelParameter::is_attached))
+                note_attachments(kernel, quirks_.has_ptx_binaries);
         }
         build_flat_form();
         if (quirks_.has_ptx_binaries) add_merge_parts();
@@ -155,7 +158,8 @@ private:
         for (const Signature& kernel : built_.kernels) {
             for (const KernelParameter& parameter : kernel.parameters) {
                 const std::string& name = parameter.type_name;
-                if (parameter.space != AddressSpace::unsupported && can_spell(name) && !built_in_type(name)) {
+                if (parameter.space != AddressSpace::unsupported && !parameter.is_attached() && can_spell(name) &&
+                    !built_in_type(name)) {
                     names.insert(name);
                 }
             }
@@ -232,7 +236,7 @@ private:
         const bool is_known = probed != types_.end() || built_in_type(parameter.type_name);
         if (parameter.space == AddressSpace::value) {
             if (!is_known) parameter.space = AddressSpace::unsupported;
-        } else if (parameter.space != AddressSpace::unsupported) {
+        } else if (parameter.space != AddressSpace::unsupported && !parameter.is_attached()) {
             if (is_only_indexed && parameter.type.is_number) casts = 1;
             parameter.data_alignment = is_known ? std::max(parameter.type.alignment, casts) : widest_alignment;
         }
@@ -284,7 +288,9 @@ private:
         const std::string ptx(binary.begin(), binary.end());
         try {
             const PtxModule module(std::string_view(ptx).substr(0, ptx.find("\n.metadata_section")));
-            for (Signature& kernel : built_.kernels) add_merge_part(module, options_, kernel);
+            for (Signature& kernel : built_.kernels) {
+                if (!kernel.has_attachments) add_merge_part(module, options_, kernel);
+            }
         } catch (const BuildError& error) {
             for (Signature& kernel : built_.kernels) kernel.why_not_merged = error.what();
         }

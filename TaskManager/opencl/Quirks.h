@@ -25,6 +25,8 @@ struct Quirks {
     /// PoCL 7.0 and 7.1 walk a buffer's sub-buffers without a lock for each command on it, and crash when one of their
     /// threads frees a sub-buffer meanwhile.
     bool has_unsafe_sub_buffers = false;
+    /// PoCL 3.1 crashes on a launch whose only memory object is an `image1d_buffer_t`, so it is offered none.
+    bool has_unsafe_buffer_images = false;
     /// Intel's CPU runtime 2026.2 finishes every queue when its library is unloaded, at the end of `exit`.
     bool waits_at_exit = false;
     /// NVIDIA's binaries are PTX, and its driver 580 builds an edited one.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "program/ImageKind.h"
 #include "program/MergePart.h"
 
 #include <ceria/detail/Type.h>
@@ -17,7 +18,10 @@ enum class AddressSpace : std::uint8_t {
     global,
     constant,
     local,
-    unsupported ///< An image, a sampler, a pipe or a queue.
+    image,
+    sampler,
+    symbol,     ///< It stands for a variable of a CUDA kernel's module.
+    unsupported ///< Such as a pipe or a queue.
 };
 
 struct KernelParameter {
@@ -29,14 +33,37 @@ struct KernelParameter {
     bool is_volatile = false;
     bool is_restrict = false;
     /// The value or the pointee, with typedefs resolved. Its `name` is empty. A three-wide vector has four's size.
+    /// A CUDA texture has the scalar `f32` or `u32`, as the kernel reads floats or integers from it.
     Type type;
     /// What a pointer's target must be aligned to: its type's alignment, or more if the source casts pointers.
     std::uint32_t data_alignment = 1;
-    /// Its place in a row. A row holds one task's values, and a `ulong` byte offset for each `global` or `constant`
-    /// pointer. A `local` pointer has no place.
+    /// Its place in a row. A row holds one task's values, and a `ulong` byte offset for each parameter that
+    /// `takes_range`. A `local` pointer and a sampler have no place.
     std::uint32_t row_offset = 0;
+    ImageKind image_kind = ImageKind::plane;
+    bool is_surface = false;    ///< Of a CUDA image, which is otherwise a texture.
+    std::uint32_t variable = 0; ///< Of a symbol, among the kernel's `variables`.
 
     [[nodiscard]] bool is_buffer() const { return space == AddressSpace::global || space == AddressSpace::constant; }
+    /// Whether a launch has one argument here for all its tasks, which the back end sets up beforehand.
+    [[nodiscard]] bool is_attached() const { return space >= AddressSpace::image && space <= AddressSpace::symbol; }
+    [[nodiscard]] bool takes_range() const { return is_buffer() || (is_attached() && space != AddressSpace::sampler); }
+};
+
+/// A `__constant__` or `__device__` variable of a CUDA kernel's module.
+struct KernelVariable {
+    static constexpr std::uint32_t no_place = UINT32_MAX;
+
+    std::string name;   ///< As the global scope spells it.
+    std::string symbol; ///< Its name in the binary.
+    std::uint64_t bytes = 0;
+    Scalar scalar = Scalar::none; ///< Only of a single number. It is `i64` for any integer.
+    bool is_constant = false;
+    bool is_unset = false;               ///< It has no initialiser, and no kernel of the module writes it.
+    bool is_needed = false;              ///< It is unset, and this kernel reads it.
+    std::uint32_t row_offset = no_place; ///< For its symbol, in the rows that the fused forms know.
+
+    [[nodiscard]] std::string declaration() const { return (is_constant ? "__constant__ " : "__device__ ") + name; }
 };
 
 /// Stands for a `local` argument of a CUDA kernel, which has no parameter for it.
@@ -52,6 +79,8 @@ struct Signature {
     std::string name;
     std::string symbol; ///< Its name in a CUDA binary.
     std::vector<KernelParameter> parameters;
+    std::vector<KernelVariable> variables;
+    bool has_attachments = false;    ///< Some parameter `is_attached`, or will be once it has its symbols.
     std::uint32_t row_size = 0;      ///< A multiple of `row_alignment`, so that rows form an array.
     std::uint32_t row_alignment = 8; ///< At least 8, at most 128.
 
@@ -85,7 +114,8 @@ struct Signature {
     std::size_t local_bytes = 0; ///< Local memory that the kernel declares itself.
     /// It may wait for other work-groups of its task, and then hangs unless they all get room on the device.
     bool may_await_groups = false;
-    bool shares_variables = false; ///< It may use writable ones of its source, which no argument orders.
+    bool shares_variables =
+        false; ///< It may use writable ones of its source, which no argument orders, or attachments.
     /// On CUDA: it has an early form, and its fused forms too wait on the card for the launch before them.
     bool may_start_early = false;
 

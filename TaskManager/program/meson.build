@@ -8,6 +8,7 @@ library_sources += files(
   'ElfNotes.cc',
   'EmbeddedBuild.cc',
   'EmbeddedKernel.cc',
+  'ExtraArguments.cc',
   'FoldSource.cc',
   'HeaderSearch.cc',
   'HeldPointers.cc',

@@ -2,6 +2,7 @@
 
 #include "gpu/FlatTable.h"
 #include "graph/Overlaps.h"
+#include "schedule/Attachments.h"
 #include "support/Counted.h"
 #include "support/Types.h"
 
@@ -32,7 +33,8 @@ constexpr std::size_t sure_groups_down = UINT16_MAX;
 
 std::string declared(const Kernel& kernel, const KernelParameter& parameter) {
     std::string text = fmt::format("{} declares `{}`", kernel.origin, parameter.declaration);
-    if (!parameter.type.is_number && parameter.type.size != 0) text += fmt::format(" (size {})", parameter.type.size);
+    if (!parameter.type.is_number && parameter.type.size != 0 && !parameter.is_attached())
+        text += fmt::format(" (size {})", parameter.type.size);
     return text;
 }
 
@@ -45,7 +47,11 @@ bool suits(const Access& access, const KernelParameter& parameter, bool is_nativ
         const bool has_whole_rows = !access.is_tile() || access.type->size % parameter.type.size == 0;
         if (!has_whole_rows) return false;
     }
+    if (!is_native && access.is_image() != (parameter.space == AddressSpace::image)) return false;
     switch (parameter.space) {
+    case AddressSpace::image: return parameter.is_const || access.is_output();
+    case AddressSpace::sampler: return is_sampler(access);
+    case AddressSpace::symbol: return access.is_symbol() && !(parameter.is_const && access.is_output());
     case AddressSpace::value:
         return (access.mode == Mode::value || access.mode == Mode::in) && !access.has_gaps() &&
                feeds_value(*access.type, access.bytes, parameter.type);
@@ -59,7 +65,12 @@ bool suits(const Access& access, const KernelParameter& parameter, bool is_nativ
 }
 
 /// Ends the message for an argument that does not suit, where the two types do not speak for themselves.
-std::string_view reason_against(const Type& given, const KernelParameter& parameter) {
+std::string_view reason_against(const Access& access, const KernelParameter& parameter) {
+    const Type& given = *access.type;
+    if (parameter.space == AddressSpace::image)
+        return access.is_image() ? ", which it may write: use overwrite() or inout()" : ": wrap a range in image()";
+    if (parameter.space == AddressSpace::sampler) return ": pass sampler()";
+    if (parameter.space == AddressSpace::symbol && access.is_output()) return ", which no kernel can write: use in()";
     if (parameter.space == AddressSpace::unsupported) return ", which Ceria cannot pass";
     if (!given.is_plain) return ", and a kernel takes only trivially copyable types";
     if (parameter.space != AddressSpace::value && given.is_number && mixes_flat_and_padded(given, parameter.type)) {
@@ -69,10 +80,14 @@ std::string_view reason_against(const Type& given, const KernelParameter& parame
     return "";
 }
 
-void check_arguments(const Task& task, const Kernel& kernel) {
+void check_kernel(const Task& task, const Kernel& kernel) {
     const Signature& signature = kernel.signature;
     if (!signature.why_not_run.empty())
         refuse(task, fmt::format("`{}` of {} cannot run: {}", signature.name, kernel.origin, signature.why_not_run));
+}
+
+void check_arguments(const Task& task, const Kernel& kernel) {
+    const Signature& signature = kernel.signature;
     if (task.accesses.size() != signature.parameters.size()) {
         std::vector<std::string_view> declarations;
         for (const KernelParameter& parameter : signature.parameters) declarations.push_back(parameter.declaration);
@@ -84,7 +99,7 @@ void check_arguments(const Task& task, const Kernel& kernel) {
         if (suits(task.accesses[i], parameter, kernel.native != nullptr)) continue;
         const std::string_view reason = kernel.native != nullptr && task.accesses[i].is_box()
                                             ? ", and a range has one pitch: name the box's planes as tiles"
-                                            : reason_against(*task.accesses[i].type, parameter);
+                                            : reason_against(task.accesses[i], parameter);
         refuse(task, fmt::format("{}, but {}{}", describe_argument(task, i), declared(kernel, parameter), reason));
     }
 }
@@ -171,19 +186,16 @@ bool has_unsure_grid(const LaunchShape& shape) {
            shape.global[1] > sure_groups_down * shape.local[1] || shape.global[2] > sure_groups_down * shape.local[2];
 }
 
-std::vector<std::size_t> indices_of_locals(const Task& task) {
-    std::vector<std::size_t> indices;
-    for (std::size_t i = 0; i < task.accesses.size(); ++i) {
-        if (task.accesses[i].mode == Mode::local) indices.push_back(i);
-    }
-    return indices;
+bool has_attachments(const Task& task) {
+    return task.has_extras && std::ranges::any_of(task.extras->particulars,
+                                                  [](const Particulars& one) { return one.grid.attachment.exists(); });
 }
 
 void sort_arguments(const Task& task, Binding& binding) {
     for (std::uint32_t i = 0; i < task.accesses.size(); ++i) {
         const KernelParameter& parameter = binding.kernel->signature.parameters[i];
         const Access& access = task.accesses[i];
-        if (parameter.is_buffer()) {
+        if (parameter.takes_range()) {
             const std::uint32_t carrier = access.twin == Access::no_twin ? i : access.twin;
             const auto shares = [&](const Binding::Range& earlier) { return earlier.carrier == carrier; };
             const auto twin = std::ranges::find_if(binding.ranges, shares);
@@ -325,10 +337,28 @@ inline bool Binder::Known::has_arguments_of(const Task& task) const {
     return difference == 0;
 }
 
+bool Binder::Known::has_attachments_of(const Task& task) const {
+    if (attachments.empty()) return !has_attachments(task);
+    return std::ranges::equal(task.accesses, attachments, [](const Access& access, const Attachment& known) {
+        return access.attachment().symbol == known.symbol && access.is_image() == (known.image_dimensions != 0);
+    });
+}
+
 const Binding& Binder::bind(const Task& task) {
     const Binding& binding = recall(task);
     if (task.extent > binding.safe_extent && !task.is_empty) measure_ranges(task, binding, limits_, budget_);
-    if (!task.has_extras) return binding;
+    return task.has_extras ? bind_with_extras(task) : binding;
+}
+
+/// It goes on from what `recall` has found.
+const Binding& Binder::bind_with_extras(const Task& task) {
+    const Binding& binding = last_->binding;
+    if (!last_->has_attachments_of(task)) {
+        bind_arguments(task, *last_);
+        bind_range(task, *last_);
+        if (!task.is_empty) measure_ranges(task, binding, limits_, budget_);
+    }
+    if (binding.kernel->signature.has_attachments) check_attachments(task, *binding.kernel, limits_);
     if (task.offset() != RangeOffset{}) check_offset(task, binding, limits_);
     if (task.has_overlaps()) check_aliases(task, binding, limits_);
     if (binding.kernel->native != nullptr && std::ranges::any_of(task.accesses, &Access::is_box))
@@ -363,15 +393,21 @@ inline const Binding& Binder::recall(const Task& task) {
 }
 
 void Binder::bind_arguments(const Task& task, Known& known) {
-    Kernel& kernel = task.has_locals ? kernel_.with_locals(indices_of_locals(task)) : kernel_;
+    check_kernel(task, kernel_);
+    const std::vector<ExtraArgument> extras = extra_arguments(task, kernel_);
+    Kernel& kernel = extras.empty() ? kernel_ : kernel_.with_extras(extras);
     check_arguments(task, kernel);
     known.binding = {.kernel = &kernel, .version = known.binding.version};
     sort_arguments(task, known.binding);
+    known.attachments.clear();
+    if (has_attachments(task))
+        std::ranges::transform(task.accesses, std::back_inserter(known.attachments), &Access::attachment);
     known.arguments.clear();
     for (const Access& access : task.accesses) {
         const KernelParameter& parameter = kernel.signature.parameters[known.arguments.size()];
-        const bool takes_any_size = (access.is_ordered() || access.twin != Access::no_twin) && parameter.is_buffer() &&
-                                    (parameter.type.size == 0 || access.type->size % parameter.type.size == 0);
+        const bool takes_any_size =
+            (access.is_ordered() || access.twin != Access::no_twin) && parameter.takes_range() &&
+            (parameter.is_attached() || parameter.type.size == 0 || access.type->size % parameter.type.size == 0);
         known.arguments.push_back({access.type, traits_of(access), access.bytes, takes_any_size ? 0 : SIZE_MAX});
     }
 }
@@ -415,6 +451,7 @@ void describe_invocation(const Task& task, const Binding& binding, command::Invo
     invocation.shape = shape_of(task, binding);
     invocation.first_task = &task;
     invocation.operands.resize(task.accesses.size());
+    if (binding.kernel->signature.has_attachments) describe_samplers(task, invocation);
     for (std::size_t i = 0; task.has_locals && i < task.accesses.size(); ++i) {
         const Access& access = task.accesses[i];
         // OpenCL refuses local memory of size zero.
@@ -434,14 +471,20 @@ void describe_rows(const Task& task, const Kernel& kernel, const Binding::Range&
     const Access& carrier = task.accesses[range.carrier];
     operand.bytes = carrier.extent();
     operand.is_pitched = carrier.is_pitched();
-    if (operand.is_pitched || (carrier.has_gaps() && lacks_stand_in(carrier, operand.address))) {
+    const Access& access = task.accesses[range.argument];
+    const KernelParameter& parameter = kernel.signature.parameters[range.argument];
+    const bool has_gaps = operand.is_pitched || (carrier.has_gaps() && lacks_stand_in(carrier, operand.address));
+    if (parameter.is_attached()) operand.reads = access.mode != Mode::overwrite;
+    if (parameter.space == AddressSpace::image) {
+        describe_image(access, has_gaps, operand);
+    } else if (has_gaps) {
         const Region& region = carrier.particulars->region;
         operand.rows = region.rows / region.planes;
         operand.width = region.width;
         operand.pitch = region.pitch;
         operand.planes = static_cast<std::uint32_t>(region.planes);
         operand.plane_pitch = region.plane_pitch;
-    } else if (const Access& access = task.accesses[range.argument]; access.is_tile() && kernel.native != nullptr) {
+    } else if (access.is_tile() && kernel.native != nullptr) {
         operand.rows = access.particulars->grid.rows;
         operand.width = operand.pitch = access.particulars->grid.cols * access.type->size;
     }

@@ -14,7 +14,7 @@ namespace ceria::detail {
 
 /// How one task runs on one device.
 struct Binding {
-    /// An argument that feeds a `global` or `constant` pointer.
+    /// An argument that feeds a `global` or `constant` pointer, an image or a symbol.
     struct Range {
         std::uint32_t argument;
         std::uint32_t carrier; ///< The argument that stands for it: itself, or its twin.
@@ -84,13 +84,17 @@ private:
         Extent global;
         Extent local;
         std::vector<Outline> arguments;
-        Known* next = nullptr; ///< That of the task which came after its latest.
+        std::vector<Attachment> attachments; ///< One for each argument, or none if they are all empty.
+        Known* next = nullptr;               ///< That of the task which came after its latest.
 
         [[nodiscard]] bool has_range_of(const Task& task) const;
         [[nodiscard]] bool has_arguments_of(const Task& task) const;
+        /// Only a task with extras can differ in these, so `suits` leaves them out.
+        [[nodiscard]] bool has_attachments_of(const Task& task) const;
         [[nodiscard]] bool suits(const Task& task) const { return has_range_of(task) && has_arguments_of(task); }
     };
 
+    const Binding& bind_with_extras(const Task& task);
     const Binding& recall(const Task& task);
     Known& look_up(const Task& task);
     void bind_arguments(const Task& task, Known& known);
@@ -127,7 +131,7 @@ inline bool lacks_stand_in(const Access& carrier, DeviceAddress address) {
     return carrier.may_have_stand_in() && address == DeviceAddress(0, carrier.begin());
 }
 
-/// Adds the layout of a tile or a box to an operand that has its address.
+/// Adds the layout of a tile, a box or an image to an operand that has its address.
 void describe_rows(const Task& task, const Kernel& kernel, const Binding::Range& range, Operand& operand);
 
 /// Fills in an empty operand for a range at that address.

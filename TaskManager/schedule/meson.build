@@ -1,4 +1,5 @@
 library_sources += files(
+  'Attachments.cc',
   'Awareness.cc',
   'Binding.cc',
   'CommandWriter.cc',

@@ -28,4 +28,13 @@ inline std::map<std::string, detail::Signature> kernels_of(std::string_view text
     return kernels_of(detail::read_kernel_text(text, options, {}));
 }
 
+/// Their declarations, with commas between them.
+inline std::string symbols_needed_by(const detail::Signature& kernel) {
+    std::string all;
+    for (const detail::KernelVariable& variable : kernel.variables) {
+        if (variable.is_needed) all += (all.empty() ? "" : ", ") + variable.declaration();
+    }
+    return all;
+}
+
 } // namespace ceria::test

@@ -159,7 +159,7 @@ TEST_CASE_METHOD(Card, "a CUDA kernel that reads an unset constant is refused, a
     Words refused(2, 7);
     Words x(2);
     HTask task = manager.create_task(Native, inout(refused)).NDrange({2}, {2});
-    CHECK_HOLDS(message_of<ArgumentError>([&] { task.spawn().wait(); }), "__constant__ variable `unset`");
+    CHECK_HOLDS(message_of<ArgumentError>([&] { task.spawn().wait(); }), "`__constant__ unset`, which has no value");
     manager.create_task(Other, overwrite(x)).NDrange({2}, {2}).spawn().wait();
     CHECK(refused == Words(2, 7));
     CHECK(x == Words{1, 3});
@@ -375,6 +375,24 @@ TEST_CASE("data passes between two CUDA devices without the host", "[.cuda]") {
     manager.wait_all();
     CHECK(manager.stats().bytes_downloaded == 0);
     CHECK(std::ranges::count(y.read(), 6.0F) == 1 << 20);
+}
+
+TEST_CASE("a peer gets what a kernel has written to a surface", "[.cuda]") {
+    TaskManager manager({}, std::make_unique<TwinBackend>(Config()));
+    const char* const source = R"(__global__ void bump(cudaSurfaceObject_t s) {
+        surf2Dwrite(surf2Dread<unsigned>(s, 4 * threadIdx.x, blockIdx.y) + 1, s, 4 * threadIdx.x, blockIdx.y);
+    })";
+    manager.gpu_register_source(Other, source, "bump");
+    const Buffer<Word> y = manager.allocate<Word>(64 * 64);
+    for (int turn = 0; turn < 6; ++turn) {
+        manager.create_task(Other, image(inout(y), {64, 64}, {ImageChannels::r, ImageScalar::u32}))
+            .NDrange({64, 64}, {64, 1})
+            .set_cpu(gpu(turn % 2))
+            .spawn();
+    }
+    manager.wait_all();
+    CHECK(manager.stats().bytes_downloaded == 0);
+    CHECK(contents(y) == Words(y.size(), 6));
 }
 
 TEST_CASE_METHOD(Workshop, "one card runs both back ends on one copy of the data, whichever comes first", "[.mixed]") {

@@ -93,7 +93,7 @@ TEST_CASE("nvcc's own headers see NDEBUG and no other macro, and -rdc changes no
         __global__ void unset(T* x) { *x = gain; })",
                                     "-DT=float -DNDEBUG -rdc=true -O2");
     CHECK(kernels.at("checked").part.exists());
-    CHECK_HOLDS(kernels.at("unset").why_not_run, "`gain`");
+    CHECK(ceria::test::symbols_needed_by(kernels.at("unset")) == "__constant__ gain");
 }
 
 TEST_CASE("a mistake in a file with host code is reported as nvcc sees it", "[.nvrtc]") {

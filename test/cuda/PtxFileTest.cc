@@ -70,7 +70,7 @@ TEST_CASE("the kernels of a .ptx file get their types from their symbols", "[.nv
     CHECK(all[3].type.scalar == Scalar::i16);
     CHECK((all[4].is_buffer() && all[4].type.size == 0));
     CHECK_HOLDS(kernels.at("rows").why_not_run, "holds pointers");
-    CHECK_HOLDS(kernels.at("unset").why_not_run, "`gain`");
+    CHECK(ceria::test::symbols_needed_by(kernels.at("unset")) == "__constant__ gain");
 }
 
 TEST_CASE("an extern \"C\" kernel of a .ptx file has a pointer where it makes an address", "[.nvrtc]") {

@@ -1,5 +1,6 @@
 if cuda_headers.found()
-  test_sources += files('CompilerTest.cc', 'CudaTaskTest.cc', 'NvccTest.cc', 'PtxFileTest.cc', 'UnfedTest.cc')
+  test_sources += files('CompilerTest.cc', 'CudaTaskTest.cc', 'NeedsTest.cc', 'NvccTest.cc', 'PtxFileTest.cc')
+  test_sources += files('SymbolTest.cc')
 endif
 
 with_card = executable(

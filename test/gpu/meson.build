@@ -2,6 +2,7 @@ test_sources += files(
   'FaultSweepTest.cc',
   'GpuSchedulerTest.cc',
   'HazardTest.cc',
+  'ImageTest.cc',
   'PassTest.cc',
   'TimeoutTest.cc',
   'WaitingTest.cc',

@@ -202,16 +202,15 @@ TEST_CASE_METHOD(Rig, "a type that cannot be resolved costs the other kernels no
         typedef struct Hidden Opaque;
         typedef short sample;
         kernel void opaque(global Opaque* handle, global void* any, global float (*rows)[4]) {}
-        kernel void image(read_only image2d_t picture, sampler_t sampler) {}
+        kernel void image(read_only image1d_array_t picture, sampler_t sampler) {}
         kernel void plain(global sample* x) {}
     )");
     for (const KernelParameter& parameter : signature(program, "opaque").parameters) {
         CHECK(parameter.space == AddressSpace::global);
         check_type(parameter, Scalar::none, false, 0, 1);
     }
-    for (const KernelParameter& parameter : signature(program, "image").parameters) {
-        CHECK(parameter.space == AddressSpace::unsupported);
-    }
+    CHECK(signature(program, "image").parameters.at(0).space == AddressSpace::unsupported);
+    CHECK(signature(program, "image").parameters.at(1).space == AddressSpace::sampler);
     CHECK_FALSE(signature(program, "image").is_rewritten);
     CHECK(signature(program, "plain").is_rewritten);
     check_type(signature(program, "plain").parameters.at(0), Scalar::i16, true, 2, 2);

@@ -77,7 +77,7 @@ class Check(TraceTest):
             kernel void inner(global int* x) {}
             kernel void outer(global int* x) { inner(x); }
             MAKE(made)
-            kernel void picture(read_only image2d_t image) {}""".replace("\n", "\r\n"))
+            kernel void picture(read_only image1d_array_t image) {}""".replace("\n", "\r\n"))
         meddler = file_with(".cl", "#ifndef get_global_id\nkernel void k(global int* x) {}\n#endif")
         text = " ".join(self.succeeded(run([CERIA, "check", source, meddler, "--options", "-DTYPE=short"])).split())
         for part in ["plain(short a, global const float* x) fuses", "outer(global int* x) fuses",
@@ -114,8 +114,9 @@ class Check(TraceTest):
             __global__ void jagged(float** x) { **x = 1; }
             __global__ void clear(Row row) { *row.first = 0; }""")
         text = self.succeeded(run([CERIA, "check", unfed]))
-        self.assertNotIn("fuses", text)
-        for name, cause in [("amplify", "`gain`"), ("sample", "texture"), ("jagged", "pointers"), ("clear", "`Row`")]:
+        self.assertRegex(text, r'amplify\(.*\n +needs symbol\("gain", ...\), of 4 bytes\n +fuses')
+        self.assertRegex(text, r"sample\(1-D indexed cudaTextureObject_t, float\*\)\n +fuses")
+        for name, cause in [("jagged", "pointers"), ("clear", "`Row`")]:
             self.assertRegex(text, rf"{name}\(.*\n +cannot run: .*{cause}")
         bad = file_with(".cu", "\n__global__ void k(int* x) { x[0] = absent; }")
         self.assertRegex(run([CERIA, "check", bad]).stderr.decode(), rf"(?m)^(\S*/)?{bad.name}:2: error: .*absent")

@@ -58,6 +58,11 @@ void print_kernel(Output& output, const Signature& kernel) {
     } else if (unsupported != kernel.parameters.end()) {
         output.print("    cannot run: Ceria cannot pass `{}`\n", unsupported->declaration);
     } else {
+        for (const KernelVariable& variable : kernel.variables) {
+            if (variable.is_needed)
+                output.print("    needs symbol(\"{}\", ...), of {}\n", variable.name,
+                             count_text(variable.bytes, "byte"));
+        }
         const std::string obstacle(why_never_fused(kernel));
         const char* const fuses = kernel.has_flat_form()
                                       ? "    fuses\n"

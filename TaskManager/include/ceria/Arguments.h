@@ -51,6 +51,17 @@ HeldArgument hold(const T& given) {
     }
 }
 
+/// What `in` and the like return, for a manager or a Cluster.
+template <class T>
+concept RangeArgument = std::is_base_of_v<Argument, T> || std::is_base_of_v<HeldArgument, T>;
+
+inline Argument& argument_in(Argument& range) {
+    return range;
+}
+inline Argument& argument_in(HeldArgument& range) {
+    return range.argument;
+}
+
 struct ArgumentsInside;
 
 } // namespace detail
@@ -71,8 +82,9 @@ public:
         (add(given), ...);
     }
 
-    /// Appends a value, or the result of `in`, `inout`, `overwrite`, `commute`, `reduce`, `local` or `scratch`.
-    /// Distributed elements are for a Cluster's tasks only: any other `create_task` throws `UsageError` for them.
+    /// Appends a value, or the result of `in`, `inout`, `overwrite`, `commute`, `reduce`, `local`, `scratch`,
+    /// `image` or `symbol`. Distributed elements are for a Cluster's tasks only: any other `create_task` throws
+    /// `UsageError` for them.
     template <class T>
     Arguments& add(const T& argument) {
         held_.push_back(detail::hold(argument));

@@ -15,10 +15,14 @@
 #include <ceria/Error.h>
 #include <ceria/Extent.h>
 #include <ceria/HTask.h>
+#include <ceria/Image.h>
+#include <ceria/ImageFormat.h>
+#include <ceria/ImageSampler.h>
 #include <ceria/Recording.h>
 #include <ceria/Reduce.h>
 #include <ceria/SchedTask.h>
 #include <ceria/Stats.h>
+#include <ceria/Symbol.h>
 #include <ceria/Tag.h>
 #include <ceria/TaskGroup.h>
 #include <ceria/TaskManager.h>

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <ceria/ImageFormat.h>
 #include <ceria/detail/Contiguous.h>
 #include <ceria/detail/Refusal.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <iterator>
 #include <memory>
 #include <span>
@@ -14,7 +16,16 @@ namespace ceria::detail {
 
 class BufferState;
 
-/// The shape of a tile or a box, in elements. Any other range has an `ld` of 0.
+/// What `image` or `symbol` has made of a range. It fits the bytes that a `Grid` has to spare.
+struct Attachment {
+    std::uint16_t symbol = 0; ///< The number of its name, from 1.
+    std::uint8_t image_dimensions = 0;
+    ImageFormat format = {};
+
+    [[nodiscard]] constexpr bool exists() const { return (symbol | image_dimensions) != 0; }
+};
+
+/// The shape of a tile, a box or an image, in elements. A range that is no tile or box has an `ld` of 0.
 struct Grid {
     std::size_t rows = 0;
     std::size_t cols = 0;
@@ -23,6 +34,7 @@ struct Grid {
     std::size_t planes = 1;    ///< Each has `rows`.
     std::size_t plane_ld = 0;  ///< Not 0 for a box.
     bool keeps_pitch = false;  ///< A kernel gets its rows `ld` apart.
+    Attachment attachment = {};
 };
 
 /// The elements that an argument names.
