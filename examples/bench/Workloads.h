@@ -27,6 +27,7 @@ Rows copy_and_compute(const Settings& settings);
 Rows over_budget(const Settings& settings);
 Rows count_words(const Settings& settings);
 Rows idle(const Settings& settings);
+Rows large_images(const Settings& settings);
 
 // Scientific programs in their natural form, against the workarounds that they make needless.
 

@@ -45,6 +45,7 @@ constexpr auto workloads = std::to_array<Workload>({
     {"budget", over_budget},
     {"words", count_words},
     {"idle", idle},
+    {"images", large_images},
     {"cg", solver_in_blocks},
     {"halos", halos},
     {"alignment", alignment},
@@ -58,6 +59,7 @@ constexpr auto workloads = std::to_array<Workload>({
     {"cuda-tiles", [](const Settings& settings) { return on_card("cuda_tiles", settings); }},
     {"cuda-narrow", [](const Settings& settings) { return on_card("cuda_narrow", settings); }},
     {"cuda-large", [](const Settings& settings) { return on_card("cuda_large", settings); }},
+    {"cuda-images", [](const Settings& settings) { return on_card("cuda_images", settings); }},
 #ifdef BENCH_CHOLESKY
     {"cuda-cholesky", [](const Settings& settings) { return on_card("cuda_cholesky", settings); }},
 #endif

@@ -33,6 +33,7 @@ bench_sources = files(
   'workloads/Halos.cc',
   'workloads/Heat.cc',
   'workloads/Idle.cc',
+  'workloads/Images.cc',
   'workloads/Launches.cc',
   'workloads/LentBlocks.cc',
   'workloads/Particles.cc',
@@ -74,6 +75,7 @@ endforeach
 bench_helpers = [word_count] # The workload wc runs it.
 bench_helpers += fs.copyfile(kernels_dir / 'conjugate_gradient.cu', kwargs: installed)
 bench_cuda_sources = files('cuda/Card.cc', 'cuda/Irregular.cc', 'cuda/Launches.cc', 'cuda/RawJobs.cc', 'cuda/Solver.cc')
+bench_cuda_sources += files('cuda/Images.cc')
 bench_cuda_dependencies = [ceria_dep, fmt, cuda_headers, cuda_libraries]
 if is_variable('pi_tasks')
   bench_sources += [files('workloads/Pi.cc'), fs.copyfile(kernels_dir / 'pi.cl', kwargs: installed)]
@@ -93,7 +95,7 @@ if is_variable('cholesky_tasks')
 endif
 if has_cuda_libraries
   bench_cuda_kernels = []
-  foreach file : ['bench.cu', 'bench_groups.cl', 'bench_groups.cu', 'bench_words.cl', 'bench_words.cu']
+  foreach file : ['bench.cu', 'bench_groups.cl', 'bench_groups.cu', 'bench_images.cu', 'bench_words.cl', 'bench_words.cu']
     bench_cuda_kernels += fs.copyfile(kernels_dir / file, kwargs: installed)
   endforeach
   bench_helpers += shared_module(
@@ -146,6 +148,7 @@ bench = executable(
   'bench',
   bench_sources,
   bench_kernels,
+  fs.copyfile(kernels_dir / 'bench_images.cl', kwargs: installed),
   fs.copyfile(kernels_dir / 'bench_science.cl', kwargs: installed),
   fs.copyfile(kernels_dir / 'bitonic_sort.cl', kwargs: installed),
   fs.copyfile(kernels_dir / 'conjugate_gradient.cl', kwargs: installed),

@@ -18,11 +18,11 @@ PEERS = set(filter(None, os.environ.get("BENCH_PEERS", "").split(",")))
 OPTIONAL = set(filter(None, os.environ.get("BENCH_OPTIONAL", "").split(",")))
 
 DEVICE_WORKLOADS = ["small", "uniform", "ragged", "chain", "latency", "stream", "pinned", "overlap", "budget", "words",
-                    "idle", "cg", "halos", "alignment", "particles", "lent-blocks"]
+                    "idle", "images", "cg", "halos", "alignment", "particles", "lent-blocks"]
 PLACEMENT_WORKLOADS = ["any-serial", "any-memory", "any-wide", "any-mixed"]
 EXAMPLE_WORKLOADS = ["word_count", "wc", "sort", "fft", "heat", *OPTIONAL]
 CUDA_WORKLOADS = ["cuda-cg", "cuda-small", "cuda-chain", "cuda-uniform", "cuda-irregular", "cuda-tiles", "cuda-narrow",
-                  "cuda-large", *(["cuda-cholesky"] if "cholesky" in OPTIONAL else [])]
+                  "cuda-large", "cuda-images", *(["cuda-cholesky"] if "cholesky" in OPTIONAL else [])]
 CPU_WORKLOADS = ["empty", "wait-for", "stencil", "recursion", "merge-sort", "wavefront", "scaling", "memory"]
 NESTING_PEERS = {"recursion": {"oneTBB", "Taskflow"}, "merge-sort": {"oneTBB"}, "wavefront": {"Taskflow"}}
 
