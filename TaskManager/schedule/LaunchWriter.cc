@@ -30,6 +30,14 @@ void append_row(command::Invocation& invocation, std::span<const std::byte> row)
     prefetch_ahead(rows);
 }
 
+[[gnu::noinline]] void measure_row(const Task& task, const Binding& binding, command::Invocation& invocation) {
+    for (const Binding::Range& range : binding.ranges) {
+        const Access& access = task.accesses[range.carrier];
+        invocation.widen_operand(range.argument, access.extent(), access.writes);
+    }
+    ++invocation.measured_tasks;
+}
+
 } // namespace
 
 CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses,
@@ -49,7 +57,8 @@ CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::sp
         index = find_command(task, binding, addresses, timed_from == 1, like);
         invocation = commands_[index].invocation();
     }
-    ++invocation->tasks;
+    if (++invocation->tasks > 1 && has_had_attachments_) [[unlikely]]
+        measure_row(task, binding, *invocation);
     invocation->timed_from = std::min(invocation->timed_from, timed_from);
     append_row(*invocation, row_);
     return index;
@@ -133,6 +142,7 @@ LaunchWriter::Open LaunchWriter::add_command(const Task& task, const Binding& bi
         auto& launch = commands_.add<command::Launch>();
         describe_launch(task, binding, launch);
         set_operands(launch);
+        has_had_attachments_ = has_had_attachments_ || binding.kernel->signature.has_attachments;
         // Whether attachments are alike is for `fuse_launches` to see.
         open.most_tasks = binding.kernel->signature.has_attachments ? 1 : most_tasks_in(launch);
     }

@@ -62,6 +62,7 @@ private:
 
     CommandWriter& commands_;
     bool in_place_ = false;
+    bool has_had_attachments_ = false; ///< From then on the `ImageCache` may want to know how far each launch reaches.
     std::vector<std::byte> row_;
     // What these forget is merged later, by `fuse_launches`.
     std::array<Open, 256> like_; ///< By a hash of binding and level.
