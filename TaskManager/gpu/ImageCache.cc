@@ -5,6 +5,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include <algorithm>
+#include <utility>
 
 namespace ceria::detail {
 
@@ -30,7 +31,8 @@ ImageCache::ImageCache(Device& device, const DeviceLimits& limits, std::uint64_t
 void ImageCache::begin(TaskList& list) {
     work_ = &list.work;
     while (!stores_.empty() && stores_.front().ticket->has_ended()) stores_.pop_front();
-    if (is_in_use_.load(std::memory_order_relaxed)) measure_launches(list);
+    // A kernel that ran past its timeout has left these, and the program may have freed their ranges since.
+    if (std::exchange(has_loans_, false)) erase_if([](const Entry& entry) { return is_in_place(entry.range); });
 }
 
 void ImageCache::settle(const CommandGraph& graph, const Command& command, std::size_t step, Queue queue) {
@@ -75,6 +77,7 @@ bool ImageCache::launch_with_images(std::size_t slot, Launch launch, Device::Tic
     for (Entry* entry : outputs) {
         entry->state = State::dirty;
         if (stores_at_once) store(*entry);
+        has_loans_ = !stores_at_once && is_in_place(entry->range);
     }
     return true;
 }
@@ -167,6 +170,7 @@ void ImageCache::return_loans() {
     for (Entry& entry : entries_) {
         if (entry.state == State::dirty && is_in_place(entry.range)) store(entry);
     }
+    has_loans_ = false;
     device_.return_loans();
 }
 

@@ -26,7 +26,7 @@ public:
     /// `budget` is `Config::device_memory`.
     ImageCache(Device& device, const DeviceLimits& limits, std::uint64_t budget);
 
-    /// Call it before a list is planned.
+    /// Call it before a list is enqueued.
     void begin(TaskList& list);
     /// Call it before each step of a command, whatever its kind.
     void make_way_for(const CommandGraph& graph, const Command& command, std::size_t step, Queue queue) {
@@ -87,6 +87,7 @@ private:
     TaskList::Work* work_ = nullptr; ///< Of the list being enqueued.
     std::deque<Store> stores_;       ///< Oldest first.
     std::vector<Image*> images_;     ///< Of the launch being made.
+    bool has_loans_ = false;         ///< Some images wait for `return_loans`.
 
     std::atomic<bool> is_in_use_{false};
     std::mutex mutex_;

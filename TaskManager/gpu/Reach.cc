@@ -1,8 +1,5 @@
 #include "gpu/Reach.h"
 
-#include "graph/Task.h"
-
-#include <algorithm>
 #include <cstring>
 
 namespace ceria::detail {
@@ -67,19 +64,6 @@ private:
 };
 
 } // namespace
-
-void measure_launches(TaskList& list) {
-    for (const auto& [task, command] : list.members) {
-        command::Invocation* const launch = list.graph[command].invocation();
-        if (launch == nullptr || task == launch->first_task || task->accesses.size() != launch->operands.size())
-            continue;
-        for (std::size_t i = 0; i < launch->operands.size(); ++i) {
-            const Access& access = task->accesses[i];
-            launch->widen_operand(i, access.extent(), access.is_output() || access.is_temporary());
-        }
-        ++launch->measured_tasks;
-    }
-}
 
 void for_each_reach(const CommandGraph& graph, const Command& command, std::size_t step,
                     const std::function<void(const Reach&)>& visit) {

@@ -2,7 +2,7 @@
 
 // Which bytes of a device's arenas a command may touch.
 
-#include "gpu/TaskList.h"
+#include "gpu/CommandGraph.h"
 
 #include <cstddef>
 #include <functional>
@@ -17,12 +17,8 @@ struct Reach {
     [[nodiscard]] bool meets(const Reach& other) const { return begin < other.end && other.begin < end; }
 };
 
-/// Gives the operands of each launch the most bytes that any of its tasks has there. Call it before the list is
-/// planned. Without it, the ranges of such a launch are taken to reach the ends of their arenas.
-void measure_launches(TaskList& list);
-
 /// Visits at least the bytes that one step of a command reads or writes, but for those of its images. A launch has all
-/// of its own in its first step.
+/// of its own in its first step. Unless all its tasks are measured, its ranges count up to the ends of their arenas.
 void for_each_reach(const CommandGraph& graph, const Command& command, std::size_t step,
                     const std::function<void(const Reach&)>& visit);
 
