@@ -26,19 +26,24 @@ constexpr const char* opencl_kernels = R"(
     #define Z (int)get_global_id(2)
     kernel void roll(read_only image2d_t from, write_only image2d_t to) {
         const int w = get_global_size(0), h = get_global_size(1);
-        const uint sum = 3 * read_imageui(from, (int2)((X + 1) % w, Y)).x + read_imageui(from, (int2)(X, (Y + 1) % h)).x;
+        const uint sum = 3 * read_imageui(from, (int2)((X + 1) % w, Y)).x +
+                         read_imageui(from, (int2)(X, (Y + 1) % h)).x;
         write_imageui(to, (int2)(X, Y), (uint4)(sum + 1));
     }
     kernel void dab(uint value, write_only image2d_t to) { write_imageui(to, (int2)(X, 1), (uint4)(value)); }
     kernel void bump(uint by, global uint* x) { x[X] += by; }
     kernel void total(global const uint* x, global uint* sum) { atomic_add(sum, x[X]); }
     kernel void roll3(read_only image3d_t from, write_only image3d_t to) {
-        write_imageui(to, (int4)(X, Y, Z, 0), read_imageui(from, (int4)(X, Y, (Z + 1) % (int)get_global_size(2), 0)) + 1);
+        write_imageui(to, (int4)(X, Y, Z, 0),
+                      read_imageui(from, (int4)(X, Y, (Z + 1) % (int)get_global_size(2), 0)) + 1);
     }
     kernel void layers(read_only image2d_array_t from, write_only image2d_array_t to) {
-        write_imageui(to, (int4)(X, Y, Z, 0), read_imageui(from, (int4)(X, Y, (Z + 1) % (int)get_global_size(2), 0)) + 1);
+        write_imageui(to, (int4)(X, Y, Z, 0),
+                      read_imageui(from, (int4)(X, Y, (Z + 1) % (int)get_global_size(2), 0)) + 1);
     }
-    kernel void line(read_only image1d_t from, write_only image1d_t to) { write_imageui(to, X, read_imageui(from, X) + 1); }
+    kernel void line(read_only image1d_t from, write_only image1d_t to) {
+        write_imageui(to, X, read_imageui(from, X) + 1);
+    }
     kernel void indexed(read_only image1d_buffer_t from, global uint* to) { to[X] = read_imageui(from, X).x + 1; }
     kernel void look(read_only image2d_t from, sampler_t how, float x, float y, global float4* seen) {
         *seen = read_imagef(from, how, (float2)(x, y));
@@ -57,7 +62,8 @@ constexpr const char* cuda_kernels = R"(
     using Surface = cudaSurfaceObject_t;
     __global__ void roll(Texture from, Surface to) {
         const int w = gridDim.x * blockDim.x, h = gridDim.y * blockDim.y;
-        surf2Dwrite(3 * tex2D<unsigned>(from, (X + 1) % w, Y) + tex2D<unsigned>(from, X, (Y + 1) % h) + 1, to, 4 * X, Y);
+        surf2Dwrite(3 * tex2D<unsigned>(from, (X + 1) % w, Y) + tex2D<unsigned>(from, X, (Y + 1) % h) + 1,
+                    to, 4 * X, Y);
     }
     __global__ void dab(unsigned value, Surface to) { surf2Dwrite(value, to, 4 * X, 1); }
     __global__ void bump(unsigned by, unsigned* x) { x[X] += by; }
