@@ -40,6 +40,8 @@ void append_rows(command::Launch& launch, const command::Fill::Run& run) {
         };
         const std::uint64_t offset = run.to.offset() + done;
         const std::uint64_t bytes = std::min(run.bytes - done, bytes_a_fill_task);
+        launch.widen_operand(0, bytes, true);
+        launch.measured_tasks = launch.tasks;
         const std::uint32_t word = 1U << static_cast<unsigned>(std::countr_zero(pattern.size() | offset | bytes));
         set(FillParameter::to, offset);
         set(FillParameter::pattern, pattern);
@@ -54,7 +56,7 @@ command::Launch launch_for(const command::Fill& fill, Kernel& filler) {
     launch.form = Form::rewritten;
     launch.shape = {{fill_group, 1, 1}, {fill_group, 1, 1}};
     launch.operands.resize(filler.signature.parameters.size());
-    launch.operands.front() = {fill.runs.front().to, fill.runs.front().bytes, true};
+    launch.operands.front() = {fill.runs.front().to, 0, true};
     for (const command::Fill::Run& run : fill.runs) append_rows(launch, run);
     return launch;
 }

@@ -123,6 +123,7 @@ struct ArgumentExtras {
     AlignedBytes values;                  ///< Values too big for an Access.
     const KernelEntry* packer = nullptr;  ///< Null unless it may use a device, and give a range a stand-in there.
     bool has_overlaps = false;            ///< Some of its ranges are aliased or copied.
+    bool has_attachments = false;         ///< Some are images or symbols.
     Scratch scratch;
     Folding folding;
 
@@ -130,7 +131,7 @@ struct ArgumentExtras {
         particulars.clear();
         values.clear();
         packer = nullptr;
-        has_overlaps = scratch.is_used = false;
+        has_overlaps = has_attachments = scratch.is_used = false;
         if (folding.is_used) folding.clear();
     }
 };

@@ -45,6 +45,7 @@ constexpr auto workloads = std::to_array<Workload>({
     {"budget", over_budget},
     {"words", count_words},
     {"idle", idle},
+    {"images", large_images},
     {"serving", serving},
     {"cg", solver_in_blocks},
     {"halos", halos},
@@ -59,6 +60,7 @@ constexpr auto workloads = std::to_array<Workload>({
     {"cuda-tiles", [](const Settings& settings) { return on_card("cuda_tiles", settings); }},
     {"cuda-narrow", [](const Settings& settings) { return on_card("cuda_narrow", settings); }},
     {"cuda-large", [](const Settings& settings) { return on_card("cuda_large", settings); }},
+    {"cuda-images", [](const Settings& settings) { return on_card("cuda_images", settings); }},
     {"cuda-serving", [](const Settings& settings) { return on_card("cuda_serving", settings); }},
 #ifdef BENCH_CHOLESKY
     {"cuda-cholesky", [](const Settings& settings) { return on_card("cuda_cholesky", settings); }},

@@ -38,6 +38,7 @@ bench_sources = files(
   'workloads/Halos.cc',
   'workloads/Heat.cc',
   'workloads/Idle.cc',
+  'workloads/Images.cc',
   'workloads/Launches.cc',
   'workloads/LentBlocks.cc',
   'workloads/Particles.cc',
@@ -81,6 +82,7 @@ bench_helpers = [word_count] # The workload wc runs it.
 bench_helpers += fs.copyfile(kernels_dir / 'conjugate_gradient.cu', kwargs: installed)
 bench_cuda_sources = files(
   'cuda/Card.cc',
+  'cuda/Images.cc',
   'cuda/Irregular.cc',
   'cuda/Launches.cc',
   'cuda/RawJobs.cc',
@@ -106,7 +108,8 @@ if is_variable('cholesky_tasks')
 endif
 if has_cuda_libraries
   bench_cuda_kernels = []
-  foreach file : ['bench.cu', 'bench_groups.cl', 'bench_groups.cu', 'bench_serving.cu', 'bench_words.cl', 'bench_words.cu']
+  foreach file : ['bench.cu', 'bench_groups.cl', 'bench_groups.cu', 'bench_images.cu', 'bench_serving.cu',
+                  'bench_words.cl', 'bench_words.cu']
     bench_cuda_kernels += fs.copyfile(kernels_dir / file, kwargs: installed)
   endforeach
   bench_helpers += shared_module(
@@ -159,6 +162,7 @@ bench = executable(
   'bench',
   bench_sources,
   bench_kernels,
+  fs.copyfile(kernels_dir / 'bench_images.cl', kwargs: installed),
   fs.copyfile(kernels_dir / 'bench_science.cl', kwargs: installed),
   fs.copyfile(kernels_dir / 'bench_serving.cl', kwargs: installed),
   fs.copyfile(kernels_dir / 'bitonic_sort.cl', kwargs: installed),
