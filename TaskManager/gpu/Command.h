@@ -141,6 +141,7 @@ struct Launch : Invocation { // NOLINT(bugprone-exception-escape): as for Invoca
     bool is_refused = false;
     bool has_aliases = false; ///< Some of its ranges overlap, so the original form is not tried.
     bool is_merged = false;   ///< The one command that it follows runs its tasks.
+    bool is_strand = false;   ///< Its tasks are not independent, but run in the order of their rows.
     bool is_early = false; ///< In a device's own graph, it may start before the one launch that it follows has ended.
     /// Where the device finds the rows, if one launch runs them all. `fuse_launches` sets it.
     std::optional<DeviceAddress> table;
@@ -170,7 +171,7 @@ struct Launch : Invocation { // NOLINT(bugprone-exception-escape): as for Invoca
     [[nodiscard]] detail::Launch at(std::uint32_t index) const {
         const std::byte* const row = rows.data() + std::size_t{index} * kernel->signature.row_size;
         if (!table) return {kernel, form, shape_of(index), first_operands(), row, 1, {}, false, flat.local};
-        if (!is_flat()) return {kernel, form, shape, first_operands(), row, tasks, *table};
+        if (!is_flat()) return {kernel, is_strand ? Form::strand : form, shape, first_operands(), row, tasks, *table};
         return {kernel, Form::flat, flat_shape(), first_operands(), row, tasks, *table};
     }
 };

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <tuple>
 #include <unordered_map>
 
@@ -19,6 +20,9 @@ constexpr std::size_t most_flat_groups = std::size_t{1} << 18;
 /// Writing and sending more entries of a flat table would cost more than the launch that it saves.
 constexpr std::size_t most_groups_worth_listing = 4096;
 
+/// A shorter chain saves too little to risk its first launch, for which the driver compiles the strand entry.
+constexpr std::size_t fewest_links = 16;
+
 /// Nothing if there is none. The text is for the user, and empty if the program could do nothing about it.
 using Obstacle = std::optional<std::string_view>;
 
@@ -28,7 +32,7 @@ Obstacle obstacle_in(const command::Launch& launch) {
     if (launch.shape.dimensions == 3 && launch.flat.groups == 0)
         return kernel.has_flat_form() ? "" : "their ND-ranges have three dimensions";
     if (launch.form == Form::original) return "their work-groups are larger than the kernel's fused form can run";
-    if (launch.is_trial) return "";
+    if (launch.is_trial || launch.is_strand) return "";
     if (std::ranges::any_of(launch.operands, &Operand::is_repacked))
         return "a range has gaps or is not aligned for the kernel's types, so the device cannot use it in place";
     return std::nullopt;
@@ -137,6 +141,50 @@ void fuse_by(CommandGraph& graph) {
     }
 }
 
+/// Null unless the command is one task of one work-group that a strand could run.
+command::Launch* link_in(Command& command) {
+    auto* const launch = std::get_if<command::Launch>(&command.work);
+    if (launch == nullptr || launch->tasks != 1 || launch->timed_from == 1 || launch->is_flat()) return nullptr;
+    const std::size_t items = launch->shape.items();
+    const bool fits = items == launch->shape.group_size() && items <= launch->kernel->signature.max_strand_group_size;
+    return fits ? launch : nullptr;
+}
+
+/// How many of these commands, from the first on, form a chain of like links with nothing between them.
+std::size_t links_among(CommandGraph& graph, std::span<const CommandIndex> commands) {
+    const command::Launch* const head = link_in(graph[commands.front()]);
+    if (head == nullptr) return 0;
+    // Each link has a level to itself, so a predecessor is either a link or below them all.
+    const auto is_alone_on_level = [&](std::size_t place) {
+        return place + 1 == commands.size() || graph[commands[place + 1]].level != graph[commands[place]].level;
+    };
+    std::size_t links = 0;
+    for (; links < commands.size() && is_alone_on_level(links); ++links) {
+        const command::Launch* const link = link_in(graph[commands[links]]);
+        if (link == nullptr || link->shape != head->shape || obstacle_between(*head, *link)) break;
+    }
+    return links;
+}
+
+void join_links(CommandGraph& graph, std::span<const CommandIndex> links) {
+    Command& first = graph[links.front()];
+    auto& strand = std::get<command::Launch>(first.work);
+    strand.is_strand = true;
+    strand.tasks = static_cast<std::uint32_t>(links.size());
+    strand.timed_from = command::Invocation::untimed;
+    strand.rows.reserve(strand.rows.size() * links.size());
+    for (const CommandIndex index : links.subspan(1)) {
+        Command& link = graph[index];
+        const auto& rows = std::get<command::Launch>(link.work).rows;
+        strand.rows.insert(strand.rows.end(), rows.begin(), rows.end());
+        for (const CommandIndex earlier : link.after) {
+            if (graph[earlier].level < first.level) first.after.push_back(earlier);
+        }
+        link.work = command::Join();
+        link.after.assign(1, links.front());
+    }
+}
+
 std::size_t table_bytes_of(const command::Launch& launch) {
     return launch.is_flat() ? flat_table_bytes(launch) : launch.rows.size();
 }
@@ -207,6 +255,16 @@ std::string_view why_not_fused(const command::Launch& a, const command::Launch& 
     if (may_be_mixed(a) && may_be_mixed(b) && a.flat.local != b.flat.local)
         return "their work-groups differ: give them one local size";
     return "";
+}
+
+void make_strands(CommandGraph& graph) {
+    const std::span<const CommandIndex> order = graph.order;
+    for (std::size_t place = 0; place + fewest_links <= order.size();) {
+        const bool opens_level = place == 0 || graph[order[place - 1]].level != graph[order[place]].level;
+        const std::size_t links = opens_level ? links_among(graph, order.subspan(place)) : 0;
+        if (links >= fewest_links) join_links(graph, order.subspan(place, links));
+        place += std::max<std::size_t>(links, 1);
+    }
 }
 
 void fuse_launches(CommandGraph& graph, DeviceAddress table, std::size_t most_bytes) {

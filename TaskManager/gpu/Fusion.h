@@ -27,6 +27,10 @@ void add_shape(command::Launch& launch, const LaunchShape& shape, const FlatShar
 /// do nothing about it.
 std::string_view why_not_fused(const command::Launch& a, const command::Launch& b);
 
+/// Makes one launch of each long chain of like tasks of one work-group, where their kernel has a strand entry, and
+/// leaves a `Join` in the place of each later link. The graph is sorted, and `fuse_launches` comes next.
+void make_strands(CommandGraph& graph);
+
 /// Fuses the launches of each level that may be one, and leaves a `Join` in the place of each that has gone. Then it
 /// appends the rows of those with several tasks to the graph's table, which the device finds at `table`, or in place
 /// if that is in arena 0. The latest upload before a launch brings its rows. The graph is sorted. Tasks whose rows

@@ -29,6 +29,7 @@ Quirks quirks_of(const cl::Device& device) {
             .assumes_near_offsets = is_pocl,
             .traps_division = is_pocl && is_cpu,
             .has_unsafe_sub_buffers = is_pocl && major_version >= 7,
+            .runs_strands = is_pocl && is_cpu,
             .waits_at_exit = platform.starts_with("Intel") && is_cpu,
             .has_ptx_binaries = platform == "NVIDIA CUDA",
             .misreads_packed_values = is_rusticl,

@@ -25,6 +25,9 @@ struct Quirks {
     /// PoCL 7.0 and 7.1 walk a buffer's sub-buffers without a lock for each command on it, and crash when one of their
     /// threads frees a sub-buffer meanwhile.
     bool has_unsafe_sub_buffers = false;
+    /// PoCL 3.1 and 5.0 take microseconds for each launch, and give a loop of calls to a kernel, with a barrier after
+    /// each, the results of so many launches.
+    bool runs_strands = false;
     /// Intel's CPU runtime 2026.2 finishes every queue when its library is unloaded, at the end of `exit`.
     bool waits_at_exit = false;
     /// NVIDIA's binaries are PTX, and its driver 580 builds an edited one.

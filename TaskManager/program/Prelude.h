@@ -28,6 +28,9 @@ std::string_view opening_statements(Launches launches);
 /// Ends the work items of a flat launch that lie past their task's range.
 inline constexpr std::string_view dismissal_of_spares = "if (ceria__is_spare(ceria__shape, ceria__group)) return; ";
 
+/// Defines `ceria__meet()`. It precedes the source, whose macros could change its words.
+inline constexpr std::string_view link_barrier = "void ceria__meet(void) { barrier(CLK_GLOBAL_MEM_FENCE); }\n";
+
 /// Whether the prelude replaces the work-item function of that name.
 bool is_replaced(std::string_view word);
 

@@ -1,5 +1,6 @@
 #include "program/Rewriter.h"
 
+#include "program/BuiltInTypes.h"
 #include "program/ConstantPointers.h"
 #include "program/LineMap.h"
 #include "program/TypeProbe.h"
@@ -149,6 +150,30 @@ std::string prologue(const Signature& kernel, Launches launches) {
     return text + declarations;
 }
 
+/// It calls the kernel as for a lone task, with each row's values and offsets in turn. The barrier before the call is
+/// only for speed: without it PoCL 3.1 takes twice as long.
+std::string strand_entry(const Signature& kernel) {
+    std::vector<std::string> arguments = rewritten_parameter_names(kernel);
+    std::size_t next_offset = kernel.parameters.size();
+    for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
+        const KernelParameter& parameter = kernel.parameters[i];
+        arguments[parameter.is_buffer() ? next_offset++ : i] =
+            fmt::format("*(__global const {}*)(ceria__row + ceria__at{})",
+                        parameter.is_buffer() ? "ceria__offset" : parameter.type_name, i);
+    }
+    return fmt::format(
+        "\n__kernel void {}({}, ceria__offset ceria__links) {{ {}"
+        " for (ceria__offset ceria__link = 0; ceria__link < ceria__links; ++ceria__link) {{ ceria__meet();"
+        " __global const ceria__byte* ceria__row ="
+        " ceria__table + ceria__first_row + ceria__link * ceria__row_size;"
+        " {}({}); ceria__meet(); }} }}\n",
+        strand_name(kernel), parameter_list(kernel), row_layout(kernel), kernel.name, fmt::join(arguments, ", "));
+}
+
+bool may_loop(std::string_view word) {
+    return word == "for" || word == "while" || word == "goto";
+}
+
 template <class Size>
 Size align_up(Size size, std::uint32_t alignment) {
     return (size + alignment - 1) / alignment * alignment;
@@ -159,7 +184,8 @@ Size align_up(Size size, std::uint32_t alignment) {
 Rewriter::Rewriter(std::string_view text, const Tokens& tokens, bool shares_memory)
     : text_(text), tokens_(tokens), shares_memory_(shares_memory), meddling_(meddling(tokens)), outline_(tokens),
       see_groups_(
-          outline_.users_of([](std::string_view word) { return shows_groups(word) || word == Outline::pasting; })) {}
+          outline_.users_of([](std::string_view word) { return shows_groups(word) || word == Outline::pasting; })),
+      have_loops_(outline_.users_of(may_loop)) {}
 
 bool Rewriter::may_be_flat() const {
     return !outline_.users_of(is_replaced).contains(Outline::loose);
@@ -168,6 +194,17 @@ bool Rewriter::may_be_flat() const {
 bool Rewriter::ignores_groups(const Signature& kernel) const {
     return outline_.is_sure() && outline_.is_function(kernel.name) && !see_groups_.contains(kernel.name) &&
            !see_groups_.contains(Outline::loose);
+}
+
+/// A kernel with no loop is short, so its launch is what it costs. That also leaves the compiler one plain loop with a
+/// barrier, and no other that it might split at barriers of its own. Compilers differ in how a call passes a struct to
+/// a kernel.
+bool Rewriter::may_be_stranded(const Signature& kernel) const {
+    const auto is_plain = [](const KernelParameter& parameter) {
+        return parameter.is_buffer() || (parameter.space == AddressSpace::value && built_in_type(parameter.type_name));
+    };
+    return ignores_groups(kernel) && !have_loops_.contains(kernel.name) && !have_loops_.contains(Outline::loose) &&
+           std::ranges::all_of(kernel.parameters, is_plain);
 }
 
 Rewriter::Definitions Rewriter::definitions_of(std::string_view name) const {
@@ -262,6 +299,18 @@ std::string Rewriter::rewrite(std::span<const Signature> kernels, Launches launc
         copied = edit.end;
     }
     return result.append(text_.substr(copied));
+}
+
+std::string Rewriter::rewrite_with_strands(std::span<const Signature> kernels) const {
+    std::string text = std::string(link_barrier) + rewrite(kernels, Launches::lone_and_layered) + "\n";
+    for (const Signature& kernel : kernels) {
+        if (may_be_stranded(kernel)) text += strand_entry(kernel);
+    }
+    return text;
+}
+
+std::string strand_name(const Signature& kernel) {
+    return fmt::format("{}strand_{}", reserved_prefix, kernel.name);
 }
 
 bool takes(const Signature& kernel, AddressSpace space) {

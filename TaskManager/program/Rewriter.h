@@ -34,10 +34,14 @@ public:
     [[nodiscard]] bool may_be_flat() const;
     /// For `Signature::ignores_groups`.
     [[nodiscard]] bool ignores_groups(const Signature& kernel) const;
+    /// Whether it may have a strand entry, which calls it in a loop with a barrier.
+    [[nodiscard]] bool may_be_stranded(const Signature& kernel) const;
 
     /// The whole source with these kernels, none of which has an `obstacle`, in the new form. Its other kernels are not
     /// to be launched.
     [[nodiscard]] std::string rewrite(std::span<const Signature> kernels, Launches launches) const;
+    /// The same for lone and layered launches, with a strand entry for each kernel that `may_be_stranded`.
+    [[nodiscard]] std::string rewrite_with_strands(std::span<const Signature> kernels) const;
 
 private:
     /// Offsets in the text of one definition or prototype of a kernel.
@@ -70,6 +74,7 @@ private:
     std::string meddling_;
     Outline outline_;
     std::set<std::string_view> see_groups_;
+    std::set<std::string_view> have_loops_;
 };
 
 /// Whether the kernel has a parameter in this address space.
@@ -77,6 +82,8 @@ private:
 
 /// Sets the row offsets, size and alignment from the parameters' types, as the rewritten kernel computes them.
 void lay_out_row(Signature& kernel);
+
+[[nodiscard]] std::string strand_name(const Signature& kernel);
 
 [[nodiscard]] std::vector<std::string> rewritten_parameter_names(const Signature& kernel);
 
