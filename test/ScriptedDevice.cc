@@ -1,6 +1,7 @@
 #include "ScriptedDevice.h"
 
 #include "ScriptedMerge.h"
+#include "ScriptedStream.h"
 #include "gpu/FlatTable.h"
 #include "gpu/SharedCard.h"
 #include "memory/Arenas.h"
@@ -38,6 +39,8 @@ struct Memory final : PinnedBlock {
         : life(life_in(script)), size(bytes), memory(std::malloc(bytes), &std::free) {
         if (bytes != 0) std::memset(memory.get(), 0xCD, bytes);
     }
+    /// The program's own.
+    Memory(std::byte* base, std::size_t bytes) : size(bytes), memory(base, [](void* /*base*/) {}) {}
     [[nodiscard]] std::byte* data() const override { return static_cast<std::byte*>(memory.get()); }
 
     Life life;
@@ -206,6 +209,8 @@ public:
         arenas_.emplace(arena, std::make_shared<Memory>(script_, bytes));
     }
 
+    Interop* interop(Api api) override { return runs(info_, api) ? &interop_ : nullptr; }
+
     [[nodiscard]] CardId uuid() const override { return {}; }
     [[nodiscard]] std::optional<CardId> card() const override { return CardId{}; }
     [[nodiscard]] bool can_export() const override { return true; }
@@ -358,6 +363,7 @@ private:
 
     struct Command {
         std::vector<std::shared_ptr<Place>> holds;
+        std::function<void()> pass_fences;
         std::function<void()> run;
     };
 
@@ -376,7 +382,8 @@ private:
 
     void add(Queue queue, TicketOut ticket, std::function<void()> run) {
         Line& target = line(queue);
-        target.commands.push_back({std::exchange(target.holds, {}), std::move(run)});
+        target.commands.push_back({std::exchange(target.holds, {}), interop_.fences(), std::move(run)});
+        if (queue == Queue::run) ++run_commands_;
         if (ticket != nullptr) *ticket = std::make_shared<Place>(*this, queue, target.done + target.commands.size());
         if (script_.is_prompt && queue == Queue::download) return run_next(queue);
         const auto early = random_() % 2 == 0 ? queue : static_cast<Queue>(random_() % index_of(Queue::side));
@@ -387,6 +394,7 @@ private:
         const Command command = std::move(line(queue).commands.front());
         line(queue).commands.pop_front();
         for (const std::shared_ptr<Place>& place : command.holds) place->reach();
+        command.pass_fences();
         command.run();
         ++line(queue).done;
     }
@@ -462,7 +470,10 @@ private:
         const std::lock_guard lock(arenas_mutex_);
         std::uint64_t held = 0;
         for (const auto& [number, memory] : arenas_)
-            held += number >= Arenas::first_arena && number != but && !imports_.contains(number) ? memory->size : 0;
+            held += number >= Arenas::first_arena && number < DeviceAddress::first_foreign_arena && number != but &&
+                            !imports_.contains(number)
+                        ? memory->size
+                        : 0;
         return held;
     }
 
@@ -490,6 +501,18 @@ private:
     std::map<std::size_t, ScriptedDevice*> peers_;
     std::array<Line, queue_count> lines_;
     std::string latest_kernel_;
+    std::atomic<std::size_t> run_commands_ = 0;
+    ScriptedInterop interop_{static_cast<int>(index_),
+                             {[this](std::uint32_t arena, std::byte* base, std::size_t bytes) {
+                                  const std::lock_guard lock(arenas_mutex_);
+                                  arenas_[arena] = std::make_shared<Memory>(base, bytes);
+                              },
+                              [this](DeviceAddress address) { return at(address, 0); },
+                              [this] {
+                                  return [this, count = run_commands_.load()] {
+                                      while (line(Queue::run).done < count) run_next(Queue::run);
+                                  };
+                              }}};
 };
 
 struct ScriptedBackend final : Backend {

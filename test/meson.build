@@ -42,6 +42,7 @@ if catch2.found()
   if cuda_headers.found()
     test('library, NVRTC', tests, args: '[nvrtc]', env: {'KERNELS_DIR': kernels_dir}, timeout: 900)
     subdir('cuda/ahead')
+    subdir('cuda/streams')
   endif
 else
   message('Catch2 was not found, so the library\'s tests are left out')

@@ -1,6 +1,6 @@
 #include <ceria/Buffer.h>
 
-#include "api/BufferTable.h"
+#include "api/BufferParts.h"
 #include "api/ExitGuard.h"
 #include "api/InternalTasks.h"
 #include "api/Recorder.h"
@@ -16,23 +16,19 @@
 #include <sys/mman.h>
 
 #include <array>
+#include <chrono>
 #include <cstring>
 #include <new>
+#include <thread>
 #include <utility>
 
 namespace ceria::detail {
 
 namespace {
 
-Region region_of(Bytes bytes) {
-    return {address_of(bytes.data()), bytes.size()};
-}
-
 OwnTask internal_task_on(BufferState& buffer, const Region& bytes, InternalWork work, Places places = 0) {
     const Mode mode = work == InternalWork::read_view || work == InternalWork::prefetch ? Mode::in : Mode::inout;
-    const Argument range{pointer_to(bytes.begin), bytes.width, &type_of<std::byte>, mode, true, false, &buffer};
-    OwnTask task(
-        *buffer.runtime, work, [](SchedTask&) {}, std::array{range});
+    OwnTask task = detail::internal_task_on(buffer, bytes, work, mode);
     task->as<role::Own>()->places = places;
     task->more().delivery.is_due = work == InternalWork::prefetch && places != host_place;
     return task;
@@ -74,12 +70,12 @@ public:
         const OnShortage shortage(OnShortage::persist);
         Runtime& runtime = *buffer_->runtime;
         const bool is_named = buffer_->has_tasks();
-        if (runtime.is_inherited() || (is_named && !buffer_->storage && is_left_to_the_process(runtime))) {
+        if (runtime.is_inherited() || (is_named && buffer_->borrows_memory() && is_left_to_the_process(runtime))) {
             abandon(std::move(buffer_));
             abandon(std::move(pin_));
             return;
         }
-        if (!is_named || !buffer_->storage) close(is_named);
+        if (!is_named || buffer_->borrows_memory()) close(is_named);
         buffer_->outlive_handles();
     }
 
@@ -99,9 +95,17 @@ private:
         }
         // Now and not by a message, so that the memory is the program's again, or free, when this returns.
         Space* const space = withdraw(*buffer_);
-        runtime.with_core([&](Core& core) {
-            if (!core.mover().try_close(*space)) core.mover().retire(*space, std::move(buffer_->storage));
-        });
+        // A download that no task waits for may still be reading the program's device memory.
+        const bool must_wait = buffer_->anchorage && buffer_->borrows_memory() && !NativeScope::is_active();
+        for (bool is_closed = false; !is_closed;) {
+            runtime.with_core([&](Core& core) {
+                is_closed = core.mover().try_close(*space);
+                if (is_closed || must_wait) return;
+                core.mover().retire(*space, std::move(buffer_->storage));
+                is_closed = true;
+            });
+            if (!is_closed) std::this_thread::sleep_for(std::chrono::microseconds(100));
+        }
     }
 
     /// A post may free the array along with the last handle, and its address may be in use again before the task ends.
@@ -163,7 +167,8 @@ class Hold {
 public:
     Hold(std::shared_ptr<BufferState> handle, const Region& bytes, bool writes, const Task* parent)
         : handle_(std::move(handle)), bytes_(bytes) {
-        handle_->runtime->buffers().add_view(*handle_, {this, bytes, writes, nullptr}, parent);
+        handle_->runtime->buffers().add_view(*handle_, {this, bytes, writes, nullptr, writes ? "write()" : "read()"},
+                                             parent);
     }
     Hold(const Hold&) = delete;
     Hold& operator=(const Hold&) = delete;
@@ -172,7 +177,11 @@ public:
         const OnShortage shortage(OnShortage::persist);
         if (edited_ != nullptr) edited_->record(handle_->space, bytes_);
         handle_->runtime->buffers().remove_view(*handle_, bytes_, this);
+        if (returns_to_anchor_) return_to_anchor();
     }
+
+    /// The host is now free to change bytes whose place is the program's device memory.
+    void note_anchored_write() { returns_to_anchor_ = true; }
 
     /// For `Config::check`, once the tasks before it have ended.
     void inspect(Snapshots& snapshots, bool writes) {
@@ -186,22 +195,26 @@ public:
     }
 
 private:
+    /// If it cannot, as inside a task, the next task or view that needs the bytes on that device brings them.
+    void return_to_anchor() noexcept {
+        try {
+            prefetch(handle_.get(), {pointer_to(bytes_.begin), bytes_.width}, gpu(handle_->anchorage->device));
+        } catch (const Error&) { // NOLINT(bugprone-empty-catch)
+        }
+    }
+
     std::shared_ptr<BufferState> handle_;
     Region bytes_;
+    bool returns_to_anchor_ = false;
     Snapshots* edited_ = nullptr;
 };
-
-[[noreturn]] void refuse_marked(const Failure& cause) {
-    throw Skipped(fmt::format("read() found elements spoilt by the failure of {}", quote(cause)),
-                  first_error(cause.error.get()));
-}
 
 /// With no tasks left, everything is on the host and only the marks are to be seen to.
 void view_after_close(BufferState& buffer, const Region& bytes, bool writes) {
     buffer.runtime->with_core([&](Core&) {
         for_each_segment(buffer.space->memory.cover(bytes), bytes, [&](Segment& segment) {
             if (writes) segment.mark.reset();
-            if (segment.mark) refuse_marked(segment.mark->root());
+            if (segment.mark) refuse_marked("read()", segment.mark->root());
         });
     });
 }
@@ -250,6 +263,29 @@ BufferState::~BufferState() {
     }
 }
 
+std::shared_ptr<BufferState> allocate_buffer(const std::shared_ptr<Runtime>& runtime, std::size_t count,
+                                             const Type& type, std::shared_ptr<void> companion) {
+    std::size_t bytes = 0;
+    const bool is_addressable = !__builtin_mul_overflow(count, type.size, &bytes) && bytes <= largest_range;
+    std::shared_ptr<void> storage = is_addressable ? zeros(bytes, type.alignment) : nullptr;
+    if (!storage) throw OutOfMemory(fmt::format("the process has no room for a Buffer of {} {}", count, type.name));
+    const Region region{address_of(storage.get()), bytes};
+    if (companion)
+        storage = std::make_shared<std::array<std::shared_ptr<void>, 2>>(
+            std::array{std::move(storage), std::move(companion)});
+    return open_buffer(runtime, region, std::move(storage), Origin::zeros);
+}
+
+OwnTask internal_task_on(BufferState& buffer, const Region& bytes, InternalWork work, Mode mode) {
+    const Argument range{pointer_to(bytes.begin), bytes.width, &type_of<std::byte>, mode, true, false, &buffer};
+    return {*buffer.runtime, work, [](SchedTask&) {}, std::array{range}};
+}
+
+void refuse_marked(const char* call, const Failure& cause) {
+    throw Skipped(fmt::format("{} found elements spoilt by the failure of {}", call, quote(cause)),
+                  first_error(cause.error.get()));
+}
+
 void refuse_slice(std::size_t size, std::size_t first, std::size_t count) {
     throw UsageError(fmt::format("slice({}, {}) leaves a Buffer of {} elements", static_cast<std::ptrdiff_t>(first),
                                  static_cast<std::ptrdiff_t>(count), size));
@@ -278,7 +314,8 @@ std::shared_ptr<void> open_view(const std::shared_ptr<BufferState>& handle, Byte
     if (has_failed && writes)
         throw DeviceError(
             fmt::format("write() found elements that were lost to the failure of {}", quote(*turn->failure)));
-    if (has_failed) refuse_marked(*turn->failure);
+    if (has_failed) refuse_marked("read()", *turn->failure);
+    if (writes && handle->anchorage && turn->accesses.front().space != nullptr) hold->note_anchored_write();
     Snapshots* const snapshots = handle->runtime->snapshots();
     if (snapshots != nullptr && turn->accesses.front().space != nullptr) hold->inspect(*snapshots, writes);
     return hold;
@@ -310,12 +347,9 @@ namespace ceria {
 std::shared_ptr<detail::BufferState> TaskManager::allocate_bytes(std::size_t count, const detail::Type& type,
                                                                  void*& data) {
     if (count == 0) return nullptr;
-    std::size_t bytes = 0;
-    const bool is_addressable = !__builtin_mul_overflow(count, type.size, &bytes) && bytes <= detail::largest_range;
-    std::shared_ptr<void> storage = is_addressable ? detail::zeros(bytes, type.alignment) : nullptr;
-    if (!storage) throw OutOfMemory(fmt::format("the process has no room for a Buffer of {} {}", count, type.name));
-    data = storage.get();
-    return detail::open_buffer(runtime_, {detail::address_of(data), bytes}, std::move(storage), detail::Origin::zeros);
+    std::shared_ptr<detail::BufferState> handle = detail::allocate_buffer(runtime_, count, type);
+    data = detail::pointer_to(handle->bytes.begin);
+    return handle;
 }
 
 std::shared_ptr<detail::BufferState> TaskManager::adopt_bytes(detail::Bytes bytes, std::shared_ptr<void> owner,

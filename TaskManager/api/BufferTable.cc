@@ -1,5 +1,7 @@
 #include "api/BufferTable.h"
 
+#include "graph/Bundle.h"
+
 #include <ceria/Error.h>
 
 #include <fmt/core.h>
@@ -37,8 +39,30 @@ const BufferState::LiveView* conflict_with(const BufferState& buffer, const Regi
 }
 
 std::string conflict_text(const BufferState::LiveView& view) {
-    return fmt::format("conflicts with a live view from {}: let that view end first",
-                       view.writes ? "write()" : "read()");
+    return fmt::format("conflicts with a live view from {}: let that view end first", view.call);
+}
+
+constexpr const char* given_back = "a Buffer whose memory has been given back to the program";
+
+/// Whether a task may run on the device whose memory a Buffer has adopted, through another back end than the memory's.
+bool runs_on_other_side(const Task& task, const BufferState::Anchorage& anchorage) {
+    if (!task.may_use_device() || (task.where.index != Where::any_index && task.where.index != anchorage.device))
+        return false;
+    const KernelEntry* const entry = entry_for(*task.kernel, anchorage.apis);
+    return entry != nullptr && !entry->suits(anchorage.api);
+}
+
+/// The same for the task itself, or for a member of its bundle that names the Buffer.
+bool cannot_reach(const Task& task, const BufferState& buffer) {
+    const auto is_on_other_side = [&](const Task* one) { return runs_on_other_side(*one, *buffer.anchorage); };
+    const Bundle* const bundle = task.bundle();
+    if (bundle == nullptr) return is_on_other_side(&task);
+    const auto is_at_fault = [&](const Bundle::Member& member) {
+        return is_on_other_side(member.task) &&
+               std::ranges::count(member.task->accesses, &buffer, &Access::buffer) != 0;
+    };
+    return std::ranges::any_of(bundle->one_of_each_command, is_on_other_side) &&
+           std::ranges::any_of(bundle->members, is_at_fault);
 }
 
 } // namespace
@@ -70,6 +94,7 @@ void BufferTable::set_space(BufferState& buffer, Space& space) {
 
 void BufferTable::release_bytes(BufferState& buffer) {
     const std::lock_guard lock(lock_);
+    buffer.claim = nullptr;
     const auto entry = buffers_.find(buffer.bytes.begin);
     if (entry != buffers_.end() && entry->second == &buffer) buffers_.erase(entry);
 }
@@ -94,11 +119,25 @@ Space* BufferTable::remove(BufferState& buffer) {
         throw UsageError(fmt::format("the range{} {}", work == InternalWork::prefetch ? " of prefetch()" : "", cause));
     };
     const bool is_own = has_home_in(buffer, task.parent);
+    if (is_own && buffer.is_given_back && work != InternalWork::set_through)
+        refuse(fmt::format("is of {}", given_back));
     if (!is_own && !lends(*task.parent, access.region(), access.writes))
         refuse("is " + not_lent(*task.parent, access.writes));
     if (work == InternalWork::none || work == InternalWork::prefetch) {
         if (const auto* view = conflict_with(buffer, access.region(), access.writes, is_own ? nullptr : task.parent))
             refuse(conflict_text(*view));
+    }
+    if (is_own && buffer.anchorage && work == InternalWork::none) {
+        if (cannot_reach(task, buffer)) {
+            refuse(fmt::format("is the program's own {0} memory, which only {0} kernels can reach: copy it to another "
+                               "Buffer with create_copy",
+                               name_of(buffer.anchorage->api)));
+        }
+        // Core decides whether it must deliver what it writes, and nothing may follow it before that is known.
+        if (access.writes) {
+            task.more();
+            task.may_relay = false;
+        }
     }
     if (is_own) access.space = buffer.space;
     if (task.parent == nullptr) buffer.is_handed_over = true;
@@ -107,8 +146,8 @@ Space* BufferTable::remove(BufferState& buffer) {
         task.more().delivery.is_due = true;
         task.may_relay = false;
     }
-    const bool is_plain = buffer.is_handed_over && !buffer.has_device_through && buffer.read_views.is_empty() &&
-                          buffer.write_views.is_empty();
+    const bool is_plain = buffer.is_handed_over && !buffer.has_device_through && !buffer.anchorage &&
+                          buffer.read_views.is_empty() && buffer.write_views.is_empty();
     buffer.unchecked_space = is_plain ? buffer.space : nullptr;
 }
 
@@ -132,8 +171,10 @@ void BufferTable::check_lent(const Task& task, std::size_t argument) const {
 void BufferTable::add_view(BufferState& buffer, BufferState::LiveView view, const Task* parent) {
     const std::lock_guard lock(lock_);
     buffer.unchecked_space = nullptr;
-    const char* const call = view.writes ? "write()" : "read()";
+    const char* const call = view.call;
     view.borrower = has_home_in(buffer, parent) ? nullptr : parent;
+    if (view.borrower == nullptr && buffer.is_given_back)
+        throw UsageError(fmt::format("{} was called on {}", call, given_back));
     if (view.borrower != nullptr && !lends(*parent, view.region, view.writes)) {
         throw UsageError(fmt::format("{} was called on {}", call, not_lent(*parent, view.writes)));
     }

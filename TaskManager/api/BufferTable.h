@@ -3,6 +3,8 @@
 #include "graph/Region.h"
 #include "graph/RegionIndex.h"
 #include "graph/Task.h"
+#include "memory/ForeignArenas.h"
+#include "program/Api.h"
 #include "support/SpinLock.h"
 #include "support/SplitCount.h"
 
@@ -11,6 +13,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 
 namespace ceria::detail {
@@ -23,9 +26,16 @@ public:
         Region region;
         bool writes;
         const Task* borrower; ///< The task to whose children the bytes are lent memory, or null.
+        const char* call;     ///< That made it.
+    };
+    /// Of the program's own device memory.
+    struct Anchorage {
+        std::uint16_t device;
+        Api api;
+        ByApi<bool> apis; ///< All that the device has.
     };
 
-    /// `storage` is null for the program's own memory.
+    /// `storage` is null for the program's own host memory.
     BufferState(std::shared_ptr<Runtime> runtime, const Region& bytes, std::shared_ptr<void> storage);
     BufferState(const BufferState&) = delete;
     BufferState& operator=(const BufferState&) = delete;
@@ -48,6 +58,11 @@ public:
     const std::shared_ptr<Runtime> runtime;
     const Region bytes;
     std::shared_ptr<void> storage;
+    std::optional<Anchorage> anchorage; ///< It is set before any task names the Buffer.
+    std::atomic<bool> is_given_back{false};
+
+    /// Whether its memory is the program's, which may free that as soon as the last handle has gone.
+    [[nodiscard]] bool borrows_memory() const { return !storage || (anchorage && !is_given_back); }
 
     // Under the table's lock.
     /// Null once that task is free. It has no count, since the task's exception may hold this Buffer.
@@ -55,8 +70,9 @@ public:
     Space* space = nullptr;      ///< Null once the last handle has gone and no task needs it.
     bool is_handed_over = false; ///< A task outside its maker has named it.
     bool has_device_through = false;
-    /// The same as `space` while the program's own tasks need no check: it is handed over, and has no view and no
-    /// device to write through to. Otherwise it is null.
+    std::shared_ptr<const void> claim; ///< On the device memory that it has adopted.
+    /// The same as `space` while the program's own tasks need no check: it is handed over, and has no view, no
+    /// anchorage and no device to write through to. Otherwise it is null.
     Space* unchecked_space = nullptr;
     RegionIndex<LiveView> read_views; ///< Numbered by their identities.
     RegionIndex<LiveView> write_views;
@@ -78,7 +94,8 @@ public:
     void add(BufferState& buffer, Task* maker, bool is_exclusive);
     /// Call it before a task that has `made_buffer` is reused.
     void forget_maker(const Task& maker);
-    /// Lets other tasks name its bytes directly. Call it once its own tasks are done with them.
+    /// Lets other tasks name its bytes directly, and other Buffers adopt them. Call it once its own tasks are done with
+    /// them.
     void release_bytes(BufferState& buffer);
     void set_space(BufferState& buffer, Space& space);
     /// Returns its Space, or null if it has been removed already.
@@ -99,6 +116,9 @@ public:
 
     /// Whether the children of `parent`, or the program if that is null, use the Buffer itself and not borrowed bytes.
     bool is_at_home(const BufferState& buffer, const Task* parent);
+
+    ForeignArenas foreign_arenas;
+    std::atomic<int> device_views{0}; ///< While there are any, the devices outlive the manager.
 
 private:
     void check(Task& task) {

@@ -80,6 +80,19 @@ void check_device(Runtime& runtime, Where where) {
     throw NoWorker(fmt::format("there is no gpu({}): the manager has {}", where.index, counted(count, "device")));
 }
 
+const KernelEntry& visitor_for(Runtime& runtime, std::string_view backend) {
+    return runtime.registry().visitor(backend, [&] { return std::make_unique<Visitor>(backend); });
+}
+
+OwnTask device_visit(Runtime& runtime, Where device, std::string_view backend,
+                     const std::function<void(Where, const void*)>& visit) {
+    const Visit value{&visit, device};
+    OwnTask task(runtime, InternalWork::visit, 0, std::array{to_argument(value)});
+    task->kernel = &visitor_for(runtime, backend);
+    task->where = device;
+    return task;
+}
+
 void visit_workers(Runtime& runtime, Where where, std::string_view backend,
                    const std::function<void(Where, const void*)>& visit) {
     if (Frame::current(runtime) != nullptr || NativeScope::is_active()) {
@@ -94,10 +107,7 @@ void visit_workers(Runtime& runtime, Where where, std::string_view backend,
         if (worker.kind == Where::Kind::cpu) {
             tasks.emplace_back(runtime, InternalWork::visit, [&visit, worker] { visit(worker, nullptr); });
         } else {
-            const Visit value{&visit, worker};
-            tasks.emplace_back(runtime, InternalWork::visit, 0, std::array{to_argument(value)});
-            tasks.back()->kernel =
-                &runtime.registry().visitor(backend, [&] { return std::make_unique<Visitor>(backend); });
+            tasks.push_back(device_visit(runtime, worker, backend, visit));
         }
         tasks.back()->where = worker;
         tasks.back()->more().name = "on_each_worker";

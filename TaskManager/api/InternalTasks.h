@@ -30,6 +30,12 @@ private:
 void visit_workers(Runtime& runtime, Where where, std::string_view backend,
                    const std::function<void(Where, const void*)>& visit);
 
+/// An entry by which a task of Ceria's own is for a back end's devices, or for any if `backend` is empty.
+const KernelEntry& visitor_for(Runtime& runtime, std::string_view backend);
+/// An unspawned task that calls `visit` on a device's thread. `visit` must outlive it.
+OwnTask device_visit(Runtime& runtime, Where device, std::string_view backend,
+                     const std::function<void(Where, const void*)>& visit);
+
 /// Throws `NoWorker` if `where` is a device that is not there.
 void check_device(Runtime& runtime, Where where);
 

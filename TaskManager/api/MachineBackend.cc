@@ -108,6 +108,7 @@ public:
 
     Devices find_devices() override {
         prepare_to_load_drivers();
+        if (programs_context_) return find_opencl_devices(config_);
         // Each driver takes a few tenths of a second to load. Its threads inherit the cores of the one that loads it.
         std::array<Devices, device_finders.size()> found;
         std::array<std::function<void()>, device_finders.size()> searches;
@@ -126,6 +127,7 @@ public:
 
 private:
     Config config_;
+    std::shared_ptr<void> programs_context_ = retain_opencl_context(config_);
 };
 
 } // namespace

@@ -40,6 +40,8 @@ public:
     const KernelEntry& packer();
     const KernelEntry& visitor(std::string_view backend, const std::function<std::unique_ptr<NativeFunction>()>& make);
 
+    /// The program has memory that only this back end reaches, so copies need a kernel for it.
+    void note_use_of(Api api) { is_used_[api] = true; }
     /// Gives such a command what it lacks: its CPU function, and a kernel for each back end that the program has used.
     void add_copier(std::int64_t id, const char* name, const std::function<Function()>& make_function,
                     const std::function<std::string(Api)>& source_for);

@@ -7,6 +7,7 @@ library_sources += files(
   'CopyTask.cc',
   'CostCache.cc',
   'CpuQuota.cc',
+  'DeviceViews.cc',
   'DriverJobs.cc',
   'ExitGuard.cc',
   'HTask.cc',

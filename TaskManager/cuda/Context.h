@@ -26,12 +26,14 @@ public:
     }
     [[nodiscard]] bool is_open() const { return context_ != nullptr; }
     [[nodiscard]] CUdevice card() const { return card_; }
+    [[nodiscard]] CUcontext get() const { return context_; }
 
     /// Has the context current on this thread while it lives, and leaves the program's own as it was. If that fails,
     /// so does the next call.
     class Scope {
     public:
-        explicit Scope(const Context& context) : is_pushed_(cu().cuCtxPushCurrent(context.context_) == CUDA_SUCCESS) {}
+        explicit Scope(const Context& context) : Scope(context.context_) {}
+        explicit Scope(CUcontext context) : is_pushed_(cu().cuCtxPushCurrent(context) == CUDA_SUCCESS) {}
         Scope(const Scope&) = delete;
         Scope& operator=(const Scope&) = delete;
         ~Scope() {

@@ -23,12 +23,19 @@ void CudaArenas::resize(std::uint32_t arena, std::uint64_t bytes, std::uint64_t 
     // when it has none.
     if (arena > Arenas::first_arena)
         const CudaMemory spare(context_.card(), std::min(card_bytes / 32, 256 * MiB), false);
+    bases_[arena] = memory->address();
     arenas_[arena] = std::move(memory);
 }
 
 void CudaArenas::replace(std::uint32_t arena, std::uint64_t bytes) {
     const Context::Scope scope(context_);
     arenas_[arena] = std::make_unique<CudaMemory>(context_.card(), bytes, true);
+    bases_[arena] = arenas_[arena]->address();
+}
+
+void CudaArenas::attach(std::uint32_t arena, CUdeviceptr base) {
+    if (const CUdeviceptr former = std::exchange(bases_[arena], base); former != 0 && former != base)
+        has_freed_arena_ = true;
 }
 
 } // namespace ceria::detail

@@ -88,6 +88,8 @@ std::unique_ptr<MergedModule> CudaDevice::merge(Api api, std::span<const MergePa
 }
 
 void CudaDevice::resize_arena(std::uint32_t arena, std::uint64_t bytes) {
+    // Unmapping waits for nothing, and the program's streams may still be using what was lent to them.
+    if (bytes == 0) interop_.await_program();
     arenas_.resize(arena, bytes, info_.memory, bytes != 0 && can_export());
 }
 

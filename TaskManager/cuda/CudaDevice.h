@@ -3,6 +3,7 @@
 #include "cuda/Context.h"
 #include "cuda/CudaArenas.h"
 #include "cuda/CudaCopier.h"
+#include "cuda/CudaInterop.h"
 #include "cuda/CudaLauncher.h"
 #include "cuda/CudaQueues.h"
 #include "gpu/SharedCard.h"
@@ -36,6 +37,7 @@ public:
         return copier_.pin_in_place(host, bytes);
     }
     void resize_arena(std::uint32_t arena, std::uint64_t bytes) override;
+    Interop* interop(Api api) override { return api == Api::cuda ? &interop_ : nullptr; }
 
     void hold(Queue queue, const std::shared_ptr<Ticket>& until) override { queues_.hold(queue, until); }
     void upload(Queue queue, DeviceAddress to, const std::byte* from, const Rect& rect, TicketOut ticket) override {
@@ -88,6 +90,7 @@ private:
     CudaArenas arenas_{context_};
     CudaCopier copier_{context_, queues_, arenas_};
     CudaLauncher launcher_{context_, queues_, arenas_};
+    CudaInterop interop_{context_, queues_, arenas_};
 };
 
 } // namespace ceria::detail

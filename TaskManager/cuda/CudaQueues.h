@@ -3,6 +3,7 @@
 #include "cuda/Context.h"
 #include "cuda/CudaClock.h"
 #include "gpu/Device.h"
+#include "gpu/Fences.h"
 
 #include <array>
 #include <memory>
@@ -14,11 +15,19 @@ namespace ceria::detail {
 /// A card's streams, with the events that order and time their commands. `Device` has the contracts.
 class CudaQueues {
 public:
+    using Fence = std::shared_ptr<CUevent_st>;
+
     explicit CudaQueues(const Context& context) : context_(context) {}
 
     /// Makes the streams that it lacks, so it may be called again after it threw.
     void open();
-    [[nodiscard]] CUstream stream(Queue queue) const { return streams_[static_cast<std::size_t>(queue)].get(); }
+    /// Its next command follows the `fences` so far. Any thread may call it.
+    [[nodiscard]] CUstream stream(Queue queue) {
+        CUstream stream = streams_[index_of(queue)].get();
+        fences_.catch_up(queue, [&](const Fence& fence) { CERIA_CU(cuStreamWaitEvent, stream, fence.get(), 0); });
+        return stream;
+    }
+    Fences<Fence>& fences() { return fences_; }
 
     void hold(Queue queue, const std::shared_ptr<Ticket>& until);
     std::shared_ptr<Ticket> mark(Queue queue);
@@ -41,6 +50,7 @@ private:
 
     const Context& context_;
     std::array<Owned<CUstream>, queue_count> streams_;
+    Fences<Fence> fences_;
     std::vector<Owned<CUevent>> spare_events_;
     Stopwatches* stopwatches_ = nullptr;
     std::optional<CudaClock> clock_;

@@ -32,7 +32,15 @@
     X(cuModuleLoadData) X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuModuleGetFunction)                                 \
     X(cuFuncGetAttribute) X(cuFuncSetAttribute)                                                                        \
     X(cuLaunchKernel) X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphAddKernelNode) X(cuGraphInstantiateWithFlags)        \
-    X(cuGraphAddEmptyNode) X(cuGraphAddDependencies) X(cuGraphLaunch) X(cuGraphExecDestroy)
+    X(cuGraphAddEmptyNode) X(cuGraphAddDependencies) X(cuGraphLaunch) X(cuGraphExecDestroy)                            \
+    X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuStreamGetCtx) X(cuStreamIsCapturing) X(cuPointerGetAttributes)            \
+    CERIA_CONTEXT_WAIT(X)
+
+#if CUDA_VERSION >= 13000
+#define CERIA_CONTEXT_WAIT(X) X(cuCtxRecordEvent)
+#else
+#define CERIA_CONTEXT_WAIT(X) X(cuCtxSynchronize)
+#endif
 
 #define CERIA_NVRTC_CALLS(X)                                                                                           \
     X(nvrtcVersion) X(nvrtcGetErrorString) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs)                      \

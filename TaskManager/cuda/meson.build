@@ -17,6 +17,7 @@ if cuda_headers.found()
     'CudaClock.cc',
     'CudaCopier.cc',
     'CudaDevice.cc',
+    'CudaInterop.cc',
     'CudaKernel.cc',
     'CudaLauncher.cc',
     'CudaMemory.cc',

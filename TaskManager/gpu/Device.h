@@ -29,6 +29,8 @@ namespace command {
 struct Replay;
 }
 
+class Interop;
+
 inline constexpr std::size_t slot_count = 2;
 
 /// What Core must know to make lists that an open device can run.
@@ -134,8 +136,8 @@ constexpr std::size_t index_of(Queue queue) {
 }
 
 /// Which build of a kernel runs. `Signature` describes them.
-enum class Form : std::uint8_t { original, rewritten, flat };
-inline constexpr std::size_t form_count = 3;
+enum class Form : std::uint8_t { original, rewritten, flat, strand };
+inline constexpr std::size_t form_count = 4;
 
 struct Launch {
     Kernel* kernel = nullptr;
@@ -208,8 +210,9 @@ public:
     [[nodiscard]] virtual std::byte* data() const = 0;
 };
 
-/// One device. Any thread may call `info`, `open`, `build`, `merge`, `allocate_pinned` and `resize_arena`; the
-/// rest belongs to its GpuScheduler's thread. A call that fails throws `DeviceError` or `OutOfMemory`.
+/// One device. Any thread may call `info`, `open`, `build`, `merge`, `allocate_pinned`, `resize_arena`, `interop` and
+/// `takes_turns`; the rest belongs to its GpuScheduler's thread. A call that fails throws `DeviceError` or
+/// `OutOfMemory`.
 class Device {
 public:
     /// Where a command that is given one puts its ticket. Asking for it also sends the queue's commands on their way.
@@ -234,6 +237,12 @@ public:
     /// Gives an arena new memory of that size, or none for 0. No unfinished command may use its old memory.
     /// A driver that allocates only at first use is made to do so now, so that `OutOfMemory` comes from here.
     virtual void resize_arena(std::uint32_t arena, std::uint64_t bytes) = 0;
+
+    /// Null if it cannot work with that back end's queues of the program's. It need not be open.
+    virtual Interop* interop(Api /*api*/) { return nullptr; }
+    /// Whether it has two back ends open. Only a command of one of them then shows that the other's have ended, and
+    /// that the arenas are where it can reach them.
+    [[nodiscard]] virtual bool takes_turns() { return false; }
 
     /// Makes the next command on `queue` wait for a ticket of another queue.
     virtual void hold(Queue queue, const std::shared_ptr<Ticket>& until) = 0;

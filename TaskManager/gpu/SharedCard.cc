@@ -1,12 +1,14 @@
 #include "gpu/SharedCard.h"
 
 #include "gpu/Command.h"
+#include "gpu/Interop.h"
 #include "support/SpinLock.h"
 
 #include <ceria/Error.h>
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 #include <mutex>
@@ -80,21 +82,28 @@ public:
         }
     }
 
+    /// OpenCL's context here is Ceria's own, so the program has no queue in it.
+    Interop* interop(Api api) override { return api == Api::cuda ? cuda_->interop(api) : nullptr; }
+    [[nodiscard]] bool takes_turns() override {
+        const std::lock_guard lock(mutex_);
+        return is_open_[Api::opencl] && is_open_[Api::cuda];
+    }
+
     /// A ticket of the other side has ended.
     void hold(Queue queue, const std::shared_ptr<Ticket>& until) override {
         if (until->api == current_) side(current_).hold(queue, until);
     }
     void upload(Queue queue, DeviceAddress to, const std::byte* from, const Rect& rect, TicketOut ticket) override {
-        copier().upload(queue, to, from, rect, ticket);
+        copier(to).upload(queue, to, from, rect, ticket);
     }
     void download(Queue queue, std::byte* to, DeviceAddress from, const Rect& rect, TicketOut ticket) override {
-        copier().download(queue, to, from, rect, ticket);
+        copier(from).download(queue, to, from, rect, ticket);
     }
     void copy(DeviceAddress to, DeviceAddress from, const Rect& rect) override {
-        turn_to(current_).copy(to, from, rect);
+        turn_to(to.is_foreign() || from.is_foreign() ? Api::cuda : current_).copy(to, from, rect);
     }
     void fill(DeviceAddress to, std::uint64_t bytes, std::span<const std::byte> pattern) override {
-        turn_to(current_).fill(to, bytes, pattern);
+        turn_to(to.is_foreign() ? Api::cuda : current_).fill(to, bytes, pattern);
     }
 
     /// Only a card that CUDA opened first has all its arenas where a peer can reach them.
@@ -107,14 +116,14 @@ public:
     }
 
     bool launch(std::size_t slot, const Launch& launch, TicketOut ticket) override {
-        return side_for(*launch.kernel).launch(slot, launch, ticket);
+        return side_for(launch).launch(slot, launch, ticket);
     }
     void launch_merged(const MergedLaunch& launch, TicketOut ticket) override {
         turn_to(launch.module->api).launch_merged(launch, ticket);
     }
     [[nodiscard]] bool keeps_graphs(Api api) const override { return api == Api::cuda && cuda_->keeps_graphs(api); }
     bool replay(const command::Replay& replay) override { return replay.api && turn_to(*replay.api).replay(replay); }
-    std::exception_ptr call(const Launch& launch) override { return side_for(*launch.kernel).call(launch); }
+    std::exception_ptr call(const Launch& launch) override { return side_for(launch).call(launch); }
     void prepare_for(const Kernel& kernel) override { side_for(kernel); }
     void return_loans() override { side(current_).return_loans(); }
     std::shared_ptr<Ticket> mark(Queue queue) override { return side(current_).mark(queue); }
@@ -155,10 +164,21 @@ private:
 
     Device& side(Api api) { return api == Api::cuda ? static_cast<Device&>(*cuda_) : *opencl_; }
     Device& side_for(const Kernel& kernel) { return turn_to(kernel.api.value_or(current_)); }
+    /// `spawn` refuses an OpenCL task on the program's CUDA memory. One that came this far would get a null buffer.
+    Device& side_for(const Launch& launch) {
+        const auto is_foreign = [](const Operand& operand) { return operand.address.is_foreign(); };
+        if (launch.kernel->api == Api::opencl && std::ranges::any_of(launch.operands, is_foreign))
+            throw DeviceError("OpenCL cannot reach the program's CUDA memory");
+        return side_for(*launch.kernel);
+    }
     /// What CUDA has pinned is ordinary memory to OpenCL.
-    Device& copier() { return turn_to(first_ == Api::cuda ? Api::cuda : current_); }
+    Device& copier(DeviceAddress address) {
+        return turn_to(first_ == Api::cuda || address.is_foreign() ? Api::cuda : current_);
+    }
 
     Device& turn_to(Api api) {
+        // OpenCL's queues cannot wait for the program's streams.
+        if (Interop* const streams = api == Api::opencl ? interop(Api::cuda) : nullptr) streams->await_program();
         if (api == current_ && !is_turning_) return side(api);
         const std::shared_ptr<Ticket> last = mark(Queue::run);
         if (!waits_asleep_ && !spin_until(3ms, [&] { return last->has_ended(); })) {

@@ -7,7 +7,7 @@ namespace ceria::detail {
 
 std::uint64_t Budget::next_arena(const Arenas& arenas, std::uint64_t range) const {
     const std::uint64_t left = ceiling_ - std::min(ceiling_, arenas.total());
-    if (range > left || Arenas::first_arena + arenas.count() >= DeviceAddress::most_arenas) return 0;
+    if (range > left || Arenas::first_arena + arenas.count() >= DeviceAddress::first_foreign_arena) return 0;
     const std::uint64_t wanted = std::min({std::max(arenas.total(), smallest_step), step_, max_arena_, left});
     // Ranges are often of one size, and what is left over in each arena would add up.
     return std::max(

@@ -13,6 +13,8 @@ namespace ceria::detail {
 class DeviceAddress {
 public:
     static constexpr std::uint32_t most_arenas = 4096;
+    /// From this arena on, each is memory of the program's that a Buffer has adopted.
+    static constexpr std::uint32_t first_foreign_arena = most_arenas / 2;
 
     constexpr DeviceAddress() = default;
     constexpr DeviceAddress(std::uint32_t arena, std::uint64_t offset)
@@ -21,6 +23,7 @@ public:
     [[nodiscard]] constexpr std::uint32_t arena() const { return static_cast<std::uint32_t>(bits_ >> offset_bits); }
     [[nodiscard]] constexpr std::uint64_t offset() const { return bits_ & ((std::uint64_t{1} << offset_bits) - 1); }
 
+    [[nodiscard]] constexpr bool is_foreign() const { return arena() >= first_foreign_arena; }
     [[nodiscard]] constexpr bool shares_arena_with(DeviceAddress other) const {
         return (bits_ ^ other.bits_) >> offset_bits == 0;
     }
@@ -68,6 +71,7 @@ struct alignas(cache_line) Copy {
     bool is_home = false;      ///< It spans its Buffer, and the Directory offers it for all of that Buffer's ranges.
     bool is_window = false;    ///< It was made with room for more than its first range.
     bool was_moved_to = false; ///< Some of it has been filled from another copy.
+    bool was_on_loan = false;  ///< A queue of the program's may be using it, and only its own device waits for that.
 
     alignas(cache_line) std::size_t width = 0; ///< This and the next count only if it `has_gaps`.
     std::size_t pitch = 0;
@@ -75,7 +79,10 @@ struct alignas(cache_line) Copy {
     std::uint64_t moved_in = 0;
     std::uint32_t moved_by = 0;
     std::size_t next_use = 0; ///< For the Evictor.
+    std::uint32_t loans = 0;  ///< The program's live views of it, each of which has a pin.
 
+    [[nodiscard]] bool is_foreign() const { return allocation.address.is_foreign(); }
+    [[nodiscard]] bool may_be_evicted() const { return loans == 0 && !is_foreign(); }
     /// Whether it has no gaps, and room for all of a region.
     [[nodiscard]] bool spans(const Region& part) const {
         return !has_gaps && begin <= part.begin && part.end() <= begin + allocation.bytes;

@@ -6,6 +6,8 @@ namespace ceria::detail {
 
 /// The largest, since a task that writes a slice is often followed by one that reads it with its halo.
 Copy* Directory::find_copy(const Demand& demand, std::uint16_t device) const {
+    if (Copy* const anchor = anchor_on(demand.space, device); anchor != nullptr && demand.is_met_by(*anchor))
+        return anchor;
     Copy* best = nullptr;
     const auto look_at = [&](const Segment& segment) {
         for (Copy* holder : segment.residence.holders) {
@@ -41,7 +43,8 @@ Copy* Directory::holder_on_peer(const Segment& segment, std::uint16_t device) co
         is_home(segment))
         return nullptr;
     for (Copy* holder : segment.residence.holders) {
-        if (holder->device == source && (!holder->was_moved_to || holder->moved_in <= there.completed)) return holder;
+        const bool is_settled = !holder->was_on_loan && (!holder->was_moved_to || holder->moved_in <= there.completed);
+        if (holder->device == source && is_settled) return holder;
     }
     return nullptr;
 }
@@ -58,7 +61,8 @@ std::optional<Allocation> Directory::former_home(const Demand& demand, std::uint
 Copy* Directory::make_copy(const Demand& demand, const Region& window, std::uint16_t device, std::uint64_t alignment,
                            bool is_tight) {
     const std::size_t bytes = window.bytes();
-    const bool is_home = demand.space != nullptr && window == demand.space->bytes;
+    const bool is_home =
+        demand.space != nullptr && window == demand.space->bytes && anchor_on(demand.space, device) == nullptr;
     std::optional<Allocation> allocation = is_home && !is_tight ? former_home(demand, device, alignment) : std::nullopt;
     if (!allocation) {
         allocation = is_tight ? arenas(device).allocate_lowest(bytes, alignment, demand.use)
@@ -75,7 +79,7 @@ Copy* Directory::make_copy(const Demand& demand, const Region& window, std::uint
     copy.begin = window.begin;
     copy.used_at = 0;
     copy.is_window = window.width != demand.region.width;
-    copy.was_moved_to = false;
+    copy.was_moved_to = copy.was_on_loan = false;
     copy.memory = demand.memory;
     copy.device = device;
     copy.is_lent = demand.first == nullptr || demand.first->tenure == Tenure::lent;
@@ -91,6 +95,27 @@ Copy* Directory::make_copy(const Demand& demand, const Region& window, std::uint
         copy.pitch = window.pitch;
     }
     return &copy;
+}
+
+Copy& Directory::make_anchor(Space& space, std::uint16_t device, DeviceAddress address) {
+    Copy& copy = copies_.take();
+    copy = {.allocation = {address, space.bytes.width},
+            .begin = space.bytes.begin,
+            .memory = &space.memory,
+            .pins = 1,
+            .device = device,
+            .is_lent = false,
+            .is_home = true};
+    devices_[device].homes[&space.memory] = {&copy, copy.allocation};
+    return *(space.anchor = &copy);
+}
+
+void Directory::forget_homes(Space& space) {
+    if (Copy* const anchor = std::exchange(space.anchor, nullptr)) {
+        anchor->is_home = false;
+        unpin(*anchor);
+    }
+    for (DeviceMemory& device : devices_) device.homes.erase(&space.memory);
 }
 
 void Directory::give_up_home(Copy& copy) {

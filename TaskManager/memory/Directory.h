@@ -6,6 +6,7 @@
 #include "memory/Demand.h"
 #include "support/Pool.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <unordered_map>
 #include <vector>
@@ -27,8 +28,15 @@ public:
         return home == devices_[device].homes.end() ? nullptr : home->second.copy;
     }
     /// For a Buffer that has ended, and has no copies left.
-    void forget_homes(const SegmentMap& memory) {
-        for (DeviceMemory& device : devices_) device.homes.erase(&memory);
+    void forget_homes(Space& space);
+
+    /// Makes the program's own memory the home of a Buffer that has no copies yet. That **anchor** stays its home on
+    /// that device until `forget_homes`, even while it holds nothing.
+    Copy& make_anchor(Space& space, std::uint16_t device, DeviceAddress address);
+    /// Null unless `space` is of a Buffer that has its anchor on that device.
+    [[nodiscard]] static Copy* anchor_on(const Space* space, std::uint16_t device) {
+        return space != nullptr && space->anchor != nullptr && space->anchor->device == device ? space->anchor
+                                                                                               : nullptr;
     }
 
     void set_peers(std::uint16_t device, Places peers) { devices_[device].peers = peers; }
@@ -43,6 +51,9 @@ public:
     [[nodiscard]] bool is_arriving(const Segment& segment) const override {
         const Residence& residence = segment.residence;
         return residence.home_after != 0 && residence.home_after > devices_[residence.source].completed;
+    }
+    [[nodiscard]] static bool holds(const Copy& copy, const Segment& segment) {
+        return std::ranges::find(segment.residence.holders, &copy) != segment.residence.holders.end();
     }
     /// A copy on the device that holds the segment's value, or null.
     [[nodiscard]] static Copy* holder_on(const Segment& segment, std::uint16_t device) {
@@ -72,8 +83,8 @@ public:
     }
     /// The same for a range whose segments may have other holders too.
     [[nodiscard]] static Copy* common_holder(const Access& access, std::uint32_t least_alignment, std::uint16_t device);
-    /// A copy on the device that suits the demand, or null. It is the largest that has some of its bytes already, or
-    /// else one that has room for them. The demand does not stand alone.
+    /// A copy on the device that suits the demand, or null. It is the anchor, or the largest that has some of its
+    /// bytes already, or else one that has room for them. The demand does not stand alone.
     [[nodiscard]] Copy* find_copy(const Demand& demand, std::uint16_t device) const;
     /// A copy of `window`, which contains the demand, that holds nothing yet. Null if there is no room. The caller pins
     /// it. `is_tight` chooses `Arenas::allocate_lowest`.
@@ -138,12 +149,12 @@ private:
     void release(Copy& copy) {
         if (--copy.segments != 0) return;
         // A home that has been evicted must not come back into use, and one whose Buffer has gone cannot.
-        if (copy.is_home) give_up_home(copy);
+        if (copy.is_home && !copy.is_foreign()) give_up_home(copy);
         if (copy.pins == 0) free(copy);
     }
     void free(Copy& copy) {
         if (copy.is_home) give_up_home(copy);
-        arenas(copy.device).free(copy.allocation);
+        if (!copy.is_foreign()) arenas(copy.device).free(copy.allocation);
         copies_.give(copy);
     }
     void give_up_home(Copy& copy);

@@ -1,1 +1,1 @@
-library_sources += files('Arenas.cc', 'Budget.cc', 'Directory.cc', 'HostMemory.cc', 'Window.cc')
+library_sources += files('Arenas.cc', 'Budget.cc', 'Directory.cc', 'ForeignArenas.cc', 'HostMemory.cc', 'Window.cc')

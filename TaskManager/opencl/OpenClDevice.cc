@@ -33,7 +33,7 @@ OpenClDevice::OpenClDevice(const cl::Platform& platform, cl::Device device, Opti
 
 DeviceLimits OpenClDevice::open(Api /*api*/) {
     const SignalGuard signals;
-    // After a call that threw, the context may be there already.
+    // The context may be the program's, or left by a call that threw.
     if (context_() == nullptr) {
         cl_int status = CL_SUCCESS;
         context_ = cl::Context(device_, nullptr, nullptr, nullptr, &status);
@@ -60,8 +60,11 @@ DeviceLimits OpenClDevice::open(Api /*api*/) {
     limits.assumes_near_offsets = quirks_.assumes_near_offsets;
     if (info_.kind == DeviceInfo::Kind::gpu) limits.compute_units = device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>();
     limits.merges = quirks_.has_ptx_binaries;
-    limits.waits_asleep = info_.kind == DeviceInfo::Kind::cpu;
-    limits.works_in_place = options_.zero_copy && info_.kind == DeviceInfo::Kind::cpu && memory_.shares_host_memory();
+    // A list may wait for the program's queues, and a thread that is asleep in that wait could not enqueue the next.
+    // Nor could kernels that take host addresses use the program's buffers.
+    const bool is_own_cpu = info_.kind == DeviceInfo::Kind::cpu && options_.context() == nullptr;
+    limits.waits_asleep = is_own_cpu;
+    limits.works_in_place = options_.zero_copy && is_own_cpu && memory_.shares_host_memory();
     if (!limits.works_in_place) copier_.make_bounce_buffer();
     return limits;
 }
@@ -76,7 +79,7 @@ Program OpenClDevice::build(const KernelSource& source) {
     program.from_cache = built.from_cache;
     for (Signature& signature : built.kernels) {
         program.kernels.push_back(std::make_unique<OpenClKernel>(
-            std::move(signature), std::array{built.original, built.rewritten, built.flat}));
+            std::move(signature), std::array{built.original, built.rewritten, built.flat, built.rewritten}));
     }
     return program;
 }

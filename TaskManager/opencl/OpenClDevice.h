@@ -3,6 +3,7 @@
 #include "gpu/SharedCard.h"
 #include "opencl/OpenCl.h"
 #include "opencl/OpenClCopier.h"
+#include "opencl/OpenClInterop.h"
 #include "opencl/OpenClLauncher.h"
 #include "opencl/OpenClMemory.h"
 #include "opencl/OpenClQueues.h"
@@ -15,13 +16,14 @@
 
 namespace ceria::detail {
 
-/// One OpenCL device, with a context of its own. It builds programs, and passes other calls on to its parts.
+/// One OpenCL device, in its own context or the program's. It builds programs, and passes other calls on to its parts.
 class OpenClDevice final : public Importer {
 public:
     struct Options {
         std::filesystem::path cache_dir;
         bool zero_copy = true;
-        bool profiles = false; ///< `time_into` needs it, and it makes every command slower.
+        bool profiles = false;    ///< `time_into` needs it, and it makes every command slower.
+        cl::Context context = {}; ///< The program's, or empty.
     };
 
     OpenClDevice(const cl::Platform& platform, cl::Device device, Options options);
@@ -33,6 +35,7 @@ public:
     std::unique_ptr<PinnedBlock> allocate_pinned(std::size_t bytes) override { return memory_.allocate_pinned(bytes); }
 
     void resize_arena(std::uint32_t arena, std::uint64_t bytes) override { memory_.resize_arena(arena, bytes); }
+    Interop* interop(Api api) override { return api == Api::opencl ? &interop_ : nullptr; }
     void hold(Queue queue, const std::shared_ptr<Ticket>& until) override { queues_.hold(queue, until); }
     void upload(Queue queue, DeviceAddress to, const std::byte* from, const Rect& rect, TicketOut ticket) override {
         copier_.write(queue, memory_.spot(to), from, rect, ticket);
@@ -70,11 +73,12 @@ private:
     std::optional<PoclInstance> pocl_instance_;
 
     // Each part uses those before it.
-    cl::Context context_;
+    cl::Context context_ = options_.context;
     OpenClQueues queues_;
     OpenClMemory memory_{context_, info_};
     OpenClCopier copier_{queues_, memory_};
     OpenClLauncher launcher_{quirks_, queues_, memory_, copier_};
+    OpenClInterop interop_{context_, device_, queues_, memory_};
 };
 
 } // namespace ceria::detail

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 // It is OpenCL 3.0's, so the headers hide it from 1.2, and an old loader lacks it.
@@ -70,7 +71,7 @@ bool OpenClMemory::shares_host_memory() const {
 cl::Buffer OpenClMemory::make_sub_buffer(DeviceAddress address, std::size_t bytes) {
     const cl_buffer_region region{address.offset(), bytes};
     cl_int status = CL_SUCCESS;
-    cl::Buffer buffer = arenas_[address.arena()].createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status);
+    cl::Buffer buffer(clCreateSubBuffer(arena(address), 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status));
     check(status, "clCreateSubBuffer");
     return buffer;
 }
@@ -96,8 +97,7 @@ std::unique_ptr<PinnedBlock> OpenClMemory::allocate_pinned(std::size_t bytes) {
 }
 
 void OpenClMemory::resize_arena(std::uint32_t arena, std::uint64_t bytes) {
-    arenas_[arena] = cl::Buffer();
-    is_imported_[arena] = false;
+    arenas_[arena] = {};
     ++releases_;
     if (bytes == 0) return;
     cl::Buffer buffer = make_resident_buffer(bytes);
@@ -106,7 +106,12 @@ void OpenClMemory::resize_arena(std::uint32_t arena, std::uint64_t bytes) {
     if (arena > Arenas::first_arena && info_.kind != DeviceInfo::Kind::cpu) {
         static_cast<void>(make_resident_buffer(std::min<std::uint64_t>(info_.memory / 32, 256 * MiB)));
     }
-    arenas_[arena] = std::move(buffer);
+    arenas_[arena] = {buffer(), false, buffer};
+}
+
+void OpenClMemory::attach_arena(std::uint32_t arena, cl_mem buffer, bool is_sub_buffer) {
+    arenas_[arena] = {buffer, is_sub_buffer};
+    ++releases_;
 }
 
 bool OpenClMemory::has_import_call() {
@@ -125,11 +130,10 @@ void OpenClMemory::import_arena(std::uint32_t arena, SharedMemory memory, std::u
     if (status != CL_SUCCESS) close(memory.descriptor);
     check(status, "clCreateBufferWithProperties");
 
-    const cl::Buffer old = std::exchange(arenas_[arena], std::move(buffer));
-    is_imported_[arena] = true;
+    const cl::Buffer old = std::exchange(arenas_[arena], {buffer(), true, buffer}).owned;
     ++releases_;
     if (kept == 0) return;
-    check(mapping_queue_.enqueueCopyBuffer(old, arenas_[arena], 0, 0, kept), "clEnqueueCopyBuffer");
+    check(mapping_queue_.enqueueCopyBuffer(old, buffer, 0, 0, kept), "clEnqueueCopyBuffer");
     check(mapping_queue_.finish(), "clFinish");
 }
 

@@ -3,7 +3,6 @@
 #include "gpu/SharedCard.h"
 #include "opencl/OpenCl.h"
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -41,11 +40,12 @@ public:
 
     void resize_arena(std::uint32_t arena, std::uint64_t bytes);
     void import_arena(std::uint32_t arena, SharedMemory memory, std::uint64_t kept);
-    [[nodiscard]] bool is_imported(std::uint32_t arena) const { return is_imported_[arena]; }
+    /// Makes a buffer of the program's a foreign arena, and does not retain it.
+    void attach_arena(std::uint32_t arena, cl_mem buffer, bool is_sub_buffer);
+    /// Sub-buffers do not nest, and NVIDIA 580 makes none of imported memory.
+    [[nodiscard]] bool lacks_sub_buffers(std::uint32_t arena) const { return arenas_[arena].lacks_sub_buffers; }
     /// Null for host memory.
-    [[nodiscard]] cl_mem arena(DeviceAddress address) const {
-        return address.arena() == 0 ? nullptr : arenas_[address.arena()]();
-    }
+    [[nodiscard]] cl_mem arena(DeviceAddress address) const { return arenas_[address.arena()].buffer; }
     [[nodiscard]] Spot spot(DeviceAddress address) const { return {arena(address), address.offset()}; }
 
     /// Changes whenever a buffer that a kernel may have as an argument is released.
@@ -53,11 +53,16 @@ public:
     void note_release() { ++releases_; }
 
 private:
+    struct Arena {
+        cl_mem buffer = nullptr;
+        bool lacks_sub_buffers = false;
+        cl::Buffer owned = {}; ///< The same buffer, unless it is the program's.
+    };
+
     const cl::Context& context_;
     const DeviceInfo& info_;
     cl::CommandQueue mapping_queue_; ///< Pinned memory is mapped here, so that it never waits for a kernel.
-    std::vector<cl::Buffer> arenas_{DeviceAddress::most_arenas}; ///< Never resized, since threads share it.
-    std::array<bool, DeviceAddress::most_arenas> is_imported_{};
+    std::vector<Arena> arenas_ = std::vector<Arena>(DeviceAddress::most_arenas); ///< Never resized: threads share it.
     std::atomic<std::uint64_t> releases_{0};
 };
 

@@ -11,10 +11,14 @@ void OpenClQueues::open(const cl::Context& context, const cl::Device& device, cl
 
 OpenClQueues::CommandQueue& OpenClQueues::at(Queue queue) {
     CommandQueue& target = queues_[index_of(queue)];
-    if (target.queue() != nullptr) return target;
-    cl_int status = CL_SUCCESS;
-    target.queue = cl::CommandQueue(context_, device_, properties_, &status);
-    check(status, "clCreateCommandQueue");
+    if (target.queue() == nullptr) {
+        cl_int status = CL_SUCCESS;
+        target.queue = cl::CommandQueue(context_, device_, properties_, &status);
+        check(status, "clCreateCommandQueue");
+    }
+    fences_.catch_up(queue, [&](const cl::Event& fence) {
+        check(clEnqueueBarrierWithWaitList(target.queue(), 1, &fence(), nullptr), "clEnqueueBarrierWithWaitList");
+    });
     return target;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gpu/Device.h"
+#include "gpu/Fences.h"
 #include "opencl/OpenCl.h"
 #include "opencl/OpenClStopwatch.h"
 #include "opencl/OpenClTicket.h"
@@ -36,6 +37,11 @@ public:
     /// Guards the signals until the next launch has started, since the driver may compile its kernel first.
     void expect_compiling() { compiling_ = std::make_shared<std::optional<SignalGuard>>(std::in_place); }
 
+    // Any thread may call these two.
+    Fences<cl::Event>& fences() { return fences_; }
+    /// The run queue, whose next command follows the fences so far.
+    const cl::CommandQueue& run_queue() { return at(Queue::run).queue; }
+
     void hold(Queue queue, const std::shared_ptr<Ticket>& until);
     std::shared_ptr<Ticket> mark(Queue queue);
     void time_into(Stopwatches* stopwatches) { stopwatches_ = stopwatches; }
@@ -53,6 +59,7 @@ private:
     cl::Device device_;
     cl_command_queue_properties properties_ = 0;
     std::array<CommandQueue, queue_count> queues_;
+    Fences<cl::Event> fences_;
     CompileGuard compiling_; ///< Of the last launch that the driver may have compiled for.
     Stopwatches* stopwatches_ = nullptr;
     OpenClStopwatch::Offset clock_offset_;

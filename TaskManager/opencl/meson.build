@@ -8,6 +8,7 @@ library_sources += files(
   'OpenClBackend.cc',
   'OpenClCopier.cc',
   'OpenClDevice.cc',
+  'OpenClInterop.cc',
   'OpenClLauncher.cc',
   'OpenClMemory.cc',
   'OpenClQueues.cc',

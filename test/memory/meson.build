@@ -1,1 +1,1 @@
-test_sources += files('ArenasTest.cc', 'HomeTest.cc')
+test_sources += files('ArenasTest.cc', 'DeviceViewTest.cc', 'HomeTest.cc')

@@ -1,5 +1,5 @@
 test_sources += files('KernelTaskTest.cc', 'ProgramBuilderFusionTest.cc', 'ProgramBuilderTest.cc')
-test_sources += files('QuirksTest.cc', 'RangeTest.cc')
+test_sources += files('OwnContextTest.cc', 'QuirksTest.cc', 'RangeTest.cc', 'StrandTest.cc')
 
 disguised = executable('disguised', 'Disguised.cc', dependencies: [ceria_dep, opencl], export_dynamic: true)
 test('drivers in disguise', disguised, timeout: 120)

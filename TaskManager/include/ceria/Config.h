@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+struct _cl_context; // NOLINT(bugprone-reserved-identifier, readability-identifier-naming): OpenCL's own name
+
 namespace ceria {
 
 namespace detail {
@@ -46,6 +48,9 @@ struct Config {
     bool check = detail::default_switch("CERIA_CHECK", false);
     /// The file that gets a trace of the run, for Perfetto and `ceria report`. Empty writes none.
     std::filesystem::path trace = detail::default_trace();
+    /// A `cl_context` of the program's, which the manager retains and works in, so that the two can share buffers. The
+    /// manager then has only that context's devices, and none works in place. No variable sets it.
+    _cl_context* opencl_context = nullptr;
 };
 
 } // namespace ceria

@@ -220,6 +220,7 @@ public:
 private:
     friend class TaskGroup;
     friend detail::Foreign;
+    friend detail::Insider;
 
     void register_function(detail::CommandId command, detail::Function function);
     void register_kernel(detail::CommandId command, detail::KernelSource source, std::string_view function);

@@ -1,7 +1,9 @@
 #pragma once
 
-// What a native function for CUDA takes. See `TaskManager::gpu_register_native`. It needs none of CUDA's headers.
+// What a native function for CUDA takes, and how device memory passes between the program's streams and Buffers. It
+// needs none of CUDA's headers.
 
+#include <ceria/detail/DeviceView.h>
 #include <ceria/detail/Native.h>
 
 #include <cstddef>
@@ -10,6 +12,7 @@
 #include <string_view>
 #include <type_traits>
 #include <typeindex>
+#include <utility>
 
 struct CUstream_st;
 
@@ -51,6 +54,60 @@ struct CudaRange {
     /// The number of elements.
     [[nodiscard]] std::size_t size() const { return rows * cols; }
 };
+
+/// A stream's hold on some of a Buffer, from `read_on` or `write_on`. It keeps the Buffer and its device memory alive,
+/// and conflicts with tasks and views as a `View` does.
+///
+/// When it ends, later tasks follow all that is on the stream by then, so the stream must outlive it.
+template <class T>
+class CudaView {
+public:
+    /// A view of nothing. Assigning it to another ends that one.
+    CudaView() = default;
+
+    /// The first element, as a device pointer.
+    [[nodiscard]] T* data() const { return static_cast<T*>(hold_.spot().memory); }
+    /// The number of elements.
+    [[nodiscard]] std::size_t size() const { return hold_.bytes() / sizeof(T); }
+
+private:
+    friend detail::Insider;
+
+    explicit CudaView(detail::DeviceHold hold) : hold_(std::move(hold)) {}
+
+    detail::DeviceHold hold_;
+};
+
+/// A Buffer of `count` elements in the program's own device memory, with no copy. Its tasks follow all that is on
+/// `stream` now. Ceria neither evicts nor frees the memory, which must outlive the handles.
+///
+/// Throws `UsageError` for host memory, for memory or a stream of another card or context, for a count that leaves the
+/// allocation, and for bytes that another Buffer has.
+template <class T>
+[[nodiscard]] Buffer<T> adopt(TaskManager& manager, T* data, std::size_t count, CUstream_st* stream) {
+    return detail::adopt_on<T>(manager, {const_cast<std::remove_const_t<T>*>(data)}, count,
+                               {CudaStream::backend, stream});
+}
+
+/// Lends the elements to the work that `stream` gets from now on, which follows the earlier tasks that write them. It
+/// returns once those are with the driver. Throws `Skipped` if a failure has marked any.
+template <class T>
+[[nodiscard]] CudaView<const T> read_on(const Buffer<T>& buffer, CUstream_st* stream) {
+    return detail::Insider::make<CudaView<const T>>(detail::view_on<false>(buffer, {CudaStream::backend, stream}));
+}
+
+/// The same for work that may change them, and so follows every earlier task on them.
+template <class T>
+[[nodiscard]] CudaView<T> write_on(const Buffer<T>& buffer, CUstream_st* stream) {
+    return detail::Insider::make<CudaView<T>>(detail::view_on<true>(buffer, {CudaStream::backend, stream}));
+}
+
+/// Ends an adoption as `write_on` begins a view, without the wait for its tasks that dropping the last handle has. The
+/// memory is then the stream's to use or free. Any other handle to it can only be dropped.
+template <class T>
+void give_back(Buffer<T>&& buffer, CUstream_st* stream) {
+    detail::give_back_on(buffer, {CudaStream::backend, stream});
+}
 
 namespace detail {
 

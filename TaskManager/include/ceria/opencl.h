@@ -1,6 +1,6 @@
 #pragma once
 
-// What a native function for OpenCL takes. See `TaskManager::gpu_register_native`.
+// What a native function for OpenCL takes, and how device memory passes between the program's queues and Buffers.
 
 #ifndef CL_TARGET_OPENCL_VERSION
 #ifdef CL_HPP_TARGET_OPENCL_VERSION
@@ -11,12 +11,14 @@
 #endif
 #include <CL/cl.h>
 
+#include <ceria/detail/DeviceView.h>
 #include <ceria/detail/Export.h>
 #include <ceria/detail/Native.h>
 
 #include <cstddef>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 namespace ceria {
 
@@ -45,6 +47,61 @@ struct OpenClRange {
     /// The number of elements.
     [[nodiscard]] std::size_t size() const { return rows * cols; }
 };
+
+/// A command queue's hold on some of a Buffer, from `read_on` or `write_on`. It keeps the Buffer and its device memory
+/// alive, and conflicts with tasks and views as a `View` does.
+///
+/// When it ends, later tasks follow all that is on the queue by then, so the queue must outlive it.
+template <class T>
+class OpenClView {
+public:
+    /// A view of nothing. Assigning it to another ends that one.
+    OpenClView() = default;
+
+    /// The buffer that has the elements. Unless it is the program's own, the rest of it holds other data.
+    [[nodiscard]] cl_mem memory() const { return static_cast<cl_mem>(hold_.spot().memory); }
+    /// Of the first element in `memory`, in bytes.
+    [[nodiscard]] std::size_t byte_offset() const { return hold_.spot().offset; }
+    /// The number of elements.
+    [[nodiscard]] std::size_t size() const { return hold_.bytes() / sizeof(T); }
+
+private:
+    friend detail::Insider;
+
+    explicit OpenClView(detail::DeviceHold hold) : hold_(std::move(hold)) {}
+
+    detail::DeviceHold hold_;
+};
+
+/// A Buffer of the first `count` elements of the program's own buffer or sub-buffer, with no copy. Its tasks follow
+/// all that is on `queue` now. Ceria retains the buffer, and never evicts it. See `Config::opencl_context`.
+///
+/// Throws `UsageError` for a buffer or a queue of another context, for a count that leaves the buffer, for flags that
+/// bar the host or the tasks from it, and for bytes that another Buffer has.
+template <class T>
+[[nodiscard]] Buffer<T> adopt(TaskManager& manager, cl_mem memory, std::size_t count, cl_command_queue queue) {
+    return detail::adopt_on<T>(manager, {memory}, count, {OpenClQueue::backend, queue});
+}
+
+/// Lends the elements to the commands that `queue` gets from now on, which follow the earlier tasks that write them.
+/// It returns once those are with the driver. Throws `Skipped` if a failure has marked any.
+template <class T>
+[[nodiscard]] OpenClView<const T> read_on(const Buffer<T>& buffer, cl_command_queue queue) {
+    return detail::Insider::make<OpenClView<const T>>(detail::view_on<false>(buffer, {OpenClQueue::backend, queue}));
+}
+
+/// The same for commands that may change them, and so follow every earlier task on them.
+template <class T>
+[[nodiscard]] OpenClView<T> write_on(const Buffer<T>& buffer, cl_command_queue queue) {
+    return detail::Insider::make<OpenClView<T>>(detail::view_on<true>(buffer, {OpenClQueue::backend, queue}));
+}
+
+/// Ends an adoption as `write_on` begins a view, without the wait for its tasks that dropping the last handle has. The
+/// memory is then the queue's to use. Any other handle to it can only be dropped.
+template <class T>
+void give_back(Buffer<T>&& buffer, cl_command_queue queue) {
+    detail::give_back_on(buffer, {OpenClQueue::backend, queue});
+}
 
 /// Throws `DeviceError`, or `OutOfMemory`, with the names of the call and the status, unless that is `CL_SUCCESS`.
 CERIA_API void check_opencl(cl_int status, const char* call);

@@ -45,6 +45,10 @@ struct Insider {
     static Made make(Parts&&... parts) {
         return Made(std::forward<Parts>(parts)...);
     }
+    template <class Manager>
+    static const auto& runtime_of(const Manager& manager) {
+        return manager.runtime_;
+    }
     template <class Tile>
     static const Grid& grid_of(const Tile& tile) {
         return tile.grid_;

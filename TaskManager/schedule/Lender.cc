@@ -1,0 +1,152 @@
+#include "schedule/Lender.h"
+
+#include "schedule/Skipping.h"
+
+#include <ceria/Error.h>
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+namespace ceria::detail {
+
+namespace {
+
+template <class Test>
+bool is_true_of_all(const Access& access, Test test) {
+    bool is_true = true;
+    for_each_segment(access, [&](const Segment& segment) { is_true = is_true && test(segment); });
+    return is_true;
+}
+
+} // namespace
+
+bool Lender::start(Task& task) {
+    Loan& loan = *task.as<role::Own>()->loan;
+    if (loan.is_made || loan.has_ended) return true;
+    skip_if_marked(graph_, task);
+    try {
+        return task.error || try_to_lend(task, loan);
+    } catch (const Error&) {
+        task.error = std::current_exception();
+        return true;
+    }
+}
+
+bool Lender::open_device(Task& task, const Loan& loan) {
+    if (roster_.holds_back(task) || !roster_.has_device_for(task)) return false;
+    Programs& programs = roster_.proxies()[loan.device]->programs;
+    programs.retry(*task.kernel, task, Setback::Need::vital);
+    if (programs.is_ready(*task.kernel)) return true;
+    programs.await(*task.kernel, task);
+    return false;
+}
+
+bool Lender::try_to_lend(Task& task, Loan& loan) {
+    if (!open_device(task, loan)) return false;
+    if (task.node.chain != loan.device && task.node.wait_for_predecessors()) return false;
+    const Access& access = task.accesses.front();
+    if (loan.adopted) {
+        lend(task, loan, directory_.make_anchor(*access.space, loan.device, *loan.adopted));
+        return true;
+    }
+
+    // Another device's download could land after a later one of this device's.
+    const auto must_reach_host = [&](std::size_t /*argument*/, const Segment& segment) {
+        return Directory::holder_on(segment, loan.device) == nullptr ||
+               (access.writes && segment.residence.source != loan.device && directory_.is_arriving(segment));
+    };
+    if (!mover_.gather(task, must_reach_host)) return false;
+
+    const Demand demand{access.region(), access.first, &access.space->memory,
+                        access.space,    Use::update,  loan.alignment};
+    Copy* const copy = directory_.find_copy(demand, loan.device);
+    const auto is_in_copy = [&](const Segment& segment) { return copy != nullptr && Directory::holds(*copy, segment); };
+    if (is_true_of_all(access, is_in_copy)) {
+        lend(task, loan, *copy);
+        return true;
+    }
+    // A move within the device would not follow the kernel that writes its source.
+    const auto is_settled = [&](const Segment& segment) { return is_in_copy(segment) || directory_.is_home(segment); };
+    if (!is_true_of_all(access, is_settled) && task.node.wait_for_predecessors()) return false;
+    return stock_and_lend(task, loan, demand);
+}
+
+/// The task then waits for that list, which may be reading the host's bytes. The loan does not.
+bool Lender::stock_and_lend(Task& task, Loan& loan, const Demand& demand) {
+    DeviceProxy& proxy = *roster_.proxies()[loan.device];
+    if (!proxy.has_room()) {
+        proxy.wait_for_room(task);
+    } else if (proxy.stock(task, demand, [](const Segment& /*segment*/) { return true; })) {
+        lend(task, loan, *directory_.find_copy(demand, loan.device));
+    }
+    return false;
+}
+
+void Lender::lend(Task& task, Loan& loan, Copy& copy) {
+    const Access& access = task.accesses.front();
+    DeviceProxy& proxy = *roster_.proxies()[loan.device];
+    ++copy.pins;
+    ++copy.loans;
+    copy.was_on_loan = true;
+    loan.space = access.space;
+    loan.region = access.region();
+    loan.writes = access.writes;
+    loan.copy = &copy;
+    loan.address = copy.at(access.begin());
+    note_written(loan);
+
+    // A task that only reads the bytes too is no predecessor, but its list may be the one that brings them.
+    loan.list = task.node.unfinished != 0 ? proxy.latest_list() : copy.used_at;
+    proxy.hurry(loan.list);
+
+    // All that it follows is in earlier lists than its successors will be, so any stale command will do for them.
+    task.node.device = static_cast<std::int16_t>(loan.device);
+    task.node.commands.assign(1, 0);
+    task.node.is_listed = true;
+    lane_.note_listed(task);
+    loan.is_made = true;
+    dispatcher_.wake_waiters();
+}
+
+void Lender::note_written(const Loan& loan) {
+    if (!loan.writes) return;
+    graph_.ledgers().close(*loan.space);
+    for_each_segment(loan.space->memory.cover(loan.region), loan.region,
+                     [&](Segment& segment) { directory_.write(segment, *loan.copy, 0); });
+}
+
+void Lender::unpin(Loan& loan) {
+    --loan.copy->loans;
+    directory_.unpin(*std::exchange(loan.copy, nullptr));
+    roster_.proxies()[loan.device]->unpinned_by_peer();
+}
+
+void Lender::end(Loan& loan, const std::exception_ptr& error) {
+    loan.has_ended = true;
+    if (loan.copy == nullptr) return;
+    // Again, since the bytes may have been downloaded meanwhile, as they are before a task with a timeout.
+    note_written(loan);
+    if (error && loan.writes) {
+        const auto loss = std::make_shared<Failure>();
+        loss->is_loss = true;
+        loss->task = "the end of a view on a device";
+        loss->error = error;
+        for_each_segment(loan.space->memory.cover(loan.region), loan.region,
+                         [&](Segment& segment) { graph_.marks().mark(segment, loss); });
+    }
+    roster_.proxies()[loan.device]->follow_program();
+    unpin(loan);
+}
+
+void Lender::end_for_good(Loan& loan) {
+    loan.has_ended = true;
+    graph_.ledgers().close(*loan.space);
+    loan.space->memory.for_each([&](Segment& segment) {
+        segment.residence.is_stale = false;
+        while (!segment.residence.holders.empty()) directory_.remove_holder(segment, *segment.residence.holders.back());
+    });
+    unpin(loan);
+}
+
+} // namespace ceria::detail
