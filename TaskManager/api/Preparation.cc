@@ -226,7 +226,10 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
 [[gnu::noinline]] void check_budget(const Task& task, std::size_t devices, std::uint64_t budget) {
     if (budget == 0) throw no_device_error(task, devices);
     std::uint64_t bytes = 0;
-    for (const Access& access : task.accesses) bytes += access.is_ordered() ? access.bytes : 0;
+    for (const Access& access : task.accesses) {
+        const bool is_programs = access.buffer() != nullptr && access.buffer()->anchorage;
+        bytes += access.is_ordered() && !is_programs ? access.bytes : 0;
+    }
     if (bytes > budget && !task.is_empty) throw over_budget_error(task, bytes, budget);
 }
 

@@ -99,8 +99,8 @@ void Runtime::close() {
     with_core([&](const Core& core) { costs = core.costs(); });
     store_costs(config_.cache_dir, costs);
     if (tracer_) tracer_->close();
-    // A Buffer that outlives the manager may still own pinned memory.
-    if (!pinned_memory_->is_in_use()) devices_.reset();
+    // A Buffer that outlives the manager may still own pinned memory, and a view device memory.
+    if (!pinned_memory_->is_in_use() && buffers_.device_views == 0) devices_.reset();
 }
 
 void Runtime::stop_threads() {

@@ -107,6 +107,7 @@ void GpuScheduler::watch_for_idleness() {
 }
 
 void GpuScheduler::serve(TaskList& list) {
+    ListProgress::Turn turn(progress_, list.number);
     index_ = list.device;
     may_hold_spare_memory_.store(true, std::memory_order_relaxed);
     if (std::exchange(has_been_idle_, false)) idle_after_ = std::min(4 * idle_after_, longest_idleness);
@@ -115,6 +116,7 @@ void GpuScheduler::serve(TaskList& list) {
         return listener_.reply(list, false);
     }
     if (!enqueue(list)) return retire(slots_[current_]);
+    turn.succeed();
     if (options_.pipeline) current_ = 1 - current_;
     complete(slots_[current_], false);
 }

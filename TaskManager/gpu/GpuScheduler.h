@@ -4,6 +4,7 @@
 #include "gpu/CopyCrew.h"
 #include "gpu/Device.h"
 #include "gpu/DeviceTrace.h"
+#include "gpu/ListProgress.h"
 #include "gpu/Lull.h"
 #include "gpu/PinnedRanges.h"
 #include "gpu/Planner.h"
@@ -64,6 +65,7 @@ public:
     void send(TaskList& list);
     /// Wakes the thread for a list that is likely to come. Any thread may call it.
     void rouse();
+    ListProgress& progress() { return progress_; }
 
     /// Any other thread holds this while it calls the driver, which could otherwise wait for a kernel that never ends.
     /// Throws `DeviceError` once the device is retired.
@@ -129,6 +131,7 @@ private:
 
     boost::lockfree::spsc_queue<TaskList*, boost::lockfree::capacity<most_lists_sent>> mailbox_;
     Doorbell doorbell_;
+    ListProgress progress_;
     std::atomic<bool> is_roused_{false};
     std::atomic<bool> may_hold_spare_memory_{false};
     std::atomic<bool> is_retired_{false};

@@ -83,6 +83,8 @@ void Planner::plan(TaskList& list, std::uint32_t table_arena, const PinnedRanges
     const bool may_overtake = std::exchange(last_was_only_kernels_, has_only_kernels(list));
 
     const std::size_t merged_bytes = graph.table.size();
+    // A trace could not tell a strand's links apart.
+    if (fuses_ && !merges_ && !list.is_traced) make_strands(graph);
     if (fuses_) fuse_launches(graph, {table_arena, 0});
     if (merges_) note_missed(unseated_in(graph));
     upload_merged_tables(graph, table_arena, merged_bytes);

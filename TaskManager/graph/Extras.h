@@ -28,10 +28,11 @@ class Inspection;
 struct Bundle;
 struct Failure;
 struct Group;
+struct Loan;
 
 /// What a task of Ceria's own does. It takes its turn like any other, but marks nothing, is in no list of failures and
 /// is not counted among the tasks. Only `visit`, which is for `on_each_worker`, calls a function.
-enum class InternalWork : std::uint8_t { none, read_view, write_view, prefetch, set_through, visit };
+enum class InternalWork : std::uint8_t { none, read_view, write_view, prefetch, set_through, visit, lend };
 
 /// Who a task is: one of the program's, one of Ceria's own, or one that stands for a replay's recorded tasks.
 namespace role {
@@ -39,6 +40,7 @@ struct Program {};
 struct Own {
     InternalWork work;
     Places places = 0;
+    std::shared_ptr<Loan> loan = nullptr; ///< For `lend`.
 };
 /// One of the program's too: a copy whose length an earlier task computes.
 struct CountedCopy {

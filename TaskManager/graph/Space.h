@@ -32,6 +32,7 @@ struct Space {
     Ledger ledger;
     WriteLog writes;
 
+    Copy* anchor = nullptr; ///< The program's own device memory, if it has adopted that. See `Lender`.
     Tenure tenure;
     Users users;
     SegmentMap memory;

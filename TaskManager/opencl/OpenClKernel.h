@@ -2,6 +2,7 @@
 
 #include "gpu/Device.h"
 #include "opencl/OpenCl.h"
+#include "program/Rewriter.h"
 
 #include <algorithm>
 #include <array>
@@ -74,7 +75,8 @@ public:
         KernelObject& object = objects_.at(slot)[index];
         if (object.get() == nullptr) {
             cl_int status = CL_SUCCESS;
-            object = KernelObject(cl::Kernel(programs_[index], signature.name.c_str(), &status));
+            const std::string name = form == Form::strand ? strand_name(signature) : signature.name;
+            object = KernelObject(cl::Kernel(programs_[index], name.c_str(), &status));
             check(status, "clCreateKernel");
         }
         return object;

@@ -59,8 +59,7 @@ cl_mem OpenClLauncher::lend(const Operand& operand) {
 
     cl::Buffer buffer;
     const std::uint32_t home = operand.address.arena();
-    // NVIDIA 580 makes no sub-buffer of imported memory.
-    const bool lacks_sub_buffer = memory_.is_imported(home) || (home != 0 && quirks_.has_unsafe_sub_buffers);
+    const bool lacks_sub_buffer = memory_.lacks_sub_buffers(home) || (home != 0 && quirks_.has_unsafe_sub_buffers);
     if (lacks_sub_buffer) {
         buffer = memory_.make_buffer(CL_MEM_READ_WRITE, operand.bytes);
         copier_.move(queue_, {buffer(), 0}, memory_.spot(operand.address), {operand.bytes});
@@ -140,6 +139,8 @@ void OpenClLauncher::set_arguments(KernelObject& kernel, const Launch& launch, c
         set_buffer(extra, table);
         const cl_ulong first_row = launch.table.offset();
         kernel.set(extra + 1, sizeof first_row, &first_row);
+        if (const cl_ulong links = launch.tasks; launch.form == Form::strand)
+            kernel.set(extra + 2, sizeof links, &links);
     }
 }
 

@@ -171,6 +171,10 @@ private:
             probe_apart(types);
             return std::nullopt;
         }
+        const auto has_strand = [&](const Signature& kernel) { return rewriter_.may_be_stranded(kernel); };
+        if (quirks_.runs_strands && std::ranges::any_of(kernels, has_strand)) {
+            if (auto program = build_with_probe(rewriter_.rewrite_with_strands(kernels), types)) return program;
+        }
         if (auto program = build_with_probe(rewriter_.rewrite(kernels, Launches::lone_and_layered), types))
             return program;
 
@@ -247,6 +251,8 @@ private:
         kernel.max_rewritten_group_size = largest_group_in(program, kernel);
         if (kernel.max_rewritten_group_size == 0) return hidden_header;
         kernel.is_rewritten = true;
+        if (const std::string strand = strand_name(kernel); std::ranges::count(kernel_names(program), strand) != 0)
+            kernel.max_strand_group_size = query_signature(program, device_, strand).max_group_size;
         built_.rewritten = program;
         return {};
     }

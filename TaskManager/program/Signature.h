@@ -82,6 +82,9 @@ struct Signature {
     /// that `gpu/FlatTable.h` describes. It is a build of its own, since PoCL vectorises neither kind of launch if one
     /// build has both.
     std::size_t max_flat_group_size = 0;
+    /// Not 0 if its rewritten build also has a strand entry. That takes the same parameters and then a `uint` count,
+    /// and runs so many rows of the table one after the other, in one work-group.
+    std::size_t max_strand_group_size = 0;
     std::size_t local_bytes = 0; ///< Local memory that the kernel declares itself.
     /// It may wait for other work-groups of its task, and then hangs unless they all get room on the device.
     bool may_await_groups = false;

@@ -13,7 +13,7 @@ namespace ceria::detail {
 
 /// Part of every cache key. Raise it with any change to what a build gives for the same source: the rewritten text,
 /// the choice of kernels to rewrite, or the contents of a signature.
-inline constexpr int stored_program_version = 14;
+inline constexpr int stored_program_version = 15;
 
 /// A build as the disk cache keeps it. The signatures are kept too, since a binary need not have argument info.
 struct StoredProgram {

@@ -2,6 +2,7 @@
 
 #include "gpu/FlatTable.h"
 #include "graph/Overlaps.h"
+#include "schedule/Anchors.h"
 #include "support/Counted.h"
 #include "support/Types.h"
 
@@ -403,7 +404,7 @@ std::uint64_t device_bytes_of(const Task& task, const Binding& binding) {
     std::uint64_t bytes = 0;
     for (const Binding::Range& range : binding.ranges) {
         const Access& access = task.accesses[range.carrier];
-        if (!range.owns_copy) continue;
+        if (!range.owns_copy || (is_anchored(access) && !access.needs_stand_in())) continue;
         bytes += round_up(access.extent(), binding.alignment) +
                  round_up(access.device_bytes() - access.extent(), binding.alignment);
     }

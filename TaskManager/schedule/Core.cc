@@ -311,6 +311,10 @@ bool Core::is_ready_to_run(Task& task) {
 void Core::start_internal(Task& task) {
     const Access& range = task.accesses.front();
     const InternalWork work = task.internal_work();
+    if (work == InternalWork::lend) {
+        if (lender_.start(task)) finish_run(task);
+        return;
+    }
     if (work == InternalWork::read_view) skip_if_marked(graph_, task);
     if (work == InternalWork::prefetch && task.places() != host_place && roster_.holds_back(task)) return;
     const auto is_needed = [&](std::size_t /*argument*/, const Segment& segment) {

@@ -13,6 +13,7 @@
 #include "schedule/ExpressLane.h"
 #include "schedule/HostCopies.h"
 #include "schedule/LateEnds.h"
+#include "schedule/Lender.h"
 #include "schedule/Lookahead.h"
 #include "schedule/Placement.h"
 
@@ -67,6 +68,7 @@ public:
     Graph& graph() { return graph_; }
     LateEnds& late_ends() { return late_ends_; }
     [[nodiscard]] const DeviceProxies& proxies() const { return proxies_; }
+    Lender& lender() { return lender_; }
     DataMover& mover() { return mover_; }
     [[nodiscard]] StoredCosts costs() const { return placement_.costs(); }
     /// Without the counts of programs, which Core does not keep.
@@ -122,6 +124,7 @@ private:
     DeviceRouter router_{graph_, directory_, roster_, placement_, mover_, host_copies_, agenda_};
     std::vector<Task*> declined_; ///< By the lane, which has linked them.
     ExpressLane lane_{graph_, directory_, roster_, router_, declined_};
+    Lender lender_{graph_, directory_, roster_, mover_, lane_, dispatcher_};
     const Task* newest_ = nullptr; ///< The last task admitted since `advance`. It is only compared.
     bool has_priorities_ = false;  ///< Some task has had one, so the agenda needs sorting.
 

@@ -46,9 +46,10 @@ bool DataMover::deliver(Task& task) {
 
 bool DataMover::deliver(Task& task, std::size_t argument, std::uint16_t device) {
     const Access& access = task.accesses[argument];
+    const Copy* const anchor = Directory::anchor_on(access.space, device);
     const auto is_wanted = [&](const Segment& segment) {
         if (task.internal_work() == InternalWork::prefetch) return (task.places() & device_place(device)) != 0;
-        return access.writes && segment.goes_through(device_place(device));
+        return access.writes && (anchor != nullptr || segment.goes_through(device_place(device)));
     };
     Demand demand{
         .memory = &graph_.memory_of(task, access), .space = access.space, .rows = Demand::Rows::evenly_spaced};
@@ -57,7 +58,8 @@ bool DataMover::deliver(Task& task, std::size_t argument, std::uint16_t device) 
     for_each_segment(access, [&](Segment& segment) {
         has_gaps = has_gaps || segment.has_gaps;
         if (!is_wanted(segment)) return;
-        is_lacking = is_lacking || Directory::holder_on(segment, device) == nullptr;
+        is_lacking = is_lacking || (anchor != nullptr ? !Directory::holds(*anchor, segment)
+                                                      : Directory::holder_on(segment, device) == nullptr);
         if (demand.first == nullptr) demand.first = &segment;
         demand.region = {demand.first->begin, segment.end - demand.first->begin};
     });
@@ -74,7 +76,7 @@ bool DataMover::deliver(Task& task, std::size_t argument, std::uint16_t device) 
         proxy.programs.await(no_kernel_, task);
         return false;
     }
-    if (!proxy.works_in_place() &&
+    if (!proxy.works_in_place() && anchor == nullptr &&
         !proxy.budget().could_hold(round_up(demand.least_window().bytes(), widest_alignment)))
         return true;
     const auto is_needed = [&](std::size_t index, const Segment& segment) {
@@ -116,7 +118,7 @@ bool DataMover::try_close(Space& space) {
     for (std::size_t device = 0; device < proxies_.size(); ++device) {
         if ((freed & device_place(device)) != 0) dispatcher_.watch_for_idleness(static_cast<std::uint16_t>(device));
     }
-    directory_.forget_homes(space.memory);
+    directory_.forget_homes(space);
     if (!is_arriving) graph_.close_space(space);
     return !is_arriving;
 }

@@ -155,6 +155,11 @@ void DeviceProxy::make_room(Lookahead& lookahead) {
         stats.evictions += outcome.evicted;
         if (has_evicted()) writer_.note_eviction();
     } while (outcome.is_partial && !outcome.has_freed && !writer_.is_empty() && sent_.size() + 1 < options_.slots);
+    // The program may be waiting for this task with its views alive, so the task gets room beyond the budget.
+    if ((grows_past_loans_ = outcome.has_only_loans)) {
+        growth_needed_ = shortage.total();
+        return grow(arenas.take_empty(), {&growth_needed_, 1});
+    }
     if (outcome.has_freed) is_starved_ = false;
     if (outcome.has_freed || sent_.empty()) ++rounds_;
 }
@@ -174,6 +179,7 @@ void DeviceProxy::grown(const std::exception_ptr& error) {
     const Growth growth = *std::exchange(growth_, std::nullopt);
     Arenas& arenas = directory_.arenas(device_);
     is_starved_ = false;
+    const bool was_last_hope = std::exchange(grows_past_loans_, false);
     if (!error || growth.added.empty()) {
         for (const Arenas::Arena& arena : growth.added) arenas.add(arena);
         return;
@@ -181,7 +187,7 @@ void DeviceProxy::grown(const std::exception_ptr& error) {
     if (grows_for_spare_) return budget_->note_shortness();
     std::uint64_t asked = 0;
     for (const Arenas::Arena& arena : growth.added) asked += arena.bytes;
-    if (budget_->note_refusal(arenas.total(), asked, growth_needed_) || arenas.count() != 0) return;
+    if (!was_last_hope && (budget_->note_refusal(arenas.total(), asked, growth_needed_) || arenas.count() != 0)) return;
     refusal_ = error;
     refused_bytes_ = growth_needed_;
     budget_->hope_again();
@@ -198,6 +204,7 @@ void DeviceProxy::fetch(Segment& segment, Task* task) {
 
 void DeviceProxy::flush(const Task* newest) {
     if (writer_.is_empty() || sent_.size() >= options_.slots) return;
+    if (!sent_.empty() && sent_.front()->number <= last_behind_program_) return;
     if (merges_ && !sent_.empty() && !sent_.back()->is_enqueued && writer_.gains_by_waiting())
         return sent_.back()->held_tasks.store(open_->members.size(), std::memory_order_relaxed);
     send(newest);

@@ -113,7 +113,7 @@ public:
 
     /// If a task has found device memory full, asks for more or evicts.
     void make_room(Lookahead& lookahead);
-    /// A peer has let go of copies here, which may have made room.
+    /// A peer or the program has let go of copies here, which may have made room.
     void unpinned_by_peer() { is_starved_ = false; }
     /// The answer to `Dispatcher::grow`.
     void grown(const std::exception_ptr& error);
@@ -126,6 +126,16 @@ public:
     /// Sends the open list if a slot and the device's thread are free for it. So a lone task leaves at once, and a
     /// flood makes long lists. `newest` is as for `ListWriter::finish`.
     void flush(const Task* newest = nullptr);
+
+    /// The number of the latest list that has any work.
+    [[nodiscard]] std::uint64_t latest_list() const { return open_->number - (writer_.is_empty() ? 1 : 0); }
+    /// Sends the list of that number now, if it is still open and the mailbox has room.
+    void hurry(std::uint64_t list) {
+        if (list == open_->number && sent_.size() < most_lists_sent) send();
+    }
+    /// The lists up to the open one may wait for the program's queues. Until they are answered `flush` sends one list
+    /// at a time, which leaves a slot for `hurry`.
+    void follow_program() { last_behind_program_ = open_->number; }
 
     /// Takes in the answer to the oldest list. After a fault, bytes that only this device held are marked.
     TaskList& replied();
@@ -182,6 +192,7 @@ private:
     std::unique_ptr<TaskList> answered_;
     std::vector<std::unique_ptr<TaskList>> spare_;
     std::uint64_t next_number_ = 1;
+    std::uint64_t last_behind_program_ = 0;
     std::uint64_t era_ = 0;
     std::exception_ptr fault_; ///< Set until every list of the era that faulted has come back.
 
@@ -196,6 +207,7 @@ private:
     std::optional<Growth> growth_; ///< Asked for and not answered.
     std::uint64_t growth_needed_ = 0;
     bool grows_for_spare_ = false;
+    bool grows_past_loans_ = false;
     /// The driver has no room for this much even on an empty device. It holds for the tasks that are waiting.
     std::uint64_t refused_bytes_ = 0;
     std::exception_ptr refusal_;

@@ -3,6 +3,7 @@
 #include "graph/Bundle.h"
 #include "graph/Cancellation.h"
 #include "graph/Edges.h"
+#include "schedule/Anchors.h"
 #include "schedule/ReplayWriter.h"
 
 #include <ceria/Error.h>
@@ -52,7 +53,8 @@ bool feeds_a_value(const Task& task, const Binding& binding, std::size_t argumen
 }
 
 /// Null if it cannot run as one there. Its members' programs are ready.
-std::shared_ptr<ReplayWriter> bind_bundle(Bundle& bundle, DeviceProxy& proxy, const ReplayWriter::OwnKernels& own) {
+std::shared_ptr<ReplayWriter> bind_bundle(const Task& task, DeviceProxy& proxy, const ReplayWriter::OwnKernels& own) {
+    Bundle& bundle = *task.bundle();
     auto writer = std::make_shared<ReplayWriter>(
         bundle, proxy.fuses(), proxy.works_in_place(), own,
         [&](const Task& member) -> const Binding& { return proxy.binder_for(member)->bind(member); });
@@ -61,6 +63,7 @@ std::shared_ptr<ReplayWriter> bind_bundle(Bundle& bundle, DeviceProxy& proxy, co
         round_up(writer->table_bytes(), writer->alignment()) + round_up(writer->scratch_bytes(), writer->alignment());
     bool fits = proxy.budget().could_hold(bytes);
     for (const Bundle::Area& area : bundle.areas) {
+        if (is_anchored(task.accesses[area.first_part])) continue;
         bytes += round_up(area.region.width, writer->alignment());
         fits = fits && proxy.budget().could_hold(area.region.width);
     }
@@ -281,9 +284,13 @@ Route DeviceRouter::list_express(Task& task, DeviceProxy& proxy, const Binding& 
 [[gnu::always_inline]] inline Route DeviceRouter::list_bound(Task& task, DeviceProxy& proxy, const Binding& binding) {
     if (task.is_empty) return Route::host;
     if (!find_own_kernels(task, proxy, binding)) return Route::parked;
+    // An inspection reads the host's bytes, which the program's own queues leave stale.
+    const bool is_inspected = task.inspection() != nullptr;
     // With one device that has evicted nothing, whatever the host lacks is there.
-    const bool is_at_hand = !binding.reads_values && proxies_.size() == 1 && !proxy.has_evicted();
-    const auto has_values = [&](std::size_t argument) { return feeds_a_value(task, binding, argument); };
+    const bool is_at_hand = !binding.reads_values && !is_inspected && proxies_.size() == 1 && !proxy.has_evicted();
+    const auto has_values = [&](std::size_t argument) {
+        return is_inspected || feeds_a_value(task, binding, argument);
+    };
     if ((!is_at_hand && !gather(task, proxy, has_values)) || (task.has_timeout() && !proxy.clear_for(task)))
         return Route::parked;
     const bool folds_on_host = task.has_reductions() && folds_.empty();
@@ -291,6 +298,7 @@ Route DeviceRouter::list_express(Task& task, DeviceProxy& proxy, const Binding& 
     if (!proxy.add(task, {binding, stand_ins_, task.node.followed_commands(), folds_, Placement::timed_from(task)}))
         return Route::parked;
 
+    note_strays(task);
     if (task.has_shadows()) give_outputs_to_host(task, directory_);
     if (task.has_reductions()) {
         for (const Access& access : task.accesses) {
@@ -327,13 +335,14 @@ Route DeviceRouter::list_bundle(Task& task, DeviceProxy& proxy) {
             folds_.push_back(own_kernel(*fold.kernel, api, proxy, task, Setback::Need::optional));
             if (folds_.back() == nullptr) return Route::parked;
         }
-        writer = bind_bundle(bundle, proxy, {folds_, packers});
+        writer = bind_bundle(task, proxy, {folds_, packers});
         if (!writer) return Route::host;
     }
     const auto has_values = [&](std::size_t part) { return writer->reads_values_from(part); };
     if (!proxy.admits(task) || !gather(task, proxy, has_values)) return Route::parked;
     writer->read_values();
     if (!proxy.add(task, *writer)) return Route::parked;
+    note_strays(task);
     task.node.is_listed = !task.may_deliver() && task.loop() == nullptr;
     return Route::listed;
 }

@@ -21,9 +21,11 @@ bool is_passing(const Copy& copy) {
 Evictor::Outcome Evictor::evict(std::uint64_t needed, std::uint64_t budget, const RankedQueue<Task>& backlog,
                                 Lookahead& later) {
     copies_.clear();
+    bool has_loans = false;
     directory_.for_each_copy(device_, [&](Copy& copy) {
         copy.next_use = never;
-        copies_.push_back(&copy);
+        if (copy.may_be_evicted()) copies_.push_back(&copy);
+        has_loans = has_loans || (copy.loans != 0 && !copy.is_foreign());
     });
     const std::uint64_t wanted =
         rank_copies(std::min(budget / 4, std::max(pipeline_bytes, 4 * needed)), backlog, later);
@@ -39,7 +41,7 @@ Evictor::Outcome Evictor::evict(std::uint64_t needed, std::uint64_t budget, cons
     // Ranking costs as much for one small copy as for many.
     const std::uint64_t batch = copies_.size() > 1024 ? budget / 64 : 0;
     const std::uint64_t most = leaving + writer_.full_list_bytes();
-    Outcome outcome;
+    Outcome outcome{.has_only_loans = has_loans && copies_.empty() && leaving == 0};
     for (; !copies_.empty(); copies_.pop_back()) {
         Copy& copy = *copies_.front();
         if (leaving >= needed && (leaving >= std::max(wanted, batch) || copy.next_use < soon_)) break;

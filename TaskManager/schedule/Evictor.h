@@ -18,8 +18,9 @@ class Evictor {
 public:
     struct Outcome {
         std::uint64_t evicted = 0;
-        bool has_freed = false;  ///< Some room is free now, and not only once a list completes.
-        bool is_partial = false; ///< It would have evicted more, but for the size of a list.
+        bool has_freed = false;      ///< Some room is free now, and not only once a list completes.
+        bool is_partial = false;     ///< It would have evicted more, but for the size of a list.
+        bool has_only_loans = false; ///< All that takes room is held by the program's views.
     };
 
     Evictor(Directory& directory, ListWriter& writer, std::uint16_t device)

@@ -2,6 +2,7 @@
 
 #include "check/Inspection.h"
 #include "graph/Blocks.h"
+#include "schedule/Anchors.h"
 #include "support/MemoryReserve.h"
 
 #include <ceria/Error.h>
@@ -50,6 +51,7 @@ void give_outputs_to_host(Task& task, Directory& directory) {
             directory.forget(segment.residence);
         });
     }
+    note_strays(task);
 }
 
 } // namespace ceria::detail

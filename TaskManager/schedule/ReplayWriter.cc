@@ -202,6 +202,7 @@ command::Replay ReplayWriter::write(std::span<const DeviceAddress> places, std::
     graph->sort();
     graph->thin_edges();
     if (fuses_ && may_merge_) replay.unfused = graph->without_table();
+    if (fuses_) make_strands(*graph);
     if (fuses_) fuse_launches(*graph, table, most_table_bytes);
     graph->thin_edges();
     graph->for_each<command::Launch>([&](const command::Launch& launch) { replay.launches += launch.launches(); });

@@ -18,6 +18,7 @@ library_sources += files(
   'HostCopies.cc',
   'LateEnds.cc',
   'LaunchWriter.cc',
+  'Lender.cc',
   'ListWriter.cc',
   'MoveLog.cc',
   'PackWriter.cc',
