@@ -57,6 +57,7 @@ constexpr auto workloads = std::to_array<Workload>({
     {"cuda-irregular", [](const Settings& settings) { return on_card("cuda_irregular", settings); }},
     {"cuda-tiles", [](const Settings& settings) { return on_card("cuda_tiles", settings); }},
     {"cuda-narrow", [](const Settings& settings) { return on_card("cuda_narrow", settings); }},
+    {"cuda-frames", [](const Settings& settings) { return on_card("cuda_frames", settings); }},
     {"cuda-large", [](const Settings& settings) { return on_card("cuda_large", settings); }},
 #ifdef BENCH_CHOLESKY
     {"cuda-cholesky", [](const Settings& settings) { return on_card("cuda_cholesky", settings); }},

@@ -74,6 +74,7 @@ endforeach
 bench_helpers = [word_count] # The workload wc runs it.
 bench_helpers += fs.copyfile(kernels_dir / 'conjugate_gradient.cu', kwargs: installed)
 bench_cuda_sources = files('cuda/Card.cc', 'cuda/Irregular.cc', 'cuda/Launches.cc', 'cuda/RawJobs.cc', 'cuda/Solver.cc')
+bench_cuda_sources += files('cuda/Frames.cc')
 bench_cuda_dependencies = [ceria_dep, fmt, cuda_headers, cuda_libraries]
 if is_variable('pi_tasks')
   bench_sources += [files('workloads/Pi.cc'), fs.copyfile(kernels_dir / 'pi.cl', kwargs: installed)]

@@ -22,7 +22,7 @@ DEVICE_WORKLOADS = ["small", "uniform", "ragged", "chain", "latency", "stream", 
 PLACEMENT_WORKLOADS = ["any-serial", "any-memory", "any-wide", "any-mixed"]
 EXAMPLE_WORKLOADS = ["word_count", "wc", "sort", "fft", "heat", *OPTIONAL]
 CUDA_WORKLOADS = ["cuda-cg", "cuda-small", "cuda-chain", "cuda-uniform", "cuda-irregular", "cuda-tiles", "cuda-narrow",
-                  "cuda-large", *(["cuda-cholesky"] if "cholesky" in OPTIONAL else [])]
+                  "cuda-frames", "cuda-large", *(["cuda-cholesky"] if "cholesky" in OPTIONAL else [])]
 CPU_WORKLOADS = ["empty", "wait-for", "stencil", "recursion", "merge-sort", "wavefront", "scaling", "memory"]
 NESTING_PEERS = {"recursion": {"oneTBB", "Taskflow"}, "merge-sort": {"oneTBB"}, "wavefront": {"Taskflow"}}
 
