@@ -26,6 +26,7 @@ nanobind = static_library(
 native_sources = files(
   'native/Arrays.cc',
   'native/Command.cc',
+  'native/DlPack.cc',
   'native/Errors.cc',
   'native/Invocation.cc',
   'native/Loans.cc',

@@ -187,14 +187,15 @@ def main() -> None:
     parser.add_argument("peer", choices=["cupy", "pyopencl"])
     parser.add_argument("--tasks", type=int, default=20_000, help=f"in a round, a multiple of {PAIRS}")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--devices", help="the setting that chooses one device, such as opencl:cpu")
     options = parser.parse_args()
     if options.tasks <= 0 or options.tasks % PAIRS != 0 or options.rounds <= 0:
         parser.error(f"it needs at least one round, and a positive multiple of {PAIRS} tasks")
 
     on_cuda = options.peer == "cupy"
-    with ceria.TaskManager(devices="cuda" if on_cuda else "opencl") as manager:
+    with ceria.TaskManager(devices=options.devices or ("cuda" if on_cuda else "opencl")) as manager:
         if len(devices := manager.devices()) != 1:
-            raise SystemExit(f"it needs one device, and has found {len(devices)}")
+            raise SystemExit(f"it needs one device, and has found {len(devices)}: choose with --devices")
         peer: Library = CuPy() if on_cuda else PyOpenCl(devices[0].name)
         libraries = Ceria(manager, CUDA if on_cuda else OPENCL), peer
         print(f"{devices[0].name}\n\n| µs a task | Ceria | {options.peer} | Ratio |\n|---|---|---|---|")

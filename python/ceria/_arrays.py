@@ -5,19 +5,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _dlpack
 from ._errors import ArgumentError
 
-_DLPACK_HOST_MEMORY = (1, 3)  # Ordinary, and pinned by CUDA.
+
+def is_on_card(given: Any) -> bool:
+    return hasattr(given, "__dlpack_device__") and given.__dlpack_device__()[0] == _dlpack.CUDA
 
 
 def as_array(given: Any) -> NDArray[Any]:
     """Raises `ArgumentError` unless `given` has its elements in host memory, and lends them."""
-    kind = f"{type(given).__module__}.{type(given).__qualname__}".removeprefix("builtins.")
+    kind = _dlpack.kind_of(given)
     has_dlpack = hasattr(given, "__dlpack_device__")
-    if has_dlpack and given.__dlpack_device__()[0] not in _DLPACK_HOST_MEMORY:
+    if has_dlpack and (place := given.__dlpack_device__()[0]) not in (_dlpack.HOST, _dlpack.PINNED_BY_CUDA):
         raise ArgumentError(
-            f"this {kind} is in device memory, which Ceria cannot borrow: copy it to the host, or keep the data in a "
-            "Buffer"
+            f"this {kind} is in device memory of DLPack's type {int(place)}, and Ceria can borrow only CUDA's plain "
+            "kind: copy it to the host, or keep the data in a Buffer"
         )
     if isinstance(given, np.generic):
         raise ArgumentError("a NumPy scalar is a value, and takes no mode")

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Self, SupportsIndex, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _native
+from . import _dlpack, _native
 from ._errors import UsageError
 from ._where import Where
 
@@ -29,7 +29,7 @@ class _Memory:
         }
 
 
-def _bytes_at(owner: object, address: int, size: int, *, is_writable: bool) -> NDArray[np.uint8]:
+def bytes_at(owner: object, address: int, size: int, *, is_writable: bool) -> NDArray[np.uint8]:
     return np.asarray(_Memory(owner, address, size, is_writable=is_writable)) if size else np.empty(0, np.uint8)
 
 
@@ -43,7 +43,7 @@ def _plain(index: Index) -> Index:
 
 
 class Buffer(_native.Range):
-    """A handle to elements that stay on the devices across waits. It comes from `TaskManager.allocate` or `buffer`.
+    """A handle to elements that stay on the devices across waits. `allocate`, `buffer` and `adopt` give one.
 
     Tasks take it like an array. Indexing gives another handle, to a slice, tile or box of the same elements.
     """
@@ -65,7 +65,7 @@ class Buffer(_native.Range):
         if any(size < 0 for size in sizes) or count >= 2**63:
             raise UsageError(f"no Buffer can have the shape {sizes}")
         storage = manager.allocate(like, count)
-        memory = _bytes_at(storage, storage.address, count * like.itemsize, is_writable=True)
+        memory = bytes_at(storage, storage.address, count * like.itemsize, is_writable=True)
         return cls(manager, storage, np.ndarray(sizes, like.dtype, memory))
 
     @property
@@ -96,6 +96,33 @@ class Buffer(_native.Range):
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise UsageError("a Buffer's elements may be on a device: call read() or write() for an array of them")
 
+    def __dlpack_device__(self) -> tuple[int, int]:
+        card = self._card()
+        return (_dlpack.HOST, 0) if card is None else (_dlpack.CUDA, card)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """Lends the elements to a `from_dlpack`, on the manager's CUDA card if it has one and else on the host.
+
+        The consumer's stream follows the earlier tasks. Its array is a view, as that of `write()` is.
+        """
+        if copy:
+            raise BufferError("a Buffer lends its elements, and makes no copy: copy the array that it gives")
+        code, card = _dlpack.code_of(self.dtype), self._card()
+        if card is None or dl_device == (_dlpack.HOST, 0):
+            array = self._view(writes=self._array.flags.writeable)
+            return array.__dlpack__(max_version=max_version, dl_device=dl_device)
+        if dl_device not in (None, (_dlpack.CUDA, card)):
+            raise BufferError(f"the Buffer is on CUDA device {card}, and not on DLPack's device {dl_device}")
+        stream = _dlpack.LEGACY_STREAM if stream is None or stream < 0 else stream
+        return self._manager.lend(self._storage, self, card, stream, code, self).__dlpack__(max_version=max_version)
+
     def read(self) -> NDArray[Any]:
         """Waits for the earlier tasks that write the elements, and gives them as a read-only array, with no copy.
 
@@ -118,8 +145,13 @@ class Buffer(_native.Range):
         """Has each later task copy what it writes of these elements to `places`. With none, that ends."""
         self._manager.write_through(self, places)
 
+    def _card(self) -> int | None:
+        return self._manager.card_for(self._storage) if self._manager.is_open() else None
+
     def _view(self, *, writes: bool) -> NDArray[Any]:
-        hold = self._manager.view(self._storage, self, writes)
         array = self._array
-        memory = _bytes_at(hold, array.ctypes.data, array.nbytes, is_writable=writes)
-        return np.ndarray(array.shape, array.dtype, memory)
+        if writes and not array.flags.writeable:
+            raise UsageError("write() was called on a Buffer that has adopted a read-only array")
+        hold = self._manager.view(self._storage, self, writes)
+        memory = bytes_at((hold, self), array.ctypes.data, array.nbytes, is_writable=writes)
+        return np.ndarray(array.shape, array.dtype, memory, order="C" if array.flags.c_contiguous else "F")

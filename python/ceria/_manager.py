@@ -10,10 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _native
+from ._adoptions import Adoptions
+from ._arrays import is_on_card
 from ._buffer import Buffer, Shape
 from ._command import Command, Function, check_function, command_id
+from ._dlpack import kind_of
 from ._ending import close, close_after
-from ._errors import TaskFailure, UsageError
+from ._errors import ArgumentError, TaskFailure, UsageError
 from ._group import TaskGroup
 from ._recording import Recording
 from ._reports import DeviceInfo, Stats, WorkerStats
@@ -45,6 +48,7 @@ class TaskManager:
         """The settings are those of `ceria::Config`. One that is left out follows its `CERIA_` variable."""
         settings = {name: value for name, value in locals().items() if name != "self" and value is not None}
         self._native = _native.Manager(settings)
+        self._adoptions = Adoptions(self._native)
         self._command_ids: set[int] = set()
         self._command_lock = threading.Lock()
         close_after(self, self._native)
@@ -128,6 +132,16 @@ class TaskManager:
         buffer.write()[...] = elements
         return buffer
 
+    def adopt(self, array: object) -> Buffer:
+        """A Buffer of an array on a CUDA card, such as CuPy's or PyTorch's, with no copy. It keeps the array alive.
+
+        Its tasks follow the work on the array's stream so far. From then on the program changes the array only through
+        a `from_dlpack` of the Buffer, or adopts it again afterwards.
+        """
+        if isinstance(array, Buffer) or not is_on_card(array):
+            raise ArgumentError(f"adopt() takes another library's array on a CUDA card, and not this {kind_of(array)}")
+        return self._adoptions.adopt(array)
+
     def group(self, max_in_flight: int | None = None) -> TaskGroup:
         """A new group. While `max_in_flight` of its tasks are unfinished, `spawn` of another waits."""
         return TaskGroup(self._native, max_in_flight)
@@ -158,6 +172,6 @@ class TaskManager:
 
     def stats(self) -> Stats:
         """The counters so far. It does not wait for tasks."""
-        totals, workers = self._native.stats()
-        shares = [WorkerStats(*counters, Where(Kind(kind), index), name) for counters, kind, index, name in workers]
-        return Stats(*totals, shares)
+        totals, failures, unfinished, workers = self._native.stats()
+        shares = [WorkerStats(*counters, Where(Kind(kind), index), *rest) for counters, kind, index, rest in workers]
+        return Stats(*totals, failures, unfinished, shares)

@@ -36,14 +36,19 @@ class Counters:
 
 @dataclass(frozen=True)
 class WorkerStats(Counters):
-    """One worker's share of the totals."""
+    """One worker's share of the totals, and a device's present load, as in `ceria::WorkerStats`."""
 
     where: Where
     name: str
+    in_flight: int
+    memory_in_use: int
+    memory_held: int
 
 
 @dataclass(frozen=True)
 class Stats(Counters):
     """The manager's totals, and each worker's."""
 
+    failures: int
+    unfinished: int
     workers: list[WorkerStats]

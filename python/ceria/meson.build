@@ -12,10 +12,12 @@ python_extension = python.extension_module(
 
 package_files = [
   '__init__.py',
+  '_adoptions.py',
   '_arrays.py',
   '_awaiting.py',
   '_buffer.py',
   '_command.py',
+  '_dlpack.py',
   '_ending.py',
   '_errors.py',
   '_group.py',

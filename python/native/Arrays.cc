@@ -202,6 +202,19 @@ Range range_of_array(nb::handle array) {
     return range;
 }
 
+Range range_on_card(nb::handle array) {
+    Range range{nb::borrow(array), {nullptr, 0, &float32}};
+    range.elements.is_writable = range.is_on_card = true;
+    return range;
+}
+
+std::span<const std::byte> bytes_of(const Range& range, const char* call) {
+    const detail::Argument& elements = range.elements;
+    if (elements.grid.ld != 0)
+        throw UsageError(fmt::format("{}() needs adjacent elements: call it on whole rows of the Buffer", call));
+    return {static_cast<const std::byte*>(elements.data), elements.count * elements.type->size};
+}
+
 detail::Argument value_of(nb::handle object, Number& room) {
     static constinit PyObject* numpy_scalar = nullptr;
     if (numpy_scalar == nullptr) numpy_scalar = numpy_class("generic");

@@ -4,6 +4,9 @@
 
 #include <nanobind/nanobind.h>
 
+#include <cstddef>
+#include <span>
+
 namespace ceria::python {
 
 namespace nb = nanobind;
@@ -13,12 +16,19 @@ struct Range {
     nb::object array;          ///< It keeps them alive, and their Buffer if they have one.
     detail::Argument elements; ///< With no mode.
     bool is_fortran = false;   ///< They are stored with the first index varying fastest.
+    bool is_on_card = false;   ///< `array` is another library's, on a card. Only `spawn` finds its elements.
 };
 
 bool is_array(nb::handle object);
 
 /// Throws `ArgumentError` for a dtype or strides that the library cannot name.
 Range range_of_array(nb::handle array);
+
+/// Stands for such an array until then.
+Range range_on_card(nb::handle array);
+
+/// Throws `UsageError`, which names the call, unless the elements are adjacent.
+std::span<const std::byte> bytes_of(const Range& range, const char* call);
 
 /// Room for the bytes of a Python number.
 union Number {

@@ -11,6 +11,7 @@
 #include <boost/container/small_vector.hpp>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <optional>
 
 namespace ceria::python {
@@ -130,6 +131,24 @@ nb::object arrays_among(const nb::args& given) {
     return arrays;
 }
 
+bool is_on_card(nb::handle object) {
+    const Argument* const argument = as_argument(object);
+    return argument != nullptr && argument->range.is_on_card;
+}
+
+/// The same arguments, with Buffers in the places of other libraries' arrays on a card.
+nb::args with_arrays_adopted(nb::handle command, const nb::args& given) {
+    nb::list arrays;
+    for (const nb::handle object : given) {
+        if (is_on_card(object)) arrays.append(as_argument(object)->range.array);
+    }
+    const nb::object buffers = command.attr("_owner").attr("_adoptions").attr("borrow")(arrays);
+    nb::list all;
+    for (std::size_t next = 0; const nb::handle object : given)
+        all.append(is_on_card(object) ? nb::cast(moved_to(*as_argument(object), buffers[next++])) : nb::borrow(object));
+    return nb::borrow<nb::args>(nb::tuple(all));
+}
+
 Task spawn(const Command& command, nb::handle self, const nb::args& given, const Options& options) {
     Manager& manager = *command.manager;
     const Manager::Use use(manager);
@@ -176,8 +195,10 @@ void bind_command(nb::module_& module) {
     const auto spawn_with = [](nb::pointer_and_handle<Command> self, const nb::args& arguments, Given ndrange,
                                Given local, Given offset, Given where, Given priority, Given wait_for, Given group,
                                Given name, Given timeout) {
-        return spawn(*self.p, self.h, arguments,
-                     {ndrange, local, offset, where, priority, wait_for, group, name, timeout});
+        const Options options{ndrange, local, offset, where, priority, wait_for, group, name, timeout};
+        if (std::any_of(arguments.begin(), arguments.end(), is_on_card)) [[unlikely]]
+            return spawn(*self.p, self.h, with_arrays_adopted(self.h, arguments), options);
+        return spawn(*self.p, self.h, arguments, options);
     };
     nb::class_<Command>(module, "Command")
         .def("__init__", make, "manager"_a, "kernel"_a.none(), "has_function"_a)

@@ -18,16 +18,22 @@ using detail::Mode;
 Range range_of(nb::handle given) {
     if (is_array(given)) return range_of_array(given);
     if (const Range* range = nullptr; nb::try_cast(given, range, false) && range != nullptr) return *range;
-    return range_of_array(nb::module_::import_("ceria._arrays").attr("as_array")(given));
+    const nb::module_ arrays = nb::module_::import_("ceria._arrays");
+    return nb::cast<bool>(arrays.attr("is_on_card")(given)) ? range_on_card(given)
+                                                            : range_of_array(arrays.attr("as_array")(given));
 }
 
-template <Mode mode>
-Argument with_mode(nb::handle given) {
-    Argument argument{range_of(given)};
+Argument argument_of(Range range, Mode mode) {
+    Argument argument{std::move(range)};
     argument.range.elements.mode = mode;
     if (mode != Mode::in && !argument.range.elements.is_writable)
         throw ArgumentError("the array is read-only, so a task can take it only with in_()");
     return argument;
+}
+
+template <Mode mode>
+Argument with_mode(nb::handle given) {
+    return argument_of(range_of(given), mode);
 }
 
 Argument commuting(nb::handle given) {
@@ -63,11 +69,20 @@ Argument temporary(nb::handle dtype, std::ptrdiff_t count) {
 
 Range pitched_range(nb::handle given) {
     Range range = range_of(given);
-    range.elements.grid.keeps_pitch = range.elements.grid.ld != 0;
+    range.elements.grid.keeps_pitch = range.elements.grid.ld != 0 || range.is_on_card;
     return range;
 }
 
 } // namespace
+
+Argument moved_to(const Argument& argument, nb::handle buffer) {
+    const detail::Argument& wanted = argument.range.elements;
+    Argument moved = argument_of(wanted.grid.keeps_pitch ? pitched_range(buffer) : range_of(buffer), wanted.mode);
+    moved.range.elements.commutes = wanted.commutes;
+    if (argument.reducer)
+        moved.reducer = detail::Foreign::reducer(argument.reducer->kind(), *moved.range.elements.type);
+    return moved;
+}
 
 void bind_modes(nb::module_& module) {
     const auto of_buffer = [](Range* self, nb::handle array, const detail::UntypedBuffer& storage) {

@@ -27,6 +27,9 @@ inline const Argument* as_argument(nb::handle object) {
     return object.type().is(type) ? nb::inst_ptr<Argument>(object) : nullptr;
 }
 
+/// An argument whose range `is_on_card`, for the Buffer that has adopted its array.
+Argument moved_to(const Argument& argument, nb::handle buffer);
+
 /// Adds the modes, and the classes of what they take and return.
 void bind_modes(nb::module_& module);
 

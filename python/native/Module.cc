@@ -1,5 +1,6 @@
 // The module ceria._native. The package gives its manager and its Buffers their Python shape.
 
+#include "DlPack.h"
 #include "Modes.h"
 #include "Tasks.h"
 
@@ -50,10 +51,11 @@ nb::tuple stats_of(Manager& manager) {
     const Stats stats = manager.call(std::mem_fn(&TaskManager::stats));
     nb::list workers;
     for (const WorkerStats& worker : stats.workers) {
+        const nb::tuple rest = nb::make_tuple(worker.name, worker.in_flight, worker.memory_in_use, worker.memory_held);
         workers.append(
-            nb::make_tuple(counters_of(worker), static_cast<int>(worker.where.kind), worker.where.index, worker.name));
+            nb::make_tuple(counters_of(worker), static_cast<int>(worker.where.kind), worker.where.index, rest));
     }
-    return nb::make_tuple(counters_of(stats), workers);
+    return nb::make_tuple(counters_of(stats), stats.failures, stats.unfinished, workers);
 }
 
 nb::list devices_of(Manager& manager) {
@@ -97,13 +99,6 @@ void bind_manager(nb::class_<Manager>& bound) {
         .def("trim", [](Manager& self) { self.call(std::mem_fn(&TaskManager::trim)); })
         .def("stats", stats_of)
         .def("devices", devices_of);
-}
-
-detail::Bytes bytes_of(const Range& range, const char* call) {
-    const detail::Argument& elements = range.elements;
-    if (elements.grid.ld != 0)
-        throw UsageError(std::string(call) + "() needs adjacent elements: call it on whole rows of the Buffer");
-    return {static_cast<const std::byte*>(elements.data), elements.count * elements.type->size};
 }
 
 void bind_buffers(nb::module_& module, nb::class_<Manager>& bound) {
@@ -155,6 +150,7 @@ NB_MODULE(_native, module) { // NOLINT(performance-unnecessary-value-param)
     bind_modes(module);
     bind_manager(manager);
     bind_buffers(module, manager);
+    bind_dlpack(module, manager);
     bind_tasks(module);
     bind_command(module);
     module.def("trace_event", [](const std::string& name) { ceria::trace_event(name); });

@@ -40,6 +40,8 @@ void bind_recording(nb::module_& module) {
         .def("spawn", [](const Replayer& self,
                          nb::handle kept) { return self.replay(kept, [&] { return self.recording.spawn(); }); })
         .def("spawn_while", [](const Replayer& self, nb::handle kept, const Argument& flag, std::uint64_t most) {
+            if (flag.range.is_on_card)
+                throw ArgumentError("a loop's flag cannot be an array on a card: give it a Buffer from adopt()");
             return self.replay(kept, [&] { return self.recording.spawn_while(flag.view(), most); });
         });
 }

@@ -92,7 +92,7 @@ def test_other_arrays_in_host_memory_are_lent_too(manager: ceria.TaskManager, sa
         (np.zeros(2, "U3"), "dtype <U3"),
         ([1, 2], "this list lends no elements"),
         (np.float32(1), "takes no mode"),
-        (Tensor(np.zeros(2), device=2), "is in device memory"),
+        (Tensor(np.zeros(2), device=10), "is in device memory"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

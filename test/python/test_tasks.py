@@ -194,6 +194,7 @@ def test_stats_and_traces_show_the_work(tmp_path: Path) -> None:
         (ceria.gpu(0), 1),
     ]
     assert stats.workers[2].name == device.name
+    assert (stats.failures, stats.unfinished, stats.workers[2].in_flight) == (0, 0, 0)
     trace = json.dumps(json.loads((tmp_path / "trace.json").read_text()))
     for part in ['"the start"', '"fill"', '"number"', f"test_tasks.py:{line}"]:
         assert part in trace
