@@ -19,6 +19,7 @@ if cuda_headers.found()
     'CudaCopier.cc',
     'CudaDevice.cc',
     'CudaImage.cc',
+    'CudaInterop.cc',
     'CudaKernel.cc',
     'CudaLauncher.cc',
     'CudaMemory.cc',

@@ -5,6 +5,7 @@
 #include "gpu/Device.h"
 #include "gpu/DeviceTrace.h"
 #include "gpu/ImageCache.h"
+#include "gpu/ListProgress.h"
 #include "gpu/Lull.h"
 #include "gpu/PinnedRanges.h"
 #include "gpu/Planner.h"
@@ -69,6 +70,7 @@ public:
     void send(TaskList& list);
     /// Wakes the thread for a list that is likely to come. Any thread may call it.
     void rouse();
+    ListProgress& progress() { return progress_; }
 
     /// Any other thread holds this while it calls the driver, which could otherwise wait for a kernel that never ends.
     /// Throws `DeviceError` while the device is retired.
@@ -141,6 +143,7 @@ private:
 
     boost::lockfree::spsc_queue<TaskList*, boost::lockfree::capacity<most_lists_sent>> mailbox_;
     Doorbell doorbell_;
+    ListProgress progress_;
     std::atomic<bool> is_roused_{false};
     std::atomic<bool> may_hold_spare_memory_{false};
     std::atomic<bool> stopping_{false};

@@ -3,7 +3,6 @@
 #include "check/Inspection.h"
 #include "gpu/DeviceTrace.h"
 #include "gpu/ImageCache.h"
-#include "gpu/Packing.h"
 
 #include <ceria/Error.h>
 

@@ -41,6 +41,7 @@ struct Space {
     WriteLog writes;
     Survey survey;
 
+    Copy* anchor = nullptr; ///< The program's own device memory, if it has adopted that. See `Lender`.
     Tenure tenure;
     Users users;
     SegmentMap memory;

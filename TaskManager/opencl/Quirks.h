@@ -27,6 +27,9 @@ struct Quirks {
     bool has_unsafe_sub_buffers = false;
     /// PoCL 3.1 crashes on a launch whose only memory object is an `image1d_buffer_t`, so it is offered none.
     bool has_unsafe_buffer_images = false;
+    /// PoCL 3.1 and 5.0 take microseconds for each launch, and give a loop of calls to a kernel, with a barrier after
+    /// each, the results of so many launches.
+    bool runs_strands = false;
     /// Intel's CPU runtime 2026.2 finishes every queue when its library is unloaded, at the end of `exit`.
     bool waits_at_exit = false;
     /// NVIDIA's binaries are PTX, and its driver 580 builds an edited one.

@@ -9,6 +9,7 @@ library_sources += files(
   'OpenClCopier.cc',
   'OpenClDevice.cc',
   'OpenClImages.cc',
+  'OpenClInterop.cc',
   'OpenClLauncher.cc',
   'OpenClMemory.cc',
   'OpenClQueues.cc',

@@ -45,9 +45,10 @@ bool DataMover::deliver(Task& task) {
 
 bool DataMover::deliver(Task& task, std::size_t argument, std::uint16_t device) {
     const Access& access = task.accesses[argument];
+    const Copy* const anchor = Directory::anchor_on(access.space, device);
     const auto is_wanted = [&](const Segment& segment) {
         if (task.internal_work() == InternalWork::prefetch) return (task.places() & device_place(device)) != 0;
-        return access.writes && segment.goes_through(device_place(device));
+        return access.writes && (anchor != nullptr || segment.goes_through(device_place(device)));
     };
     Demand demand{
         .memory = &graph_.memory_of(task, access), .space = access.space, .rows = Demand::Rows::evenly_spaced};
@@ -56,7 +57,8 @@ bool DataMover::deliver(Task& task, std::size_t argument, std::uint16_t device) 
     for_each_segment(access, [&](Segment& segment) {
         has_gaps = has_gaps || segment.has_gaps;
         if (!is_wanted(segment)) return;
-        is_lacking = is_lacking || Directory::holder_on(segment, device) == nullptr;
+        is_lacking = is_lacking || (anchor != nullptr ? !Directory::holds(*anchor, segment)
+                                                      : Directory::holder_on(segment, device) == nullptr);
         if (demand.first == nullptr) demand.first = &segment;
         demand.region = {demand.first->begin, segment.end - demand.first->begin};
     });
@@ -73,7 +75,7 @@ bool DataMover::deliver(Task& task, std::size_t argument, std::uint16_t device) 
         proxy.programs.await(no_kernel_, task);
         return false;
     }
-    if (!proxy.works_in_place() &&
+    if (!proxy.works_in_place() && anchor == nullptr &&
         !proxy.budget().could_hold(round_up(demand.least_window().bytes(), widest_alignment)))
         return true;
     const auto is_needed = [&](std::size_t index, const Segment& segment) {
@@ -115,7 +117,7 @@ bool DataMover::try_close(Space& space) {
     for (std::size_t device = 0; device < proxies_.size(); ++device) {
         if ((freed & device_place(device)) != 0) dispatcher_.watch_for_idleness(static_cast<std::uint16_t>(device));
     }
-    directory_.forget_homes(space.memory);
+    directory_.forget_homes(space);
     if (!is_arriving) graph_.close_space(space);
     return !is_arriving;
 }
@@ -127,7 +129,8 @@ void DataMover::retire(Space& space, std::shared_ptr<void> storage) {
 
 void DataMover::free_retired() {
     std::erase_if(retired_, [&](Retired& retired) {
-        bool is_blank = true;
+        // Storage that has another address keeps more alive than the bytes.
+        bool is_blank = address_of(retired.storage.get()) == retired.space->bytes.begin;
         retired.space->memory.for_each([&](const Segment& one) { is_blank &= one.residence.is_blank_on_host; });
         const std::size_t bytes = retired.space->bytes.width;
         if (!try_close(*retired.space)) return false;

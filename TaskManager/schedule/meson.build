@@ -19,6 +19,7 @@ library_sources += files(
   'HostCopies.cc',
   'LateEnds.cc',
   'LaunchWriter.cc',
+  'Lender.cc',
   'ListWriter.cc',
   'MoveLog.cc',
   'Pacer.cc',

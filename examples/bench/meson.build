@@ -82,6 +82,7 @@ bench_helpers = [word_count] # The workload wc runs it.
 bench_helpers += fs.copyfile(kernels_dir / 'conjugate_gradient.cu', kwargs: installed)
 bench_cuda_sources = files(
   'cuda/Card.cc',
+  'cuda/Frames.cc',
   'cuda/Images.cc',
   'cuda/Irregular.cc',
   'cuda/Launches.cc',
