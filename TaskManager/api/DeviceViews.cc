@@ -104,6 +104,9 @@ public:
         if (!spin_until(enqueue_spin, is_enqueued)) sleep_and_poll(scheduler.progress().doorbell(), is_enqueued);
         if (scheduler.progress().failures() != failures)
             throw DeviceError(fmt::format("the device failed during {}, so the elements may not be there", call_));
+        const Reach reach{loan_->address, loan_->address + bytes_.width, writes_};
+        if (ImageCache& images = scheduler.images(); images.is_in_the_way_of(reach))
+            visit_device([&images, reach](Where, const void*) { images.make_way_for(reach); });
         if (runtime_.devices().device(side_.device).takes_turns()) await_other_side();
 
         const DriverJobs::Visit visit(runtime_.driver_jobs());
@@ -146,7 +149,12 @@ private:
 
     void await_other_side() {
         static const auto& nothing = *new std::function<void(Where, const void*)>([](Where, const void*) {});
-        OwnTask turn = device_visit(runtime_, gpu(side_.device), name_of(side_.api), nothing);
+        visit_device(nothing);
+    }
+
+    /// Calls it on the device's thread, and waits for the device.
+    void visit_device(const std::function<void(Where, const void*)>& visit) {
+        OwnTask turn = device_visit(runtime_, gpu(side_.device), name_of(side_.api), visit);
         turn->more().name = call_;
         turn.spawn();
         if (const std::exception_ptr error = turn.wait()) std::rethrow_exception(error);
@@ -221,6 +229,7 @@ std::shared_ptr<BufferState> adopt_device_memory(TaskManager& manager, DeviceSpo
 
     ForeignArenas& foreign = runtime->buffers().foreign_arenas;
     const std::shared_ptr<const std::uint32_t> arena = foreign.take_arena();
+    runtime->devices().scheduler(side.device).images().forget(*arena);
     const Interop::Attached attached = side.interop.attach(*arena, memory, count * type.size, is_const);
     if (attached.address.offset() % type.alignment != 0)
         throw UsageError(fmt::format("adopt was given {}, which is not aligned for {}", memory.memory, type.name));

@@ -54,6 +54,15 @@ bool ImageCache::make_way_for(const Reach& reach) {
     return stores_.size() != before;
 }
 
+bool ImageCache::is_in_the_way_of(const Reach& reach) {
+    if (!is_in_use_) return false;
+    const std::lock_guard lock(mutex_);
+    return std::ranges::any_of(entries_, [&](const Entry& entry) {
+        return (entry.state == State::dirty || (entry.state == State::clean && reach.writes)) &&
+               entry.reach().meets(reach);
+    });
+}
+
 void ImageCache::settle(const Reach& reach, const Entry* except) {
     for (Entry& entry : entries_) {
         if (entry.state == State::spare || &entry == except || !entry.reach().meets(reach)) continue;
@@ -77,7 +86,8 @@ bool ImageCache::launch_with_images(std::size_t slot, Launch launch, Device::Tic
         if (!range.writes) continue;
         outputs.push_back(&entry);
         // A kernel that may never end must not be followed by a copy to the program's memory.
-        stores_at_once = is_in_place(range) ? !launch.is_guarded : has_peers_;
+        // Adopted memory must have its bytes when its tasks have ended.
+        stores_at_once |= is_in_place(range) ? !launch.is_guarded : has_peers_ || range.address.is_foreign();
     }
     launch.images = images_;
     if (!device_.launch(slot, launch, stores_at_once ? nullptr : ticket)) return false;

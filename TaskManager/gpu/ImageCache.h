@@ -20,7 +20,7 @@ namespace ceria::detail {
 /// the image until another command needs the range, and is then **stored**. So a chain of image kernels copies nothing.
 /// All of this happens on the run queue, in the order of enqueuing.
 ///
-/// Only `forget` and `trim` are for threads other than the scheduler's.
+/// Only `is_in_the_way_of`, `forget` and `trim` are for threads other than the scheduler's.
 class ImageCache {
 public:
     /// `budget` is `Config::device_memory`.
@@ -35,6 +35,8 @@ public:
     /// The same for bytes that something other than a command will use, once the run queue has got this far. Their
     /// arena is in use. Returns whether it has enqueued anything.
     bool make_way_for(const Reach& reach);
+    /// Whether that would do anything.
+    [[nodiscard]] bool is_in_the_way_of(const Reach& reach);
     /// As `Device::launch`, with the launch's images. It gives no ticket if it enqueues more after the kernel.
     [[nodiscard]] bool launch(std::size_t slot, const Launch& launch, Device::TicketOut ticket) {
         return launch.kernel->signature.has_attachments ? launch_with_images(slot, launch, ticket)

@@ -122,6 +122,40 @@ TEST_CASE_METHOD(Program, "a Buffer is lent to the program's queues between its 
     CHECK(contents(x) == expected);
 }
 
+TEST_CASE_METHOD(Program, "the program's queue and a kernel's images see each other's writes", "[device]") {
+    constexpr int next = 10;
+    manager->gpu_register_source(next, R"(kernel void next(read_only image2d_t from, write_only image2d_t to) {
+        const int2 at = (int2)(get_global_id(0), get_global_id(1));
+        write_imageui(to, at, read_imageui(from, at) + 1);
+    })",
+                                 "next");
+    const auto step = [&](const Buffer<Word>& from, const Buffer<Word>& to) {
+        constexpr ImageFormat words{ImageChannels::r, ImageScalar::u32};
+        manager->create_task(next, image(in(from), {64, 64}, words), image(overwrite(to), {64, 64}, words))
+            .NDrange({64, 64})
+            .spawn();
+    };
+    const Buffer<Word> x = manager->adopt(counting(size));
+    const Buffer<Word> y = manager->allocate<Word>(size);
+    step(x, y);
+    Words seen(size);
+    {
+        const OpenClView<Word> view = write_on(y, queue());
+        const cl::Buffer memory(view.memory(), true);
+        check_opencl(queue.enqueueReadBuffer(memory, CL_TRUE, view.byte_offset(), bytes, seen.data()), "read");
+        check_opencl(queue.enqueueFillBuffer(memory, Word{100}, view.byte_offset(), bytes), "fill");
+    }
+    CHECK(seen == counting(size, 1));
+
+    const cl::Buffer frame = make_buffer();
+    step(y, adopt<Word>(*manager, frame(), size, queue()));
+    CHECK(read(frame) == Words(size, 101));
+    manager->wait_all();
+    const cl::Buffer other = make_buffer();
+    step(adopt<Word>(*manager, other(), size, queue()), y);
+    CHECK(contents(y) == counting(size, 1));
+}
+
 TEST_CASE_METHOD(Program, "an adopted cl_mem gets the result of a slice that its kernel cannot use in place",
                  "[device]") {
     const cl::Buffer frame = make_buffer();
