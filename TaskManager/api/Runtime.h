@@ -216,7 +216,7 @@ private:
     SharedPool<Group> groups_{config_.cpu_workers};
     Children children_{*this, config_.cpu_workers};
     ZeroPool zeros_;
-    Waiters waiters_{getenv("X_SPIN") ? atoi(getenv("X_SPIN")) : static_cast<int>(config_.cpu_workers / 4 + 1)};
+    Waiters waiters_{static_cast<int>(config_.cpu_workers / 4 + 1)};
     std::atomic<std::uint64_t> near_ends_{0}; ///< Counts the calls of `nearly_done`.
 
     alignas(cache_line) SpinLock core_lock_;

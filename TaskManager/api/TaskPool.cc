@@ -54,7 +54,7 @@ Task& TaskPool::take_checked(Pool<Task>& pool) {
 [[gnu::noinline]] Task& TaskPool::take_from_pool(std::int32_t worker) {
     return pool_.with_pool([&](Pool<Task>& pool) -> Task& {
         Task& task = take_checked(pool);
-        pool_.stock(worker);
+        if (worker != SharedPool<Task>::no_shelf) pool_.stock(worker);
         return task;
     });
 }
@@ -63,6 +63,7 @@ Task& TaskPool::take_checked(Pool<Task>& pool) {
     TaskStock& stock = stocks_.of_this_thread();
     const std::lock_guard lock(stock.lock);
     if (stock.size() <= prefetch_distance || MemoryReserve::is_depleted()) [[unlikely]] {
+        if (stock.is_closed) return take_from_pool(SharedPool<Task>::no_shelf);
         pool_.with_pool([&](Pool<Task>& pool) {
             stock.push(take_checked(pool));
             while (stock.size() < TaskStock::capacity && !pool.is_exhausted()) stock.push(pool.take());
@@ -81,6 +82,7 @@ Task& TaskPool::take_checked(Pool<Task>& pool) {
 void TaskPool::keep_until_unused(std::shared_ptr<void> owner) {
     for (TaskStock& stock : stocks_.all) {
         const std::lock_guard lock(stock.lock);
+        stock.is_closed = true;
         while (stock.size() != 0) pool_.give(stock.pop(), SharedPool<Task>::no_shelf);
     }
     pool_.keep_until_unused(std::move(owner));

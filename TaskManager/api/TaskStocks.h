@@ -24,6 +24,7 @@ public:
     }
 
     SpinLock lock;
+    bool is_closed = false; ///< Its manager has ended, and lives on only while tasks are out of the pool.
 
 private:
     std::uint32_t first_ = 0;

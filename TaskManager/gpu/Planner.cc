@@ -81,15 +81,17 @@ void Planner::plan(TaskList& list, std::uint32_t table_arena, const PinnedRanges
         }
     }
     const bool may_overtake = std::exchange(last_was_only_kernels_, has_only_kernels(list));
+    // Only a launch of its own can be watched for a timeout.
+    const bool merges = merges_ && list.timeout == Clock::duration::zero();
     // A trace shows each fill with the command that caused it.
-    if (merges_ && !list.is_traced) plan_fills(graph);
-    if (merges_) merging_.run(graph, *seats_, list.is_traced);
+    if (merges && !list.is_traced) plan_fills(graph);
+    if (merges) merging_.run(graph, *seats_, list.is_traced);
 
     const std::size_t merged_bytes = graph.table.size();
     // A trace could not tell a strand's links apart.
     if (fuses_ && !merges_ && !list.is_traced) make_strands(graph);
     if (fuses_) fuse_launches(graph, {table_arena, 0});
-    if (merges_) note_missed(unseated_in(graph));
+    if (merges) note_missed(unseated_in(graph));
     upload_merged_tables(graph, table_arena, merged_bytes);
 
     pack_copies(graph, pinned);
@@ -98,8 +100,6 @@ void Planner::plan(TaskList& list, std::uint32_t table_arena, const PinnedRanges
     const bool is_behind = may_spread_ || (follows_list && merges_);
     spread_.takes_launches = is_behind && spread_.takes_calls && !has_timed_launch(graph);
     spread_.overtakes = follows_list && may_overtake && spread_.takes_launches && !list.follows_tasks;
-    spread_.stands_apart = follows_list && spread_.takes_launches && !list.meets_earlier_lists && !spread_.overtakes &&
-                           !getenv("X_NOASIDE");
     choose_queues(graph, limits_, spread_);
 }
 

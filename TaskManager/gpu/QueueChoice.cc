@@ -9,8 +9,6 @@ namespace ceria::detail {
 namespace {
 
 constexpr std::uint64_t most_bytes_on_one_queue = 256 * KiB;
-/// A list that copies more overlaps its own stages.
-constexpr std::uint64_t most_bytes_aside = 8 * MiB;
 constexpr std::size_t run_queue = index_of(Queue::run);
 
 /// The last turn of each queue that is known to have ended.
@@ -39,7 +37,6 @@ public:
             const command::HostCopy* const copy = command.host_copy();
             for (std::size_t i = 0; copy != nullptr && i < copy->pieces.size(); ++i) bytes += copy->pieces[i].bytes;
         }
-        if (spread_.stands_apart && bytes <= most_bytes_aside && suits_one_queue()) return go_aside();
         overtakes_ = spread_.overtakes && movable != 0;
         copies_apart_ = bytes > most_bytes_on_one_queue || overtakes_;
         if (copies_apart_ || movable > 1) return route();
@@ -48,30 +45,6 @@ public:
     }
 
 private:
-    /// Whether a side queue can take all its commands, and would keep few from running side by side.
-    [[nodiscard]] bool suits_one_queue() const {
-        std::uint32_t level = 0;
-        std::size_t on_level = 0;
-        for (const Routing::Turn& turn : routing_.turns) {
-            Command& command = graph_[turn.command];
-            if (command.host_copy() != nullptr) continue;
-            const auto* const launch = std::get_if<command::Launch>(&command.work);
-            if (launch != nullptr ? launch->must_take_turns() : !std::holds_alternative<command::Merged>(command.work))
-                return false;
-            if (std::exchange(level, command.level) != command.level) on_level = 0;
-            if (may_go_aside(command) && ++on_level > 2) return false;
-        }
-        return !routing_.turns.empty();
-    }
-
-    /// Its copies and its narrow kernels then overlap those of the list before it, for one wait between queues.
-    void go_aside() {
-        const std::size_t queue = index_of(Queue::side) + spread_.next_side++ % side_queues;
-        for (Routing::Turn& turn : routing_.turns) turn.queue = static_cast<Queue>(queue);
-        routing_.turns.back().is_awaited = true;
-        routing_.closing[queue] = static_cast<std::uint32_t>(routing_.turns.size());
-    }
-
     [[nodiscard]] bool may_go_aside(const Command& command) const {
         if (const auto* call = std::get_if<command::Call>(&command.work))
             return spread_.takes_calls && call->kernel->native->is_concurrent && call->tasks < call->timed_from;

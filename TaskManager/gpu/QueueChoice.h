@@ -9,7 +9,6 @@ struct Spread {
     bool takes_launches = false; ///< Those that are too narrow to fill the device.
     bool takes_calls = false;    ///< Those of native functions that ask for it.
     bool overtakes = false;      ///< They need nothing of the lists before, and so need not wait for them.
-    bool stands_apart = false;   ///< The same holds for all its commands, and a list is in flight.
     std::size_t next_side = 0;   ///< Where the last graph left off, so that lists in flight use different queues.
 };
 

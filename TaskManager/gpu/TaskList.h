@@ -60,8 +60,6 @@ struct TaskList {
     bool has_replays = false;
     bool is_urgent = false;     ///< All its tasks have a priority above 0.
     bool follows_tasks = false; ///< Some of its tasks may follow others that have not ended.
-    /// Some of those are in earlier lists, or it shares device memory with such a list and one of the two writes it.
-    bool meets_earlier_lists = false;
     /// If not zero, it has one task, and the device has no other list.
     Clock::duration timeout{};
     std::vector<Inspection*> inspections; ///< To be begun before anything is packed.
@@ -99,7 +97,7 @@ struct TaskList {
         supplies.clear();
         error = nullptr;
         work = {};
-        has_natives = has_replays = follows_tasks = meets_earlier_lists = has_expired = pins_peers = false;
+        has_natives = has_replays = follows_tasks = has_expired = pins_peers = false;
         held_tasks = released_tasks = 0;
         timeout = {};
         inspections.clear();

@@ -71,9 +71,8 @@ struct alignas(cache_line) Copy {
     bool is_lent = true;
     bool is_home = false;      ///< It spans its Buffer, and the Directory offers it for all of that Buffer's ranges.
     bool was_moved_to = false; ///< Some of it has been filled from another copy.
-    bool is_changing = false;  ///< A list has written it since it last had no pin.
-    bool is_window : 1 = false;    ///< It was made with room for more than its first range.
-    bool was_on_loan : 1 = false;  ///< A queue of the program's may be using it, and only its own device waits for that.
+    bool is_window = false;    ///< It was made with room for more than its first range.
+    bool was_on_loan = false;  ///< A queue of the program's may be using it, and only its own device waits for that.
 
     alignas(cache_line) std::size_t width = 0; ///< This and the next count only if it `has_gaps`.
     std::size_t pitch = 0;

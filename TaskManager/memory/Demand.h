@@ -32,8 +32,7 @@ struct Demand {
         if (first == nullptr) return true;
         if (space != nullptr || first->end - first->begin != region.bytes() || !first->residence.holders.empty())
             return false;
-        return first->previous == nullptr || std::ranges::none_of(first->previous->residence.holders,
-                                                                  [](const Copy* copy) { return copy->is_window; });
+        return first->previous == nullptr || std::ranges::none_of(first->previous->residence.holders, &Copy::is_window);
     }
     [[nodiscard]] bool is_aligned_in(const Copy& copy) const {
         return (copy.at(region.begin).offset() & (least_alignment - 1)) == 0;

@@ -79,7 +79,7 @@ Copy* Directory::make_copy(const Demand& demand, const Region& window, std::uint
     copy.begin = window.begin;
     copy.used_at = 0;
     copy.is_window = window.width != demand.region.width;
-    copy.was_moved_to = copy.is_changing = copy.was_on_loan = false;
+    copy.was_moved_to = copy.was_on_loan = false;
     copy.memory = demand.memory;
     copy.device = device;
     copy.is_lent = demand.first == nullptr || demand.first->tenure == Tenure::lent;

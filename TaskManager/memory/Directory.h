@@ -93,9 +93,7 @@ public:
     /// Takes back a copy that has not been pinned after all.
     void unmake(Copy& copy) { free(copy); }
     void unpin(Copy& copy) {
-        if (--copy.pins != 0) return;
-        copy.is_changing = false;
-        if (copy.segments == 0) free(copy);
+        if (--copy.pins == 0 && copy.segments == 0) free(copy);
     }
 
     /// Notes that a copy has, or is being given, the segment's present value.

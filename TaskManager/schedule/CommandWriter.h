@@ -35,11 +35,7 @@ public:
     [[gnu::always_inline]] void follow(std::span<const CommandNumber> earlier) {
         const std::size_t commands = list_->graph.commands.size();
         for (const CommandNumber number : earlier) {
-            if (index_of(number) < commands) {
-                follow(index_of(number));
-            } else {
-                list_->meets_earlier_lists = true;
-            }
+            if (index_of(number) < commands) follow(index_of(number));
         }
     }
     [[gnu::always_inline]] void follow(CommandIndex earlier) {

@@ -86,14 +86,8 @@ public:
             if (copy.used_at == list.number) return;
             copy.used_at = list.number;
         }
-        list.meets_earlier_lists |= copy.is_changing;
         ++copy.pins;
         list.pins.push_back(&copy);
-    }
-    /// Notes that the open list writes a copy that it has pinned.
-    void change(Copy& copy) const {
-        commands_.list().meets_earlier_lists |= copy.pins > 1;
-        copy.is_changing = true;
     }
 
 private:

@@ -71,7 +71,6 @@ std::uint64_t CopyWriter::bring(Segment& segment, Copy& copy) {
     const Region region = segment.region();
     const std::uint32_t padding = segment.begin == copy.begin ? copy.allocation.padding : 0;
     std::uint64_t uploaded = 0;
-    finder_.change(copy);
     if (segment.residence.is_zero) {
         const bool is_packed = !region.has_planes() && copy.pitch_of(region) == region.width;
         for (std::size_t row = 0; row < (is_packed ? 1 : region.rows); ++row) {

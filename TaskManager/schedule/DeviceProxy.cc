@@ -103,7 +103,7 @@ void DeviceProxy::send_if_full() {
 }
 
 bool DeviceProxy::make_time() {
-    if (!pacer_.is_empty()) {
+    if (!pacer_.is_empty() && is_paced()) {
         writer_.take_no_more();
         if (has_room()) send_if_full();
     }
@@ -244,7 +244,7 @@ void DeviceProxy::fetch(Segment& segment, Task* task) {
 
 void DeviceProxy::flush(const Task* newest) {
     if (writer_.is_empty() || sent_.size() >= options_.slots) return;
-    if (!sent_.empty() && sent_.front()->number <= last_behind_program_) return;
+    if (!sent_.empty() && is_behind_program()) return;
     if (gains_by_waiting()) return sent_.back()->held_tasks.store(open_->tasks(), std::memory_order_relaxed);
     send(newest);
 }
@@ -293,7 +293,7 @@ TaskList& DeviceProxy::replied() {
     sent_.erase(sent_.begin());
     TaskList& list = *answered_;
     is_starved_ = false;
-    pacer_.learn(list);
+    pacer_.learn(list, list.number <= last_behind_program_);
     is_retired_ = is_retired_ || list.has_expired;
     if (list.error && !fault_) {
         fault_ = list.error;

@@ -64,7 +64,7 @@ public:
 
     /// Whether a task may be added now. If not, it must `wait_for_room`.
     [[nodiscard]] bool has_room() const {
-        if (is_starved_ || fault_ || pacer_.is_ahead() || (is_reserved_ && has_lists())) return false;
+        if (is_starved_ || fault_ || (pacer_.is_ahead() && is_paced()) || (is_reserved_ && has_lists())) return false;
         // Whatever is written ahead cannot be overtaken by an urgent task that becomes ready.
         if (writer_.keeps_to_priorities()) {
             return open_->members.empty() && sent_.size() < options_.slots &&
@@ -77,7 +77,7 @@ public:
     bool has_time_for(const Load& load) { return pacer_.fits(load) || make_time(); }
     /// Whether the task would lengthen a chain of slow ones in the open list too much.
     [[nodiscard]] bool is_too_deep(const Load& load, std::span<const CommandNumber> after) const {
-        return pacer_.is_slow_and_narrow(load) && pacer_.is_too_deep(writer_.depth_after(after));
+        return pacer_.is_slow_and_narrow(load) && is_paced() && pacer_.is_too_deep(writer_.depth_after(after));
     }
     /// Ends an open list that has enough tasks to keep the device busy. Returns whether it had.
     bool end_if_wide();
@@ -185,6 +185,7 @@ public:
     const ByApi<bool> apis;
     Programs programs;
     WorkerStats stats;
+    unsigned awaited_loans = 0; ///< For each, a thread of the program's waits until earlier tasks are with the driver.
 
 private:
     Binder* find_binder(const Task& task);
@@ -200,6 +201,11 @@ private:
     void lose_memory();
     HeldError judge(const Task& task, const Command& command);
     [[nodiscard]] std::exception_ptr refusal_of(const Task& task, const LaunchShape& shape) const;
+    [[nodiscard]] bool is_behind_program() const {
+        return (sent_.empty() ? open_ : sent_.front())->number <= last_behind_program_;
+    }
+    /// Short lists would make the program wait for the device, where it has asked only to order its queue with that.
+    [[nodiscard]] bool is_paced() const { return awaited_loans == 0 && !is_behind_program(); }
     [[nodiscard]] bool has_lists() const { return !sent_.empty() || !writer_.is_empty(); }
     [[nodiscard]] bool holds_all_of(const Task& task) const;
     [[nodiscard]] std::exception_ptr in_context(const Task& task, const HeldError& error) const;

@@ -105,8 +105,17 @@ void Lender::lend(Task& task, Loan& loan, Copy& copy) {
     task.node.commands.assign(1, 0);
     task.node.is_listed = true;
     lane_.note_listed(task);
+    set_awaited(loan, false);
     loan.is_made = true;
     dispatcher_.wake_waiters(&task);
+}
+
+void Lender::set_awaited(Loan& loan, bool is_awaited) {
+    // Until Core has heard of the device, that has no lists to hurry.
+    if (loan.is_awaited == is_awaited || loan.device >= roster_.proxies().size()) return;
+    loan.is_awaited = is_awaited;
+    unsigned& count = roster_.proxies()[loan.device]->awaited_loans;
+    is_awaited ? ++count : --count;
 }
 
 void Lender::note_written(const Loan& loan) {
@@ -124,6 +133,7 @@ void Lender::unpin(Loan& loan) {
 
 void Lender::end(Loan& loan, const std::exception_ptr& error) {
     loan.has_ended = true;
+    set_awaited(loan, false);
     if (loan.copy == nullptr) return;
     // Again, since the bytes may have been downloaded meanwhile, as they are before a task with a timeout.
     note_written(loan);

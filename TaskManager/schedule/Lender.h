@@ -32,6 +32,7 @@ struct Loan {
     Region region = {};
     bool writes = false;
     Copy* copy = nullptr;
+    bool is_awaited = false; ///< Its device counts it so.
     bool has_ended = false;
 };
 
@@ -45,6 +46,8 @@ public:
            Dispatcher& dispatcher)
         : graph_(graph), directory_(directory), roster_(roster), mover_(mover), lane_(lane), dispatcher_(dispatcher) {}
 
+    /// For a loan whose task has just been admitted.
+    void expect(Loan& loan) { set_awaited(loan, !loan.has_ended); }
     /// Returns false if the loan's task now waits, and is to be started again. Else that has run.
     bool start(Task& task);
 
@@ -60,6 +63,7 @@ private:
     bool open_device(Task& task, const Loan& loan);
     bool stock_and_lend(Task& task, Loan& loan, const Demand& demand);
     void lend(Task& task, Loan& loan, Copy& copy);
+    void set_awaited(Loan& loan, bool is_awaited);
     void note_written(const Loan& loan);
     void unpin(Loan& loan);
 

@@ -176,7 +176,6 @@ inline void ListWriter::use_resident_copies(const Task& task, const Binding& bin
         if (access.is_ordered()) {
             Copy& home = *express_home(access);
             finder_.pin(home);
-            if (access.writes) finder_.change(home);
             bytes = home.at(access.begin());
         }
         const bool is_reduction = access.mode == Mode::reduce;
@@ -462,7 +461,6 @@ void ListWriter::use_own_copy(const Task& task, const Listing& listing, const Bi
 }
 
 [[gnu::always_inline]] inline void ListWriter::note_written(const Task& task, const Access& access, Copy& copy) {
-    finder_.change(copy);
     for_each_segment(access, [&](Segment& segment) {
         directory_.write(segment, copy, task.node.serial);
         if (!segment.is_written_back()) return;

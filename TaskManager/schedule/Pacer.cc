@@ -96,9 +96,11 @@ float Pacer::close(std::uint32_t depth, bool is_front) {
 }
 
 /// The error of the forecast is shared among the list's kernels, by how much of its time each was thought to take.
-void Pacer::learn(const TaskList& list) {
+void Pacer::learn(const TaskList& list, bool may_have_waited) {
     std::vector<Share>& shares = sent_.front().shares;
-    if (guess_ != 0 && !shares.empty() && !list.error && !list.is_urgent && list.timeout == Clock::duration::zero()) {
+    const bool is_telling =
+        !list.error && !list.is_urgent && !may_have_waited && list.timeout == Clock::duration::zero();
+    if (guess_ != 0 && !shares.empty() && is_telling) {
         const auto bytes = static_cast<float>(list.work.bytes_uploaded + list.work.bytes_downloaded);
         const float seconds = std::max(list.device_seconds - bytes / slowest_copy_rate, list.device_seconds / 16);
         const float error = seconds / expected_seconds(shares, sent_.front().depth);

@@ -51,8 +51,8 @@ public:
     /// being ahead, and not its chains.
     float close(std::uint32_t depth, bool is_front);
     /// Takes in the answer to the oldest list. Urgent tasks are often unlike the others of their kernel, so their lists
-    /// teach nothing.
-    void learn(const TaskList& list);
+    /// teach nothing. Nor does one that `may_have_waited` for something other than the lists before it.
+    void learn(const TaskList& list, bool may_have_waited = false);
 
     /// Whether the lists that have been sent hold enough, so that no more should be written.
     [[nodiscard]] bool is_ahead() const { return is_ahead_; }

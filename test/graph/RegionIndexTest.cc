@@ -39,4 +39,21 @@ TEST_CASE("an index finds exactly the regions that meet a run or a tile") {
     CHECK(wrong == 0);
 }
 
+TEST_CASE("two regions meet exactly if they share a byte") {
+    std::mt19937 random(6);
+    const auto shape = [&] {
+        const std::size_t pitch = random() % 3 == 0 ? 7 : 12;
+        return Region::of_rows(1 + random() % 60, 1 + random() % pitch, 1 + random() % 5, pitch);
+    };
+    std::size_t wrong = 0;
+    for (int pair = 0; pair < 20000; ++pair) {
+        const Region a = shape();
+        const Region b = shape();
+        bool shares = false;
+        for (std::uintptr_t byte = a.begin; byte < a.end(); ++byte) shares |= a.contains(byte) && b.contains(byte);
+        wrong += a.meets(b) == shares ? 0 : 1;
+    }
+    CHECK(wrong == 0);
+}
+
 } // namespace region_index_test

@@ -2,6 +2,7 @@
 
 #include "api/Preparation.h"
 #include "api/Runtime.h"
+#include "gpu/ImageCache.h"
 #include "gpu/Planner.h"
 #include "gpu/Slot.h"
 
@@ -25,9 +26,10 @@ using State = detail::Task::State;
 class Pipeline {
 public:
     Pipeline(detail::Device& device, const detail::DeviceLimits& limits, const Setup& setup)
-        : depth_(setup.pipeline ? detail::slot_count : 1), planner_(device, limits, setup.fuse), staging_(device) {
+        : depth_(setup.pipeline ? detail::slot_count : 1), planner_(device, limits, setup.fuse),
+          images_(device, limits, setup.device_memory), staging_(device) {
         for (std::size_t slot = 0; slot < depth_; ++slot)
-            slots_.emplace_back(slot, device, staging_, crew_, limits.works_in_place);
+            slots_.emplace_back(slot, device, images_, staging_, crew_, limits.works_in_place);
     }
 
     void send(TaskList& list) {
@@ -72,6 +74,7 @@ private:
 
     std::size_t depth_;
     detail::Planner planner_;
+    detail::ImageCache images_;
     detail::StagingPool staging_;
     detail::CopyCrew crew_{[](std::size_t /*shares*/) {}, [] { return true; }};
     std::deque<detail::Slot> slots_;

@@ -94,6 +94,8 @@ std::unique_ptr<detail::Backend> Machine::scripted_backend(const Setup& setup) {
     script_.backends = {is_one_shared_card(setup) ? "OpenCL+CUDA" : setup.script_seed % 3 == 0 ? "CUDA" : "OpenCL"};
     script_.limits.compute_units = setup.script_seed % 7 == 0 ? 0 : setup.script_seed % 7 == 1 ? 1 : 100;
     script_.limits.merges = setup.script_seed % 7 > 0 && setup.script_seed % 7 < 6;
+    // Pacing goes by the clock, so it is kept from the driver whose runs repeat exactly.
+    script_.limits.groups_at_once = setup.driver == Driver::scripted && setup.script_seed % 4 == 1 ? 1 : 0;
     script_.is_prompt = setup.is_prompt;
     script_.seed = setup.script_seed;
     script_.on_call = [this](const std::string& line) { on_device_call(line); };

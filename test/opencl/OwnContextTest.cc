@@ -6,7 +6,9 @@
 
 #include <ceria/opencl.h>
 
+#include <chrono>
 #include <optional>
+#include <thread>
 
 namespace own_context_test {
 
@@ -94,6 +96,25 @@ TEST_CASE_METHOD(Program, "a cl_mem passes from the program's queue through task
     manager->wait_all();
     const Stats stats = manager->stats();
     CHECK(stats.bytes_uploaded + stats.bytes_downloaded + stats.bytes_copied == 0);
+}
+
+TEST_CASE_METHOD(Program, "a wait for the program's queue does not make its later frames wait on the host",
+                 "[device]") {
+    const cl::Buffer frame = make_buffer();
+    increment(adopt<Word>(*manager, frame(), size, queue())).wait();
+    constexpr Word rounds = 4;
+    constexpr Word tasks = 300;
+    for (Word round = 0; round < rounds; ++round) {
+        {
+            const Stall stall(context, queue);
+            Buffer<Word> x = adopt<Word>(*manager, frame(), size, queue());
+            for (Word i = 0; i < tasks; ++i) increment(x);
+            give_back(std::move(x), queue());
+            std::this_thread::sleep_for(std::chrono::milliseconds(50));
+        }
+        manager->wait_all();
+    }
+    CHECK(read(frame) == counting(size, 1 + rounds * tasks));
 }
 
 TEST_CASE_METHOD(Program, "a Buffer is lent to the program's queues between its tasks", "[device]") {

@@ -285,6 +285,71 @@ TEST_CASE_METHOD(Workshop, "a fault marks what kernels on a resident Buffer wrot
         CHECK_HOLDS(message_of<Error>([&] { contents(x.slice(lost, 1)); }), "planned");
 }
 
+TEST_CASE_METHOD(Workshop, "kernels whose handles have gone are counted, waited for and blamed like any others") {
+    Gate gate;
+    std::atomic<bool> is_shut = false;
+    const bool is_broken = GENERATE(false, true);
+    script.on_call = [&](const std::string& line) {
+        if (!is_shut || !line.starts_with("launch")) return;
+        gate.pass();
+        if (is_broken) throw DeviceError("planned");
+    };
+    constexpr std::size_t tasks = 100;
+    const Buffer<Word> x = start().allocate<Word>(tasks);
+    task(Increment, gpu(0), inout(x)).spawn().wait();
+    is_shut = true;
+    TaskGroup group(*manager);
+    for (std::size_t i = 0; i < tasks; ++i)
+        group.create_task(Increment, inout(x.slice(i, 1))).NDrange({1}).set_cpu(gpu(0)).spawn();
+    manager->create_task([] {}).spawn().wait();
+    CHECK(manager->stats().unfinished == tasks);
+    gate.open();
+    if (is_broken) {
+        const std::string message = message_of<Error>([&] { group.wait(); });
+        CHECK_HOLDS(message, "planned");
+        CHECK_HOLDS(message, "ExpressTest.cc:");
+        CHECK(manager->stats().failures == tasks);
+        CHECK_HOLDS(message_of<Error>([&] { contents(x.slice(tasks / 2, 1)); }), "planned");
+    } else {
+        group.wait();
+        CHECK(contents(x) == Words(tasks, 2));
+    }
+    CHECK(manager->stats().unfinished == 0);
+}
+
+TEST_CASE_METHOD(Workshop, "a fill comes to share one launch with packs and kernels, unless one has a timeout") {
+    script.limits.merges = true;
+    script.limits.compute_units = 64;
+    start().warm_up();
+    const Buffer<Word> x = manager->adopt(counting(cells));
+    x.prefetch(gpu(0));
+    const auto count = [&](std::string_view start) {
+        return std::ranges::count_if(script.log({"fill", "launch"}),
+                                     [&](const std::string& line) { return line.starts_with(start); });
+    };
+    const auto is_one_launch = [&](bool has_timeout) {
+        const Buffer<Word> y = manager->allocate<Word>(cells);
+        const auto before = std::pair(count(""), count("launch merged"));
+        const auto part = [](const Buffer<Word>& cube) { return box(cube, {side, side, side}, {1, 0, 0}, {2, 2, 2}); };
+        HTask add = task(Add, gpu(0), in(part(x)), inout(part(y)));
+        if (has_timeout) add.set_timeout(std::chrono::minutes(1));
+        add.spawn().wait();
+        const auto after = std::pair(count(""), count("launch merged"));
+        if (has_timeout) CHECK(after.second == before.second);
+        if (contents(y.slice(side, 4)) != Words{0, side + 1, side + 2, 0}) FAIL("the Buffer was not zero");
+        return after == std::pair(before.first + 1, before.second + 1);
+    };
+    CHECK_FALSE(is_one_launch(false));
+    bool has_merged = false;
+    for (int round = 0; round < 2000 && !has_merged; ++round) {
+        has_merged = is_one_launch(false);
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    CAPTURE(script.log({"fill", "launch"}).back());
+    REQUIRE(has_merged);
+    CHECK_FALSE(is_one_launch(true));
+}
+
 TEST_CASE_METHOD(Workshop, "kernels on ever new ranges of a resident Buffer keep their order", "[huge]") {
     constexpr std::size_t words = 80000;
     const Buffer<Word> x = start().allocate<Word>(words + 1);

@@ -1,1 +1,9 @@
-test_sources += files('BackendsTest.cc', 'EvictionTest.cc', 'ExpressTest.cc', 'LateEndsTest.cc', 'PlacementTest.cc', 'ReductionTest.cc')
+test_sources += files(
+  'BackendsTest.cc',
+  'EvictionTest.cc',
+  'ExpressTest.cc',
+  'LateEndsTest.cc',
+  'PacingTest.cc',
+  'PlacementTest.cc',
+  'ReductionTest.cc',
+)
