@@ -388,7 +388,8 @@ private:
 
     void add(Queue queue, TicketOut ticket, std::function<void()> run) {
         Line& target = line(queue);
-        target.commands.push_back({std::exchange(target.holds, {}), interop_.fences(), std::move(run)});
+        std::function<void()> fences = interop_.fences();
+        target.commands.push_back({std::exchange(target.holds, {}), std::move(fences), std::move(run)});
         if (queue == Queue::run) ++run_commands_;
         if (ticket != nullptr) *ticket = std::make_shared<Place>(*this, queue, target.done + target.commands.size());
         if (script_.is_prompt && queue == Queue::download) return run_next(queue);

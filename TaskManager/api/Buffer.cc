@@ -132,7 +132,8 @@ std::shared_ptr<BufferState> open_buffer(const std::shared_ptr<Runtime>& runtime
     // Tasks that run side by side may each adopt what they all only read.
     using Guard = BufferState::Guard;
     const bool is_shared = maker != nullptr && origin == Origin::adopted_const;
-    runtime->buffers().add(*buffer, maker, origin == Origin::zeros ? Guard::hidden : is_shared ? Guard::none : Guard::guarded);
+    const Guard of_adopted = is_shared ? Guard::none : Guard::guarded;
+    runtime->buffers().add(*buffer, maker, origin == Origin::zeros ? Guard::hidden : of_adopted);
     if (maker != nullptr && origin != Origin::zeros) runtime->children().hand_over_ranges(*maker);
     Space* space = nullptr;
     if (origin == Origin::zeros) {
@@ -157,7 +158,7 @@ public:
     }
     Hold(const Hold&) = delete;
     Hold& operator=(const Hold&) = delete;
-    ~Hold() {
+    ~Hold() { // NOLINT(bugprone-exception-escape): its allocations persist
         if (handle_->runtime->is_inherited()) return;
         const OnShortage shortage(OnShortage::persist);
         if (edited_ != nullptr) edited_->record(handle_->space, bytes_);
@@ -181,7 +182,7 @@ public:
 
 private:
     /// If it cannot, as inside a task, the next task or view that needs the bytes on that device brings them.
-    void return_to_anchor() noexcept {
+    void return_to_anchor() {
         try {
             prefetch(handle_.get(), {pointer_to(bytes_.begin), bytes_.width}, gpu(handle_->anchorage->device));
         } catch (const Error&) { // NOLINT(bugprone-empty-catch)

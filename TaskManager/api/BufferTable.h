@@ -99,8 +99,8 @@ class BufferTable {
 public:
     [[nodiscard]] bool is_empty() const { return count_.load(std::memory_order_relaxed) == 0; }
 
-    /// `maker` is the task among whose children it is made, or null. Throws `UsageError` if its bytes are to be `guarded`
-    /// and another Buffer has some.
+    /// `maker` is the task among whose children it is made, or null. Throws `UsageError` if its bytes are to be
+    /// `guarded` and another Buffer has some.
     void add(BufferState& buffer, Task* maker, BufferState::Guard guard);
     /// Call it before a task that has `made_buffer` is reused.
     void forget_maker(const Task& maker);
@@ -120,8 +120,8 @@ public:
         return push();
     }
 
-    /// The same with no lock, for the usual task that nothing could refuse. Returns false for any other. The answer holds
-    /// for as long as `version` stays what it was before the call.
+    /// The same with no lock, for the usual task that nothing could refuse. Returns false for any other. The answer
+    /// holds for as long as `version` stays what it was before the call.
     bool admits_at_a_glance(Task& task) const {
         if (is_empty()) return true;
         if (!is_programs_own(task)) return false;
@@ -153,7 +153,9 @@ private:
         return task.parent == nullptr && task.internal_work() == InternalWork::none;
     }
     /// Whether it could show the program where its ranges are in host memory.
-    static bool may_show_addresses(const Task& task) { return (task.function != nullptr && !task.is_copy) || task.has_post(); }
+    static bool may_show_addresses(const Task& task) {
+        return (task.function != nullptr && !task.is_copy) || task.has_post();
+    }
     static Space* unchecked_space_for(const Task& task, const BufferState& buffer) {
         const bool reveals = may_show_addresses(task) && buffer.guard == BufferState::Guard::hidden;
         return reveals ? nullptr : buffer.unchecked_space.load(std::memory_order_relaxed);

@@ -14,9 +14,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelVariable, name, symbol, bytes, scalar, 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MergePart, id, version, target, declarations, code, shared_bytes, stack_bytes, sync,
                                    is_heavy, reads_group_count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, name, symbol, parameters, variables, has_attachments, row_size,
- row_alignment, is_rewritten, max_flat_group_size, max_strand_group_size, ignores_groups, why_not_fused,
-                                   why_not_run, required_local, max_group_size, max_rewritten_group_size, local_bytes,
-                                   may_await_groups, shares_variables, may_start_early, part, why_not_merged)
+                                   row_alignment, is_rewritten, max_flat_group_size, max_strand_group_size,
+                                   ignores_groups, why_not_fused, why_not_run, required_local, max_group_size,
+                                   max_rewritten_group_size, local_bytes, may_await_groups, shares_variables,
+                                   may_start_early, part, why_not_merged)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildInputs, files, variables)
 
 std::string program_key(const KernelSource& source, const std::vector<std::string>& target) {

@@ -111,14 +111,14 @@ bool DeviceProxy::make_time() {
     return has_room();
 }
 
-bool DeviceProxy::end_if_wide() {
-    if (open_->tasks() < 2 * short_list_tasks) return false;
+bool DeviceProxy::end_for_depth() {
+    if (open_->tasks() < 2 * short_list_tasks && !has_evicted()) return false;
     make_time();
     return true;
 }
 
 bool DeviceProxy::admits_slow(Task& task, const Load& load, std::span<const CommandNumber> after) {
-    if (has_time_for(load) && is_too_deep(load, after) && !end_if_wide()) {
+    if (has_time_for(load) && is_too_deep(load, after) && !end_for_depth()) {
         put_back_.push_back(&task);
         return false;
     }
@@ -280,7 +280,7 @@ void DeviceProxy::send(const Task* newest) {
     writer_.finish(newest);
     TaskList& list = *sent_.emplace_back(std::move(open_));
     list.expected_seconds = pacer_.close(writer_.depth(), writer_.is_front());
-    for (Task* task : put_back_) backlog_.push(*task);
+    for (Task* task : put_back_) wait_for_room(*task);
     put_back_.clear();
     list.era = era_;
     list.has_uncalled = list.has_natives;

@@ -79,8 +79,9 @@ public:
     [[nodiscard]] bool is_too_deep(const Load& load, std::span<const CommandNumber> after) const {
         return pacer_.is_slow_and_narrow(load) && is_paced() && pacer_.is_too_deep(writer_.depth_after(after));
     }
-    /// Ends an open list that has enough tasks to keep the device busy. Returns whether it had.
-    bool end_if_wide();
+    /// Ends the open list, unless it gains by other tasks passing one that is too deep. It does not if it has enough to
+    /// keep the device busy, or if those would evict that one's data. Returns whether it has ended it.
+    bool end_for_depth();
     void wait_for_room(Task& task);
     /// The next task that has waited, if there is room for it.
     Task* next_waiting() { return !backlog_.empty() && has_room() ? &backlog_.pop() : nullptr; }

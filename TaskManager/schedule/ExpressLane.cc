@@ -112,7 +112,7 @@ ExpressLane::Outcome ExpressLane::try_to_list(Task& task) {
 
     Node& node = task.node;
     const bool follows_tasks = find_predecessors(task) || follows_linked_;
-    if (proxy->is_too_deep(binding->load, span_of(after_)) && !(proxy->end_if_wide() && proxy->has_room())) {
+    if (proxy->is_too_deep(binding->load, span_of(after_)) && !(proxy->end_for_depth() && proxy->has_room())) {
         if (task.has_reductions()) task.extras->folding.after.clear();
         // Once it is linked, later tasks can pass it.
         return proxy->has_room() ? Outcome::declined : wait_for_room(*proxy, was_running);
@@ -219,7 +219,8 @@ void ExpressLane::survey(Space& space) const {
     };
     if (!is_surveyed) {
         const Segment* const only = space.memory.holding(entry.region, named_.size());
-        if (!(only != nullptr ? has_it(only) : std::ranges::all_of(ledgers_.segments_under(space, entry.region), has_it)))
+        if (!(only != nullptr ? has_it(only)
+                              : std::ranges::all_of(ledgers_.segments_under(space, entry.region), has_it)))
             return false;
     }
     entry.checked_in = space.openings;

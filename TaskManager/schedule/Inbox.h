@@ -25,8 +25,8 @@ class Inbox {
 public:
     using Event = std::function<void(Core&)>;
 
-    /// Gives a task its place in the serial order, and a count, if `is_still_wanted()` once it has that place. Returns the
-    /// `bulk` of all spawned so far, or 0 if it has not.
+    /// Gives a task its place in the serial order, and a count, if `is_still_wanted()` once it has that place. Returns
+    /// the `bulk` of all spawned so far, or 0 if it has not.
     template <class IsStillWanted>
     std::uint64_t try_spawn(Task& task, IsStillWanted is_still_wanted) {
         const std::optional<SpawnRing::Place> place = spawns_.claim();
@@ -41,8 +41,8 @@ public:
         task.state.store(Task::State::spawned, std::memory_order_release);
         count(task, task.bulk() - 1);
         spawns_.fill(*place, &task);
-        return static_cast<std::uint64_t>(
-            std::max<std::int64_t>(static_cast<std::int64_t>(*place) + 1 + extra_bulk_.load(std::memory_order_relaxed), 1));
+        return static_cast<std::uint64_t>(std::max<std::int64_t>(
+            static_cast<std::int64_t>(*place) + 1 + extra_bulk_.load(std::memory_order_relaxed), 1));
     }
 
     /// Counts a child that reaches Core by another way.

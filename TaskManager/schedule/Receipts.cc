@@ -22,7 +22,7 @@ void Receipts::replace_last_but_one(TaskList& list) {
     Task& task = *member.task;
     // A trail is passed on through the ranges of the tasks that end.
     if (!is_forgotten(task) || awareness_.has_trails()) return;
-    command::Launch& launch = std::get<command::Launch>(list.graph[member.command].work);
+    auto& launch = std::get<command::Launch>(list.graph[member.command].work);
     if (launch.first_task == &task) launch.first_task = nullptr;
     // Field by field, since a wide load of what was stored a moment ago would stall.
     member.task = members.back().task;

@@ -37,7 +37,9 @@ public:
     /// The place that will be claimed next.
     [[nodiscard]] Place claimed() const { return claimed_.load(std::memory_order_relaxed); }
     [[nodiscard]] bool is_empty() const { return claimed() == taken_.load(std::memory_order_relaxed); }
-    [[nodiscard]] bool has_taken_all_before(Place place) const { return taken_.load(std::memory_order_relaxed) >= place; }
+    [[nodiscard]] bool has_taken_all_before(Place place) const {
+        return taken_.load(std::memory_order_relaxed) >= place;
+    }
 
     /// Takes the oldest entries, and returns those taken. It waits for places before `awaited` to be filled.
     std::span<Task*> take(std::span<Task*> room, Place awaited) {
@@ -45,7 +47,8 @@ public:
         Place place = first;
         std::size_t count = 0;
         for (Backoff backoff; place - first < room.size();) {
-            const std::uintptr_t entry = entries_[place % entries_.size()].load(std::memory_order_acquire) ^ lap_of(place);
+            const std::uintptr_t entry =
+                entries_[place % entries_.size()].load(std::memory_order_acquire) ^ lap_of(place);
             if ((entry & 1U) != 0) {
                 if (place >= awaited) break;
                 backoff.pause();

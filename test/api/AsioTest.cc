@@ -99,8 +99,7 @@ awaitable<void> accept(TaskManager& manager, tcp::acceptor& acceptor, Word clien
 }
 
 /// Counts the replies that are right in every word.
-awaitable<void> ask(tcp::endpoint server, Word first, Word count, std::atomic<Word>& right) {
-    tcp::socket socket(co_await asio::this_coro::executor);
+awaitable<void> ask(tcp::socket socket, tcp::endpoint server, Word first, Word count, std::atomic<Word>& right) {
     co_await socket.async_connect(server, use_awaitable);
     for (Word number = first; number < first + count; ++number) {
         const Answer expected = number % 10 == 3 ? refused : number % 10 == 7 ? late : served;
@@ -128,7 +127,8 @@ void serve_clients(TaskManager& manager, int threads) {
     std::atomic<Word> right = 0;
     co_spawn(loop, accept(manager, acceptor, clients), rethrow);
     for (Word client = 0; client < clients; ++client)
-        co_spawn(loop, ask(acceptor.local_endpoint(), client * requests_each, requests_each, right), rethrow);
+        co_spawn(loop, ask(tcp::socket(loop), acceptor.local_endpoint(), client * requests_each, requests_each, right),
+                 rethrow);
 
     std::vector<std::future<std::size_t>> runs;
     while (std::ssize(runs) < threads) runs.push_back(std::async(std::launch::async, [&] { return loop.run(); }));

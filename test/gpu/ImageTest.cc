@@ -301,7 +301,7 @@ TEST_CASE("kernels read and write images of every kind", "[device][portable]") {
         CHECK(std::exchange(y, Words(60)) == expected);
     }
 
-    std::ranges::rotate(expected, expected.begin() + 15);
+    std::rotate(expected.begin(), expected.begin() + 15, expected.end());
     for (const Command command : {Roll3, Layers}) {
         const Extent size{5, 3, 4};
         studio.task(command, size, image(in(x), size, words), image(overwrite(y), size, words)).spawn().wait();

@@ -2,6 +2,9 @@
 #include "Gate.h"
 #include "Workshop.h"
 
+#include <chrono>
+#include <thread>
+
 namespace eviction_test {
 
 using namespace ceria;
@@ -30,6 +33,12 @@ struct Starter {
 
 TEST_CASE_METHOD(Workshop, "a job ten times the budget is right, and moves each tile about once a sweep",
                  "[device][portable]") {
+    // The scripted device's kernels seem slow and narrow, as they do on a busy card.
+    script.limits.compute_units = 100;
+    script.limits.groups_at_once = 1000;
+    script.on_call = [](const std::string& line) {
+        if (line.starts_with("wait for")) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    };
     start(GENERATE(Bench::scripted, Bench::real), with_room_for(8));
     const bool waits_between_sweeps = GENERATE(true, false);
     const Buffer<Word> x = manager->adopt(counting(80 * tile_words));

@@ -62,7 +62,7 @@ cl::Buffer OpenCl::buffer(std::size_t bytes, cl_mem_flags flags) const {
     return make<cl::Buffer>("clCreateBuffer", context_, flags, bytes, nullptr);
 }
 
-cl::Image2D OpenCl::image(cl::ImageFormat format, std::size_t width, std::size_t height) const {
+cl::Image2D OpenCl::image(const cl::ImageFormat& format, std::size_t width, std::size_t height) const {
     return make<cl::Image2D>("clCreateImage", context_, cl_mem_flags{CL_MEM_READ_WRITE}, format, width, height,
                              std::size_t{0}, nullptr);
 }

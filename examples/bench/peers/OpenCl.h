@@ -30,7 +30,7 @@ public:
 
     [[nodiscard]] cl::CommandQueue queue() const;
     [[nodiscard]] cl::Buffer buffer(std::size_t bytes, cl_mem_flags flags = CL_MEM_READ_WRITE) const;
-    [[nodiscard]] cl::Image2D image(cl::ImageFormat format, std::size_t width, std::size_t height) const;
+    [[nodiscard]] cl::Image2D image(const cl::ImageFormat& format, std::size_t width, std::size_t height) const;
     [[nodiscard]] cl::Kernel kernel(const char* name) const;
 
 private:

@@ -66,7 +66,7 @@ template <class T, class Op>
 std::shared_ptr<const Reducer> reducer_of(Op op, T identity) {
     if constexpr (ReducerOf<T, Op>::built_in() != Fold::other) {
         static const auto* const first = new ReducerOf<T, Op>(op, identity);
-        // As bytes, since 0.0 and -0.0 are equal.
+        // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): as numbers, 0.0 and -0.0 would be equal
         if (std::memcmp(first->identity(), &identity, sizeof identity) == 0) return {std::shared_ptr<void>(), first};
     }
     return std::make_shared<ReducerOf<T, Op>>(std::move(op), std::move(identity));
