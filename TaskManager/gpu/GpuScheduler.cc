@@ -203,7 +203,8 @@ void GpuScheduler::complete(Slot& slot, bool yields) {
     const Clock::time_point now = Clock::now();
     const auto seconds_in = [](Clock::duration time) { return std::chrono::duration<float>(time).count(); };
     const auto [start, end] = enqueueing_[&slot - slots_.data()];
-    slot.list()->device_seconds = seconds_in(now - std::max(oldest_since_, end));
+    // One that ran beside the list before it would otherwise seem to have taken no time.
+    slot.list()->device_seconds = seconds_in(now - (slot.list()->has_overtaken ? end : std::max(oldest_since_, end)));
     slot.list()->seconds = seconds_in(now - std::exchange(oldest_since_, now));
     planner_.completed(*slot.list(), seconds_in(end - start));
     TaskList& list = slot.unload();

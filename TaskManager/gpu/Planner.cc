@@ -101,6 +101,8 @@ void Planner::plan(TaskList& list, std::uint32_t table_arena, const PinnedRanges
     spread_.takes_launches = is_behind && spread_.takes_calls && !has_timed_launch(graph);
     spread_.overtakes = follows_list && may_overtake && spread_.takes_launches && !list.follows_tasks;
     choose_queues(graph, limits_, spread_);
+    const auto is_aside = [](const Routing::Turn& turn) { return turn.queue >= Queue::side; };
+    list.has_overtaken = spread_.overtakes && std::ranges::any_of(graph.routing.turns, is_aside);
 }
 
 /// Waits between queues make a launch cost about three times as much, which matters only if this thread sets the pace.

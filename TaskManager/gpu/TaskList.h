@@ -60,6 +60,7 @@ struct TaskList {
     bool has_replays = false;
     bool is_urgent = false;     ///< All its tasks have a priority above 0.
     bool follows_tasks = false; ///< Some of its tasks may follow others that have not ended.
+    bool has_overtaken = false; ///< Its launches did not wait for the list before it. The Planner sets this.
     /// If not zero, it has one task, and the device has no other list.
     Clock::duration timeout{};
     std::vector<Inspection*> inspections; ///< To be begun before anything is packed.

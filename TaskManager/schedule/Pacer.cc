@@ -9,12 +9,17 @@ namespace ceria::detail {
 
 namespace {
 
-// A list costs a card some 10 µs, and a CPU device several times that.
+/// A list costs a card some 10 µs.
 constexpr float card_list_seconds = 250e-6F;
-constexpr float cpu_list_seconds = 1e-3F;
+/// A CPU device may wait a few milliseconds for a core. Lists any shorter would measure that, and shrink to one task.
+constexpr float cpu_list_seconds = 16e-3F;
+/// A task holds back the end of a short one by no more than this.
+constexpr float longest_delay = 1e-3F;
 /// Behind the one that runs.
 constexpr float lists_ahead = 2;
-constexpr float unmeasured_tasks_in_a_list = 64;
+/// Of kernels that have not been measured. On a CPU device each further list may have to compile for other sizes.
+constexpr float unmeasured_in_a_cards_list = 64;
+constexpr float unmeasured_in_a_cpus_list = full_list_tasks;
 /// A task is long beside others that take less than this part of its time.
 constexpr float long_ratio = 4;
 /// In bytes a second. Whatever of a list's time its copies could explain is not put down to its kernels.
@@ -25,8 +30,9 @@ constexpr float shortest_seconds = 1e-8F;
 
 void Pacer::fit_to(const DeviceLimits& limits, bool fuses) {
     if (limits.groups_at_once == 0) return;
-    list_seconds_ = limits.compute_units != 0 ? card_list_seconds : cpu_list_seconds;
-    guess_ = list_seconds_ / unmeasured_tasks_in_a_list;
+    const bool is_card = limits.compute_units != 0;
+    list_seconds_ = is_card ? card_list_seconds : cpu_list_seconds;
+    guess_ = list_seconds_ / (is_card ? unmeasured_in_a_cards_list : unmeasured_in_a_cpus_list);
     least_waves_ = fuses ? 0 : waves_of_a_launch;
 }
 
@@ -45,7 +51,7 @@ void Pacer::enter(const Load& load) {
     shares_[time.share].widest = load.waves;
     const float longest = time.is_measured ? time.seconds * std::max(load.waves, 1.0F) : 0;
     most_work_ = std::max(most_work_, list_seconds_ + longest);
-    longest_welcome_ = std::max(longest_welcome_, list_seconds_ + long_ratio * longest);
+    longest_welcome_ = std::max(longest_welcome_, std::min(list_seconds_, longest_delay) + long_ratio * longest);
     welcomes_unmeasured_ = welcomes_unmeasured_ || !time.is_measured || is_long(longest);
 }
 

@@ -12,7 +12,7 @@
 
 namespace ceria::detail {
 
-/// Learns how long one device's kernels take, and keeps the work that is written into its lists to about a millisecond.
+/// Learns how long one device's kernels take, and keeps the work in a card's lists to about a millisecond.
 /// Only tasks that are in no list can be cancelled or overtaken, and a task ends only with its list.
 class Pacer {
 public:

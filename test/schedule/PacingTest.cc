@@ -61,7 +61,7 @@ struct Flood {
     static constexpr int most_beyond_reach = 16;
 
     Flood() {
-        script.limits.groups_at_once = 1;
+        script.limits.compute_units = script.limits.groups_at_once = 1;
         script.kernels = {{"slow", "p",
                            [this](const ScriptedCall& /*call*/) {
                                std::this_thread::sleep_for(2ms);
