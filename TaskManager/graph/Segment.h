@@ -156,4 +156,11 @@ template <class Visit>
     } while (segment != nullptr);
 }
 
+template <class Holds>
+bool all_segments_of(const Access& access, Holds holds) {
+    bool all = true;
+    for_each_segment(access, [&](const Segment& segment) { all = all && holds(segment); });
+    return all;
+}
+
 } // namespace ceria::detail

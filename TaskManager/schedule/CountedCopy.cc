@@ -20,13 +20,6 @@ bool is_plain_download(const Task& copy) {
            std::ranges::all_of(copy.arguments().first(CopyArgument::count + 1), is_plain);
 }
 
-template <class Holds>
-bool all_segments_of(const Access& access, Holds holds) {
-    bool all = true;
-    for_each_segment(access, [&](const Segment& segment) { all = all && holds(segment); });
-    return all;
-}
-
 } // namespace
 
 std::optional<Route> list_prefix(Task& copy, const Directory& directory, const DeviceRoster& roster, DataMover& mover) {

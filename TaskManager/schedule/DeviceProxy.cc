@@ -58,13 +58,8 @@ void DeviceProxy::wait_for_room(Task& task) {
 }
 
 bool DeviceProxy::holds_all_of(const Task& task) const {
-    bool holds = true;
-    for (const Access& access : task.accesses) {
-        for_each_segment(access, [&](const Segment& segment) {
-            holds = holds && Directory::holder_on(segment, device_) != nullptr;
-        });
-    }
-    return holds;
+    const auto is_here = [&](const Segment& segment) { return Directory::holder_on(segment, device_) != nullptr; };
+    return std::ranges::all_of(task.accesses, [&](const Access& access) { return all_segments_of(access, is_here); });
 }
 
 bool DeviceProxy::clear_for(Task& task) {

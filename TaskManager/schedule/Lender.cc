@@ -10,17 +10,6 @@
 
 namespace ceria::detail {
 
-namespace {
-
-template <class Test>
-bool is_true_of_all(const Access& access, Test test) {
-    bool is_true = true;
-    for_each_segment(access, [&](const Segment& segment) { is_true = is_true && test(segment); });
-    return is_true;
-}
-
-} // namespace
-
 bool Lender::start(Task& task) {
     Loan& loan = *task.as<role::Own>()->loan;
     if (loan.is_made || loan.has_ended) return true;
@@ -62,13 +51,13 @@ bool Lender::try_to_lend(Task& task, Loan& loan) {
                         access.space,    Use::update,  loan.alignment};
     Copy* const copy = directory_.find_copy(demand, loan.device);
     const auto is_in_copy = [&](const Segment& segment) { return copy != nullptr && Directory::holds(*copy, segment); };
-    if (is_true_of_all(access, is_in_copy)) {
+    if (all_segments_of(access, is_in_copy)) {
         lend(task, loan, *copy);
         return true;
     }
     // A move within the device would not follow the kernel that writes its source.
     const auto is_settled = [&](const Segment& segment) { return is_in_copy(segment) || directory_.is_home(segment); };
-    if (!is_true_of_all(access, is_settled) && task.node.wait_for_predecessors()) return false;
+    if (!all_segments_of(access, is_settled) && task.node.wait_for_predecessors()) return false;
     return stock_and_lend(task, loan, demand);
 }
 
