@@ -40,7 +40,8 @@ if catch2.found()
   sizes = watches_threads ? '~[huge]' : ''
   # A process may fork safely only while no driver's threads are in it.
   foreach part, filter : {'devices': '[device]', 'forks': '[forks]', 'others': '~[device]~[forks]~[.]'}
-    test('library, ' + part, tests, args: filter + sizes, suite: 'sanitized', timeout: 900)
+    # Under the sanitizers they take the longest, so they start first.
+    test('library, ' + part, tests, args: filter + sizes, suite: 'sanitized', timeout: 1500, priority: 1)
   endforeach
   test('library, host process', tests, args: '[host]', timeout: 900)
   foreach kernels : ['cuda', 'mixed']

@@ -229,6 +229,7 @@ TEST_CASE("an urgent task, or one set to a worker, does not wait for a replay to
     has_started.pass();
     HTask other = manager.create_task([&] { links_before = links; });
     (GENERATE(false, true) ? other.set_priority(1) : other.set_cpu(cpu(0))).spawn();
+    static_cast<void>(manager.stats()); // Core reads all that has been spawned.
     may_go_on.open();
     manager.wait_all();
     CHECK(links_before == 1);

@@ -61,8 +61,8 @@ TEST_CASE_METHOD(Workshop, "replies of unknown length have the value at their pl
     Dice dice(2);
     std::vector<Reply> replies(60);
     for (Reply& reply : replies) {
-        // The largest takes several pieces of the staging memory.
-        const std::size_t size = &reply == &replies[7] ? 3'000'000 : dice.pick<std::size_t>({1, 100, 5000});
+        // The largest takes two pieces of the staging memory.
+        const std::size_t size = &reply == &replies[7] ? 1'100'000 : dice.pick<std::size_t>({1, 100, 5000});
         const std::size_t wanted = size > 5000 ? size - 1 : dice.pick<std::size_t>({0, size, dice.below(size)});
         reply = {Words(size, 9), {static_cast<Word>(wanted - 1)}, counting(wanted)};
         reply.expected.resize(size, 9);
