@@ -19,10 +19,8 @@ inline void note_strays(Task& task) {
     for (const Access& access : task.accesses) {
         if (!access.writes || !is_anchored(access)) continue;
         bool& is_due = task.extras->delivery.is_due;
-        is_due = is_due || (access.mode == Mode::reduce && task.must_fold());
-        for_each_segment(access, [&](const Segment& segment) {
-            is_due = is_due || !Directory::holds(*access.space->anchor, segment);
-        });
+        const auto is_in_anchor = [&](const Segment& one) { return Directory::holds(*access.space->anchor, one); };
+        is_due = is_due || (access.mode == Mode::reduce && task.must_fold()) || !all_segments_of(access, is_in_anchor);
     }
 }
 

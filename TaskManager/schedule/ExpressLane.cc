@@ -190,7 +190,7 @@ ExpressLane::Outcome ExpressLane::wait_for_room(const DeviceProxy& proxy, bool w
 
 bool ExpressLane::suits(const Segment& segment, const Space& space, bool writes) const {
     const Residence& residence = segment.residence;
-    if (segment.mark || std::ranges::find(residence.holders, space.home) == residence.holders.end()) return false;
+    if (segment.mark || !Directory::holds(*space.home, segment)) return false;
     // Another device could yet download the old value.
     return !writes || (segment.tenure == Tenure::owned && segment.through == 0 &&
                        (residence.source == device_ || directory_.is_home(segment)));
