@@ -34,20 +34,19 @@ namespace {
                                                      std::size_t most) {
     ArgumentExtras& extras = task.more_for_arguments();
     extras.particulars.reserve(most);
-    Particulars& particulars = extras.particulars.emplace_back();
-    access.particulars = &particulars;
     const Grid& grid = argument.grid;
-    particulars.grid = grid;
+    const Region region = grid.ld == 0 ? Region{access.begin(), access.bytes}
+                                       : Region::of_grid(access.begin(), grid, argument.type->size);
+    Particulars& particulars = extras.particulars.emplace_back(region, argument.buffer, grid);
+    access.particulars = &particulars;
+    ++task.particular_arguments;
     if (grid.attachment.exists()) extras.has_attachments = true;
-    particulars.region = grid.ld == 0 ? Region{access.begin(), access.bytes}
-                                      : Region::of_grid(access.begin(), grid, argument.type->size);
-    access.kind = !particulars.region.has_gaps() ? Access::Kind::particular
-                  : grid.keeps_pitch             ? Access::Kind::pitched
-                                                 : Access::Kind::gapped;
-    particulars.buffer = argument.buffer;
+    access.kind = !region.has_gaps() ? Access::Kind::particular
+                  : grid.keeps_pitch ? Access::Kind::pitched
+                                     : Access::Kind::gapped;
     if (argument.reducer == nullptr) return;
     particulars.reducer = *argument.reducer;
-    extras.folding.is_used = true;
+    task.reduces = extras.folding.is_used = true;
     // A list points at the identity, so a task that owns that must last as one with settings does.
     if (particulars.reducer.use_count() != 0) task.more();
 }
@@ -211,29 +210,20 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
 
 /// Adds up the task's extent, and sees to any ranges that overlap.
 [[gnu::always_inline]] inline void look_over_ranges(Task& task, Registry& registry) {
-    const std::span<const Access> accesses = task.arguments();
+    if (const Overlaps overlaps = find_overlaps(task); !overlaps.empty()) {
+        if (task.has_extras && task.extras->has_attachments) check_attachments_stand_apart(task);
+        const bool has_dropped_function = task.function == nullptr && task.has_command;
+        settle_overlaps(task, overlaps,
+                        has_dropped_function ? registry.find(task.command).function.load() : task.function);
+    }
     std::size_t extent = 0;
-    bool may_overlap = false;
-    const Access* first_range = nullptr;
-    for (const Access& access : accesses) {
-        extent += access.bytes;
-        if (access.data == nullptr) continue;
-        if (first_range == nullptr) first_range = &access;
-        if (access.has_gaps()) [[unlikely]]
-            may_overlap = true;
-        for (const Access* earlier = first_range; earlier != &access; ++earlier) {
-            // A last byte that lies before the other's first wraps round, so one comparison tests both ends.
-            if (access.begin() + access.bytes - 1 - earlier->begin() < access.bytes + earlier->bytes - 1)
-                may_overlap = true;
-        }
+    bool may_pack = false;
+    for (const Access& access : task.arguments()) {
+        extent += access.has_particulars() ? access.device_bytes() : access.bytes;
+        may_pack = may_pack || (access.has_particulars() && access.may_have_stand_in());
     }
     task.extent = extent;
-    if (!may_overlap) return;
-    if (task.has_extras && task.extras->has_attachments) check_attachments_stand_apart(task);
-    const bool has_dropped_function = task.function == nullptr && task.has_command;
-    settle_overlaps(task, has_dropped_function ? registry.find(task.command).function.load() : task.function);
-    if (task.may_use_device() && std::ranges::any_of(accesses, &Access::may_have_stand_in))
-        task.extras->packer = &registry.packer();
+    if (may_pack && task.may_use_device()) task.extras->packer = &registry.packer();
 }
 
 [[gnu::noinline]] void find_fold_kernels(Task& task, Registry& registry) {
@@ -242,7 +232,7 @@ void check_no_gap(const Task& task, const char* setter, std::size_t index, bool 
     for (const Access& access : task.accesses) {
         if (access.mode != Mode::reduce) continue;
         const Fold fold = access.particulars->reducer->kind();
-        if (fold == Fold::other || access.bytes / access.type->size > INT32_MAX || access.region().has_planes())
+        if (fold == Fold::other || access.bytes > INT32_MAX * access.type->size || access.region().has_planes())
             return kernels.clear();
         if (access.bytes != 0) kernels.push_back(&registry.fold(fold, access.type->scalar));
     }

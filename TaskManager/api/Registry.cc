@@ -121,8 +121,9 @@ const KernelEntry& Registry::add_own(std::string_view function, const std::funct
 }
 
 const KernelEntry& Registry::fold(Fold fold, Scalar scalar) {
+    std::atomic<const KernelEntry*>& kernel = folds_[static_cast<std::size_t>(fold)][static_cast<std::size_t>(scalar)];
+    if (const KernelEntry* const known = kernel) return *known;
     const std::lock_guard lock(mutex_);
-    const KernelEntry*& kernel = folds_[{fold, scalar}];
     if (kernel == nullptr)
         kernel = &add_own(fold_name(fold, scalar), [&](Api api) { return fold_source(fold, scalar, api); });
     return *kernel;

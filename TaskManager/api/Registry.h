@@ -81,7 +81,8 @@ private:
     std::deque<KernelSource> sources_;
     std::deque<KernelEntry> kernels_;
     std::vector<std::unique_ptr<NativeFunction>> natives_;
-    std::map<std::pair<Fold, Scalar>, const KernelEntry*> folds_;
+    std::array<std::array<std::atomic<const KernelEntry*>, std::size_t(Scalar::f64) + 1>, std::size_t(Fold::max) + 1>
+        folds_{};
     std::atomic<const KernelEntry*> packer_{nullptr};
     std::map<std::string_view, const KernelEntry*> visitors_;
 };

@@ -92,7 +92,8 @@ private:
     task.phase = Task::Phase::function;
     if (task.has_range) task.global = task.local = {};
     task.has_extras = task.has_settings = task.has_deadline = task.has_waits = task.has_locals = false;
-    task.has_range = task.is_empty = task.commutes = task.is_copy = false;
+    task.has_range = task.is_empty = task.commutes = task.is_copy = task.reduces = false;
+    task.particular_arguments = 0;
     task.has_trail.store(false, std::memory_order_relaxed);
     if (task.has_spawned.load(std::memory_order_relaxed)) task.family.restart();
     task.has_spawned.store(false, std::memory_order_relaxed);

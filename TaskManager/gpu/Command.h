@@ -134,6 +134,16 @@ struct Invocation { // NOLINT(bugprone-exception-escape): moving a small_vector 
 
     [[nodiscard]] std::span<const Operand> first_operands() const { return {operands.data(), operands.size()}; }
 
+    /// Counts one more task, and returns its row, which is for the caller to fill.
+    std::byte* add_row() {
+        const std::size_t end = rows.size();
+        const std::size_t size = end + kernel->signature.row_size;
+        if (size > rows.capacity()) rows.reserve(4 * size);
+        rows.resize(size, boost::container::default_init);
+        ++tasks;
+        return rows.data() + end;
+    }
+
     /// Makes a pointer's operand stand for another task's range too, so that `for_each_reach` can bound all its rows.
     void widen_operand(std::size_t index, std::uint64_t bytes, bool writes) {
         if (!kernel->signature.parameters[index].is_buffer()) return;

@@ -30,7 +30,7 @@ struct Command { // NOLINT(bugprone-exception-escape): moving a small_vector of 
     CommandEdges after; ///< It may start only when these have ended.
     /// Sorting by level, and then by index, puts it after those. Launches of one level are independent.
     std::uint32_t level = 0;
-    bool has_followers = false;                   ///< Until then its level may still rise.
+    std::uint32_t followed_in = 0; ///< The writer's last step to follow it. While that is 0, its level may still rise.
     std::array<CommandIndex, 2> last_followers{}; ///< For its writer, to leave out repeated edges.
     Work work;
 

@@ -33,7 +33,7 @@ Obstacle obstacle_in(const command::Launch& launch) {
         return kernel.has_flat_form() ? "" : "their ND-ranges have three dimensions";
     if (launch.form == Form::original) return "their work-groups are larger than the kernel's fused form can run";
     if (launch.is_trial || launch.is_strand) return "";
-    if (std::ranges::any_of(launch.operands, &Operand::is_repacked))
+    if (std::ranges::any_of(launch.first_operands(), [](const Operand& one) { return one.is_repacked; }))
         return "a range has gaps or is not aligned for the kernel's types, so the device cannot use it in place";
     return std::nullopt;
 }

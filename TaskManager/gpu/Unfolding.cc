@@ -30,7 +30,7 @@ std::uint32_t unfold(CommandGraph& graph, CommandIndex index) {
             graph.commands.emplace_back(model.work, model.after.empty() ? before : CommandEdges(), base + model.level);
         for (const CommandIndex earlier : model.after) {
             added.after.push_back(places[earlier]);
-            graph[places[earlier]].has_followers = true;
+            graph[places[earlier]].followed_in = 1;
         }
         if (auto* const launch = std::get_if<command::Launch>(&added.work)) launch->table.reset();
     }
@@ -38,7 +38,7 @@ std::uint32_t unfold(CommandGraph& graph, CommandIndex index) {
     Command& join = graph[index];
     join.work = command::Join();
     for (CommandIndex added = first; added < graph.commands.size(); ++added) {
-        if (!std::exchange(graph[added].has_followers, true)) join.after.push_back(added);
+        if (graph[added].followed_in == 0) join.after.push_back(added);
         join.level = std::max(join.level, graph[added].level + 1);
     }
     return join.level;

@@ -30,6 +30,9 @@ enum class Overlap : std::uint8_t {
 ///
 /// Core needs only the first cache line of a kernel's tile, and the second too of its reduction.
 struct alignas(cache_line) Particulars {
+    Particulars(const Region& region, BufferState* buffer, const Grid& grid = {})
+        : region(region), buffer(buffer), grid(grid) {}
+
     Region region;
     BufferState* buffer = nullptr;
     Overlap overlap = Overlap::none;

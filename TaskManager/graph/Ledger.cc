@@ -32,10 +32,12 @@ std::uint32_t Ledger::add_with_rivals(Entry entry, const Use& latest) {
     const Region& region = entry.region;
     rivals_of(region, entry.claim);
     const auto add_rival = [](Entry& to, const Entry& rival, std::uint32_t its_index) {
-        const bool covers = rival.claim != Claim::read && rival.region.contains(to.region);
-        to.rivals.push_back({its_index & INT32_MAX, covers});
+        to.rivals.push_back(its_index);
+        if (rival.claim != Claim::read && rival.region.contains(to.region))
+            std::swap(to.rivals[to.covers++], to.rivals.back());
     };
     entry.rivals.clear();
+    entry.covers = 0;
     for (const std::uint32_t other : found_) {
         add_rival(entry, entries_[other], other);
         add_rival(entries_[other], entry, index);

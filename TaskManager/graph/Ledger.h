@@ -27,19 +27,15 @@ public:
         std::uint32_t earlier = none; ///< Of a read: the one before it in its list, among those that `Ledgers` keeps.
     };
 
-    struct Rival {
-        std::uint32_t index : 31;
-        std::uint32_t covers : 1; ///< It writes all the bytes of the entry whose rival it is.
-    };
-
     /// One range, as it is claimed in one way. A processor fetches its two cache lines together.
     struct alignas(2 * cache_line) Entry { // NOLINT(bugprone-exception-escape): its moves throw nothing
         Region region;
         std::uint64_t checked_in = 0; ///< The opening of the Buffer in which its bytes were last found at home.
         Claim claim = Claim::read;
-        bool is_news = false; ///< The segments do not show its bytes as written, and have yet to be told.
+        bool is_news = false;     ///< The segments do not show its bytes as written, and have yet to be told.
+        std::uint32_t covers = 0; ///< So many of its rivals, which come first, write all of its bytes.
         /// The other entries that share bytes with it, unless both only read.
-        boost::container::small_vector<Rival, 8> rivals;
+        boost::container::small_vector<std::uint32_t, 10> rivals;
     };
 
     /// For the Buffer that begins there.

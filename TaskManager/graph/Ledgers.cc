@@ -24,6 +24,7 @@ void Ledgers::close_all() {
 
 void Ledgers::discard(Space& space) {
     space.home = nullptr;
+    wide_read_.space = nullptr;
     if (space.ledger.weight() != 0) weight_ -= std::exchange(space.ledger, Ledger()).weight();
     std::erase(stale_, &space);
 }
@@ -44,6 +45,24 @@ std::uint32_t Ledgers::add_entry(const Access& access) {
     // Those that overlap so much may all have ended.
     if (index == Ledger::none && access.space->last_express <= ended_) stale_.push_back(access.space);
     return index;
+}
+
+std::uint64_t Ledgers::follow_many(Space& space, std::uint32_t index, std::uint64_t own, CommandNumbers& commands) {
+    const Ledger::Entry& entry = space.ledger[index];
+    const auto look = [&](CommandNumbers& found) {
+        if (entry.rivals.size() > many_rivals) count_looks(space, entry.rivals.size());
+        return follow_uses(space.ledger, index, own, found);
+    };
+    if (entry.claim != Ledger::Claim::read) return look(commands);
+    WideRead& read = wide_read_;
+    if (read.space != &space || read.index != index || read.last_write != space.last_write) {
+        read = {&space, index, space.last_write, 0, {}};
+        read.newest = look(read.commands);
+        std::ranges::sort(read.commands);
+        read.commands.erase(std::unique(read.commands.begin(), read.commands.end()), read.commands.end());
+    }
+    for (const CommandNumber command : read.commands) append_new(commands, command);
+    return read.newest;
 }
 
 Task* Ledgers::follow(const Access& access, CommandNumbers& commands) {
@@ -82,6 +101,7 @@ void Ledgers::tidy_all() {
 void Ledgers::tidy(Space& space) {
     if (space.ledger.weight() == 0) return;
     close(space);
+    wide_read_.space = nullptr;
     weight_ -= space.ledger.weight();
     space.ledger.keep_after(ended_);
     weight_ += space.ledger.weight();

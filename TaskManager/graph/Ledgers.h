@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <list>
+#include <span>
 #include <vector>
 
 namespace ceria::detail {
@@ -68,24 +69,11 @@ public:
     /// Appends the commands of those uses that are in the open list.
     [[gnu::always_inline]] Before follow(Space& space, std::uint32_t index, CommandNumbers& commands) {
         const Ledger::Entry& entry = space.ledger[index];
-        const Ledger::Use* const latest = &space.ledger.latest(0);
-        const std::uint64_t own = entry.claim == Ledger::Claim::read ? 0 : latest[index].serial;
-        // The last write of all its bytes has followed every use before it.
-        std::uint64_t known = std::max(own, first_in_list_ - 1);
-        std::uint64_t newest = 0;
-        for (const Ledger::Rival rival : entry.rivals) {
-            const std::uint64_t serial = latest[rival.index].serial;
-            newest = std::max(newest, serial);
-            known = std::max(known, std::max<std::uint64_t>(serial * rival.covers, 1) - 1);
-        }
-        if (own == known && own >= first_in_list_) append_new(commands, latest[index].command);
-        if (newest > known) {
-            for (const Ledger::Rival rival : entry.rivals) append_commands(latest[rival.index], known, commands);
-        }
-        const Before before{own > ended_, newest > std::max(own, ended_)};
-        if (entry.rivals.size() > many_rivals) [[unlikely]]
-            count_looks(space, entry.rivals.size());
-        return before;
+        const std::uint64_t own = entry.claim == Ledger::Claim::read ? 0 : space.ledger.latest(index).serial;
+        const std::uint64_t newest = entry.rivals.size() > some_rivals
+                                         ? follow_many(space, index, own, commands)
+                                         : follow_uses(space.ledger, index, own, commands);
+        return {own > ended_, newest > std::max(own, ended_)};
     }
     /// The same for a range of a task that is no express one. If it must follow any, returns the last express task of
     /// the latest list that has one of those.
@@ -101,6 +89,7 @@ public:
         last_in_lists_.push_back(&task);
         first_in_list_ = newest_;
         earlier_reads_.clear();
+        wide_read_.space = nullptr;
     }
     /// The next task is of another device's lists.
     void change_device() { list_ = 0; }
@@ -108,7 +97,10 @@ public:
     [[gnu::always_inline]] void use(const Access& access, std::uint32_t index, CommandNumber command) {
         Ledger::Entry& entry = access.space->ledger[index];
         Ledger::Use& latest = access.space->ledger.latest(index);
-        if (entry.claim != Ledger::Claim::read || latest.serial < first_in_list_) {
+        if (entry.claim != Ledger::Claim::read) {
+            latest.earlier = Ledger::none;
+            access.space->last_write = newest_;
+        } else if (latest.serial < first_in_list_) {
             latest.earlier = Ledger::none;
         } else if (latest.command != command) {
             earlier_reads_.push_back(latest);
@@ -129,8 +121,37 @@ public:
 private:
     /// Entries take about 200 bytes each.
     static constexpr std::size_t most_weight = std::size_t{1} << 16U;
-    static constexpr std::size_t most_cached_weight = 2048;
+    static constexpr std::size_t most_cached_weight = 4096;
+    static constexpr std::size_t some_rivals = 12;
     static constexpr std::size_t many_rivals = 32;
+
+    /// What a read with many rivals had to follow. Tasks in a row often read all that the blocks before them wrote.
+    struct WideRead {
+        const Space* space = nullptr; ///< Null if it counts no more.
+        std::uint32_t index = 0;
+        std::uint64_t last_write = 0;
+        std::uint64_t newest = 0;
+        CommandNumbers commands;
+    };
+
+    /// The work of `follow`, where the entry's last write has the serial `own`. Returns that of its rivals' last use.
+    [[gnu::always_inline]] std::uint64_t follow_uses(Ledger& ledger, std::uint32_t index, std::uint64_t own,
+                                                     CommandNumbers& commands) const {
+        const Ledger::Entry& entry = ledger[index];
+        const Ledger::Use* const latest = &ledger.latest(0);
+        const std::span rivals(entry.rivals.data(), entry.rivals.size());
+        std::uint64_t newest = 0;
+        for (const std::uint32_t rival : rivals.first(entry.covers)) newest = std::max(newest, latest[rival].serial);
+        // The last write of all its bytes has followed every use before it.
+        const std::uint64_t known = std::max(own, std::max(first_in_list_, newest) - 1);
+        for (const std::uint32_t rival : rivals.subspan(entry.covers)) newest = std::max(newest, latest[rival].serial);
+        if (own == known && own >= first_in_list_) append_new(commands, latest[index].command);
+        if (newest > known) {
+            for (const std::uint32_t rival : rivals) append_commands(latest[rival], known, commands);
+        }
+        return newest;
+    }
+    std::uint64_t follow_many(Space& space, std::uint32_t index, std::uint64_t own, CommandNumbers& commands);
 
     /// Of the uses, from that one back, whose serials are above `known`. That is no less than any of an earlier list.
     [[gnu::always_inline]] void append_commands(const Ledger::Use& latest, std::uint64_t known,
@@ -153,6 +174,7 @@ private:
     std::uint64_t first_in_list_ = 1;  ///< The serial of the first express task there.
     std::vector<Task*> last_in_lists_; ///< The last express task of each list that has unfinished ones.
     std::vector<Ledger::Use> earlier_reads_;
+    WideRead wide_read_;
     std::size_t weight_ = 0; ///< Of all ledgers.
     std::size_t tidy_at_ = most_weight;
     std::vector<Space*> stale_; ///< Whose ledgers are to be tidied.

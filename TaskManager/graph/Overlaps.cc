@@ -1,6 +1,5 @@
 #include "graph/Overlaps.h"
 
-#include <boost/container/small_vector.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -20,31 +19,6 @@ std::span<Access> ranges_and_values_of(Task& task) {
     return std::span(task.accesses.data(), task.accesses.size()).subspan(task.has_params() ? 1 : 0);
 }
 
-/// Two ranges that share bytes.
-struct Pair {
-    Access* earlier;
-    Access* later;
-};
-/// In the order of their later ranges, and then of their earlier ones.
-using Pairs = boost::container::small_vector<Pair, 8>;
-
-/// Also has each range act by its own mode.
-Pairs find_pairs(Task& task) {
-    Pairs pairs;
-    boost::container::small_vector<std::pair<Access*, std::uintptr_t>, 8> ends;
-    for (Access& access : ranges_and_values_of(task)) {
-        if (!access.is_range() || access.bytes == 0) continue;
-        access.act_by_mode();
-        const std::uintptr_t end = access.end();
-        for (const auto& [earlier, its_end] : ends) {
-            if (earlier->begin() < end && access.begin() < its_end && earlier->region().meets(access.region()))
-                pairs.push_back({earlier, &access});
-        }
-        ends.emplace_back(&access, end);
-    }
-    return pairs;
-}
-
 [[noreturn]] void refuse_overlap(const Task& task, const Access& earlier, const Access& later, const char* cause) {
     throw error_in<ArgumentError>(task, fmt::format("arguments {} and {} overlap, {}", index_in(task, earlier) + 1,
                                                     index_in(task, later) + 1, cause));
@@ -60,7 +34,7 @@ bool is_taken_as_value(const Task& task, const Access& access, Parameters parame
 }
 
 /// Returns whether any ranges that are no twins share bytes.
-bool find_twins(Task& task, const Pairs& pairs, Parameters parameters) {
+bool find_twins(Task& task, const Overlaps& pairs, Parameters parameters) {
     bool has_others = false;
     for (const auto& [earlier, later] : pairs) {
         if (!earlier->is_ordered()) continue;
@@ -80,7 +54,7 @@ bool find_twins(Task& task, const Pairs& pairs, Parameters parameters) {
 }
 
 template <class Visit>
-void for_each_written_overlap(const Pairs& pairs, Visit visit) {
+void for_each_written_overlap(const Overlaps& pairs, Visit visit) {
     for (const auto& [earlier, later] : pairs) {
         if ((earlier->writes || later->writes) && earlier->is_ordered() && later->is_ordered()) visit(*earlier, *later);
     }
@@ -112,9 +86,8 @@ Particulars& particulars_of(Task& task, Access& access) {
     if (access.has_particulars()) return *access.particulars;
     std::vector<Particulars>& all = task.more_for_arguments().particulars;
     if (all.empty()) all.reserve(task.accesses.size());
-    Particulars& added = all.emplace_back();
-    added.region = access.region();
-    added.buffer = access.buffer();
+    Particulars& added = all.emplace_back(access.region(), access.buffer());
+    ++task.particular_arguments;
     access.kind = Access::Kind::particular;
     return *(access.particulars = &added);
 }
@@ -148,16 +121,17 @@ void alias_unless_copied(Task& task, Access& earlier, Access& later) {
 
 } // namespace
 
-[[gnu::flatten]] void settle_overlaps(Task& task, const Function* function) {
+[[gnu::flatten]] void settle_overlaps(Task& task, const Overlaps& pairs, const Function* function) {
     const Parameters parameters = function == nullptr ? Parameters() : function->type().parameters;
-    if (const Pairs pairs = find_pairs(task); find_twins(task, pairs, parameters)) {
-        part_unlike_twins(task);
-        for_each_written_overlap(pairs,
-                                 [&](Access& a, Access& b) { copy_input_unless_aliased(task, a, b, parameters); });
-        for_each_written_overlap(pairs, [&](Access& a, Access& b) { alias_unless_copied(task, a, b); });
+    // A task whose `spawn` was refused has been here before.
+    for (const auto& [earlier, later] : pairs) {
+        earlier->act_by_mode();
+        later->act_by_mode();
     }
-    task.extent = 0;
-    for (const Access& access : task.accesses) task.extent += access.device_bytes();
+    if (!find_twins(task, pairs, parameters)) return;
+    part_unlike_twins(task);
+    for_each_written_overlap(pairs, [&](Access& a, Access& b) { copy_input_unless_aliased(task, a, b, parameters); });
+    for_each_written_overlap(pairs, [&](Access& a, Access& b) { alias_unless_copied(task, a, b); });
 }
 
 Region hull_of_aliases(const Task& task, std::size_t argument) {

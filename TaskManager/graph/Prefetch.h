@@ -30,22 +30,21 @@ template <std::size_t ParticularLines, class Ahead>
 [[gnu::always_inline]] inline void prefetch_outer_parts(const Task& model, Ahead ahead) {
     if (!model.has_extras && model.accesses.size() <= inline_accesses) [[likely]]
         return;
-    const std::span accesses = model.arguments().first(std::min(model.accesses.size(), most_prefetched_arguments));
     if (const Task* const task = ahead(prefetch_distance)) prefetch_lines<1>(&task->extras);
     if (const Task* const task = ahead(prefetch_distance - 1)) {
         const Access* const first = task->accesses.data();
-        prefetch_for_write(first, first + std::min(accesses.size(), task->accesses.capacity()));
+        if (const std::size_t count = model.accesses.size(); count > inline_accesses)
+            prefetch_for_write(first, first + std::min({count, most_prefetched_arguments, task->accesses.capacity()}));
         const Extras* const extras = task->extras.get();
-        const bool has_reductions = model.has_extras && std::ranges::any_of(accesses, &Access::is_reduction);
         if (model.has_extras && extras != nullptr) {
             prefetch_for_write(extras, model.has_settings ? static_cast<const void*>(extras + 1)
-                                       : has_reductions   ? static_cast<const void*>(&extras->folding + 1)
+                                       : model.reduces    ? static_cast<const void*>(&extras->folding + 1)
                                                           : &extras->folding.unstarted);
         }
     }
     if (const Task* const task = ahead(2); task != nullptr && model.has_extras && task->extras) {
         const std::vector<Particulars>& all = task->extras->particulars;
-        const std::size_t count = std::ranges::count_if(accesses, &Access::has_particulars);
+        const std::size_t count = model.particular_arguments;
         for (const Particulars& one : std::span(all.data(), std::min(count, all.capacity())))
             prefetch_lines<ParticularLines>(&one);
     }

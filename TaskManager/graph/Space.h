@@ -35,6 +35,7 @@ struct Space {
     Copy* home = nullptr;
     std::uint64_t openings = 0;
     std::uint64_t last_express = 0; ///< The serial of the last express task to name it.
+    std::uint64_t last_write = 0;   ///< The same for one that did not only read.
     std::uint64_t last_held = 0;    ///< The same for a task that waits, unlinked, to be one.
     std::size_t looks = 0;          ///< At long rows of rivals, since its ledger was last tidied.
     Ledger ledger;

@@ -89,6 +89,8 @@ struct alignas(cache_line) Task {
     bool has_extras : 1 = false;
     bool has_settings : 1 = false; ///< Else only the `ArgumentExtras` of its extras are in use, and the rest is blank.
     bool has_deadline : 1 = false; ///< Its `start_by` counts.
+    bool reduces : 1 = false;
+    std::uint8_t particular_arguments : 4 = 0; ///< For prefetching, so it may wrap round.
     bool has_waits = false;
     bool has_range : 1 = false;
     bool is_empty : 1 = false; ///< Its ND-range has size zero.
@@ -224,7 +226,7 @@ struct alignas(cache_line) Task {
     [[nodiscard]] bool looks_at_outputs() const { return has_post() || inspection() != nullptr; }
     [[nodiscard]] bool has_overlaps() const { return has_extras && extras->has_overlaps; }
     [[nodiscard]] bool has_timeout() const { return has_settings && extras->timeout != Clock::duration::zero(); }
-    [[nodiscard]] bool has_reductions() const { return has_extras && extras->folding.is_used; }
+    [[nodiscard]] bool has_reductions() const { return reduces; }
     [[nodiscard]] bool commutes_on(const Access& access) const {
         const std::size_t index = &access - accesses.data();
         return commutes && index < 32 && (commuting >> index & 1U) != 0;

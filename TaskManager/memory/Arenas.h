@@ -36,13 +36,14 @@ public:
     /// Makes the latest allocation of its use longer by room for that many bytes, and returns that room. Nothing if it
     /// is not the latest, or what comes next is taken.
     std::optional<Allocation> extend(Allocation& allocation, std::uint64_t bytes, std::uint64_t alignment) {
-        const Span& unused = runs_[static_cast<std::size_t>(allocation.use)].unused;
-        if (unused.begin != allocation.address + allocation.bytes ||
-            padding_at(unused.begin, alignment) + bytes > unused.bytes)
-            return std::nullopt;
-        const std::optional<Allocation> added = allocate(bytes, alignment, allocation.use);
-        allocation.bytes += added->padding + bytes;
-        in_use_ += added->padding;
+        Span& unused = runs_[static_cast<std::size_t>(allocation.use)].unused;
+        const std::uint64_t padding = padding_at(unused.begin, alignment);
+        const std::uint64_t taken = padding + bytes;
+        if (unused.begin != allocation.address + allocation.bytes || taken > unused.bytes) return std::nullopt;
+        const Allocation added{unused.begin + padding, bytes, static_cast<std::uint32_t>(padding), allocation.use};
+        unused = {unused.begin + taken, unused.bytes - taken};
+        allocation.bytes += taken;
+        in_use_ += taken;
         return added;
     }
 

@@ -7,7 +7,7 @@ namespace ceria::detail {
 void CommandWriter::start(TaskList& list) {
     list_ = &list;
     has_moves_ = false;
-    top_level_ = earlier_depth_ = 0;
+    top_level_ = earlier_depth_ = step_ = 0;
     upload_ = none;
     auto early = list_->graph.blank<command::Download>();
     early.follows_earlier_lists = false;
@@ -59,7 +59,7 @@ CommandIndex CommandWriter::move() {
 bool CommandWriter::raise(CommandIndex index) {
     Command& command = (*this)[index];
     if (command.level >= level_) return true;
-    if (command.has_followers) return false;
+    if (command.followed_in != 0) return false;
     command.level = level_;
     top_level_ = std::max(top_level_, level_);
     return true;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 namespace ceria::detail {
@@ -28,22 +29,23 @@ public:
 
     void begin_step() {
         level_ = stage_level_ + 2;
+        ++step_;
         after_.clear();
         digest_ = 0;
     }
     /// Commands of earlier lists need no edge.
     [[gnu::always_inline]] void follow(std::span<const CommandNumber> earlier) {
         const std::size_t commands = list_->graph.commands.size();
+        const CommandNumber first = first_number_;
         for (const CommandNumber number : earlier) {
-            if (index_of(number) < commands) follow(index_of(number));
+            if (number - first < commands) follow(number - first);
         }
     }
     [[gnu::always_inline]] void follow(CommandIndex earlier) {
-        if (!after_.empty() && after_.back() == earlier) return;
-        after_.push_back(earlier);
-        digest_ = digest_ * 8191 + earlier;
         Command& command = (*this)[earlier];
-        command.has_followers = true;
+        if (std::exchange(command.followed_in, step_) == step_) return;
+        after_.emplace_back(earlier);
+        digest_ = digest_ * 8191 + earlier;
         level_ = std::max(level_, (command.level | 1U) + 1);
     }
     [[nodiscard]] bool follows_commands() const { return !after_.empty(); }
@@ -120,6 +122,7 @@ private:
     std::vector<Transfer> downloads_;
 
     // Of the step.
+    std::uint32_t step_ = 0; ///< Counts those of the list, from 1.
     std::uint32_t level_ = 0;
     std::vector<CommandIndex> after_;
     std::uint64_t digest_ = 0;

@@ -20,14 +20,10 @@ bool is_repacked(const Task& task, const Binding::Range& range, DeviceAddress ad
 
 /// A row is a few whole words, which is too little for a call of `memcpy`.
 void append_row(command::Invocation& invocation, std::span<const std::byte> row) {
-    auto& rows = invocation.rows;
-    const std::size_t end = rows.size();
-    if (end + row.size() > rows.capacity()) rows.reserve(4 * (end + row.size()));
-    rows.resize(end + row.size(), boost::container::default_init);
-    std::byte* const to = rows.data() + end;
+    std::byte* const to = invocation.add_row();
     for (std::size_t at = 0; at < row.size(); at += sizeof(std::uint64_t))
         std::memcpy(to + at, &row[at], sizeof(std::uint64_t));
-    prefetch_ahead(rows);
+    prefetch_ahead(invocation.rows);
 }
 
 [[gnu::noinline]] void measure_row(const Task& task, const Binding& binding, command::Invocation& invocation) {
@@ -57,7 +53,7 @@ CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::sp
         index = find_command(task, binding, addresses, timed_from == 1, like);
         invocation = commands_[index].invocation();
     }
-    if (++invocation->tasks > 1 && has_had_attachments_) [[unlikely]]
+    if (has_had_attachments_ && invocation->tasks != 0) [[unlikely]]
         measure_row(task, binding, *invocation);
     invocation->timed_from = std::min(invocation->timed_from, timed_from);
     append_row(*invocation, row_);

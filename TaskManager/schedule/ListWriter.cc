@@ -113,12 +113,8 @@ bool ListWriter::add(Task& task, const Listing& listing) {
     const std::span<std::byte> row = launches_.row_for(binding);
     if (addresses_.size() != binding.ranges.size()) addresses_.resize(binding.ranges.size());
     write_values(task, binding, row.data());
-    if (is_resident(task, listing)) {
-        begin_step(task, listing.after);
-        use_resident_copies(task, binding);
-    } else if (!(task.node.is_express && give_express_memory(task, listing)) && !give_memory(task, listing)) {
-        return false;
-    }
+    const bool has_memory = task.node.is_express ? give_express_memory(task, listing) : use_sole_holders(task, listing);
+    if (!has_memory && !give_memory(task, listing)) return false;
     const CommandIndex launch = launches_.add(task, binding, addresses_, listing.timed_from);
     const NativeFunction* const native = binding.kernel->native;
     keeps_to_priorities_ = native != nullptr && task.priority() != 0;
@@ -134,8 +130,8 @@ bool ListWriter::add(Task& task, const Listing& listing) {
     return true;
 }
 
-/// Whether each of a task's ranges is in one copy on the device, and nowhere else there. It then has their addresses.
-inline bool ListWriter::is_resident(const Task& task, const Listing& listing) {
+/// As `give_memory`, if each of the task's ranges is in one copy on the device, and nowhere else there.
+inline bool ListWriter::use_sole_holders(const Task& task, const Listing& listing) {
     if (in_place_ || (task.has_extras && (task.has_reductions() || task.inspection() != nullptr ||
                                           task.has_overlaps() || !listing.stand_ins.is_empty())))
         return false;
@@ -144,61 +140,66 @@ inline bool ListWriter::is_resident(const Task& task, const Listing& listing) {
     for (const Binding::Range& range : listing.binding.ranges) {
         const Access& access = accesses[range.carrier];
         if (!access.is_ordered()) return false;
-        const Copy* copy = express_home(access);
-        if (copy == nullptr) copy = Directory::sole_holder(access, range.least_alignment, device_);
+        const Copy* const copy = Directory::sole_holder(access, range.least_alignment, device_);
         if (copy == nullptr) return false;
         *address++ = copy->allocation.address + (access.begin() - copy->begin);
+    }
+    begin_step(task, listing.after);
+    for (const Binding::Range& range : listing.binding.ranges) {
+        const Access& access = accesses[range.carrier];
+        Copy& copy = *access.first->residence.holders.front();
+        if (copy.used_at != list_->number) finder_.pin(copy);
+        if (access.writes && range.owns_copy) note_written(task, access, copy);
     }
     return true;
 }
 
-inline void ListWriter::use_resident_copies(const Task& task, const Binding& binding) {
+/// As `give_memory`, for a task whose ranges are in their Buffers' homes. After a false, that one must try.
+[[gnu::always_inline]] inline bool ListWriter::give_express_memory(const Task& task, const Listing& listing) {
+    if (task.has_extras) {
+        stand_ins_.clear();
+        reductions_.clear();
+    }
     const Access* const accesses = task.accesses.data();
     const std::uint64_t list = list_->number;
-    for (const Binding::Range& range : binding.ranges) {
+    DeviceAddress* address = addresses_.data();
+    for (const Binding::Range& range : listing.binding.ranges) {
         const Access& access = accesses[range.carrier];
-        Copy* const home = express_home(access);
-        Copy& copy = home != nullptr ? *home : *access.first->residence.holders.front();
-        if (copy.used_at != list) finder_.pin(copy);
-        if (access.writes && range.owns_copy) note_written(task, access, copy);
-    }
-}
-
-/// As `give_memory`, for a task that needs only some memory of its own. After a false, that one must try.
-[[gnu::noinline]] bool ListWriter::give_express_memory(const Task& task, const Listing& listing) {
-    const Binding& binding = listing.binding;
-    stand_ins_.clear();
-    reductions_.clear();
-    for (DeviceAddress* address = addresses_.data(); const Binding::Range& range : binding.ranges) {
-        const Access& access = task.accesses[range.carrier];
-        if (!range.owns_copy || (!access.is_ordered() && access.mode != Mode::scratch)) return false;
-        DeviceAddress bytes;
         if (access.is_ordered()) {
-            Copy& home = *express_home(access);
-            finder_.pin(home);
-            bytes = home.at(access.begin());
+            Copy& home = *access.space->home;
+            if (home.used_at != list) finder_.pin(home);
+            *address = home.allocation.address + (access.begin() - home.begin);
         }
-        const bool is_reduction = access.mode == Mode::reduce;
-        if (!is_reduction && access.is_ordered() && !access.may_have_stand_in()) {
-            *address++ = bytes;
-            continue;
-        }
-        const std::optional<Allocation> own =
-            is_reduction ? finder_.take_private(use_for_reduction(reductions_.size()), access.bytes,
-                                                std::max<std::uint64_t>(range.least_alignment, access.type->alignment))
-                         : finder_.take_private(Use::scratch, access.extent(), binding.alignment);
-        if (!own) return false;
-        *address++ = own->address;
-        scratch_bytes_ += own->bytes;
-        if (is_reduction) {
-            copies_.fill(own->address, access.bytes, own->padding, identity_of(access));
-            reductions_.push_back({&access, task.node.serial, listing.folds[reductions_.size()], bytes, own->address});
-        } else if (access.is_ordered()) {
-            stand_ins_.emplace_back(access, own->address, bytes);
-        }
+        const bool is_plain = access.is_ordered() && (!access.has_particulars() ||
+                                                      (access.mode != Mode::reduce && !access.may_have_stand_in()));
+        if (!is_plain && !give_own_memory(task, listing, range, *address)) return false;
+        ++address;
     }
     begin_step(task, listing.after);
-    if (!stand_ins_.empty()) add_packs(listing);
+    if (task.has_extras && !stand_ins_.empty()) add_packs(listing);
+    return true;
+}
+
+/// For an express task's scratch memory, reduction or stand-in. It replaces `address`, which is that of any bytes that
+/// the range names.
+bool ListWriter::give_own_memory(const Task& task, const Listing& listing, const Binding::Range& range,
+                                 DeviceAddress& address) {
+    const Access& access = task.accesses[range.carrier];
+    if (!range.owns_copy || (!access.is_ordered() && access.mode != Mode::scratch)) return false;
+    const bool is_reduction = access.mode == Mode::reduce;
+    const std::optional<Allocation> own =
+        is_reduction ? finder_.take_private(use_for_reduction(reductions_.size()), access.bytes,
+                                            std::max<std::uint64_t>(range.least_alignment, access.type->alignment))
+                     : finder_.take_private(Use::scratch, access.extent(), listing.binding.alignment);
+    if (!own) return false;
+    scratch_bytes_ += own->bytes;
+    if (is_reduction) {
+        copies_.fill(own->address, access.bytes, own->padding, identity_of(access));
+        reductions_.push_back({&access, task.node.serial, listing.folds[reductions_.size()], address, own->address});
+    } else if (access.is_ordered()) {
+        stand_ins_.emplace_back(access, own->address, address);
+    }
+    address = own->address;
     return true;
 }
 

@@ -107,9 +107,9 @@ private:
 
     [[nodiscard]] Demand demand_of(const Task& task, const Access& access, std::uint32_t least_alignment) const;
     void want(std::size_t index, const Task& task, const Access& access, std::uint32_t least_alignment);
-    bool is_resident(const Task& task, const Listing& listing);
-    void use_resident_copies(const Task& task, const Binding& binding);
+    bool use_sole_holders(const Task& task, const Listing& listing);
     bool give_express_memory(const Task& task, const Listing& listing);
+    bool give_own_memory(const Task& task, const Listing& listing, const Binding::Range& range, DeviceAddress& address);
     bool give_memory(Task& task, const Listing& listing);
     bool find_copies(Task& task, const Listing& listing);
     void want_loose_read(Task& task, const Binding::Range& range);

@@ -13,12 +13,12 @@ namespace ceria::detail {
 struct Pack {
     struct End {
         DeviceAddress address;
-        Region layout; ///< Both ends have the same width and rows. Where this begins does not count.
+        std::uint64_t pitch;
+        std::uint64_t plane_pitch;
     };
 
     /// Into the stand-in.
-    Pack(const Access& access, DeviceAddress stand_in, DeviceAddress bytes)
-        : to{stand_in, access.seen_at(0)}, from{bytes, access.region()}, access(&access) {}
+    Pack(const Access& access, DeviceAddress stand_in, DeviceAddress bytes);
 
     [[nodiscard, gnu::always_inline]] Pack reversed() const {
         Pack back = *this;
@@ -29,10 +29,14 @@ struct Pack {
     End to;
     End from;
     const Access* access;
+    std::uint64_t words;
+    std::uint64_t cols; ///< The words in a row.
+    std::uint32_t rows; ///< In a plane.
+    std::uint32_t word; ///< In bytes.
 };
 
-/// The launch that does just that.
-command::Launch launch_of(Kernel& packer, const Pack& pack);
+/// Fills in an empty launch that does just that.
+void describe_pack(Kernel& packer, const Pack& pack, command::Launch& launch);
 
 /// Adds packs to a device's open list. Those of one level share a command, so that each costs only its row.
 class PackWriter {
@@ -46,6 +50,7 @@ private:
     struct Open {
         std::uint64_t list = 0;
         CommandIndex command = 0;
+        std::uint32_t most_tasks = 0; ///< While they are all alike.
     };
 
     CommandWriter& commands_;

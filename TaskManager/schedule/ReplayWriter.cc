@@ -226,7 +226,9 @@ CommandEdges ReplayWriter::write_step(const Bound& bound, const Places& places, 
             if (!(tier == Tier::pack ? access->reads : access->writes)) continue;
             const Pack pack(*access, places.scratch + in_scratch_.at(access), place_of(*access, places));
             Kernel& packer = *packers_[bound.launch.kernel->api.value_or(Api::opencl)];
-            packs.push_back(add(launch_of(packer, tier == Tier::pack ? pack : pack.reversed()), tier));
+            command::Launch launch;
+            describe_pack(packer, tier == Tier::pack ? pack : pack.reversed(), launch);
+            packs.push_back(add(std::move(launch), tier));
         }
         if (!packs.empty()) after = std::move(packs);
     };

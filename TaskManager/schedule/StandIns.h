@@ -30,7 +30,8 @@ public:
 
     /// Whether each of the task's ranges that may have one does.
     [[nodiscard]] bool has_all_of(const Task& task) const {
-        return std::ranges::count_if(task.accesses, &Access::may_have_stand_in) == std::ssize(carriers_);
+        const auto may_have_one = [](const Access& access) { return access.may_have_stand_in(); };
+        return std::ranges::count_if(task.arguments(), may_have_one) == std::ssize(carriers_);
     }
 
     Kernel* packer = nullptr;

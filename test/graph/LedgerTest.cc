@@ -31,8 +31,8 @@ TEST_CASE("a ledger's rivals are just the entries that share bytes, unless both 
     std::uint32_t entries = 0;
     for (int i = 0; i < 500; ++i) {
         Access access;
-        access.particulars = &particulars.emplace_back();
-        const Region region = access.particulars->region = random_region(dice);
+        const Region region = random_region(dice);
+        access.particulars = &particulars.emplace_back(region, nullptr);
         access.data = pointer_to(region.begin);
         access.bytes = region.bytes();
         access.kind = region.has_gaps() ? Access::Kind::gapped : Access::Kind::particular;
@@ -48,9 +48,13 @@ TEST_CASE("a ledger's rivals are just the entries that share bytes, unless both 
             const bool only_read = ledger[a].claim == Ledger::Claim::read && ledger[b].claim == Ledger::Claim::read;
             if (a != b && !only_read && ledger[a].region.meets(ledger[b].region)) expected.push_back(b);
         }
-        std::vector<std::uint32_t> found;
-        for (const Ledger::Rival rival : ledger[a].rivals) found.push_back(std::uint32_t{rival.index});
+        const auto& found = ledger[a].rivals;
         if (!std::ranges::is_permutation(found, expected)) FAIL("entry " << a);
+        for (std::size_t i = 0; i < found.size(); ++i) {
+            const Ledger::Entry& rival = ledger[found[i]];
+            const bool covers = rival.claim != Ledger::Claim::read && rival.region.contains(ledger[a].region);
+            if (covers != (i < ledger[a].covers)) FAIL("rival " << i << " of entry " << a);
+        }
         rivalries += expected.size();
     }
     CHECK(rivalries > 100);
