@@ -97,6 +97,7 @@ void DriverJobs::merge(std::uint16_t device) {
 
 void DriverJobs::send(TaskList& list) {
     if (!try_start(unanswered_lists_)) return put_off([this, &list] { send(list); });
+    unanswered_lists_ += list.stragglers.size();
     GpuScheduler& scheduler = runtime_.devices().scheduler(list.device);
     if (last_scheduler_.load(std::memory_order_relaxed) != &scheduler)
         last_scheduler_.store(&scheduler, std::memory_order_release);

@@ -55,6 +55,7 @@ public:
     // For any thread.
     /// Any job that `is_busy` does not show after this call waits until `deadline`.
     void hold_until(Clock::time_point deadline) { held_until_ = deadline; }
+    /// A straggler counts as a list.
     void list_answered();
     /// Wakes the thread of the device that got the last list, once for each list.
     void rouse_last_device();

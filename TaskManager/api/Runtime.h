@@ -186,6 +186,7 @@ private:
     void enqueued(TaskList& list) override;
     void nearly_done() override;
     void reply(TaskList& list, bool is_idle) override;
+    void reply(Straggler& straggler) override;
     void idle(std::uint16_t device) override;
     void wishes_to_merge(std::uint16_t device) override;
     void offer_return(std::uint16_t device, Retirement& retirement) override;
@@ -195,6 +196,7 @@ private:
     void run_on_io_worker(Task& task);
     void pass(bool reads_all) noexcept;
     /// Returns how many it has read.
+    void read_events();
     std::size_t admit_spawns(bool reads_all);
     void open_fresh_spaces();
     void trace_levels();

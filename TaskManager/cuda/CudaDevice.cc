@@ -59,6 +59,7 @@ DeviceLimits CudaDevice::open(Api /*api*/) {
                           limit(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
             .compute_units = units,
             .groups_at_once = groups_a_compute_unit * units,
+            .long_group_bytes = long_bytes_of_a_gpus_group,
             .merges = true,
             .images = cuda_image_limits(limit)};
 }

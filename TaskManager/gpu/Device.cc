@@ -16,6 +16,10 @@ Kernel& Program::kernel(std::string_view name, const KernelSource& source) const
     throw BuildError(fmt::format("{} has no kernel \"{}\"; it has {}", source.name, name, fmt::join(names, ", ")));
 }
 
+DeviceError refusal_of(const Launch& launch) {
+    return DeviceError{fmt::format("the driver refused to launch kernel {}", launch.kernel->signature.name)};
+}
+
 std::vector<NativeArgument> native_arguments(const Launch& launch,
                                              const std::function<void*(const Operand&)>& memory_of) {
     const std::vector<KernelParameter>& parameters = launch.kernel->signature.parameters;

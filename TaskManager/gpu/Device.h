@@ -11,6 +11,7 @@
 #include "support/Interval.h"
 
 #include <ceria/DeviceInfo.h>
+#include <ceria/Error.h>
 #include <ceria/ImageSampler.h>
 #include <ceria/detail/Native.h>
 
@@ -37,6 +38,8 @@ class Interop;
 inline constexpr std::size_t slot_count = 2;
 /// How many small work-groups one of a GPU's compute units holds, at the least.
 inline constexpr std::uint32_t groups_a_compute_unit = 16;
+/// One work-group of a GPU moves a few bytes a nanosecond.
+inline constexpr std::uint32_t long_bytes_of_a_gpus_group = 192 * KiB;
 
 /// What Core must know to make lists that an open device can run.
 struct DeviceLimits {
@@ -53,6 +56,8 @@ struct DeviceLimits {
     bool assumes_near_offsets = false;  ///< Only a flat launch is right for a range that `is_far_out`.
     std::uint32_t compute_units = 0;    ///< Only of a GPU. Without them nothing runs side by side.
     std::uint32_t groups_at_once = 0;   ///< Small work-groups that it runs together. Without them lists are not paced.
+    /// A work-group with so many bytes is likely to outlast a short list. Without them it has no stragglers.
+    std::uint32_t long_group_bytes = 0;
     bool merges = false; ///< It may have kernels with a `MergePart`, and its work-groups may wait for earlier ones.
     Places peers = 0;    ///< The devices whose arenas it can copy from. The DeviceSet fills it in.
     AllImageLimits images = {};
@@ -189,6 +194,9 @@ struct MergedLaunch {
     merged::Options options;
     Queue queue = Queue::run;
 };
+
+/// For a launch that was no trial, and that the device has refused all the same.
+DeviceError refusal_of(const Launch& launch);
 
 /// What the launch's native function gets. `memory_of` gives the back end's name for a packed range.
 std::vector<NativeArgument> native_arguments(const Launch& launch,

@@ -90,6 +90,9 @@ void GpuScheduler::work() {
                 serve(*list);
             } else if (Slot& previous = slots_[1 - current_]; previous.list() != nullptr) {
                 complete(previous, true);
+            } else if (!stragglers_.is_empty()) {
+                await(*stragglers_.ticket(), true);
+                stragglers_.poll();
             } else {
                 await_list();
             }
@@ -122,11 +125,14 @@ void GpuScheduler::watch_for_idleness() {
 void GpuScheduler::serve(TaskList& list) {
     ListProgress::Turn turn(progress_, list.number);
     index_ = list.device;
+    era_ = list.era;
+    for (Straggler* straggler : list.stragglers) stragglers_.take(*straggler, list.number);
     may_hold_spare_memory_.store(true, std::memory_order_relaxed);
     if (std::exchange(has_been_idle_, false)) idle_after_ = std::min(4 * idle_after_, longest_idleness);
     if (failure_ && list.era == failed_era_) {
         list.error = failure_;
-        return listener_.reply(list, false);
+        listener_.reply(list, false);
+        return stragglers_.fail(failure_);
     }
     if (!enqueue(list)) return retire(slots_[current_]);
     turn.succeed();
@@ -146,6 +152,7 @@ bool GpuScheduler::enqueue(TaskList& list) {
     if (previous.list() != nullptr && !previous.list()->prefixes.empty()) previous.complete();
     {
         const std::lock_guard lock(pinned_mutex_);
+        planner_.avoid_sides(stragglers_.busy_sides());
         planner_.plan(list, slot.table_arena(), pinned_, previous.list() != nullptr);
     }
     slot.prepare();
@@ -162,6 +169,7 @@ bool GpuScheduler::enqueue(TaskList& list) {
     }
     if (gate) gate.unlock();
     enqueueing_[current_] = {start, Clock::now()};
+    if (!list.stragglers.empty()) stragglers_.launch(current_, slot.end_of_kernels());
     if (list.has_natives) {
         list.released_tasks = SIZE_MAX;
         listener_.enqueued(list);
@@ -208,7 +216,9 @@ void GpuScheduler::complete(Slot& slot, bool yields) {
     slot.list()->seconds = seconds_in(now - std::exchange(oldest_since_, now));
     planner_.completed(*slot.list(), seconds_in(end - start));
     TaskList& list = slot.unload();
+    stragglers_.follow_answer(list.number);
     listener_.reply(list, !has_mail() && slots_[0].list() == nullptr && slots_[1].list() == nullptr);
+    stragglers_.poll();
 }
 
 bool GpuScheduler::await(Ticket& ticket, bool yields) {
@@ -225,7 +235,9 @@ bool GpuScheduler::await(Ticket& ticket, bool yields) {
         TaskList* const newest = yields ? slots_[1 - current_].list() : nullptr;
         if (newest != nullptr && lull_.releases(*newest, std::max(oldest_since_, enqueueing_[1 - current_].end)))
             listener_.enqueued(*newest);
-        return is_called() || ticket.has_ended();
+        if (is_called() || ticket.has_ended()) return true;
+        stragglers_.poll();
+        return false;
     };
     if (!spin_until(ticket_spin, is_over)) {
         while (!is_over()) doorbell_.wait_for(std::min((Clock::now() - start) / 128, longest_nap), is_called);
@@ -237,6 +249,7 @@ void GpuScheduler::fail(const std::exception_ptr& error) {
     device_.drain();
     images_.clear();
     failure_ = error;
+    failed_era_ = era_;
     Slot* older = &slots_[0];
     Slot* newer = &slots_[1];
     if (older->list() != nullptr && newer->list() != nullptr && newer->list()->number < older->list()->number) {
@@ -246,9 +259,9 @@ void GpuScheduler::fail(const std::exception_ptr& error) {
         if (slot->list() == nullptr) continue;
         TaskList& list = slot->unload();
         list.error = error;
-        failed_era_ = list.era;
         listener_.reply(list, false);
     }
+    stragglers_.fail(error);
 }
 
 } // namespace ceria::detail

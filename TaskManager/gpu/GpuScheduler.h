@@ -11,6 +11,7 @@
 #include "gpu/Planner.h"
 #include "gpu/Retirement.h"
 #include "gpu/Slot.h"
+#include "gpu/StragglerQueues.h"
 #include "gpu/TaskList.h"
 #include "support/Doorbell.h"
 #include "support/Thread.h"
@@ -43,6 +44,8 @@ public:
         virtual void nearly_done() = 0;
         /// Gets each list back once. `is_idle` is whether the thread has no other to see to.
         virtual void reply(TaskList& list, bool is_idle) = 0;
+        /// Gets each straggler back once, after its list.
+        virtual void reply(Straggler& straggler) = 0;
         /// The device has had no list for a while.
         virtual void idle(std::uint16_t device) = 0;
         /// The device's `Merger` has something to build.
@@ -59,7 +62,7 @@ public:
                  Listener& listener, std::unique_ptr<DeviceTrace> trace);
     GpuScheduler(const GpuScheduler&) = delete;
     GpuScheduler& operator=(const GpuScheduler&) = delete;
-    /// Every list must have been answered.
+    /// Every list and straggler must have been answered.
     ~GpuScheduler() { stop(); }
 
     void stop();
@@ -127,12 +130,14 @@ private:
     ImageCache images_;
     StagingPool staging_;
     std::array<Slot, slot_count> slots_;
+    StragglerQueues stragglers_{device_, [this](Straggler& straggler) { listener_.reply(straggler); }};
     std::array<Interval, slot_count> enqueueing_{}; ///< When each slot's list was.
     std::size_t current_ = 0; ///< The slot for the next list. The other holds the list before it, if that is in flight.
     Clock::time_point oldest_since_; ///< When the oldest list in flight became that.
     Clock::duration idle_after_;     ///< It grows when lists come after all, since taking memory again is slow.
     bool has_been_idle_ = false;
     std::uint16_t index_ = 0; ///< The device's, as its lists give it.
+    std::uint64_t era_ = 0;   ///< Of the last list.
     std::uint64_t failed_era_ = 0;
     std::exception_ptr failure_;
 

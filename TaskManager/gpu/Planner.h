@@ -25,6 +25,8 @@ public:
     /// Readies a list for the device, which finds its table in that arena. `follows_list` is whether the list before it
     /// is still in flight.
     void plan(TaskList& list, std::uint32_t table_arena, const PinnedRanges& pinned, bool follows_list);
+    /// As in `Spread`, for the next lists.
+    void avoid_sides(unsigned busy_sides) { spread_.busy_sides = busy_sides; }
     /// Whether `Merger::build` should be called. It says so once.
     bool take_wish_to_merge() { return std::exchange(wishes_to_merge_, false); }
     /// Learns from a list that has completed, and that took so long to enqueue.

@@ -103,6 +103,7 @@ private:
             if (is_free(side)) return static_cast<Queue>(side);
         }
         if (is_free(run_queue) || (last_[run_queue] == 0 && !overtakes_)) return Queue::run;
+        while ((spread_.busy_sides >> spread_.next_side % side_queues & 1U) != 0) ++spread_.next_side;
         return static_cast<Queue>(index_of(Queue::side) + spread_.next_side++ % side_queues);
     }
 

@@ -10,6 +10,7 @@ struct Spread {
     bool takes_calls = false;    ///< Those of native functions that ask for it.
     bool overtakes = false;      ///< They need nothing of the lists before, and so need not wait for them.
     std::size_t next_side = 0;   ///< Where the last graph left off, so that lists in flight use different queues.
+    unsigned busy_sides = 0;     ///< A bit for each side queue that is to be left alone. Some are always free.
 };
 
 /// Fills in the graph's routing: gives each command a queue, and turns the edges that cross between queues into as few

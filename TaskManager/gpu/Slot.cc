@@ -4,10 +4,6 @@
 #include "gpu/DeviceTrace.h"
 #include "gpu/ImageCache.h"
 
-#include <ceria/Error.h>
-
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
 #include <utility>
@@ -18,10 +14,6 @@ namespace {
 
 /// A timed launch stops the pipeline, and a list is written before any of its times is known.
 constexpr std::ptrdiff_t most_timed_of_a_kernel = 2;
-
-DeviceError refusal_of(const Launch& launch) {
-    return DeviceError{fmt::format("the driver refused to launch kernel {}", launch.kernel->signature.name)};
-}
 
 std::uint32_t tasks_in_first_step(Command& command) {
     return command.invocation()->tasks / static_cast<std::uint32_t>(command.steps());
@@ -72,15 +64,23 @@ Ticket* Slot::enqueue() {
         }
         end_turn(routing, place_, crossings_);
     }
-    for (const Prefix& prefix : list_->prefixes) {
-        if (!images_.make_way_for({prefix.from, prefix.from + prefix.count.most_elements * prefix.count.element_size}))
-            continue;
-        tails_[index_of(Queue::run)] = nullptr;
-        uses_run_queue_ = true;
+    for (const Prefix& prefix : list_->prefixes)
+        make_way_for({prefix.from, prefix.from + prefix.count.most_elements * prefix.count.element_size});
+    for (const Straggler* straggler : list_->stragglers) {
+        for (const Operand& range : straggler->launch.operands) {
+            if (range.address.arena() != 0) make_way_for({range.address, range.address + range.bytes, range.writes});
+        }
     }
     hold(Queue::run, routing.closing, crossings_);
     if (uses_run_queue_) tail_of(Queue::run);
     return nullptr;
+}
+
+/// For bytes that are used after the list's commands.
+void Slot::make_way_for(const Reach& reach) {
+    if (!images_.is_in_the_way_of(reach) || !images_.make_way_for(reach)) return;
+    tails_[index_of(Queue::run)] = nullptr;
+    uses_run_queue_ = true;
 }
 
 void Slot::begin_turns(const Routing& routing, Crossings& crossings) {

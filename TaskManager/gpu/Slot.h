@@ -3,6 +3,7 @@
 #include "gpu/CommandGraph.h"
 #include "gpu/CopyCrew.h"
 #include "gpu/Device.h"
+#include "gpu/Reach.h"
 #include "gpu/Staging.h"
 #include "gpu/TaskList.h"
 
@@ -39,6 +40,9 @@ public:
     [[nodiscard]] bool awaits_guarded_launch() const { return timing_ == Timing::running && is_guarded(); }
     /// That ticket.
     [[nodiscard]] std::shared_ptr<Ticket> guarded_ticket() const { return tails_[index_of(Queue::run)]; }
+
+    /// Once the list is enqueued: a ticket for all of it but its downloads, and for the lists before it.
+    const std::shared_ptr<Ticket>& end_of_kernels() { return tail_of(Queue::run); }
 
     /// Unpacks the downloads that have ended, and then downloads the list's prefixes. Returns null when the list is
     /// complete, or the ticket after which to call again.
@@ -95,6 +99,7 @@ private:
     Ticket* send_timed(const Routing::Turn& turn);
     [[nodiscard]] bool is_guarded() const { return list_->timeout != Clock::duration::zero(); }
     const std::shared_ptr<Ticket>& tail_of(Queue queue);
+    void make_way_for(const Reach& reach);
     void reserve_table(std::size_t bytes);
     Ticket* complete_commands();
     bool send_prefixes();

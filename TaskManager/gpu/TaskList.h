@@ -2,6 +2,7 @@
 
 #include "gpu/CommandGraph.h"
 #include "gpu/Prefix.h"
+#include "gpu/Straggler.h"
 #include "graph/Receipt.h"
 #include "memory/Copy.h"
 #include "support/SpinLock.h"
@@ -66,6 +67,7 @@ struct TaskList {
     std::vector<Inspection*> inspections; ///< To be begun before anything is packed.
     CommandGraph graph;
     std::vector<Prefix> prefixes;
+    std::vector<Straggler*> stragglers; ///< Their tasks are not among its members.
     std::vector<Supply> supplies;
 
     // For the `Lull`.
@@ -95,6 +97,7 @@ struct TaskList {
     void clear() {
         graph.clear();
         prefixes.clear();
+        stragglers.clear();
         supplies.clear();
         error = nullptr;
         work = {};

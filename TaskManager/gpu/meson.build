@@ -23,5 +23,6 @@ library_sources += files(
   'Retirement.cc',
   'SharedCard.cc',
   'Slot.cc',
+  'StragglerQueues.cc',
   'Unfolding.cc',
 )

@@ -61,6 +61,7 @@ DeviceLimits OpenClDevice::open(Api /*api*/) {
     const std::uint32_t units = device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>();
     if (info_.kind == DeviceInfo::Kind::gpu) limits.compute_units = units;
     limits.groups_at_once = limits.compute_units != 0 ? groups_a_compute_unit * units : units;
+    limits.long_group_bytes = limits.compute_units != 0 ? long_bytes_of_a_gpus_group : 0;
     limits.images = image_limits_of(context_, device_);
     if (quirks_.has_unsafe_buffer_images) limits.images[static_cast<std::size_t>(ImageKind::buffer)] = {};
     limits.merges = quirks_.has_ptx_binaries;

@@ -102,6 +102,7 @@ void Core::forget_ended() {
 
 void Core::close_epoch() {
     newest_ = nullptr;
+    for (const auto& proxy : proxies_) proxy->expect_no_more();
     if (completions_.close_epoch()) dispatcher_.wake_waiters(nullptr);
 }
 
@@ -175,6 +176,15 @@ void Core::replied(std::uint16_t device) {
     proxy.recycle();
     if (proxy.is_retired()) resume(proxy.take_waiting());
     mover_.free_retired();
+}
+
+void Core::replied(const Straggler& straggler) {
+    Task& task = *straggler.task;
+    if (HeldError error = proxies_[straggler.device]->replied(straggler)) {
+        task.error = std::move(error);
+        late_ends_.add_watcher(task);
+    }
+    finish_on_device(task);
 }
 
 void Core::end_receipts(const TaskList& list, const DeviceProxy& proxy) {

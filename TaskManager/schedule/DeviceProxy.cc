@@ -46,6 +46,7 @@ std::vector<Task*> DeviceProxy::built(const Build& build) {
         budget_.emplace(Budget::bytes_for(limits.memory, limits.host_memory, options_.budget), limits.max_allocation);
         writer_.fit_to(*budget_);
         pacer_.fit_to(limits, options_.fuse);
+        if (options_.slots > 1) stragglers_.fit_to(limits);
     }
     return programs.built(build, budget_ ? budget_->bytes() : 0, graph_.next_serial());
 }
@@ -70,7 +71,8 @@ bool DeviceProxy::clear_for(Task& task) {
     };
     graph_.ledgers().close_all();
     std::vector<Copy*> copies;
-    directory_.for_each_copy(device_, [&](Copy& copy) { copies.push_back(&copy); });
+    // No list could wait for what a straggler writes.
+    if (stragglers_.is_empty()) directory_.for_each_copy(device_, [&](Copy& copy) { copies.push_back(&copy); });
     for (const Copy* copy : copies) {
         if (copy->segments == 0) continue;
         for (Segment* segment : copy->memory->meeting(copy->region())) {
@@ -141,6 +143,15 @@ bool DeviceProxy::add(Task& task, const Listing& listing) {
     return true;
 }
 
+bool DeviceProxy::add_straggler(Task& task, const Listing& listing) {
+    send_if_full();
+    std::unique_ptr<Straggler> straggler = Stragglers::make(task, listing.binding);
+    if (!writer_.add(*straggler, listing)) return starve(task);
+    stragglers_.add(std::move(straggler));
+    rounds_ = 0;
+    return true;
+}
+
 bool DeviceProxy::add(Task& task, ReplayWriter& replays) {
     send_if_full();
     if (!writer_.add(task, replays)) return starve(task);
@@ -179,6 +190,8 @@ void DeviceProxy::make_room(Lookahead& lookahead) {
     if (const std::uint64_t size = budget_->next_arena(arenas, shortage.failed); size != 0)
         return grow(arenas.take_empty(shortage.failed), {&size, 1});
 
+    // No write-back could wait for a straggler, and its answer will bring the task back here.
+    if (!stragglers_.is_empty()) return;
     // What is freed may lie in scattered pieces, so each round that was not enough asks for twice as much.
     const std::uint64_t needed =
         growth_needed_ > budget_->usable() >> std::min(rounds_, 63U) ? UINT64_MAX / 4 : growth_needed_ << rounds_;
@@ -256,7 +269,7 @@ bool DeviceProxy::gains_by_waiting() const {
 }
 
 std::size_t DeviceProxy::load() const {
-    std::size_t tasks = unsent();
+    std::size_t tasks = unsent() + stragglers_.size();
     for (const auto& list : sent_) tasks += list->tasks();
     return tasks;
 }
@@ -290,12 +303,7 @@ TaskList& DeviceProxy::replied() {
     is_starved_ = false;
     pacer_.learn(list, list.number <= last_behind_program_);
     is_retired_ = is_retired_ || list.has_expired;
-    if (list.error && !fault_) {
-        fault_ = list.error;
-        // The open list counts on what was lost, so it too is sent, only to be turned back.
-        if (!writer_.is_empty()) send();
-        lose_memory();
-    }
+    if (list.error && !fault_) begin_fault(list.error, !list.members.empty());
     directory_.completed(device_, list.number);
     for (std::size_t i = 0; i < list.pins.size(); ++i) {
         if (const std::size_t ahead = i + 8; ahead < list.pins.size())
@@ -314,12 +322,40 @@ TaskList& DeviceProxy::replied() {
     return list;
 }
 
-void DeviceProxy::lose_memory() {
+HeldError DeviceProxy::replied(const Straggler& answered) {
+    if (answered.error && !fault_) begin_fault(answered.error, true);
+    const std::unique_ptr<Straggler> straggler = stragglers_.remove(answered);
+    for (Copy* copy : straggler->pins) directory_.unpin(*copy);
+    is_starved_ = false;
+    const HeldError error = fault_ ? HeldError(fault_of(*straggler->task)) : nullptr;
+    if (!error) {
+        ++stats.tasks;
+        ++stats.launches;
+    }
+    end_fault_if_over();
+    return error;
+}
+
+void DeviceProxy::begin_fault(const std::exception_ptr& error, bool fails_tasks) {
+    fault_ = error;
+    // The open list counts on what was lost, so it too is sent, only to be turned back.
+    if (!writer_.is_empty()) send();
+    lose_memory(fails_tasks);
+}
+
+void DeviceProxy::end_fault_if_over() {
+    if (!has_lists()) is_reserved_ = false;
+    if (!fault_ || !sent_.empty() || !stragglers_.is_empty()) return;
+    fault_ = nullptr;
+    ++era_;
+}
+
+void DeviceProxy::lose_memory(bool fails_tasks) {
     const auto loss = std::make_shared<Failure>();
     loss->is_loss = true;
     // Those tasks fail with the same error.
     const auto has_tasks = [](const auto& list) { return !list->members.empty(); };
-    loss->is_known = has_tasks(answered_) || std::any_of(sent_.begin(), sent_.end(), has_tasks);
+    loss->is_known = fails_tasks || !stragglers_.is_empty() || std::any_of(sent_.begin(), sent_.end(), has_tasks);
     loss->task = fmt::format("device \"{}\"", stats.name);
     loss->error = fault_;
     graph_.ledgers().close_all();
@@ -363,13 +399,9 @@ std::exception_ptr DeviceProxy::refusal_of(const Task& task, const LaunchShape& 
 }
 
 void DeviceProxy::recycle() {
-    if (!has_lists()) is_reserved_ = false;
     answered_->clear();
     spare_.push_back(std::move(answered_));
-    if (fault_ && sent_.empty()) {
-        fault_ = nullptr;
-        ++era_;
-    }
+    end_fault_if_over();
 }
 
 std::exception_ptr DeviceProxy::in_context(const Task& task, const HeldError& error) const {

@@ -11,6 +11,7 @@
 #include "schedule/ListWriter.h"
 #include "schedule/Pacer.h"
 #include "schedule/Programs.h"
+#include "schedule/Stragglers.h"
 #include "support/RankedQueue.h"
 
 #include <ceria/DeviceInfo.h>
@@ -121,6 +122,13 @@ public:
     /// As `ListWriter::add`. After a false the task waits for room. Throws what the driver did if it cannot give that.
     bool add(Task& task, const Listing& listing);
     bool add(Task& task, ReplayWriter& replays);
+    /// Call it for each task that is about to be added, unless it is express. An eviction could not wait for one.
+    bool takes_as_straggler(const Task& task, const Binding& binding) {
+        return stragglers_.would_take(task, binding, *open_) && !has_evicted() && !works_in_place_;
+    }
+    /// As `add`, for a task that it takes so.
+    bool add_straggler(Task& task, const Listing& listing);
+    [[nodiscard]] bool serves_several_groups() const { return stragglers_.serves_several_groups(*open_); }
     /// As `ListWriter::add`, which needs no memory for it.
     void add(Task& task, Copy& source, const Prefix& prefix) {
         send_if_full();
@@ -148,6 +156,11 @@ public:
     /// flood makes long lists. `newest` is as for `ListWriter::finish`.
     void flush(const Task* newest = nullptr);
 
+    /// The program has begun to wait for all its tasks, so the open list gains nothing by being held back.
+    void expect_no_more() {
+        if (!sent_.empty() && backlog_.empty()) sent_.back()->released_tasks = SIZE_MAX;
+    }
+
     /// The number of the latest list that has any work.
     [[nodiscard]] std::uint64_t latest_list() const { return open_->number - (writer_.is_empty() ? 1 : 0); }
     /// Sends the list of that number now, if it is still open and the mailbox has room.
@@ -160,6 +173,8 @@ public:
 
     /// Takes in the answer to the oldest list. After a fault, bytes that only this device held are marked.
     TaskList& replied();
+    /// The same for a straggler, which it then destroys. Returns its task's error, or null.
+    HeldError replied(const Straggler& answered);
     /// The error of a task in the list just answered, or null.
     HeldError outcome_of(const Task& task, const Command& command) {
         const auto* const launch = std::get_if<command::Launch>(&command.work);
@@ -199,7 +214,9 @@ private:
     [[nodiscard]] bool gains_by_waiting() const;
     bool starve(Task& task);
     void grow(std::vector<std::uint32_t> dropped, std::span<const std::uint64_t> sizes);
-    void lose_memory();
+    void begin_fault(const std::exception_ptr& error, bool fails_tasks);
+    void end_fault_if_over();
+    void lose_memory(bool fails_tasks);
     HeldError judge(const Task& task, const Command& command);
     [[nodiscard]] std::exception_ptr refusal_of(const Task& task, const LaunchShape& shape) const;
     [[nodiscard]] bool is_behind_program() const {
@@ -207,7 +224,7 @@ private:
     }
     /// Short lists would make the program wait for the device, where it has asked only to order its queue with that.
     [[nodiscard]] bool is_paced() const { return awaited_loans == 0 && !is_behind_program(); }
-    [[nodiscard]] bool has_lists() const { return !sent_.empty() || !writer_.is_empty(); }
+    [[nodiscard]] bool has_lists() const { return !sent_.empty() || !writer_.is_empty() || !stragglers_.is_empty(); }
     [[nodiscard]] bool holds_all_of(const Task& task) const;
     [[nodiscard]] std::exception_ptr in_context(const Task& task, const HeldError& error) const;
 
@@ -222,6 +239,7 @@ private:
     std::vector<Binder*> binders_; ///< By the index of a command's latest entry.
     ListWriter writer_;
     Pacer pacer_;
+    Stragglers stragglers_;
     RankedQueue<Task> backlog_;
     std::vector<Task*> put_back_; ///< They are too deep for the open list, and others may pass them meanwhile.
     std::unique_ptr<TaskList> open_;

@@ -306,6 +306,10 @@ Route DeviceRouter::list_express(Task& task, DeviceProxy& proxy, const Binding& 
     };
     if ((!is_at_hand && !gather(task, proxy, has_values)) || (task.has_timeout() && !proxy.clear_for(task)))
         return Route::parked;
+    if (proxy.takes_as_straggler(task, binding)) {
+        const bool is_added = proxy.add_straggler(task, {binding, stand_ins_, task.node.followed_commands()});
+        return is_added ? Route::listed : Route::parked;
+    }
     const bool folds_on_host = task.has_reductions() && folds_.empty();
     if ((folds_on_host || task.inspection() != nullptr) && !host_copies_.make(task, 1, true)) return Route::host;
     if (!proxy.add(task, {binding, stand_ins_, task.node.followed_commands(), folds_, Placement::timed_from(task)}))

@@ -29,7 +29,8 @@ public:
     virtual void dispose(std::shared_ptr<void> storage) = 0;
     /// May take the memory of a Buffer of that many bytes, if it can use zeros.
     virtual void offer_zeros(std::shared_ptr<void>& /*storage*/, std::size_t /*bytes*/) {}
-    /// The answer is `Core::replied`, after `Core::enqueued` if the list `has_natives`.
+    /// The answer is `Core::replied`, after `Core::enqueued` if the list `has_natives`. Each of its stragglers has one
+    /// too.
     virtual void send(TaskList& list) = 0;
     /// Makes the task's end visible. Core does not touch it again.
     virtual void publish_end(Task& task) = 0;

@@ -36,14 +36,38 @@ void append_row(command::Invocation& invocation, std::span<const std::byte> row)
 
 } // namespace
 
-CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses,
-                               std::uint32_t timed_from) {
+[[gnu::always_inline]] inline void LaunchWriter::put_offsets(const Binding& binding,
+                                                             std::span<const DeviceAddress> addresses) {
     std::byte* const row = row_.data();
     const DeviceAddress* address = addresses.data();
     for (const Binding::Range& range : binding.ranges) {
         const std::uint64_t offset = address++->offset();
         std::memcpy(row + range.row_offset, &offset, sizeof offset);
     }
+}
+
+[[gnu::always_inline]] inline void LaunchWriter::set_operands(const Task& task, const Binding& binding,
+                                                              std::span<const DeviceAddress> addresses,
+                                                              command::Invocation& invocation) const {
+    const DeviceAddress* address = addresses.data();
+    for (const Binding::Range& range : binding.ranges) {
+        Operand& operand = invocation.operands[range.argument];
+        describe_operand(task, *binding.kernel, range, *address++, operand);
+        operand.is_repacked = in_place_ && is_repacked(task, range, operand.address);
+    }
+}
+
+void LaunchWriter::describe_alone(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses,
+                                  command::Launch& launch) {
+    describe_launch(task, binding, launch);
+    set_operands(task, binding, addresses, launch);
+    put_offsets(binding, addresses);
+    append_row(launch, row_);
+}
+
+CommandIndex LaunchWriter::add(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses,
+                               std::uint32_t timed_from) {
+    put_offsets(binding, addresses);
     Open& like = like_[(address_of(&binding) / alignof(Binding) + commands_.level() / 2) % like_.size()];
     CommandIndex index = like.command;
     command::Invocation* invocation = like_launch_of(like, task, binding, addresses);
@@ -119,25 +143,17 @@ command::Launch* LaunchWriter::flat_launch_of(const Open& open, const Task& task
 
 LaunchWriter::Open LaunchWriter::add_command(const Task& task, const Binding& binding,
                                              std::span<const DeviceAddress> addresses) {
-    const auto set_operands = [&](command::Invocation& invocation) {
-        const DeviceAddress* address = addresses.data();
-        for (const Binding::Range& range : binding.ranges) {
-            Operand& operand = invocation.operands[range.argument];
-            describe_operand(task, *binding.kernel, range, *address++, operand);
-            operand.is_repacked = in_place_ && is_repacked(task, range, operand.address);
-        }
-    };
     Open open{&binding, binding.version, commands_.list().number,    commands_.level(), 0,
               0,        task.offset(),   commands_.digest_of_edges()};
     if (binding.kernel->native != nullptr) {
         auto& call = commands_.add<command::Call>();
         describe_invocation(task, binding, call);
-        set_operands(call);
+        set_operands(task, binding, addresses, call);
         commands_.list().has_natives = true;
     } else {
         auto& launch = commands_.add<command::Launch>();
         describe_launch(task, binding, launch);
-        set_operands(launch);
+        set_operands(task, binding, addresses, launch);
         has_had_attachments_ = has_had_attachments_ || binding.kernel->signature.has_attachments;
         // Whether attachments are alike is for `fuse_launches` to see.
         open.most_tasks = binding.kernel->signature.has_attachments ? 1 : most_tasks_in(launch);

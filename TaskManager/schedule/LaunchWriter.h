@@ -29,6 +29,9 @@ public:
     /// `command::Invocation`.
     CommandIndex add(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses,
                      std::uint32_t timed_from);
+    /// As `add`, but it fills in an empty launch that is in no list.
+    void describe_alone(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses,
+                        command::Launch& launch);
 
 private:
     /// A launch that may take more tasks of a binding.
@@ -59,6 +62,9 @@ private:
     CommandIndex find_command(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses,
                               bool is_timed, Open& like);
     Open add_command(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses);
+    void put_offsets(const Binding& binding, std::span<const DeviceAddress> addresses);
+    void set_operands(const Task& task, const Binding& binding, std::span<const DeviceAddress> addresses,
+                      command::Invocation& invocation) const;
 
     CommandWriter& commands_;
     bool in_place_ = false;

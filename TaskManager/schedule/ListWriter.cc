@@ -130,6 +130,19 @@ bool ListWriter::add(Task& task, const Listing& listing) {
     return true;
 }
 
+bool ListWriter::add(Straggler& straggler, const Listing& listing) {
+    Task& task = *straggler.task;
+    const Binding& binding = listing.binding;
+    addresses_.resize(binding.ranges.size());
+    write_values(task, binding, launches_.row_for(binding).data());
+    if (!give_memory(task, listing)) return false;
+    launches_.describe_alone(task, binding, addresses_, straggler.launch);
+    for (std::size_t copy = 0; copy < binding.copies; ++copy) ++straggler.pins.emplace_back(&finder_[copy])->pins;
+    list_->stragglers.push_back(&straggler);
+    task.node.owes_later = true;
+    return true;
+}
+
 /// As `give_memory`, if each of the task's ranges is in one copy on the device, and nowhere else there.
 inline bool ListWriter::use_sole_holders(const Task& task, const Listing& listing) {
     if (in_place_ || (task.has_extras && (task.has_reductions() || task.inspection() != nullptr ||

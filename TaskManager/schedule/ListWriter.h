@@ -55,6 +55,8 @@ public:
     /// Adds a task whose inputs are in host memory or on this device, and sets its commands. Returns false if device
     /// memory is full, and throws as `write_values` or `make_scratch` do, in both cases having changed nothing.
     bool add(Task& task, const Listing& listing);
+    /// The same for a straggler's task, which then brings its outputs home by itself. The list gets only its copies.
+    bool add(Straggler& straggler, const Listing& listing);
     /// The same for a bundle.
     bool add(Task& task, ReplayWriter& replays);
     /// Adds a copy with a count, from a copy on this device to host memory.
@@ -71,7 +73,9 @@ public:
     /// Completes the list. `newest` is a task that has only just been spawned, or null.
     void finish(const Task* newest = nullptr);
 
-    [[nodiscard]] bool is_empty() const { return list_->members.empty() && list_->pins.empty(); }
+    [[nodiscard]] bool is_empty() const {
+        return list_->members.empty() && list_->pins.empty() && list_->stragglers.empty();
+    }
     /// `slack` multiplies the limit on its bytes.
     [[nodiscard]] bool is_full(std::uint64_t slack = 1) const {
         return list_bytes_ + scratch_bytes_ >= slack * full_list_bytes_ || tasks_ >= most_tasks_;

@@ -11,7 +11,8 @@ namespace ceria::detail {
 /// `Pacer` keeps it.
 struct KernelTime {
     float seconds = 0;
-    float earlier_seconds = 0; ///< The measurement before that one.
+    float earlier_seconds = 0;  ///< The measurement before that one.
+    float long_group_bytes = 0; ///< As in `DeviceLimits`, once `Stragglers` has measured it.
     bool has_run = false;
     bool is_measured = false;
     std::uint32_t share = 0; ///< Its place in the last list that had it.

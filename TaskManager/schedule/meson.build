@@ -31,4 +31,5 @@ library_sources += files(
   'Rounds.cc',
   'Skipping.cc',
   'StandIns.cc',
+  'Stragglers.cc',
 )

@@ -24,8 +24,7 @@ struct MatrixRig {
 
     Task& write(const Region& region) {
         Task& task = tasks.emplace_back();
-        Particulars& particulars = task.more().particulars.emplace_back();
-        particulars.region = region;
+        Particulars& particulars = task.more().particulars.emplace_back(region, nullptr);
         particulars.grid.ld = side;
         particulars.grid.first_col = (region.begin - whole.begin) % side;
         Access& access = task.accesses.emplace_back();

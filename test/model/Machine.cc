@@ -96,6 +96,7 @@ std::unique_ptr<detail::Backend> Machine::scripted_backend(const Setup& setup) {
     script_.limits.merges = setup.script_seed % 7 > 0 && setup.script_seed % 7 < 6;
     // Pacing goes by the clock, so it is kept from the driver whose runs repeat exactly.
     script_.limits.groups_at_once = setup.driver == Driver::scripted && setup.script_seed % 4 == 1 ? 1 : 0;
+    script_.limits.long_group_bytes = setup.driver == Driver::scripted && setup.script_seed % 5 < 3 ? 1 : 0;
     script_.is_prompt = setup.is_prompt;
     script_.seed = setup.script_seed;
     script_.on_call = [this](const std::string& line) { on_device_call(line); };

@@ -6,4 +6,5 @@ test_sources += files(
   'PacingTest.cc',
   'PlacementTest.cc',
   'ReductionTest.cc',
+  'StragglerTest.cc',
 )
