@@ -48,6 +48,12 @@ public:
     }
 
     [[nodiscard]] std::span<const detail::Argument> all() const { return {views_.data(), views_.size()}; }
+    /// Whether NumPy would go through them all in some tens of microseconds.
+    [[nodiscard]] bool are_small() const {
+        std::size_t bytes = 0;
+        for (const detail::Argument& view : views_) bytes += view.count * view.type->size;
+        return bytes < 128 * 1024;
+    }
 
 private:
     /// A Python function gets the object itself, and the library only a number in its place.
@@ -165,7 +171,7 @@ Task spawn(const Command& command, nb::handle self, const nb::args& given, const
     if (may_call) {
         kept = nb::make_tuple(self.attr("_function"), given,
                               options.name.is_none() ? nb::object(self.attr("name")) : nb::borrow(options.name));
-        function = {Invocation{&manager, kept.ptr(), site}, detail::CallShape{}};
+        function = {Invocation{&manager, kept.ptr(), site, arguments.are_small()}, detail::CallShape{}};
     }
     detail::Job job(command.kernel.value_or(0), site.file, site.line);
     if (is_callable) std::swap(job.function, function);

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -72,11 +73,31 @@ void copy_back(const StandIn& stand_in, Manager& manager, const Site& site) {
     });
 }
 
+/// Keeps a worker's Python thread state from one task to the next, since making one maps memory. Make it with the GIL.
+class KeptThreadState {
+public:
+    KeptThreadState() = default;
+    KeptThreadState(const KeptThreadState&) = delete;
+    KeptThreadState& operator=(const KeptThreadState&) = delete;
+    ~KeptThreadState() {
+        // An interpreter that has begun to exit frees the states itself.
+        if (Py_IsInitialized() == 0) return;
+        if (const nb::gil_scoped_acquire gil; gil) PyGILState_Release(count_);
+    }
+
+private:
+    PyGILState_STATE count_ = PyGILState_Ensure();
+};
+
 } // namespace
 
 void Invocation::operator()(detail::Call& task) const {
+    std::optional<Turnstile::Turn> turn;
+    if (is_small) turn.emplace(manager->turnstile);
+    const bool has_state = PyGILState_GetThisThreadState() != nullptr;
     const nb::gil_scoped_acquire gil;
     if (!gil) throw UsageError("a Python function cannot run, since the interpreter is exiting");
+    if (!has_state) thread_local const KeptThreadState state;
     const auto parts = nb::borrow<nb::tuple>(call);
     try {
         std::vector<StandIn> reductions;

@@ -10,6 +10,7 @@ struct Invocation {
     Manager* manager;
     PyObject* call; ///< A tuple of the function, the task's arguments and its name.
     Site site;
+    bool is_small; ///< Its arrays are so small that NumPy would gain nothing by running beside another such task.
 
     void operator()(detail::Call& task) const;
 };

@@ -2,6 +2,7 @@
 
 #include "Errors.h"
 #include "Loans.h"
+#include "Turnstile.h"
 
 #include <ceria/detail/Foreign.h>
 
@@ -115,6 +116,8 @@ public:
     /// Returns when one of the tasks has ended, or `wake` has been called since the last return. For one thread.
     void await_any(std::span<const HTask> tasks);
     void wake();
+
+    Turnstile turnstile; ///< For its Python functions on small arrays.
 
 private:
     class Counted {
