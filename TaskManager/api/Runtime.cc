@@ -306,7 +306,10 @@ void Runtime::pass(bool reads_all) noexcept {
         commuting_.close();
     }
     for (Task* task = returned; task != nullptr;) core_.returned(*std::exchange(task, task->next));
-    read_events();
+    inbox_.take_events(events_);
+    open_fresh_spaces();
+    for (const Inbox::Event& event : events_) event(core_);
+    events_.clear();
     const std::size_t spawns = reads_all ? 0 : admit_spawns(false);
     if (commuting_.is_open()) {
         commuting_.close_if_due();
@@ -326,13 +329,6 @@ void Runtime::pass(bool reads_all) noexcept {
         tasks_.shrink();
     }
     if (tracer_) trace_levels();
-}
-
-void Runtime::read_events() {
-    inbox_.take_events(events_);
-    open_fresh_spaces();
-    for (const Inbox::Event& event : events_) event(core_);
-    events_.clear();
 }
 
 Space& Runtime::open_zeros(const Region& bytes) {
@@ -379,10 +375,7 @@ std::size_t Runtime::admit_spawns(bool reads_all) {
             if (!commuting_.is_open()) core_.graph().ledgers().prefetch(ahead);
             commuting_.admit(*spawns[i]);
             // Admitting mostly waits for memory and starting mostly computes, so in turns they hide each other.
-            if (i % 4 != 3) continue;
-            core_.start_ready();
-            // A request takes microseconds to list, and those that have been answered should not wait for dozens.
-            if (!reads_all && core_.serves_several_groups()) read_events();
+            if (i % 4 == 3) core_.start_ready();
         }
         read += spawns.size();
     } while (!inbox_.spawns().has_taken_all_before(end));

@@ -196,7 +196,6 @@ private:
     void run_on_io_worker(Task& task);
     void pass(bool reads_all) noexcept;
     /// Returns how many it has read.
-    void read_events();
     std::size_t admit_spawns(bool reads_all);
     void open_fresh_spaces();
     void trace_levels();

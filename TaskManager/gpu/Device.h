@@ -39,7 +39,7 @@ inline constexpr std::size_t slot_count = 2;
 /// How many small work-groups one of a GPU's compute units holds, at the least.
 inline constexpr std::uint32_t groups_a_compute_unit = 16;
 /// One work-group of a GPU moves a few bytes a nanosecond.
-inline constexpr std::uint32_t long_bytes_of_a_gpus_group = 192 * KiB;
+inline constexpr std::uint32_t long_bytes_of_a_gpus_group = 256 * KiB;
 
 /// What Core must know to make lists that an open device can run.
 struct DeviceLimits {

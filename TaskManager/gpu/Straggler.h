@@ -21,7 +21,7 @@ struct Straggler { // NOLINT(bugprone-exception-escape): as for its launch
 
     // The answer.
     std::exception_ptr error;
-    float seconds = 0; ///< From the end of its list, or of the straggler before it on its queue.
+    float seconds = 0; ///< From the end of its list's kernels, or of the straggler before it on its queue.
 
     // For Core only.
     Task* task = nullptr;

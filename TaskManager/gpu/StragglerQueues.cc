@@ -14,6 +14,8 @@ void StragglerQueues::launch(std::size_t slot, const std::shared_ptr<Ticket>& af
             one.side = std::ranges::min_element(last_on) - last_on.begin();
             Launch launch = one.straggler->launch.at(0);
             launch.queue = static_cast<Queue>(index_of(Queue::side) + one.side);
+            one.after = after.get();
+            one.start = Clock::now();
             device_.hold(launch.queue, after);
             if (!device_.launch(slot, launch, &one.ticket)) throw refusal_of(launch);
         }
@@ -21,10 +23,11 @@ void StragglerQueues::launch(std::size_t slot, const std::shared_ptr<Ticket>& af
     }
 }
 
-void StragglerQueues::follow_answer(std::uint64_t list) {
-    answered_list_ = list;
+void StragglerQueues::start_clocks(const Ticket& ended) {
     for (Taken& one : taken_) {
-        if (one.list == list) one.list_ended = Clock::now();
+        if (one.after != &ended) continue;
+        one.after = nullptr;
+        one.start = Clock::now();
     }
 }
 
@@ -37,7 +40,7 @@ void StragglerQueues::poll() {
         }
         one->ticket->wait();
         const Clock::time_point now = Clock::now();
-        const Clock::time_point start = std::max(one->list_ended, std::exchange(last_ends_[one->side], now));
+        const Clock::time_point start = std::max(one->start, std::exchange(last_ends_[one->side], now));
         Straggler& straggler = *one->straggler;
         straggler.seconds = std::chrono::duration<float>(now - start).count();
         one = taken_.erase(one);

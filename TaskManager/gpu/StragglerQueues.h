@@ -26,8 +26,10 @@ public:
     /// Launches those that have been taken since the last call, behind the ticket of their list's kernels.
     void launch(std::size_t slot, const std::shared_ptr<Ticket>& after);
     /// The lists up to that number have been answered.
-    void follow_answer(std::uint64_t list);
+    void follow_answer(std::uint64_t list) { answered_list_ = list; }
 
+    /// Notes the time for those that were waiting for this ticket, which has just been seen to end.
+    void start_clocks(const Ticket& ended);
     /// Answers for those that have ended. Throws `DeviceError` if one has failed.
     void poll();
     /// Answers for all with that error. The device has been drained, or has been given none of them.
@@ -49,7 +51,8 @@ private:
         std::uint64_t list;
         std::shared_ptr<Ticket> ticket = nullptr;
         std::size_t side = 0;
-        Clock::time_point list_ended = {};
+        const Ticket* after = nullptr; ///< Until it is seen to end. It is only compared.
+        Clock::time_point start = {};
     };
 
     Device& device_;

@@ -59,9 +59,10 @@ struct TaskList {
     bool is_traced = false;   ///< It then has `supplies`, and the scheduler reads its tasks' names and marks.
     bool has_natives = false; ///< Core then wants to hear when it has been enqueued.
     bool has_replays = false;
-    bool is_urgent = false;     ///< All its tasks have a priority above 0.
-    bool follows_tasks = false; ///< Some of its tasks may follow others that have not ended.
-    bool has_overtaken = false; ///< Its launches did not wait for the list before it. The Planner sets this.
+    bool has_timed_tasks = false; ///< Some of its commands may have a `timed_from`.
+    bool is_urgent = false;       ///< All its tasks have a priority above 0.
+    bool follows_tasks = false;   ///< Some of its tasks may follow others that have not ended.
+    bool has_overtaken = false;   ///< Its launches did not wait for the list before it. The Planner sets this.
     /// If not zero, it has one task, and the device has no other list.
     Clock::duration timeout{};
     std::vector<Inspection*> inspections; ///< To be begun before anything is packed.
@@ -101,7 +102,7 @@ struct TaskList {
         supplies.clear();
         error = nullptr;
         work = {};
-        has_natives = has_replays = follows_tasks = has_expired = pins_peers = false;
+        has_natives = has_replays = has_timed_tasks = follows_tasks = has_expired = pins_peers = false;
         held_tasks = released_tasks = 0;
         timeout = {};
         inspections.clear();

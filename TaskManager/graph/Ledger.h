@@ -47,27 +47,27 @@ public:
 
     [[nodiscard]] Entry& operator[](std::uint32_t index) { return entries_[index]; }
     [[nodiscard]] Use& latest(std::uint32_t index) { return latest_[index]; }
-    // Call these in this order, each a little before the next and the last before `find`.
-    void prefetch_place(const Access& access) const {
-        by_range_.prefetch(hash_of(access.begin(), access.bytes, claim_of(access)));
+    /// What `find` is likely to give, which it starts to pull into the cache.
+    [[nodiscard]] std::uint32_t guess(const Access& access) const {
+        const std::uint32_t index = by_range_.guess(hash_of(access.begin(), access.bytes, claim_of(access)));
+        const std::size_t place = index == none ? 0 : index;
+        prefetch_lines<2>(entries_.data() + place);
+        prefetch_lines<1>(latest_.data() + place);
+        return index;
     }
-    void prefetch_entry(const Access& access) const {
-        const auto is_any = [](std::uint32_t /*index*/) { return true; };
-        const std::uint32_t index = by_range_.find(hash_of(access.begin(), access.bytes, claim_of(access)), is_any);
-        if (index == none) return;
-        prefetch_lines<2>(&entries_[index]);
-        prefetch_lines<1>(&latest_[index]);
-    }
-    /// The entry for an ordered range, or `none`.
-    [[nodiscard]] std::uint32_t find(const Access& access) const {
+    /// The entry for an ordered range, or `none`. `guessed` may be any number.
+    [[nodiscard, gnu::always_inline]] std::uint32_t find(const Access& access, std::uint32_t guessed = none) const {
         const Claim claim = claim_of(access);
-        return by_range_.find(hash_of(access.begin(), access.bytes, claim), [&](std::uint32_t index) {
+        const auto is_its_entry = [&](std::uint32_t index) {
             const Entry& entry = entries_[index];
             return entry.claim == claim &&
                    (access.has_gaps() ? entry.region == access.particulars->region
                                       : entry.region.begin == access.begin() && entry.region.width == access.bytes &&
                                             !entry.region.has_gaps());
-        });
+        };
+        if (guessed < entries_.size() && is_its_entry(guessed)) [[likely]]
+            return guessed;
+        return by_range_.find(hash_of(access.begin(), access.bytes, claim), is_its_entry);
     }
     /// Adds one that `find` lacks. Returns `none` if so many overlap that segments would serve better.
     std::uint32_t add(const Access& access);

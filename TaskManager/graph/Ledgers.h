@@ -35,29 +35,33 @@ public:
     /// The same, however few they are.
     void tidy_all();
 
-    /// Pulls in what the next tasks will look up, if the ledgers have outgrown the cache. `ahead(n)` gives the task so
-    /// many after the one in hand, or null.
+    /// Pulls in what the next tasks will look up, and notes their likely entries. `ahead(n)` gives the task so many
+    /// after the one in hand, or null.
     template <class Ahead>
     [[gnu::always_inline]] void prefetch(Ahead ahead) const {
-        if (weight_ < most_cached_weight) return;
+        if (weight_ == 0) return;
         const auto for_each_range = [&](std::size_t tasks, auto visit) {
-            const Task* const task = ahead(tasks);
-            if (task == nullptr || task->accesses.size() > most_prefetched_arguments) return;
-            for (const Access& access : task->accesses) {
-                if (access.space != nullptr) visit(*access.space, access);
+            Task* const task = ahead(tasks);
+            if (task == nullptr) return;
+            std::uint32_t* entry = task->node.entries.data();
+            for (const Access& access : task->arguments().first(std::min(task->accesses.size(), Node::most_entries))) {
+                if (access.space != nullptr) visit(access, *entry);
+                ++entry;
             }
         };
-        for_each_range(3, [](const Space& space, const Access& /*access*/) { prefetch_lines<3>(&space); });
-        for_each_range(2, [](const Space& space, const Access& access) { space.ledger.prefetch_place(access); });
-        for_each_range(1, [](const Space& space, const Access& access) { space.ledger.prefetch_entry(access); });
+        if (spaces_.size() > most_cached_spaces)
+            for_each_range(2, [](const Access& access, std::uint32_t& /*entry*/) { prefetch_lines<3>(access.space); });
+        for_each_range(1,
+                       [](const Access& access, std::uint32_t& entry) { entry = access.space->ledger.guess(access); });
     }
 
     /// Those that meet a region. No express task ends on segments, so this joins them once there are too many.
     std::vector<Segment*> segments_under(Space& space, const Region& region);
 
     /// The index of a range's entry, or `Ledger::none`.
-    std::uint32_t entry_for(const Access& access) {
-        const std::uint32_t index = access.space->ledger.find(access);
+    std::uint32_t entry_for(const Task& task, std::uint32_t argument) {
+        const Access& access = task.accesses[argument];
+        const std::uint32_t index = access.space->ledger.find(access, task.node.entries[argument % Node::most_entries]);
         return index != Ledger::none ? index : add_entry(access);
     }
 
@@ -121,7 +125,7 @@ public:
 private:
     /// Entries take about 200 bytes each.
     static constexpr std::size_t most_weight = std::size_t{1} << 16U;
-    static constexpr std::size_t most_cached_weight = 4096;
+    static constexpr std::size_t most_cached_spaces = 64;
     static constexpr std::size_t some_rivals = 12;
     static constexpr std::size_t many_rivals = 32;
 

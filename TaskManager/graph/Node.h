@@ -2,6 +2,7 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -44,6 +45,7 @@ struct Node {
     static constexpr std::int16_t no_device = -1;
     static constexpr std::int16_t no_chain = -2;
     static constexpr std::int16_t on_host = -3;
+    static constexpr std::size_t most_entries = 8;
 
     /// Its place in spawn order, from 1. It is 0 before admission and after the end, so a (task, serial) pair tells
     /// whether a pooled task is still the one meant.
@@ -75,6 +77,8 @@ struct Node {
     bool may_end_late = false;     ///< It is in a list, and may not end when that has completed.
     Scope* children = nullptr;
     boost::container::small_vector<Edge, 2> successors;
+    /// For its first arguments, the entries of their Buffers' ledgers that are likely theirs. They may be stale.
+    std::array<std::uint32_t, most_entries> entries{};
 
     /// Before it is listed. Once its predecessors have all ended, what it noted of them may be of another device.
     [[nodiscard]] std::span<const CommandNumber> followed_commands() const {

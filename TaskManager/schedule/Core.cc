@@ -65,7 +65,9 @@ void Core::admit(Task& task) {
     if (task.has_settings) {
         Completions::follow_group(task);
         if (task.as<role::Continuation>() != nullptr) late_ends_.add_watcher(task);
-        if (task.internal_work() == InternalWork::lend) lender_.expect(*task.as<role::Own>()->loan);
+        const InternalWork work = task.internal_work();
+        if (work == InternalWork::lend) lender_.expect(*task.as<role::Own>()->loan);
+        if (work == InternalWork::read_view && is_linked) mover_.send_ahead_for(task);
     }
     if (is_linked) queue_if_ready(task);
     if (late_ends_.is_on()) [[unlikely]]

@@ -82,10 +82,6 @@ public:
     [[nodiscard]] bool has_busy_device() const;
     /// Whether the newest tasks only fill a list that cannot leave yet.
     [[nodiscard]] bool is_filling_a_list() const { return lane_.is_filling(); }
-    /// Whether some device has had tasks of different groups of late, each of which may have a waiter of its own.
-    [[nodiscard]] bool serves_several_groups() const {
-        return std::ranges::any_of(proxies_, [](const auto& proxy) { return proxy->serves_several_groups(); });
-    }
     [[nodiscard]] bool has_device_tasks() const { return !lookahead_.is_empty(); }
     /// From now on a task runs as its CPU function or fails. For when the drivers are about to be torn down.
     void close_devices() { router_.close(); }

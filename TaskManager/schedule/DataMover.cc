@@ -19,6 +19,18 @@ bool DataMover::send_for(Task& task, const Region& bytes, Task* waiter) {
     return waiter != nullptr;
 }
 
+void DataMover::send_ahead_for(Task& view) {
+    const Access& range = view.accesses.front();
+    const Space* const space = range.space;
+    if (space == nullptr || space->anchor != nullptr || space->users.listed + 1 != space->users.all) return;
+    for_each_segment(range, [&](Segment& segment) {
+        if (!segment.residence.is_stale || segment.mark) return;
+        DeviceProxy& proxy = *proxies_[segment.residence.source];
+        proxy.fetch(segment, nullptr);
+        proxy.expect_no_more();
+    });
+}
+
 void DataMover::start_write_backs(Task& task) {
     for (const Access& access : task.accesses) {
         if (!access.writes) continue;

@@ -44,6 +44,9 @@ public:
     bool gather_within(Task& task, const Region& bytes) { return send_for(task, bytes, &task); }
     /// The same, but only `waiter` waits, if it is given.
     bool send_for(Task& task, const Region& bytes, Task* waiter = nullptr);
+    /// Sends for the bytes of a view that has just been linked, if all that it follows is in lists. They then come with
+    /// those lists, and not in one after them.
+    void send_ahead_for(Task& view);
     /// Sends for what a task that has run left for its end, and does not have it wait.
     void start_write_backs(Task& task);
 

@@ -128,7 +128,6 @@ public:
     }
     /// As `add`, for a task that it takes so.
     bool add_straggler(Task& task, const Listing& listing);
-    [[nodiscard]] bool serves_several_groups() const { return stragglers_.serves_several_groups(*open_); }
     /// As `ListWriter::add`, which needs no memory for it.
     void add(Task& task, Copy& source, const Prefix& prefix) {
         send_if_full();
@@ -156,7 +155,7 @@ public:
     /// flood makes long lists. `newest` is as for `ListWriter::finish`.
     void flush(const Task* newest = nullptr);
 
-    /// The program has begun to wait for all its tasks, so the open list gains nothing by being held back.
+    /// The program has begun to wait for its tasks, so the open list gains nothing by being held back.
     void expect_no_more() {
         if (!sent_.empty() && backlog_.empty()) sent_.back()->released_tasks = SIZE_MAX;
     }

@@ -162,7 +162,7 @@ ExpressLane::Outcome ExpressLane::wait_for_room(const DeviceProxy& proxy, bool w
         if (access.mode == Mode::reduce ? access.has_gaps() || offset % access.type->alignment != 0
                                         : (offset & (range.least_alignment - 1)) != 0 && !access.may_have_stand_in())
             return false;
-        const std::uint32_t index = ledgers_.entry_for(access);
+        const std::uint32_t index = ledgers_.entry_for(task, range.carrier);
         if (index == Ledger::none) return false;
         if (Ledger::Entry& entry = space.ledger[index]; entry.checked_in != space.openings && !check(access, entry))
             return false;

@@ -116,6 +116,7 @@ bool ListWriter::add(Task& task, const Listing& listing) {
     const bool has_memory = task.node.is_express ? give_express_memory(task, listing) : use_sole_holders(task, listing);
     if (!has_memory && !give_memory(task, listing)) return false;
     const CommandIndex launch = launches_.add(task, binding, addresses_, listing.timed_from);
+    if (listing.timed_from != command::Invocation::untimed) list_->has_timed_tasks = true;
     const NativeFunction* const native = binding.kernel->native;
     keeps_to_priorities_ = native != nullptr && task.priority() != 0;
     enlist(task, launch, 1);

@@ -332,12 +332,14 @@ void Placement::launched(const command::Invocation& launch) {
 
 void Placement::completed(const TaskList& list) {
     const std::uint64_t bytes_moved = list.work.bytes_uploaded + list.work.bytes_downloaded;
-    list.graph.for_each<command::Launch>([](const command::Launch& launch) {
-        if (!launch.is_refused) launched(launch);
-    });
-    list.graph.for_each<command::Call>([](const command::Call& call) {
-        if (!call.thrown) launched(call);
-    });
+    if (list.has_timed_tasks || list.timeout != Clock::duration::zero()) {
+        list.graph.for_each<command::Launch>([](const command::Launch& launch) {
+            if (!launch.is_refused) launched(launch);
+        });
+        list.graph.for_each<command::Call>([](const command::Call& call) {
+            if (!call.thrown) launched(call);
+        });
+    }
     Queue& device = devices_[list.device];
     if (list.tasks() != 0) blend(device.usual_task, list.seconds / static_cast<float>(list.tasks()));
     // Kernels can only make the bus look slower, so the best recent rate counts.

@@ -8,8 +8,8 @@ namespace ceria::detail {
 
 namespace {
 
-/// About what the rest of a short list takes.
-constexpr float straggler_seconds = 50e-6F;
+/// About what the rest of a list of requests takes, with its copies.
+constexpr float straggler_seconds = 80e-6F;
 /// The host's clock cannot time a kernel that is so many times shorter than that.
 constexpr float most_correction = 4;
 /// Any more would mostly wait for a queue.
@@ -39,7 +39,7 @@ bool Stragglers::judge(const Task& task, const Binding& binding, const TaskList&
     if (const Group* const last = std::exchange(last_group_, task.group); last != nullptr && last != task.group)
         several_until_ = open.number + most_lists_sent;
     // Writing and packing a long list take longer than such a kernel does.
-    if (!serves_several_groups(open) || size() == most_stragglers || open.tasks() >= short_list_tasks ||
+    if (open.number >= several_until_ || size() == most_stragglers || open.tasks() >= short_list_tasks ||
         open.is_traced || !is_plain_launch(task, binding) || groups_in(binding) > most_groups_)
         return false;
     const KernelTime& time = *binding.load.time;

@@ -29,8 +29,6 @@ public:
     bool would_take(const Task& task, const Binding& binding, const TaskList& open) {
         return task.group != nullptr && first_guess_ != 0 && judge(task, binding, open);
     }
-    /// Whether tasks of different groups have joined the open list or those in flight before it.
-    [[nodiscard]] bool serves_several_groups(const TaskList& open) const { return open.number < several_until_; }
 
     /// An empty one for that task, which is the caller's to fill in and to `add`.
     static std::unique_ptr<Straggler> make(Task& task, const Binding& binding);
@@ -52,7 +50,7 @@ private:
     float first_guess_ = 0;
     std::size_t most_groups_ = 0;
     const Group* last_group_ = nullptr;
-    std::uint64_t several_until_ = 0;
+    std::uint64_t several_until_ = 0; ///< The first list with no other group's tasks in it or in flight before it.
     std::vector<std::unique_ptr<Straggler>> unanswered_;
 };
 

@@ -20,9 +20,9 @@ public:
         return slots_.empty() ? none : slots_[slot_of(tag_of(hash), is_wanted)].index;
     }
 
-    /// Starts to pull in what `find` will read first.
-    void prefetch(std::uint64_t hash) const {
-        __builtin_prefetch(slots_.data() + (std::uint64_t{tag_of(hash)} >> shift_));
+    /// The first index that `find` would look at, or `none`. It has no branch to wait for the table's memory.
+    [[nodiscard]] std::uint32_t guess(std::uint64_t hash) const {
+        return slots_.empty() ? none : slots_[tag_of(hash) >> shift_].index;
     }
 
     /// Puts an index in the place of the one that `find` would give, and returns that one.
