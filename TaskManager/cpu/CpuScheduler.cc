@@ -106,7 +106,7 @@ bool CpuScheduler::needs_coordinator() {
 void CpuScheduler::work(Worker& worker) {
     const auto has_work = [&] { return stopping_ || needs_coordinator() || queued() != 0 || worker.own.size() != 0; };
     while (!stopping_) {
-        Clock::duration patience = worker.has_copied ? copier_spin : idle_spin;
+        const Clock::duration patience = worker.has_copied ? copier_spin : idle_spin;
         if (spin_until(patience, [&] { return take_turn(worker) || stopping_; })) continue;
         worker.has_copied = false;
         stop_coordinating(worker);

@@ -40,9 +40,6 @@ void CommandGraph::clear() {
     };
     // Backwards, so that the next list's commands get the arrays of those in the same places.
     for (; !commands.empty(); commands.pop_back()) {
-        // The device's thread was the last to have this memory.
-        if (constexpr std::size_t ahead = 4; commands.size() > ahead)
-            prefetch_lines<sizeof(Command) / cache_line + 1>(&commands.back() - ahead);
         Command& command = commands.back();
         if (command::HostCopy* const copy = command.host_copy()) {
             command::HostCopy& spare = spare_copies_.emplace_back();

@@ -242,9 +242,7 @@ bool GpuScheduler::await(Ticket& ticket, bool yields) {
     if (!spin_until(ticket_spin, is_over)) {
         while (!is_over()) doorbell_.wait_for(std::min((Clock::now() - start) / 128, longest_nap), is_called);
     }
-    if (is_called()) return false;
-    stragglers_.start_clocks(ticket);
-    return true;
+    return !is_called();
 }
 
 void GpuScheduler::fail(const std::exception_ptr& error) {

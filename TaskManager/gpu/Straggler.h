@@ -21,7 +21,9 @@ struct Straggler { // NOLINT(bugprone-exception-escape): as for its launch
 
     // The answer.
     std::exception_ptr error;
-    float seconds = 0; ///< From the end of its list's kernels, or of the straggler before it on its queue.
+    /// The device's thread has other work, and so sees its start and its end late. Its time lies between these two.
+    float least_seconds = 0;
+    float most_seconds = 0;
 
     // For Core only.
     Task* task = nullptr;

@@ -1,6 +1,7 @@
 #include "gpu/StragglerQueues.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <utility>
 
@@ -14,8 +15,8 @@ void StragglerQueues::launch(std::size_t slot, const std::shared_ptr<Ticket>& af
             one.side = std::ranges::min_element(last_on) - last_on.begin();
             Launch launch = one.straggler->launch.at(0);
             launch.queue = static_cast<Queue>(index_of(Queue::side) + one.side);
-            one.after = after.get();
-            one.start = Clock::now();
+            one.after = after;
+            one.began.start = Clock::now();
             device_.hold(launch.queue, after);
             if (!device_.launch(slot, launch, &one.ticket)) throw refusal_of(launch);
         }
@@ -23,29 +24,43 @@ void StragglerQueues::launch(std::size_t slot, const std::shared_ptr<Ticket>& af
     }
 }
 
-void StragglerQueues::start_clocks(const Ticket& ended) {
-    for (Taken& one : taken_) {
-        if (one.after != &ended) continue;
-        one.after = nullptr;
-        one.start = Clock::now();
-    }
-}
-
 void StragglerQueues::poll() {
-    std::array<bool, sides> is_running{};
-    for (auto one = taken_.begin(); one != taken_.end() && one->list <= answered_list_;) {
-        if (is_running[one->side] || !one->ticket->has_ended()) {
-            is_running[one++->side] = true;
+    std::array<bool, sides> is_held{};
+    for (auto one = taken_.begin(); one != taken_.end() && one->ticket;) {
+        const bool has_ended = !is_held[one->side] && has_run(*one);
+        is_held[one->side] = !has_ended;
+        if (!has_ended || one->list > answered_list_) {
+            ++one;
             continue;
         }
-        one->ticket->wait();
-        const Clock::time_point now = Clock::now();
-        const Clock::time_point start = std::max(one->start, std::exchange(last_ends_[one->side], now));
         Straggler& straggler = *one->straggler;
-        straggler.seconds = std::chrono::duration<float>(now - start).count();
         one = taken_.erase(one);
         answer_(straggler);
     }
+}
+
+/// Also narrows down its time. Any before it on its queue have ended.
+bool StragglerQueues::has_run(Taken& one) {
+    if (one.has_ended) return true;
+    const auto seconds_since = [](Clock::time_point time) {
+        return std::chrono::duration<float>(Clock::now() - time).count();
+    };
+    if (one.after) {
+        const Clock::time_point now = Clock::now();
+        if (!one.after->has_ended()) {
+            one.began.start = now;
+            return false;
+        }
+        one.after = nullptr;
+        one.began.end = Clock::now();
+    }
+    if (const float so_far = seconds_since(one.began.end); !one.ticket->has_ended()) {
+        one.straggler->least_seconds = so_far;
+        return false;
+    }
+    one.ticket->wait();
+    one.straggler->most_seconds = seconds_since(one.began.start);
+    return one.has_ended = true;
 }
 
 void StragglerQueues::fail(const std::exception_ptr& error) {

@@ -2,9 +2,8 @@
 
 #include "gpu/Device.h"
 #include "gpu/Straggler.h"
-#include "support/SpinLock.h"
+#include "support/Interval.h"
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -28,8 +27,6 @@ public:
     /// The lists up to that number have been answered.
     void follow_answer(std::uint64_t list) { answered_list_ = list; }
 
-    /// Notes the time for those that were waiting for this ticket, which has just been seen to end.
-    void start_clocks(const Ticket& ended);
     /// Answers for those that have ended. Throws `DeviceError` if one has failed.
     void poll();
     /// Answers for all with that error. The device has been drained, or has been given none of them.
@@ -51,15 +48,17 @@ private:
         std::uint64_t list;
         std::shared_ptr<Ticket> ticket = nullptr;
         std::size_t side = 0;
-        const Ticket* after = nullptr; ///< Until it is seen to end. It is only compared.
-        Clock::time_point start = {};
+        std::shared_ptr<Ticket> after = nullptr; ///< Until that is seen to end.
+        Interval began = {};                     ///< It has started at some time within this.
+        bool has_ended = false;
     };
+
+    static bool has_run(Taken& one);
 
     Device& device_;
     Answer answer_;
     std::deque<Taken> taken_; ///< The oldest first.
     std::uint64_t answered_list_ = 0;
-    std::array<Clock::time_point, sides> last_ends_{};
 };
 
 } // namespace ceria::detail

@@ -47,9 +47,13 @@ public:
 
     [[nodiscard]] Entry& operator[](std::uint32_t index) { return entries_[index]; }
     [[nodiscard]] Use& latest(std::uint32_t index) { return latest_[index]; }
+    /// Call it a little before `end_guess`, which takes its result.
+    [[nodiscard]] std::uint32_t begin_guess(const Access& access) const {
+        return by_range_.begin_guess(hash_of(access.begin(), access.bytes, claim_of(access)));
+    }
     /// What `find` is likely to give, which it starts to pull into the cache.
-    [[nodiscard]] std::uint32_t guess(const Access& access) const {
-        const std::uint32_t index = by_range_.guess(hash_of(access.begin(), access.bytes, claim_of(access)));
+    [[nodiscard]] std::uint32_t end_guess(std::uint32_t begun) const {
+        const std::uint32_t index = by_range_.end_guess(begun);
         const std::size_t place = index == none ? 0 : index;
         prefetch_lines<2>(entries_.data() + place);
         prefetch_lines<1>(latest_.data() + place);

@@ -4,6 +4,7 @@
 #include "graph/Prefetch.h"
 #include "graph/Space.h"
 
+#include <bit>
 #include <cstdint>
 #include <list>
 #include <span>
@@ -50,9 +51,9 @@ public:
             }
         };
         if (spaces_.size() > most_cached_spaces)
-            for_each_range(2, [](const Access& access, std::uint32_t& /*entry*/) { prefetch_lines<3>(access.space); });
-        for_each_range(1,
-                       [](const Access& access, std::uint32_t& entry) { entry = access.space->ledger.guess(access); });
+            for_each_range(3, [](const Access& access, std::uint32_t& /*note*/) { prefetch_lines<3>(access.space); });
+        for_each_range(2, [](const Access& access, std::uint32_t& note) { note = access.space->ledger.begin_guess(access); });
+        for_each_range(1, [](const Access& access, std::uint32_t& note) { note = access.space->ledger.end_guess(note); });
     }
 
     /// Those that meet a region. No express task ends on segments, so this joins them once there are too many.
@@ -144,14 +145,22 @@ private:
         const Ledger::Entry& entry = ledger[index];
         const Ledger::Use* const latest = &ledger.latest(0);
         const std::span rivals(entry.rivals.data(), entry.rivals.size());
+        // The loops have no branches within, since a processor could not foresee them in an irregular graph.
         std::uint64_t newest = 0;
-        for (const std::uint32_t rival : rivals.first(entry.covers)) newest = std::max(newest, latest[rival].serial);
+        std::uint64_t cover = 0;
+        for (std::size_t i = 0; i < rivals.size(); ++i) {
+            newest = std::max(newest, latest[rivals[i]].serial);
+            cover = i < entry.covers ? newest : cover;
+        }
         // The last write of all its bytes has followed every use before it.
-        const std::uint64_t known = std::max(own, std::max(first_in_list_, newest) - 1);
-        for (const std::uint32_t rival : rivals.subspan(entry.covers)) newest = std::max(newest, latest[rival].serial);
+        const std::uint64_t known = std::max(own, std::max(first_in_list_, cover) - 1);
         if (own == known && own >= first_in_list_) append_new(commands, latest[index].command);
-        if (newest > known) {
-            for (const std::uint32_t rival : rivals) append_commands(latest[rival], known, commands);
+        for (std::size_t first = 0; newest > known && first < rivals.size(); first += 64) {
+            std::uint64_t unknown = 0;
+            for (std::size_t i = std::min(first + 64, rivals.size()); i-- > first;)
+                unknown = 2 * unknown + (latest[rivals[i]].serial > known ? 1 : 0);
+            for (; unknown != 0; unknown &= unknown - 1)
+                append_commands(latest[rivals[first + std::countr_zero(unknown)]], known, commands);
         }
         return newest;
     }

@@ -2,35 +2,33 @@
 
 #include <algorithm>
 #include <functional>
-#include <optional>
 
 namespace ceria::detail {
 
 namespace {
 
-/// Both as one, if the second goes on from the first to the right or downwards.
-std::optional<Region> joined(const Region& first, const Region& second) {
-    if (first.has_planes() || second.has_planes() || first.pitch != second.pitch) return std::nullopt;
+/// Makes both one, if the second goes on from the first to the right or downwards.
+[[gnu::always_inline]] inline bool absorb(Footprint& earlier, const Region& second) {
+    Region& first = earlier.region;
+    if (first.has_planes() || second.has_planes() || first.pitch != second.pitch) return false;
     const std::size_t width = first.width + second.width;
     if (first.rows == second.rows && first.begin + first.width == second.begin &&
-        (!first.has_gaps() || width <= first.pitch))
-        return Region::of_rows(first.begin, width, first.rows, first.pitch);
-    if (first.has_gaps() && first.width == second.width && first.row(first.rows).begin == second.begin)
-        return Region{first.begin, first.width, first.rows + second.rows, first.pitch};
-    return std::nullopt;
+        (!first.has_gaps() || width <= first.pitch)) {
+        first = Region::of_rows(first.begin, width, first.rows, first.pitch);
+    } else if (first.has_gaps() && first.width == second.width && first.row(first.rows).begin == second.begin) {
+        first.rows += second.rows;
+    } else {
+        return false;
+    }
+    earlier.lattice.plane_pitch = 0; // It may be no box of that array.
+    return true;
 }
 
 } // namespace
 
 void WriteLog::add(const Access& access) {
-    written_.push_back(Footprint::of(access));
-    for (; written_.size() > 1; written_.pop_back()) {
-        Footprint& earlier = written_.end()[-2];
-        const std::optional<Region> both = joined(earlier.region, written_.back().region);
-        if (!both) return;
-        earlier.region = *both;
-        earlier.lattice.plane_pitch = 0; // It may be no box of that array.
-    }
+    if (written_.empty() || !absorb(written_.back(), access.region())) return written_.push_back(Footprint::of(access));
+    while (written_.size() > 1 && absorb(written_.end()[-2], written_.back().region)) written_.pop_back();
 }
 
 void WriteLog::tell(SegmentMap& memory, Copy& home, CopyCounter& copies) {

@@ -368,10 +368,10 @@ const Binding& Binder::bind_with_extras(const Task& task) {
 
 inline const Binding& Binder::recall(const Task& task) {
     // Programs go round the same shapes, so the one that followed the last shape before is likely to come again.
-    Known* const expected = last_ == nullptr ? nullptr : last_->next;
+    Known* const expected = last_ != nullptr && last_->is_next_steady ? last_->next : nullptr;
     if (expected != nullptr && expected->suits(task)) return (last_ = expected)->binding;
     Known& found = look_up(task);
-    if (last_ != nullptr) last_->next = &found;
+    if (last_ != nullptr) last_->is_next_steady = std::exchange(last_->next, &found) == &found;
     return (last_ = &found)->binding;
 }
 

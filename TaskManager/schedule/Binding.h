@@ -88,6 +88,7 @@ private:
         std::vector<Outline> arguments;
         std::vector<Attachment> attachments; ///< One for each argument, or none if they are all empty.
         Known* next = nullptr;               ///< That of the task which came after its latest.
+        bool is_next_steady = false;         ///< It did so the time before too.
 
         [[nodiscard]] bool has_range_of(const Task& task) const;
         [[nodiscard]] bool has_arguments_of(const Task& task) const;

@@ -185,6 +185,11 @@ void Core::replied(const Straggler& straggler) {
     if (HeldError error = proxies_[straggler.device]->replied(straggler)) {
         task.error = std::move(error);
         late_ends_.add_watcher(task);
+    } else {
+        // Its successors can share the list that brings its outputs home. Any command will do for them to follow.
+        task.node.commands.assign(1, 0);
+        task.node.is_listed = true;
+        announce(task);
     }
     finish_on_device(task);
 }

@@ -1,7 +1,6 @@
 #include "schedule/Stragglers.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 namespace ceria::detail {
@@ -10,8 +9,8 @@ namespace {
 
 /// About what the rest of a list of requests takes, with its copies.
 constexpr float straggler_seconds = 80e-6F;
-/// The host's clock cannot time a kernel that is so many times shorter than that.
-constexpr float most_correction = 4;
+/// The `Pacer` blames a kernel for some of its list's time too, so its figure proves less.
+constexpr float long_list_seconds = 4 * straggler_seconds;
 /// Any more would mostly wait for a queue.
 constexpr std::size_t most_stragglers = 16;
 
@@ -45,7 +44,7 @@ bool Stragglers::judge(const Task& task, const Binding& binding, const TaskList&
     const KernelTime& time = *binding.load.time;
     const std::size_t bytes_a_group = task.extent / groups_in(binding);
     const bool is_long = static_cast<float>(bytes_a_group) >= long_bytes_of(time) ||
-                         std::min(time.seconds, time.earlier_seconds) >= most_correction * straggler_seconds;
+                         std::min(time.seconds, time.earlier_seconds) >= long_list_seconds;
     return is_long && !leads_to_kernel(task);
 }
 
@@ -58,17 +57,18 @@ std::unique_ptr<Straggler> Stragglers::make(Task& task, const Binding& binding) 
     return straggler;
 }
 
-/// It takes a kernel's time to grow with its bytes. The estimate goes half-way each time, since the host sees ends
-/// late.
+/// It takes a kernel's time to grow with its bytes, and corrects the estimate only as far as the answer proves it wrong.
 std::unique_ptr<Straggler> Stragglers::remove(const Straggler& straggler) {
     if (!straggler.error) {
         KernelTime& time = *straggler.time;
-        const float seconds = std::max(straggler.seconds, straggler_seconds / most_correction);
-        const float measured = static_cast<float>(straggler.bytes_a_group + 1) * straggler_seconds / seconds;
-        const float known = long_bytes_of(time);
-        // A short run says only that the kernel needs more bytes than it had.
-        const bool is_news = seconds >= straggler_seconds || measured > known;
-        if (is_news) time.long_group_bytes = std::sqrt(known * measured);
+        const auto bytes_if_it_took = [&](float seconds) {
+            return static_cast<float>(straggler.bytes_a_group + 1) * straggler_seconds / seconds;
+        };
+        time.long_group_bytes = long_bytes_of(time);
+        if (straggler.most_seconds < straggler_seconds)
+            time.long_group_bytes = std::max(time.long_group_bytes, bytes_if_it_took(straggler.most_seconds));
+        if (straggler.least_seconds > straggler_seconds)
+            time.long_group_bytes = std::min(time.long_group_bytes, bytes_if_it_took(straggler.least_seconds));
         time.earlier_seconds = 0;
     }
     const auto place = std::ranges::find(unanswered_, &straggler, &std::unique_ptr<Straggler>::get);

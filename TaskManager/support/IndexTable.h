@@ -20,9 +20,14 @@ public:
         return slots_.empty() ? none : slots_[slot_of(tag_of(hash), is_wanted)].index;
     }
 
-    /// The first index that `find` would look at, or `none`. It has no branch to wait for the table's memory.
-    [[nodiscard]] std::uint32_t guess(std::uint64_t hash) const {
-        return slots_.empty() ? none : slots_[tag_of(hash) >> shift_].index;
+    /// Starts to pull in what `find` would read first, and returns what `end_guess` needs.
+    [[nodiscard]] std::uint32_t begin_guess(std::uint64_t hash) const {
+        __builtin_prefetch(slots_.data() + (std::uint64_t{tag_of(hash)} >> shift_));
+        return tag_of(hash);
+    }
+    /// The first index that `find` would look at, or `none`. It is safe for any number.
+    [[nodiscard]] std::uint32_t end_guess(std::uint32_t tag) const {
+        return slots_.empty() ? none : slots_[tag >> shift_].index;
     }
 
     /// Puts an index in the place of the one that `find` would give, and returns that one.
