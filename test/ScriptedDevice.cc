@@ -1,9 +1,12 @@
 #include "ScriptedDevice.h"
 
 #include "ScriptedMerge.h"
+#include "ScriptedNative.h"
 #include "ScriptedStream.h"
+#include "gpu/CommandGraph.h"
 #include "gpu/FlatTable.h"
 #include "gpu/SharedCard.h"
+#include "graph/RoundTally.h"
 #include "memory/Arenas.h"
 #include "support/Bytes.h"
 
@@ -14,6 +17,7 @@
 #include <cstdlib>
 #include <deque>
 #include <map>
+#include <optional>
 #include <random>
 #include <set>
 #include <stdexcept>
@@ -270,15 +274,26 @@ public:
         });
     }
 
-    /// Its queue is a null pointer, so it suits only `on_each_worker`.
+    /// For OpenCL its queue is a null pointer, which suits only `on_each_worker`. For CUDA, see `ScriptedNative.h`.
     std::exception_ptr call(const Launch& launch) override {
         script_.note("call");
-        try {
-            launch.kernel->native->call(nullptr, std::array{NativeArgument{launch.row}});
-            return nullptr;
-        } catch (...) {
-            return std::current_exception();
-        }
+        ScriptedWork work;
+        const CudaStream worker{reinterpret_cast<CUstream_st*>(&work)};
+        const auto memory_of = [&](const Operand& range) { return at(range.address, range.bytes); };
+        std::exception_ptr thrown = call_native(launch, launch.kernel->api == Api::cuda ? &worker : nullptr,
+                                                native_arguments(launch, memory_of));
+        for (std::function<void()>& command : work) add(launch.queue, nullptr, std::move(command));
+        return thrown;
+    }
+
+    bool repeat(const command::Replay& replay) override {
+        const unsigned most = script_.rounds_a_batch != 0 ? script_.rounds_a_batch.load() : unsigned(random_() % 5);
+        std::optional<ScriptedWork> round = most == 0 ? std::nullopt : capture(replay);
+        if (!round) return false;
+        script_.note("repeat");
+        add(Queue::run, nullptr,
+            [this, most, batch = replay.batch.value(), round = std::move(*round)] { run_batch(batch, round, most); });
+        return true;
     }
 
     bool launch(std::size_t /*slot*/, const Launch& launch, TicketOut ticket) override {
@@ -386,7 +401,48 @@ private:
 
     Line& line(Queue queue) { return lines_.at(static_cast<std::size_t>(queue)); }
 
+    /// The commands of one round, in an order that suits them. Nothing if a native function throws.
+    std::optional<ScriptedWork> capture(const command::Replay& replay) {
+        ScriptedWork round;
+        captured_ = &round;
+        const std::shared_ptr<void> ends_capture(nullptr, [this](void*) { captured_ = nullptr; });
+        const DeviceAddress table = replay.batch.value().merged_table;
+        for (const CommandIndex index : replay.graph->order) {
+            const detail::Command::Work& work = (*replay.graph)[index].work;
+            if (const auto* one = std::get_if<command::Call>(&work); one != nullptr && call(one->on(Queue::run)))
+                return std::nullopt;
+            if (const auto* one = std::get_if<command::Merged>(&work)) {
+                MergedLaunch merged = one->launch;
+                merged.table_arena = table.arena();
+                merged.options.table_offset += table.offset();
+                launch_merged(merged, nullptr);
+            }
+            const auto* const one = std::get_if<command::Launch>(&work);
+            for (std::uint32_t i = 0; one != nullptr && i < one->launches(); ++i) {
+                if (!launch(0, one->at(i), nullptr)) return std::nullopt;
+            }
+        }
+        return round;
+    }
+
+    void run_batch(const RoundBatch& batch, const ScriptedWork& round, std::uint64_t most) {
+        RoundTally tally;
+        std::memcpy(&tally, at(batch.tally, sizeof tally), sizeof tally);
+        const std::span flag(at(batch.flag, batch.flag_bytes), batch.flag_bytes);
+        const auto is_set = [](std::byte byte) { return byte != std::byte{0}; };
+        do {
+            for (const std::function<void()>& command : round) command();
+            for (const auto& [to, words, value] : batch.refills) {
+                if (to.offset() % Refill::word != 0) throw std::logic_error("a refill is misaligned");
+                copy_rows(at(to, words * Refill::word), reinterpret_cast<const std::byte*>(&value),
+                          {Refill::word, words, Refill::word, 0});
+            }
+        } while (++tally.rounds < std::min(tally.most, most) && std::ranges::any_of(flag, is_set));
+        std::memcpy(at(batch.tally, sizeof tally), &tally, sizeof tally);
+    }
+
     void add(Queue queue, TicketOut ticket, std::function<void()> run) {
+        if (captured_ != nullptr) return captured_->push_back(std::move(run));
         Line& target = line(queue);
         std::function<void()> fences = interop_.fences();
         target.commands.push_back({std::exchange(target.holds, {}), std::move(fences), std::move(run)});
@@ -430,15 +486,16 @@ private:
         }
     }
 
-    void run_record(const MergedLaunch& launch, const merged::Record& record, std::byte* row) {
+    void run_record(const MergedLaunch& launch, const merged::Record& record, const std::byte* in_table) {
         Launch alone;
         alone.kernel = &static_cast<ModuleOfScript*>(launch.module)->kernels.at(record.kernel);
+        std::vector row(in_table, in_table + alone.kernel->signature.row_size);
         std::vector<Operand> operands;
         for (const KernelParameter& parameter : alone.kernel->signature.parameters) {
             const auto base = parameter.is_buffer() ? std::size_t(std::exchange(row[parameter.row_offset + 7], {})) : 0;
             operands.push_back({{base == 0 ? 0 : launch.bases.at(base - 1), 0}});
         }
-        run_task(alone, operands, std::size_t{record.global[0]} * record.global[1] * record.global[2], row);
+        run_task(alone, operands, std::size_t{record.global[0]} * record.global[1] * record.global[2], row.data());
     }
 
     void run_task(const Launch& launch, const std::vector<Operand>& operands, std::size_t items, std::byte* row) {
@@ -508,6 +565,7 @@ private:
     std::map<std::size_t, ScriptedDevice*> peers_;
     std::array<Line, queue_count> lines_;
     std::string latest_kernel_;
+    ScriptedWork* captured_ = nullptr; ///< While it is set, it gets the commands in place of the queues.
     std::atomic<std::size_t> run_commands_ = 0;
     ScriptedInterop interop_{static_cast<int>(index_),
                              {[this](std::uint32_t arena, std::byte* base, std::size_t bytes) {

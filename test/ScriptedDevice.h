@@ -73,6 +73,8 @@ struct Script {
     std::atomic<bool> is_hang_over = false;
     std::string unmergeable_kernel; ///< No merged module that has it builds.
     bool drops_waits = false;       ///< Each merged launch leaves one out, which a test must then notice.
+    /// If the limits say that it `repeats`. With 0 each batch has a few rounds, and some are refused.
+    std::atomic<unsigned> rounds_a_batch = 0;
     unsigned seed = 1;
     std::atomic<bool> is_prompt =
         false;                         ///< Downloads run as early as they may, and a ticket has ended when anyone asks.
@@ -85,7 +87,8 @@ struct Script {
 
     /// The lines that start with one of the words: `build SOURCE`, `upload BYTES`, `download BYTES`, `copy BYTES`,
     /// `fill BYTES`, `launch KERNEL xTASKS`, `merge KERNELS`, `launch merged xGROUPS`, `wait for KERNEL`, `arena
-    /// BYTES`, `pin BYTES`, `register BYTES`, `peer BYTES`, `open BACKEND`. A rectangular copy has `ROWSxWIDTH`.
+    /// BYTES`, `pin BYTES`, `register BYTES`, `peer BYTES`, `open BACKEND`, `call`, `repeat`. A rectangular copy has
+    /// `ROWSxWIDTH`.
     [[nodiscard]] std::vector<std::string> log(std::initializer_list<std::string_view> words) const;
     void note(const std::string& line);
 

@@ -21,8 +21,7 @@ namespace {
 class ScopedNative final : public NativeFunction {
 public:
     ScopedNative(std::unique_ptr<NativeFunction> function, const Surroundings& surroundings)
-        : NativeFunction(function->backend, function->parameters), function_(std::move(function)),
-          surroundings_(surroundings) {}
+        : NativeFunction(*function), function_(std::move(function)), surroundings_(surroundings) {}
 
     void call(const void* queue, std::span<const NativeArgument> arguments) override {
         const NativeScope scope;
@@ -100,9 +99,7 @@ KernelEntry& Registry::add_entry(std::unique_ptr<NativeFunction> function) {
         kernel.api = api_named(function->backend);
         kernel.program = 1 + static_cast<std::uint32_t>(*kernel.api);
     }
-    const bool is_concurrent = function->is_concurrent;
     kernel.native = natives_.emplace_back(std::make_unique<ScopedNative>(std::move(function), surroundings_)).get();
-    kernel.native->is_concurrent = is_concurrent;
     return kernel;
 }
 

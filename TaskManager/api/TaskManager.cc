@@ -84,6 +84,7 @@ void TaskManager::register_native(detail::CommandId command, std::unique_ptr<det
                                   NativeOptions options) {
     runtime_->refuse_if_inherited();
     function->is_concurrent = options.concurrent;
+    function->is_capturable = options.capturable && detail::api_named(function->backend) == detail::Api::cuda;
     runtime_->devices().prefer(detail::api_named(function->backend));
     runtime_->registry().add_native(command.value, std::move(function));
     detail::finish_before_exit(*runtime_, this);

@@ -61,6 +61,7 @@ DeviceLimits CudaDevice::open(Api /*api*/) {
             .groups_at_once = groups_a_compute_unit * units,
             .long_group_bytes = long_bytes_of_a_gpus_group,
             .merges = true,
+            .repeats = cu().has_loops,
             .images = cuda_image_limits(limit)};
 }
 

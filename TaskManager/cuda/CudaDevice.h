@@ -2,7 +2,9 @@
 
 #include "cuda/Context.h"
 #include "cuda/CudaArenas.h"
+#include "cuda/CudaCapture.h"
 #include "cuda/CudaCopier.h"
+#include "cuda/CudaGraphs.h"
 #include "cuda/CudaInterop.h"
 #include "cuda/CudaLauncher.h"
 #include "cuda/CudaQueues.h"
@@ -68,8 +70,12 @@ public:
         launcher_.launch_merged(launch, ticket);
     }
     [[nodiscard]] bool keeps_graphs(Api /*api*/) const override { return true; }
-    bool replay(const command::Replay& replay) override { return launcher_.replay(replay); }
+    bool replay(const command::Replay& replay) override { return graphs_.replay(replay); }
+    bool repeat(const command::Replay& replay) override { return graphs_.repeat(replay); }
     std::exception_ptr call(const Launch& launch) override { return launcher_.call(launch); }
+    std::exception_ptr call_in_replay(const Launch& launch, Queue routed) override {
+        return capture_.call(launch, routed);
+    }
     void return_loans() override {}
     std::shared_ptr<Ticket> mark(Queue queue) override { return queues_.mark(queue); }
     void time_into(Stopwatches* stopwatches) override { queues_.time_into(stopwatches); }
@@ -94,6 +100,8 @@ private:
     CudaArenas arenas_{context_};
     CudaCopier copier_{context_, queues_, arenas_};
     CudaLauncher launcher_{context_, queues_, arenas_};
+    CudaCapture capture_{context_, queues_, launcher_};
+    CudaGraphs graphs_{context_, queues_, arenas_, launcher_, capture_};
     CudaInterop interop_{context_, queues_, arenas_};
 };
 

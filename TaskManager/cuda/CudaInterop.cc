@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <mutex>
 #include <string_view>
 #include <utility>
 
@@ -112,6 +113,7 @@ void CudaInterop::follow(const ProgramQueue& queue) {
     const Context::Scope scope(context_);
     CudaQueues::Fence fence = make_event();
     if (queue.stands_for_all) {
+        const std::lock_guard lock(queues_.capture_mutex());
 #if CUDA_VERSION >= 13000
         CERIA_CU(cuCtxRecordEvent, context_.get(), fence.get());
 #else
@@ -128,6 +130,7 @@ void CudaInterop::follow(const ProgramQueue& queue) {
 void CudaInterop::lead(const ProgramQueue& queue) {
     const Context::Scope scope(context_);
     const Owned<CUevent> event = make_event();
+    const std::lock_guard lock(queues_.capture_mutex());
     CERIA_CU(cuEventRecord, event.get(), queues_.stream(Queue::run));
     CERIA_CU(cuStreamWaitEvent, stream_of(queue), event.get(), 0);
 }

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -28,6 +29,8 @@ public:
         return stream;
     }
     Fences<Fence>& fences() { return fences_; }
+    /// Held during a capture. No other thread may then use the run queue, or wait for the whole context.
+    std::mutex& capture_mutex() { return capture_mutex_; }
 
     void hold(Queue queue, const std::shared_ptr<Ticket>& until);
     std::shared_ptr<Ticket> mark(Queue queue);
@@ -51,6 +54,7 @@ private:
     const Context& context_;
     std::array<Owned<CUstream>, queue_count> streams_;
     Fences<Fence> fences_;
+    std::mutex capture_mutex_;
     std::vector<Owned<CUevent>> spare_events_;
     Stopwatches* stopwatches_ = nullptr;
     std::optional<CudaClock> clock_;

@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 #include <memory>
@@ -59,6 +60,10 @@ std::unique_ptr<CudaDriver> load_driver() {
         int version = 0;
         calls->cuDriverGetVersion(&version);
         if (version / 1000 < major_version) throw DeviceError(fmt::format("the driver is for CUDA {}", version / 1000));
+        calls->has_loops = std::min(version, CUDA_VERSION) >= CERIA_FIRST_CUDA_WITH_LOOPS;
+        if (calls->has_loops) {
+            CERIA_LOOP_CALLS(CERIA_LOAD)
+        }
         if (const CUresult result = calls->cuInit(0); result != CUDA_SUCCESS)
             calls->problem = "NVIDIA's driver gives no card: cuInit failed with " + name_of(*calls, result);
     } catch (const DeviceError& error) {

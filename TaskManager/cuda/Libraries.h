@@ -35,6 +35,8 @@
     X(cuFuncGetAttribute) X(cuFuncSetAttribute)                                                                        \
     X(cuLaunchKernel) X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphAddKernelNode) X(cuGraphInstantiateWithFlags)        \
     X(cuGraphAddEmptyNode) X(cuGraphAddDependencies) X(cuGraphLaunch) X(cuGraphExecDestroy)                            \
+    X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphAddChildGraphNode)                                          \
+    X(cuGraphGetNodes) X(cuGraphNodeGetType) X(cuGraphMemcpyNodeGetParams)                                             \
     X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuStreamGetCtx) X(cuStreamIsCapturing) X(cuPointerGetAttributes)            \
     CERIA_CONTEXT_WAIT(X)
 
@@ -42,6 +44,14 @@
 #define CERIA_CONTEXT_WAIT(X) X(cuCtxRecordEvent)
 #else
 #define CERIA_CONTEXT_WAIT(X) X(cuCtxSynchronize)
+#endif
+
+// A graph can hold a loop from this version on. An older driver of the same major version still does all else.
+#define CERIA_FIRST_CUDA_WITH_LOOPS 12040
+#if CUDA_VERSION >= CERIA_FIRST_CUDA_WITH_LOOPS
+#define CERIA_LOOP_CALLS(X) X(cuGraphConditionalHandleCreate) X(cuGraphAddNode_v2)
+#else
+#define CERIA_LOOP_CALLS(X)
 #endif
 
 #define CERIA_NVRTC_CALLS(X)                                                                                           \
@@ -60,7 +70,9 @@ namespace ceria::detail {
 
 struct CudaDriver {
     CERIA_DRIVER_CALLS(CERIA_POINTER_TO)
-    std::string problem; ///< Why it cannot be used. Empty once it is loaded and initialised.
+    CERIA_LOOP_CALLS(CERIA_POINTER_TO)
+    bool has_loops = false; ///< Without them those calls are null.
+    std::string problem;    ///< Why it cannot be used. Empty once it is loaded and initialised.
 };
 
 /// NVRTC, and nvJitLink, which assembles PTX with no card.

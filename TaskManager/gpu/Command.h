@@ -3,6 +3,7 @@
 // What a device can be asked to do. Each command stands for a run of rows, and not for one task.
 
 #include "gpu/Device.h"
+#include "gpu/RoundBatch.h"
 #include "graph/HeldError.h"
 #include "memory/Copy.h"
 
@@ -201,21 +202,31 @@ struct Merged {
     /// If it is timed: the launches whose counters its table has from `counters_at` on.
     std::vector<CommandIndex> members;
     std::uint32_t counters_at = 0;
+    std::uint32_t counters_end = 0;
     std::uint32_t depth = 0; ///< The longest chain of work-groups that wait for each other.
 };
 
 /// One task's native function.
 struct Call : Invocation { // NOLINT(bugprone-exception-escape): as for Invocation
     HeldError thrown;
+
+    /// What `Device::call` takes. The result points into this command.
+    [[nodiscard]] detail::Launch on(Queue queue) const {
+        return {kernel, Form::original, shape, first_operands(), rows.data(), 1, {}, false, {}, queue};
+    }
 };
 
-/// A graph that is kept between replays. It has only launches, which are fused already and none of which is a trial.
+/// A graph that is kept between replays. It has only launches, which are fused already and none of which is a trial,
+/// and calls of native functions that may be captured.
 struct Replay {
     std::shared_ptr<const CommandGraph> graph;
     std::optional<Api> api; ///< That of all its kernels, if they have one.
     std::uint64_t launches = 0;
     /// The same with a command for each task, if they might all merge. Each then waits only for its own predecessors.
     std::shared_ptr<const CommandGraph> unfused = nullptr;
+    bool has_calls = false;
+    HeldError thrown = nullptr;                     ///< By one of those. The commands after it have been left out.
+    std::optional<RoundBatch> batch = std::nullopt; ///< If it is a loop's round, which the device may repeat.
 
     // The `Planner` puts its own version in `graph`, and fills these in.
     std::shared_ptr<const CommandGraph> original = nullptr;

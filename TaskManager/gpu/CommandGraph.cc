@@ -17,6 +17,12 @@ const command::Invocation* Command::invocation() const {
     return std::get_if<command::Call>(&work);
 }
 
+const HeldError* Command::thrown() const {
+    if (const auto* call = std::get_if<command::Call>(&work)) return &call->thrown;
+    const auto* const replay = std::get_if<command::Replay>(&work);
+    return replay != nullptr && replay->has_calls ? &replay->thrown : nullptr;
+}
+
 std::size_t Command::steps() const {
     struct Count {
         std::size_t operator()(const command::Join& /*join*/) const { return 0; }

@@ -41,6 +41,8 @@ struct Command { // NOLINT(bugprone-exception-escape): moving a small_vector of 
     [[nodiscard]] command::Invocation* invocation() {
         return const_cast<command::Invocation*>(std::as_const(*this).invocation());
     }
+    /// What its native functions have thrown, which may be nothing. Null if it has none.
+    [[nodiscard]] const HeldError* thrown() const;
     /// Whether it only stands for the one command that it follows, as a launch that has been fused into that does.
     [[nodiscard]] bool only_passes_on() const {
         return std::holds_alternative<command::Join>(work) && after.size() == 1;

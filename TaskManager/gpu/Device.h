@@ -58,8 +58,9 @@ struct DeviceLimits {
     std::uint32_t groups_at_once = 0;   ///< Small work-groups that it runs together. Without them lists are not paced.
     /// A work-group with so many bytes is likely to outlast a short list. Without them it has no stragglers.
     std::uint32_t long_group_bytes = 0;
-    bool merges = false; ///< It may have kernels with a `MergePart`, and its work-groups may wait for earlier ones.
-    Places peers = 0;    ///< The devices whose arenas it can copy from. The DeviceSet fills it in.
+    bool merges = false;  ///< It may have kernels with a `MergePart`, and its work-groups may wait for earlier ones.
+    bool repeats = false; ///< `Device::repeat` may succeed.
+    Places peers = 0;     ///< The devices whose arenas it can copy from. The DeviceSet fills it in.
     AllImageLimits images = {};
 
     /// Whether a launch of so many work items leaves little room for others.
@@ -300,8 +301,14 @@ public:
     [[nodiscard]] virtual bool keeps_graphs(Api /*api*/) const { return false; }
     /// Puts a whole kept graph on the run queue, or returns false if its launches are better made one by one.
     [[nodiscard]] virtual bool replay(const command::Replay& /*replay*/) { return false; }
+    /// The same for a replay that has a `batch`, round after round as that describes. After a false it is run once.
+    [[nodiscard]] virtual bool repeat(const command::Replay& /*replay*/) { return false; }
     /// Has the launch's native function enqueue its commands. Returns what that throws.
     [[nodiscard]] virtual std::exception_ptr call(const Launch& launch) = 0;
+    /// The same for a call of a replay that is run one by one. `routed` is the queue that the replay's graph gives it.
+    [[nodiscard]] virtual std::exception_ptr call_in_replay(const Launch& launch, Queue /*routed*/) {
+        return call(launch);
+    }
     /// On the run queue, once a guarded launch has ended.
     virtual void return_loans() = 0;
     /// A ticket for all that is on the queue.

@@ -130,6 +130,7 @@ command::Merged MergedTable::write(AlignedBytes& bytes, bool is_timed) {
         if (is_timed) command.members.push_back(member.command);
         command.depth = std::max(command.depth, member.depth);
     }
+    command.counters_end = end;
     const std::uint32_t waits_at = aligned(end, widest_alignment);
     end = aligned(waits_at + waits_.size() * sizeof(merged::Wait), Record::chunk);
     for (Member& member : members_)

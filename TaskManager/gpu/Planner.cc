@@ -51,6 +51,7 @@ void upload_merged_tables(CommandGraph& graph, std::uint32_t table_arena, std::s
         const AlignedBytes& table = replay->graph->table;
         upload(*(replay->merged_table = round_up(graph.table_room, widest_alignment)), table.data(), table.size());
         graph.table_room = *replay->merged_table + table.size();
+        if (replay->batch) replay->batch->take_merged(*replay->graph, {table_arena, *replay->merged_table});
     }
 }
 
@@ -119,6 +120,7 @@ void Planner::plan_fills(CommandGraph& graph) {
 }
 
 void Planner::plan_replay(command::Replay& replay) {
+    std::optional<RoundBatch> batch = std::exchange(replay.batch, std::nullopt); // It is this list's alone.
     auto known = kept_.find(replay.graph.get());
     if (known == kept_.end() || known->second.original.expired() || known->second.seats_version != seats_version_) {
         std::erase_if(kept_, [](const auto& entry) { return entry.second.original.expired(); });
@@ -130,6 +132,7 @@ void Planner::plan_replay(command::Replay& replay) {
     replay = known->second.replay;
     replay.original = original;
     replay.is_spread = may_spread_;
+    replay.batch = std::move(batch);
 }
 
 Planner::Kept Planner::keep(const command::Replay& replay) {
@@ -141,7 +144,7 @@ Planner::Kept Planner::keep(const command::Replay& replay) {
         if (launch == nullptr || !launch->kernel->signature.may_start_early) continue;
         launch->is_early = launch->table || !limits_.is_filled_by(launch->shape.items());
     }
-    Spread spread{limits_.compute_units != 0};
+    Spread spread{.takes_launches = limits_.compute_units != 0, .takes_calls = limits_.compute_units != 0};
     choose_queues(*graph, limits_, spread);
     kept.replay.graph = std::move(graph);
     return kept;

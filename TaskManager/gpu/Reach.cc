@@ -46,7 +46,10 @@ public:
         });
     }
 
-    void operator()(const command::Replay& replay) const { replay.graph->for_each<command::Launch>(*this); }
+    void operator()(const command::Replay& replay) const {
+        replay.graph->for_each<command::Launch>(*this);
+        replay.graph->for_each<command::Call>(*this);
+    }
 
 private:
     void visit_piece(const Piece& piece, bool writes) const {

@@ -129,7 +129,11 @@ public:
     }
     [[nodiscard]] bool keeps_graphs(Api api) const override { return api == Api::cuda && cuda_->keeps_graphs(api); }
     bool replay(const command::Replay& replay) override { return replay.api && turn_to(*replay.api).replay(replay); }
+    bool repeat(const command::Replay& replay) override { return replay.api && turn_to(*replay.api).repeat(replay); }
     std::exception_ptr call(const Launch& launch) override { return side_for(launch).call(launch); }
+    std::exception_ptr call_in_replay(const Launch& launch, Queue routed) override {
+        return side_for(launch).call_in_replay(launch, routed);
+    }
     void prepare_for(const Kernel& kernel) override { side_for(kernel); }
     void return_loans() override { side(current_).return_loans(); }
     std::shared_ptr<Ticket> mark(Queue queue) override { return side(current_).mark(queue); }

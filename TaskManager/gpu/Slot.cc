@@ -238,21 +238,14 @@ void Slot::send(const command::Merged& merged, Queue queue, Device::TicketOut ti
 }
 
 void Slot::send(command::Call& call, Queue queue, Device::TicketOut /*ticket*/) {
-    call.thrown = device_.call({call.kernel,
-                                Form::original,
-                                call.shape,
-                                call.first_operands(),
-                                call.rows.data(),
-                                1,
-                                {},
-                                is_guarded(),
-                                {},
-                                queue});
+    Launch one = call.on(queue);
+    one.is_guarded = is_guarded();
+    call.thrown = device_.call(one);
     ++list_->work.launches;
 }
 
-void Slot::send(const command::Replay& replay, Queue /*queue*/, Device::TicketOut /*ticket*/) {
-    if (!replay.merged_table && device_.replay(replay)) {
+void Slot::send(command::Replay& replay, Queue /*queue*/, Device::TicketOut /*ticket*/) {
+    if ((replay.batch && device_.repeat(replay)) || (!replay.merged_table && device_.replay(replay))) {
         list_->work.launches += replay.launches;
         return;
     }
@@ -264,19 +257,27 @@ void Slot::send(const command::Replay& replay, Queue /*queue*/, Device::TicketOu
         const Queue queue = replay.is_spread ? turn.queue : Queue::run;
         if (replay.is_spread) begin_turn(turn, crossings);
         tails_[index_of(queue)] = nullptr;
-        images_.make_way_for(*replay.graph, (*replay.graph)[turn.command], 0, queue);
-        const Command::Work& work = (*replay.graph)[turn.command].work;
-        if (const auto* merged = std::get_if<command::Merged>(&work))
-            send(*merged, queue, nullptr, replay.merged_table.value_or(0));
-        const auto* const launch = std::get_if<command::Launch>(&work);
-        for (std::uint32_t i = 0; launch != nullptr && i < launch->launches(); ++i, ++list_->work.launches) {
-            Launch one = launch->at(i);
-            one.queue = queue;
-            if (!images_.launch(index_, one, nullptr)) throw refusal_of(one);
-        }
+        if (!replay.thrown) send_turn_of(replay, turn, queue);
         if (replay.is_spread) end_turn(routing, place, crossings);
     }
     if (replay.is_spread) hold(Queue::run, routing.closing, crossings);
+}
+
+void Slot::send_turn_of(command::Replay& replay, const Routing::Turn& turn, Queue queue) {
+    const Command& command = (*replay.graph)[turn.command];
+    images_.make_way_for(*replay.graph, command, 0, queue);
+    if (const auto* merged = std::get_if<command::Merged>(&command.work))
+        send(*merged, queue, nullptr, replay.merged_table.value_or(0));
+    if (const auto* call = std::get_if<command::Call>(&command.work)) {
+        replay.thrown = device_.call_in_replay(call->on(queue), turn.queue);
+        ++list_->work.launches;
+    }
+    const auto* const launch = std::get_if<command::Launch>(&command.work);
+    for (std::uint32_t i = 0; launch != nullptr && i < launch->launches(); ++i, ++list_->work.launches) {
+        Launch one = launch->at(i);
+        one.queue = queue;
+        if (!images_.launch(index_, one, nullptr)) throw refusal_of(one);
+    }
 }
 
 /// Nothing is enqueued behind a launch that is being timed, so one that runs past its timeout cannot reach the host.

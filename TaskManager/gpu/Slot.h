@@ -93,7 +93,8 @@ private:
     void send(command::Launch& launch, Queue queue, Device::TicketOut ticket);
     void send(const command::Merged& merged, Queue queue, Device::TicketOut ticket, std::uint64_t table = 0);
     void send(command::Call& call, Queue queue, Device::TicketOut ticket);
-    void send(const command::Replay& replay, Queue queue, Device::TicketOut ticket);
+    void send(command::Replay& replay, Queue queue, Device::TicketOut ticket);
+    void send_turn_of(command::Replay& replay, const Routing::Turn& turn, Queue queue);
 
     [[nodiscard]] bool is_timed(Command& command) const;
     Ticket* send_timed(const Routing::Turn& turn);

@@ -11,7 +11,7 @@ namespace {
 
 bool is_small_replay(const Command& command) {
     const auto* const replay = std::get_if<command::Replay>(&command.work);
-    return replay != nullptr && replay->graph->commands.size() <= most_unfolded_commands;
+    return replay != nullptr && !replay->has_calls && replay->graph->commands.size() <= most_unfolded_commands;
 }
 
 /// Adds a replay's commands from its own level up, and leaves a join on the level above them. Returns that level.

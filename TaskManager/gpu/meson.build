@@ -21,6 +21,7 @@ library_sources += files(
   'QueueChoice.cc',
   'Reach.cc',
   'Retirement.cc',
+  'RoundBatch.cc',
   'SharedCard.cc',
   'Slot.cc',
   'StragglerQueues.cc',

@@ -94,4 +94,9 @@ struct Bundle {
     }
 };
 
+/// How many of the program's tasks a device has run for a bundle's task that it has just answered for.
+inline std::uint64_t members_run_for(const Task& task) {
+    return task.bundle()->members.size() * (task.loop() != nullptr ? task.loop()->rounds_run() : 1);
+}
+
 } // namespace ceria::detail

@@ -55,13 +55,19 @@ Mode mode_of(bool reads, bool writes) {
     return !writes ? Mode::in : reads ? Mode::inout : Mode::overwrite;
 }
 
+/// Whether some device could run it inside a replay.
+bool has_replayable_entry(const KernelEntry* entry) {
+    while (entry != nullptr && entry->source == nullptr && !entry->native->is_capturable) entry = entry->other;
+    return entry != nullptr;
+}
+
 } // namespace
 
 bool may_be_bundled(const Task& task) {
     if (task.is_empty || task.has_deadline || !task.waits().empty() ||
         (task.group != nullptr && task.group->is_limited()))
         return false;
-    if (task.function == nullptr ? task.kernel->with_source() == nullptr : !task.needs_any_one_cpu()) return false;
+    if (task.function == nullptr ? !has_replayable_entry(task.kernel) : !task.needs_any_one_cpu()) return false;
     if (!task.has_extras) return true;
     if (task.function != nullptr)
         return !task.is_indexed() && task.extras->only_describes() &&

@@ -5,6 +5,7 @@
 #include "graph/Access.h"
 #include "graph/KernelEntry.h"
 #include "graph/Node.h"
+#include "graph/RoundTally.h"
 #include "graph/Scratch.h"
 #include "graph/Segment.h"
 #include "support/Bytes.h"
@@ -13,6 +14,7 @@
 #include <ceria/Tag.h>
 #include <ceria/detail/Function.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -54,6 +56,11 @@ struct Replay {
         Region flag;
         std::uint64_t rounds_left;
         bool is_in_round = false;
+        bool is_counted = false; ///< By `Rounds`, among the loops that are running.
+        RoundTally tally = {};   ///< Of its latest start.
+
+        /// Since that start, once it has ended.
+        [[nodiscard]] std::uint64_t rounds_run() const { return std::max<std::uint64_t>(tally.rounds, 1); }
     };
 
     std::shared_ptr<Bundle> bundle;

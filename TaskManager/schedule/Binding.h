@@ -67,6 +67,7 @@ public:
     const Binding& bind(const Task& task);
 
     [[nodiscard]] Kernel& kernel() const { return kernel_; }
+    [[nodiscard]] const DeviceLimits& limits() const { return limits_; }
 
     /// Notes that a trial ran in this form.
     void learn(std::size_t group_size, Form form);

@@ -7,7 +7,6 @@
 #include "graph/Prefetch.h"
 #include "schedule/CountedCopy.h"
 #include "schedule/Debts.h"
-#include "schedule/Rounds.h"
 #include "schedule/Skipping.h"
 
 #include <ceria/Error.h>
@@ -140,8 +139,8 @@ void Core::built(const Build& build) {
 void Core::enqueued(TaskList& list) {
     if (!std::exchange(list.has_uncalled, false)) return;
     for (const auto& [task, command] : list.members) {
-        const auto* const call = std::get_if<command::Call>(&list.graph[command].work);
-        if (call == nullptr || call->thrown || !may_be_followed(*task)) continue;
+        const HeldError* const thrown = list.graph[command].thrown();
+        if (thrown == nullptr || *thrown || !may_be_followed(*task) || task->loop() != nullptr) continue;
         task->node.is_listed = true;
         announce(*task);
     }
@@ -345,7 +344,7 @@ bool Core::is_ready_to_run(Task& task) {
         return !route && settle_count(task, graph_, mover_);
     }
     if (task.loop() == nullptr) return true;
-    const Round round = begin_round(task, graph_, mover_);
+    const Round round = rounds_.begin(task, proxies_.size());
     if (round == Round::none) conclude_unrun(task);
     return round == Round::runs;
 }
@@ -448,7 +447,11 @@ void Core::conclude_unrun(Task& task) {
 
 /// All the write-backs that were left for later start at once. Else each link of a chain would wait for the one before.
 inline void Core::finish_on_device(Task& task) {
-    if (const Bundle* const bundle = task.bundle()) members_run_whole_ += bundle->members.size();
+    if (task.bundle() != nullptr) {
+        members_run_whole_ += members_run_for(task);
+        // A loop pays its debts after its last round, which this one now is.
+        if (task.error && task.loop() != nullptr) task.node.owes_later = true;
+    }
     if (task.node.owes_later) [[unlikely]]
         mover_.start_write_backs(task);
     finish_run(task);
@@ -479,7 +482,7 @@ void Core::conclude(Task& task) {
         if (!task.error && graph_.has_had_failure()) report_loss(task);
         task.node.owes_later = false;
     }
-    if (task.loop() != nullptr && end_round(task)) return agenda_.push_back(&task);
+    if (task.loop() != nullptr && rounds_.end(task)) return agenda_.push_back(&task);
     if (task.must_fold()) {
         const bool folds = !task.error && !task.is_empty;
         const auto is_target = [&](std::size_t argument, const Segment& segment) {

@@ -16,6 +16,7 @@
 #include "schedule/Lender.h"
 #include "schedule/Lookahead.h"
 #include "schedule/Placement.h"
+#include "schedule/Rounds.h"
 
 #include <ceria/DeviceInfo.h>
 #include <ceria/Stats.h>
@@ -119,6 +120,7 @@ private:
     DeviceRoster roster_{dispatcher_};
     const DeviceProxies& proxies_ = roster_.proxies();
     DataMover mover_{graph_, directory_, proxies_, dispatcher_};
+    Rounds rounds_{graph_, mover_};
     Placement placement_;
     HostCopies host_copies_;
     Lookahead lookahead_;

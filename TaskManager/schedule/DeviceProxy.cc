@@ -1,5 +1,6 @@
 #include "schedule/DeviceProxy.h"
 
+#include "graph/Bundle.h"
 #include "schedule/Counts.h"
 
 #include <ceria/Error.h>
@@ -379,14 +380,16 @@ HeldError DeviceProxy::judge(const Task& task, const Command& command) {
     if (launch != nullptr && launch->is_refused) return refusal_of(task, launch->shape);
     if (launch != nullptr && launch->is_trial)
         programs.binder_for(*entry_of(task))->learn(launch->shape.group_size(), launch->form);
-    if (task.internal_work() == InternalWork::none)
-        stats.tasks += task.bundle() != nullptr ? task.bundle()->members.size() : 1;
+    if (task.internal_work() == InternalWork::none) stats.tasks += task.bundle() != nullptr ? members_run_for(task) : 1;
+    // The scheduler has counted one round's.
+    if (const auto* replay = std::get_if<command::Replay>(&command.work); replay != nullptr && replay->batch)
+        stats.launches += (task.loop()->rounds_run() - 1) * replay->launches;
 
     if (const auto* copy = task.as<role::CountedCopy>(); copy != nullptr && !copy->is_settled) return count_error(task);
-    const auto* const call = std::get_if<command::Call>(&command.work);
-    if (call == nullptr || !call->thrown) return nullptr;
-    const bool is_drivers = is_a<DeviceError>(call->thrown.get()) || is_a<OutOfMemory>(call->thrown.get());
-    return is_drivers ? HeldError(in_context(task, call->thrown)) : call->thrown;
+    const HeldError* const thrown = command.thrown();
+    if (thrown == nullptr || !*thrown) return nullptr;
+    const bool is_drivers = is_a<DeviceError>(thrown->get()) || is_a<OutOfMemory>(thrown->get());
+    return is_drivers ? HeldError(in_context(task, *thrown)) : *thrown;
 }
 
 std::exception_ptr DeviceProxy::refusal_of(const Task& task, const LaunchShape& shape) const {

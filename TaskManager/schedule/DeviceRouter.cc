@@ -65,9 +65,12 @@ bool has_room_to_fold(const Task& task, const Binding& binding, std::uint64_t us
 /// Null if it cannot run as one there. Its members' programs are ready.
 std::shared_ptr<ReplayWriter> bind_bundle(const Task& task, DeviceProxy& proxy, const ReplayWriter::OwnKernels& own) {
     Bundle& bundle = *task.bundle();
-    auto writer = std::make_shared<ReplayWriter>(
-        bundle, proxy.fuses(), proxy.works_in_place(), own,
-        [&](const Task& member) -> const Binding& { return proxy.binder_for(member)->bind(member); });
+    const auto repeats = [&](const Task* member) { return proxy.binder_for(*member)->limits().repeats; };
+    const ReplayWriter::Ways ways{proxy.fuses(), proxy.works_in_place(),
+                                  std::ranges::all_of(bundle.one_of_each_command, repeats)};
+    auto writer = std::make_shared<ReplayWriter>(bundle, ways, own, [&](const Task& member) -> const Binding& {
+        return proxy.binder_for(member)->bind(member);
+    });
 
     std::uint64_t bytes =
         round_up(writer->table_bytes(), writer->alignment()) + round_up(writer->scratch_bytes(), writer->alignment());
@@ -362,7 +365,7 @@ Route DeviceRouter::list_bundle(Task& task, DeviceProxy& proxy) {
     writer->read_values();
     if (!proxy.add(task, *writer)) return Route::parked;
     note_strays(task);
-    task.node.is_listed = !task.may_deliver() && task.loop() == nullptr;
+    task.node.is_listed = !task.may_deliver() && task.loop() == nullptr && !writer->has_calls();
     return Route::listed;
 }
 

@@ -21,8 +21,8 @@ bool is_lent(const Access& access) {
 
 /// For a task in a device's list. A native function can be followed once it has been called.
 bool will_be_followable(const Task& task) {
-    return task.node.is_listed ||
-           (task.kernel != nullptr && task.kernel->with_source() == nullptr && may_be_followed(task));
+    return task.node.is_listed || (task.kernel != nullptr && task.kernel->with_source() == nullptr &&
+                                   may_be_followed(task) && task.loop() == nullptr);
 }
 
 } // namespace

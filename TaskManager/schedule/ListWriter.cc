@@ -263,7 +263,10 @@ bool ListWriter::add(Task& task, ReplayWriter& replays) {
     const bool has_table = !in_place_ && replays.table_bytes() != 0;
     const bool has_scratch = replays.scratch_bytes() != 0;
     const std::size_t table = bundle.areas.size() + (has_scratch ? 1 : 0);
-    finder_.begin(in_place_ ? 0 : table + (has_table ? 1 : 0));
+    role::Replay::Loop* const loop = task.loop();
+    const bool is_batch = loop != nullptr && loop->tally.most > 1 && replays.may_repeat();
+    const std::size_t tally = table + (has_table ? 1 : 0);
+    finder_.begin(in_place_ ? 0 : tally + (is_batch ? 1 : 0));
     for (std::size_t i = 0; !in_place_ && i < bundle.areas.size(); ++i) {
         Demand demand = demand_of(task, task.accesses[bundle.areas[i].first_part], replays.least_alignment(i));
         demand.region = bundle.areas[i].region;
@@ -272,6 +275,7 @@ bool ListWriter::add(Task& task, ReplayWriter& replays) {
     }
     if (has_scratch && !in_place_) finder_.want(table - 1, {.region = {0, replays.scratch_bytes()}, .use = Use::write});
     if (has_table) finder_.want(table, {.region = {0, replays.table_bytes()}});
+    if (is_batch) finder_.want(tally, {.region = {0, sizeof(RoundTally)}});
     if (!finder_.commit(replays.alignment(), true)) return false;
     std::byte* const host_scratch = has_scratch && in_place_ ? make_scratch(task, replays.scratch_bytes()) : nullptr;
     scratch_bytes_ += replays.scratch_bytes();
@@ -292,7 +296,13 @@ bool ListWriter::add(Task& task, ReplayWriter& replays) {
     if (has_table && !replay.graph->table.empty()) copies_.upload_table(finder_[table], replay.graph->table);
     keeps_to_priorities_ = false;
     list_->has_replays = true;
-    commands_.add<command::Replay>() = replay;
+    list_->has_natives = list_->has_natives || replay.has_calls;
+    command::Replay& added = commands_.add<command::Replay>() = replay;
+    if (is_batch) {
+        copies_.upload(finder_[tally], reinterpret_cast<std::byte*>(&loop->tally));
+        copies_.download(reinterpret_cast<std::byte*>(&loop->tally), finder_[tally]);
+        added.batch = replays.batch_at(addresses_, loop->flag, finder_[tally].allocation.address);
+    }
     enlist(task, commands_.last(), bundle.members.size());
     return true;
 }

@@ -26,17 +26,25 @@ std::uint32_t level_of(const Bundle::Step& step, Tier tier) {
     return 4 * step.level + static_cast<std::uint32_t>(tier);
 }
 
+/// A native function's task is described as a launch is, up to here.
+Command::Work work_of(command::Launch launch) {
+    if (launch.kernel->native == nullptr) return launch;
+    return command::Call{std::move(static_cast<command::Invocation&>(launch)), nullptr};
+}
+
 } // namespace
 
-ReplayWriter::ReplayWriter(const Bundle& bundle, bool fuses, bool in_place, const OwnKernels& own,
+ReplayWriter::ReplayWriter(const Bundle& bundle, Ways ways, const OwnKernels& own,
                            const std::function<const Binding&(const Task&)>& bind)
-    : bundle_(bundle), fuses_(fuses), in_place_(in_place), packers_(own.packers),
-      least_alignments_(bundle.areas.size(), 1), has_values_(bundle.parts.size()) {
+    : bundle_(bundle), fuses_(ways.fuses), in_place_(ways.in_place), may_repeat_(ways.repeats && !ways.in_place),
+      packers_(own.packers), least_alignments_(bundle.areas.size(), 1), has_values_(bundle.parts.size()) {
     for (const Bundle::Member& member : bundle.members) {
         const Binding& binding = bind(*member.task);
         // Running the members one by one settles a trial.
         if (binding.is_trial) obstacle_ = std::max(obstacle_, Obstacle::for_now);
-        if (binding.is_always_trial || binding.kernel->native != nullptr) obstacle_ = Obstacle::for_good;
+        const NativeFunction* const native = binding.kernel->native;
+        has_calls_ = has_calls_ || native != nullptr;
+        if (binding.is_always_trial || (native != nullptr && !native->is_capturable)) obstacle_ = Obstacle::for_good;
         if (obstacle_ != Obstacle::none) return;
         add(member, binding);
     }
@@ -131,14 +139,16 @@ void ReplayWriter::add(const Bundle::Fold& fold, Kernel& kernel) {
     }
 
     const auto id = static_cast<Bundle::StepId>(Bundle::first_fold + (&fold - bundle_.folds.data()));
-    Bound& bound = steps_.emplace_back(Bound{&fold, id, {}, {}, round_up(params_.size(), alignment)});
+    const std::size_t first = round_up(params_.size(), std::max<std::size_t>(alignment, Refill::word));
+    Bound& bound = steps_.emplace_back(Bound{&fold, id, {}, {}, first});
     const std::size_t stride = round_up(target.bytes, alignment);
-    params_.resize(bound.in_table + stride * fold.copies.size());
-    for (std::size_t at = bound.in_table; const auto& [member, access] : fold.copies) {
-        for (std::size_t offset = 0; offset < target.bytes; offset += target.type->size)
+    params_.resize(round_up(first + stride * fold.copies.size(), Refill::word));
+    for (std::size_t at = first; const auto& [member, access] : fold.copies) {
+        for (std::size_t offset = 0; offset < stride; offset += target.type->size)
             std::memcpy(&params_[at + offset], access->particulars->reducer->identity(), target.type->size);
         private_copies_.emplace(access, std::exchange(at, at + stride));
     }
+    if (may_repeat_) add_refills(std::span(params_).subspan(first), {0, first}, refills_);
     describe_fold(kernel, target, bound.launch);
     extend_fold(bound.launch, static_cast<std::uint32_t>(fold.copies.size()),
                 static_cast<std::uint32_t>(stride / target.type->size));
@@ -171,6 +181,13 @@ const command::Replay& ReplayWriter::replay_at(std::span<const DeviceAddress> pl
         known_.push_front({{places.begin(), places.end()}, values_, write(places, table_bytes_)});
     }
     return known_.front().replay;
+}
+
+RoundBatch ReplayWriter::batch_at(std::span<const DeviceAddress> places, const Region& flag,
+                                  DeviceAddress tally) const {
+    RoundBatch batch{tally, place_of(flag.begin, places), static_cast<std::uint32_t>(flag.width), refills_};
+    for (Refill& refill : batch.refills) refill.to = places.back() + refill.to.offset();
+    return batch;
 }
 
 command::Replay ReplayWriter::write(std::span<const DeviceAddress> places, std::size_t most_table_bytes) const {
@@ -211,20 +228,22 @@ command::Replay ReplayWriter::write(std::span<const DeviceAddress> places, std::
     if (fuses_) fuse_launches(*graph, table, most_table_bytes);
     graph->thin_edges();
     graph->for_each<command::Launch>([&](const command::Launch& launch) { replay.launches += launch.launches(); });
+    graph->for_each<command::Call>([&](const command::Call& /*call*/) { ++replay.launches; });
+    replay.has_calls = has_calls_;
     return replay;
 }
 
 CommandEdges ReplayWriter::write_step(const Bound& bound, const Places& places, CommandEdges after,
                                       CommandGraph& graph) const {
     const auto add = [&](command::Launch launch, Tier tier) {
-        graph.commands.emplace_back(std::move(launch), after, level_of(*bound.step, tier));
+        graph.commands.emplace_back(work_of(std::move(launch)), after, level_of(*bound.step, tier));
         return static_cast<CommandIndex>(graph.commands.size() - 1);
     };
     const auto add_packs = [&](Tier tier) {
         CommandEdges packs;
         for (const Access* access : bound.stood_for) {
             if (!(tier == Tier::pack ? access->reads : access->writes)) continue;
-            const Pack pack(*access, places.scratch + in_scratch_.at(access), place_of(*access, places));
+            const Pack pack(*access, places.scratch + in_scratch_.at(access), place_of(access->begin(), places.areas));
             Kernel& packer = *packers_[bound.launch.kernel->api.value_or(Api::opencl)];
             command::Launch launch;
             describe_pack(packer, tier == Tier::pack ? pack : pack.reversed(), launch);
@@ -238,10 +257,10 @@ CommandEdges ReplayWriter::write_step(const Bound& bound, const Places& places, 
     return after;
 }
 
-DeviceAddress ReplayWriter::place_of(const Access& access, const Places& places) const {
-    if (in_place_) return {0, access.begin()};
-    const std::size_t area = bundle_.area_at(access.begin());
-    return places.areas[area] + (access.begin() - bundle_.areas[area].region.begin);
+DeviceAddress ReplayWriter::place_of(std::uintptr_t byte, std::span<const DeviceAddress> areas) const {
+    if (in_place_) return {0, byte};
+    const std::size_t area = bundle_.area_at(byte);
+    return areas[area] + (byte - bundle_.areas[area].region.begin);
 }
 
 command::Launch ReplayWriter::launch_at(const Bound& bound, const Places& places) const {
@@ -249,12 +268,12 @@ command::Launch ReplayWriter::launch_at(const Bound& bound, const Places& places
         if (access.bytes == 0) return {};
         if (access.is_reduction()) return places.table + private_copies_.at(&access);
         if (const auto own = in_scratch_.find(&access); own != in_scratch_.end()) return places.scratch + own->second;
-        return access.is_ordered() ? place_of(access, places) : places.table + bound.in_table;
+        return access.is_ordered() ? place_of(access.begin(), places.areas) : places.table + bound.in_table;
     };
     command::Launch launch = bound.launch;
     if (bound.id >= Bundle::first_fold) {
         const Access& target = bundle_.folds[bound.id - Bundle::first_fold].target();
-        place_fold(launch, place_of(target, places), places.table + bound.in_table);
+        place_fold(launch, place_of(target.begin(), places.areas), places.table + bound.in_table);
     }
     for (const Binding::Range& range : bound.ranges) {
         const Task& task = *bundle_.members[bound.id].task;

@@ -26,12 +26,23 @@ public:
         ByApi<Kernel*> packers;         ///< For its members' back ends, if it has a packer.
     };
 
+    /// How the device works.
+    struct Ways {
+        bool fuses;
+        bool in_place;
+        bool repeats; ///< As in the `DeviceLimits` of all the members' back ends.
+    };
+
     /// Throws what binding a member does. `bind` gives a result that lasts until its next call.
-    ReplayWriter(const Bundle& bundle, bool fuses, bool in_place, const OwnKernels& own,
+    ReplayWriter(const Bundle& bundle, Ways ways, const OwnKernels& own,
                  const std::function<const Binding&(const Task&)>& bind);
 
     [[nodiscard]] Obstacle obstacle() const { return obstacle_; }
     [[nodiscard]] Load load();
+    /// Whether the device may run a loop's rounds in batches.
+    [[nodiscard]] bool may_repeat() const { return may_repeat_; }
+    /// Whether some members are native functions, which may throw.
+    [[nodiscard]] bool has_calls() const { return has_calls_; }
     /// Of a new copy, and of one that is there already.
     [[nodiscard]] std::uint32_t alignment() const { return alignment_; }
     [[nodiscard]] std::uint32_t least_alignment(std::size_t area) const { return least_alignments_[area]; }
@@ -49,6 +60,9 @@ public:
     /// For a device that works in place it has only the scratch memory's. The same places and values give the same
     /// graph, as long as they are among the last few.
     const command::Replay& replay_at(std::span<const DeviceAddress> places);
+    /// What makes that replay the body of a loop with this flag. Only if it `may_repeat`.
+    [[nodiscard]] RoundBatch batch_at(std::span<const DeviceAddress> places, const Region& flag,
+                                      DeviceAddress tally) const;
 
 private:
     /// A member or a fold.
@@ -83,12 +97,14 @@ private:
     /// Returns the commands that its followers come after.
     CommandEdges write_step(const Bound& bound, const Places& places, CommandEdges after, CommandGraph& graph) const;
     [[nodiscard]] command::Launch launch_at(const Bound& bound, const Places& places) const;
-    /// Of the program's bytes.
-    [[nodiscard]] DeviceAddress place_of(const Access& access, const Places& places) const;
+    /// Of one of the program's bytes.
+    [[nodiscard]] DeviceAddress place_of(std::uintptr_t byte, std::span<const DeviceAddress> areas) const;
 
     const Bundle& bundle_;
     bool fuses_;
     bool in_place_;
+    bool may_repeat_;
+    bool has_calls_ = false;
     ByApi<Kernel*> packers_;
     std::size_t launches_ = 0; ///< Before any are fused.
     bool may_merge_ = false;   ///< Into one launch, in which some members wait for others.
@@ -103,7 +119,8 @@ private:
     std::vector<std::size_t> value_readers_;                        ///< The steps that have values from memory.
     std::vector<std::byte> values_;                                 ///< Those, as last read.
     std::size_t scratch_bytes_ = 0;
-    AlignedBytes params_; ///< The start of the table.
+    AlignedBytes params_;         ///< The start of the table.
+    std::vector<Refill> refills_; ///< Of the private copies, for a table at the start of arena 0.
     std::size_t table_bytes_ = 0;
     std::deque<Known> known_; ///< The latest first.
 };

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <stdexcept>
 #include <thread>
+#include <tuple>
 
 namespace loop_test {
 
@@ -56,6 +57,63 @@ struct Loops : Workshop {
         counting_to(30, counts, flag, where).spawn_while(in(flag), 100);
         CHECK(contents(counts) == Words(100, 30));
     }
+
+    /// Has the scripted device loop by itself, so many rounds at a time.
+    void open_repeating(unsigned rounds_a_batch) {
+        script.limits.repeats = true;
+        script.rounds_a_batch = rounds_a_batch;
+        open(Bench::scripted);
+    }
+
+    [[nodiscard]] bool runs_cuda() const {
+        return kernel_languages() == "cuda" && manager->devices().front().has_backend("CUDA");
+    }
+
+    /// A loop whose rounds need fresh private copies, of more kinds than one kernel on a card refills.
+    void check_reductions() {
+        constexpr Word rounds = 200;
+        constexpr std::size_t targets = 40;
+        const Buffer<Word> counts = manager->allocate<Word>(20000);
+        const Buffer<Word> flag = manager->adopt(Words{1});
+        const Buffer<Word> sums = manager->allocate<Word>(counts.size());
+        const Buffer<Word> highest = manager->allocate<Word>(3 * targets);
+        const Recording counting = counting_to(rounds, counts, flag, GPU_ANY);
+        const Recording step = manager->record([&] {
+            counting.spawn();
+            for (int i = 0; i < 3; ++i) task(Add, GPU_ANY, in(counts), reduce(sums, std::plus{}, 0)).spawn();
+            for (Word i = 0; i < targets; ++i) {
+                task(Add, GPU_ANY, in(counts.slice(0, 3)), reduce(highest.slice(3 * i, 3), std::ranges::max, i))
+                    .spawn();
+            }
+        });
+        step.spawn_while(in(flag), 1000).wait();
+        CHECK(contents(sums) == Words(sums.size(), 3 * rounds * (rounds + 1) / 2));
+        const Words found = contents(highest);
+        for (Word i = 0; i < found.size(); ++i) CHECK(found[i] == rounds + i / 3);
+        CHECK(manager->stats().tasks == rounds * step.size());
+    }
+
+    /// A loop of many small, unlike tasks that follow each other, which a card merges.
+    void check_merged() {
+        constexpr Word rounds = 200;
+        constexpr std::size_t strips = 12;
+        manager->warm_up();
+        const Buffer<Word> flag = manager->adopt(Words{1});
+        const Buffer<Word> all = manager->allocate<Word>(3 * strips * 1024);
+        const auto strip = [&](std::size_t array, std::size_t i) { return all.slice((3 * i + array) * 1024, 1024); };
+        const Recording step = manager->record([&] {
+            for (std::size_t i = 0; i < strips; ++i) {
+                // Work-groups of different sizes keep them from fusing.
+                const auto spawn = [&](HTask made) { made.NDrange({1024}, {std::size_t{32} << i % 4}).spawn(); };
+                spawn(task(Increment, GPU_ANY, inout(strip(0, i))));
+                spawn(task(Assign, GPU_ANY, in(strip(0, i)), overwrite(strip(1, i))));
+                spawn(task(Add, GPU_ANY, in(strip(1, i)), inout(strip(2, i))));
+            }
+            manager->create_task(Below, in(strip(0, 0)), rounds, overwrite(flag)).no_NDrange().set_cpu(GPU_ANY).spawn();
+        });
+        step.spawn_while(in(flag), 1000).wait();
+        for (std::size_t i = 0; i < strips; ++i) CHECK(contents(strip(2, i)) == Words(1024, rounds * (rounds + 1) / 2));
+    }
 };
 
 } // namespace
@@ -65,6 +123,7 @@ TEST_CASE_METHOD(Loops,
     const unsigned seed = GENERATE(range(0U, 20U));
     CAPTURE(seed);
     vary_devices(seed);
+    script.limits.repeats = seed % 3 != 0;
     Config config = plain_config();
     config.check = seed % 7 == 3;
     open(Bench::scripted, config);
@@ -89,6 +148,125 @@ TEST_CASE_METHOD(Loops, "a loop of kernels moves only its flag, in one list a ro
     CHECK(uploaded() == sizeof(Word));
     CHECK(downloaded() == 50 * sizeof(Word));
     CHECK(manager->stats().lists == 50);
+}
+
+TEST_CASE_METHOD(Loops, "a device that can loop runs a batch of rounds in each list, and they all count") {
+    open_repeating(20);
+    Words counts(1000);
+    Word go = 1;
+    const Recording step = counting_to(50, counts, go, GPU_ANY);
+    const auto done = [&] {
+        const Stats stats = manager->stats();
+        CHECK(stats.workers.back().tasks == stats.tasks);
+        CHECK(stats.launches == stats.tasks);
+        return std::tuple(counts.back(), stats.tasks, stats.lists);
+    };
+    // The last list of each loop brings the counts back.
+    step.spawn_while(in(go), 25).wait();
+    CHECK(done() == std::tuple(25, 2 * 25, 2 + 1));
+    step.spawn_while(in(go), 100).wait();
+    CHECK(done() == std::tuple(50, 2 * 50, 2 * (2 + 1)));
+    CHECK(script.log({"repeat"}).size() == 4);
+}
+
+TEST_CASE_METHOD(Loops, "a batch tests every byte of its flag") {
+    open_repeating(100);
+    const Buffer<Word> counts = manager->allocate<Word>(1);
+    Word left = -Word{600};
+    const Recording step = manager->record([&] {
+        task(Increment, GPU_ANY, inout(left)).spawn();
+        task(Increment, GPU_ANY, inout(counts)).spawn();
+    });
+    step.spawn_while(in(left), 1000).wait();
+    CHECK(contents(counts) == Words{600});
+    CHECK(script.log({"repeat"}).size() == 6);
+}
+
+TEST_CASE_METHOD(Loops, "a fault in a batch ends its loop, and the device takes the next") {
+    open_repeating(10);
+    Words counts(4);
+    Word go = 1;
+    const Recording step = counting_to(50, counts, go, GPU_ANY);
+    int batches = 0;
+    script.on_call = [&](const std::string& line) {
+        if (line == "repeat" && ++batches == 3) throw DeviceError("planned");
+    };
+    CHECK_HOLDS(message_of<DeviceError>([&] { step.spawn_while(in(go), 100).wait(); }), "the loop over");
+    counts.assign(4, 0);
+    go = 1;
+    step.spawn_while(in(go), 100).wait();
+    CHECK(counts == Words(4, 50));
+    CHECK(batches == 3 + 5);
+}
+
+TEST_CASE_METHOD(Loops, "each round of a batch starts with fresh private copies") {
+    open_repeating(50);
+    check_reductions();
+    CHECK(script.log({"repeat"}).size() == 4);
+}
+
+TEST_CASE_METHOD(Loops, "each round of a batch starts its merged launches afresh") {
+    script.seed = GENERATE(range(0U, 3U));
+    script.limits.compute_units = 100;
+    script.limits.merges = true;
+    open_repeating(50);
+    check_merged();
+    CHECK(script.log({"repeat"}).size() == 4);
+    CHECK(manager->stats().launches == 200);
+}
+
+TEST_CASE_METHOD(Loops, "reductions and merged launches loop on a real device, and on CUDA in few lists",
+                 "[device][portable]") {
+    open(Bench::real);
+    SECTION("reductions") {
+        check_reductions();
+    }
+    SECTION("merged launches") {
+        check_merged();
+        if (runs_cuda()) CHECK(manager->stats().launches == 200);
+    }
+    if (runs_cuda()) CHECK(manager->stats().lists < 100);
+}
+
+TEST_CASE_METHOD(Loops, "a cancel and other tasks get through to a device that loops", "[device][portable]") {
+    script.limits.repeats = true;
+    open(GENERATE(Bench::scripted, Bench::real));
+    const Buffer<Word> counts = manager->allocate<Word>(1);
+    const Buffer<Word> flag = manager->adopt(Words{1});
+    constexpr Word most = 2'000'000;
+    const HTask loop = counting_to(UINT32_MAX, counts, flag, GPU_ANY).spawn_while(in(flag), most);
+    while (manager->stats().lists < 10) std::this_thread::yield();
+    Words other(4);
+    task(Increment, GPU_ANY, inout(other)).set_priority(1).spawn().wait();
+    CHECK(other == Words(4, 1));
+    loop.cancel();
+    CHECK_THROWS_AS(loop.wait(), Cancelled);
+    CHECK(manager->stats().tasks < most);
+}
+
+TEST_CASE_METHOD(Loops, "many loops at once run single rounds, which fuse, and a later one runs batches again") {
+    open_repeating(1000);
+    constexpr std::size_t loops = 16;
+    const Buffer<Word> counts = manager->allocate<Word>(loops);
+    const Buffer<Word> flags = manager->adopt(Words(loops, 1));
+    const auto loop = [&](std::size_t i, Word limit) {
+        const Buffer<Word> count = counts.slice(i, 1);
+        const Buffer<Word> flag = flags.slice(i, 1);
+        counting_to(limit, count, flag, GPU_ANY).spawn_while(in(flag), 40);
+    };
+    Gate gate;
+    manager->create_task([&](std::span<const Word>) { gate.pass(); }, in(flags)).spawn();
+    for (std::size_t i = 0; i < loops; ++i) loop(i, 100);
+    static_cast<void>(manager->stats());
+    gate.open();
+    manager->wait_all();
+    CHECK(contents(counts) == Words(loops, 40));
+    CHECK(manager->stats().launches < loops * 40);
+
+    const std::uint64_t lists = manager->stats().lists;
+    loop(0, 100);
+    manager->wait_all();
+    CHECK(manager->stats().lists - lists == 1);
 }
 
 TEST_CASE_METHOD(Loops, "a loop brings lent memory back once, after its last round") {

@@ -12,6 +12,7 @@ test_sources += files(
   'MisuseTest.cc',
   'ProgramCodeTest.cc',
   'RecordingTest.cc',
+  'ReplayCallsTest.cc',
   'ReplayValuesTest.cc',
   'ReplayHandleTest.cc',
   'RequestTest.cc',

@@ -2,6 +2,8 @@
 
 #include "Languages.h"
 #include "cuda/Builds.h"
+#include "cuda/LoopGate.h"
+#include "cuda/Nvrtc.h"
 #include "program/CopySource.h"
 #include "program/FoldSource.h"
 #include "program/TempFolder.h"
@@ -57,6 +59,13 @@ TEST_CASE("the library's folds and copies and the tests' own OpenCL C build as C
     const std::string text = as_cuda("uint f(global uint* x) { return min(*x, 1u); }\n"
                                      "kernel void k(global uint* x) { x[get_global_id(0)] = f(x); }");
     CHECK(kernels_of(text, "-x cuda").at("k").is_rewritten);
+}
+
+TEST_CASE("the kernel between a loop's rounds assembles, with its one call left to the driver", "[.nvrtc]") {
+    const std::vector<unsigned char> binary = detail::assemble({}, detail::loop_gate_ptx(), 90);
+    const std::string text(binary.begin(), binary.end());
+    CHECK(text.starts_with("\177ELF"));
+    CHECK(text.find("cudaGraphSetConditional") != std::string::npos);
 }
 
 TEST_CASE("a CUDA kernel's parameters are resolved through typedefs, enums, vectors and headers", "[.nvrtc]") {

@@ -94,6 +94,7 @@ std::unique_ptr<detail::Backend> Machine::scripted_backend(const Setup& setup) {
     script_.backends = {is_one_shared_card(setup) ? "OpenCL+CUDA" : setup.script_seed % 3 == 0 ? "CUDA" : "OpenCL"};
     script_.limits.compute_units = setup.script_seed % 7 == 0 ? 0 : setup.script_seed % 7 == 1 ? 1 : 100;
     script_.limits.merges = setup.script_seed % 7 > 0 && setup.script_seed % 7 < 6;
+    script_.limits.repeats = setup.script_seed % 11 > 2;
     // Pacing goes by the clock, so it is kept from the driver whose runs repeat exactly.
     script_.limits.groups_at_once = setup.driver == Driver::scripted && setup.script_seed % 4 == 1 ? 1 : 0;
     script_.limits.long_group_bytes = setup.driver == Driver::scripted && setup.script_seed % 5 < 3 ? 1 : 0;

@@ -38,6 +38,9 @@ struct KernelSource;
 struct NativeOptions {
     /// Whether independent calls may get different queues of a GPU, and so run side by side.
     bool concurrent = false;
+    /// Whether a recording may capture what a CUDA function enqueues, and run that again in place of calling it. The
+    /// function must enqueue the same work whenever its arguments are the same.
+    bool capturable = false;
 };
 
 /// Owns the workers and runs tasks as if one at a time, in the order of their `spawn`. Any thread may call it.

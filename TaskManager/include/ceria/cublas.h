@@ -8,6 +8,7 @@
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
 
+#include <cstddef>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -37,15 +38,25 @@ namespace detail {
 struct CublasHandle {
     struct Destroy {
         void operator()(cublasHandle_t made) const { cublasDestroy(made); }
+        void operator()(void* memory) const { cudaFree(memory); }
     };
+
+    /// The most that NVIDIA recommends for any card.
+    static constexpr std::size_t workspace_bytes = std::size_t{32} << 20U;
 
     explicit CublasHandle(const CudaStream& worker) {
         cublasHandle_t made = nullptr;
         check_cublas(cublasCreate(&made), "cublasCreate");
         handle.reset(made);
         check_cublas(cublasSetStream(made, worker.stream), "cublasSetStream");
+        if (!worker.may_be_captured) return;
+        void* memory = nullptr;
+        check_cuda(cudaMalloc(&memory, workspace_bytes), "cudaMalloc");
+        workspace.reset(memory);
+        check_cublas(cublasSetWorkspace(made, memory, workspace_bytes), "cublasSetWorkspace");
     }
 
+    std::unique_ptr<void, Destroy> workspace;
     std::unique_ptr<std::remove_pointer_t<cublasHandle_t>, Destroy> handle;
 };
 

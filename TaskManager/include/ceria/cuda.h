@@ -30,6 +30,9 @@ struct CudaStream {
     CUstream_st* stream = nullptr; ///< A `cudaStream_t`. It does not synchronise with the default stream.
     int device = 0;                ///< CUDA's own number for the card.
     Kept* kept = nullptr;          ///< For `own` alone.
+    /// It is one of the streams on which recordings call `capturable` functions. What is captured there cannot allocate
+    /// memory, so an object of `own` should take its workspace when it is made.
+    bool may_be_captured = false;
 
     /// This worker's one `T`, such as a library's handle, which the first call makes as `T(*this)`. It is destroyed
     /// with the context current, before the stream is.

@@ -1,4 +1,5 @@
 cudart = cpp.find_library('cudart', dirs: cuda_library_dirs, required: false)
+cublas = cpp.find_library('cublas', dirs: cuda_library_dirs, required: false)
 if not cudart.found()
   subdir_done()
 endif
@@ -13,11 +14,12 @@ compiled_by_nvcc = custom_target(
     ['-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
   ],
 )
+capture_tests = cublas.found() ? files('CaptureTest.cc', '../../ScriptedDevice.cc', '../../ScriptedMerge.cc') : []
 own_streams = executable(
   'own_streams',
-  ['StreamTest.cc', compiled_by_nvcc],
+  ['StreamTest.cc', capture_tests, compiled_by_nvcc],
   include_directories: '../..',
-  dependencies: [ceria_internal_dep, catch2, cudart],
+  dependencies: [ceria_internal_dep, catch2, cudart, cublas],
   link_whole: test_main,
   override_options: ['optimization=0', 'unity=off'],
 )

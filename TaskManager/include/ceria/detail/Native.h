@@ -64,6 +64,7 @@ public:
     std::string_view backend;
     std::span<const NativeParameter> parameters;
     bool is_concurrent = false;
+    bool is_capturable = false;
 };
 
 template <class F, class Q, class... P>
