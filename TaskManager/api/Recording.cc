@@ -83,10 +83,12 @@ public:
             awaited_.insert(task->waits().begin(), task->waits().end());
         }
         reorder_commuting();
-        add_bundles(true);
-        // A device that cannot fold in a replay still gains from bundles of the tasks in between.
+        add_bundles(Takes::all);
+        // Where lent tiles make no bundle, or a device cannot fold in a replay, the tasks in between still gain by one.
+        const auto adds_lent_tiles = [](const auto& task) { return has_lent_tiles(*task) && may_be_bundled(*task); };
+        if (std::ranges::any_of(tasks_, adds_lent_tiles)) add_bundles(Takes::no_lent_tiles);
         if (std::ranges::any_of(bundles_, [](const auto& entry) { return !entry.second->folds.empty(); }))
-            add_bundles(false);
+            add_bundles(Takes::no_lent_tiles_or_reductions);
     }
 
     [[nodiscard]] std::size_t size() const { return tasks_.size(); }
@@ -137,6 +139,8 @@ public:
     }
 
 private:
+    enum class Takes : std::uint8_t { all, no_lent_tiles, no_lent_tiles_or_reductions };
+
     [[nodiscard]] Runtime& open_runtime() const {
         if (anchor_->runtime->is_closed() && !tasks_.empty())
             throw UsageError("a Recording was spawned after the TaskManager ended");
@@ -173,8 +177,9 @@ private:
         }
     }
 
-    void add_bundles(bool with_reductions) {
-        const BundleBuilder::Buffers tiled = tiled_buffers_of(tasks_);
+    void add_bundles(Takes takes) {
+        BundleBuilder::Buffers tiled = tiled_buffers_of(tasks_);
+        if (takes != Takes::all) tiled.erase(nullptr);
         BundleBuilder builder(tiled);
         const auto close = [&](std::size_t end) {
             const std::size_t size = builder.size();
@@ -185,7 +190,8 @@ private:
         };
         for (std::size_t i = 0; i < tasks_.size(); ++i) {
             const bool is_plain = may_be_bundled(*tasks_[i]) && !awaited_.contains(tasks_[i].get()) &&
-                                  (with_reductions || !tasks_[i]->has_reductions());
+                                  (takes == Takes::all || !has_lent_tiles(*tasks_[i])) &&
+                                  (takes != Takes::no_lent_tiles_or_reductions || !tasks_[i]->has_reductions());
             if (is_plain && builder.add(tasks_[i])) continue;
             close(i);
             if (is_plain) builder.add(tasks_[i]);
@@ -254,7 +260,7 @@ private:
     CountedTask anchor_; ///< It keeps the runtime, also where there are no tasks to do so.
     std::vector<std::shared_ptr<const Task>> tasks_;
     std::set<const Task*> awaited_;
-    /// By the index of the first member. Of two that start together, the second serves if the first is unsuited.
+    /// By the index of the first member. Of several that start together, each serves if those before are unsuited.
     std::multimap<std::size_t, std::shared_ptr<Bundle>> bundles_;
     mutable std::once_flag has_loop_;
     mutable std::shared_ptr<Bundle> loop_; ///< Made by the first `spawn_while`.

@@ -18,9 +18,23 @@ namespace ceria::detail {
 
 class ReplayWriter;
 
+inline Mode mode_of_part(bool reads, bool writes) {
+    return !writes ? Mode::in : reads ? Mode::inout : Mode::overwrite;
+}
+
+/// A run of bytes as an argument of a bundle's task. `buffer` is null for lent memory.
+inline Argument part_of(const Region& run, Mode mode, BufferState* buffer) {
+    return {pointer_to(run.begin), run.width, &type_of<std::byte>, mode, mode != Mode::in, false, buffer};
+}
+
+inline Region region_of_part(const Argument& part) {
+    return part.grid.ld == 0 ? Region{address_of(part.data), part.count}
+                             : Region::of_grid(address_of(part.data), part.grid, 1);
+}
+
 /// Recorded kernels, or CPU tasks, in a row, whose order is worked out once. A replay of them passes through Core as
 /// one task, which names each byte that they do, in the way that they do together. It names a Buffer's tiles with their
-/// gaps.
+/// gaps, and those of lent memory without.
 ///
 /// Where they could not all simply run, as when an input is marked, that task goes to a host worker and spawns the
 /// members as its children. Each then meets its own fate, and its parent only passes that on.
@@ -54,6 +68,7 @@ struct Bundle {
         Region region;
         std::size_t first_part;
         std::size_t end_part;
+        bool has_gaps = false; ///< Its parts are not runs that follow each other, and may leave bytes out.
     };
 
     struct Range {
@@ -67,7 +82,7 @@ struct Bundle {
     /// the callable of the bundle's task keeps those until its epilogue.
     std::vector<std::shared_ptr<const Task>> kernel_tasks;
     std::string description;
-    std::vector<Argument> parts; ///< Disjoint, in address order.
+    std::vector<Argument> parts; ///< Disjoint, in the order of their first bytes.
     std::vector<Area> areas;
     /// Only for a loop, which is skipped as one: its members' own ranges. The parts may hold more bytes, or write more.
     std::vector<Range> loop_ranges;
@@ -81,10 +96,19 @@ struct Bundle {
     std::atomic<bool> is_unsuited{false};
     std::map<std::uint16_t, std::shared_ptr<ReplayWriter>> writers; ///< Core's, by device.
 
+    /// The index of a part before which all end at or below the address.
+    [[nodiscard]] std::size_t first_part_near(std::uintptr_t address) const {
+        const std::size_t area = area_at(address);
+        if (area < areas.size() && areas[area].has_gaps) return areas[area].first_part;
+        const auto is_before = [&](const Argument& part) { return region_of_part(part).end() <= address; };
+        return std::partition_point(parts.begin(), parts.end(), is_before) - parts.begin();
+    }
+
     /// The index of the part that has a byte of a member's range.
     [[nodiscard]] std::size_t part_at(std::uintptr_t address) const {
-        const auto is_before = [&](const Argument& part) { return address_of(part.data) + part.count <= address; };
-        return std::partition_point(parts.begin(), parts.end(), is_before) - parts.begin();
+        std::size_t part = first_part_near(address);
+        while (!region_of_part(parts[part]).contains(address)) ++part;
+        return part;
     }
 
     /// The index of the area that has a member's range.

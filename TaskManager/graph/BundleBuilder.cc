@@ -33,6 +33,10 @@ constexpr std::size_t most_scratch_bytes = 32 * MiB;
 /// this many times what makes it drop its edges.
 constexpr std::size_t most_effort_for_tiles = 8;
 
+/// Areas have room for the gaps in lent tiles, where tasks by themselves would get packed copies. A bundle is not worth
+/// more gaps than this many times its bytes, and `full_lent_bytes` on top.
+constexpr std::uint64_t most_gaps_a_lent_byte = 3;
+
 /// Each replay uploads the private copies of its reductions, filled with their identities.
 constexpr std::size_t most_private_bytes = MiB;
 
@@ -49,10 +53,6 @@ void for_each_reduction(const Task& task, Visit visit) {
     for (const Access& access : task.accesses) {
         if (access.is_reduction()) visit(access, task.extras->folding.kernels[next++]);
     }
-}
-
-Mode mode_of(bool reads, bool writes) {
-    return !writes ? Mode::in : reads ? Mode::inout : Mode::overwrite;
 }
 
 /// Whether some device could run it inside a replay.
@@ -74,12 +74,14 @@ bool may_be_bundled(const Task& task) {
                std::ranges::none_of(task.accesses, &Access::has_gaps);
     if (task.has_reductions() && (task.extras->folding.kernels.empty() || private_bytes_of(task) > most_private_bytes))
         return false;
-    // What lies between the rows of lent memory is not Ceria's to move.
-    const auto has_foreign_gaps = [](const Access& access) {
-        return access.has_gaps() && (access.buffer() == nullptr || access.mode == Mode::reduce);
-    };
-    return task.extras->has_no_settings() && std::ranges::none_of(task.accesses, has_foreign_gaps) &&
+    const auto reduces_to_tile = [](const Access& access) { return access.has_gaps() && access.mode == Mode::reduce; };
+    return task.extras->has_no_settings() && std::ranges::none_of(task.accesses, reduces_to_tile) &&
            Scratch::bytes_for(task.arguments()) <= most_scratch_bytes;
+}
+
+bool has_lent_tiles(const Task& task) {
+    return std::ranges::any_of(task.accesses,
+                               [](const Access& access) { return access.has_gaps() && access.buffer() == nullptr; });
 }
 
 BundleBuilder::Buffers tiled_buffers_of(std::span<const std::shared_ptr<const Task>> tasks) {
@@ -113,7 +115,13 @@ bool BundleBuilder::suits(const Task& task) const {
                        scratch_bytes_ + Scratch::bytes_for(task.arguments()) > most_scratch_bytes))
         return false;
     for (const Access& access : task.accesses) {
-        if (!access.is_ordered() || is_tiled(access)) continue;
+        if (!access.is_ordered()) continue;
+        if (is_tiled(access)) {
+            if (is_bounded && access.buffer() == nullptr && lent_parts_.bytes() >= full_lent_bytes &&
+                !lent_parts_.has(access.region()))
+                return false;
+            continue;
+        }
         std::size_t known = 0;
         for (auto piece = pieces_.lower_bound(access.end());
              piece != pieces_.begin() && (--piece)->second.end > access.begin();) {
@@ -131,7 +139,7 @@ bool BundleBuilder::suits(const Task& task) const {
 bool BundleBuilder::is_full() const {
     if (host_plan_) return members_.size() == most_host_members || is_ordering_costly();
     return members_.size() == most_members || pieces_.size() >= most_pieces ||
-           (!in_tiled_.empty() && is_ordering_costly(most_effort_for_tiles));
+           ((!in_tiled_.empty() || !lent_parts_.is_empty()) && is_ordering_costly(most_effort_for_tiles));
 }
 
 bool BundleBuilder::is_ordering_costly(std::size_t times) const {
@@ -161,6 +169,12 @@ void BundleBuilder::cover(const Access& access) {
         at = piece->second.end;
         if (at < access.end()) piece->second.is_tied_to_next = true;
     }
+}
+
+void BundleBuilder::take_bytes_of(const Access& access) {
+    if (!is_tiled(access)) return cover(access);
+    if (access.buffer() == nullptr) return lent_parts_.add(access);
+    in_tiled_.push_back({access.begin(), access.end(), access.buffer(), access.writes});
 }
 
 template <class Visit>
@@ -218,8 +232,7 @@ bool BundleBuilder::add(const std::shared_ptr<const Task>& task) {
     for (const bool reads : {true, false}) {
         for (const Access& access : task->accesses) {
             if (!access.is_ordered() || access.reads != reads) continue;
-            is_tiled(access) ? in_tiled_.push_back({access.begin(), access.end(), access.buffer(), access.writes})
-                             : cover(access);
+            take_bytes_of(access);
             if (access.mode != Mode::reduce) ranges.push_back(&access);
         }
     }
@@ -277,26 +290,58 @@ void BundleBuilder::join_folds(const Task& task, std::uint32_t level) {
     });
 }
 
+void BundleBuilder::lay_out_pieces(Bundle& bundle) const {
+    const Piece* last = nullptr;
+    for (const auto& [begin, piece] : pieces_) {
+        const bool touches = last != nullptr && last->end == begin && last->buffer == piece.buffer;
+        const bool joins = touches && (host_plan_ || last->is_tied_to_next ||
+                                       (begin - bundle.areas.back().region.begin) % any_alignment == 0);
+        if (!joins) bundle.areas.push_back({{begin, 0}, bundle.parts.size(), 0});
+        const Mode mode = mode_of_part(piece.reads, piece.writes);
+        if (!joins || bundle.parts.back().mode != mode) bundle.parts.push_back(part_of({begin, 0}, mode, piece.buffer));
+        bundle.parts.back().count += piece.end - begin;
+        bundle.areas.back().region.width += piece.end - begin;
+        bundle.areas.back().end_part = bundle.parts.size();
+        last = &piece;
+    }
+}
+
+/// Adds their areas among those of the pieces. Returns false if they are too scattered, or have a Buffer in their gaps.
+bool BundleBuilder::lay_out_lent_tiles(Bundle& bundle) const {
+    if (lent_parts_.is_empty()) return true;
+    std::vector<LentParts::Area> all = lent_parts_.areas(any_alignment);
+    std::uint64_t spanned = 0;
+    for (const LentParts::Area& area : all) spanned += area.region.width;
+    const bool is_sparse =
+        spanned - lent_parts_.bytes() > most_gaps_a_lent_byte * lent_parts_.bytes() + full_lent_bytes;
+    if (is_sparse && length_ == Length::best) return false;
+
+    for (const Bundle::Area& area : std::exchange(bundle.areas, {})) {
+        const auto parts = std::span(bundle.parts).subspan(area.first_part, area.end_part - area.first_part);
+        all.push_back({area.region, {parts.begin(), parts.end()}});
+    }
+    std::ranges::sort(all, {}, [](const LentParts::Area& area) { return area.region.begin; });
+    bundle.parts.clear();
+    for (const auto& [region, parts] : all) {
+        if (!bundle.areas.empty() && bundle.areas.back().region.end() > region.begin) return false;
+        const auto are_apart = [](const Argument& a, const Argument& b) {
+            return region_of_part(a).end() != address_of(b.data);
+        };
+        const bool has_gaps = std::ranges::any_of(parts, [](const Argument& part) { return part.grid.ld != 0; }) ||
+                              std::ranges::adjacent_find(parts, are_apart) != parts.end();
+        bundle.areas.push_back({region, bundle.parts.size(), bundle.parts.size() + parts.size(), has_gaps});
+        bundle.parts.insert(bundle.parts.end(), parts.begin(), parts.end());
+    }
+    return length_ == Length::any || bundle.parts.size() <= 2 * most_pieces;
+}
+
 std::shared_ptr<Bundle> BundleBuilder::finish() {
     for (const auto& [begin, fold] : open_folds_) close_fold(fold);
     for (const Span& span : joined(std::move(in_tiled_)))
         pieces_.try_emplace(span.begin, Piece{span.end, span.buffer, true, span.writes});
     auto bundle = std::make_shared<Bundle>();
-    const Piece* last = nullptr;
-    for (const auto& [begin, piece] : pieces_) {
-        const bool touches = last != nullptr && last->end == begin && last->buffer == piece.buffer;
-        const bool joins = touches && (host_plan_ || last->is_tied_to_next ||
-                                       (begin - bundle->areas.back().region.begin) % any_alignment == 0);
-        if (!joins) bundle->areas.push_back({{begin, 0}, bundle->parts.size(), 0});
-        const Mode mode = mode_of(piece.reads, piece.writes);
-        if (!joins || bundle->parts.back().mode != mode)
-            bundle->parts.push_back(
-                {pointer_to(begin), 0, &type_of<std::byte>, mode, piece.writes, false, piece.buffer});
-        bundle->parts.back().count += piece.end - begin;
-        bundle->areas.back().region.width += piece.end - begin;
-        bundle->areas.back().end_part = bundle->parts.size();
-        last = &piece;
-    }
+    lay_out_pieces(*bundle);
+    const bool is_compact = host_plan_ ? bundle->parts.size() <= most_host_parts : lay_out_lent_tiles(*bundle);
     std::set<const KernelEntry*> kernels;
     for (const Bundle::Member& member : members_) {
         if (!host_plan_ && kernels.insert(member.task->kernel).second)
@@ -314,7 +359,7 @@ std::shared_ptr<Bundle> BundleBuilder::finish() {
     if (host_plan_) host_plan_->finish();
     bundle->host_plan = std::move(host_plan_);
     *this = BundleBuilder(*tiled_, length_);
-    return bundle->host_plan && bundle->parts.size() > most_host_parts ? nullptr : bundle;
+    return is_compact ? bundle : nullptr;
 }
 
 } // namespace ceria::detail

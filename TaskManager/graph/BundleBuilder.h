@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/Bundle.h"
+#include "graph/LentParts.h"
 #include "graph/TileOrder.h"
 
 #include <cstddef>
@@ -14,8 +15,12 @@
 
 namespace ceria::detail {
 
-/// Whether a prepared task is nothing but a launch with its packs and folds, or one call of a CPU function, on ranges.
+/// Whether a prepared task is nothing but a launch or a call that may be captured, with its packs and folds, or one
+/// call of a CPU function, on ranges.
 bool may_be_bundled(const Task& task);
+
+/// Whether it names lent memory with gaps.
+bool has_lent_tiles(const Task& task);
 
 /// A run of bytes that some task names.
 struct Span {
@@ -35,7 +40,8 @@ public:
     /// Whether it ends a bundle where a longer one would be slower.
     enum class Length : std::uint8_t { best, any };
 
-    /// `tiled` has the Buffers of which any task that is added names a range with gaps.
+    /// `tiled` has the Buffers of which any task that is added names a range with gaps. Null stands for all lent
+    /// memory.
     explicit BundleBuilder(const Buffers& tiled, Length length = Length::best) : tiled_(&tiled), length_(length) {}
 
     /// Takes a task that `may_be_bundled`. Returns false, having changed nothing, if it should start another bundle.
@@ -72,6 +78,9 @@ private:
     void close_folds_before(const Task& task);
     void close_fold(std::uint32_t fold);
     void join_folds(const Task& task, std::uint32_t level);
+    void take_bytes_of(const Access& access);
+    void lay_out_pieces(Bundle& bundle) const;
+    [[nodiscard]] bool lay_out_lent_tiles(Bundle& bundle) const;
     void cut_at(std::uintptr_t address);
     void cover(const Access& access);
     template <class Visit>
@@ -81,6 +90,7 @@ private:
     Length length_;
     TileOrder tile_order_;       ///< Of the ranges in those Buffers, which have no pieces until the end.
     std::vector<Span> in_tiled_; ///< Those ranges, with their gaps.
+    LentParts lent_parts_;       ///< It takes the place of `in_tiled_` for lent memory.
     std::size_t scratch_bytes_ = 0;
     std::vector<Bundle::Member> members_;
     std::vector<Bundle::Fold> folds_;

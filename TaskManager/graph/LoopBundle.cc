@@ -39,8 +39,8 @@ std::shared_ptr<Bundle> bundle_of_any(Tasks tasks) {
         }
     }
     for (const Span& span : joined(std::move(spans))) {
-        bundle->parts.push_back({pointer_to(span.begin), span.end - span.begin, &type_of<std::byte>,
-                                 span.writes ? Mode::inout : Mode::in, span.writes, false, span.buffer});
+        bundle->parts.push_back(
+            part_of({span.begin, span.end - span.begin}, mode_of_part(true, span.writes), span.buffer));
     }
     return bundle;
 }
@@ -63,9 +63,7 @@ std::shared_ptr<Bundle> loop_bundle_of(Tasks tasks, bool may_be_whole) {
 }
 
 bool is_written_in(const Bundle& bundle, const Region& bytes) {
-    const auto is_in_part = [&](const Argument& part) {
-        return Region{address_of(part.data), part.count}.contains(bytes);
-    };
+    const auto is_in_part = [&](const Argument& part) { return region_of_part(part).contains(bytes); };
     const auto writes_them = [&](const Bundle::Range& range) { return range.writes && range.region.meets(bytes); };
     return std::ranges::any_of(bundle.parts, is_in_part) && std::ranges::any_of(bundle.loop_ranges, writes_them);
 }

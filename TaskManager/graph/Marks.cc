@@ -175,11 +175,9 @@ void Marks::inherit_mark(const Task& parent, const Segment& inner) {
     std::size_t end = parent.accesses.size();
     if (parent.bundle() != nullptr) {
         // It may have very many ranges, and they are in order.
-        const auto count = [&](auto holds) {
-            return std::ranges::partition_point(parent.accesses, holds) - parent.accesses.begin();
-        };
-        first = count([&](const Access& part) { return part.end() <= marked.begin; });
-        end = count([&](const Access& part) { return part.begin() < marked.end(); });
+        const auto starts_before_its_end = [&](const Access& part) { return part.begin() < marked.end(); };
+        first = parent.bundle()->first_part_near(marked.begin);
+        end = std::ranges::partition_point(parent.accesses, starts_before_its_end) - parent.accesses.begin();
     }
     for (std::size_t i = first; i < end; ++i) {
         const Access& access = parent.accesses[i];

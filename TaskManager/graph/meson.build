@@ -12,6 +12,7 @@ library_sources += files(
   'HostPlan.cc',
   'Ledger.cc',
   'Ledgers.cc',
+  'LentParts.cc',
   'LoopBundle.cc',
   'Marks.cc',
   'Overlaps.cc',

@@ -269,7 +269,12 @@ bool ListWriter::add(Task& task, ReplayWriter& replays) {
     finder_.begin(in_place_ ? 0 : tally + (is_batch ? 1 : 0));
     for (std::size_t i = 0; !in_place_ && i < bundle.areas.size(); ++i) {
         Demand demand = demand_of(task, task.accesses[bundle.areas[i].first_part], replays.least_alignment(i));
-        demand.region = bundle.areas[i].region;
+        if (bundle.areas[i].has_gaps) {
+            demand.rows = Demand::Rows::as_on_host;
+            demand.reach = bundle.areas[i].region.end();
+        } else {
+            demand.region = bundle.areas[i].region;
+        }
         demand.use = Use::update;
         finder_.want(i, demand);
     }

@@ -73,6 +73,22 @@ TEST_CASE_METHOD(Calls, "a native function stays in a replay only if it is regis
     CHECK(manager->stats().tasks == 1 + 4 * 3);
 }
 
+TEST_CASE_METHOD(Calls, "calls in a replay keep their order on several queues, and get packed and pitched tiles") {
+    open({.concurrent = true, .capturable = true}, GENERATE(range(0U, 10U)));
+    constexpr std::size_t ld = 256;
+    Words matrix(4 * ld);
+    const Recording step = manager->record([&] {
+        task(Increment, GPU_ANY, inout(matrix)).spawn();
+        for (std::size_t col = 0; col < ld; col += 64) {
+            times(2, tile(matrix, ld, 0, col, 4, 32));
+            times(3, pitched(tile(matrix, ld, 0, col, 4, 64)));
+        }
+    });
+    for (int round = 0; round < 2; ++round) step.spawn().wait();
+    for (std::size_t i = 0; i < matrix.size(); i += 16) CHECK(matrix[i] == (i % 64 < 32 ? 42 : 12));
+    CHECK(manager->stats().lists == 2);
+}
+
 TEST_CASE_METHOD(Calls, "a call that throws fails its whole replay, and the next is skipped") {
     open({.capturable = true}, GENERATE(range(0U, 5U)));
     throwing_call = 2;

@@ -13,6 +13,7 @@ test_sources += files(
   'ProgramCodeTest.cc',
   'RecordingTest.cc',
   'ReplayCallsTest.cc',
+  'ReplayTilesTest.cc',
   'ReplayValuesTest.cc',
   'ReplayHandleTest.cc',
   'RequestTest.cc',
