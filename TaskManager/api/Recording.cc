@@ -7,6 +7,7 @@
 #include "api/Runtime.h"
 #include "graph/BundleBuilder.h"
 #include "graph/CommuteOrder.h"
+#include "graph/JoinedBundle.h"
 #include "graph/LoopBundle.h"
 #include "support/Types.h"
 
@@ -105,7 +106,8 @@ public:
             while (bundle != bundles_.end() && bundle->first < i) ++bundle;
             if (bundle == bundles_.end() || bundle->first != i) {
                 add_to_replay(*handle, *spawn_copy(i++, copies));
-            } else if (const std::shared_ptr<Bundle>& whole = (bundle++)->second; try_spawn(runtime, whole, *handle)) {
+            } else if (const std::shared_ptr<Bundle>& whole = (bundle++)->second;
+                       try_spawn(runtime, best_form_of(whole), *handle)) {
                 i += whole->members.size();
             }
         }
@@ -131,7 +133,8 @@ public:
             for (std::size_t i = 0; i < tape->size(); ++i) tape->spawn_copy(i, copies);
         };
         Job job = is_whole ? job_for(runtime, *loop_) : Job(spawn_round, first.file, first.line);
-        const CountedTask task = task_for(job, loop_, is_whole ? first.where : IO_ANY);
+        const std::shared_ptr<Bundle>& form = loop_->joins_part_at(flag_bytes.begin) ? loop_ : best_form_of(loop_);
+        const CountedTask task = task_for(job, form, is_whole ? first.where : IO_ANY);
         task->as<role::Replay>()->loop = {flag_bytes, most};
         runtime.spawn(*task);
         add_to_replay(*handle, *task);
@@ -184,7 +187,10 @@ private:
         const auto close = [&](std::size_t end) {
             const std::size_t size = builder.size();
             if (size != 0 && size >= least_members_for(*tasks_[end - 1])) {
-                if (std::shared_ptr<Bundle> bundle = builder.finish()) bundles_.emplace(end - size, std::move(bundle));
+                if (const std::shared_ptr<Bundle> bundle = builder.finish()) {
+                    bundle->joined = joined_bundle_of(*bundle);
+                    bundles_.emplace(end - size, bundle);
+                }
             }
             builder = BundleBuilder(tiled);
         };

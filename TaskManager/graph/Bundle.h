@@ -32,13 +32,8 @@ inline Region region_of_part(const Argument& part) {
                              : Region::of_grid(address_of(part.data), part.grid, 1);
 }
 
-/// Recorded kernels, or CPU tasks, in a row, whose order is worked out once. A replay of them passes through Core as
-/// one task, which names each byte that they do, in the way that they do together. It names a Buffer's tiles with their
-/// gaps, and those of lent memory without.
-///
-/// Where they could not all simply run, as when an input is marked, that task goes to a host worker and spawns the
-/// members as its children. Each then meets its own fate, and its parent only passes that on.
-struct Bundle {
+/// What is worked out for a `Bundle` when it is recorded.
+struct BundlePlan {
     /// A member's place, or a fold's plus `first_fold`.
     using StepId = std::uint32_t;
     static constexpr StepId first_fold = 1U << 31U;
@@ -89,12 +84,7 @@ struct Bundle {
     std::vector<const Task*> one_of_each_command;
     const KernelEntry* packer = nullptr; ///< Null unless a member's range has a stand-in.
     bool is_chain = false;
-    bool has_edges = false;            ///< If they were too many, each level follows all of the one below.
-    std::optional<HostPlan> host_plan; ///< If the members are CPU tasks.
-
-    /// It has met something that will not change, so later replays spawn the members themselves.
-    std::atomic<bool> is_unsuited{false};
-    std::map<std::uint16_t, std::shared_ptr<ReplayWriter>> writers; ///< Core's, by device.
+    bool has_edges = false; ///< If they were too many, each level follows all of the one below.
 
     /// The index of a part before which all end at or below the address.
     [[nodiscard]] std::size_t first_part_near(std::uintptr_t address) const {
@@ -117,6 +107,35 @@ struct Bundle {
         return std::partition_point(areas.begin(), areas.end(), is_before) - areas.begin();
     }
 };
+
+/// Recorded kernels, or CPU tasks, in a row, whose order is worked out once. A replay of them passes through Core as
+/// one task, which names each byte that they do, in the way that they do together. It names a Buffer's tiles with their
+/// gaps, and those of lent memory without.
+///
+/// Where they could not all simply run, as when an input is marked, that task goes to a host worker and spawns the
+/// members as its children. Each then meets its own fate, and its parent only passes that on.
+struct Bundle : BundlePlan {
+    std::optional<HostPlan> host_plan; ///< If the members are CPU tasks.
+    /// The same with fewer areas, or null. It serves only if its kernels need little alignment, which shows when they
+    /// are bound.
+    std::shared_ptr<Bundle> joined;
+    std::atomic<bool> may_be_joined{false};
+
+    /// It has met something that will not change, so later replays spawn the members themselves.
+    std::atomic<bool> is_unsuited{false};
+    std::map<std::uint16_t, std::shared_ptr<ReplayWriter>> writers; ///< Core's, by device.
+
+    /// Whether the joined form has more bytes in the part with this one. The host gets whole parts, so that would cost
+    /// downloads if it reads the byte.
+    [[nodiscard]] bool joins_part_at(std::uintptr_t address) const {
+        return joined && joined->parts[joined->part_at(address)].count != parts[part_at(address)].count;
+    }
+};
+
+/// The one to spawn for a bundle: itself, or its joined form.
+inline const std::shared_ptr<Bundle>& best_form_of(const std::shared_ptr<Bundle>& bundle) {
+    return bundle->may_be_joined && !bundle->joined->is_unsuited ? bundle->joined : bundle;
+}
 
 /// How many of the program's tasks a device has run for a bundle's task that it has just answered for.
 inline std::uint64_t members_run_for(const Task& task) {

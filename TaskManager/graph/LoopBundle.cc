@@ -1,6 +1,7 @@
 #include "graph/LoopBundle.h"
 
 #include "graph/BundleBuilder.h"
+#include "graph/JoinedBundle.h"
 
 #include <fmt/core.h>
 
@@ -59,6 +60,7 @@ std::shared_ptr<Bundle> loop_bundle_of(Tasks tasks, bool may_be_whole) {
         }
     }
     bundle->description = fmt::format("the loop over {} and {} more", describe(*tasks.front()), tasks.size() - 1);
+    bundle->joined = joined_bundle_of(*bundle);
     return bundle;
 }
 

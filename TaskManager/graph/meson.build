@@ -10,6 +10,7 @@ library_sources += files(
   'Graph.cc',
   'HeldError.cc',
   'HostPlan.cc',
+  'JoinedBundle.cc',
   'Ledger.cc',
   'Ledgers.cc',
   'LentParts.cc',

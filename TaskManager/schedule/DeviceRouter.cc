@@ -82,7 +82,10 @@ std::shared_ptr<ReplayWriter> bind_bundle(const Task& task, DeviceProxy& proxy, 
     }
     fits = proxy.works_in_place() || (fits && bytes <= proxy.budget().usable());
     if (!fits || writer->obstacle() == ReplayWriter::Obstacle::for_good) bundle.is_unsuited = true;
-    return fits && writer->obstacle() == ReplayWriter::Obstacle::none ? writer : nullptr;
+    if (!fits || writer->obstacle() != ReplayWriter::Obstacle::none) return nullptr;
+    const auto could_be_held = [&](const Bundle::Area& area) { return proxy.budget().could_hold(area.region.width); };
+    bundle.may_be_joined = writer->suits_joined_form() && std::ranges::all_of(bundle.joined->areas, could_be_held);
+    return writer;
 }
 
 } // namespace

@@ -64,6 +64,18 @@ Load ReplayWriter::load() {
     return {&time_, launches_ <= most_unfolded_commands ? waves_of_a_launch : 1};
 }
 
+bool ReplayWriter::suits_joined_form() const {
+    const Bundle* const joined = bundle_.joined.get();
+    for (std::size_t i = 0; joined != nullptr && i < bundle_.areas.size(); ++i) {
+        const std::uintptr_t begin = bundle_.areas[i].region.begin;
+        if ((begin - joined->areas[joined->area_at(begin)].region.begin) % least_alignments_[i] != 0) return false;
+    }
+    for (std::size_t i = 0; i < has_values_.size(); ++i) {
+        if (has_values_[i] && bundle_.joins_part_at(address_of(bundle_.parts[i].data))) return false;
+    }
+    return joined != nullptr;
+}
+
 void ReplayWriter::add(const Bundle::Member& member, const Binding& binding) {
     const Task& task = *member.task;
     std::vector<const Access*> stood_for;

@@ -46,6 +46,9 @@ public:
     /// Of a new copy, and of one that is there already.
     [[nodiscard]] std::uint32_t alignment() const { return alignment_; }
     [[nodiscard]] std::uint32_t least_alignment(std::size_t area) const { return least_alignments_[area]; }
+    /// Whether the bundle has a joined form, in which each range would be aligned for its kernels too, and each value
+    /// would still have its part.
+    [[nodiscard]] bool suits_joined_form() const;
     /// Enough for the members' params and private copies, and the rows of their fused launches. It may be 0.
     [[nodiscard]] std::size_t table_bytes() const { return table_bytes_; }
     /// For the members' scratch memory and stand-ins. It may be 0.

@@ -199,6 +199,21 @@ TEST_CASE_METHOD(Loops, "a fault in a batch ends its loop, and the device takes 
     CHECK(batches == 3 + 5);
 }
 
+TEST_CASE_METHOD(Loops, "a loop downloads only its flag, though that lies beside many blocks of its array") {
+    open(Bench::scripted);
+    constexpr std::size_t blocks = 30;
+    const Buffer<Word> all = manager->adopt(Words(3 * blocks + 1, 1));
+    const Buffer<Word> flag = all.slice(3 * blocks, 1);
+    const Recording step = manager->record([&] {
+        for (std::size_t i = 0; i < blocks; ++i) task(Increment, GPU_ANY, inout(all.slice(3 * i, 3))).spawn();
+        task(Increment, GPU_ANY, inout(flag)).spawn();
+    });
+    for (int loop = 0; loop < 2; ++loop) step.spawn_while(in(flag), 20).wait();
+    CHECK(script.log({"download 4"}).size() >= 2 * 19);
+    CHECK(downloaded() < sizeof(Word) * 4 * all.size());
+    CHECK(contents(all) == Words(all.size(), 41));
+}
+
 TEST_CASE_METHOD(Loops, "each round of a batch starts with fresh private copies") {
     open_repeating(50);
     check_reductions();

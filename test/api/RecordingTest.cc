@@ -270,6 +270,38 @@ TEST_CASE_METHOD(Workshop, "small replays of different recordings share their la
     for (std::size_t i = 0; i < words.size(); i += 64) CHECK(words[i] == (i % 256 < 128 ? 4 : 1 + 2 + 3 + 4));
 }
 
+TEST_CASE_METHOD(Workshop, "unequal blocks of an array come to share one copy, unless a kernel needs them aligned") {
+    const bool needs_alignment = GENERATE(false, true);
+    script.largest_rewritten_group = needs_alignment ? 256 : 1024; // The original form takes only aligned ranges.
+    start();
+    constexpr int note_place = 10;
+    std::vector<const Word*> places;
+    script.kernels.push_back({"note", "p", [&](const ScriptedCall& call) { places.push_back(call.words(0)); }});
+    manager->gpu_register_source(note_place, "", "note");
+    // A device is not sure to take so large a work-group, and this shows in which form it does.
+    const auto note = [&](std::span<Word> block) {
+        manager->create_task(note_place, inout(block)).NDrange({512}, {512}).set_cpu(gpu(0)).spawn();
+    };
+    Words array(40 * 41 / 2);
+    note(array);
+    manager->wait_all();
+    const Recording step = manager->record([&] {
+        for (std::size_t size = 1; size <= 40; ++size) {
+            const std::span block = std::span(array).subspan(size * (size - 1) / 2, size);
+            task(Increment, gpu(0), inout(block)).spawn();
+            note(block);
+        }
+    });
+    for (int round = 0; round < 3; ++round) {
+        places.clear();
+        step.spawn().wait();
+    }
+    CHECK(array == Words(array.size(), 3));
+    const auto [lowest, highest] = std::ranges::minmax(places);
+    CHECK((highest - lowest == std::ssize(array) - 40) == !needs_alignment);
+    CHECK(manager->stats().lists == 1 + 3);
+}
+
 TEST_CASE_METHOD(Workshop, "a replay keeps the recorded values, and each task's params", "[device][portable]") {
     start(GENERATE(Bench::real, Bench::real_in_place));
     register_kernel(*manager, 10, "kernel void add(global const long* params, global uint* x) { *x += params[1]; }",
