@@ -404,6 +404,19 @@ void Runtime::release_core() {
     full_fence();
     cpu_.announce();
     if (bells != 0) ring_waiters(bells);
+    if (brief_.size() != 0) [[unlikely]]
+        run_brief_tasks();
+}
+
+/// Like any holder of Core, the caller then owes the mail a reader.
+void Runtime::run_brief_tasks() {
+    // One of them has taken a turn of Core. The loop that runs it goes on to the rest, so the stack stays shallow.
+    if (const Frame* const frame = Frame::current(*this); frame != nullptr && frame->task.is_brief()) return;
+    while (Task* const task = brief_.pop()) {
+        execute(*task, IO_ANY, *this);
+        hand_back(*task);
+    }
+    full_fence();
 }
 
 void Runtime::ring_waiters(Waiters::Bells bells) {
@@ -414,6 +427,7 @@ void Runtime::ring_waiters(Waiters::Bells bells) {
 // Decisions out.
 
 void Runtime::run_on_host(Task& task) {
+    if (task.is_brief()) return brief_.push(task);
     // A parent that sleeps in a wait may be the only worker free to run it.
     if (task.parent != nullptr) wake_waiters(nullptr);
     // Kernels need no CPU worker, and must not wait for one.

@@ -194,6 +194,7 @@ private:
     [[noreturn]] static void refuse_child();
     void stop_threads();
     void run_on_io_worker(Task& task);
+    void run_brief_tasks();
     void pass(bool reads_all) noexcept;
     /// Returns how many it has read.
     std::size_t admit_spawns(bool reads_all);
@@ -233,6 +234,7 @@ private:
     Waiters::Bells bells_to_ring_ = 0;
 
     CpuScheduler cpu_;
+    SharedQueue brief_; ///< Ready tasks for the thread that next lets go of Core.
     ThreadPool io_workers_;
     std::atomic<bool> has_io_children_{false}; ///< Some have been submitted.
     DriverJobs driver_jobs_{*this};

@@ -16,6 +16,7 @@ library_sources += files(
   'Image.cc',
   'InternalTasks.cc',
   'MachineBackend.cc',
+  'Outside.cc',
   'PinnedMemory.cc',
   'Preparation.cc',
   'Recorder.cc',

@@ -110,13 +110,18 @@ void CpuScheduler::work(Worker& worker) {
         if (spin_until(patience, [&] { return take_turn(worker) || stopping_; })) continue;
         worker.has_copied = false;
         stop_coordinating(worker);
-        roster_.sleep(worker.index, has_work);
+        roster_.sleep(worker.index, [&] {
+            poller_.note_sleep();
+            return has_work();
+        });
     }
 }
 
 /// Returns whether there was anything to do.
 bool CpuScheduler::take_turn(Worker& worker) {
     bool was_busy = false;
+    // First, so that the tasks which this lets go on compete with those that are ready already.
+    if (poller_.is_set() && (worker.is_coordinator || !coordinator_.is_held())) poller_.poll();
     if (!worker.is_coordinator) worker.is_coordinator = needs_coordinator() && coordinator_.try_take();
     if (worker.is_coordinator) {
         was_busy = core_.has_mail() && core_.try_pass();

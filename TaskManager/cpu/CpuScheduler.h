@@ -5,6 +5,7 @@
 #include "cpu/Coordinator.h"
 #include "cpu/Execution.h"
 #include "cpu/Pace.h"
+#include "cpu/PollerSlot.h"
 #include "cpu/Roster.h"
 #include "cpu/SharedQueue.h"
 #include "gpu/CopyCrew.h"
@@ -72,6 +73,7 @@ public:
         return tasks == 0 ? 0 : tasks - std::min(tasks, roster_.idle());
     }
     [[nodiscard]] bool is_asleep() const { return roster_.all_sleep(); }
+    [[nodiscard]] bool has_sleeper() const { return roster_.has_sleeper(); }
     [[nodiscard]] bool has_coordinator() const { return coordinator_.is_held(); }
 
     /// Has `CoreDriver::remind` called within about a millisecond.
@@ -96,6 +98,7 @@ public:
     NewsBell& news() { return news_; }
     [[nodiscard]] const Cores& cores() const { return cores_; }
     CopyCrew& crew() { return crew_; }
+    PollerSlot& poller() { return poller_; }
 
 private:
     /// Ready tasks on their way into the two queues, so that each is locked once.
@@ -154,6 +157,7 @@ private:
     NewsBell news_;
     Roster roster_;
     CopyCrew crew_;
+    PollerSlot poller_;
     Coordinator coordinator_;
 };
 

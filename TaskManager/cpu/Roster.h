@@ -21,6 +21,7 @@ public:
 
     [[nodiscard]] std::size_t searching() const { return searching_.load(); }
     [[nodiscard]] std::size_t idle() const { return searching() + sleeping_.load(); }
+    [[nodiscard]] bool has_sleeper() const { return sleeping_.load() != 0; }
     [[nodiscard]] bool all_sleep() const { return sleeping_.load(std::memory_order_relaxed) == beds_.size(); }
     void start_searching() { ++searching_; }
     void stop_searching() { --searching_; }

@@ -27,7 +27,7 @@ bool Extras::has_no_settings() const {
 void Extras::clear_settings() {
     name.clear();
     post.reset();
-    post_takes_error = error_is_handled = was_refused = false;
+    post_takes_error = error_is_handled = was_refused = is_brief = false;
     awaited_tags.clear();
     tags.clear();
     priority = 0;

@@ -3,6 +3,7 @@
 // The parts of a task that most tasks lack. Each kind of task has a type for its own.
 
 #include "graph/Access.h"
+#include "graph/HeldError.h"
 #include "graph/KernelEntry.h"
 #include "graph/Node.h"
 #include "graph/RoundTally.h"
@@ -160,6 +161,9 @@ struct alignas(cache_line) Extras : ArgumentExtras {
     bool was_refused = false;                ///< Its `spawn` has thrown.
     std::uint64_t first_after_post = 0;      ///< The serial of the first task spawned after such a post began.
     std::atomic<Clock::time_point> deadline; ///< Set when its CPU function starts.
+
+    bool is_brief = false;   ///< See `Outside::prepare`.
+    HeldError outside_error; ///< From `Outside::end`, until Core takes it.
 
     Role role;
     IndexedForm indexed;

@@ -213,6 +213,7 @@ struct alignas(cache_line) Task {
     [[nodiscard]] bool is_set_to_one_cpu() const {
         return where.kind == Where::Kind::cpu && where.index != Where::any_index;
     }
+    [[nodiscard]] bool is_brief() const { return has_settings && extras->is_brief; }
     [[nodiscard]] bool has_post() const { return has_settings && extras->post; }
     [[nodiscard]] bool post_takes_error() const { return has_settings && extras->post_takes_error; }
     /// Whether some of the program's code must still run on a host worker before it can end.

@@ -110,6 +110,7 @@ void Core::close_epoch() {
 void Core::returned(Task& task) {
     if (auto* const replay = task.as<role::Replay>(); replay != nullptr && std::exchange(replay->runs_again, false))
         return dispatcher_.run_on_host(task);
+    if (task.has_settings && task.extras->outside_error) task.error = std::exchange(task.extras->outside_error, {});
     const std::int32_t worker = std::exchange(task.ran_on, Task::not_run);
     if (worker != Task::not_run && task.internal_work() == InternalWork::none && task.bundle() == nullptr)
         ++(worker == Task::ran_on_io ? tasks_run_.back() : tasks_run_[worker]);

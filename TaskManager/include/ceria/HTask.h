@@ -171,6 +171,7 @@ private:
     friend class Recording;
     friend TaskSetters;
     friend detail::Foreign;
+    friend detail::Outside;
     friend void detail::follow_with(const HTask& task, detail::Function post, const char* file, int line);
 
     /// Takes over one count.

@@ -18,6 +18,7 @@ namespace detail {
 struct Task;
 struct Call;
 struct Foreign;
+struct Outside;
 } // namespace detail
 
 /// The running task, as its CPU function sees it. It is valid during that call only.
@@ -54,6 +55,7 @@ public:
 private:
     friend struct detail::Call;
     friend detail::Foreign;
+    friend detail::Outside;
 
     SchedTask(detail::Task& task, Where worker) : task_(task), worker_(worker) {}
     ~SchedTask() = default;

@@ -224,6 +224,7 @@ private:
     friend class TaskGroup;
     friend detail::Foreign;
     friend detail::Insider;
+    friend detail::Outside;
 
     void register_function(detail::CommandId command, detail::Function function);
     void register_kernel(detail::CommandId command, detail::KernelSource source, std::string_view function);
