@@ -1,6 +1,8 @@
 // Measures the weak scaling of heat_mpi against a halo exchange written by hand, and what a task and a transfer cost.
 
+#include "Costs.h"
 #include "HaloExchange.h"
+#include "Team.h"
 #include "common/Console.h"
 #include "heat/Stencil.h"
 #include "mpi/Ranks.h"
@@ -15,7 +17,7 @@
 
 namespace {
 
-using ceria::mpi::Cluster;
+using namespace bench;
 
 struct Options {
     std::uint64_t width = 2048;
@@ -23,60 +25,6 @@ struct Options {
     std::uint64_t rounds = 5;
     std::uint64_t tasks = 500'000;
 };
-
-/// Some of the ranks, with one worker each.
-struct Team {
-    explicit Team(MPI_Comm comm) : comm(comm), cluster(manager, comm) {}
-
-    /// The seconds that the slowest rank takes.
-    template <class Work>
-    double time(Work work) const {
-        MPI_Barrier(comm);
-        const example::Stopwatch stopwatch;
-        work();
-        return combined(stopwatch.seconds(), MPI_MAX);
-    }
-
-    [[nodiscard]] double combined(double own, MPI_Op op) const {
-        MPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_DOUBLE, op, comm);
-        return own;
-    }
-
-    void print(const std::string& line) const {
-        if (cluster.rank() == 0) example::print(line + '\n');
-    }
-
-    MPI_Comm comm;
-    ceria::TaskManager manager{{.cpu_workers = 1, .devices = "none"}};
-    Cluster cluster;
-};
-
-/// The first ranks of the job do the work, while the others wait in `all`, which leaves their cores idle.
-template <class Work>
-void with_team(Cluster& all, int ranks, Work work) {
-    MPI_Comm comm = MPI_COMM_NULL;
-    MPI_Comm_split(MPI_COMM_WORLD, all.rank() < ranks ? 0 : MPI_UNDEFINED, 0, &comm);
-    if (comm != MPI_COMM_NULL) {
-        {
-            Team team(comm);
-            work(team);
-        }
-        MPI_Comm_free(&comm);
-    }
-    all.wait_all();
-}
-
-double median(std::vector<double> values) {
-    std::ranges::sort(values);
-    return values[values.size() / 2];
-}
-
-template <class Measure>
-double median_of(std::uint64_t rounds, Measure measure) {
-    std::vector<double> values(rounds);
-    std::ranges::generate(values, measure);
-    return median(values);
-}
 
 /// The time of a step and the bytes that all the ranks send for it.
 struct Pace {
@@ -115,44 +63,6 @@ std::pair<Pace, Pace> measure_heat(Team& team, const Options& options) {
     return {pace(seconds, sent), pace(median(by_hand), exchange.bytes_sent())};
 }
 
-/// Each task reads two of 16,384 slices and writes a third. Rank 0 owns them all.
-void measure_tasks(Team& team, const Options& options) {
-    constexpr std::size_t slices = 16384;
-    constexpr int command = 0;
-    Cluster& cluster = team.cluster;
-    team.manager.register_task(command, [](const unsigned& a, const unsigned& b, unsigned& sum) { sum += a + b; });
-    const auto data = cluster.allocate<unsigned>(slices, ceria::mpi::on_rank(0));
-    const auto at = [&](std::size_t index) { return data.slice(index % slices, 1); };
-    const double seconds = median_of(options.rounds, [&] {
-        const example::Stopwatch stopwatch;
-        for (std::size_t i = 0; i < options.tasks; ++i)
-            cluster.create_task(command, ceria::in(at(i + 1)), ceria::in(at(i + 128)), ceria::inout(at(i))).spawn();
-        const double spawning = stopwatch.seconds();
-        cluster.wait_all();
-        return cluster.rank() == 0 ? stopwatch.seconds() : spawning;
-    });
-    const auto on = [&](int rank) {
-        return team.combined(cluster.rank() == rank ? seconds : 0, MPI_SUM) / static_cast<double>(options.tasks) * 1e6;
-    };
-    const double own = on(0);
-    team.print(fmt::format("a task of three ranges: {:.3f} us on its own rank, {:.3f} us on another", own, on(1)));
-}
-
-/// Two ranks take turns to read what the other has just written.
-void measure_transfers(Team& team, const Options& options, std::size_t bytes, std::size_t hops) {
-    Cluster& cluster = team.cluster;
-    const auto data = cluster.allocate<std::uint8_t>(2 * bytes);
-    const auto pass = [](std::span<const std::uint8_t> from, std::span<std::uint8_t> to) { to[0] = from[0] + 1; };
-    const auto chain = [&] {
-        for (std::size_t i = 0; i < hops; ++i)
-            cluster.create_task(pass, ceria::in(data.block(i % 2)), ceria::inout(data.block(1 - i % 2))).spawn();
-        cluster.wait_all();
-    };
-    const double hop = median_of(options.rounds, [&] { return team.time(chain); }) / static_cast<double>(hops);
-    team.print(fmt::format("a task that waits for {} bytes from another rank: {:.1f} us, {:.3g} GB/s", bytes, hop * 1e6,
-                           static_cast<double>(bytes) / hop * 1e-9));
-}
-
 int run(Cluster& all, const Options& options) {
     if (all.rank() == 0) {
         example::print(fmt::format("heat, {} x {} cells and one worker a rank\n"
@@ -173,10 +83,13 @@ int run(Cluster& all, const Options& options) {
     }
     if (all.size() == 1 || options.tasks == 0) return 0;
     with_team(all, 2, [&](Team& team) {
-        measure_tasks(team, options);
-        measure_transfers(team, options, 8, options.tasks / 500 + 1);
-        measure_transfers(team, options, std::size_t{64} << 20, options.tasks / 100'000 + 1);
+        measure_tasks(team, options.rounds, options.tasks);
+        measure_transfers(team, options.rounds, 8, options.tasks / 1000 + 1);
+        measure_transfers(team, options.rounds, std::size_t{64} << 20, options.tasks / 200'000 + 1);
+        measure_small_blocks(team, options.rounds, options.tasks / 10 + 2);
+        measure_late_message(team, options.rounds);
     });
+    with_team(all, all.size(), [&](Team& team) { measure_many_readers(team, options.rounds); });
     return 0;
 }
 
@@ -186,7 +99,7 @@ int main(int argc, char** argv) {
     Options options;
     example::Program program("bench_mpi",
                              "Times heat_mpi's steps and a halo exchange by hand, on 1, 2, 4 and so on of the "
-                             "ranks that mpirun starts. Then it times tasks and transfers on two.");
+                             "ranks that mpirun starts. Then it times tasks and transfers.");
     program.add_integer("--width", options.width, 3, 32768, "The cells in a row");
     program.add_integer("--rows", options.rows, 3, 32768, "The rows of each rank");
     program.add_integer("--rounds", options.rounds, 1, 1000,

@@ -2,7 +2,7 @@ installed = {'install': true, 'install_dir': examples_dir / 'bench_mpi'}
 
 bench_mpi = executable(
   'bench_mpi',
-  ['HaloExchange.cc', 'main.cc'],
+  ['Costs.cc', 'HaloExchange.cc', 'main.cc'],
   fs.copyfile(kernels_dir / 'heat.cl', kwargs: installed),
   # As for the tasks of heat, so that both loops are vectorised.
   cpp_args: '-fno-trapping-math',
