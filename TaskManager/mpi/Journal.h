@@ -1,12 +1,13 @@
 #pragma once
 
+#include "support/SpinLock.h"
+
 #include <ceria/mpi/Cluster.h>
 
 #include <boost/container_hash/hash.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <vector>
 
 namespace ceria::mpi::detail {
@@ -34,7 +35,11 @@ public:
     /// Adds to the digest of the call that `finish` will end.
     template <class... Words>
     void note(Words... words) {
-        (boost::hash_combine(digest_, static_cast<std::uint64_t>(words)), ...);
+        // Each step on the digest must wait for the one before, so the words are first joined apart from it.
+        constexpr std::uint64_t odd = 0x9E3779B97F4A7C15;
+        std::uint64_t joined = 0;
+        ((joined = joined * odd + static_cast<std::uint64_t>(words)), ...);
+        boost::hash_combine(digest_, joined);
     }
 
     void finish(Call call, Place place);
@@ -53,7 +58,7 @@ public:
 
 private:
     std::size_t digest_ = 0;
-    mutable std::mutex mutex_; ///< For changing what is below, and for other threads to read it.
+    mutable SpinLock lock_; ///< For changing what is below, and for other threads to read it.
     Progress latest_;
     std::uint64_t agreed_ = 0; ///< The calls before `entries_`.
     bool is_waiting_ = false;

@@ -52,7 +52,7 @@ struct Allocation {
 /// lifted for the calling thread and those that it starts. It starts MPI as a Cluster does.
 [[nodiscard]] CERIA_API Config share_machine(MPI_Comm comm = MPI_COMM_WORLD);
 
-/// What one rank has sent and received: the messages and bytes of elements, which are all that a transfer holds.
+/// What one rank has sent and received: the messages of elements, and their bytes. Those that it passes on count too.
 struct Traffic {
     std::uint64_t messages_sent = 0;     ///< To all other ranks together.
     std::uint64_t bytes_sent = 0;        ///< In those messages.
@@ -106,11 +106,13 @@ public:
     /// must have `set_rank`. Numbers are the same on every rank; what a callable captures need not be.
     template <class... Given>
     [[nodiscard]] Task create_task(detail::Job job, const Given&... arguments) {
-        return create_task(std::move(job), Arguments(arguments...));
+        Task task(*rank_, std::move(job), {});
+        task.pending_.hold(arguments...);
+        return task;
     }
     /// The same, with a list of arguments that was made at run time.
     [[nodiscard]] Task create_task(detail::Job job, Arguments arguments) {
-        return {*rank_, {std::move(job), std::move(arguments)}};
+        return {*rank_, std::move(job), std::move(arguments)};
     }
 
     /// Waits for the tasks of every rank's manager, outside groups. Then it throws on all of them or on none:

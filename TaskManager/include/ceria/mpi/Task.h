@@ -6,11 +6,13 @@
 #include <ceria/detail/Job.h>
 #include <ceria/mpi/Buffer.h>
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 namespace ceria::mpi {
 
@@ -25,15 +27,37 @@ struct PendingTask {
     template <class... Settings>
     using OneOfEach = std::tuple<std::optional<Settings>...>;
 
+    PendingTask(Job&& job, Arguments&& arguments) : job(std::move(job)), arguments(std::move(arguments)) {}
+
     Job job;
     Arguments arguments;
-    OneOfEach<std::string, WorkItems, Where, Priority, TimeLimit> settings = {};
-    std::optional<int> rank = {};
+    OneOfEach<std::string, WorkItems, Where, Priority, TimeLimit> settings;
+    std::optional<int> rank;
     bool was_refused = false; ///< `spawn` has thrown, so the program did not forget it.
 
     template <class Setting>
     [[nodiscard]] const std::optional<Setting>& setting() const {
         return std::get<std::optional<Setting>>(settings);
+    }
+
+    /// As `Arguments::add`, for each. Every rank does this for every task, and counting the handles to an Array is the
+    /// dearest part. So of arguments in a row that name one Array, only the first keeps it alive.
+    template <class... Given>
+    void hold(const Given&... given) {
+        ArgumentsInside::of(arguments).reserve(sizeof...(Given));
+        (hold_one(given), ...);
+    }
+
+private:
+    template <class Given>
+    void hold_one(const Given& given) {
+        arguments.add(given);
+    }
+    void hold_one(const DistributedArgument& given) {
+        std::vector<HeldArgument>& held = ArgumentsInside::of(arguments);
+        const bool is_kept = !held.empty() && held.back().array == given.array;
+        held.push_back({given.argument, nullptr, given.reducer,
+                        is_kept ? std::shared_ptr<Array>(std::shared_ptr<Array>(), given.array.get()) : given.array});
     }
 };
 
@@ -71,7 +95,8 @@ private:
     friend Cluster;
     friend TaskSetters;
 
-    Task(detail::Rank& rank, detail::PendingTask pending) : rank_(&rank), pending_(std::move(pending)) {}
+    Task(detail::Rank& rank, detail::Job&& job, Arguments&& arguments)
+        : rank_(&rank), pending_(std::move(job), std::move(arguments)) {}
 
     detail::PendingTask& unspawned();
     template <class Setting>
