@@ -16,23 +16,33 @@ Origin as_of(Directory::Moment now, const Origin& origin) {
 
 } // namespace
 
+Directory::Runs::iterator Directory::find(std::size_t at) {
+    if (latest_->first == at) return latest_;
+    if (latest_->first < at) {
+        const auto next = std::next(latest_);
+        if (next == runs_.end() || next->first > at) return latest_;
+        if (next->first == at) return latest_ = next;
+    }
+    return latest_ = std::prev(runs_.upper_bound(at));
+}
+
 std::pair<Directory::Runs::iterator, Directory::Runs::iterator> Directory::cover(std::size_t begin, std::size_t end) {
-    const auto split = [&](Runs::iterator next, std::size_t at) {
-        return next != runs_.end() && next->first == at ? next : runs_.emplace_hint(next, at, std::prev(next)->second);
-    };
-    const auto first = split(runs_.lower_bound(begin), begin);
-    auto last = first;
+    auto first = find(begin);
+    if (first->first != begin) first = runs_.emplace_hint(std::next(first), begin, first->second);
+    auto last = std::next(first);
     while (last != runs_.end() && last->first < end) ++last;
-    return {first, split(last, end)};
+    if (last == runs_.end() || last->first != end) last = runs_.emplace_hint(last, end, std::prev(last)->second);
+    latest_ = last;
+    return {first, last};
 }
 
 void Directory::write(std::size_t begin, std::size_t end, Moment now) {
     const auto [first, last] = cover(begin, end);
     Run& run = first->second;
-    run.takes_room = std::any_of(first, last, [](const auto& entry) { return entry.second.takes_room; });
     run.origin = {now.call, 0};
     run.readers.clear();
-    runs_.erase(std::next(first), last);
+    for (auto joined = std::next(first); joined != last; joined = runs_.erase(joined))
+        run.takes_room = run.takes_room || joined->second.takes_room;
 }
 
 void Directory::amend(std::size_t begin, std::size_t end, Moment now) {
@@ -44,15 +54,18 @@ void Directory::amend(std::size_t begin, std::size_t end, Moment now) {
     }
 }
 
-std::vector<Directory::Stale> Directory::stale(std::size_t begin, std::size_t end, int reader, Moment now) const {
-    std::vector<Stale> found;
-    for (auto entry = std::prev(runs_.upper_bound(begin)); begin < end;) {
+boost::container::small_vector<Directory::Stale, 1> Directory::stale(std::size_t begin, std::size_t end, int reader,
+                                                                     Moment now) {
+    boost::container::small_vector<Stale, 1> found;
+    for (auto entry = find(begin); begin < end;) {
         const Run& run = entry->second;
         const std::size_t next = ++entry == runs_.end() ? end : std::min(end, entry->first);
-        if (run.origin.call != 0 && !std::ranges::binary_search(run.readers, reader)) {
+        if (run.origin.call != 0 && !run.readers.has(reader)) {
             const Origin origin = as_of(now, run.origin);
-            if (found.empty() || found.back().end != begin || found.back().origin != origin)
-                found.push_back({begin, next, origin});
+            const std::optional<int> source = run.readers.next_source();
+            if (found.empty() || found.back().end != begin || found.back().origin != origin ||
+                found.back().source != source)
+                found.push_back({begin, next, origin, source});
             found.back().end = next;
         }
         begin = next;
@@ -63,7 +76,7 @@ std::vector<Directory::Stale> Directory::stale(std::size_t begin, std::size_t en
 void Directory::copy(std::size_t begin, std::size_t end, int reader, bool is_here) {
     for (auto [entry, last] = cover(begin, end); entry != last; ++entry) {
         Run& run = entry->second;
-        run.readers.insert(std::ranges::lower_bound(run.readers, reader), reader);
+        run.readers.add(reader);
         run.takes_room = run.takes_room || is_here;
     }
 }

@@ -1,9 +1,11 @@
 #include "mpi/Rank.h"
 
 #include "mpi/Collectives.h"
+#include "mpi/Parcels.h"
 #include "mpi/Runner.h"
 
 #include <ceria/detail/Exit.h>
+#include <ceria/detail/Foreign.h>
 
 #include <fmt/core.h>
 
@@ -11,7 +13,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <map>
 #include <tuple>
 #include <vector>
 
@@ -52,8 +53,9 @@ std::optional<std::string> clash_with_reduction(std::span<const HeldArgument> ar
 } // namespace
 
 Rank::Rank(TaskManager& manager, MPI_Comm comm)
-    : manager_(manager), membership_(manager, [this] { close(false); }), exchange_(std::in_place, comm, journal_),
-      number_(exchange_->rank()), ranks_(exchange_->size()), transfers_(manager, *exchange_) {}
+    : manager_(manager), membership_(manager, [this] { close(false); }),
+      exchange_(std::in_place, comm, journal_), number_(exchange_->rank()), ranks_(exchange_->size()),
+      transfers_(manager, *exchange_) {}
 
 void Rank::check_call(std::span<const HeldArgument> arguments) {
     refuse_forked_child();
@@ -61,11 +63,8 @@ void Rank::check_call(std::span<const HeldArgument> arguments) {
         throw UsageError("a Cluster takes calls only on the thread that made it, so not from a task: use manager()");
     if (mismatch_) std::rethrow_exception(mismatch_);
     if (!exchange_) throw UsageError("the Cluster was called after MPI_Finalize");
-    try {
-        empty_group_.wait();
-    } catch (const UsageError&) {
+    if (Foreign::is_recording(manager_))
         throw UsageError("a Cluster's calls cannot be recorded, since each needs other transfers each time");
-    }
     for (const HeldArgument& held : arguments) {
         if (held.array && held.array->cluster != membership_.number())
             throw UsageError("a Cluster was given a Buffer of another Cluster");
@@ -73,16 +72,18 @@ void Rank::check_call(std::span<const HeldArgument> arguments) {
 }
 
 void Rank::note(const HeldArgument& held) {
-    const Argument argument = held.view();
-    journal_.note(argument.mode);
+    const Argument& argument = held.argument;
     if (held.array) {
-        journal_.note(held.array->call, held.array->offset_of(argument.data), argument.count, argument.type->scalar);
+        journal_.note(argument.mode, held.array->call, held.array->offset_of(argument.data), argument.count,
+                      argument.type->scalar);
         if (argument.grid.ld != 0) journal_.note(argument.grid.cols, argument.grid.ld);
     } else if (argument.mode == Mode::value && argument.type->is_number) {
         // Only numbers go into the digest: a struct's padding may differ between ranks.
         std::uint64_t bits = 0;
-        std::memcpy(&bits, argument.data, argument.type->size);
-        journal_.note(bits);
+        std::memcpy(&bits, held.value.data(), argument.type->size);
+        journal_.note(argument.mode, bits);
+    } else {
+        journal_.note(argument.mode);
     }
 }
 
@@ -121,7 +122,8 @@ int Rank::spawn(PendingTask& pending) {
 
     spawn_or_abort([&] {
         for (const HeldArgument& held : arguments_of(pending)) {
-            if (is_distributed(held, Mode::in)) fetch(*held.array, Patch::of(held.argument), runner);
+            if (is_distributed(held, Mode::in))
+                fetch(*held.array, Patch::of(held.argument), runner, Senders::any_holders);
         }
         for (const HeldArgument& held : arguments_of(pending)) {
             if (!held.array || !is_output(held.argument)) continue;
@@ -139,39 +141,18 @@ int Rank::spawn(PendingTask& pending) {
     return runner;
 }
 
-/// Spawns this rank's half of the transfers that give `reader` a valid copy.
-void Rank::fetch(Array& array, const Patch& patch, int reader) {
-    struct Parcel {
-        int owner;
-        Patch bytes;
-    };
-    std::vector<Parcel> parcels;
-    // Equal runs in consecutive rows share a parcel. The key starts with the offset where its next row would be.
-    std::map<std::tuple<std::size_t, std::size_t, int, std::uint64_t, std::uint64_t>, std::size_t> growing;
-    const std::size_t first = array.offset_of(patch.data);
-
+/// Notes that `reader` gets a valid copy, and spawns this rank's half of the transfers.
+void Rank::fetch(Array& array, const Patch& patch, int reader, Senders senders) {
+    Parcels parcels(array, patch);
     array.for_each_run(patch, [&](std::size_t begin, std::size_t end, int owner) {
-        if (owner == reader || (owner != number_ && reader != number_)) return;
+        if (owner == reader) return;
         for (const Directory::Stale& stale : array.directory.stale(begin, end, reader, now())) {
             array.directory.copy(stale.begin, stale.end, reader, reader == number_);
-            const std::size_t width = stale.end - stale.begin;
-            if (patch.rows == 1) {
-                parcels.push_back({owner, array.patch(stale.begin, stale.end)});
-                continue;
-            }
-            const auto [call, lineage] = stale.origin;
-            const auto above = growing.extract({stale.begin, width, owner, call, lineage});
-            growing[{stale.begin + patch.pitch, width, owner, call, lineage}] = above ? above.mapped() : parcels.size();
-            if (above) {
-                ++parcels[above.mapped()].bytes.rows;
-            } else {
-                const std::size_t offset = stale.begin - first;
-                parcels.push_back({owner, patch.part(offset / patch.pitch, offset % patch.pitch, 1, width)});
-            }
+            const int sender = senders == Senders::owners ? owner : stale.source.value_or(owner);
+            if (sender == number_ || reader == number_) parcels.add(stale, sender);
         }
     });
-    for (const Parcel& parcel : parcels)
-        transfers_.move(route(array, parcel.owner, reader), parcel.bytes, parcel.bytes);
+    for (const auto& [sender, bytes] : parcels.all()) transfers_.move(route(array, sender, reader), bytes, bytes);
 }
 
 void Rank::run_here(PendingTask& pending) {

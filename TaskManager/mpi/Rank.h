@@ -6,7 +6,6 @@
 #include "mpi/Process.h"
 #include "mpi/Transfers.h"
 
-#include <ceria/TaskGroup.h>
 #include <ceria/mpi/Cluster.h>
 
 #include <cstdint>
@@ -46,7 +45,8 @@ private:
         return {from, to, array.element, journal_.digest()};
     }
 
-    void fetch(Array& array, const Patch& patch, int reader);
+    enum class Senders : std::uint8_t { owners, any_holders };
+    void fetch(Array& array, const Patch& patch, int reader, Senders senders);
     /// Why the root cannot scatter `source`, or null.
     [[nodiscard]] std::exception_ptr fault_in(Bytes source, std::size_t count, std::size_t element, Place place);
     void run_here(PendingTask& pending);
@@ -67,7 +67,6 @@ private:
     [[nodiscard]] std::vector<TaskFailure> wait_here();
 
     TaskManager& manager_;
-    TaskGroup empty_group_{manager_}; ///< Waiting for it throws only if the manager is recording.
     Membership membership_;
     Journal journal_;
     std::optional<Exchange> exchange_; ///< Until it is closed.

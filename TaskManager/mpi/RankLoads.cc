@@ -98,20 +98,24 @@ void Rank::gather(const Load& source, std::span<std::byte> target, std::optional
     journal_.note(collector);
     journal_.finish(root ? Journal::Call::gather : Journal::Call::all_gather, place);
 
-    // The root keeps no copy besides the one that it returns, and uses one that it has if all of a part is valid.
+    // The root keeps no copy besides the one that it returns. But if it has some of a part, it completes and uses that.
+    const auto lacks_all = [&](const Patch& run, int owner) {
+        if (owner == collector) return false;
+        Array& array = *source.elements.array;
+        const std::size_t begin = array.offset_of(run.data);
+        std::size_t stale_bytes = 0;
+        for (const auto& stale : array.directory.stale(begin, begin + run.width, collector, now()))
+            stale_bytes += stale.end - stale.begin;
+        return stale_bytes == run.width;
+    };
     spawn_or_abort([&] {
+        for_each_part(source, nullptr, [&](const Patch& run, int owner, const Patch& /*whole*/) {
+            if (!lacks_all(run, owner)) fetch(*source.elements.array, run, collector, Senders::owners);
+        });
         for_each_part(source, target.data(), [&](const Patch& run, int owner, const Patch& whole) {
-            if (owner != number_ && collector != number_) return;
-            Array& array = *source.elements.array;
-            const std::size_t begin = array.offset_of(run.data);
-            std::size_t stale_bytes = 0;
-            if (owner != collector) {
-                for (const auto& stale : array.directory.stale(begin, begin + run.width, collector, now()))
-                    stale_bytes += stale.end - stale.begin;
-            }
-            const int from = stale_bytes == run.width ? owner : collector;
-            if (from == collector) fetch(array, run, collector);
-            transfers_.move(route(array, from, collector), whole.packed_at(run.data, run.buffer), whole);
+            const int from = lacks_all(run, owner) ? owner : collector;
+            transfers_.move(route(*source.elements.array, from, collector), whole.packed_at(run.data, run.buffer),
+                            whole);
         });
     });
     settle();

@@ -4,6 +4,7 @@
 #include "Check.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <numeric>
 #include <optional>
@@ -52,6 +53,7 @@ struct Cell {
     unsigned holders = ~0U; ///< A bit for each rank that has a valid copy.
     bool is_written = false;
     bool is_marked = false;
+    std::vector<int> readers = {}; ///< Those that were sent theirs, in order.
 };
 
 struct Array {
@@ -170,10 +172,15 @@ private:
         if (from != to && to == cluster_.rank()) traffic_.bytes_received += words * sizeof(Word);
     }
 
-    void note_read(const Region& region, int reader) {
+    void note_read(const Region& region, int reader, bool is_from_owner = false) {
+        // Which of the earlier readers, counted from 1, sends an element to the next. 0 is its owner.
+        constexpr std::array tree{0, 0, 1, 1, 2, 2, 3};
         for (Cell* cell : region.cells()) {
-            if ((cell->holders >> reader & 1) == 0) count_transfer(cell->owner, reader, 1);
+            if ((cell->holders >> reader & 1) != 0 || cell->owner == reader) continue;
+            const int parent = is_from_owner ? 0 : tree.at(cell->readers.size());
+            count_transfer(parent == 0 ? cell->owner : cell->readers[parent - 1], reader, 1);
             cell->holders |= 1U << reader;
+            cell->readers.push_back(reader);
         }
     }
 
@@ -254,7 +261,10 @@ private:
 
     void drop_copies(const Region& region) {
         cluster_.drop_copies(region.real());
-        for (Cell* cell : region.cells()) cell->holders = cell->is_written ? 0 : ~0U;
+        for (Cell* cell : region.cells()) {
+            cell->holders = cell->is_written ? 0 : ~0U;
+            cell->readers.clear();
+        }
     }
 
     void scatter(const Region& run) {
@@ -269,7 +279,7 @@ private:
     void gather(const Region& run) {
         const bool to_all = below(3) == 0;
         const int root = to_all ? run.first_owner().value_or(0) : any_rank();
-        note_read(run, root);
+        note_read(run, root, true);
         for (int rank = 0; to_all && rank < cluster_.size(); ++rank) count_transfer(root, rank, run.size());
         must_throw_ = must_throw_ || run.is_marked();
         expect_wait([&] {

@@ -27,6 +27,9 @@ class Model(LibraryCase):
             with self.subTest(ranks=ranks):
                 self.passes(ranks, "model", SEED + ranks * PROGRAMS, PROGRAMS)
 
+    def test_with_enough_ranks_for_copies_to_be_passed_on(self) -> None:
+        self.passes(5, "model", SEED + 5 * PROGRAMS, PROGRAMS // 2 + 1)
+
     def test_with_elements_on_a_device(self):
         self.passes(2, "model-device", SEED, PROGRAMS // 4 + 1, env={})
 
