@@ -26,9 +26,10 @@ namespace ceria::detail {
 namespace {
 
 constexpr unsigned most_cpu_workers = 1024;
-constexpr std::array<std::string_view, 10> variables{
-    "CERIA_CPU_WORKERS", "CERIA_DEVICES", "CERIA_DEVICE_MEMORY", "CERIA_CACHE_DIR", "CERIA_KERNEL_PATH",
-    "CERIA_PIPELINE",    "CERIA_FUSE",    "CERIA_ZERO_COPY",     "CERIA_CHECK",     "CERIA_TRACE"};
+constexpr std::array<std::string_view, 11> variables{"CERIA_CPU_WORKERS", "CERIA_DEVICES",     "CERIA_DEVICE_MEMORY",
+                                                     "CERIA_CACHE_DIR",   "CERIA_KERNEL_PATH", "CERIA_PIPELINE",
+                                                     "CERIA_FUSE",        "CERIA_ZERO_COPY",   "CERIA_CHECK",
+                                                     "CERIA_TRACE",       "CERIA_MPI_TIMEOUT"};
 
 /// Without the white space around it, such as the carriage return from a file saved on Windows. Empty if unset.
 std::string_view value_of(const char* variable) {

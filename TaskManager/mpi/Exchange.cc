@@ -9,26 +9,23 @@
 
 #include <pthread.h>
 
-#include <algorithm>
 #include <utility>
 
 namespace ceria::mpi::detail {
 
 namespace {
 
-constexpr std::size_t longest_text = 16384;
-constexpr std::chrono::milliseconds look_interval(2);
-
-Exchange::Storage copy_of(std::span<const std::byte> bytes) {
-    Exchange::Storage copy(new std::byte[bytes.size()]);
-    std::ranges::copy(bytes, copy.get());
-    return copy;
+/// Other ranks count on what it does, so it cannot fail as a task would.
+template <class Work>
+void move_or_abort(Work work) noexcept {
+    abort_on_error("its transfers cannot go on", work);
 }
 
 } // namespace
 
-Exchange::Exchange(MPI_Comm comm, const Journal& journal) : mutex_(mutex_for_calls(own_mutex_)), lookout_(journal) {
-    std::unique_lock lock(mutex_);
+Exchange::Exchange(TaskManager& manager, MPI_Comm comm, const Journal& journal)
+    : manager_(manager), mutex_(mutex_for_calls(own_mutex_)) {
+    Lock lock(mutex_);
     MPI_Comm_dup(comm, &comm_);
     MPI_Comm_set_errhandler(comm_, MPI_ERRORS_ARE_FATAL);
     MPI_Comm_rank(comm_, &rank_);
@@ -36,219 +33,170 @@ Exchange::Exchange(MPI_Comm comm, const Journal& journal) : mutex_(mutex_for_cal
     int* bound = nullptr;
     int is_set = 0;
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &bound, &is_set);
-    note_tag_ = *bound;
+    tags_ = Tags(*bound);
 
-    // The ranks fail together, since the others would wait for one that failed alone.
-    int lacking = size_;
-    try {
-        thread_ = std::thread([this] {
-            try {
-                run();
-            } catch (const std::exception& error) {
-                abort_job(std::string("its transfers cannot go on: ") + error.what());
-            }
-        });
-    } catch (const std::exception&) {
-        lacking = rank_;
+    // Each is the least of any rank's. The ranks fail together, since the others would wait for one that failed alone.
+    struct Terms {
+        int rank_without_thread;
+        int rank_with_bad_setting;
+        int timeout;
+    } terms{size_, size_, 0};
+    if (const std::optional<std::chrono::seconds> timeout = timeout_setting(); !timeout) {
+        terms.rank_with_bad_setting = rank_;
+    } else if (may_call_mpi_at_any_time()) { // Else it could not take its pings.
+        terms.timeout = static_cast<int>(timeout->count());
     }
-    MPI_Allreduce(MPI_IN_PLACE, &lacking, 1, MPI_INT, MPI_MIN, comm_);
-    if (lacking == size_) return;
-    lock.unlock();
-    stop();
+    try {
+        thread_ = std::thread([this] { move_or_abort([this] { run(); }); });
+    } catch (const std::exception&) {
+        terms.rank_without_thread = rank_;
+    }
+    MPI_Allreduce(MPI_IN_PLACE, &terms, sizeof terms / sizeof(int), MPI_INT, MPI_MIN, comm_);
+
+    if (terms.rank_without_thread == size_ && terms.rank_with_bad_setting == size_) {
+        move_or_abort([&] { channel_.emplace(comm_, tags_, journal, std::chrono::seconds(terms.timeout)); });
+        lock.unlock();
+        Outside::set_poller(manager_, this);
+        return;
+    }
+    stop(lock);
+    if (terms.rank_with_bad_setting != size_) {
+        throw UsageError(fmt::format("CERIA_MPI_TIMEOUT must be a whole number of seconds, or 0 for no limit, but on "
+                                     "rank {} it is not",
+                                     terms.rank_with_bad_setting));
+    }
     throw Error(fmt::format("rank {} cannot start a thread for its transfers: it is at its limit of threads or memory",
-                            lacking));
+                            terms.rank_without_thread));
 }
 
 Exchange::~Exchange() {
-    stop();
+    Outside::set_poller(manager_, nullptr);
+    Lock lock(mutex_);
+    stop(lock);
 }
 
-void Exchange::stop() {
-    std::unique_lock lock(mutex_);
+void Exchange::stop(Lock& lock) {
     is_stopping_ = true;
-    stir();
+    stirred_.notify_one();
     if (comm_ != MPI_COMM_NULL) MPI_Comm_free(&comm_);
     lock.unlock();
     if (thread_.joinable()) thread_.join();
 }
 
-void Exchange::send(Address to, std::size_t batch, Storage message, std::size_t bytes) {
-    wake_promptly();
-    const std::lock_guard lock(mutex_);
-    if (has_given_up_) return;
-    post(to, batch, std::move(message), bytes);
-    ++traffic_.messages_sent;
-    traffic_.bytes_sent += bytes;
+void Exchange::send(const Address& to, std::size_t batch, Packet packet) noexcept {
+    move_or_abort([&] {
+        Lock lock(mutex_);
+        channel_->send(to, batch, std::move(packet));
+        release(lock, true);
+    });
 }
 
-// A failure is told from elements by its size alone, so that those need no header and land where they belong.
-void Exchange::send_failure(Address to, std::size_t batch, std::string text, std::size_t expected) {
-    text.resize(std::min(text.size(), longest_text));
-    if (text.size() == expected) text += ' ';
-    const std::lock_guard lock(mutex_);
-    if (!has_given_up_) post(to, batch, copy_of(std::as_bytes(std::span(text))), text.size());
-}
-
-// A synchronous send ends only when it is received, so no rank's queue of unexpected messages can grow without bound.
-void Exchange::post(Address to, std::size_t batch, Storage message, std::size_t bytes) {
-    outgoing_.push_back({std::move(message), batch, to.peer});
-    MPI_Issend(outgoing_.back().message.get(), static_cast<int>(bytes), MPI_BYTE, to.peer, to.tag, comm_,
-               &requests_.emplace_back());
-    ++unsent_[batch];
-    stir();
+void Exchange::receive(const Address& from, const std::shared_ptr<IncomingMessage>& message) noexcept {
+    move_or_abort([&] {
+        Lock lock(mutex_);
+        channel_->receive(from, message);
+        release(lock, true);
+    });
 }
 
 void Exchange::await_batch(std::size_t batch) {
-    std::unique_lock lock(mutex_);
-    sent_.wait(lock, [&] { return unsent_[batch] == 0 || has_given_up_; });
+    await([&] { return channel_->is_through_with(batch); });
 }
 
 void Exchange::flush() {
-    std::unique_lock lock(mutex_);
-    sent_.wait(lock, [&] { return requests_.empty(); });
+    await([&] { return !channel_->is_busy(); });
 }
 
-std::optional<std::string> Exchange::receive(Address from, std::span<std::byte> room) {
-    wake_promptly();
-    Wait wait{from, room};
-    std::unique_lock lock(mutex_);
-    await(wait, lock, Clock::time_point::max());
-    if (wait.text) return std::move(wait.text);
-    ++traffic_.messages_received;
-    traffic_.bytes_received += room.size();
-    return std::nullopt;
+bool Exchange::complete(const Channel::StartCollective& start, Clock::time_point deadline) {
+    Lock lock(mutex_);
+    channel_->start_collective(start);
+    channel_->advance();
+    release(lock, true);
+    return await([&] { return !channel_->is_in_collective(); }, deadline);
 }
 
-bool Exchange::complete(const std::function<void(MPI_Comm, MPI_Request*)>& start, Clock::time_point deadline) {
-    Wait wait;
-    std::unique_lock lock(mutex_);
-    start(comm_, &wait.request);
-    return await(wait, lock, deadline);
+bool Exchange::barrier(Clock::time_point deadline) {
+    return complete([](MPI_Comm comm, MPI_Request* request) { MPI_Ibarrier(comm, request); }, deadline);
 }
 
-bool Exchange::await(Wait& wait, std::unique_lock<std::mutex>& lock, Clock::time_point deadline) {
-    advance(wait);
-    if (wait.is_over) return true;
+/// Returns whether that came in time.
+bool Exchange::await(const std::function<bool()>& is_over, Clock::time_point deadline) {
+    Wait wait{is_over};
+    Lock lock(mutex_);
     waits_.push_back(&wait);
-    stir();
-    wait.ended.wait_until(lock, deadline, [&] { return wait.is_over; });
-    if (!wait.is_over) std::erase(waits_, &wait);
-    return wait.is_over;
+    const bool is_in_time = wait.ended.wait_until(lock, deadline, is_over);
+    std::erase(waits_, &wait);
+    return is_in_time;
 }
 
-/// Returns whether it has a message under way, or has ended.
-bool Exchange::advance(Wait& wait) {
-    if (wait.sought && has_given_up_) {
-        wait.text = "a transfer was given up, since the ranks did not make the same calls";
-        return wait.is_over = true;
+/// Lets go of the lock after a change to the Channel, and tells all whom that concerns.
+void Exchange::release(Lock& lock, bool has_news) {
+    const bool is_busy = channel_->is_busy();
+    is_busy_ = is_busy;
+    has_news_ = has_news_ || has_news;
+    if (is_busy && (is_resting_ || (has_news && needs_thread()))) stirred_.notify_one();
+    for (Wait* wait : waits_) {
+        if (wait->is_over()) wait->ended.notify_one();
     }
-    if (wait.sought) {
-        int is_there = 0;
-        MPI_Message message = MPI_MESSAGE_NULL;
-        MPI_Status status;
-        MPI_Improbe(wait.sought->peer, wait.sought->tag, comm_, &is_there, &message, &status);
-        if (is_there == 0) return false;
-        wait.sought.reset();
-        int bytes = 0;
-        MPI_Get_count(&status, MPI_BYTE, &bytes);
-        void* room = wait.room.data();
-        if (static_cast<std::size_t>(bytes) != wait.room.size()) room = wait.text.emplace(bytes, ' ').data();
-        MPI_Imrecv(room, bytes, MPI_BYTE, &message, &wait.request);
-    }
-    int has_ended = 0;
-    MPI_Test(&wait.request, &has_ended, MPI_STATUS_IGNORE);
-    wait.is_over = has_ended != 0;
-    return wait.is_over || !wait.room.empty();
+    const Channel::Messages ended = channel_->take_ended();
+    lock.unlock();
+    // Ending a task may run others on this thread, which send and receive.
+    for (const auto& message : ended) message->finish();
 }
 
-bool Exchange::advance_sends() {
-    if (requests_.empty()) return false;
-    finished_.resize(requests_.size());
-    int count = 0;
-    MPI_Testsome(static_cast<int>(requests_.size()), requests_.data(), &count, finished_.data(), MPI_STATUSES_IGNORE);
-    if (count == 0) return false;
-    for (const int index : std::span(finished_).first(count)) {
-        outgoing_[index].message = nullptr;
-        if (--unsent_[outgoing_[index].batch] == 0) sent_.notify_all();
-    }
-    std::erase(requests_, MPI_REQUEST_NULL);
-    std::erase_if(outgoing_, [](const Outgoing& outgoing) { return !outgoing.message; });
-    return true;
+/// If not, every worker is either polling or computing, and the thread would only take time from them.
+bool Exchange::needs_thread() const {
+    return channel_->has_large_message() || Outside::has_sleeping_worker(manager_);
 }
 
-bool Exchange::discard_one() {
-    int is_there = 0;
-    MPI_Message message = MPI_MESSAGE_NULL;
-    MPI_Status status;
-    MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm_, &is_there, &message, &status);
-    if (is_there == 0) return false;
-    int bytes = 0;
-    MPI_Get_count(&status, MPI_BYTE, &bytes);
-    // It is kept like a message that is being sent, until its request ends.
-    outgoing_.push_back({Storage(new std::byte[bytes]), 0, status.MPI_SOURCE});
-    MPI_Imrecv(outgoing_.back().message.get(), bytes, MPI_BYTE, &message, &requests_.emplace_back());
-    ++unsent_[0];
-    return true;
+void Exchange::poll() noexcept {
+    if (!is_busy_.load(std::memory_order_relaxed)) return;
+    const Clock::time_point start = Clock::now();
+    if (start < next_poll_) return;
+    move_or_abort([&] {
+        Lock lock(mutex_, std::try_to_lock);
+        if (!lock || !channel_->is_busy()) return;
+        const bool has_news = channel_->advance();
+        was_polled_ = true;
+        release(lock, has_news);
+        if (!has_news) next_poll_ = Pacing::next_poll_of_worker(start, Clock::now());
+    });
 }
 
-void Exchange::look_out(Clock::time_point now) {
-    if (!lookout_ || now < next_look_ || (waits_.empty() && requests_.empty())) return;
-    next_look_ = now + look_interval;
-    for (;;) {
-        int is_there = 0;
-        MPI_Message message = MPI_MESSAGE_NULL;
-        MPI_Status status;
-        MPI_Improbe(MPI_ANY_SOURCE, note_tag_, comm_, &is_there, &message, &status);
-        if (is_there == 0) break;
-        // It is so short that it has arrived whole.
-        Journal::Progress progress;
-        MPI_Mrecv(&progress, sizeof progress, MPI_BYTE, &message, MPI_STATUS_IGNORE);
-        lookout_->hear({status.MPI_SOURCE, progress});
-    }
-
-    std::vector<int> peers;
-    for (const Wait* wait : waits_) {
-        if (wait->sought) peers.push_back(wait->sought->peer);
-    }
-    for (const Outgoing& outgoing : outgoing_) {
-        if (outgoing.batch != note_batch) peers.push_back(outgoing.peer);
-    }
-    for (const auto& [peer, progress] : lookout_->notes_due(peers, now))
-        post({peer, note_tag_}, note_batch, copy_of(std::as_bytes(std::span(&progress, 1))), sizeof progress);
-    if (lookout_->have_parted() && !has_given_up_) stop_transfers();
-}
-
-void Exchange::stop_transfers() {
-    has_given_up_ = true;
-    sent_.notify_all();
-    stir();
-}
-
-void Exchange::stir() {
-    is_stirred_ = true;
+void Exchange::note_sleep() noexcept {
+    if (!is_busy_) return;
+    const std::lock_guard lock(mutex_);
+    has_news_ = true;
     stirred_.notify_one();
 }
 
 void Exchange::run() {
     pthread_setname_np(pthread_self(), "ceria-mpi");
     wake_promptly();
-    std::unique_lock lock(mutex_);
     Pacing pacing;
-    while (!is_stopping_) {
-        bool has_news = std::exchange(is_stirred_, false);
-        for (Wait* wait : waits_) {
-            has_news = advance(*wait) || has_news;
-            if (wait->is_over) wait->ended.notify_one();
+    for (Lock lock(mutex_); !is_stopping_;) {
+        const bool was_polled = std::exchange(was_polled_, false);
+        bool has_news = false;
+        if (channel_->is_busy() || channel_->has_watch()) {
+            channel_->start_large_receive();
+            // A worker that wants to send would have to wait for this poll.
+            if (!was_polled || needs_thread()) has_news = channel_->advance() || channel_->is_receiving_large();
+            channel_->keep_watch(Clock::now());
+            release(lock, false);
+            lock.lock();
+            if (is_stopping_) return;
         }
-        std::erase_if(waits_, [](const Wait* wait) { return wait->is_over; });
-        has_news = advance_sends() || has_news;
-        has_news = (is_draining_ && discard_one()) || has_news;
+        has_news = std::exchange(has_news_, false) || has_news;
 
         const Clock::time_point now = Clock::now();
-        look_out(now);
-        const Clock::duration nap = pacing.nap_after(has_news, now);
-        if (waits_.empty() && requests_.empty()) {
-            stirred_.wait(lock, [&] { return is_stirred_; });
+        const Pacing::Role role = needs_thread() ? Pacing::Role::alone
+                                  : was_polled   ? Pacing::Role::behind_workers
+                                                 : Pacing::Role::beside_workers;
+        const Clock::duration nap = pacing.nap_after(has_news, now, role);
+        if (!channel_->is_busy()) {
+            is_resting_ = true;
+            stirred_.wait_until(lock, channel_->next_tick());
+            is_resting_ = false;
         } else if (nap != Clock::duration()) {
             stirred_.wait_for(lock, nap);
         } else {
@@ -262,43 +210,49 @@ void Exchange::run() {
 
 void Exchange::count(const Traffic& carried) {
     const std::lock_guard lock(mutex_);
-    traffic_.messages_sent += carried.messages_sent;
-    traffic_.bytes_sent += carried.bytes_sent;
-    traffic_.messages_received += carried.messages_received;
-    traffic_.bytes_received += carried.bytes_received;
+    Traffic& traffic = channel_->traffic;
+    traffic.messages_sent += carried.messages_sent;
+    traffic.bytes_sent += carried.bytes_sent;
+    traffic.messages_received += carried.messages_received;
+    traffic.bytes_received += carried.bytes_received;
 }
 
 void Exchange::give_up() {
-    const std::lock_guard lock(mutex_);
-    lookout_.reset();
-    stop_transfers();
+    Lock lock(mutex_);
+    channel_->give_up();
+    release(lock, true);
 }
 
 // A rank joins the barrier once its own messages have been taken, so when that ends there are none left to find.
 void Exchange::drain() {
-    const auto await_requests = [&](bool is_draining) {
-        std::unique_lock lock(mutex_);
-        is_draining_ = is_draining;
-        stir();
-        sent_.wait(lock, [&] { return requests_.empty(); });
-    };
-    await_requests(true);
-    complete([](MPI_Comm comm, MPI_Request* request) { MPI_Ibarrier(comm, request); });
-    await_requests(false);
+    flush();
+    barrier(Clock::time_point::max());
+    flush();
+}
+
+// As in `drain`. A ping that was left over could turn up on a later communicator.
+void Exchange::end_watch() {
+    Lock lock(mutex_);
+    if (!channel_->has_watch()) return;
+    const std::chrono::seconds timeout = channel_->timeout();
+    channel_->stop_pinging();
+    release(lock, true);
+    flush();
+    if (!barrier(Clock::now() + timeout)) abort_for_silence("some rank", timeout);
+    lock.lock();
+    channel_->stop_watch();
 }
 
 void Exchange::desert() {
     const std::lock_guard lock(mutex_);
     note_desertion();
-    for (Outgoing& outgoing : outgoing_) static_cast<void>(outgoing.message.release());
-    outgoing_.clear();
-    requests_.clear();
+    channel_->abandon();
     comm_ = MPI_COMM_NULL;
 }
 
 Traffic Exchange::traffic() const {
     const std::lock_guard lock(mutex_);
-    return traffic_;
+    return channel_->traffic;
 }
 
 } // namespace ceria::mpi::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdint>
 
 namespace ceria::mpi::detail {
 
@@ -18,11 +19,24 @@ class Pacing {
 public:
     using Clock = std::chrono::steady_clock;
 
+    enum class Role : std::uint8_t {
+        alone,          ///< Messages wait for this thread.
+        beside_workers, ///< All the CPU workers are in tasks, and need the cores.
+        behind_workers, ///< They poll between their tasks.
+    };
+
+    /// When a CPU worker may poll again after a poll in vain. So polling takes at most a fifth of its time.
+    static Clock::time_point next_poll_of_worker(Clock::time_point start, Clock::time_point end) {
+        return end + std::min(4 * (end - start), crowded_nap);
+    }
+
     /// For a thread that has polled. Zero means to yield, and poll again.
-    Clock::duration nap_after(bool has_news, Clock::time_point now) {
+    Clock::duration nap_after(bool has_news, Clock::time_point now, Role role = Role::alone) {
         if (has_news) last_news_ = now;
+        if (role == Role::behind_workers) return longest_nap;
         const Clock::duration waited = now - last_news_;
-        if (now < crowded_until_) return std::clamp(waited / 8, crowded_nap, longest_nap);
+        if (role == Role::beside_workers || now < crowded_until_)
+            return std::clamp(waited / 8, crowded_nap, longest_nap);
         return waited < spin ? Clock::duration() : std::min(waited / 8, longest_nap);
     }
 

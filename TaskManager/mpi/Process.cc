@@ -177,8 +177,12 @@ void require_mpi(MPI_Comm comm) {
     if (state.level != MPI_THREAD_MULTIPLE) meet(comm, lock);
 }
 
+bool may_call_mpi_at_any_time() {
+    return process().level == MPI_THREAD_MULTIPLE;
+}
+
 std::mutex& mutex_for_calls(std::mutex& own) {
-    return process().level == MPI_THREAD_MULTIPLE ? own : process().calls;
+    return may_call_mpi_at_any_time() ? own : process().calls;
 }
 
 void abort_job(std::string_view reason, int status) {
@@ -189,6 +193,13 @@ void abort_job(std::string_view reason, int status) {
     const int failure = status % 256 == 0 ? 1 : status;
     MPI_Abort(MPI_COMM_WORLD, failure);
     std::_Exit(failure);
+}
+
+void abort_for_silence(std::string_view whom, std::chrono::seconds timeout) {
+    abort_job(
+        fmt::format("{} has not answered for {} s (CERIA_MPI_TIMEOUT): it has died or been stopped, or the network "
+                    "to it is down",
+                    whom, timeout.count()));
 }
 
 void warn_once(const char* file, int line, std::string_view warning) {
@@ -208,7 +219,7 @@ Membership::Membership(const TaskManager& manager, std::function<void()> close)
         thread_local const ExitWatch watch;
     }
     const std::lock_guard lock(process().mutex);
-    // The receives of two Clusters together could take all of the manager's I/O threads.
+    // A manager's workers poll for one Cluster, and its `wait_all` reports to one.
     if (std::ranges::any_of(process().members, [&](const Membership* other) { return &other->manager_ == &manager; }))
         throw UsageError("the TaskManager already serves a Cluster: give each its own");
     number_ = ++process().joined;

@@ -6,8 +6,10 @@
 
 #include <chrono>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <mutex>
+#include <string>
 #include <string_view>
 #include <thread>
 
@@ -28,11 +30,26 @@ bool is_forked_child();
 /// Throws `UsageError` in such a process.
 void refuse_forked_child();
 
+/// Whether MPI runs at `MPI_THREAD_MULTIPLE`.
+bool may_call_mpi_at_any_time();
 /// The mutex to hold for each call of MPI: `own`, or under `MPI_THREAD_SERIALIZED` the process's.
 std::mutex& mutex_for_calls(std::mutex& own);
 
 /// Prints the reason, and ends every rank.
 [[noreturn]] void abort_job(std::string_view reason, int status = 1);
+
+/// The same, if `work` throws.
+template <class Work>
+void abort_on_error(std::string_view what_failed, Work work) noexcept {
+    try {
+        work();
+    } catch (const std::exception& error) {
+        abort_job(std::string(what_failed) + ": " + error.what());
+    }
+}
+
+/// The same, since `whom` has not answered for the `timeout`.
+[[noreturn]] void abort_for_silence(std::string_view whom, std::chrono::seconds timeout);
 
 /// Writes a line to standard error, unless one has been written about that place in the program.
 void warn_once(const char* file, int line, std::string_view warning);

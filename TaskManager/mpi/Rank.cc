@@ -54,7 +54,7 @@ std::optional<std::string> clash_with_reduction(std::span<const HeldArgument> ar
 
 Rank::Rank(TaskManager& manager, MPI_Comm comm)
     : manager_(manager), membership_(manager, [this] { close(false); }),
-      exchange_(std::in_place, comm, journal_), number_(exchange_->rank()), ranks_(exchange_->size()),
+      exchange_(std::in_place, manager, comm, journal_), number_(exchange_->rank()), ranks_(exchange_->size()),
       transfers_(manager, *exchange_) {}
 
 void Rank::check_call(std::span<const HeldArgument> arguments) {
@@ -125,6 +125,7 @@ int Rank::spawn(PendingTask& pending) {
             if (is_distributed(held, Mode::in))
                 fetch(*held.array, Patch::of(held.argument), runner, Senders::any_holders);
         }
+        transfers_.flush();
         for (const HeldArgument& held : arguments_of(pending)) {
             if (!held.array || !is_output(held.argument)) continue;
             Directory& directory = held.array->directory;
@@ -134,14 +135,14 @@ int Rank::spawn(PendingTask& pending) {
                 keeps_marks ? directory.amend(begin, end, now()) : directory.write(begin, end, now());
             });
             if (held.reducer && runner != number_ && held.array->owner_at(output.data) == number_)
-                transfers_.move(route(*held.array, runner, number_), {}, output, held.reducer);
+                transfers_.fold_share(route(*held.array, runner, number_), output, held.reducer);
         }
         if (runner == number_) run_here(pending);
     });
     return runner;
 }
 
-/// Notes that `reader` gets a valid copy, and spawns this rank's half of the transfers.
+/// Notes that `reader` gets a valid copy, and has this rank's half of the transfers wait for `Transfers::flush`.
 void Rank::fetch(Array& array, const Patch& patch, int reader, Senders senders) {
     Parcels parcels(array, patch);
     array.for_each_run(patch, [&](std::size_t begin, std::size_t end, int owner) {
@@ -190,7 +191,7 @@ void Rank::run_here(PendingTask& pending) {
         // The other ranks have not seen this, and go on. So it must reach them as a failure does.
         fail_in_place_of(pending, name, std::current_exception());
     }
-    for (const Share& share : shares) transfers_.move(share.route, share.bytes, {});
+    for (const Share& share : shares) transfers_.send_share(share.route, share.bytes);
 }
 
 void Rank::fail_in_place_of(const PendingTask& pending, const std::string& name, const std::exception_ptr& error) {
@@ -248,6 +249,7 @@ void Rank::settle(Exchange::Clock::time_point deadline) {
         if (!agree) return exchange.desert();
         exchange.drain();
         mismatch_ = std::make_exception_ptr(Mismatch(explain_mismatch(exchange, journal_)));
+        exchange.end_watch();
         std::rethrow_exception(mismatch_);
     }
     journal_.note_agreement();
@@ -272,6 +274,7 @@ void Rank::close(bool is_failing) {
     } catch (...) {
         error = std::current_exception();
     }
+    exchange_->end_watch();
     last_traffic_ = exchange_->traffic();
     exchange_.reset();
     if (error && !is_failing) std::rethrow_exception(error);

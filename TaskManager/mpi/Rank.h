@@ -56,11 +56,7 @@ private:
     /// Once a call is in the journal, the other ranks count on this one's transfers.
     template <class Spawn>
     static void spawn_or_abort(Spawn spawn) {
-        try {
-            spawn();
-        } catch (const std::exception& error) {
-            abort_job(std::string("it could not spawn a transfer: ") + error.what());
-        }
+        abort_on_error("it could not spawn a transfer", spawn);
     }
 
     void settle(Exchange::Clock::time_point deadline = Exchange::Clock::time_point::max());

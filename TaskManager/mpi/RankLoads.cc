@@ -85,6 +85,7 @@ void Rank::scatter(Bytes source, const Load& target, int root, Place place) {
             array.directory.write(array.offset_of(run.data), array.offset_of(run.data) + run.width, now());
             transfers_.move(route(array, root, owner), whole, whole.packed_at(run.data, run.buffer));
         });
+        transfers_.flush();
     });
     settle();
 }
@@ -112,11 +113,13 @@ void Rank::gather(const Load& source, std::span<std::byte> target, std::optional
         for_each_part(source, nullptr, [&](const Patch& run, int owner, const Patch& /*whole*/) {
             if (!lacks_all(run, owner)) fetch(*source.elements.array, run, collector, Senders::owners);
         });
+        transfers_.flush();
         for_each_part(source, target.data(), [&](const Patch& run, int owner, const Patch& whole) {
             const int from = lacks_all(run, owner) ? owner : collector;
             transfers_.move(route(*source.elements.array, from, collector), whole.packed_at(run.data, run.buffer),
                             whole);
         });
+        transfers_.flush();
     });
     settle();
     if (root || target.empty()) return;

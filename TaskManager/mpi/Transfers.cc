@@ -1,5 +1,8 @@
 #include "mpi/Transfers.h"
 
+#include "mpi/Pacing.h"
+#include "mpi/Process.h"
+
 #include <ceria/SchedTask.h>
 
 #include <fmt/core.h>
@@ -10,6 +13,8 @@
 #include <algorithm>
 #include <climits>
 #include <cstring>
+#include <functional>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -22,13 +27,9 @@ constexpr std::size_t piece_bytes = std::size_t{4} << 20;
 
 // A rank has at most two batches of messages on their way, which bounds the memory of their copies.
 constexpr std::size_t batch_bytes = std::size_t{64} << 20;
-constexpr std::size_t batch_messages = 512;
 
-/// The low bits of a tag count the messages between two ranks. Neither end lets two of one number be open together.
-constexpr std::uint64_t sequence_numbers = 4 * batch_messages;
-
-using Rows = Tile<std::byte>;
-using ConstRows = Tile<const std::byte>;
+/// No part of a message arrives before all have been spawned, and `spawn` holds back a thread with many open tasks.
+constexpr std::size_t most_parts = 1024;
 
 /// Lets a task that sees bytes take part in a reduction of elements.
 class ByteReducer final : public Reducer {
@@ -49,12 +50,19 @@ private:
     std::size_t element_;
 };
 
-void copy_rows(ConstRows from, Rows to) {
-    for (std::size_t row = 0; row < from.rows(); ++row) std::ranges::copy(from.row(row), to.row(row).begin());
+/// Calls `visit` with each piece of a patch. None ends inside an element.
+template <class Visit>
+void for_each_piece(const Patch& patch, std::size_t element, Visit visit) {
+    const std::size_t width = std::min(patch.width, std::max(element, piece_bytes / element * element));
+    const std::size_t rows = std::max<std::size_t>(piece_bytes / patch.width, 1);
+    for (std::size_t row = 0; row < patch.rows; row += rows) {
+        for (std::size_t offset = 0; offset < patch.width; offset += width)
+            visit(patch.part(row, offset, std::min(rows, patch.rows - row), std::min(width, patch.width - offset)));
+    }
 }
 
-Rows packed_like(ConstRows shape, const Exchange::Storage& storage) {
-    return tile(std::span(storage.get(), shape.rows() * shape.cols()), shape.cols(), 0, 0, shape.rows(), shape.cols());
+std::size_t total_bytes(std::span<const Patch> parts) {
+    return std::transform_reduce(parts.begin(), parts.end(), std::size_t{0}, std::plus(), std::mem_fn(&Patch::bytes));
 }
 
 /// What a send that was skipped tells its receiver.
@@ -80,8 +88,9 @@ void zero_and_release(std::span<std::byte> bytes) {
 }
 
 /// Other ranks may be waiting for it, so it neither queues behind a CPU task nor behind the program's I/O.
-void spawn_urgent(HTask task, std::string_view name) {
-    task.set_cpu(IO_ANY).set_priority(INT_MAX).set_name(name).spawn();
+void spawn_urgent(HTask task, std::string_view name, bool is_brief) {
+    Outside::prepare(task, is_brief);
+    task.set_priority(INT_MAX).set_name(name).spawn();
 }
 
 } // namespace
@@ -99,13 +108,7 @@ std::string text_of(const std::exception_ptr& error) {
 Transfers::Transfers(TaskManager& manager, Exchange& exchange)
     : manager_(manager), exchange_(exchange), sent_to_(exchange.size()), received_from_(exchange.size()) {}
 
-int Transfers::next_tag(std::uint64_t& sequence, std::uint64_t program) const {
-    const std::uint64_t digests = (static_cast<std::uint64_t>(exchange_.largest_tag()) + 1) / sequence_numbers;
-    return static_cast<int>((program >> 32) % digests * sequence_numbers + sequence++ % sequence_numbers);
-}
-
-void Transfers::move(const Route& route, const Patch& source, const Patch& target,
-                     const std::shared_ptr<const Reducer>& reducer) {
+void Transfers::move(const Route& route, const Patch& source, const Patch& target) {
     const bool sends = route.from == exchange_.rank();
     const bool receives = route.to == exchange_.rank();
     if (sends && receives) {
@@ -114,44 +117,65 @@ void Transfers::move(const Route& route, const Patch& source, const Patch& targe
     if (sends == receives) return;
 
     const Patch& own = sends ? source : target;
-    const std::size_t width = std::min(own.width, std::max(route.element, piece_bytes / route.element * route.element));
-    const std::size_t rows = std::max<std::size_t>(piece_bytes / own.width, 1);
-    const std::shared_ptr<const Reducer> folder =
-        reducer && receives ? std::make_shared<ByteReducer>(reducer, route.element) : nullptr;
-    for (std::size_t row = 0; row < own.rows; row += rows) {
-        for (std::size_t offset = 0; offset < own.width; offset += width) {
-            const Patch piece =
-                own.part(row, offset, std::min(rows, own.rows - row), std::min(width, own.width - offset));
-            if (sends) {
-                send({route.to, next_tag(sent_to_[route.to], route.program)}, piece);
-            } else {
-                receive({route.from, next_tag(received_from_[route.from], route.program)}, piece, folder);
-            }
-        }
+    if (own.bytes() > small_message_bytes)
+        return for_each_piece(own, route.element, [&](const Patch& piece) { spawn_message(route, {&piece, 1}); });
+    Draft& draft = drafts_.try_emplace({route.from, route.to}, Draft{route}).first->second;
+    if (draft.bytes + own.bytes() > small_message_bytes || draft.parts.size() == most_parts) {
+        spawn_message(route, draft.parts);
+        draft = {route};
     }
+    draft.parts.push_back(own);
+    draft.bytes += own.bytes();
 }
 
-void Transfers::send(Exchange::Address to, const Patch& source) {
-    open_batch();
-    batch_cost_ += std::max(source.bytes(), batch_bytes / batch_messages);
+void Transfers::flush() {
+    if (drafts_.empty()) return;
+    for (const auto& [ranks, draft] : drafts_) spawn_message(draft.route, draft.parts);
+    drafts_.clear();
+}
 
-    const auto pack = [this, to, batch = batch_](ConstRows rows, const int& /*batch*/) {
-        const std::size_t bytes = rows.rows() * rows.cols();
-        Exchange::Storage message(new std::byte[bytes]);
-        copy_rows(rows, packed_like(rows, message));
-        exchange_.send(to, batch, std::move(message), bytes);
+// Shares never have a message in common: one fold may have to wait for another.
+void Transfers::send_share(const Route& route, const Patch& share) {
+    for_each_piece(share, route.element, [&](const Patch& piece) { send(route, {&piece, 1}); });
+}
+
+void Transfers::fold_share(const Route& route, const Patch& target, const std::shared_ptr<const Reducer>& reducer) {
+    const std::shared_ptr<const Reducer> folder = std::make_shared<ByteReducer>(reducer, route.element);
+    for_each_piece(target, route.element, [&](const Patch& piece) { receive(route, {&piece, 1}, folder); });
+}
+
+void Transfers::spawn_message(const Route& route, std::span<const Patch> parts) {
+    route.from == exchange_.rank() ? send(route, parts) : receive(route, parts, nullptr);
+}
+
+/// Each part has a task of its own, since a failure may have marked some and not others. The last to run sends them.
+void Transfers::send(const Route& route, std::span<const Patch> parts) {
+    const auto message = std::make_shared<OutgoingMessage>();
+    for (const Patch& part : parts) message->add_part(part.bytes());
+    open_batch();
+    batch_cost_ += std::max(message->bytes(), batch_bytes / batch_messages);
+
+    const bool is_brief = message->bytes() <= small_message_bytes;
+    const Address to = exchange_.tags().address(route.to, sent_to_[route.to]++, route.digest);
+    const auto send_if_whole = [this, to, batch = batch_](std::optional<Packet> packet) {
+        if (packet) exchange_.send(to, batch, std::move(*packet));
     };
-    const auto tell = [this, to, batch = batch_, bytes = source.bytes()](const std::exception_ptr& error) noexcept {
-        exchange_.send_failure(to, batch, news_of(error, exchange_.rank()), bytes);
-    };
-    const auto excuse = [tell](const std::exception_ptr& error) {
-        if (!error) return;
-        tell(error);
-        // A post that returns has handled the error and its cause, and this rank's wait would then report neither.
-        throw Unsent(text_of(error));
-    };
-    spawn_urgent(manager_.create_task(pack, source.as(Mode::in), in(batches_[batch_])).set_post(excuse),
-                 fmt::format("mpi send to {}", to.peer));
+    const std::string name = fmt::format("mpi send to {}", to.peer);
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+        const auto pack = [=](ConstRows rows, const int& /*batch*/) {
+            if (!is_brief) wake_promptly();
+            send_if_whole(message->fill(part, rows));
+        };
+        const auto excuse = [=, rank = route.from](const std::exception_ptr& error) {
+            if (!error) return;
+            abort_on_error("it cannot pass a failure on",
+                           [&] { send_if_whole(message->fail(part, news_of(error, rank))); });
+            // A post that returns has handled the error and its cause, and this rank's wait would then report neither.
+            throw Unsent(text_of(error));
+        };
+        spawn_urgent(manager_.create_task(pack, parts[part].as(Mode::in), in(batches_[batch_])).set_post(excuse), name,
+                     is_brief);
+    }
 }
 
 /// Starts the next batch if this one is full.
@@ -163,24 +187,26 @@ void Transfers::open_batch() {
         exchange_.await_batch(batch);
         turn = gate = 0;
     };
-    spawn_urgent(manager_.create_task(wait, overwrite(batches_[batch_]), overwrite(gate_)), "mpi wait for receivers");
+    spawn_urgent(manager_.create_task(wait, overwrite(batches_[batch_]), overwrite(gate_)), "mpi wait for receivers",
+                 false);
 }
 
-void Transfers::receive(Exchange::Address from, const Patch& target, const std::shared_ptr<const Reducer>& reducer) {
-    const auto unpack = [this, from](Rows rows, std::span<int> lanes) {
-        std::ranges::fill(lanes, 0);
-        const std::size_t bytes = rows.rows() * rows.cols();
-        const Exchange::Storage packed(rows.cols() == rows.ld() ? nullptr : new std::byte[bytes]);
-        if (const auto failure = exchange_.receive(from, {packed ? packed.get() : rows.data(), bytes}))
-            throw Relayed(*failure);
-        if (packed) copy_rows(packed_like(rows, packed), rows);
-    };
-    Argument room = target.as(reducer ? Mode::reduce : Mode::overwrite);
-    if (reducer) room.reducer = &reducer;
-    // Now and then one takes every lane, so that no lane runs a whole round of tags ahead of another.
-    const std::span<int> all = lanes_;
-    const std::span<int> lanes = ++receives_ % batch_messages == 0 ? all : all.subspan(receives_ % lane_count, 1);
-    spawn_urgent(manager_.create_task(unpack, room, overwrite(lanes)), fmt::format("mpi receive from {}", from.peer));
+void Transfers::receive(const Route& route, std::span<const Patch> parts,
+                        const std::shared_ptr<const Reducer>& reducer) {
+    const auto message = std::make_shared<IncomingMessage>(parts.size());
+    // A fold is the program's code, which may take any time.
+    const bool is_brief = !reducer && total_bytes(parts) <= small_message_bytes;
+    const Address from = exchange_.tags().address(route.from, received_from_[route.from]++, route.digest);
+    const std::string name = fmt::format("mpi receive from {}", from.peer);
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+        const auto await = [=, this](SchedTask& running, Rows rows) {
+            if (!is_brief) wake_promptly();
+            if (message->await(part, rows, running)) exchange_.receive(from, message);
+        };
+        Argument room = parts[part].as(reducer ? Mode::reduce : Mode::overwrite);
+        if (reducer) room.reducer = &reducer;
+        spawn_urgent(manager_.create_task(await, room), name, is_brief);
+    }
 }
 
 BufferRange<std::byte> Transfers::make_identity(const std::shared_ptr<const Reducer>& reducer, std::size_t count,

@@ -10,17 +10,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <map>
 #include <memory>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace ceria::mpi::detail {
-
-/// The error of a receive whose elements a failure on another rank has marked.
-class Relayed : public Error {
-public:
-    using Error::Error;
-};
 
 /// The error of a send whose elements a failure on this rank has marked. Its receiver gets a `Relayed`.
 class Unsent : public Error {
@@ -33,25 +30,30 @@ std::string text_of(const std::exception_ptr& error);
 /// Spawns the layer's own tasks in this rank's manager.
 ///
 /// Both ranks of a transfer spawn their half at the same place in the serial order. A send copies its bytes and ends at
-/// once. A receive holds an I/O thread until its bytes are there, so receives take turns in a few lanes. Nothing ever
-/// waits for what is later in the serial order, and so nothing waits for ever.
+/// once. A receive stays open until its bytes are there, and holds no thread. Nothing ever waits for a later call of
+/// the Cluster, and so nothing waits for ever.
 class Transfers {
 public:
     /// What both ranks of a transfer know of it.
     struct Route {
         int from;
         int to;
-        std::size_t element; ///< In bytes. No message ends inside one.
-        std::uint64_t
-            program; ///< A digest of the calls so far. Ranks that differ in it find no message of each other's.
+        std::size_t element;  ///< In bytes. No message ends inside one.
+        std::uint64_t digest; ///< Of the calls so far.
     };
 
     Transfers(TaskManager& manager, Exchange& exchange);
 
-    /// Spawns this rank's part, if any, in overwriting `target` with `source`, or with a `reducer` in folding it in.
-    /// The two have one shape, and each rank looks only at its own.
-    void move(const Route& route, const Patch& source, const Patch& target,
-              const std::shared_ptr<const Reducer>& reducer = nullptr);
+    /// Spawns this rank's half, if any, of overwriting `target` with `source`. The two have one shape, and each rank
+    /// looks only at its own. Small ones wait for `flush`, so that those of one route can share a message.
+    void move(const Route& route, const Patch& source, const Patch& target);
+    /// Call it before anything is spawned that must follow the moves so far. No two of those may have a target in
+    /// common.
+    void flush();
+
+    /// The two halves of folding one rank's share of a reduction into another's target.
+    void send_share(const Route& route, const Patch& share);
+    void fold_share(const Route& route, const Patch& target, const std::shared_ptr<const Reducer>& reducer);
 
     /// A new Buffer that a task fills with the reducer's identity.
     BufferRange<std::byte> make_identity(const std::shared_ptr<const Reducer>& reducer, std::size_t count,
@@ -64,23 +66,27 @@ public:
     void fail(const Job& job, const std::string& name, const std::exception_ptr& error, const Argument& output);
 
 private:
-    static constexpr std::size_t lane_count = 4;
+    /// The parts of a message that has yet to be spawned.
+    struct Draft {
+        Route route;
+        std::vector<Patch> parts = {};
+        std::size_t bytes = 0;
+    };
 
-    void send(Exchange::Address to, const Patch& source);
-    void receive(Exchange::Address from, const Patch& target, const std::shared_ptr<const Reducer>& reducer);
+    void spawn_message(const Route& route, std::span<const Patch> parts);
+    void send(const Route& route, std::span<const Patch> parts);
+    void receive(const Route& route, std::span<const Patch> parts, const std::shared_ptr<const Reducer>& reducer);
     void open_batch();
-    [[nodiscard]] int next_tag(std::uint64_t& sequence, std::uint64_t program) const;
 
     TaskManager& manager_;
     Exchange& exchange_;
     std::vector<std::uint64_t> sent_to_;
     std::vector<std::uint64_t> received_from_;
-    std::uint64_t receives_ = 0;
+    std::map<std::pair<int, int>, Draft> drafts_; ///< By sender and receiver.
     std::size_t batch_ = 0;
     std::size_t batch_cost_ = 0;
 
     // Tasks name these only to be put in order. Unlike `wait_for`, an `overwrite` passes no failure on.
-    std::array<int, lane_count> lanes_{};
     std::array<int, 2> batches_{};
     int gate_ = 0;
 };

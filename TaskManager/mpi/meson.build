@@ -9,12 +9,13 @@ if not mpi.found()
   subdir_done()
 endif
 
-# The tests compile it too, since the library does not export it.
-mpi_pacing = files('Pacing.cc')
+# The tests compile these too, since the library does not export them.
+mpi_tested = files('Pacing.cc', 'Watch.cc')
 
 libceria_mpi = library(
   'ceria-mpi',
   'Binding.cc',
+  'Channel.cc',
   'Cluster.cc',
   'Collectives.cc',
   'Directory.cc',
@@ -23,7 +24,8 @@ libceria_mpi = library(
   'Layout.cc',
   'Lookout.cc',
   'Machine.cc',
-  mpi_pacing,
+  'Message.cc',
+  mpi_tested,
   'Process.cc',
   'Rank.cc',
   'RankLoads.cc',

@@ -29,6 +29,7 @@ std::vector<Case> footprint_cases();
 std::vector<Case> usage_cases();
 std::vector<Case> failure_cases();
 std::vector<Case> transfer_cases();
+std::vector<Case> route_cases();
 std::vector<Case> mismatch_cases();
 
 inline void set(int value, std::span<int> elements) {

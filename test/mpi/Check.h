@@ -38,8 +38,8 @@ Expected check_throws(std::string_view text, Call call, const char* file = __bui
 /// Runs random programs on every rank, and compares each with a serial interpreter.
 void run_model(std::uint64_t first_seed, std::uint64_t programs, bool uses_device);
 
-/// Runs the cases that suit the number of ranks, and whose names start so.
-void run_cases(std::string_view prefix);
+/// Runs the cases that suit the number of ranks, and whose names have that word in them.
+void run_cases(std::string_view word);
 void run_kernel_forms();
 void move_over_2_gib();
 

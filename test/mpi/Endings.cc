@@ -105,6 +105,34 @@ void forget_to_spawn() {
     check_throws<UsageError>("given rank 9", [&] { cluster.create_task([] {}).set_rank(9).spawn(); });
 }
 
+/// Rank 1 makes no call for longer than the timeout that library_test.py sets, while rank 0 waits for it.
+void keep_one_rank_busy(int level) {
+    start_mpi(level);
+    {
+        mpi::Cluster cluster;
+        if (cluster.rank() == 1) sleep(4);
+        relay(cluster);
+    }
+    MPI_Finalize();
+}
+
+/// Passes a number once round the ranks, and waits.
+void go_round(mpi::Cluster& cluster, const mpi::Buffer<int>& numbers) {
+    const auto pass = [](const int& from, int& to) { to = from + 1; };
+    for (int rank = 0; rank < cluster.size(); ++rank)
+        cluster.create_task(pass, in(numbers.block(rank)), overwrite(numbers.block((rank + 1) % cluster.size())))
+            .spawn();
+    cluster.wait_all();
+}
+
+/// For a test to kill a rank, or to cut a link.
+[[noreturn]] void run_for_ever(mpi::Cluster& cluster) {
+    const auto numbers = cluster.allocate<int>(cluster.size());
+    go_round(cluster, numbers);
+    std::fputs("running\n", stderr);
+    for (;; usleep(10'000)) go_round(cluster, numbers);
+}
+
 } // namespace
 
 int end_in(std::string_view way) {
@@ -119,6 +147,10 @@ int end_in(std::string_view way) {
     }
     if (way == "serialized" || way == "multiple") {
         run_in_own_mpi(way == "multiple" ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED);
+        return 0;
+    }
+    if (way == "busy" || way == "busy-serialized") {
+        keep_one_rank_busy(way == "busy" ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED);
         return 0;
     }
     if (way == "funneled") {
@@ -155,6 +187,8 @@ int end_in(std::string_view way) {
     mpi::Cluster cluster;
     const bool is_odd = cluster.rank() == 1;
     if (way == "killed") relay(cluster, [] { std::raise(SIGKILL); });
+    if (way == "stopped") relay(cluster, [] { std::raise(SIGSTOP); });
+    if (way == "endless") run_for_ever(cluster);
     if (way == "exit-in-task") relay(cluster, [] { std::exit(0); });
     if (way == "exit-3" && is_odd) std::exit(3);
     if (way == "exit-0" && is_odd) std::exit(0);

@@ -90,10 +90,15 @@ void a_reduction_that_overlaps_an_input_is_refused_on_any_rank(Cluster& cluster)
 
 void a_failure_as_long_as_the_elements_is_not_taken_for_them(Cluster& cluster) {
     const std::string text = "rank 0: 8 bytes.";
-    const auto data = cluster.allocate<std::uint8_t>(text.size(), mpi::on_rank(0));
-    cluster.create_task([](Bytes) { throw std::runtime_error("8 bytes."); }, inout(data)).spawn();
-    cluster.create_task([](std::span<const std::uint8_t>) { check(false, "it ran"); }, in(data)).set_rank(1).spawn();
-    check_throws<mpi::RankError>("8 bytes.", [&] { cluster.wait_all(); });
+    // The text travels with its length.
+    for (std::size_t size = text.size(); size <= text.size() + 8; ++size) {
+        const auto data = cluster.allocate<std::uint8_t>(size, mpi::on_rank(0));
+        cluster.create_task([](Bytes) { throw std::runtime_error("8 bytes."); }, inout(data)).spawn();
+        cluster.create_task([](std::span<const std::uint8_t>) { check(false, "it ran"); }, in(data))
+            .set_rank(1)
+            .spawn();
+        check_throws<mpi::RankError>("8 bytes.", [&] { cluster.wait_all(); });
+    }
 }
 
 } // namespace

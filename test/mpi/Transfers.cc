@@ -2,8 +2,11 @@
 
 #include "Cases.h"
 #include "mpi/Pacing.h"
+#include "mpi/Watch.h"
 
 #include <chrono>
+#include <filesystem>
+#include <iterator>
 #include <numeric>
 #include <thread>
 #include <vector>
@@ -28,6 +31,47 @@ void a_late_transfer_holds_up_neither_workers_nor_the_next(Cluster& cluster) {
     cluster.create_task(add_up, in(source.slice(1, 1)), inout(target.slice(1, 1))).spawn();
     cluster.create_task([](const int&) { signal(0); }, in(target.slice(1, 1))).spawn();
     check(cluster.all_gather(target) == std::vector{7, 8});
+}
+
+/// Far more messages are late than there are I/O threads. They are sent only once all the later ones have been used.
+void late_messages_delay_no_others(Cluster& cluster) {
+    constexpr int late = 100;
+    // One size for the workers to move, and one for the Cluster's thread.
+    for (const int size : {1, 20'000}) {
+        const auto gate = cluster.allocate<int>(1, mpi::on_rank(0));
+        const auto source = cluster.allocate<int>(2 * late * size, mpi::on_rank(0));
+        const auto sums = cluster.allocate<int>(2 * late, mpi::on_rank(1));
+        const auto set_behind = [](const int& /*gate*/, std::span<int> elements) { set(1, elements); };
+        cluster.create_task([](int&) { await_signal(); }, inout(gate)).set_cpu(IO_ANY).spawn();
+        for (int i = 0; i < 2 * late; ++i) {
+            const auto part = source.slice(i * size, size);
+            if (i < late) cluster.create_task(set_behind, in(gate), overwrite(part)).spawn();
+            if (i >= late) cluster.create_task(set, 1, overwrite(part)).spawn();
+            cluster.create_task(add_up, in(part), inout(sums.slice(i, 1))).spawn();
+        }
+        cluster.create_task([](std::span<const int>) { signal(0); }, in(sums.slice(late, late))).spawn();
+        check(cluster.all_gather(sums) == std::vector(2 * late, size));
+    }
+}
+
+/// A halo exchange is as quick as one by hand only if no thread has to wake for it. I/O threads start when first
+/// needed.
+void small_transfers_need_no_io_thread(Cluster& cluster) {
+    const auto threads = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
+    const auto pass = [&](std::size_t bytes) {
+        const auto data = cluster.allocate<std::uint8_t>(bytes, mpi::on_rank(0));
+        for (int i = 0; i < 20; ++i) {
+            cluster.create_task(fill_bytes, overwrite(data)).spawn();
+            cluster.create_task(look, in(data)).set_rank(1).spawn();
+        }
+        cluster.wait_all();
+        return data;
+    };
+    const auto before = threads();
+    const auto small = pass(65536);
+    check(threads() <= before);
+    const auto large = pass(65537);
+    check(cluster.rank() > 1 || threads() > before);
 }
 
 /// Far more messages than there are I/O threads or tags, of which the first is ready last.
@@ -75,6 +119,33 @@ void a_sender_stays_near_a_slow_receiver(Cluster& cluster) {
     check(cluster.traffic().bytes_sent == (cluster.rank() == 0 ? rounds * data.size() : 0));
 }
 
+void a_worker_spends_little_time_on_polls_in_vain(Cluster& /*cluster*/) {
+    using mpi::detail::Pacing;
+    const auto now = std::chrono::steady_clock::time_point(1h);
+    check(Pacing::next_poll_of_worker(now, now + 2us) == now + 10us);
+    check(Pacing::next_poll_of_worker(now, now + 5ms) == now + 5ms + 150us);
+    check(Pacing().nap_after(true, now, Pacing::Role::beside_workers) == 150us);
+    check(Pacing().nap_after(true, now, Pacing::Role::behind_workers) == 1ms);
+}
+
+void the_watch_loses_only_a_rank_that_stays_silent(Cluster& /*cluster*/) {
+    mpi::detail::Watch watch(3, 4, 2s);
+    const auto pings_in = [&](std::chrono::milliseconds time, const std::vector<int>& peers) {
+        std::vector<int> pings;
+        for (; time > 0ms; time -= mpi::detail::Watch::tick_interval)
+            std::ranges::copy(watch.tick(peers), std::back_inserter(pings));
+        return pings;
+    };
+    check(pings_in(1s, {0, 2}) == std::vector{0, 2});
+    watch.note_answer(0);
+    check(pings_in(1900ms, {2}) == std::vector{0} && !watch.lost());
+    watch.note_answer(0);
+    watch.note_life(2);
+    watch.stop_pinging();
+    check(pings_in(1900ms, {1}).empty() && !watch.lost());
+    check(pings_in(100ms, {}).empty() && watch.lost() == 2);
+}
+
 void polling_slows_down_while_idle_and_beside_a_worker(Cluster& /*cluster*/) {
     mpi::detail::Pacing pacing;
     auto now = std::chrono::steady_clock::time_point(1h);
@@ -100,8 +171,12 @@ void polling_slows_down_while_idle_and_beside_a_worker(Cluster& /*cluster*/) {
 std::vector<Case> transfer_cases() {
     return {
         CASE(a_late_transfer_holds_up_neither_workers_nor_the_next, 2),
+        CASE(late_messages_delay_no_others, 2),
+        CASE(small_transfers_need_no_io_thread, 2),
         CASE(thousands_of_transfers_find_their_places, 2),
         CASE(a_sender_stays_near_a_slow_receiver, 2),
+        CASE(a_worker_spends_little_time_on_polls_in_vain, 1),
+        CASE(the_watch_loses_only_a_rank_that_stays_silent, 1),
         CASE(polling_slows_down_while_idle_and_beside_a_worker, 1),
     };
 }

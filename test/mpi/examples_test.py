@@ -118,6 +118,8 @@ class Bench(TestCase):
         # Each border takes a row of 400 bytes either way, and a number either way in 100 steps.
         self.assertEqual([row[-2:] for row in rows], [[f"{borders * 800.08:.2f}"] * 2 for borders in range(3)])
         self.assertRegex(output, r"\d us on another\n")
+        self.assertRegex(output, r"102 blocks of 64 bytes: .* in 1 messages\n")
+        self.assertRegex(output, r"all used in [\d.]+ ms\n.* to 2 readers: .* over 2 times\n")
 
 
 unittest.main()

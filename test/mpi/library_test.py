@@ -43,6 +43,9 @@ class Cases(LibraryCase):
             with self.subTest(ranks=ranks):
                 self.passes(ranks, "cases")
 
+    def test_the_tree_on_eight_ranks(self) -> None:
+        self.passes(8, "cases", "along_")
+
     def test_a_kernel_takes_pitched_tiles_scratch_and_an_offset(self):
         for zero_copy in ["0", "1"]:
             with self.subTest(zero_copy=zero_copy):
@@ -94,6 +97,19 @@ class Endings(LibraryCase):
             self.assertEqual(self.fails(kind + "exit-3", "rank 1 ends the job: exit(3) was called"), 3)
         self.fails("static-exit-in-thread", "rank 1 ends the job: exit was called off the main thread")
         self.fails("exit-0", "the end of its Cluster on rank 1")
+
+    def test_a_rank_that_stops_ends_the_job(self) -> None:
+        result = mpirun(3, [PROGRAM, "stopped"], {**NO_OPENCL, "CERIA_MPI_TIMEOUT": "3"})
+        self.assertNotIn(result.returncode, [0, 70], result.stderr)
+        self.assertIn(b"rank 0 ends the job: rank 1 has not answered for 3 s", result.stderr)
+
+    def test_a_rank_that_is_only_busy_is_not_taken_for_lost(self) -> None:
+        for way in ["busy", "busy-serialized"]:
+            self.assertIn("got 42\n", self.passes(2, way, env={**NO_OPENCL, "CERIA_MPI_TIMEOUT": "2"}))
+
+    def test_a_malformed_timeout_is_refused_on_every_rank(self) -> None:
+        result = mpirun(2, [PROGRAM, "relay"], {**NO_OPENCL, "CERIA_MPI_TIMEOUT": "1m"})
+        self.assertEqual(result.stderr.count(b"CERIA_MPI_TIMEOUT must be a whole number of seconds"), 2, result.stderr)
 
     def test_an_exception_on_one_rank_is_heard_and_ends_the_job(self):
         self.fails("throw", "no such file", "the end of its Cluster on rank 1")
