@@ -19,7 +19,7 @@ peer_packages=(libstarpu-dev libtbb-dev)
 # `catch2` is version 2 on Debian 12 and version 3 on Ubuntu 24.04.
 test_packages=("${example_packages[@]}" "${picture_packages[@]}" "${decoder_packages[@]}" "${random_packages[@]}"
     "${algebra_packages[@]}" "${mpi_packages[@]}" "${python_packages[@]}" catch2 libeigen3-dev oclgrind pocl-opencl-icd
-    clang cmake git make)
+    clang cmake git make iproute2)
 lint_packages=(clang-format clang-tidy)
 
 say() {

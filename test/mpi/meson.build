@@ -36,9 +36,11 @@ foreach part : ['Model', 'Cases', 'Endings', 'Machine']
   )
 endforeach
 
+built_examples = []
 examples_script = find_program('examples_test.py')
 foreach name, part : {'word_count': 'WordCount', 'heat': 'Heat', 'cholesky': 'Cholesky', 'bench': 'Bench'}
   if is_variable(name + '_mpi')
+    built_examples += get_variable(name + '_mpi')
     test(
       name + '_mpi',
       examples_script,
@@ -49,3 +51,12 @@ foreach name, part : {'word_count': 'WordCount', 'heat': 'Heat', 'cholesky': 'Ch
     )
   endif
 endforeach
+
+test(
+  'mpi over a network',
+  find_program('network_test.py'),
+  args: meson.project_build_root(),
+  depends: [mpi_test] + built_examples,
+  suite: 'mpi',
+  timeout: 600,
+)

@@ -3,13 +3,16 @@
 import os
 import subprocess
 import sys
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "examples"))
-from program import NO_OPENCL, SCRATCH, TWO_DEVICES, TestCase, run, take_path
+from program import NO_OPENCL, SCRATCH, TWO_DEVICES, TestCase, environment, run, take_path
 
-__all__ = ["BUILD", "IS_OPEN_MPI", "NO_OPENCL", "SCRATCH", "TWO_DEVICES", "TestCase", "mpirun", "run"]
+__all__ = ["BUILD", "IS_OPEN_MPI", "NO_OPENCL", "OPEN_MPI", "SCRATCH", "TWO_DEVICES"]
+__all__ += ["TestCase", "environment", "mpirun", "run"]
 
 BUILD = take_path("BUILD_FOLDER")
 
@@ -33,7 +36,7 @@ CORES = len(
 )
 
 
-def mpirun(ranks, command, env=NO_OPENCL, **streams):
+def mpirun(ranks: int, command: Iterable[object], env: Mapping[str, object] = NO_OPENCL, **streams: object) -> Any:
     # Once Open MPI 5 may oversubscribe it binds no rank, which would hide its default from the tests.
     crowded = {"PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"} if ranks > CORES else {}
     return run(["mpirun", "-n", str(ranks), *map(str, command)], {**OPEN_MPI, **crowded, **env}, **streams)
