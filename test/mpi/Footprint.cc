@@ -60,6 +60,12 @@ void reductions_that_wait_for_their_input_take_little_memory(Cluster& cluster) {
 } // namespace
 
 std::vector<Case> footprint_cases() {
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+    constexpr bool has_shadow_memory = true; // It would be counted too.
+#else
+    constexpr bool has_shadow_memory = false;
+#endif
+    if (has_shadow_memory) return {};
     return {
         CASE(a_rank_takes_memory_only_for_its_blocks_and_copies, 2),
         CASE(reductions_that_wait_for_their_input_take_little_memory, 2),

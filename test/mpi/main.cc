@@ -3,6 +3,9 @@
 #include "Check.h"
 
 #include <sched.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #include <vector>
 
@@ -36,6 +39,11 @@ int main(int argc, char** argv) try {
     } else if (const int status = test::end_in(part); status != 0) {
         return status;
     }
+#ifdef __SANITIZE_ADDRESS__
+    // In place of the check at exit. By then MPI has dropped its own memory unfreed, and unloaded the modules that took
+    // it.
+    __lsan_do_leak_check();
+#endif
     // In one write, since MPICH leaves the stream unbuffered and the ranks' output would mix.
     std::fputs("passed\n", stdout);
     return 0;

@@ -19,11 +19,22 @@ mpi_test = executable(
   'main.cc',
   mpi_tested,
   include_directories: internal_headers,
-  dependencies: ceria_mpi_dep,
+  dependencies: [ceria_mpi_dep, sanitizer_support],
   override_options: ['optimization=0'],
 )
 
 # The scripts take the build folder, and can be run by hand.
+if get_option('b_sanitize') != 'none'
+  test(
+    'mpi, sanitized',
+    find_program('sanitized_test.py'),
+    args: meson.project_build_root(),
+    depends: mpi_test,
+    suite: 'sanitized',
+    timeout: 900,
+  )
+endif
+
 library_script = find_program('library_test.py')
 foreach part : ['Model', 'Cases', 'Endings', 'Machine']
   test(
