@@ -328,7 +328,7 @@ HeldError DeviceProxy::replied(const Straggler& answered) {
     const std::unique_ptr<Straggler> straggler = stragglers_.remove(answered);
     for (Copy* copy : straggler->pins) directory_.unpin(*copy);
     is_starved_ = false;
-    const HeldError error = fault_ ? HeldError(fault_of(*straggler->task)) : nullptr;
+    HeldError error = fault_ ? HeldError(fault_of(*straggler->task)) : nullptr;
     if (!error) {
         ++stats.tasks;
         ++stats.launches;
