@@ -43,6 +43,8 @@ std::vector<Lesson> Errors::run_posts(const std::set<Id>& ended) {
         const Ending& ending = world_.endings[id];
         const Truth has_run = ended.contains(id) ? Truth::yes : Truth::maybe;
         before.push_back({ending.trail, ending.error ? knowledge_.cause_of(id) : 0, ending.task->group, has_run});
+        // What a post shows through an added order stays marked for its group too.
+        if (!may_be_shown_.empty()) before.push_back({may_be_shown_, 0, ending.task->group, Truth::maybe});
         if (ending.error) count_as_seen(id, has_run);
         return has_run == Truth::yes;
     });
