@@ -40,7 +40,7 @@ struct Config {
     std::vector<std::filesystem::path> kernel_path = detail::default_kernel_path();
     /// Enqueue a device's next list while the one before it completes.
     bool pipeline = detail::default_switch("CERIA_PIPELINE");
-    /// Let independent tasks of one command share a launch.
+    /// Let small tasks share launches, by fusion and by merging.
     bool fuse = detail::default_switch("CERIA_FUSE");
     /// Work in place on a device that shares the host's memory.
     bool zero_copy = detail::default_switch("CERIA_ZERO_COPY");

@@ -45,13 +45,13 @@ public:
     using Error::Error;
 };
 
-/// A task's data does not fit on its device.
+/// A task's data does not fit on its device, or the process is short of memory or threads.
 class CERIA_API OutOfMemory : public Error {
 public:
     using Error::Error;
 };
 
-/// A task ran for longer than its `set_timeout` allows.
+/// A task ran for longer than its `set_timeout` allows, or had not started by its `set_deadline`.
 class CERIA_API Timeout : public Error {
 public:
     using Error::Error;

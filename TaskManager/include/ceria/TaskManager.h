@@ -69,8 +69,9 @@ public:
     /// Registers a command's kernel. The file and its includes are read now, and built when a task first needs them.
     ///
     /// A relative `file` is looked for in `Config::kernel_path`, the working directory and the program's directory.
-    /// A `.cu` file is CUDA C++, and any other OpenCL C. A command may have one kernel of each. Throws `BuildError` if
-    /// the file cannot be read, and `UsageError` if the command has a kernel or native function for that back end.
+    /// A `.cu` or `.ptx` file is for CUDA, and any other is OpenCL C. A command may have one kernel for each. Throws
+    /// `BuildError` if the file cannot be read, and `UsageError` if the command has a kernel or native function for
+    /// that back end.
     void gpu_register_task(detail::CommandId command, const std::filesystem::path& file, std::string_view function,
                            std::string_view options = {});
 
