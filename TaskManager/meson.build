@@ -1,7 +1,8 @@
 library_sources = []
+# First, so that the small functions which list a task are compiled together.
+subdir('schedule')
 subdir('graph')
 subdir('memory')
-subdir('schedule')
 subdir('api')
 subdir('check')
 subdir('cpu')

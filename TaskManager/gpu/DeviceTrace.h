@@ -1,9 +1,8 @@
 #pragma once
 
+#include "gpu/CauseFinder.h"
 #include "gpu/Device.h"
 #include "gpu/Fingerprints.h"
-#include "gpu/ListCauses.h"
-#include "gpu/Owners.h"
 #include "gpu/TaskList.h"
 #include "trace/Batch.h"
 #include "trace/Stream.h"
@@ -11,7 +10,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <string_view>
 #include <vector>
 
@@ -52,16 +50,6 @@ private:
         std::unique_ptr<PinnedBlock> block;
         std::size_t bytes = 0;
     };
-    /// A by-value parameter that got bytes which this device had downloaded.
-    struct Value {
-        trace::Batch::Owner owner;
-        std::string_view parameter;
-        Clock::time_point downloaded;
-    };
-    struct Downloaded {
-        std::uintptr_t end;
-        Clock::time_point time;
-    };
     struct InFlight {
         Clock::time_point loaded;
         std::vector<Step> steps;
@@ -69,20 +57,8 @@ private:
         std::vector<Supply> supplies;
         std::vector<Counters> counters; ///< Kept for later lists.
         std::size_t counters_used = 0;
-        trace::ListCauses causes;
-        /// Who caused each row of Ceria's own launches. Planning changes the rows and edges that tell.
-        std::vector<std::pair<CommandIndex, trace::Batch::Owner>> own_rows;
-        trace::Batch::Owner replay; ///< Its first. The places of a replay's ranges are not in the list.
-        std::vector<Value> values;
+        CauseFinder::Findings findings;
     };
-
-    void claim_ranges(const TaskList& list, InFlight& flight);
-    void claim_ranges(const Task& task, const Command& command, std::uint32_t row, InFlight& flight);
-    void note_value(const Task& task, std::size_t index, std::string_view parameter, InFlight& flight);
-    static void trace_own_launches(const TaskList& list, InFlight& flight);
-    void add_causes(const TaskList& list, InFlight& flight);
-    void share_out(const trace::Owners& owners, DeviceAddress begin, std::uint64_t bytes, const InFlight& flight);
-    [[nodiscard]] trace::Batch::Owner owner_of(const command::Move::Run& move, const InFlight& flight) const;
 
     void describe(const TaskList& list, const Step& step, trace::Batch& batch, trace::Batch::Command& record);
     void add_spans(const TaskList& list, const Step& step, const Counters& counters, const trace::Batch::Command& whole,
@@ -96,12 +72,10 @@ private:
     std::array<InFlight, slot_count> slots_;
     Clock::time_point step_began_;
     trace::Fingerprints fingerprints_;
-    trace::Owners tiles_;                             ///< The packed tiles that earlier lists wrote.
-    std::map<std::uintptr_t, Downloaded> downloaded_; ///< Recent small downloads, by their first byte on the host.
+    CauseFinder cause_finder_;
 
     // Of the list being recorded.
     std::vector<Interval> times_;
-    std::vector<trace::ListCauses::Share> shares_;   ///< Of one step.
     std::vector<std::vector<const Task*>> tasks_of_; ///< By command, after fusion.
     std::uint32_t level_ = 0;                        ///< Of the last launch.
     std::vector<const command::Launch*> in_level_;   ///< The first launch of each kernel there.

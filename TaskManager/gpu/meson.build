@@ -1,5 +1,6 @@
 library_sources += files(
   'AdoptedArrays.cc',
+  'CauseFinder.cc',
   'CommandGraph.cc',
   'CopyCrew.cc',
   'Device.cc',

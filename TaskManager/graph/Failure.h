@@ -60,6 +60,15 @@ struct Failure {
     [[nodiscard]] TaskFailure report() const { return {task, error.message(), error.get()}; }
 };
 
+/// The mark for bytes that are lost through no task's failure. `cause` stands where a task's description would.
+inline std::shared_ptr<Failure> loss_by(std::string cause, HeldError error) {
+    auto loss = std::make_shared<Failure>();
+    loss->is_loss = true;
+    loss->task = std::move(cause);
+    loss->error = std::move(error);
+    return loss;
+}
+
 inline const std::shared_ptr<Failure>& root_of(const std::shared_ptr<Failure>& failure) {
     return failure->cause ? failure->cause : failure;
 }

@@ -134,6 +134,17 @@ void Directory::remove_holder(Segment& segment, Copy& copy) {
     release(copy);
 }
 
+Places Directory::abandon(Segment& segment) {
+    Places devices = 0;
+    for (Copy* holder : segment.residence.holders) {
+        devices |= device_place(holder->device);
+        release(*holder);
+    }
+    segment.residence.holders.clear();
+    segment.residence.is_stale = false;
+    return devices;
+}
+
 void Directory::make_sole_holder(Residence& residence, Copy& copy) {
     ++copy.segments;
     for (Copy* holder : residence.holders) release(*holder);

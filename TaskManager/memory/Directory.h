@@ -104,6 +104,8 @@ public:
         holders.push_back(&copy);
     }
     void remove_holder(Segment& segment, Copy& copy);
+    /// Drops the copies of a value that nobody needs any more. Returns the devices that had them.
+    Places abandon(Segment& segment);
     /// Notes that the task with this serial gives the segment a new value, which only `copy` will hold.
     void write(Segment& segment, Copy& copy, std::uint64_t serial) {
         Residence& residence = segment.residence;

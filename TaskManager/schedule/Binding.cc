@@ -3,8 +3,9 @@
 #include "gpu/FlatTable.h"
 #include "graph/Overlaps.h"
 #include "schedule/Anchors.h"
+#include "schedule/ArgumentChecks.h"
 #include "schedule/Attachments.h"
-#include "support/Counted.h"
+#include "schedule/WorkGroups.h"
 #include "support/Types.h"
 
 #include <ceria/Error.h>
@@ -20,172 +21,6 @@
 namespace ceria::detail {
 
 namespace {
-
-/// The same on every device, so that a kernel that depends on its group size gives one answer.
-constexpr std::size_t chosen_group_size = 256;
-constexpr std::size_t warp = 32;
-/// Past these a driver may refuse a launch, whatever it reports.
-constexpr std::size_t sure_groups_across = INT32_MAX;
-constexpr std::size_t sure_groups_down = UINT16_MAX;
-
-[[noreturn]] void refuse(const Task& task, const std::string& cause) {
-    throw error_in<ArgumentError>(task, cause);
-}
-
-std::string declared(const Kernel& kernel, const KernelParameter& parameter) {
-    std::string text = fmt::format("{} declares `{}`", kernel.origin, parameter.declaration);
-    if (!parameter.type.is_number && parameter.type.size != 0 && !parameter.is_attached())
-        text += fmt::format(" (size {})", parameter.type.size);
-    return text;
-}
-
-bool suits(const Access& access, const KernelParameter& parameter, bool is_native) {
-    if (!access.type->is_plain) return false;
-    const bool is_scratch = access.mode == Mode::scratch;
-    if (is_native && parameter.is_buffer()) {
-        if (access.is_box() || (!parameter.is_const && !access.is_output() && !is_scratch)) return false;
-        if (parameter.type.name == type_of<std::byte>.name) return access.is_range() || is_scratch;
-        const bool has_whole_rows = !access.is_tile() || access.type->size % parameter.type.size == 0;
-        if (!has_whole_rows) return false;
-    }
-    if (!is_native && access.is_image() != (parameter.space == AddressSpace::image)) return false;
-    switch (parameter.space) {
-    case AddressSpace::image: return parameter.is_const || access.is_output();
-    case AddressSpace::sampler: return is_sampler(access);
-    case AddressSpace::symbol: return access.is_symbol() && !(parameter.is_const && access.is_output());
-    case AddressSpace::value:
-        return (access.mode == Mode::value || access.mode == Mode::in) && !access.has_gaps() &&
-               feeds_value(*access.type, access.bytes, parameter.type);
-    case AddressSpace::global:
-    case AddressSpace::constant:
-        return (access.is_range() || is_scratch) && holds_elements(*access.type, access.bytes, parameter.type);
-    case AddressSpace::local:
-        return access.mode == Mode::local && holds_elements(*access.type, access.bytes, parameter.type);
-    default: return false;
-    }
-}
-
-/// Ends the message for an argument that does not suit, where the two types do not speak for themselves.
-std::string_view reason_against(const Access& access, const KernelParameter& parameter) {
-    const Type& given = *access.type;
-    if (parameter.space == AddressSpace::image)
-        return access.is_image() ? ", which it may write: use overwrite() or inout()" : ": wrap a range in image()";
-    if (parameter.space == AddressSpace::sampler) return ": pass sampler()";
-    if (parameter.space == AddressSpace::symbol && access.is_output()) return ", which no kernel can write: use in()";
-    if (parameter.space == AddressSpace::unsupported) return ", which Ceria cannot pass";
-    if (!given.is_plain) return ", and a kernel takes only trivially copyable types";
-    if (parameter.space != AddressSpace::value && given.is_number && mixes_flat_and_padded(given, parameter.type)) {
-        return ", and a vector of three has the size of four: pass elements of that size, such as cl_float3, or take "
-               "scalars and use vload3";
-    }
-    return "";
-}
-
-void check_kernel(const Task& task, const Kernel& kernel) {
-    const Signature& signature = kernel.signature;
-    if (!signature.why_not_run.empty())
-        refuse(task, fmt::format("`{}` of {} cannot run: {}", signature.name, kernel.origin, signature.why_not_run));
-}
-
-void check_arguments(const Task& task, const Kernel& kernel) {
-    const Signature& signature = kernel.signature;
-    if (task.accesses.size() != signature.parameters.size()) {
-        std::vector<std::string_view> declarations;
-        for (const KernelParameter& parameter : signature.parameters) declarations.push_back(parameter.declaration);
-        refuse(task, fmt::format("it has {}, but {} declares {}: `{}({})`", counted(task.accesses.size(), "argument"),
-                                 kernel.origin, declarations.size(), signature.name, fmt::join(declarations, ", ")));
-    }
-    for (std::size_t i = 0; i < task.accesses.size(); ++i) {
-        const KernelParameter& parameter = signature.parameters[i];
-        if (suits(task.accesses[i], parameter, kernel.native != nullptr)) continue;
-        const std::string_view reason = kernel.native != nullptr && task.accesses[i].is_box()
-                                            ? ", and a range has one pitch: name the box's planes as tiles"
-                                            : reason_against(task.accesses[i], parameter);
-        refuse(task, fmt::format("{}, but {}{}", describe_argument(task, i), declared(kernel, parameter), reason));
-    }
-}
-
-/// The largest divisor of `size` up to `limit`, and a whole number of warps if there is such a one.
-std::size_t choose_divisor(std::size_t size, std::size_t limit) {
-    limit = std::min(size, limit);
-    for (std::size_t divisor = limit / warp * warp; divisor != 0; divisor -= warp) {
-        if (size % divisor == 0) return divisor;
-    }
-    while (limit > 1 && size % limit != 0) --limit;
-    return std::max<std::size_t>(limit, 1);
-}
-
-std::string text_of(const std::array<std::size_t, 3>& sizes, std::size_t dimensions) {
-    return fmt::format("{{{}}}", fmt::join(std::span(sizes).first(dimensions), ", "));
-}
-
-void check_local(const Task& task, const std::array<std::size_t, 3>& local, const DeviceLimits& limits) {
-    for (std::size_t d = 0; d < local.size(); ++d) {
-        if (local[d] > limits.max_local[d]) {
-            refuse(task, fmt::format("its local size is {} in dimension {}, but the device allows {}", local[d], d,
-                                     limits.max_local[d]));
-        }
-    }
-    if (const std::size_t items = local[0] * local[1] * local[2]; items > limits.max_group_size) {
-        refuse(task,
-               fmt::format("its work-groups have {} items, but the device allows {}", items, limits.max_group_size));
-    }
-}
-
-void check_required(const Task& task, const std::array<std::size_t, 3>& required) {
-    const auto require = [&](bool holds, const char* what, const Extent& extent) {
-        if (holds) return;
-        refuse(task,
-               fmt::format("its {} size is {}, but the kernel requires work-groups of {}", what,
-                           text_of(extent.sizes, std::max<std::size_t>(extent.dimensions, 1)), text_of(required, 3)));
-    };
-    require(task.local.dimensions == 0 || task.local.sizes == required, "local", task.local);
-    for (std::size_t d = 0; d < required.size(); ++d)
-        require(task.global.sizes[d] % required[d] == 0, "global", task.global);
-}
-
-LaunchShape choose_shape(const Task& task, const Signature& signature, const DeviceLimits& limits) {
-    LaunchShape shape{task.global.sizes, {1, 1, 1}, std::max<std::uint32_t>(task.global.dimensions, 1)};
-    const bool is_required = signature.required_local[0] != 0;
-    if (is_required || task.local.dimensions != 0) {
-        if (is_required) check_required(task, signature.required_local);
-        const std::array<std::size_t, 3>& local = is_required ? signature.required_local : task.local.sizes;
-        check_local(task, local, limits);
-        for (std::size_t d = 0; d < local.size(); ++d) shape.local[d] = static_cast<std::uint32_t>(local[d]);
-        return shape;
-    }
-
-    std::size_t room = std::min(chosen_group_size, signature.max_group_size);
-    for (std::size_t d = 0; d < shape.local.size(); ++d) {
-        shape.local[d] =
-            static_cast<std::uint32_t>(choose_divisor(shape.global[d], std::min(room, limits.max_local[d])));
-        room /= shape.local[d];
-    }
-    return shape;
-}
-
-/// Returns whether it is so near the limit that the driver's own padding could tip it over.
-bool check_local_memory(const Task& task, const Signature& signature, const DeviceLimits& limits) {
-    std::uint64_t bytes = 0;
-    std::uint64_t padding = 0;
-    for (const Access& access : task.has_locals ? task.arguments() : std::span<const Access>()) {
-        if (access.mode != Mode::local) continue;
-        bytes += access.bytes;
-        padding += widest_alignment;
-    }
-    // NVIDIA 580 reports one byte for a kernel that declares none.
-    if (signature.local_bytes > 1) bytes += signature.local_bytes;
-    if (bytes > limits.local_memory) {
-        refuse(task,
-               fmt::format("it needs {} bytes of local memory, but the device has {}", bytes, limits.local_memory));
-    }
-    return bytes + padding > limits.local_memory;
-}
-
-bool has_unsure_grid(const LaunchShape& shape) {
-    return shape.global[0] > sure_groups_across * shape.local[0] ||
-           shape.global[1] > sure_groups_down * shape.local[1] || shape.global[2] > sure_groups_down * shape.local[2];
-}
 
 bool has_attachments(const Task& task) {
     return task.has_extras && task.extras->has_attachments;
@@ -239,9 +74,9 @@ std::uint64_t traits_of(const Access& access) {
         const Access& access = task.accesses[i];
         const bool is_original = binding.form == Form::original;
         if (is_original && parameters[i].space == AddressSpace::constant && access.extent() > limits.max_constant) {
-            refuse(task,
-                   fmt::format("{}, but {} and the device has {} bytes of constant memory", describe_argument(task, i),
-                               declared(*binding.kernel, parameters[i]), limits.max_constant));
+            refuse_arguments(task, fmt::format("{}, but {} and the device has {} bytes of constant memory",
+                                               describe_argument(task, i), declared(*binding.kernel, parameters[i]),
+                                               limits.max_constant));
         }
         const Access& carrier = task.accesses[range.carrier];
         const std::size_t bytes = carrier.is_aliased() ? hull_of_aliases(task, range.carrier).width
@@ -267,10 +102,11 @@ std::uint64_t safe_extent_of(const Binding& binding, const DeviceLimits& limits,
 [[gnu::noinline]] void check_offset(const Task& task, const Binding& binding, const DeviceLimits& limits) {
     if (binding.kernel->native != nullptr) return;
     if (binding.kernel->api == Api::cuda)
-        refuse(task, "its ND-range has an offset, which a CUDA kernel cannot see: pass it as a value");
+        refuse_arguments(task, "its ND-range has an offset, which a CUDA kernel cannot see: pass it as a value");
     if (limits.assumes_near_offsets && shape_of(task, binding).is_far_out() && !binding.may_be_flat()) {
-        refuse(task, "this driver gives wrong ids to a small range with so large an offset, and the task cannot run in "
-                     "a flat launch, which avoids that: pass the offset as a value");
+        refuse_arguments(
+            task, "this driver gives wrong ids to a small range with so large an offset, and the task cannot run in "
+                  "a flat launch, which avoids that: pass the offset as a value");
     }
 }
 
@@ -285,9 +121,10 @@ std::uint64_t safe_extent_of(const Binding& binding, const DeviceLimits& limits,
         };
         if (!access.is_aliased() || std::ranges::none_of(binding.ranges, is_its_alias)) continue;
         const auto refuse_since = [&](std::string_view cause) {
-            refuse(task, fmt::format("argument {} shares written bytes with another, but {}: name the input as a plain "
-                                     "tile, which is copied",
-                                     range.argument + 1, cause));
+            refuse_arguments(
+                task, fmt::format("argument {} shares written bytes with another, but {}: name the input as a plain "
+                                  "tile, which is copied",
+                                  range.argument + 1, cause));
         };
         if (binding.kernel->native != nullptr) refuse_since("a native function gets separate ranges");
         if (binding.form == Form::original) refuse_since("the kernel runs as written, on separate buffers");
@@ -496,8 +333,8 @@ void convert_value(const Task& task, const Kernel& kernel, std::uint32_t argumen
     const KernelParameter& parameter = kernel.signature.parameters[argument];
     const Access& access = task.accesses[argument];
     if (copy_value(*access.type, access.contents(), parameter.type, to)) return;
-    refuse(task, fmt::format("argument {} is {}, which does not fit where {}", argument + 1,
-                             number_text(*access.type, access.contents()), declared(kernel, parameter)));
+    refuse_arguments(task, fmt::format("argument {} is {}, which does not fit where {}", argument + 1,
+                                       number_text(*access.type, access.contents()), declared(kernel, parameter)));
 }
 
 } // namespace ceria::detail

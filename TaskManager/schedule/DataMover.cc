@@ -120,11 +120,7 @@ bool DataMover::try_close(Space& space) {
     Places freed = 0;
     space.memory.for_each([&](Segment& segment) {
         is_arriving = is_arriving || directory_.is_arriving(segment);
-        segment.residence.is_stale = false;
-        while (!segment.residence.holders.empty()) {
-            freed |= device_place(segment.residence.holders.back()->device);
-            directory_.remove_holder(segment, *segment.residence.holders.back());
-        }
+        freed |= directory_.abandon(segment);
     });
     for (std::size_t device = 0; device < proxies_.size(); ++device) {
         if ((freed & device_place(device)) != 0) dispatcher_.watch_for_idleness(static_cast<std::uint16_t>(device));

@@ -352,13 +352,10 @@ void DeviceProxy::end_fault_if_over() {
 }
 
 void DeviceProxy::lose_memory(bool fails_tasks) {
-    const auto loss = std::make_shared<Failure>();
-    loss->is_loss = true;
+    const std::shared_ptr<Failure> loss = loss_by(fmt::format("device \"{}\"", stats.name), fault_);
     // Those tasks fail with the same error.
     const auto has_tasks = [](const auto& list) { return !list->members.empty(); };
     loss->is_known = fails_tasks || !stragglers_.is_empty() || std::any_of(sent_.begin(), sent_.end(), has_tasks);
-    loss->task = fmt::format("device \"{}\"", stats.name);
-    loss->error = fault_;
     graph_.ledgers().close_all();
     graph_.for_every_segment([&](Segment& segment) {
         if (segment.residence.source == device_ && !directory_.is_home(segment)) {

@@ -127,10 +127,7 @@ void Lender::end(Loan& loan, const std::exception_ptr& error) {
     // Again, since the bytes may have been downloaded meanwhile, as they are before a task with a timeout.
     note_written(loan);
     if (error && loan.writes) {
-        const auto loss = std::make_shared<Failure>();
-        loss->is_loss = true;
-        loss->task = "the end of a view on a device";
-        loss->error = error;
+        const std::shared_ptr<Failure> loss = loss_by("the end of a view on a device", error);
         for_each_segment(loan.space->memory.cover(loan.region), loan.region,
                          [&](Segment& segment) { graph_.marks().mark(segment, loss); });
     }
@@ -141,10 +138,7 @@ void Lender::end(Loan& loan, const std::exception_ptr& error) {
 void Lender::end_for_good(Loan& loan) {
     loan.has_ended = true;
     graph_.ledgers().close(*loan.space);
-    loan.space->memory.for_each([&](Segment& segment) {
-        segment.residence.is_stale = false;
-        while (!segment.residence.holders.empty()) directory_.remove_holder(segment, *segment.residence.holders.back());
-    });
+    loan.space->memory.for_each([&](Segment& segment) { directory_.abandon(segment); });
     unpin(loan);
 }
 

@@ -11,9 +11,8 @@
 #include "schedule/FoldWriter.h"
 #include "schedule/LateEnds.h"
 #include "schedule/LaunchWriter.h"
-#include "schedule/PackWriter.h"
+#include "schedule/RangeWriter.h"
 #include "schedule/ReplayWriter.h"
-#include "schedule/StandIns.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -24,17 +23,7 @@
 
 namespace ceria::detail {
 
-/// How a task is to join a list.
-struct Listing {
-    const Binding& binding;
-    const StandIns& stand_ins;
-    std::span<const CommandNumber> after; ///< What its kernel follows. Those of earlier lists are passed over.
-    /// The kernel for each of its reductions. With none, its private copies go to the host, which has room for them.
-    std::span<Kernel* const> folds = {};
-    std::uint32_t timed_from = command::Invocation::untimed;
-};
-
-/// Fills a device's open list: it places each task's ranges, and adds the copies that the task needs and owes.
+/// Fills a device's open list: it adds each task and the downloads that it owes, and says when the list is full.
 class ListWriter {
 public:
     ListWriter(Graph& graph, Directory& directory, LateEnds& late_ends, std::uint16_t device)
@@ -48,7 +37,7 @@ public:
     /// Keeps lists short enough that several fit in the budget. Call it before the first task is added.
     void fit_to(const Budget& budget);
     /// From now on an upload may be of bytes that were evicted.
-    void note_eviction() { has_evicted_ = true; }
+    void note_eviction() { ranges_.note_eviction(); }
     /// Keeps lists of native functions short, given what their tasks have taken of late.
     void fit_to_natives(float seconds_each);
 
@@ -62,7 +51,9 @@ public:
     /// Adds a copy with a count, from a copy on this device to host memory.
     void add(Task& task, Copy& source, const Prefix& prefix);
     /// Gives the device those segments of the demand that `is_wanted`, with no task. Returns as `add` does.
-    bool stock(const Demand& demand, const std::function<bool(const Segment&)>& is_wanted);
+    bool stock(const Demand& demand, const std::function<bool(const Segment&)>& is_wanted) {
+        return ranges_.stock(demand, is_wanted);
+    }
 
     /// Adds a download of a segment that is stale on the host and was written here.
     void fetch(Segment& segment) { copies_.fetch(segment); }
@@ -78,7 +69,7 @@ public:
     }
     /// `slack` multiplies the limit on its bytes.
     [[nodiscard]] bool is_full(std::uint64_t slack = 1) const {
-        return list_bytes_ + scratch_bytes_ >= slack * full_list_bytes_ || tasks_ >= most_tasks_;
+        return bytes_.list + bytes_.scratch >= slack * full_list_bytes_ || tasks_ >= most_tasks_;
     }
     /// Makes a list that has tasks full.
     void take_no_more() { most_tasks_ = 0; }
@@ -87,7 +78,7 @@ public:
     /// With the members of its bundles.
     [[nodiscard]] std::size_t tasks() const { return tasks_; }
     [[nodiscard]] bool has_only_kernels() const {
-        return tasks_ != 0 && list_bytes_ == 0 && list_->waiters.empty() && !list_->has_natives;
+        return tasks_ != 0 && bytes_.list == 0 && list_->waiters.empty() && !list_->has_natives;
     }
     [[nodiscard]] std::uint32_t depth() const { return commands_.depth(); }
     [[nodiscard]] std::uint32_t depth_after(std::span<const CommandNumber> after) const {
@@ -109,49 +100,21 @@ public:
 private:
     static constexpr std::size_t longest_list_tasks = 16 * full_list_tasks;
 
-    [[nodiscard]] Demand demand_of(const Task& task, const Access& access, std::uint32_t least_alignment) const;
-    void want(std::size_t index, const Task& task, const Access& access, std::uint32_t least_alignment);
-    bool use_sole_holders(const Task& task, const Listing& listing);
-    bool give_express_memory(const Task& task, const Listing& listing);
-    bool give_own_memory(const Task& task, const Listing& listing, const Binding::Range& range, DeviceAddress& address);
-    bool give_memory(Task& task, const Listing& listing);
-    bool find_copies(Task& task, const Listing& listing);
-    void want_loose_read(Task& task, const Binding::Range& range);
-    void want_aliased(const Task& task, const Binding& binding, const Binding::Range& range);
-    void want_stood_for(const Task& task, const Listing& listing);
-    void want_targets(const Task& task, std::size_t index);
-    void want_own_copy(const Task& task, const Binding::Range& range, std::size_t& reductions);
-    void begin_step(const Task& task, std::span<const CommandNumber> after);
-    void follow_moves(const Task& task);
-    void use_copies(const Task& task, const Listing& listing);
-    void use_own_copy(const Task& task, const Listing& listing, const Binding::Range& range, Copy& copy);
-    void use_host_memory(const Task& task);
-    void use(const Task& task, const Access& access, std::size_t copy);
-    void note_written(const Task& task, const Access& access, Copy& copy);
-    void supply(const Task& task, const Access& access, Copy& copy);
-    void note_own_memory(const Task& task, const Listing& listing);
-    void add_packs(const Listing& listing);
-    void add_unpacks(Task& task, const Listing& listing, CommandIndex launch);
-    void add_folds(Task& task, const Listing& listing, CommandIndex launch);
     void enlist(Task& task, CommandIndex command, std::size_t tasks);
     void add_owed_downloads(const Task* newest);
-    void count(std::uint64_t bytes) {
-        stage_bytes_ += bytes;
-        list_bytes_ += bytes;
-    }
 
     Graph& graph_;
     Directory& directory_;
     LateEnds& late_ends_;
     std::uint16_t device_;
     bool in_place_ = false;
-    bool has_evicted_ = false;
     CommandWriter commands_;
     CopyFinder finder_{directory_, commands_, device_};
     CopyWriter copies_{directory_, commands_, finder_, device_};
     LaunchWriter launches_{commands_};
     FoldWriter folds_{commands_};
-    PackWriter packs_{commands_};
+    ListBytes bytes_;
+    RangeWriter ranges_{graph_, directory_, late_ends_, device_, commands_, finder_, copies_, folds_, bytes_};
 
     TaskList* list_ = nullptr;
     std::size_t tasks_ = 0; ///< With the members of its bundles.
@@ -161,18 +124,8 @@ private:
     std::size_t staged_members_ = 0;
     int last_urgency_ = 0;
     bool keeps_to_priorities_ = false;
-    bool writes_for_host_ = false; ///< Some of the list's outputs are to be written back.
-    std::uint64_t stage_bytes_ = 0;
-    std::uint64_t list_bytes_ = 0;
-    std::uint64_t scratch_bytes_ = 0;      ///< A list holds its tasks' scratch memory until it has completed.
-    std::uint64_t expected_downloads_ = 0; ///< Among the open stage's bytes. Later tasks may take the debt over.
     std::size_t full_native_tasks_ = 1;
     std::uint64_t full_list_bytes_ = UINT32_MAX;
-
-    // Of the task being added.
-    std::vector<DeviceAddress> addresses_; ///< Of its binding's ranges, or its bundle's areas.
-    std::vector<Pack> stand_ins_;          ///< What fills each of those from its bytes.
-    std::vector<FoldWriter::Reduction> reductions_;
 };
 
 } // namespace ceria::detail

@@ -1,4 +1,5 @@
 library_sources += files(
+  'ArgumentChecks.cc',
   'Attachments.cc',
   'Awareness.cc',
   'Binding.cc',
@@ -26,10 +27,12 @@ library_sources += files(
   'PackWriter.cc',
   'Placement.cc',
   'Programs.cc',
+  'RangeWriter.cc',
   'Receipts.cc',
   'ReplayWriter.cc',
   'Rounds.cc',
   'Skipping.cc',
   'StandIns.cc',
   'Stragglers.cc',
+  'WorkGroups.cc',
 )
