@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 namespace ceria::mpi::detail {
 
@@ -27,6 +28,14 @@ struct Array {
         return static_cast<const std::byte*>(address) - local.data;
     }
     [[nodiscard]] int owner_at(const void* address) const { return layout.holding(offset_of(address) / element).owner; }
+    /// Nothing unless the range is no tile, and lies within one block. Most do, and are then quickly dealt with.
+    [[nodiscard]] std::optional<int> owner_of_block_with(const Argument& range) const {
+        if (range.grid.ld != 0 || range.count == 0) return std::nullopt;
+        const std::size_t begin = offset_of(range.data);
+        const Layout::Holding holding = layout.holding(begin / element);
+        return begin + range.count * range.type->size <= holding.end * element ? std::optional(holding.owner)
+                                                                               : std::nullopt;
+    }
     [[nodiscard]] Patch patch(std::size_t begin, std::size_t end) const {
         return {local.data + begin, local.buffer.get(), end - begin};
     }

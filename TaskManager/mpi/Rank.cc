@@ -122,7 +122,7 @@ int Rank::spawn(PendingTask& pending) {
 
     spawn_or_abort([&] {
         for (const HeldArgument& held : arguments_of(pending)) {
-            if (is_distributed(held, Mode::in))
+            if (is_distributed(held, Mode::in) && held.array->owner_of_block_with(held.argument) != runner)
                 fetch(*held.array, Patch::of(held.argument), runner, Senders::any_holders);
         }
         transfers_.flush();

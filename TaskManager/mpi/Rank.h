@@ -36,6 +36,10 @@ public:
     /// The last wait. A rank that `is_failing` does not wait long for the others to come to theirs.
     void close(bool is_failing);
 
+    [[nodiscard]] bool is_own_thread() const { return membership_.is_own_thread(); }
+
+    Arguments spare_arguments; ///< Empty. Its room serves the next task, which then allocates nothing.
+
 private:
     void check_call(std::span<const HeldArgument> arguments = {});
     void note(const HeldArgument& held);

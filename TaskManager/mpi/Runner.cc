@@ -19,6 +19,7 @@ namespace {
 
 int owner_of_output(const PendingTask& pending, std::size_t index) {
     const HeldArgument& held = arguments_of(pending)[index];
+    if (const std::optional<int> owner = held.array->owner_of_block_with(held.argument)) return *owner;
     std::optional<int> only;
     held.array->for_each_run(Patch::of(held.argument), [&](std::size_t, std::size_t, int owner) {
         if (only.value_or(owner) != owner) {
@@ -45,11 +46,9 @@ std::string describe(const PendingTask& pending) {
 
 int choose_rank(const PendingTask& pending) {
     std::optional<int> chosen = pending.rank;
-    std::optional<int> first_read;
     std::optional<int> first_reduced;
     for (std::size_t i = 0; i < arguments_of(pending).size(); ++i) {
         const HeldArgument& held = arguments_of(pending)[i];
-        if (is_distributed(held, Mode::in) && !first_read) first_read = held.array->owner_at(held.argument.data);
         if (!is_output(held.argument)) continue;
         if (!held.array) {
             if (pending.rank) continue;
@@ -66,7 +65,11 @@ int choose_rank(const PendingTask& pending) {
                                pending.rank ? "set_rank" : "an earlier one", *chosen));
         }
     }
-    return chosen.value_or(first_read.value_or(first_reduced.value_or(0)));
+    if (chosen) return *chosen;
+    for (const HeldArgument& held : arguments_of(pending)) {
+        if (is_distributed(held, Mode::in)) return held.array->owner_at(held.argument.data);
+    }
+    return first_reduced.value_or(0);
 }
 
 } // namespace ceria::mpi::detail

@@ -38,9 +38,14 @@ int Task::spawn() {
     detail::PendingTask& pending = unspawned();
     pending.was_refused = true; // It counts only if the next line throws.
     const int runner = rank_->spawn(pending);
-    rank_ = nullptr;
     pending.arguments.clear();
+    std::swap(pending.arguments, std::exchange(rank_, nullptr)->spare_arguments);
     return runner;
+}
+
+/// Only the Cluster's own thread may spawn, but any could create a task.
+Arguments detail::spare_arguments(Rank& rank) {
+    return rank.is_own_thread() ? std::move(rank.spare_arguments) : Arguments();
 }
 
 } // namespace ceria::mpi

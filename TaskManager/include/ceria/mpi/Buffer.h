@@ -82,7 +82,7 @@ public:
 private:
     friend detail::Insider;
     template <class U>
-    friend detail::Elements<U> elements_of(const Buffer<U>& buffer, detail::Insider);
+    friend detail::Elements<U> elements_of(Buffer<U>&& buffer, detail::Insider);
 
     Buffer(std::shared_ptr<detail::Array> array, T* whole, detail::Stretch stretch)
         : array_(std::move(array)), whole_(whole), stretch_(stretch) {}
@@ -92,9 +92,15 @@ private:
     detail::Stretch stretch_;
 };
 
+/// A slice that is a temporary gives up its count, since each new one is two atomic steps. It is left empty.
 template <class T>
-detail::Elements<T> elements_of(const Buffer<T>& buffer, detail::Insider /*keeps it to the library*/) {
-    return {buffer.array_, {buffer.whole_ + buffer.offset(), buffer.size()}};
+detail::Elements<T> elements_of(Buffer<T>&& buffer, detail::Insider /*keeps it to the library*/) {
+    const detail::Stretch stretch = std::exchange(buffer.stretch_, {});
+    return {std::move(buffer.array_), {std::exchange(buffer.whole_, nullptr) + stretch.first, stretch.count}};
+}
+template <class T>
+detail::Elements<T> elements_of(const Buffer<T>& buffer, detail::Insider insider) {
+    return elements_of(Buffer<T>(buffer), insider);
 }
 
 namespace detail {

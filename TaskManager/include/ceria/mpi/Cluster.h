@@ -106,7 +106,7 @@ public:
     /// must have `set_rank`. Numbers are the same on every rank; what a callable captures need not be.
     template <class... Given>
     [[nodiscard]] Task create_task(detail::Job job, const Given&... arguments) {
-        Task task(*rank_, std::move(job), {});
+        Task task(*rank_, std::move(job), detail::spare_arguments(*rank_));
         task.pending_.hold(arguments...);
         return task;
     }

@@ -56,10 +56,15 @@ private:
     void hold_one(const DistributedArgument& given) {
         std::vector<HeldArgument>& held = ArgumentsInside::of(arguments);
         const bool is_kept = !held.empty() && held.back().array == given.array;
-        held.push_back({given.argument, nullptr, given.reducer,
-                        is_kept ? std::shared_ptr<Array>(std::shared_ptr<Array>(), given.array.get()) : given.array});
+        HeldArgument& added = held.emplace_back();
+        added.argument = given.argument;
+        added.array = is_kept ? std::shared_ptr<Array>(std::shared_ptr<Array>(), given.array.get()) : given.array;
+        if (given.reducer) added.reducer = given.reducer;
     }
 };
+
+/// An empty list, with the room that the rank's last task had.
+CERIA_API Arguments spare_arguments(Rank& rank);
 
 } // namespace detail
 
