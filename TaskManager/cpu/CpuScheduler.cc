@@ -17,6 +17,8 @@ constexpr Clock::duration idle_spin = std::chrono::microseconds(200);
 constexpr Clock::duration copier_spin = std::chrono::milliseconds(1);
 /// After this many tasks in a row, a worker looks at the queues and the mail again.
 constexpr std::size_t most_in_a_row = 256;
+/// For so long a worker follows a chain of longer tasks too, whose data is in its cache, while others wait their turn.
+constexpr Clock::duration chain_slice = std::chrono::milliseconds(1);
 /// While every worker is busy, how long one of them may leave the mail unread between short tasks.
 constexpr Clock::duration mail_interval = std::chrono::microseconds(100);
 /// Reading the clock costs as much as a quick task, so only one in this many is timed.
@@ -237,9 +239,11 @@ void CpuScheduler::run(Worker& worker, Task& first) {
     stop_coordinating(worker);
     stop_searching();
     Task* task = &first;
+    Clock::time_point began;
     for (std::size_t count = 1;; ++count) {
         const Pace::Key key = Pace::key_of(*task);
         const Clock::time_point start = Clock::now();
+        if (count == 1) began = start;
         const bool is_last = execute(*task, cpu(worker.index), core_);
         const Clock::time_point end = Clock::now();
         pace_.note(key, end - start);
@@ -247,8 +251,9 @@ void CpuScheduler::run(Worker& worker, Task& first) {
         if (task->kernel == nullptr || task->booking.cost == nullptr)
             task->seconds.store(std::chrono::duration<float>(end - start).count(), std::memory_order_relaxed);
 
-        // Only a short stretch of short tasks goes ahead of those that wait in the queue.
-        const bool is_fair = (count < most_in_a_row && end - start < mail_interval) || ready_.size() == 0;
+        // Only a short stretch goes ahead of the tasks that wait in the queue.
+        const bool is_short = count < most_in_a_row && (end - start < mail_interval || end - began < chain_slice);
+        const bool is_fair = is_short || ready_.size() == 0;
         Task* const follower =
             release_followers(worker, *task, is_fair && worker.own.size() == 0 && urgent_.size() == 0);
         if (follower == nullptr) roster_.start_searching();
