@@ -1,13 +1,12 @@
 #pragma once
 
-#include "support/SpinLock.h"
-
 #include <ceria/mpi/Cluster.h>
 
 #include <boost/container_hash/hash.hpp>
 
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <vector>
 
 namespace ceria::mpi::detail {
@@ -58,7 +57,7 @@ public:
 
 private:
     std::size_t digest_ = 0;
-    mutable SpinLock lock_; ///< For changing what is below, and for other threads to read it.
+    mutable std::mutex lock_; ///< For changing what is below, and for other threads to read it.
     Progress latest_;
     std::uint64_t agreed_ = 0; ///< The calls before `entries_`.
     bool is_waiting_ = false;
