@@ -110,7 +110,10 @@ void Invocation::operator()(detail::Call& task) const {
                 passed.append(array_for(argument->range, task, passed.size(), reductions));
             }
         }
-        parts[0](*passed);
+        // What one task sets, such as NumPy's handling of errors, must not reach the next on its worker.
+        const nb::object context = nb::steal(PyContext_New());
+        if (!context.is_valid()) throw nb::python_error();
+        context.attr("run")(parts[0], *passed);
         passed.clear();
         for (const StandIn& stand_in : reductions) copy_back(stand_in, *manager, site);
     } catch (const nb::python_error& raised) {

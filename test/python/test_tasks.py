@@ -1,5 +1,6 @@
 """Kernels, functions, their arguments and their options."""
 
+import contextvars
 import json
 import sys
 import threading
@@ -73,6 +74,33 @@ def test_local_scratch_and_reduce_act_alike_everywhere(manager: ceria.TaskManage
         command.spawn(value, *arguments, ndrange=1, where=where)
     manager.wait_all()
     assert total == 145
+
+
+def test_a_context_variable_does_not_outlast_its_task(manager: ceria.TaskManager) -> None:
+    count = contextvars.ContextVar("count", default=0)
+
+    def add_one(seen: Array) -> None:
+        count.set(count.get() + 1)
+        seen[0] = count.get()
+
+    command, seen = manager.function(add_one), np.zeros(16, "f4")
+    for i in range(len(seen)):
+        command.spawn(inout(seen[i : i + 1]))
+    manager.wait_all()
+    assert (seen == 1).all()
+
+
+def test_functions_on_small_arrays_may_wait_for_each_other(manager: ceria.TaskManager) -> None:
+    barrier = threading.Barrier(2, timeout=60)
+
+    def meet(place: Array) -> None:
+        place[0] = barrier.wait()
+
+    command, places = manager.function(meet), np.zeros(2, "f4")
+    for i in range(len(places)):
+        command.spawn(inout(places[i : i + 1]))
+    manager.wait_all()
+    assert sorted(places) == [0, 1]
 
 
 def test_min_and_max_start_from_their_identities(manager: ceria.TaskManager) -> None:
