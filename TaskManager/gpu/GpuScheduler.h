@@ -146,7 +146,8 @@ private:
     std::mutex pinned_mutex_;
     PinnedRanges pinned_;
 
-    boost::lockfree::spsc_queue<TaskList*, boost::lockfree::capacity<most_lists_sent>> mailbox_;
+    /// A fault sends one list more, only to have it turned back.
+    boost::lockfree::spsc_queue<TaskList*, boost::lockfree::capacity<most_lists_sent + 1>> mailbox_;
     Doorbell doorbell_;
     ListProgress progress_;
     std::atomic<bool> is_roused_{false};

@@ -21,7 +21,9 @@ inline bool owes(const Task& task, const Segment& segment) {
 
 /// Whether a task that did not write an output back with its kernel must bring it home before it ends.
 inline bool is_owed_by(const Task& task, const Segment& segment) {
-    return (is_last_to_write(task, segment) && segment.is_written_back()) || task.looks_at_outputs();
+    // Behind a view every task counts as the last. But a later one may be writing the bytes now, as a straggler.
+    const bool is_last = is_last_to_write(task, segment) && segment.residence.written_by <= task.node.serial;
+    return (is_last && segment.is_written_back()) || task.looks_at_outputs();
 }
 
 } // namespace ceria::detail

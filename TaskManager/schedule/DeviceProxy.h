@@ -242,7 +242,7 @@ private:
     RankedQueue<Task> backlog_;
     std::vector<Task*> put_back_; ///< They are too deep for the open list, and others may pass them meanwhile.
     std::unique_ptr<TaskList> open_;
-    std::vector<std::unique_ptr<TaskList>> sent_; ///< At most `most_lists_sent`, the oldest first.
+    std::vector<std::unique_ptr<TaskList>> sent_; ///< The oldest first. Only a fault goes past `most_lists_sent`.
     std::unique_ptr<TaskList> answered_;
     std::vector<std::unique_ptr<TaskList>> spare_;
     std::uint64_t next_number_ = 1;

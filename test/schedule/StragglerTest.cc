@@ -4,13 +4,12 @@
 #include "gpu/Rig.h"
 
 #include <algorithm>
-#include <chrono>
+#include <future>
 
 namespace straggler_test {
 
 using namespace ceria;
 using namespace ceria::test;
-using namespace std::chrono_literals;
 
 namespace {
 
@@ -82,6 +81,49 @@ TEST_CASE_METHOD(Server, "a kernel that follows a straggler waits for its end") 
     long_request->create_task(First, inout(text)).NDrange({text.size()}).spawn();
     serve_short_request();
     end_long_request(13);
+}
+
+TEST_CASE_METHOD(Server, "the writer before a straggler leaves the write-back to it, also behind a view") {
+    start().warm_up();
+    // A lone task puts off a download of this size until its end.
+    Words large(1 << 20, 10);
+    TaskGroup other(*manager);
+    other.create_task(First, inout(large)).NDrange({large.size()}).spawn().wait();
+    const Buffer<std::uint32_t> buffer = manager->adopt(large);
+    TaskGroup request(*manager);
+    stop_at("launch first");
+    const HTask writer = request.create_task(First, inout(buffer)).NDrange({large.size()}).spawn();
+    stopped.pass();
+    request.create_task(Second, inout(buffer)).NDrange({1}).spawn();
+    auto seen = std::async(std::launch::async, [&] { return buffer.write()[0]; });
+    CHECK(eventually([&] { return manager->stats().unfinished == 3; }));
+    release.open();
+    writer.wait();
+    script.is_hang_over = true;
+    CHECK(seen.get() == 13);
+}
+
+TEST_CASE_METHOD(Server, "a straggler's fault turns back all the lists that Core could write meanwhile") {
+    script.on_call = [this](const std::string& line) {
+        if (!script.is_hang_over || !line.starts_with("wait for second") || has_stopped.exchange(true)) return;
+        stopped.open();
+        release.pass();
+        throw DeviceError("a fault");
+    };
+    begin_long_request();
+    REQUIRE(eventually([&] { return manager->stats().workers.back().in_flight == 1; }));
+    script.is_hang_over = true;
+    stopped.pass();
+    // Each fall in priority ends a list.
+    std::vector<Words> words(12, Words(4));
+    for (std::size_t i = 0; i < words.size(); ++i) {
+        task(First, words[i]).set_priority(i % 2 == 0 ? 1 : 0).spawn();
+        settle();
+    }
+    release.open();
+    CHECK_THROWS_AS(long_request->wait(), DeviceError);
+    CHECK_THROWS_AS(manager->wait_all(), DeviceError);
+    serve_short_request();
 }
 
 TEST_CASE_METHOD(Server, "a task with a timeout waits for a straggler") {
