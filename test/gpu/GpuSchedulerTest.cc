@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <future>
 #include <memory_resource>
 #include <numeric>
 #include <span>
@@ -172,6 +173,28 @@ TEST_CASE("pinned memory is copied with no staging") {
     rig.task(First, words).spawn().wait();
     CHECK(std::count(words.begin(), words.end(), 5) == 2'000'000);
     CHECK(rig.script.log({"pin", "upload", "download"}) == Lines{"pin 8000128", "upload 8000000", "download 8000000"});
+}
+
+TEST_CASE("a view's bytes come with the list of the kernel that writes them") {
+    Rig rig;
+    TaskManager& manager = rig.start();
+    const Buffer<std::uint32_t> buffer = manager.allocate<std::uint32_t>(4);
+    const auto spawn = [&] { manager.create_task(First, inout(buffer)).NDrange({4}).spawn(); };
+    spawn();
+    manager.wait_all();
+    const std::uint64_t lists = manager.stats().lists;
+    rig.stop_at("launch");
+    // The first two take the slots, and the third stays in the open list.
+    for (int i = 0; i < 3; ++i) {
+        spawn();
+        rig.stopped.pass();
+        rig.settle();
+    }
+    auto seen = std::async(std::launch::async, [&] { return buffer.read()[0]; });
+    CHECK(eventually([&] { return manager.stats().unfinished == 4; }));
+    rig.release.open();
+    CHECK(seen.get() == 4);
+    CHECK(manager.stats().lists == lists + 3);
 }
 
 } // namespace gpu_scheduler_test

@@ -97,6 +97,7 @@ struct Market {
                 launch.timed_tasks = 1;
                 launch.seconds = kind_of[&task]->on_device;
                 TaskList list;
+                list.has_timed_tasks = true;
                 list.graph.commands.push_back({std::move(launch), {}, 0});
                 placement.completed(list);
             }
