@@ -56,7 +56,10 @@ std::uint64_t Ledgers::follow_many(Space& space, std::uint32_t index, std::uint6
     if (entry.claim != Ledger::Claim::read) return look(commands);
     WideRead& read = wide_read_;
     if (read.space != &space || read.index != index || read.last_write != space.last_write) {
-        read = {&space, index, space.last_write, 0, {}};
+        read.space = &space;
+        read.index = index;
+        read.last_write = space.last_write;
+        read.commands.clear();
         read.newest = look(read.commands);
         std::ranges::sort(read.commands);
         read.commands.erase(std::unique(read.commands.begin(), read.commands.end()), read.commands.end());

@@ -52,8 +52,10 @@ public:
         };
         if (spaces_.size() > most_cached_spaces)
             for_each_range(3, [](const Access& access, std::uint32_t& /*note*/) { prefetch_lines<3>(access.space); });
-        for_each_range(2, [](const Access& access, std::uint32_t& note) { note = access.space->ledger.begin_guess(access); });
-        for_each_range(1, [](const Access& access, std::uint32_t& note) { note = access.space->ledger.end_guess(note); });
+        for_each_range(
+            2, [](const Access& access, std::uint32_t& note) { note = access.space->ledger.begin_guess(access); });
+        for_each_range(1,
+                       [](const Access& access, std::uint32_t& note) { note = access.space->ledger.end_guess(note); });
     }
 
     /// Those that meet a region. No express task ends on segments, so this joins them once there are too many.
@@ -131,7 +133,7 @@ private:
     static constexpr std::size_t many_rivals = 32;
 
     /// What a read with many rivals had to follow. Tasks in a row often read all that the blocks before them wrote.
-    struct WideRead {
+    struct WideRead { // NOLINT(bugprone-exception-escape): moving a small_vector of numbers throws nothing
         const Space* space = nullptr; ///< Null if it counts no more.
         std::uint32_t index = 0;
         std::uint64_t last_write = 0;

@@ -57,7 +57,7 @@ std::unique_ptr<Straggler> Stragglers::make(Task& task, const Binding& binding) 
     return straggler;
 }
 
-/// It takes a kernel's time to grow with its bytes, and corrects the estimate only as far as the answer proves it wrong.
+/// It takes time to grow with bytes, and corrects the estimate only as far as the answer proves it wrong.
 std::unique_ptr<Straggler> Stragglers::remove(const Straggler& straggler) {
     if (!straggler.error) {
         KernelTime& time = *straggler.time;
