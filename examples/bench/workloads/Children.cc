@@ -13,21 +13,18 @@ Rows recursions(const Settings& settings) {
         Recursion problem(kind, static_cast<unsigned>(size));
         std::vector<Contender> contenders{ceria_recursion(problem, settings.cores),
                                           ceria_recursion_in_groups(problem, settings.cores)};
-        std::vector<std::string> notes;
 #ifdef BENCH_TBB
         contenders.push_back(onetbb_recursion(problem, settings.cores));
-#else
-        notes.emplace_back("oneTBB is left out: it is not installed");
 #endif
 #ifdef BENCH_TASKFLOW
         contenders.push_back(taskflow_recursion(problem, settings.cores));
-#else
-        notes.emplace_back("Taskflow is left out: it is not installed");
 #endif
         Row row{fmt::format("{} {}, in {} child tasks", what, size, problem.tasks()), cpu_name(settings.cores),
                 "us a task", race(contenders, settings.repeats, microseconds)};
-        for (const char* peer : {"oneTBB", "Taskflow"}) row.want_at_most("Ceria", 1.25, peer);
-        row.notes = notes;
+        for (const char* peer : {"oneTBB", "Taskflow"}) {
+            row.want_at_most("Ceria", 1.25, peer);
+            if (!row.find(peer)) row.notes.push_back(fmt::format("{} is left out: it is not installed", peer));
+        }
         return row;
     };
     return {row_of(Recursion::Kind::fibonacci, settings.size(30, 15), "Fibonacci number"),
