@@ -64,4 +64,19 @@ struct Free {
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Free<Handle>>;
 
+// These need the context current.
+
+/// It does not wait for the default stream.
+inline Owned<CUstream> make_stream(const Context& context) {
+    CUstream made = nullptr;
+    CERIA_CU(cuStreamCreate, &made, CU_STREAM_NON_BLOCKING);
+    return {made, {&context, cu().cuStreamDestroy}};
+}
+
+inline Owned<CUevent> make_event(const Context& context, unsigned flags = CU_EVENT_DISABLE_TIMING) {
+    CUevent made = nullptr;
+    CERIA_CU(cuEventCreate, &made, flags);
+    return {made, {&context, cu().cuEventDestroy}};
+}
+
 } // namespace ceria::detail

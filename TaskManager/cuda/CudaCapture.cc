@@ -76,20 +76,12 @@ CudaCapture::~CudaCapture() {
 
 CudaStream CudaCapture::twin_of(Queue queue) {
     Twin& twin = twins_[index_of(queue)];
-    if (!twin.stream) {
-        CUstream made = nullptr;
-        CERIA_CU(cuStreamCreate, &made, CU_STREAM_NON_BLOCKING);
-        twin.stream = {made, {&context_, cu().cuStreamDestroy}};
-    }
+    if (!twin.stream) twin.stream = make_stream(context_);
     return {twin.stream.get(), context_.card(), &twin.kept, true};
 }
 
 void CudaCapture::hold(CUstream later, CUstream earlier) {
-    if (!event_) {
-        CUevent made = nullptr;
-        CERIA_CU(cuEventCreate, &made, CU_EVENT_DISABLE_TIMING);
-        event_ = {made, {&context_, cu().cuEventDestroy}};
-    }
+    if (!event_) event_ = make_event(context_);
     CERIA_CU(cuEventRecord, event_.get(), earlier);
     CERIA_CU(cuStreamWaitEvent, later, event_.get(), 0);
 }

@@ -39,11 +39,7 @@ private:
     std::shared_ptr<const Anchor> anchor_;
 };
 
-CudaClock::CudaClock(const Context& context) : context_(context) {
-    CUstream made = nullptr;
-    CERIA_CU(cuStreamCreate, &made, CU_STREAM_NON_BLOCKING);
-    idle_stream_ = {made, {&context_, cu().cuStreamDestroy}};
-}
+CudaClock::CudaClock(const Context& context) : context_(context), idle_stream_(make_stream(context)) {}
 
 std::unique_ptr<Stopwatch> CudaClock::time(CUstream stream, const std::function<void()>& command) {
     auto events = std::make_unique<EventPair>(*this);
@@ -54,11 +50,7 @@ std::unique_ptr<Stopwatch> CudaClock::time(CUstream stream, const std::function<
 }
 
 Owned<CUevent> CudaClock::take_event() {
-    if (spare_events_.empty()) {
-        CUevent made = nullptr;
-        CERIA_CU(cuEventCreate, &made, CU_EVENT_DEFAULT);
-        return {made, {&context_, cu().cuEventDestroy}};
-    }
+    if (spare_events_.empty()) return make_event(context_, CU_EVENT_DEFAULT);
     Owned<CUevent> event = std::move(spare_events_.back());
     spare_events_.pop_back();
     return event;

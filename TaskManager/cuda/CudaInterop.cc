@@ -103,15 +103,9 @@ DeviceSpot CudaInterop::locate(DeviceAddress address) const {
     return {pointer_to(arenas_.pointer(address))};
 }
 
-Owned<CUevent> CudaInterop::make_event() const {
-    CUevent made = nullptr;
-    CERIA_CU(cuEventCreate, &made, CU_EVENT_DISABLE_TIMING);
-    return {made, {&context_, cu().cuEventDestroy}};
-}
-
 void CudaInterop::follow(const ProgramQueue& queue) {
     const Context::Scope scope(context_);
-    CudaQueues::Fence fence = make_event();
+    CudaQueues::Fence fence = make_event(context_);
     if (queue.stands_for_all) {
         const std::lock_guard lock(queues_.capture_mutex());
 #if CUDA_VERSION >= 13000
@@ -129,7 +123,7 @@ void CudaInterop::follow(const ProgramQueue& queue) {
 
 void CudaInterop::lead(const ProgramQueue& queue) {
     const Context::Scope scope(context_);
-    const Owned<CUevent> event = make_event();
+    const Owned<CUevent> event = make_event(context_);
     const std::lock_guard lock(queues_.capture_mutex());
     CERIA_CU(cuEventRecord, event.get(), queues_.stream(Queue::run));
     CERIA_CU(cuStreamWaitEvent, stream_of(queue), event.get(), 0);

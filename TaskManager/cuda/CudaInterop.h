@@ -29,9 +29,6 @@ public:
     void await_program() override;
 
 private:
-    /// It needs the context current.
-    [[nodiscard]] Owned<CUevent> make_event() const;
-
     const Context& context_;
     CudaQueues& queues_;
     CudaArenas& arenas_;

@@ -9,9 +9,7 @@ class CudaQueues::Event final : public Ticket {
 public:
     Event(CudaQueues& queues, Queue queue) : Ticket(Api::cuda), queues_(queues) {
         if (queues.spare_events_.empty()) {
-            CUevent made = nullptr;
-            CERIA_CU(cuEventCreate, &made, CU_EVENT_DISABLE_TIMING);
-            event_ = {made, {&queues.context_, cu().cuEventDestroy}};
+            event_ = make_event(queues.context_);
         } else {
             event_ = std::move(queues.spare_events_.back());
             queues.spare_events_.pop_back();
@@ -44,10 +42,7 @@ private:
 void CudaQueues::open() {
     const Context::Scope scope(context_);
     for (Owned<CUstream>& stream : streams_) {
-        if (stream) continue;
-        CUstream made = nullptr;
-        CERIA_CU(cuStreamCreate, &made, CU_STREAM_NON_BLOCKING);
-        stream = {made, {&context_, cu().cuStreamDestroy}};
+        if (!stream) stream = make_stream(context_);
     }
 }
 
