@@ -1,6 +1,7 @@
 #include "graph/BundleBuilder.h"
 
 #include "graph/Group.h"
+#include "graph/RunMap.h"
 
 #include <fmt/core.h>
 
@@ -147,13 +148,10 @@ bool BundleBuilder::is_ordering_costly(std::size_t times) const {
 }
 
 void BundleBuilder::cut_at(std::uintptr_t address) {
-    const auto after = pieces_.lower_bound(address);
-    if (after == pieces_.begin() || std::prev(after)->second.end <= address) return;
-    Piece& left = std::prev(after)->second;
-    pieces_.emplace_hint(after, address, left);
-    effort_ += left.readers.size();
-    left.end = address;
-    left.is_tied_to_next = true;
+    if (Piece* const left = cut_run_at(pieces_, address)) {
+        effort_ += left->readers.size();
+        left->is_tied_to_next = true;
+    }
 }
 
 void BundleBuilder::cover(const Access& access) {

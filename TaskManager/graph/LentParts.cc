@@ -1,5 +1,7 @@
 #include "graph/LentParts.h"
 
+#include "graph/RunMap.h"
+
 #include <algorithm>
 #include <iterator>
 #include <utility>
@@ -90,18 +92,10 @@ bool LentParts::is_settled(const Region& run, bool writes) const {
            (!writes || known->second.mode != Mode::in);
 }
 
-void LentParts::cut_at(std::uintptr_t address) {
-    const auto after = runs_.lower_bound(address);
-    if (after == runs_.begin() || std::prev(after)->second.end <= address) return;
-    Run& left = std::prev(after)->second;
-    runs_.emplace_hint(after, address, left);
-    left.end = address;
-}
-
 /// The first use of a byte settles whether its old value is needed.
 void LentParts::add_run(const Region& run, Mode mode) {
-    cut_at(run.begin);
-    cut_at(run.end());
+    cut_run_at(runs_, run.begin);
+    cut_run_at(runs_, run.end());
     for (std::uintptr_t at = run.begin; at < run.end();) {
         auto next = runs_.lower_bound(at);
         if (next == runs_.end() || next->first != at) {

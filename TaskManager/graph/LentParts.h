@@ -52,7 +52,6 @@ private:
     /// Whether such a use would leave all its bytes as they are, as far as one look can tell.
     [[nodiscard]] bool is_settled(const Region& run, bool writes) const;
     void add_run(const Region& run, Mode mode);
-    void cut_at(std::uintptr_t address);
     [[nodiscard]] std::vector<Argument> parts_in(const Region& area, const Lattice& lattice) const;
 
     Runs runs_;
