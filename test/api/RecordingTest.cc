@@ -1,6 +1,7 @@
 #include "Catch.h"
 #include "Dice.h"
 #include "Gate.h"
+#include "Rehearsals.h"
 #include "Workshop.h"
 
 #include <algorithm>
@@ -140,22 +141,12 @@ struct Rehearsal : Workshop {
 } // namespace
 
 TEST_CASE("replays give the bytes, errors and counts that spawning the tasks again does") {
-    for (unsigned seed = 0; seed < number_from("RECORDING_PROGRAMS", 150); ++seed) {
-        CAPTURE(seed);
-        const auto [words, failures, tasks] = Rehearsal().play(Bench::scripted, seed, true);
-        const auto [due_words, due_failures, due_tasks] = Rehearsal().play(Bench::scripted, seed, false);
-        REQUIRE(failures == due_failures);
-        REQUIRE((words == due_words));
-        REQUIRE(tasks == due_tasks);
-    }
+    rehearse_on_scripted_devices<Rehearsal>(number_from("RECORDING_PROGRAMS", 150));
 }
 
 TEST_CASE("replays equal spawning again on the machine's devices", "[device][portable]") {
     const Bench bench = GENERATE(Bench::real, Bench::real_in_place);
-    for (unsigned seed = 0; seed < 8; ++seed) {
-        CAPTURE(seed);
-        REQUIRE((Rehearsal().play(bench, seed, true) == Rehearsal().play(bench, seed, false)));
-    }
+    rehearse_on<Rehearsal>(bench, 8);
 }
 
 TEST_CASE_METHOD(Workshop, "a replay's kernel that overwrites bytes lifts the mark that another group keeps on them") {

@@ -3,6 +3,7 @@
 #include "Catch.h"
 #include "Dice.h"
 #include "Gate.h"
+#include "Rehearsals.h"
 #include "Workshop.h"
 
 #include <sys/mman.h>
@@ -97,22 +98,12 @@ std::size_t tasks_in_replay(TaskManager& manager, const Recording& recording, st
 } // namespace
 
 TEST_CASE("replays on tiles of lent memory give the bytes, errors and counts that spawning again does") {
-    for (unsigned seed = 0; seed < number_from("RECORDING_PROGRAMS", 100); ++seed) {
-        CAPTURE(seed);
-        const auto [words, failures, tasks] = TileRehearsal().play(Bench::scripted, seed, true);
-        const auto [due_words, due_failures, due_tasks] = TileRehearsal().play(Bench::scripted, seed, false);
-        REQUIRE(failures == due_failures);
-        REQUIRE((words == due_words));
-        REQUIRE(tasks == due_tasks);
-    }
+    rehearse_on_scripted_devices<TileRehearsal>(number_from("RECORDING_PROGRAMS", 100));
 }
 
 TEST_CASE("replays on tiles of lent memory equal spawning again on the machine's devices", "[device][portable]") {
     const Bench bench = GENERATE(Bench::real, Bench::real_in_place);
-    for (unsigned seed = 0; seed < 3; ++seed) {
-        CAPTURE(seed);
-        REQUIRE((TileRehearsal().play(bench, seed, true) == TileRehearsal().play(bench, seed, false)));
-    }
+    rehearse_on<TileRehearsal>(bench, 3);
 }
 
 TEST_CASE_METHOD(Workshop, "a replay of lent tiles is one task, and moves only the bytes that its members need") {
